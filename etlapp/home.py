@@ -1,0 +1,45 @@
+"""The one folder that holds all of an installation's state."""
+
+import os
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from etlcore.errors import LoadlightError
+
+FORMAT = 1
+
+
+def open_home() -> Path:
+    home = Path(os.environ.get("LOADLIGHT_HOME") or user_data_path("loadlight")).expanduser().resolve()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = _written_once(home / "format", str(FORMAT))
+        (home / "data").mkdir(exist_ok=True)
+    except OSError as error:
+        raise LoadlightError(
+            f"{home} cannot be used: {error.strerror}. Set LOADLIGHT_HOME to a folder that you can write to."
+        ) from error
+    if found != str(FORMAT):
+        raise LoadlightError(
+            f"{home} has format {found}, and this version reads format {FORMAT}. Install a newer Loadlight."
+        )
+    return home
+
+
+def secret_key(home: Path) -> str:
+    return _written_once(home / "secret_key", secrets.token_urlsafe(48))
+
+
+def _written_once(path: Path, text: str) -> str:
+    """The file's text. Of several first commands at once, one writes it and all read the same."""
+    if not path.exists():
+        with FileLock(path.parent / "files.lock"):
+            if not path.exists():
+                draft = path.with_suffix(".new")
+                draft.touch(mode=0o600)
+                draft.write_text(text, encoding="ascii")
+                draft.rename(path)
+    return path.read_text(encoding="ascii").strip()

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class ModelingConfig(AppConfig):
+    name = "etlapp.modeling"
+    label = "loadlight_modeling"

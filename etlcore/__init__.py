@@ -1,0 +1,1 @@
+"""The engine: Arrow tables and a frozen plan in, results out."""

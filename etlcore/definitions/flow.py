@@ -1,0 +1,66 @@
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from etlcore.definitions.base import Spec
+from etlcore.definitions.conversions import Conversion, Meaning
+from etlcore.definitions.fields import FieldSpec, FieldTraits, InfoObject
+from etlcore.definitions.loads import Load
+from etlcore.definitions.sources import Source
+from etlcore.definitions.targets import InfoSource, Store
+from etlcore.definitions.transformations import Library, Transformation
+from etlcore.fields import Field, FieldType, Structure
+
+# These share one set of names, as a transformation names its source and target without their kind.
+STRUCTURE_KINDS = ("sources", "infosources", "stores")
+
+
+class Reference(NamedTuple):
+    kind: str  # A top-level key of a flow file.
+    name: str
+
+
+class Flow(Spec):
+    """Any set of objects: a flow file, all that is active, or the plan that a request runs."""
+
+    meanings: dict[str, Meaning] = {}
+    conversions: dict[str, Conversion] = {}
+    infoobjects: dict[str, InfoObject] = {}
+    libraries: dict[str, Library] = {}
+    sources: dict[str, Source] = {}
+    infosources: dict[str, InfoSource] = {}
+    stores: dict[str, Store] = {}
+    transformations: dict[str, Transformation] = {}
+    loads: dict[str, Load] = {}
+
+    def references(self) -> Iterator[Reference]:
+        return (Reference(kind, name) for kind in Flow.model_fields for name in getattr(self, kind))
+
+    def get(self, reference: Reference) -> Any:
+        return getattr(self, reference.kind).get(reference.name)
+
+    def overlaid(self, other: "Flow") -> "Flow":
+        return self.model_copy(update={kind: getattr(self, kind) | objects for kind, objects in other})
+
+    def find_structure(self, name: str) -> Reference | None:
+        return next((Reference(kind, name) for kind in STRUCTURE_KINDS if name in getattr(self, kind)), None)
+
+    def structure(self, name: str) -> Structure:
+        """The fields of an object that has passed its checks."""
+        reference = self.find_structure(name)
+        if reference is None:
+            raise KeyError(name)
+        spec = self.get(reference)
+        spelled = {field.casefold(): field for field in spec.fields}
+        key = tuple(spelled[field.casefold()] for field in getattr(spec, "key", ()))
+        fields = (self._resolve(field, written, field in key) for field, written in spec.fields.items())
+        return Structure(name, tuple(fields), key)
+
+    def _resolve(self, name: str, spec: FieldSpec, is_key: bool) -> Field:
+        shared = self.infoobjects[spec.infoobject] if spec.infoobject else FieldTraits()
+        traits = {
+            trait: getattr(shared if getattr(spec, trait) in (None, "") else spec, trait)
+            for trait in FieldTraits.model_fields
+        }
+        field_type = FieldType.parse(traits.pop("type"))
+        is_key_figure = traits.pop("key_figure") is not False and field_type.is_number and not is_key
+        return Field(name, field_type, infoobject=spec.infoobject, is_key_figure=is_key_figure, **traits)

@@ -1,0 +1,69 @@
+"""Immutable files under one root, named by relative paths."""
+
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    rows: int
+    size: int
+    crc32: int
+
+
+class Storage:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.filesystem = SubTreeFileSystem(str(root), LocalFileSystem())
+
+    def location(self, path: str) -> str:
+        """The name by which DuckDB opens the file."""
+        return str(self.root / path)
+
+    def write_parquet(self, path: str, table: pa.Table, **options: Any) -> DataFile:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, **options)
+        return self._write(path, sink.getvalue(), table.num_rows)
+
+    def read_parquet(self, path: str, columns: list[str] | None = None) -> pa.Table:
+        with pq.ParquetFile(path, filesystem=self.filesystem) as file:
+            return file.read(columns, use_threads=False)
+
+    def write_arrow(self, path: str, table: pa.Table) -> DataFile:
+        """For data that is read back whole, where Parquet's encodings would only cost time."""
+        sink = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+            writer.write_table(table)
+        return self._write(path, sink.getvalue(), table.num_rows)
+
+    def read_arrow(self, path: str) -> pa.Table:
+        with self.filesystem.open_input_file(path) as file:
+            return pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+    def _write(self, path: str, content: pa.Buffer, rows: int) -> DataFile:
+        """Returns once the file would survive a power cut, as the database may then list it."""
+        target = self.root / path
+        new_folders = [folder for folder in target.parents if not folder.exists()]
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with self.filesystem.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
+        for entry in (target, target.parent, *(folder.parent for folder in new_folders)):
+            _sync(entry)
+        return DataFile(path, rows, content.size, zlib.crc32(content))
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
