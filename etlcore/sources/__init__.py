@@ -1,0 +1,1 @@
+"""Where records come from: reading them as they are written, and converting them to their types."""
