@@ -1,0 +1,77 @@
+"""Reading what is active. Commands that must start fast import this, so it imports nothing heavy."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from etlapp.modeling.kinds import noun
+from etlapp.modeling.models import Definition, Version
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.errors import LoadlightError, suggestion
+
+Needs = Mapping[Reference, Iterable[Reference]]
+
+
+def active_versions() -> dict[Reference, Version]:
+    """Read in one query, so they all belong to one moment."""
+    versions = {}
+    for definition in Definition.objects.select_related("active").order_by("pk"):
+        if definition.active:
+            definition.active.definition = definition
+            versions[definition.reference] = definition.active
+    return versions
+
+
+def active_flow() -> Flow:
+    return flow_of(active_versions().values())
+
+
+def flow_of(versions: Iterable[Version]) -> Flow:
+    """Select the versions with their definitions, or each costs a query."""
+    return flow_from_contents({version.definition.reference: version.content for version in versions})
+
+
+def flow_from_contents(contents: Mapping[Reference, Any]) -> Flow:
+    by_kind: dict[str, dict[str, Any]] = defaultdict(dict)
+    for (kind, name), content in contents.items():
+        by_kind[kind][name] = content
+    return Flow.model_validate(by_kind)
+
+
+def find(kind: str, name: str) -> Definition:
+    """The object of that name, which has an active version."""
+    active = Definition.objects.filter(kind=kind, active__isnull=False)
+    if definition := active.select_related("active").filter(name=name).first():
+        return definition
+    names = list(active.values_list("name", flat=True))
+    remedy = suggestion(name, names) or ("" if names else ' Define one with "loadlight apply FLOW.yaml".')
+    raise LoadlightError(f'There is no active {noun(kind)} "{name}".{remedy}')
+
+
+def versions_needed(definitions: Iterable[Definition]) -> list[Version]:
+    """Their active versions and all that those need."""
+    versions = active_versions()
+    needed = _reachable({definition.reference for definition in definitions}, _needs_of(versions))
+    return [version for reference, version in versions.items() if reference in needed]
+
+
+def users_of(references: Iterable[Reference], versions: Mapping[Reference, Version]) -> set[Reference]:
+    """The active objects that need any of these, directly or through others."""
+    users = defaultdict(list)
+    for user, needs in _needs_of(versions).items():
+        for need in needs:
+            users[need].append(user)
+    return _reachable({user for reference in references for user in users[reference]}, users)
+
+
+def _needs_of(versions: Mapping[Reference, Version]) -> Needs:
+    return {reference: [Reference(*need) for need in found.needs] for reference, found in versions.items()}
+
+
+def _reachable(start: set[Reference], links: Needs) -> set[Reference]:
+    reached, waiting = set(start), list(start)
+    while waiting:
+        new = set(links.get(waiting.pop(), ())) - reached
+        reached |= new
+        waiting.extend(new)
+    return reached
