@@ -1,11 +1,21 @@
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView, LogoutView, PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+
+class ChangePassword(SuccessMessageMixin, PasswordChangeView):
+    template_name = "registration/password.html"
+    success_url = "/"
+    success_message = "Your password has been changed."
+
+
 urlpatterns = [
-    path("", RedirectView.as_view(url="/monitor/"), name="home"),
+    path("", RedirectView.as_view(pattern_name="monitor:requests"), name="home"),
     path("login/", LoginView.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
+    path("password/", ChangePassword.as_view(), name="password"),
     path("", include("etlapp.modeling.urls")),
     path("", include("monitor.urls")),
 ]

@@ -1,0 +1,45 @@
+// Behaviour that all pages share. It hangs on data attributes, so pages need no scripts of their own for it.
+"use strict";
+
+document.addEventListener("click", (event) => {
+  const opener = event.target.closest("[data-open-dialog]");
+  if (opener) document.getElementById(opener.dataset.openDialog).showModal();
+  event.target.closest("[data-close-dialog]")?.closest("dialog").close();
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(event.target)) menu.open = false;
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = false;
+});
+
+document.addEventListener("change", (event) => {
+  if (event.target.matches("[data-submit-on-change]")) event.target.form.requestSubmit();
+});
+
+// A double click must not start a load twice.
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[data-submit-once]")) return;
+  if (event.target.ariaBusy) event.preventDefault();
+  event.target.ariaBusy = "true";
+});
+
+window.addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("[data-submit-once]")) form.ariaBusy = null;
+});
+
+function reportConnection(text) {
+  const notice = document.getElementById("connection");
+  notice.querySelector("p").textContent = text;
+  notice.hidden = !text;
+}
+
+document.addEventListener("htmx:sendError", () => {
+  reportConnection("The server does not answer, so this page may be out of date.");
+});
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  reportConnection(`The server answered with error ${xhr.status}. Reload the page and try again.`);
+});
+document.addEventListener("htmx:beforeOnLoad", () => reportConnection(""));
