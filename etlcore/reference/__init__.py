@@ -1,0 +1,1 @@
+"""Currencies, units, languages and fiscal variants: the built-in stores, and what reads them."""
