@@ -1,0 +1,1 @@
+"""Stores as lists of immutable Parquet files: activating, reading and querying them."""
