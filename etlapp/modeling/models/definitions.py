@@ -34,7 +34,7 @@ class Definition(models.Model):
 
 
 class Version(models.Model):
-    """What an activation froze. It never changes."""
+    """What an activation froze. Its content never changes."""
 
     definition = models.ForeignKey(Definition, models.PROTECT, related_name="versions")
     number = models.PositiveIntegerField()

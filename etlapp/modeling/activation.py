@@ -1,0 +1,167 @@
+"""Checking changes against all that is active, and freezing them into versions."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from django.db.models import Max
+from etlcore.checks.flow import check_flow
+from etlcore.checks.needs import needs
+from etlcore.stores.checks import check_store_change
+
+from etlapp.modeling.catalog import active_versions, flow_of, users_of
+from etlapp.modeling.drafts import Draft, discard_draft, read_draft, same_content, save_draft, set_draft_aside
+from etlapp.modeling.kinds import describe, noun
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.models import Definition, Version
+from etlapp.modeling.models.definitions import MAX_NAME_LENGTH
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.errors import DefinitionError, LoadlightError, Problem
+
+
+@dataclass(frozen=True)
+class Activation:
+    changed: list[Version]
+    unchanged: list[Reference]
+    warnings: list[Problem]
+
+
+def check_changes(changes: Flow, builtin: bool = False) -> list[Problem]:
+    """The problems that activating would bring: in these objects, and in the active ones that need them."""
+    versions = active_versions()
+    before = flow_of(versions.values())
+    after = before.overlaid(changes)
+    affected = _affected(changes, versions)
+    problems = [*_name_problems(changes, versions, builtin), *check_flow(after, only=affected)]
+    faulty = {problem.path[:2] for problem in problems if not problem.is_warning}
+    for reference in affected:
+        holds_data = reference in versions and versions[reference].definition.holds_data
+        if (
+            holds_data
+            and reference.kind == "stores"
+            and faulty.isdisjoint({reference, *needs(after, reference)})
+        ):
+            problems += check_store_change(before, after, reference.name)
+    return problems
+
+
+def activate_flow(
+    flow: Flow, user: str, builtin: bool = False, draft_of: Reference | None = None
+) -> Activation:
+    """Checks, saves and activates, all or none. Drafts in its way, but `draft_of`, are set aside."""
+    with locked_catalog():
+        problems = check_changes(flow, builtin)
+        if not all(problem.is_warning for problem in problems):
+            raise DefinitionError(problems)
+        versions = active_versions()
+        after = flow_of(versions.values()).overlaid(flow)
+        changed, unchanged = [], []
+        for reference in flow.references():
+            spec = flow.get(reference)
+            if reference in versions and same_content(versions[reference].content, spec.content()):
+                unchanged.append(reference)
+                continue
+            definition, _ = Definition.objects.get_or_create(
+                **reference._asdict(), defaults={"builtin": builtin}
+            )
+            if reference != draft_of and _has_other_edits(definition, Draft(spec)):
+                set_draft_aside(definition, user)
+                problems.append(_replaced_draft_warning(definition))
+            changed.append(_freeze(definition, Draft(spec), _needs(after, reference), user))
+        _refresh_needs(changed, versions, after)
+    return Activation(changed, unchanged, problems)
+
+
+def activate_draft(definition: Definition, user: str) -> Activation:
+    with locked_catalog():
+        definition.refresh_from_db()
+        draft = read_draft(definition)
+        activation = activate_flow(
+            changes_of(definition.reference, draft), user, draft_of=definition.reference
+        )
+        definition.refresh_from_db()
+        discard_draft(definition, user)
+    return activation
+
+
+def changes_of(reference: Reference, draft: Draft) -> Flow:
+    """What activating this draft would activate: its object and, if it changes fields there, its target."""
+    objects = {reference.kind: {reference.name: draft.spec}}
+    if draft.target_changes:
+        active = flow_of(active_versions().values())
+        if target := active.find_structure(draft.spec.target):
+            spec = active.get(target)
+            changed = spec.model_copy(update={"fields": spec.fields | draft.target_changes})
+            objects[target.kind] = {target.name: changed}
+    return Flow().model_copy(update=objects)
+
+
+def delete_definition(definition: Definition, user: str) -> None:
+    """Its versions stay, for the requests that ran them."""
+    with locked_catalog():
+        definition.refresh_from_db()
+        if users := sorted(users_of([definition.reference], active_versions())):
+            raise LoadlightError(
+                f"The {describe(definition.reference)} is used by {', '.join(map(describe, users))}. "
+                "Take it out there and activate that first."
+            )
+        definition.active = None
+        definition.replaced_drafts.all().delete()
+        discard_draft(definition, user)
+
+
+def _affected(changes: Flow, versions: Mapping[Reference, Version]) -> list[Reference]:
+    named = list(changes.references())
+    differing = [
+        reference
+        for reference in named
+        if reference not in versions
+        or not same_content(versions[reference].content, changes.get(reference).content())
+    ]
+    # A new object can take over a name that others use for an object of another kind or letter case.
+    folded = {reference.name.casefold() for reference in differing}
+    namesakes = [reference for reference in versions if reference.name.casefold() in folded]
+    return named + sorted(users_of(namesakes, versions) - set(named))
+
+
+def _name_problems(changes: Flow, versions: Mapping[Reference, Version], builtin: bool) -> Iterator[Problem]:
+    for reference in changes.references():
+        if len(reference.name) > MAX_NAME_LENGTH:
+            yield Problem(reference, f"A name has at most {MAX_NAME_LENGTH} characters.")
+        if not builtin and reference in versions and versions[reference].definition.builtin:
+            yield Problem(
+                reference,
+                f"This {noun(reference.kind)} is built in and cannot be redefined. "
+                "Leave it out: a transformation can name it as its target all the same.",
+            )
+
+
+def _has_other_edits(definition: Definition, incoming: Draft) -> bool:
+    return definition.has_draft and read_draft(definition) != incoming
+
+
+def _replaced_draft_warning(definition: Definition) -> Problem:
+    text = (
+        f"This replaces edits that {definition.edited_by} had not activated. "
+        f"They are kept, and the {noun(definition.kind)}'s page offers to restore them."
+    )
+    return Problem(definition.reference, text, is_warning=True)
+
+
+def _freeze(definition: Definition, draft: Draft, needed: list[list[str]], user: str) -> Version:
+    last = definition.versions.aggregate(last=Max("number"))["last"] or 0
+    definition.active = version = definition.versions.create(
+        number=last + 1, content=draft.spec.content(), needs=needed, activated_by=user
+    )
+    save_draft(definition, draft, user)
+    return version
+
+
+def _needs(flow: Flow, reference: Reference) -> list[list[str]]:
+    return [list(need) for need in sorted(needs(flow, reference))]
+
+
+def _refresh_needs(changed: Collection[Version], before: Mapping[Reference, Version], after: Flow) -> None:
+    """An unchanged rule can come to need another object, as when its field names a new meaning."""
+    references = {version.definition.reference for version in changed}
+    for user in users_of(references, before) - references:
+        Version.objects.filter(pk=before[user].pk).update(needs=_needs(after, user))

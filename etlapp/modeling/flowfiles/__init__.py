@@ -1,0 +1,1 @@
+"""Flow files: the YAML form in which objects are imported and exported."""

@@ -1,0 +1,125 @@
+"""Reading a flow file, and activating its objects or listing every problem with its line."""
+
+import glob
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from etlapp.modeling.activation import Activation, activate_flow, check_changes
+from etlapp.modeling.flowfiles.exporting import FORMAT
+from etlapp.modeling.flowfiles.locating import line_of
+from etlapp.modeling.flowfiles.nodes import Finding, Node, UnreadableError, parse
+from etlapp.modeling.flowfiles.schema import Objects, read_objects
+from etlcore.definitions.flow import Flow
+from etlcore.errors import DefinitionError, LoadlightError, Problem
+
+MAX_BYTES = 20_000_000
+
+
+class FlowFileError(LoadlightError):
+    def __init__(self, path: Path, findings: Iterable[Finding]) -> None:
+        self.findings = sorted(set(findings), key=lambda found: (found.line is None, found.line, found.text))
+        count = sum(not finding.is_warning for finding in self.findings)
+        summary = f"Nothing was applied: {count:,} problem{'' if count == 1 else 's'}."
+        super().__init__("\n".join([*(_worded(path, finding) for finding in self.findings), summary]))
+
+
+@dataclass(frozen=True)
+class Applied:
+    activation: Activation
+    warnings: list[str]  # Each with its place in the file.
+
+
+def apply_file(path: Path, user: str) -> Applied:
+    try:
+        text = _read_text(path)
+        root, findings = parse(text)
+        settings = _top_level(root, findings)
+    except UnreadableError as error:
+        raise FlowFileError(path, [error.finding]) from error
+    lines = text.split("\n")
+    objects = read_objects(settings)
+    flow = _with_absolute_paths(objects.flow, path.absolute().parent)
+
+    def located(problems: Iterable[Problem]) -> list[Finding]:
+        return [_finding(problem, line_of(problem, root, lines), flow) for problem in problems]
+
+    if findings or objects.problems:
+        further = [problem for problem in check_changes(flow) if _stands_alone(problem, objects)]
+        raise FlowFileError(path, findings + located(objects.problems + further))
+    try:
+        activation = activate_flow(flow, user)
+    except DefinitionError as error:
+        raise FlowFileError(path, located(error.problems)) from error
+    return Applied(activation, [_worded(path, finding) for finding in located(activation.warnings)])
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UnreadableError(None, f"{error.strerror}. Give the path of a flow file.") from error
+    if len(data) > MAX_BYTES:
+        raise UnreadableError(None, f"A flow file has at most {MAX_BYTES:,} bytes. Split it into several.")
+    # Code looks like noise to the library, so no amount of that may count against an encoding.
+    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if decoded is None:
+        raise UnreadableError(None, "This is not a text file. Save it as UTF-8.")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _top_level(root: Node, findings: list[Finding]) -> dict[str, Node]:
+    if not isinstance(root.value, dict):
+        raise UnreadableError(
+            root.line, f'A flow file starts with "format: {FORMAT}", and then has keys such as "sources:".'
+        )
+    written = root.value.get("format")
+    if written is None:
+        findings.append(Finding(root.line, f'"format" is missing. Start the file with "format: {FORMAT}".'))
+    elif written.value != str(FORMAT):
+        raise UnreadableError(
+            written.line,
+            f'This version reads only "format: {FORMAT}". A later format needs a later Loadlight.',
+        )
+    return {key: node for key, node in root.value.items() if key != "format"}
+
+
+def _with_absolute_paths(flow: Flow, folder: Path) -> Flow:
+    base = Path(glob.escape(str(folder.resolve())))  # Only the part that the file gives may be a pattern.
+    sources = {
+        name: source.model_copy(update={"path": os.path.normpath(base / os.path.expanduser(source.path))})  # noqa: PTH111
+        for name, source in flow.sources.items()
+        if getattr(source, "path", "")
+    }
+    return flow.model_copy(update={"sources": flow.sources | sources})
+
+
+def _stands_alone(problem: Problem, objects: Objects) -> bool:
+    """False for what may only follow from an object or a rule having been left out."""
+    text = problem.text.casefold()
+    return not problem.is_warning and not any(
+        problem.path[: len(path)] == path
+        or (len(path) == 2 and f'"{path[1]}"'.casefold() in text)
+        or (
+            len(path) > 2
+            and problem.path[:2] == path[:2]
+            and not problem.line
+            and str(path[-1]).casefold() in text
+        )
+        for path in objects.left_out
+    )
+
+
+def _finding(problem: Problem, line: int | None, flow: Flow) -> Finding:
+    if line is None and not problem.is_warning and problem.path[:2] not in flow.references():
+        problem = replace(problem, text=f"{problem.text} This object is active, and the file would break it.")
+    return Finding(line, str(problem), problem.is_warning)
+
+
+def _worded(path: Path, finding: Finding) -> str:
+    place = f"{path}, line {finding.line}" if finding.line else str(path)
+    return f"{place}: {'warning: ' if finding.is_warning else ''}{finding.text}"

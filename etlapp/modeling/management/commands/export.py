@@ -1,0 +1,19 @@
+import io
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.modeling.flowfiles.exporting import export_objects
+
+
+class Command(LoadlightCommand):
+    help = "Prints a flow file with the active version of those objects and all that they need."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", metavar="NAME", nargs="*", help="with none, all objects are exported")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # A flow file's encoding, whatever the locale's is.
+        self.stdout.write(export_objects(options["names"]), ending="")
