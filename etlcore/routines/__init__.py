@@ -1,0 +1,1 @@
+"""Users' code: checked without running it, and run in a child process."""

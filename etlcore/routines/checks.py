@@ -1,0 +1,177 @@
+"""What is wrong with a routine or a library, and what it needs. No user's code is run here."""
+
+import ast
+import keyword
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.errors import Problem, suggestion
+from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
+from etlcore.routines import reading_code
+from etlcore.routines.catalog import CONTEXT, TEMPLATES
+from etlcore.routines.places import CodePath
+from etlcore.routines.sql_checks import check_sql, sql_assigned_fields, sql_needs
+
+__all__ = [
+    "assigned_fields",
+    "check_code",
+    "check_library",
+    "check_sql",
+    "code_needs",
+    "sql_assigned_fields",
+    "sql_needs",
+]
+
+MAX_CODE_CHARACTERS = 1_000_000
+
+_Finding = tuple[str, ast.expr | ast.stmt | None]
+
+
+def check_code(path: CodePath, code: str, function: str | None, flow: Flow) -> list[Problem]:
+    """`function` is the one that the code must define; None for a global part or a library."""
+    path = tuple(path)
+    if len(code) > MAX_CODE_CHARACTERS:
+        text = f"The code has more than {MAX_CODE_CHARACTERS:,} characters. Keep data in a store."
+        return [Problem(path, text)]
+    try:
+        tree = reading_code.parse(code)
+    except SyntaxError as error:
+        return [Problem(path, f"This is not valid Python: {error.msg}.", error.lineno, error.offset)]
+    except reading_code.UNREADABLE as error:
+        cause = str(error) if isinstance(error, ValueError) else "it is nested too deeply"
+        return [Problem(path, f"Python cannot read this code: {cause}.")]
+    findings = [
+        *(_function_faults(tree, function) if function else ()),
+        *_unknown_imports(tree, flow),
+        *_context_faults(tree, flow),
+        *(_unknown_fields(tree, path, flow) if function == "rule" else ()),
+    ]
+    problems = [
+        Problem(path, text, node.lineno if node else 1, node.col_offset + 1 if node else None)
+        for text, node in findings
+    ]
+    if len(path) > 1 and path[0] == "libraries":
+        problems += _library_name_problems(str(path[1]))
+    return sorted(problems, key=lambda problem: problem.line or 0)
+
+
+def check_library(flow: Flow, name: str) -> list[Problem]:
+    return check_code(("libraries", name), flow.libraries[name].code, None, flow)
+
+
+def code_needs(code: str, flow: Flow) -> set[Reference]:
+    """The libraries that the code imports, and the stores, meanings and conversions that it names in quotes."""
+    tree = reading_code.parse_or_empty(code)
+    needs = {Reference("libraries", name) for name, _ in reading_code.imports(tree) if name in flow.libraries}
+    texts = {text.casefold() for text in reading_code.named_texts(tree)}
+    for kind in ("stores", "meanings", "conversions"):
+        needs.update(Reference(kind, name) for name in getattr(flow, kind) if name.casefold() in texts)
+    return needs
+
+
+def assigned_fields(code: str, structure: Structure) -> list[str]:
+    """A proposal for `end_routine_fields`."""
+    assigned = reading_code.assigned_columns(reading_code.parse_or_empty(code))
+    return [name for name in structure.names if name in assigned]
+
+
+def _function_faults(tree: ast.Module, name: str) -> Iterator[_Finding]:
+    head = next(line for line in TEMPLATES[name].splitlines() if line.startswith("def "))
+    function = reading_code.find_function(tree, name)
+    if function is None:
+        if name not in _bound_otherwise(tree):
+            others = (node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+            yield f'The code must define the function "{head.rstrip(":")}".', next(others, None)
+        return
+    arguments = function.args
+    count = len(arguments.posonlyargs) + len(arguments.args)
+    takes_two = count - len(arguments.defaults) <= 2 and (count >= 2 or arguments.vararg)
+    if not function.decorator_list and (not takes_two or None in arguments.kw_defaults):
+        yield f'The function takes two parameters: "{head.rstrip(":")}".', function
+
+
+def _bound_otherwise(tree: ast.Module) -> set[str]:
+    """As by `from my_library import rule` or `rule = my_library.rule`."""
+    names = set()
+    for node in tree.body:
+        if isinstance(node, ast.ImportFrom):
+            names.update(alias.asname or alias.name for alias in node.names)
+        elif isinstance(node, ast.Assign):
+            names.update(target.id for target in node.targets if isinstance(target, ast.Name))
+    return names
+
+
+def _unknown_imports(tree: ast.Module, flow: Flow) -> Iterator[_Finding]:
+    tried = {node for each in ast.walk(tree) if isinstance(each, ast.Try) for node in each.body}
+    for name, node in reading_code.imports(tree):
+        if name not in flow.libraries and node not in tried and not _can_import(name):
+            nearest = suggestion(name, flow.libraries)
+            yield f'"{name}" is neither a library nor an installed module.{nearest}', node
+
+
+def _context_faults(tree: ast.Module, flow: Flow) -> Iterator[_Finding]:
+    names = [entry.name for entry in CONTEXT]
+    members = dict.fromkeys(name.split(".")[1] for name in names)
+    senders = [name.rpartition(".")[2] for name in names if name.startswith("ctx.monitor.")]
+    if any(
+        isinstance(node, ast.Name) and node.id == "ctx" and isinstance(node.ctx, ast.Store)
+        for node in ast.walk(tree)
+    ):
+        return
+    members |= dict.fromkeys(
+        node.attr
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+    )
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(value=ast.Name(id="ctx"), attr=name) if name not in members:
+                yield f'ctx has no "{name}".{suggestion(name, members)}', node
+            case ast.Attribute(value=ast.Attribute(value=ast.Name(id="ctx"), attr="monitor"), attr=name):
+                if name not in senders:
+                    yield f'ctx.monitor has no "{name}".{suggestion(name, senders)}', node
+            case ast.Call(
+                func=ast.Attribute(value=ast.Name(id="ctx"), attr="read" | "lookup"), args=[first, *_]
+            ):
+                store = reading_code.text_of(first)
+                if store is not None and store not in flow.stores:
+                    yield f'There is no store "{store}".{suggestion(store, flow.stores)}', first
+
+
+def _unknown_fields(tree: ast.Module, path: CodePath, flow: Flow) -> Iterator[_Finding]:
+    rule = reading_code.find_function(tree, "rule")
+    transformation = flow.transformations.get(str(path[1])) if len(path) > 1 else None
+    source = transformation and flow.find_structure(transformation.source)
+    if not rule or not source or rule.decorator_list:
+        return
+    uses = list(reading_code.record_uses(rule))
+    if any(isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) for _, node in uses):
+        return
+    known = [*flow.get(source).fields, RECORD, RECORDMODE, RULE_GROUP]
+    for name, node in uses:
+        if name is not None and name not in known:
+            yield f'{source.name} has no field "{name}".{suggestion(name, known)}', node
+
+
+def _library_name_problems(name: str) -> list[Problem]:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        text = f'Python cannot import "{name}". Use letters, digits and "_", start with a letter, and avoid keywords.'
+    elif name in sys.stdlib_module_names or _is_installed(name):
+        text = f'"{name}" is the name of an installed module. Choose another, such as "my_{name}".'
+    else:
+        return []
+    return [Problem(("libraries", name), text)]
+
+
+def _can_import(name: str) -> bool:
+    return name in sys.modules or find_spec(name) is not None
+
+
+def _is_installed(name: str) -> bool:
+    """A mere folder of that name does not count."""
+    if name in sys.modules:
+        return True
+    spec = find_spec(name)
+    return spec is not None and spec.origin is not None

@@ -1,0 +1,1 @@
+"""What runs inside the routine's process. No other process imports this package."""

@@ -1,0 +1,52 @@
+"""Answers the worker's calls, one after the other."""
+
+import socket
+import sys
+from contextlib import suppress
+
+import pandas as pd
+import pyarrow as pa
+
+from etlcore.routines.child import runs
+from etlcore.routines.child.context import Context
+from etlcore.routines.child.explaining import explain
+from etlcore.routines.child.monitor import record_number, storable
+from etlcore.routines.child.scope import Scope
+from etlcore.routines.child.worker import Worker
+from etlcore.routines.places import Place
+
+_RUNNERS = {"package": runs.run_on_package, "records": runs.run_on_records, "values": runs.run_on_values}
+
+
+def serve(channel: socket.socket) -> None:
+    worker = Worker(channel)
+    pd.set_option("display.width", 160, "display.max_columns", 100)
+    worker.send("ready")
+    scope = None
+    while True:
+        call, rows = worker.receive()
+        if opening := call["package"]:
+            if scope:
+                scope.close()
+            ctx = Context(worker, opening)
+            scope = Scope(opening, ctx)
+        assert scope
+        _answer(worker, call, rows, scope, ctx)
+
+
+def _answer(worker: Worker, call: runs.Call, rows: pa.Table, scope: Scope, ctx: Context) -> None:
+    monitor = ctx.monitor
+    monitor._begin(Place(call["path"]))
+    try:
+        table, facts = _RUNNERS[call["run"]](call, rows, scope, ctx)
+        reply = "result"
+    except BaseException as error:
+        fault = explain(error, rows.column_names)
+        record = fault.record or record_number(monitor._current())
+        facts = {"cause": fault.cause, "text": storable(fault.text), "place": fault.place, "record": record}
+        reply, table = "fault", None
+    with suppress(ValueError, OSError):  # The routine may have closed it.
+        sys.stderr.flush()
+    if report := monitor._report():
+        worker.send("messages", **report)
+    worker.send(reply, table, **facts)

@@ -1,0 +1,230 @@
+"""Runs the routines of a transformation in a child process."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+
+from etlcore.columns import contiguous
+from etlcore.definitions.flow import Flow
+from etlcore.fields import RECORD, Field, Structure
+from etlcore.messages import Message, MessageKind, MessageLog
+from etlcore.routines.answers import answer
+from etlcore.routines.child_process import MAX_PRINTED_BYTES, ChildProcess, garbled
+from etlcore.routines.faults import Cause, RoutineFault
+from etlcore.routines.places import Place
+from etlcore.routines.reading_code import fields_read
+from etlcore.routines.replies import Fault, Question, Result, Sent
+from etlcore.routines.results import (
+    Returned,
+    RuleValues,
+    check_records,
+    failure_messages,
+    fit_package,
+    fit_returned,
+    text_or_null,
+)
+from etlcore.stores.snapshot import StoreSnapshot
+
+PackageKind = Literal["start_routine", "end_routine", "expert_routine"]
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    request: int
+    datapakid: int
+    simulation: bool = False
+
+
+class RoutineProcess:
+    """One child for a worker slot and a request. `seconds` and `memory_mb` may be changed at any time."""
+
+    def __init__(self, seconds: float = 120, memory_mb: int = 2048) -> None:
+        self.seconds = seconds
+        self.memory_mb = memory_mb
+        self._child: ChildProcess | None = None
+        self._opened: PackageRoutines | None = None  # Whose globals the child holds.
+        self._is_killed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Lets a child warm up ahead of its first routine, and returns at once."""
+        with suppress(RoutineFault):  # The first routine tries again, and has a request to tell.
+            self._living_child()
+
+    def open_package(
+        self,
+        flow: Flow,
+        transformation: str,
+        info: RunInfo,
+        stores: Mapping[str, StoreSnapshot],
+        log: MessageLog,
+    ) -> "PackageRoutines":
+        """Costs nothing until a routine is run."""
+        return PackageRoutines(self, flow, transformation, info, stores, log)
+
+    def kill(self) -> None:
+        """From any thread: the routine that runs now fails, and so does every later one."""
+        self._is_killed = True
+        if child := self._child:
+            child.kill()
+
+    def close(self) -> None:
+        child, self._child, self._opened = self._child, None, None
+        if child:
+            child.close()
+
+    def _living_child(self) -> ChildProcess:
+        if self._child and self._child.has_ended():
+            self.close()
+        if self._child is None:
+            self._child = ChildProcess()
+        return self._child
+
+    def _call(
+        self, package: "PackageRoutines", call: dict[str, Any], table: pa.Table, given: pa.Table
+    ) -> tuple[Result | Fault, pa.Table | None]:
+        child = self._living_child()
+        try:
+            if self._is_killed:
+                child.kill()
+            child.begin_call(self.seconds, self.memory_mb)
+            opening = None if self._opened is package else package._opening()
+            self._opened = package
+            child.send(call | {"package": opening}, table)
+            outcome = package._converse(child, given)
+        except BaseException as error:
+            child.kill()
+            package._printed += child.take_printed()
+            self.close()
+            if self._is_killed and isinstance(error, RoutineFault):
+                raise RoutineFault(Cause.STOPPED, "It was stopped, as its package was given up.") from None
+            raise
+        package._printed += child.take_printed()
+        del package._printed[MAX_PRINTED_BYTES + 1 :]
+        return outcome
+
+
+class PackageRoutines:
+    """The routines of one transformation on one package. They share one run of the global part."""
+
+    def __init__(
+        self,
+        process: RoutineProcess,
+        flow: Flow,
+        transformation: str,
+        info: RunInfo,
+        stores: Mapping[str, StoreSnapshot],
+        log: MessageLog,
+    ) -> None:
+        self._process, self._flow, self._name = process, flow, transformation
+        self._info, self._stores, self._log = info, stores, log
+        self._transformation = flow.transformations[transformation]
+        self._printed = bytearray()
+
+    @property
+    def printed(self) -> str:
+        text = self._printed[:MAX_PRINTED_BYTES].decode(errors="replace").replace("\0", "\ufffd")
+        is_cut = len(self._printed) > MAX_PRINTED_BYTES
+        return f"{text}\n[Output beyond {MAX_PRINTED_BYTES // 1024} KB is not shown.]" if is_cut else text
+
+    def run_on_package(self, kind: PackageKind, rows: pa.Table, output: Structure) -> Returned:
+        routine = getattr(self._transformation, kind)
+        place = Place(("transformations", self._name, kind))
+        call = {
+            "run": "package" if routine.sql is None else "sql",
+            "code": routine.python if routine.sql is None else routine.sql,
+            "function": kind,
+            "output": {field.name: field.type.kind for field in output},
+        }
+        with _faults_at(place):
+            result, table = self._run(place, call, rows, rows)
+            if result.unchanged:
+                if not set(result.unchanged) <= set(rows.column_names) or result.rows != len(rows):
+                    raise garbled()
+                columns = [*table.columns, *(rows[name] for name in result.unchanged)]
+                table = pa.table(columns, names=table.column_names + result.unchanged)
+            trusted = [] if kind == "expert_routine" else result.unchanged
+            return Returned(*fit_package(table, rows, output, trusted, place), result.keep_order)
+
+    def run_on_records(self, path: tuple[str, ...], code: str, rows: pa.Table, target: Field) -> RuleValues:
+        place = Place(path)
+        read = fields_read(code)
+        used = [name for name in rows.column_names if read is None or name in read]
+        # The text of a message may name any field.
+        shared = [self._transformation.global_part, *(each.code for each in self._flow.libraries.values())]
+        may_send = any("monitor" in text for text in (code, *shared))
+        sent = [name for name in rows.column_names if may_send or name in used or name == RECORD]
+        call = {"run": "records", "code": code, "kind": target.type.kind, "rows": len(rows)}
+        with _faults_at(place):
+            _, table = self._run(
+                place, call | {"used": used, "fields": rows.column_names}, rows.select(sent), rows
+            )
+            if table.column_names != ["value", "skipped"] or len(table) != len(rows):
+                raise garbled()
+        fitted = fit_returned(table["value"], target.type)
+        records = contiguous(rows[RECORD]) if RECORD in rows.column_names else None
+        failures = failure_messages(fitted, target, records, place)
+        return RuleValues(fitted.values, failures, contiguous(table["skipped"]))
+
+    def run_on_values(self, path: tuple[str, ...], code: str, function: str, values: pa.Array) -> pa.Array:
+        """For the routine of a meaning or a conversion. Gives text, and null where it returned None."""
+        place, rows = Place(path), pa.table({"value": values})
+        with _faults_at(place):
+            _, table = self._run(place, {"run": "values", "code": code, "function": function}, rows, rows)
+            if table.column_names != ["value"] or len(table) != len(values):
+                raise garbled()
+            return text_or_null(table["value"])
+
+    def _run(
+        self, place: Place, call: dict[str, Any], table: pa.Table, given: pa.Table
+    ) -> tuple[Result, pa.Table]:
+        reply, returned = self._process._call(self, call | {"path": place.path}, table, given)
+        if isinstance(reply, Fault):
+            raise RoutineFault(reply.cause, reply.text, reply.place, reply.record)
+        if returned is None:
+            raise garbled()
+        return reply, returned
+
+    def _opening(self) -> dict[str, Any]:
+        return asdict(self._info) | {
+            "transformation": self._name,
+            "global_part": self._transformation.global_part,
+            "libraries": {name: library.code for name, library in self._flow.libraries.items()},
+            "stores": list(self._stores),
+        }
+
+    def _converse(self, child: ChildProcess, given: pa.Table) -> tuple[Result | Fault, pa.Table | None]:
+        while True:
+            reply, table = child.receive()
+            match reply:
+                case Question():
+                    child.send(*answer(reply, table, self._flow, self._stores))
+                case Sent():
+                    self._record(reply, given)
+                case Result() | Fault():
+                    return reply, table
+                case _:
+                    raise garbled()
+
+    def _record(self, sent: Sent, given: pa.Table) -> None:
+        check_records(pa.array([record for _, _, record, _ in sent.messages], pa.int64()), given)
+        for kind, text, record, (path, line) in sent.messages:
+            self._log.add(Message(MessageKind(*kind), text, record, routine="/".join(path), code_line=line))
+        for kind, count in sent.only_counted:
+            self._log.counts[MessageKind(*kind)] += count
+
+
+@contextmanager
+def _faults_at(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except RoutineFault as fault:
+        raise fault.as_error(place) from None

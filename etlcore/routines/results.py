@@ -1,0 +1,131 @@
+"""Checks what a routine returned, and gives each value its field's type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous, empty_column
+from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
+from etlcore.fitting import WRONG_KIND, Failure, Fitted, fit
+from etlcore.messages import Message, MessageKind
+from etlcore.routines.faults import Cause, RoutineFault
+from etlcore.routines.places import Place
+from etlcore.routines.shapes import CONTROL_COLUMNS, shape_fault
+
+
+@dataclass(frozen=True)
+class Returned:
+    rows: pa.Table
+    failures: dict[int, Message]  # By row index. Such a row holds the empty value.
+    keep_order: bool = False
+
+
+class RuleValues(NamedTuple):
+    values: pa.Array
+    failures: dict[int, Message]  # By row index.
+    skipped: pa.Array  # True where the routine raised SkipRecord.
+
+
+def fit_returned(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> Fitted:
+    """Python values of mixed types arrive as a struct with a member for each type, one of them set."""
+    column = contiguous(column)
+    if not pa.types.is_struct(column.type):
+        return fit(column, field_type)
+    values, failures = empty_column(field_type, len(column)), {}
+    for member, part in zip(column.type.names, column.flatten(), strict=True):
+        if member == "unusable":
+            for row in pc.indices_nonzero(part.is_valid()).to_pylist():
+                shown = str(part[row].as_py())
+                failures[row] = Failure(
+                    WRONG_KIND, shown, f"{shown} is no text, number, date or truth value."
+                )
+        else:
+            fitted = fit(part, field_type)
+            values = pc.if_else(part.is_valid(), fitted.values, values)
+            failures |= fitted.failures
+    return Fitted(values, failures)
+
+
+def failure_messages(fitted: Fitted, field: Field, records: pa.Array | None, by: Place) -> dict[int, Message]:
+    return {
+        row: Message(
+            MessageKind("E", "VALUE", failure.number),
+            f"Field {field.name}: {failure.text}",
+            record=None if records is None else records[row].as_py(),
+            field=field.name,
+            value=failure.value,
+            routine="/".join(by.path),
+        )
+        for row, failure in fitted.failures.items()
+    }
+
+
+def fit_package(
+    returned: pa.Table, given: pa.Table, output: Structure, trusted: Sequence[str], by: Place
+) -> tuple[pa.Table, dict[int, Message]]:
+    """`trusted` names the columns that have their field's type already."""
+    if fault := shape_fault(returned.column_names, output):
+        raise RoutineFault(Cause.SHAPE, fault)
+    control = _control_columns(returned, given)
+    columns, failures = {}, dict[int, Message]()
+    for field in output:
+        if field.name in trusted:
+            columns[field.name] = returned[field.name]
+        elif field.name not in CONTROL_COLUMNS:
+            fitted = fit_returned(returned[field.name], field.type)
+            columns[field.name] = fitted.values
+            failures = failure_messages(fitted, field, control.get(RECORD), by) | failures
+    return pa.table(columns | control), failures
+
+
+def _control_columns(returned: pa.Table, given: pa.Table) -> dict[str, pa.Array]:
+    control = {}
+    if RECORD in returned.column_names:
+        control[RECORD] = _record_numbers(returned[RECORD])
+        check_records(control[RECORD], given)
+    for name in (RECORDMODE, RULE_GROUP):
+        if name in returned.column_names:
+            control[name] = text_or_null(returned[name])
+    return control
+
+
+def text_or_null(column: pa.ChunkedArray) -> pa.Array:
+    fitted = fit_returned(column, FieldType("text"))
+    for failure in fitted.failures.values():
+        raise RoutineFault(Cause.SHAPE, f"{failure.text} Return text.")
+    return (
+        pc.if_else(contiguous(column).is_valid(), fitted.values, None) if column.null_count else fitted.values
+    )
+
+
+def _record_numbers(column: pa.ChunkedArray) -> pa.Array:
+    if column.type == pa.int64():
+        return contiguous(column)
+    fitted = fit_returned(column, FieldType("dec", 27, 9))
+    for failure in fitted.failures.values():
+        raise _invented(failure.value)
+    fractions = fitted.values.filter(pc.not_equal(fitted.values, pc.trunc(fitted.values)))
+    if len(fractions):
+        raise _invented(fractions[0].as_py().normalize())
+    return fitted.values.cast(pa.int64())
+
+
+def check_records(numbers: pa.Array, given: pa.Table) -> None:
+    known = contiguous(given[RECORD]) if RECORD in given.column_names else pa.array([], pa.int64())
+    numbers = numbers.drop_null()
+    if not len(numbers) or numbers.equals(known):
+        return
+    invented = numbers.filter(pc.invert(pc.is_in(numbers, value_set=known)))
+    if len(invented):
+        raise _invented(invented[0].as_py())
+
+
+def _invented(number: object) -> RoutineFault:
+    return RoutineFault(
+        Cause.INVENTED_RECORD,
+        f"It used RECORD {number}, which is not in its package. Leave RECORD as it is: "
+        "a copy keeps the number of its origin, and a new row has none.",
+    )
