@@ -4,15 +4,51 @@ import os
 import sys
 
 import django
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+from django.db import OperationalError
 
-from etlcore.errors import LoadlightError
+from etlcore.errors import LoadlightError, suggestion
+
+USAGE_ERROR = 2
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
     try:
         django.setup()
-        execute_from_command_line(["loadlight", *sys.argv[1:]])
+        _dispatch(sys.argv[1:])
+        sys.stdout.flush()
     except LoadlightError as error:
         sys.exit(str(error))
+    except OperationalError as error:
+        sys.exit(
+            f"The database does not answer: {error}\nCheck DATABASE_URL, or the home folder if it is unset."
+        )
+    except BrokenPipeError:
+        # The reader, such as head, has all it wants. This keeps Python from flushing again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _dispatch(arguments: list[str]) -> None:
+    if arguments in ([], ["help"], ["--help"], ["-h"]):
+        print(_overview())
+    elif arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(version("loadlight"))
+    elif arguments[0] in ("help", *get_commands()):
+        execute_from_command_line(["loadlight", *arguments])
+    else:
+        hint = suggestion(arguments[0], _own_commands())
+        print(f'There is no command "{arguments[0]}".{hint} "loadlight --help" lists them.', file=sys.stderr)
+        sys.exit(USAGE_ERROR)
+
+
+def _own_commands() -> dict[str, str]:
+    apps = sorted(get_commands().items())
+    return {name: app for name, app in apps if app.startswith("etlapp") or name == "changepassword"}
+
+
+def _overview() -> str:
+    lines = [f"  {name:16}{load_command_class(app, name).help}" for name, app in _own_commands().items()]
+    return "\n".join(["usage: loadlight COMMAND [--help]", "", *lines])

@@ -1,10 +1,6 @@
 from typing import Any
 
-from django.conf import settings
 from django.core.management import BaseCommand, call_command
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 
 
 class LoadlightCommand(BaseCommand):
@@ -23,12 +19,5 @@ class LoadlightCommand(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> str | None:
-        migrate_if_needed()
+        call_command("setup")
         return super().execute(*args, **options)
-
-
-def migrate_if_needed() -> None:
-    with FileLock(settings.HOME / "migrate.lock"):
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0)

@@ -4,6 +4,8 @@ from django.contrib.messages.views import SuccessMessageMixin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from etlapp.health import healthz
+
 
 class ChangePassword(SuccessMessageMixin, PasswordChangeView):
     template_name = "registration/password.html"
@@ -13,6 +15,7 @@ class ChangePassword(SuccessMessageMixin, PasswordChangeView):
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="monitor:requests"), name="home"),
+    path("healthz", healthz, name="healthz"),
     path("login/", LoginView.as_view(), name="login"),
     path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
     path("password/", ChangePassword.as_view(), name="password"),

@@ -13,3 +13,5 @@ atexit.register(shutil.rmtree, os.environ["LOADLIGHT_HOME"], ignore_errors=True)
 from etlapp.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# A file, and the very one that a worker started on this home opens.
+DATABASES["default"]["TEST"] = {"NAME": str(DATABASES["default"]["NAME"])}  # noqa: F405

@@ -1,0 +1,3 @@
+from etlapp.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""Writing a request's messages. Call these inside the transaction that commits what they describe."""
+
+from django.db.models import QuerySet, Sum
+
+from etlapp.loads.models import DataPackage, LoadMessage, LoadRequest, MessageCount, Phase
+from etlcore.messages import KEPT_OF_EACH_KIND, Message, MessageKind, MessageLog
+
+IN_ORDER = ("phase", "package__number", "pk")  # The phases happen to sort in the order in which they run.
+
+
+def record(request: LoadRequest, phase: Phase, log: MessageLog, package: DataPackage | None = None) -> None:
+    place = {"request": request, "phase": phase, "package": package}
+    for kind, count in log.counts.items():
+        room, is_full = _room(request, kind, count, package)
+        MessageCount.objects.create(**place, **_columns(kind), count=count)
+        kept = [message for message in log.kept if message.kind == kind][:room]
+        LoadMessage.objects.bulk_create(LoadMessage(**place, **_message_columns(m)) for m in kept)
+        if kept and is_full:
+            _drop_surplus(request, kind)
+    if log.has("E"):
+        _note_first_error(request)
+
+
+def note(request: LoadRequest, phase: Phase, message: Message, package: DataPackage | None = None) -> None:
+    log = MessageLog()
+    log.add(message)
+    record(request, phase, log, package)
+
+
+def erase(request: LoadRequest, **filters: object) -> None:
+    request.messages.filter(**filters).delete()
+    request.message_counts.filter(**filters).delete()
+    _note_first_error(request)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes no NUL, and no database takes half a surrogate pair."""
+    return text.replace("\0", "\N{SYMBOL FOR NULL}").encode(errors="replace").decode()
+
+
+def _room(
+    request: LoadRequest, kind: MessageKind, count: int, package: DataPackage | None
+) -> tuple[int, bool]:
+    """How many may be kept, given that packages end in any order, and whether that displaces others."""
+    counts = request.message_counts.filter(**_columns(kind))
+    earlier = counts.exclude(package__number__gt=package.number) if package else counts
+    return max(0, KEPT_OF_EACH_KIND - _total(earlier)), _total(counts) + count > KEPT_OF_EACH_KIND
+
+
+def _total(counts: QuerySet[MessageCount]) -> int:
+    return counts.aggregate(total=Sum("count"))["total"] or 0
+
+
+def _drop_surplus(request: LoadRequest, kind: MessageKind) -> None:
+    messages = request.messages.filter(**_columns(kind))
+    messages.filter(pk__in=messages.order_by(*IN_ORDER).values("pk")[KEPT_OF_EACH_KIND:]).delete()
+
+
+def _note_first_error(request: LoadRequest) -> None:
+    errors = request.messages.filter(type="E").order_by(*IN_ORDER)
+    request.first_error = errors.values_list("text", flat=True).first() or ""
+    request.save(update_fields=["first_error"])
+
+
+def _columns(kind: MessageKind) -> dict[str, object]:
+    return {"type": kind.type, "message_id": storable(kind.id), "number": kind.number}
+
+
+def _message_columns(message: Message) -> dict[str, object]:
+    texts = {name: storable(getattr(message, name)) for name in ("text", "field", "value", "routine")}
+    places = {name: getattr(message, name) for name in ("step", "record", "line", "code_line")}
+    return _columns(message.kind) | texts | places

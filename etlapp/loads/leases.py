@@ -1,0 +1,93 @@
+"""A worker's hold on a job. Only the latest attempt can commit, so a result is committed once."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from uuid import uuid4
+
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import Job, LoadRequest
+
+LEASE = timedelta(seconds=30)
+RENEWAL_SECONDS = 1
+
+logger = logging.getLogger(__name__)
+
+
+class LeaseLostError(Exception):
+    """The job was dropped or given to another attempt. Whatever this attempt made is of no use."""
+
+
+@dataclass
+class Lease:
+    job: Job
+    on_loss: Callable[[], None] = lambda: None
+    # Job ids come round again after a restored backup, so a name takes more than the id and attempt.
+    token: str = field(default_factory=lambda: uuid4().hex[:8])
+
+    @property
+    def folder(self) -> str:
+        return f"requests/{self.job.request_id}"
+
+    def path(self, name: str, suffix: str = "") -> str:
+        """A path that no other attempt uses."""
+        return f"{self.folder}/{name}-{self.job.attempt}-{self.token}{suffix}"
+
+    @contextmanager
+    def committing(self, ends_job: bool = True) -> Iterator[LoadRequest]:
+        """The transaction in which this attempt's work counts. It gives the request as it now stands."""
+        with exclusive():
+            if not self._held().exists():
+                raise LeaseLostError
+            if ends_job:
+                self._held().delete()
+            yield LoadRequest.objects.get(pk=self.job.request_id)
+
+    @contextmanager
+    def renewed(self) -> Iterator[None]:
+        is_over = threading.Event()
+        keeper = threading.Thread(target=self._keep, args=[is_over], name="lease", daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            keeper.join()
+
+    def _keep(self, is_over: threading.Event) -> None:
+        while not is_over.wait(RENEWAL_SECONDS):
+            try:
+                with exclusive():
+                    is_held = self._held().update(lease_until=timezone.now() + LEASE)
+            except DatabaseError as error:
+                logger.warning("The lease on %s was not renewed: %s", self.job, error)
+                connection.close()
+                continue
+            if not is_held:
+                self.on_loss()
+                break
+        connection.close()
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, lease_until__isnull=False)
+
+
+def claim(job_id: int) -> Lease | None:
+    """None if the job is gone or another worker holds it."""
+    is_mine = Job.objects.filter(pk=job_id, lease_until=None).update(
+        attempt=F("attempt") + 1,
+        lease_until=timezone.now() + LEASE,
+        host=socket.gethostname(),
+        pid=os.getpid(),
+    )
+    return Lease(Job.objects.select_related("request", "package").get(pk=job_id)) if is_mine else None

@@ -1,0 +1,146 @@
+"""What people do to requests. Pages and commands call these same functions."""
+
+from pathlib import Path
+
+from django.db.models import Q
+
+from etlapp.loads import journal, packages, states
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import DataPackage, Decision, Light, LoadRequest, Phase, Plan, State, StoreVersion
+from etlapp.loads.plans import pin_plan, source_and_target
+from etlapp.modeling import catalog
+from etlcore.errors import LoadlightError
+from etlcore.messages import Message, MessageKind
+
+CANCELLED = MessageKind("E", "REQUEST", 3)
+
+
+def find_request(number: int) -> LoadRequest:
+    request = LoadRequest.objects.filter(pk=number).first()
+    if request is None:
+        last = LoadRequest.objects.order_by("pk").last()
+        known = f"The latest is {last.pk}." if last else "No load has run yet."
+        raise LoadlightError(f"There is no request {number}. {known}")
+    return request
+
+
+def start_request(load_name: str, user: str, file: Path | None = None) -> LoadRequest:
+    with exclusive():
+        load = catalog.find("loads", load_name)
+        return submit(
+            LoadRequest(load=load, load_name=load.name, file=str(file or "")), pin_plan([load]), user
+        )
+
+
+def submit(request: LoadRequest, plan: Plan, user: str) -> LoadRequest:
+    request.started_by = user
+    _pin(request, plan)
+    states.queue(request)
+    return request
+
+
+def decide(number: int, light: str, user: str, reason: str) -> LoadRequest:
+    if not reason.strip():
+        raise LoadlightError("Give a reason for the decision. It is kept with the request.")
+    with exclusive():
+        request = find_request(number)
+        _require_undecided(request, light)
+        _record(request, Decision.Action(light), user, reason)
+        if light == Light.GREEN:
+            states.approve(request)
+        else:
+            states.stop(request, State.DECLINED)
+    return find_request(number)
+
+
+def cancel(number: int, user: str) -> LoadRequest:
+    with exclusive():
+        request = find_request(number)
+        if request.light != Light.RUNNING and request.state != State.WAITING:
+            remedy = " Set it red instead." if request.state == State.HELD else ""
+            raise LoadlightError(f"{request} is {request.state}, so there is nothing to cancel.{remedy}")
+        _record(request, Decision.Action.CANCEL, user)
+        journal.note(request, Phase.PUBLICATION, Message(CANCELLED, f"Cancelled by {user}."))
+        states.stop(request, State.CANCELLED)
+    return request
+
+
+def restart(number: int, user: str, current: bool = False) -> LoadRequest:
+    """Runs the failed packages on the pinned definitions or, with `current`, all on the active ones."""
+    with exclusive():
+        request = find_request(number)
+        _require_restartable(request)
+        plan = pin_plan([catalog.find("loads", request.load_name)]) if current else request.plan
+        request.is_extracted &= _stages_alike(request, plan)
+        runs_all = current or not request.is_extracted or _has_stale_lookups(request)
+        if runs_all:
+            _pin(request, plan)
+        _record(request, Decision.Action.RESTART, user, "On the current definitions." if current else "")
+        journal.erase(request, phase=Phase.PUBLICATION)
+        if request.is_extracted:
+            failed = request.packages.filter(~Q(state=DataPackage.State.DONE) | Q(light=Light.RED))
+            packages.run_again(request, request.packages.all() if runs_all or not failed else failed)
+        else:
+            packages.discard_all(request)
+        states.queue(request)
+    return request
+
+
+def _pin(request: LoadRequest, plan: Plan) -> None:
+    source, target = source_and_target(plan.flow, request.load_name)
+    if request.pk and request.target.name != target:
+        raise LoadlightError(f'The load now writes to "{target}". Run it anew instead.')
+    request.plan, request.stores_as_of = plan, StoreVersion.present_id()
+    request.source_name, request.target = source, catalog.find("stores", target)
+    request.mode = request.settings.mode
+
+
+def _record(request: LoadRequest, action: Decision.Action, user: str, reason: str = "") -> None:
+    request.decisions.create(action=action, user=user, reason=journal.storable(reason.strip()))
+
+
+def _require_undecided(request: LoadRequest, light: str) -> None:
+    if request.state == State.HELD or (request.state == State.WAITING and light == Light.RED):
+        return
+    if request.state == State.WAITING:
+        raise LoadlightError(f"{request} only waits for request {request.waits_for_id}. Decide that one.")
+    decision = request.decisions.last()
+    if decision and decision.action in (Decision.Action.GREEN, Decision.Action.RED):
+        done = f"{decision.user} has already set request {request.pk} {decision.action}"
+        raise LoadlightError(f'{done}: "{decision.reason}"')
+    remedy = " It is incomplete: restart it instead." if request.light == Light.RED else ""
+    raise LoadlightError(f"{request} is {request.state}, and only a yellow request can be decided.{remedy}")
+
+
+def _require_restartable(request: LoadRequest) -> None:
+    if request.light != Light.RED:
+        raise LoadlightError(f"{request} is {request.state}, and only a red request can be restarted.")
+    of_same_load = Q(load_name=request.load_name) & ~Q(state__in=Light.RED.states)
+    published = Q(target=request.target_id, state__in=Light.GREEN.states)
+    if (
+        later := LoadRequest.objects.filter(of_same_load | published, pk__gt=request.pk)
+        .order_by("pk")
+        .first()
+    ):
+        raise LoadlightError(
+            f"{request} cannot be restarted: the later request {later.pk} is {later.state}, "
+            "and older data would overwrite newer. Run the load anew."
+        )
+
+
+def _has_stale_lookups(request: LoadRequest) -> bool:
+    """All packages of a request see one version of each store, so newer data means running them all."""
+    read = Q(store__in=request.plan.versions.values("definition")) | Q(store__builtin=True)
+    return StoreVersion.objects.filter(read, pk__gt=request.stores_as_of).exists()
+
+
+def _stages_alike(request: LoadRequest, plan: Plan) -> bool:
+    """Whether the staged packages are what an extraction under `plan` would have made of the same data."""
+
+    def staging(of: Plan) -> object:
+        source, _ = source_and_target(of.flow, request.load_name)
+        load = of.flow.loads[request.load_name]
+        spec = of.flow.sources.get(source)
+        return source, spec, of.flow.structure(source), load.mode, load.package_size, load.semantic_key
+
+    return staging(request.plan) == staging(plan)

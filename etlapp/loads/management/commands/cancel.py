@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import lifecycle, terminal
+
+
+class Command(LoadlightCommand):
+    help = "Stops a running request and turns it red."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        terminal.add_request_argument(parser)
+        terminal.add_json_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        request = lifecycle.cancel(options["request"], terminal.user_name())
+        terminal.follow(request, with_successors=True)
+        terminal.print_request(request, options["json"])

@@ -1,0 +1,25 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import lifecycle, terminal
+from etlapp.loads.models import Light
+from etlcore.errors import LoadlightError
+
+
+class Command(LoadlightCommand):
+    help = "Sets a yellow request green or red, and waits until that has taken effect."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        terminal.add_request_argument(parser)
+        parser.add_argument("light", choices=["green", "red"])
+        parser.add_argument("--reason", required=True, metavar="TEXT", help="Kept with the request.")
+        terminal.add_json_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        light = options["light"]
+        request = lifecycle.decide(options["request"], light, terminal.user_name(), options["reason"])
+        terminal.follow(request, with_successors=True)
+        terminal.print_request(request, options["json"])
+        if light == Light.GREEN and request.light == Light.RED:
+            raise LoadlightError(f"{request} was set green, but could not be published.")

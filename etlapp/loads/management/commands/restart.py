@@ -1,0 +1,22 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import lifecycle, terminal
+
+
+class Command(LoadlightCommand):
+    help = "Runs a red request again and waits. Exit status as for run."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        terminal.add_request_argument(parser)
+        parser.add_argument(
+            "--current",
+            action="store_true",
+            help="Run every package on the active definitions, not the failed ones on the pinned.",
+        )
+        terminal.add_json_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        request = lifecycle.restart(options["request"], terminal.user_name(), options["current"])
+        terminal.exit_with_result(request, options["json"])

@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from etlapp.loads.models import StoreVersion
+
+
+class Command(BaseCommand):
+    help = (
+        "Creates or upgrades the database and fills the built-in stores. Every other command does so first."
+    )
+    requires_system_checks = []
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with FileLock(settings.HOME / "setup.lock"):
+            executor = MigrationExecutor(connection)
+            is_outdated = bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+            if is_outdated:
+                call_command("migrate", verbosity=0, skip_checks=True)
+            if is_outdated or not StoreVersion.objects.exists():
+                # The engine is slow to import, and a home that is set up does not need it here.
+                from etlapp.loads.reference import install_reference_tables
+
+                install_reference_tables()

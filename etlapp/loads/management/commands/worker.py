@@ -1,0 +1,50 @@
+import logging
+import os
+import threading
+import time
+from argparse import ArgumentParser
+from typing import Any
+
+from celery.signals import worker_ready
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from etlapp.celery import app
+from etlapp.command import LoadlightCommand
+from etlapp.loads import workers
+from etlapp.loads.supervisor import end_with_supervisor
+
+# One slot more than cores, as an extraction holds its slot while the packages want the others.
+DEFAULT_SLOTS = min(os.cpu_count() or 1, 8) + 1
+
+logger = logging.getLogger(__name__)
+
+
+class Command(LoadlightCommand):
+    help = "Runs a Celery worker: on Redis with prefork processes if REDIS_URL is set, else with threads."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--slots", type=int, default=DEFAULT_SLOTS, help="How many jobs run at once.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        end_with_supervisor()
+        slots = options["slots"]
+        # Reporting in before the engine is imported keeps a command from starting a second worker.
+        workers.report_in(slots)
+        connection.close()
+        heartbeat = threading.Thread(target=_beat, args=[slots], name="heartbeat", daemon=True)
+        worker_ready.connect(lambda **_: heartbeat.start(), weak=False)
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
+        quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
+        app.start(["--quiet", "worker", f"--concurrency={slots}", f"--hostname={os.getpid()}@%h", *quiet])
+
+
+def _beat(slots: int) -> None:
+    while True:
+        try:
+            workers.report_in(slots)
+        except DatabaseError as error:
+            logger.warning("The worker could not report in: %s", error)
+        # A forked replacement for a dead pool process must not inherit an open connection.
+        connection.close()
+        time.sleep(workers.HEARTBEAT_SECONDS)

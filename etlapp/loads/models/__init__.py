@@ -1,0 +1,20 @@
+from etlapp.loads.models.jobs import Job, Worker
+from etlapp.loads.models.messages import LoadMessage, MessageCount, Phase
+from etlapp.loads.models.packages import DataPackage
+from etlapp.loads.models.requests import Decision, Light, LoadRequest, Plan, State
+from etlapp.loads.models.stores import StoreVersion
+
+__all__ = [
+    "DataPackage",
+    "Decision",
+    "Job",
+    "Light",
+    "LoadMessage",
+    "LoadRequest",
+    "MessageCount",
+    "Phase",
+    "Plan",
+    "State",
+    "StoreVersion",
+    "Worker",
+]

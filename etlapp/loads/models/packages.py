@@ -1,0 +1,39 @@
+from django.db import models
+
+from etlapp.loads.models.counted import Counted
+from etlapp.loads.models.requests import Light, LoadRequest
+
+
+class DataPackage(Counted):
+    class State(models.TextChoices):
+        STAGED = "staged"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        ABORTED = "aborted"
+        SKIPPED = "skipped"  # The request stopped before this package was through.
+
+    request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="packages")
+    number = models.IntegerField()
+    state = models.CharField(max_length=10, choices=State, default=State.STAGED)
+    light = models.CharField(
+        max_length=10, choices=Light, default=Light.RUNNING, blank=True
+    )  # None if skipped.
+    staged = models.JSONField()  # A DataFile.
+    result = models.JSONField(null=True)  # A ResultFile.
+    steps = models.JSONField(default=list)  # name, transformation, records_in, records_out, seconds.
+    printed = models.TextField(blank=True)  # What its routines printed.
+    worker = models.CharField(max_length=300, blank=True)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["request", "number"], name="one_package_of_a_number")]
+
+    def __str__(self) -> str:
+        return f"Package {self.number}"
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in (self.State.STAGED, self.State.RUNNING)

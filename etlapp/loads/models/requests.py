@@ -1,0 +1,143 @@
+from datetime import timedelta
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from etlapp.loads.models.counted import Counted
+from etlapp.modeling.models import Definition, Version
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.loads import Load
+
+
+class Light(models.TextChoices):
+    RUNNING = "running"
+    YELLOW = "yellow"
+    GREEN = "green"
+    RED = "red"
+
+    @property
+    def states(self) -> list["State"]:
+        return [state for state in State if state.light == self]
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    HELD = "held"
+    WAITING = "waiting"
+    PUBLISHED = "published"
+    LOADED = "loaded"
+    FAILED = "failed"
+    TERMINATED = "terminated"
+    CANCELLED = "cancelled"
+    DECLINED = "declined"
+    DELETED = "deleted"
+
+    @property
+    def light(self) -> Light:
+        if self in (State.QUEUED, State.RUNNING):
+            return Light.RUNNING
+        if self in (State.HELD, State.WAITING):
+            return Light.YELLOW
+        return Light.GREEN if self in (State.PUBLISHED, State.LOADED) else Light.RED
+
+
+OPEN_STATES = Light.RUNNING.states + Light.YELLOW.states
+
+
+class Plan(models.Model):
+    """The definitions and code that a request runs. Requests that run the same share one row."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    content = models.TextField()  # JSON as text, since PostgreSQL's own type would reorder the fields.
+    versions = models.ManyToManyField(Version, related_name="plans")
+
+    def __str__(self) -> str:
+        return self.digest
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow.model_validate_json(self.content)
+
+
+class LoadRequest(Counted):
+    """One run of a load. Its id is its number. Only `etlapp.loads.lifecycle` changes its state."""
+
+    # An edit of a store's rows in the browser has no load of its own.
+    load = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="requests")
+    load_name = models.CharField(max_length=200)
+    source_name = models.CharField(max_length=200)
+    target = models.ForeignKey(Definition, models.PROTECT, related_name="received_requests")
+    mode = models.CharField(max_length=10)
+    file = models.TextField(blank=True)  # Read in place of the source's path.
+    plan = models.ForeignKey(Plan, models.PROTECT)
+    # Lookups and routines see every store as it was at this StoreVersion id.
+    stores_as_of = models.BigIntegerField(default=0)
+
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    # The engine's own verdict, which no decision changes.
+    technical_light = models.CharField(max_length=10, choices=Light, default=Light.RUNNING)
+    is_approved = models.BooleanField(default=False)  # Set green since it was last held.
+    waits_for = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    first_error = models.TextField(blank=True)
+    activation = models.ForeignKey("StoreVersion", models.PROTECT, null=True, related_name="requests")
+
+    is_extracted = models.BooleanField(default=False)
+    package_count = models.IntegerField(default=0)
+    packages_ended = models.IntegerField(default=0)
+
+    started_by = models.CharField(max_length=150)
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "-id"]),
+            models.Index(fields=["target", "state"]),
+            models.Index(fields=["load", "-id"]),
+            models.Index(fields=["started_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"Request {self.pk}"
+
+    @property
+    def light(self) -> Light:
+        return State(self.state).light
+
+    @property
+    def is_open(self) -> bool:
+        """It may still be published, so later requests into its target wait for it."""
+        return self.state in OPEN_STATES
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.ended_at or timezone.now()) - self.started_at
+
+    @property
+    def settings(self) -> Load:
+        return self.plan.flow.loads[self.load_name]
+
+
+class Decision(models.Model):
+    """What a person did to a request, and why."""
+
+    class Action(models.TextChoices):
+        GREEN = "green", "Set green"
+        RED = "red", "Set red"
+        CANCEL = "cancel", "Cancelled"
+        RESTART = "restart", "Restarted"
+        DELETE = "delete", "Deleted"
+
+    request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="decisions")
+    action = models.CharField(max_length=10, choices=Action)
+    user = models.CharField(max_length=150)
+    reason = models.TextField(blank=True)
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.get_action_display()} by {self.user}"

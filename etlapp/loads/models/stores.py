@@ -1,0 +1,29 @@
+from django.db import models
+from django.utils import timezone
+
+from etlapp.modeling.models import Definition
+
+
+class StoreVersion(models.Model):
+    """A store's files after an activation. A store's newest row is its present.
+
+    Rows are only added, in the order of their ids, so one id names a moment across all stores.
+    """
+
+    store = models.ForeignKey(Definition, models.PROTECT, related_name="store_versions", db_index=False)
+    state = models.JSONField()  # A StoreState.
+    changes = models.JSONField(null=True)  # This activation's part of the change log.
+    new = models.BigIntegerField(default=0)
+    changed = models.BigIntegerField(default=0)
+    deleted = models.BigIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["store", "-id"])]
+
+    def __str__(self) -> str:
+        return f"{self.store.name} at {self.pk}"
+
+    @classmethod
+    def present_id(cls) -> int:
+        return cls.objects.order_by("pk").values_list("pk", flat=True).last() or 0

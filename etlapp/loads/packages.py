@@ -1,0 +1,87 @@
+"""Keeping packages and their request's totals in step. Call these inside `exclusive`."""
+
+from dataclasses import asdict
+
+from django.db.models import Count, F, QuerySet, Sum
+from django.utils import timezone
+
+from etlapp.loads import journal
+from etlapp.loads.dispatch import dispatch, enqueue
+from etlapp.loads.models import DataPackage, Job, Light, LoadRequest
+from etlapp.loads.models.counted import COUNT_FIELDS
+from etlcore.counts import Counts
+
+STOPPING = (DataPackage.State.FAILED, DataPackage.State.ABORTED)
+UNDER_WAY = (DataPackage.State.STAGED, DataPackage.State.RUNNING)
+_TOTALS = [*COUNT_FIELDS, "package_count", "packages_ended"]
+
+
+def add(request: LoadRequest, staged: dict[str, object], records: int) -> None:
+    """After a stop, the rest of the source is still staged and counted, so that a restart finds it."""
+    is_stopped = request.packages.filter(state__in=STOPPING).exists()
+    package = DataPackage(request=request, number=request.package_count + 1, staged=staged)
+    package.counts = Counts(read=records, unprocessed=records)
+    if is_stopped:
+        package.state, package.light = DataPackage.State.SKIPPED, ""
+    package.save()
+    request.counts += package.counts
+    request.package_count += 1
+    request.packages_ended += is_stopped
+    request.save(update_fields=_TOTALS)
+    if not is_stopped:
+        enqueue(request, Job.Kind.PACKAGE, package)
+
+
+def begin(package: DataPackage, worker: str) -> None:
+    package.state, package.worker, package.started_at = DataPackage.State.RUNNING, worker, timezone.now()
+    package.save(update_fields=["state", "worker", "started_at"])
+
+
+def end(request: LoadRequest, package: DataPackage, counts: Counts) -> None:
+    before, after = asdict(package.counts), asdict(counts)
+    request.counts += Counts(**{name: after[name] - before[name] for name in after})
+    request.packages_ended += 1
+    request.save(update_fields=_TOTALS)
+    package.counts, package.ended_at = counts, timezone.now()
+    package.save()
+    if package.state in STOPPING:
+        skip(request, request.packages.filter(number__gt=package.number))
+
+
+def skip(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
+    unfinished = packages.filter(state__in=UNDER_WAY)
+    Job.objects.filter(package__in=unfinished).delete()
+    request.packages_ended += unfinished.update(state=DataPackage.State.SKIPPED, light="")
+    request.save(update_fields=_TOTALS)
+
+
+def run_again(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
+    journal.erase(request, package__in=packages)
+    Job.objects.bulk_create(Job(request=request, kind=Job.Kind.PACKAGE, package=p) for p in packages)
+    packages.update(
+        **dict.fromkeys(("added", "filtered", "rejected", "written"), 0),
+        **dict.fromkeys(("result", "started_at", "ended_at")),
+        unprocessed=F("read"),
+        state=DataPackage.State.STAGED,
+        light=Light.RUNNING,
+        steps=[],
+        printed="",
+        worker="",
+    )
+    recount(request)
+    dispatch(request.pk)
+
+
+def discard_all(request: LoadRequest) -> None:
+    journal.erase(request)
+    request.packages.all().delete()
+    recount(request)
+
+
+def recount(request: LoadRequest) -> None:
+    sums = {f"all_{name}": Sum(name, default=0) for name in COUNT_FIELDS}
+    totals = request.packages.aggregate(**sums, packages=Count("pk"))
+    request.counts = Counts(*(totals[name] for name in sums))
+    request.package_count = totals["packages"]
+    request.packages_ended = request.packages.exclude(state__in=UNDER_WAY).count()
+    request.save(update_fields=_TOTALS)

@@ -1,0 +1,29 @@
+"""Pinning what a request runs."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+
+from etlapp.loads.models import Plan
+from etlapp.modeling import catalog
+from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import Flow
+
+
+def pin_plan(definitions: Iterable[Definition], extra: Flow | None = None) -> Plan:
+    """Their active versions with all that those need, and every store, as a routine may read any."""
+    definitions = list(definitions)
+    stores = Definition.objects.filter(kind="stores", active__isnull=False)
+    flow = catalog.flow_of(catalog.versions_needed([*definitions, *stores])).overlaid(extra or Flow())
+    content = json.dumps(flow.content())
+    versions = catalog.versions_needed(definitions)
+    digest = hashlib.sha256(f"{content}{[version.pk for version in versions]}".encode()).hexdigest()
+    plan, is_new = Plan.objects.get_or_create(digest=digest, defaults={"content": content})
+    if is_new:
+        plan.versions.set(versions)
+    return plan
+
+
+def source_and_target(flow: Flow, load: str) -> tuple[str, str]:
+    names = flow.loads[load].transformation
+    return flow.transformations[names[0]].source, flow.transformations[names[-1]].target

@@ -1,0 +1,88 @@
+"""A request as commands print it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import F, Min, Sum
+
+from etlapp.loads.journal import IN_ORDER
+from etlapp.loads.models import Light, LoadRequest, State
+
+_MESSAGE_KEYS = ("type", "number", "text", "record", "line", "field", "routine", "code_line")
+
+
+def as_data(request: LoadRequest) -> dict[str, Any]:
+    return {
+        "request": request.pk,
+        "load": request.load_name,
+        "source": request.source_name,
+        "target": request.target.name,
+        "mode": request.mode,
+        "light": request.light.value,
+        "state": request.state,
+        "technical_light": request.technical_light,
+        "waits_for": request.waits_for_id,
+        "started_at": request.started_at.isoformat(),
+        "seconds": round(request.duration.total_seconds(), 3),
+        "packages": request.package_count,
+        "records": asdict(request.counts),
+        "decisions": [
+            {"action": made.action, "user": made.user, "reason": made.reason, "at": made.made_at.isoformat()}
+            for made in request.decisions.all()
+        ],
+        "message_counts": _message_counts(request),
+        "messages": _messages(request),
+    }
+
+
+def as_text(request: LoadRequest, most_of_a_kind: int | None = None) -> str:
+    data = as_data(request)
+    lines = [
+        f"{request}: {data['light']}, {data['state']}",
+        f"Load {data['load']}: {data['source']} -> {data['target']}, {data['seconds']:.1f} s",
+        "Records: " + ", ".join(f"{count:,} {name}" for name, count in data["records"].items()),
+        *(f"{made}: {made.reason}" if made.reason else str(made) for made in request.decisions.all()),
+    ]
+    for kind in data["message_counts"]:
+        of_kind = [message for message in data["messages"] if _kind(message) == _kind(kind)][:most_of_a_kind]
+        lines += (f"  {_kind(message)}  {_place(message)}{message['text']}" for message in of_kind)
+        if kind["count"] > len(of_kind):
+            lines.append(f"  {_kind(kind)}  ... and {kind['count'] - len(of_kind):,} more")
+    return "\n".join([*lines, *_next_steps(request)])
+
+
+def _message_counts(request: LoadRequest) -> list[dict[str, Any]]:
+    kinds = request.message_counts.values("type", "message_id", "number")
+    totals = kinds.annotate(total=Sum("count"), first=Min("pk")).order_by("first")
+    return [
+        {"type": kind["type"], "id": kind["message_id"], "number": kind["number"], "count": kind["total"]}
+        for kind in totals
+    ]
+
+
+def _messages(request: LoadRequest) -> list[dict[str, Any]]:
+    messages = request.messages.annotate(package_number=F("package__number")).order_by(*IN_ORDER)
+    return [
+        {"id": message.message_id, "package": message.package_number}
+        | {key: getattr(message, key) for key in _MESSAGE_KEYS}
+        for message in messages
+    ]
+
+
+def _kind(message: dict[str, Any]) -> str:
+    return f"{message['type']} {message['id']} {message['number']:03}"
+
+
+def _place(message: dict[str, Any]) -> str:
+    parts = [f"{key} {message[key]}" for key in ("line", "package", "record") if message[key]]
+    return ", ".join(parts).capitalize() + ": " if parts else ""
+
+
+def _next_steps(request: LoadRequest) -> list[str]:
+    if request.state == State.HELD:
+        return [
+            f'Nothing is published yet. Decide with: loadlight decide {request.pk} green|red --reason "..."'
+        ]
+    if request.waits_for_id:
+        return [f"It waits for request {request.waits_for_id}, which publishes into the same target first."]
+    return ["Nothing of it is in the target."] if request.light == Light.RED else []

@@ -1,0 +1,131 @@
+"""The one module that changes a request's state. Call it inside `exclusive`."""
+
+from django.utils import timezone
+
+from etlapp.loads import journal, packages
+from etlapp.loads.dispatch import enqueue
+from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, Phase, State, StoreVersion
+from etlapp.loads.models.requests import OPEN_STATES
+from etlcore.messages import Message, MessageKind
+
+RECORDS_REJECTED = MessageKind("E", "REQUEST", 1)
+TOO_MANY_ERRORS = MessageKind("E", "REQUEST", 2)
+
+
+def queue(request: LoadRequest) -> None:
+    """For a new request, and for a red one that is to run again."""
+    request.technical_light, request.is_approved, request.ended_at = Light.RUNNING, False, None
+    _become(request, State.QUEUED)
+    if not request.is_extracted:
+        enqueue(request, Job.Kind.EXTRACT)
+    advance(request)
+
+
+def begin(request: LoadRequest) -> None:
+    if request.state == State.QUEUED:
+        _become(request, State.RUNNING)
+
+
+def end_extraction(request: LoadRequest) -> None:
+    request.is_extracted = True
+    request.save(update_fields=["is_extracted"])
+    advance(request)
+
+
+def advance(request: LoadRequest) -> None:
+    """Judges the request if its last package has ended."""
+    if not request.is_extracted or request.packages_ended < request.package_count:
+        return
+    if request.packages.filter(state=DataPackage.State.ABORTED).exists():
+        stop(request, State.TERMINATED)
+    elif request.packages.filter(state=DataPackage.State.FAILED).exists():
+        stop(request, State.FAILED)
+    elif objection := _objection_to_rejects(request):
+        fail(request, Phase.PUBLICATION, objection)
+    else:
+        request.technical_light = _technical_light(request)
+        _become(request, State.RUNNING)
+        _advance_line(request)
+
+
+def hold(request: LoadRequest) -> None:
+    request.technical_light, request.is_approved = Light.YELLOW, False
+    _become(request, State.HELD)
+    _advance_line(request)
+
+
+def approve(request: LoadRequest) -> None:
+    request.is_approved = True
+    _become(request, State.RUNNING)
+    _advance_line(request)
+
+
+def publish(request: LoadRequest, activation: StoreVersion) -> None:
+    request.activation = activation
+    _become(request, State.PUBLISHED)
+    _advance_line(request)
+
+
+def fail(request: LoadRequest, phase: Phase, message: Message) -> None:
+    journal.note(request, phase, message)
+    stop(request, State.FAILED)
+
+
+def stop(request: LoadRequest, state: State) -> None:
+    """Turns it red. With its jobs gone, no worker can commit anything more for it."""
+    packages.skip(request, request.packages.all())
+    request.jobs.all().delete()
+    if state != State.DECLINED:
+        request.technical_light = Light.RED
+    request.waits_for = None
+    _become(request, state)
+    _advance_line(request)
+
+
+def _become(request: LoadRequest, state: State) -> None:
+    request.state = state
+    # The time spent on waiting for a decision is no part of the run.
+    if state.light != Light.RUNNING and request.ended_at is None:
+        request.ended_at = timezone.now()
+    request.save()
+
+
+def _objection_to_rejects(request: LoadRequest) -> Message | None:
+    load = request.settings
+    rejected = f"{request.rejected:,} of {request.read:,} records were rejected"
+    if request.rejected and load.on_error == "fail":
+        remedy = 'Correct the cause and run the load again, or set its "on_error" to "review" or "continue".'
+        return Message(RECORDS_REJECTED, f"{rejected}, so nothing was published. {remedy}")
+    if request.rejected > load.max_errors:
+        limit = f'more than the {load.max_errors:,} that "max_errors" allows'
+        return Message(TOO_MANY_ERRORS, f"{rejected}, {limit}. Correct the cause, or raise the limit.")
+    return None
+
+
+def _technical_light(request: LoadRequest) -> Light:
+    needs_review = request.rejected and request.settings.on_error == "review"
+    return Light.YELLOW if needs_review or request.message_counts.filter(type="W").exists() else Light.GREEN
+
+
+def _advance_line(changed: LoadRequest) -> None:
+    """Requests publish into a target in order. The first in line goes on; the others name who stops them."""
+    line = list(LoadRequest.objects.filter(target=changed.target_id, state__in=OPEN_STATES).order_by("pk"))
+    held = None
+    for request in line:
+        if request.technical_light != Light.RUNNING:
+            _take_place(request, first=line[0], held=held)
+        if held is None and request.state == State.HELD:
+            held = request
+
+
+def _take_place(request: LoadRequest, first: LoadRequest, held: LoadRequest | None) -> None:
+    request.waits_for = None if request is first else held or first
+    if request.technical_light == Light.YELLOW and not request.is_approved:
+        _become(request, State.HELD)
+        return
+    _become(request, State.WAITING if held else State.RUNNING)
+    if request is not first:
+        # A restarted request has taken its old place, ahead of one that had begun to publish.
+        request.jobs.all().delete()
+    elif not request.jobs.exists():
+        enqueue(request, Job.Kind.PUBLISH)

@@ -1,0 +1,68 @@
+"""The Celery task: one message, one job."""
+
+import logging
+
+from django.db import Error as DatabaseError
+
+from etlapp.celery import app
+from etlapp.loads import packages, states
+from etlapp.loads.dispatch import TASK_NAME, dispatch
+from etlapp.loads.failures import fail_job
+from etlapp.loads.leases import Lease, LeaseLostError, claim
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import Job
+from etlapp.loads.work.extraction import extract
+from etlapp.loads.work.publication import publish
+from etlapp.loads.work.transformation import transform
+from etlcore.messages import Message, MessageError, MessageKind
+
+STORAGE_FAILED = MessageKind("E", "REQUEST", 5)
+INTERNAL_FAULT = MessageKind("E", "REQUEST", 6)
+
+_WORK = {Job.Kind.EXTRACT: extract, Job.Kind.PACKAGE: transform, Job.Kind.PUBLISH: publish}
+
+logger = logging.getLogger(__name__)
+
+
+@app.task(name=TASK_NAME)
+def run_job(job_id: int) -> None:
+    if lease := _begin(job_id):
+        try:
+            with lease.renewed():
+                _work_or_fail(lease)
+        except LeaseLostError:
+            logger.info("Gave up %s.", lease.job)
+
+
+def _begin(job_id: int) -> Lease | None:
+    with exclusive():
+        lease = claim(job_id)
+        if lease:
+            job = lease.job
+            states.begin(job.request)
+            if job.package:
+                packages.begin(job.package, worker=f"{job.host}:{job.pid}")
+            dispatch(job.request_id)
+    return lease
+
+
+def _work_or_fail(lease: Lease) -> None:
+    try:
+        _WORK[Job.Kind(lease.job.kind)](lease)
+    # After a database error the commit's outcome is unknown. If it was lost, the lease runs out.
+    except (LeaseLostError, DatabaseError):
+        raise
+    except Exception as error:
+        with lease.committing():
+            fail_job(lease.job, _message_for(error, lease.job))
+
+
+def _message_for(error: Exception, job: Job) -> Message:
+    if isinstance(error, MessageError):
+        return error.message
+    if isinstance(error, OSError):
+        remedy = "Check the free space and rights of the home folder, then restart the request."
+        return Message(STORAGE_FAILED, f"A data file could not be read or written: {error}. {remedy}")
+    logger.error("%s failed.", job, exc_info=error)
+    cause = f"{type(error).__name__}: {error}"
+    return Message(INTERNAL_FAULT, f"Loadlight itself failed ({cause}). The worker's output has the details.")

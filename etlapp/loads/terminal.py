@@ -1,0 +1,93 @@
+"""Following a request from a command."""
+
+import getpass
+import json
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NoReturn
+
+from django.db.models import Q
+
+from etlapp.loads import reports, workers
+from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.supervisor import supervised
+
+POLL_SECONDS = 0.05
+MESSAGES_OF_A_KIND = 10
+EXIT_STATUS = {Light.GREEN: 0, Light.RED: 1, Light.YELLOW: 3}
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "command line"
+
+
+def add_request_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("request", type=int, metavar="REQUEST", help="The request's number.")
+
+
+def add_json_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="Print the request as one JSON object.")
+
+
+def print_request(
+    request: LoadRequest, as_json: bool, most_of_a_kind: int | None = MESSAGES_OF_A_KIND
+) -> None:
+    print(json.dumps(reports.as_data(request)) if as_json else reports.as_text(request, most_of_a_kind))
+
+
+def exit_with_result(request: LoadRequest, as_json: bool) -> NoReturn:
+    follow(request)
+    print_request(request, as_json)
+    sys.exit(EXIT_STATUS[request.light])
+
+
+def follow(request: LoadRequest, with_successors: bool = False) -> None:
+    """Waits while the request runs, and starts a worker for that long if there is none.
+
+    A decision also sets free the requests that waited behind this one: `with_successors` waits for those.
+    """
+    running = LoadRequest.objects.filter(state__in=Light.RUNNING.states)
+    freed = Q(target=request.target_id, technical_light__in=(Light.GREEN, Light.YELLOW))
+    awaited = running.filter(Q(pk=request.pk) | freed) if with_successors else running.filter(pk=request.pk)
+    with ExitStack() as stack:
+        show_progress = stack.enter_context(_progress_bar())
+        has_own_worker = False
+        while current := awaited.order_by("pk").first():
+            if not has_own_worker and not workers.alive():
+                stack.enter_context(supervised([["worker"]]))
+                has_own_worker = True
+            show_progress(current)
+            _pause(current)
+    request.refresh_from_db()
+
+
+def _pause(request: LoadRequest) -> None:
+    try:
+        time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        sys.exit(f"\n{request} goes on whenever a worker runs. To stop it: loadlight cancel {request.pk}")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[LoadRequest], None]]:
+    if not sys.stderr.isatty():
+        yield lambda request: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda request: progress.update(
+            task,
+            description=f"{request}: {request.read - request.unprocessed:,} of {request.read:,} records",
+            completed=request.packages_ended,
+            total=request.package_count + 1 if request.package_count else None,
+        )

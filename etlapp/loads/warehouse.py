@@ -1,0 +1,76 @@
+"""The stores' data, as the database lists it."""
+
+from collections.abc import Iterator, Mapping
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from etlapp.loads.models import StoreVersion
+from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import Flow
+from etlcore.storage import Storage
+from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.stores.state import Activated, ChangeLog, StoreState
+
+
+def storage() -> Storage:
+    return Storage(settings.DATA_ROOT)
+
+
+class Snapshots(Mapping[str, StoreSnapshot]):
+    """Every store of a flow at one moment, each looked up when it is first used."""
+
+    def __init__(self, flow: Flow, as_of: int) -> None:
+        self.flow = flow
+        self.as_of = as_of
+        self._found: dict[str, StoreSnapshot] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.flow.stores)
+
+    def __len__(self) -> int:
+        return len(self.flow.stores)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.flow.stores
+
+    def __getitem__(self, name: str) -> StoreSnapshot:
+        if name not in self._found:
+            self._found[name] = self._look_up(name)
+        return self._found[name]
+
+    def versions(self, name: str) -> QuerySet[StoreVersion]:
+        return StoreVersion.objects.filter(store__name=name, pk__lte=self.as_of).order_by("pk")
+
+    def _look_up(self, name: str) -> StoreSnapshot:
+        store, versions = self.flow.stores[name], self.versions(name)
+        state = StoreState.model_validate(versions.values_list("state", flat=True).last() or {})
+        logs = versions.filter(changes__isnull=False).values_list("changes", flat=True)
+        changes = [ChangeLog.model_validate(log) for log in logs]
+        return StoreSnapshot(storage(), store, self.flow.structure(name), state, changes)
+
+
+def present() -> Snapshots:
+    # In this order the definitions are at least as new, and so as wide, as the data.
+    as_of = StoreVersion.present_id()
+    return Snapshots(active_flow(), as_of)
+
+
+def add_version(name: str, activated: Activated, based_on: Snapshots) -> StoreVersion | None:
+    """Call it inside `exclusive`. None if the store's data or fields have changed since `based_on`."""
+    with locked_catalog():
+        store = find("stores", name)
+        if store.store_versions.filter(pk__gt=based_on.as_of).exists():
+            return None
+        if flow_of(versions_needed([store])).structure(name) != based_on.flow.structure(name):
+            return None
+        Definition.objects.filter(pk=store.pk).update(holds_data=store.holds_data or activated.state.rows > 0)
+        return store.store_versions.create(
+            state=activated.state.content(),
+            changes=activated.changes.content(),
+            new=activated.new,
+            changed=activated.changed,
+            deleted=activated.deleted,
+        )

@@ -1,0 +1,44 @@
+"""The job that takes one package from its staged file to its result file."""
+
+from dataclasses import asdict
+
+from etlapp.loads import journal, packages, states
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
+from etlapp.loads.warehouse import storage
+from etlapp.loads.work.runners import runner_for
+from etlcore.stores.results import write_result
+from etlcore.transform.package import PackageOutcome
+
+
+def transform(lease: Lease) -> None:
+    pinned, package = lease.job.request, lease.job.package
+    assert package is not None
+    with runner_for(pinned) as runner:
+        lease.on_loss = runner.kill
+        outcome = runner.run(storage().read_arrow(package.staged["path"]), package.number)
+        package.result = _write(lease, outcome, package.number)
+        package.state, package.light = outcome.status, _light(pinned, outcome)
+        package.steps = [asdict(step) for step in outcome.steps]
+        package.printed = journal.storable(outcome.printed)
+        with lease.committing() as request:
+            journal.record(request, Phase.PACKAGE, outcome.log, package)
+            packages.end(request, package, outcome.counts)
+            states.advance(request)
+            lease.on_loss = lambda: None
+
+
+def _write(lease: Lease, outcome: PackageOutcome, number: int) -> object:
+    if outcome.rows is None or not outcome.rows.num_rows:
+        return None
+    flow, target = lease.job.request.plan.flow, lease.job.request.target.name
+    path = lease.path(f"result-{number}", ".parquet")
+    return write_result(storage(), path, flow.stores[target], flow.structure(target), outcome.rows).content()
+
+
+def _light(request: LoadRequest, outcome: PackageOutcome) -> Light:
+    on_error = request.settings.on_error
+    if outcome.status != DataPackage.State.DONE or (outcome.counts.rejected and on_error == "fail"):
+        return Light.RED
+    needs_review = outcome.counts.rejected and on_error == "review"
+    return Light.YELLOW if needs_review or outcome.log.has("W") else Light.GREEN

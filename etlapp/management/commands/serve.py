@@ -1,0 +1,47 @@
+import secrets
+import signal
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from etlapp.command import LoadlightCommand
+from etlapp.listening import add_port_argument, listen
+from etlapp.loads.supervisor import supervised
+
+FIRST_USER = "admin"
+
+
+class Command(LoadlightCommand):
+    help = "Runs the pages, a worker and the sweeper on this computer, until Ctrl+C."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--demo", action="store_true", help="Fill an empty home with example loads.")
+        add_port_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+        with listen(options["port"]) as listener, suppress(KeyboardInterrupt):
+            descriptor = listener.fileno()
+            with supervised([["worker"], ["web", f"--descriptor={descriptor}"]], [descriptor]):
+                if options["demo"]:
+                    from etlapp.demo.installing import install_demo
+
+                    install_demo()
+                _greet(listener.getsockname()[1])
+                while True:
+                    signal.pause()
+
+
+def _greet(port: int) -> None:
+    lines = [f"Loadlight is running at http://127.0.0.1:{port}/", f"Data:     {settings.HOME}"]
+    if User.objects.exists():
+        lines.append(f'Forgot the password? Run "loadlight changepassword {FIRST_USER}".')
+    else:
+        password = secrets.token_urlsafe(12)
+        User.objects.create_superuser(FIRST_USER, password=password)
+        lines += [f"User:     {FIRST_USER}", f"Password: {password}", "The password is shown only this once."]
+    print(*lines, "Press Ctrl+C to stop.", sep="\n", flush=True)

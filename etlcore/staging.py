@@ -1,0 +1,39 @@
+"""Cutting what a source delivers into packages."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from etlcore.columns import counting
+from etlcore.fields import POSITION
+
+
+def numbered(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Gives each record its place in the order of delivery, which it keeps in whichever package it goes."""
+    position = 1
+    for batch in batches:
+        yield batch.append_column(POSITION, counting(batch.num_rows, position))
+        position += batch.num_rows
+
+
+def cut_packages(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    waiting: list[pa.Table] = []
+    count = 0
+    for batch in batches:
+        # Files of one pattern may hold a field in different types, and a package has one schema.
+        if count and batch.schema != waiting[0].schema:
+            yield _joined(waiting)
+            waiting, count = [], 0
+        while batch.num_rows:
+            part, batch = batch.slice(0, size - count), batch.slice(min(size - count, batch.num_rows))
+            waiting.append(part)
+            count += part.num_rows
+            if count == size:
+                yield _joined(waiting)
+                waiting, count = [], 0
+    if count:
+        yield _joined(waiting)
+
+
+def _joined(parts: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(parts).combine_chunks()

@@ -1,0 +1,98 @@
+"""Fixtures that bring up real parts: workers, servers and a browser."""
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+
+from etlapp.loads import workers
+from etlapp.loads.models import Worker
+from etlapp.loads.supervisor import supervised
+from tests.support.installation import InProcess, Installation
+from tests.support.programs import require, wait_until
+from tests.support.servers import Postgres, Redis
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """Each test process has a home of its own, so the database's name needs no suffix."""
+
+
+@pytest.fixture
+def reference_tables(db):
+    call_command("setup")
+
+
+@pytest.fixture(scope="module")
+def _worker(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock(), supervised([["worker"]]):
+        yield wait_until(workers.alive, "the worker")[0]
+        connection.close()
+
+
+@pytest.fixture
+def live(_worker, transactional_db, tmp_path):
+    """An empty home with a real worker. Commands, models and Django's client all see it."""
+    call_command("setup")
+    # Emptying the database has removed the worker's row, and its next heartbeat is seconds away.
+    Worker.objects.update_or_create(host=_worker.host, pid=_worker.pid, defaults={"slots": _worker.slots})
+    return InProcess(tmp_path)
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """An empty home on which nothing runs."""
+    return Installation(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A running `loadlight serve`, shared by the tests of a module."""
+    installation = Installation(tmp_path_factory.mktemp("server"))
+    with installation.serving():
+        yield installation
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For a module only: while Playwright runs, its event loop keeps Django from using the database."""
+    from playwright.sync_api import expect, sync_playwright
+
+    program = require("chromium", "chromium-browser", "google-chrome")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser, server):
+    """A logged-in page. A script error, a console error or a request to another host fails the test."""
+    faults = []
+    with browser.new_context(base_url=server.url, viewport={"width": 1440, "height": 900}) as context:
+        page = context.new_page()
+        page.faults = faults
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda sent: _is_foreign(sent.url, server.url) and faults.append(sent.url))
+        page.goto("/")
+        page.fill("[name=username]", server.user)
+        page.fill("[name=password]", server.password)
+        page.press("[name=password]", "Enter")
+        page.wait_for_url(lambda url: "/login/" not in url)
+        yield page
+    assert not faults
+
+
+def _is_foreign(url, own):
+    return not url.startswith((own, "data:", "blob:"))

@@ -1,0 +1,147 @@
+"""Loadlight as a user meets it: through its commands."""
+
+import csv
+import io
+import itertools
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest.mock import patch
+
+from etlapp import cli
+from tests.support.programs import wait_until
+
+MANAGE = Path(__file__).resolve().parents[2] / "manage.py"
+EXIT_STATUS = {"green": 0, "red": 1, "yellow": 3}
+
+
+class Commands:
+    def __init__(self, folder):
+        self.folder = folder  # For flow files and source files.
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._numbers = itertools.count(1)
+
+    def ok(self, *arguments):
+        done = self.command(*arguments)
+        assert done.returncode == 0, done.stderr + done.stdout
+        return done.stdout
+
+    def refused(self, *arguments):
+        done = self.command(*arguments)
+        assert done.returncode == 1, done.stderr + done.stdout
+        assert "Traceback" not in done.stderr
+        return done.stderr
+
+    def write(self, name, text):
+        (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return self.folder / name
+
+    def apply(self, flow):
+        """A flow file, as its path, its text or its content."""
+        if isinstance(flow, dict):
+            flow = json.dumps({"format": 1} | flow)
+        return self.ok("apply", flow if isinstance(flow, Path) else self.write("flow.yaml", flow))
+
+    def run(self, load, file=None):
+        """Runs a load on its own file, another file, or the given text, and gives the request's JSON."""
+        if isinstance(file, str):
+            file = self.write(f"input-{next(self._numbers)}.csv", file)
+        return self.result("run", load, *(["--file", file] if file else []))
+
+    def result(self, *arguments):
+        done = self.command(*arguments, "--json")
+        assert done.stdout, done.stderr
+        request = json.loads(done.stdout)
+        assert done.returncode == EXIT_STATUS[request["light"]]
+        return _balanced(request)
+
+    def show(self, number):
+        return _balanced(json.loads(self.ok("show", number, "--json")))
+
+    def decide(self, number, light):
+        return _balanced(json.loads(self.ok("decide", number, light, "--reason", "Checked", "--json")))
+
+    def wait_for(self, number, condition=lambda request: request["light"] != "running"):
+        return wait_until(lambda: condition(shown := self.show(number)) and shown, f"request {number}")
+
+    def query(self, sql):
+        """The rows as tuples of text, without the header."""
+        return list(map(tuple, csv.reader(io.StringIO(self.ok("query", sql)))))[1:]
+
+
+def _balanced(request):
+    count = request["records"]
+    ends = count["filtered"] + count["rejected"] + count["written"] + count["unprocessed"]
+    assert count["read"] + count["added"] == ends
+    return request
+
+
+class Installation(Commands):
+    """A home of its own, with each command in a process of its own."""
+
+    user = "admin"
+
+    def __init__(self, folder, program=(sys.executable, MANAGE), **environment):
+        super().__init__(folder / "files")
+        self.home, self.program = folder / "home", list(program)
+        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        self.environment = inherited | {"LOADLIGHT_HOME": str(self.home)} | environment
+        self.url = self.password = None
+
+    def command(self, *arguments):
+        command = [*self.program, *map(str, arguments)]
+        options = {"env": self.environment, "cwd": self.folder, "timeout": 600}
+        return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+    @contextmanager
+    def started(self, *arguments):
+        """A command in the background. Gives its process and the file that holds its output."""
+        output = self.folder / f"{arguments[0]}-{next(self._numbers)}.log"
+        with output.open("w") as file:
+            options = {"env": self.environment, "cwd": self.folder, "stdout": file, "stderr": file}
+            process = subprocess.Popen([*self.program, *map(str, arguments)], **options)
+        try:
+            yield process, output
+        finally:
+            process.send_signal(signal.SIGTERM)
+            process.wait()
+            print(output.read_text())
+
+    @contextmanager
+    def serving(self, *flags):
+        with self.started("serve", "--port", 0, *flags) as (process, output):
+            wait_until(lambda: "Ctrl+C" in output.read_text() or process.poll() is not None, "serve")
+            greeting = output.read_text()
+            assert process.poll() is None, greeting
+            self.url = re.search(r"http://127\.0\.0\.1:\d+", greeting)[0]
+            if password := re.search(r"Password: (\S+)", greeting):
+                self.password = password[1]
+            yield process
+
+
+class InProcess(Commands):
+    """The test process's own home. Commands run here, which is quick; requests run on a real worker."""
+
+    def command(self, *arguments):
+        status, argv = 0, ["loadlight", *map(str, arguments)]
+        out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+        with (
+            patch.object(sys, "argv", argv),
+            patch.dict(os.environ),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            try:
+                cli.main()
+            except SystemExit as stop:
+                status = stop.code
+        if isinstance(status, str):
+            err.write(status)
+            status = 1
+        return subprocess.CompletedProcess(argv, status, *(s.buffer.getvalue().decode() for s in (out, err)))
