@@ -1,0 +1,55 @@
+"""Activating a cube. Each request's totals are kept apart, so that any request can be taken out."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import pyarrow as pa
+
+from etlcore.fields import RECORDMODE, WRITES, Field
+from etlcore.stores.database import Database, quote_all, stream
+from etlcore.stores.fold import FIRST_DELIVERED, Fold, largest
+from etlcore.stores.incoming import select_incoming
+from etlcore.stores.layout import REQUEST, spelling
+from etlcore.stores.parts import PartWriter
+from etlcore.stores.selects import select_parts
+from etlcore.stores.state import Delivery, Part
+
+CUBE_MODE = "A"
+
+
+def added_parts(database: Database, writer: PartWriter, delivery: Delivery) -> list[Part]:
+    incoming = select_incoming(writer.storage, writer.structure, [delivery])
+    return [
+        writer.write(rows.append_column(REQUEST, pa.repeat(delivery.request, rows.num_rows)), CUBE_MODE)
+        for rows in _totals(database, writer, incoming)
+    ]
+
+
+def check_totals(database: Database, writer: PartWriter, parts: Sequence[Part]) -> None:
+    """Raises if a key's total over all requests does not fit. The ranges nearly always prove that it does."""
+    figures = [writer.structure[name] for name in writer.structure.key_figures]
+    if any(_greatest_total(parts, field) > Fraction(largest(field)) for field in figures):
+        for _ in _totals(database, writer, select_parts(database, writer.storage, parts, writer.structure)):
+            pass
+
+
+def _greatest_total(parts: Sequence[Part], field: Field) -> Fraction:
+    """A request has one row for each key."""
+    greatest: dict[int, Fraction] = {}
+    for part in parts:
+        bounds = part.ranges.get(spelling(part.fields, field) or "")
+        # A merged part has no range if some of its rows are older than the field.
+        unknown = Fraction(largest(field)) if spelling(part.fields, field) else Fraction(0)
+        size = max(abs(Fraction(bound)) for bound in bounds) if bounds else unknown
+        for request in part.requests:
+            greatest[request] = max(size, greatest.get(request, size))
+    return sum(greatest.values(), Fraction(0))
+
+
+def _totals(database: Database, writer: PartWriter, rows: str) -> Iterator[pa.Table]:
+    structure = writer.structure
+    sql = f"""
+        SELECT {quote_all(structure.names)}, '' AS {RECORDMODE}, {FIRST_DELIVERED} AS {WRITES}
+        FROM ({rows}) ORDER BY {quote_all(structure.key)}"""
+    fold = Fold(structure, [dict.fromkeys(structure.key_figures, "sum")])
+    return (keys.after for keys in fold.outcomes(stream(database, sql)) if keys.after.num_rows)

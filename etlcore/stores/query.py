@@ -1,0 +1,98 @@
+"""Users' SQL: one SELECT that can read stores and nothing else."""
+
+import glob
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+
+from etlcore.errors import LoadlightError, suggestion
+from etlcore.stores.database import BATCH_ROWS, MEMORY_MB, Database, connect, quote
+from etlcore.stores.snapshot import StoreSnapshot
+
+CHANGES_SUFFIX = "__changes"
+MAX_QUERY_LENGTH = 1_000_000
+
+_LISTS_TABLES = re.compile(r"^\s*show\b|\binformation_schema\b|\bduckdb_(views|columns)\b", re.IGNORECASE)
+_UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
+
+
+def mentions(sql: str, table: str) -> bool:
+    """Whether the query may read the table. A column or a text of the same name counts too."""
+    spellings = "|".join(re.escape(name) for name in {table, table.replace('"', '""')})
+    return bool(re.search(rf"(?<!\w)({spellings})(?!\w)", sql, re.IGNORECASE) or _LISTS_TABLES.search(sql))
+
+
+@contextmanager
+def run_query(
+    sql: str,
+    stores: Mapping[str, StoreSnapshot],
+    tables: Mapping[str, pa.Table] = {},
+    memory_mb: int = MEMORY_MB,
+) -> Iterator[pa.RecordBatchReader]:
+    """Offers STORE and STORE__changes for each store, and `tables`, which hide stores of the same name."""
+    if len(sql) > MAX_QUERY_LENGTH:
+        raise LoadlightError(f"The query is longer than {MAX_QUERY_LENGTH:,} characters. Shorten it.")
+    known = [*stores, *(name + CHANGES_SUFFIX for name in stores), *tables]
+    with connect(next((snapshot.storage for snapshot in stores.values()), None), memory_mb) as database:
+        with explained(known):
+            files = _create_views(database, sql, stores, hidden=tables)
+            for name, table in tables.items():
+                database.register(name, table)
+            _lock(database, files)
+            _check_is_one_select(database, sql)
+            reader = database.sql(sql).to_arrow_reader(BATCH_ROWS)
+        with reader:
+            yield pa.RecordBatchReader.from_batches(reader.schema, _batches(reader, known))
+
+
+def _create_views(
+    database: Database, sql: str, stores: Mapping[str, StoreSnapshot], hidden: Iterable[str]
+) -> list[str]:
+    """Returns the files behind them."""
+    taken = {name.casefold() for name in hidden}
+    files: list[str] = []
+    for name, snapshot in stores.items():
+        for view, changes in ((name, False), (name + CHANGES_SUFFIX, True)):
+            if view.casefold() not in taken and mentions(sql, view):
+                database.execute(f"CREATE VIEW {quote(view)} AS {snapshot.select(database, changes)}")
+                parts = snapshot.change_parts if changes else snapshot.state.parts
+                files += (snapshot.storage.location(part.path) for part in parts)
+    return files
+
+
+def _lock(database: Database, files: list[str]) -> None:
+    database.execute("SET allowed_paths = ?", [sorted({*files, *map(glob.escape, files)})])
+    database.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+
+def _check_is_one_select(database: Database, sql: str) -> None:
+    statements = database.extract_statements(sql)
+    if len(statements) != 1:
+        raise LoadlightError(f"A query is one SELECT statement, but this text has {len(statements)}.")
+    if statements[0].type == duckdb.StatementType.MULTI and re.search(r"\bpivot\b", sql, re.IGNORECASE):
+        raise LoadlightError("A PIVOT must list its columns, as in: PIVOT ledger ON year IN (2025, 2026) ...")
+    if statements[0].type != duckdb.StatementType.SELECT:
+        raise LoadlightError("A query can only read: write a SELECT. To change a store, run a load.")
+
+
+def _batches(reader: pa.RecordBatchReader, known: list[str]) -> Iterator[pa.RecordBatch]:
+    with explained(known):
+        yield from reader
+
+
+@contextmanager
+def explained(known: Iterable[str] = ()) -> Iterator[None]:
+    """Once rows are flowing, DuckDB's errors arrive as Arrow's. `known` are the tables to suggest."""
+    try:
+        yield
+    except duckdb.PermissionException as error:
+        raise LoadlightError("A query can read stores, but no files, extensions or addresses.") from error
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        if unknown := _UNKNOWN_TABLE.match(str(error)):
+            raise LoadlightError(
+                f'There is no table "{unknown[1]}".{suggestion(unknown[1], known)}'
+            ) from error
+        raise LoadlightError(str(error).strip()) from error
