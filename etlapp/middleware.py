@@ -1,9 +1,17 @@
 from collections.abc import Callable
+from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+_known_zones = cache(available_timezones)
 
 
 class LoginMiddleware(LoginRequiredMiddleware):
@@ -14,3 +22,12 @@ class LoginMiddleware(LoginRequiredMiddleware):
             return super().handle_no_permission(request, view_func)
         login = redirect_to_login(request.htmx.current_url_abs_path or "/")
         return HttpResponseClientRedirect(login.url)
+
+
+def browser_timezone(get_response: Handler) -> Handler:
+    def in_zone(request: HttpRequest) -> HttpResponse:
+        zone = request.COOKIES.get("timezone")
+        with timezone.override(zone if zone and zone in _known_zones() else None):
+            return get_response(request)
+
+    return in_zone

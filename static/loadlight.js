@@ -43,3 +43,6 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   reportConnection(`The server answered with error ${xhr.status}. Reload the page and try again.`);
 });
 document.addEventListener("htmx:beforeOnLoad", () => reportConnection(""));
+
+// The server writes times, and reads dates in filters, in the browser's zone.
+document.cookie = `timezone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; samesite=lax; max-age=31536000`;

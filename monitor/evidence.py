@@ -1,0 +1,58 @@
+"""What a message points at: the record as it was staged, and the code as it ran."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from etlapp.loads import warehouse
+from etlapp.loads.models import DataPackage, LoadMessage
+from etlcore.fields import FILE, INTERNAL_PREFIX
+from etlcore.fitting import as_text
+
+LINES_AROUND = 4
+
+
+@dataclass(frozen=True)
+class StagedRecord:
+    values: dict[str, str]
+    file: str
+
+
+@dataclass(frozen=True)
+class CodeExcerpt:
+    place: list[str]
+    lines: list[tuple[int, str]]
+
+
+def staged_record(package: DataPackage, record: int) -> StagedRecord | None:
+    """None if the staged file is gone."""
+    try:
+        row = warehouse.storage().read_arrow(package.staged["path"]).slice(record - 1, 1)
+    except OSError:
+        return None
+    names = [name for name in row.column_names if not name.startswith(INTERNAL_PREFIX)]
+    values = {name: as_text(row[name])[0].as_py() or "" for name in names}
+    return StagedRecord(values, row[FILE][0].as_py() if FILE in row.column_names else "")
+
+
+def code_excerpt(message: LoadMessage) -> CodeExcerpt | None:
+    if not message.routine:
+        return None
+    place, code = _follow(message.request.plan.flow.content(), message.routine)
+    if not isinstance(code, str):
+        return None
+    lines = list(enumerate(code.rstrip().split("\n"), 1))
+    middle = message.code_line or 1
+    return CodeExcerpt(place, lines[max(0, middle - 1 - LINES_AROUND) : middle + LINES_AROUND])
+
+
+def _follow(content: Any, path: str) -> tuple[list[str], Any]:
+    """The keys passed and the text reached. A key may hold slashes itself, as SAP's /BIC/ fields do."""
+    keys, rest = [], f"{path}/"
+    while isinstance(content, dict):
+        named = [key for key in content if rest.startswith(f"{key}/")]
+        holding_code = [key for key in ("routine", "sql", "formula") if key in content]
+        if not (key := max(named or holding_code, key=len, default="")):
+            break
+        keys.append(key)
+        content, rest = content[key], rest.removeprefix(f"{key}/")
+    return keys, content

@@ -1,0 +1,68 @@
+"""A page of a store's rows as the cells of a table."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+from urllib.parse import urlencode
+
+import pyarrow as pa
+
+from etlcore.fields import Structure
+from etlcore.fitting import as_text
+from etlcore.stores.browsing import Browsed
+
+LONGEST_CELL = 500
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    is_number: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[Cell]
+    key_query: str = ""
+
+
+def is_number(column: pa.DataType) -> bool:
+    return pa.types.is_integer(column) or pa.types.is_decimal(column) or pa.types.is_floating(column)
+
+
+def body_rows(rows: pa.Table, structure: Structure) -> list[Row]:
+    texts = {name: as_text(rows[name]).to_pylist() for name in rows.column_names}
+    columns = [_cells(rows[name], texts[name], name in structure.key_figures) for name in texts]
+    return [
+        Row(list(cells), urlencode({name: texts[name][index] or "" for name in structure.key}))
+        for index, cells in enumerate(zip(*columns, strict=True))
+    ]
+
+
+def total_rows(browsed: Browsed, structure: Structure) -> list[Row]:
+    """One for each currency or unit, which stands in its own column."""
+    by_unit: dict[str, dict[str, Cell]] = defaultdict(dict)
+    for total in browsed.totals:
+        field = structure[total.field]
+        by_unit[total.unit][field.name] = Cell(_grouped(total.value), is_number=True)
+        if unit := structure.find(field.currency or field.unit):
+            by_unit[total.unit][unit.name] = Cell(total.unit)
+    names = browsed.rows.column_names
+    return [Row([by_unit[unit].get(name, Cell("")) for name in names]) for unit in sorted(by_unit)]
+
+
+def _cells(column: pa.ChunkedArray, texts: list[str | None], is_key_figure: bool) -> list[Cell]:
+    """Only key figures are grouped: a year or an id is no quantity."""
+    if is_key_figure:
+        return [Cell(_grouped(value), is_number=True) for value in column.to_pylist()]
+    return [Cell(_shortened(text or ""), is_number(column.type)) for text in texts]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
+
+
+def _grouped(value: Decimal | float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,f}" if isinstance(value, Decimal) else f"{value:,}"

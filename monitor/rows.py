@@ -1,0 +1,54 @@
+"""The form in which one row of a reference store is added or changed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+from django import forms
+
+from etlcore.fields import Field
+from etlcore.fitting import as_text, fit
+from etlcore.stores.snapshot import StoreSnapshot
+
+NOTATIONS = {"dec": ", as 1234.56", "float": ", as 1234.56", "date": ", as YYYY-MM-DD", "time": ", as HHMMSS"}
+
+
+def find_row(snapshot: StoreSnapshot, key: Mapping[str, str]) -> dict[str, str] | None:
+    found = snapshot.read(matching=pa.table({name: [key[name]] for name in snapshot.structure.key}))
+    if not found.num_rows:
+        return None
+    return {name: as_text(found[name])[0].as_py() or "" for name in found.column_names}
+
+
+class ValueField(forms.CharField):
+    def __init__(self, field: Field, is_key: bool, is_stored: bool) -> None:
+        super().__init__(
+            label=f"{field.label} ({field.name})" if field.label else field.name,
+            help_text=f"{'Key, ' if is_key else ''}{field.type}{NOTATIONS.get(field.type.kind, '')}",
+            required=False,
+            disabled=is_key and is_stored,
+            strip=not (is_key and is_stored),
+        )
+        self.field_type = field.type
+
+    def clean(self, value: Any) -> str:
+        fitted = fit(pa.array([super().clean(value)]), self.field_type)
+        if fitted.failures:
+            raise forms.ValidationError(fitted.failures[0].text)
+        return as_text(fitted.values)[0].as_py() or ""
+
+
+class RowForm(forms.Form):
+    def __init__(self, data: Any, snapshot: StoreSnapshot, stored: dict[str, str] | None) -> None:
+        super().__init__(data, initial=stored)
+        self.snapshot, self.is_new = snapshot, stored is None
+        for field in snapshot.structure:
+            self.fields[field.name] = ValueField(field, field.name in snapshot.structure.key, not self.is_new)
+
+    def clean(self) -> None:
+        if self.errors or not self.is_new:
+            return
+        if not any(self.data.get(name, "").strip() for name in self.snapshot.structure.key):
+            raise forms.ValidationError("Fill in the key.")
+        if find_row(self.snapshot, self.cleaned_data):
+            raise forms.ValidationError("A row with this key exists already. Change that row instead.")

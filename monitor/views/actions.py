@@ -1,0 +1,40 @@
+"""What people do to a request. A refusal is shown on the request's page."""
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from etlapp.loads import lifecycle
+from etlapp.loads.models import Light, LoadRequest
+from etlcore.errors import LoadlightError
+
+
+@require_POST
+def decide(request: HttpRequest, number: int) -> HttpResponse:
+    light, reason = request.POST.get("light", ""), request.POST.get("reason", "")
+    if light not in (Light.GREEN, Light.RED):
+        return HttpResponseBadRequest("A request is set either green or red.")
+    return _attempt(request, number, lambda user: lifecycle.decide(number, light, user, reason))
+
+
+@require_POST
+def cancel(request: HttpRequest, number: int) -> HttpResponse:
+    return _attempt(request, number, lambda user: lifecycle.cancel(number, user))
+
+
+@require_POST
+def restart(request: HttpRequest, number: int) -> HttpResponse:
+    current = request.POST.get("definitions") == "current"
+    return _attempt(request, number, lambda user: lifecycle.restart(number, user, current=current))
+
+
+def _attempt(request: HttpRequest, number: int, action: Callable[[str], object]) -> HttpResponse:
+    get_object_or_404(LoadRequest, pk=number)
+    try:
+        action(request.user.get_username())
+    except LoadlightError as error:
+        messages.error(request, str(error))
+    return redirect("monitor:request", number)

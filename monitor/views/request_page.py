@@ -1,0 +1,53 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from etlapp.loads import workers
+from etlapp.loads.models import Light, LoadMessage, LoadRequest
+from monitor import tree
+from monitor.balance import shares
+from monitor.views.live import live_page
+
+PACKAGES_ON_A_PAGE = 20
+GROUPS_ON_A_PAGE = 100
+PACKAGE_FILTERS = {"": "All", Light.RED: "Red", Light.YELLOW: "Yellow"}
+
+
+def request_page(request: HttpRequest, number: int) -> HttpResponse:
+    run = get_object_or_404(LoadRequest.objects.select_related("target", "load", "plan"), pk=number)
+    problem = tree.first_problem(run.messages.all())
+    extraction, publication = tree.phase_nodes(run, problem)
+    context = {
+        "run": run,
+        "problem": problem,
+        "shares": shares(run.counts),
+        "decisions": list(run.decisions.all()),
+        "versions": run.plan.versions.select_related("definition").defer("content").order_by("definition"),
+        "extraction": extraction,
+        "publication": publication,
+        "groups": Paginator(tree.message_groups(run), GROUPS_ON_A_PAGE).get_page(request.GET.get("groups")),
+        "lacks_workers": run.light == Light.RUNNING and not workers.alive(),
+    }
+    return live_page(request, "monitor/request.html", context | _packages(request, run, problem))
+
+
+def _packages(request: HttpRequest, run: LoadRequest, problem: LoadMessage | None) -> dict[str, Any]:
+    light = request.GET.get("packages", "")
+    light = light if light in PACKAGE_FILTERS else ""
+    packages = run.packages.only(
+        "request", "number", "state", "light", "read", "written", "started_at", "ended_at"
+    )
+    number = request.GET.get("page")
+    if light:
+        packages = packages.filter(light=light)
+    elif not number and problem and problem.package:
+        number = str((problem.package.number - 1) // PACKAGES_ON_A_PAGE + 1)
+    page = Paginator(packages, PACKAGES_ON_A_PAGE).get_page(number)
+    return {
+        "page": page,
+        "packages": tree.package_nodes(run, list(page), problem),
+        "package_light": light,
+        "package_filters": PACKAGE_FILTERS if run.package_count > PACKAGES_ON_A_PAGE else {},
+    }

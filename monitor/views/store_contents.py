@@ -1,0 +1,97 @@
+from tempfile import TemporaryFile
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import FileResponse, HttpRequest, HttpResponseBase
+
+from etlapp.loads import warehouse
+from etlapp.loads.models import LoadRequest
+from etlcore.errors import LoadlightError
+from etlcore.stores.browsing import FILTER_HELP, browse, scan_browsed
+from etlcore.stores.snapshot import StoreSnapshot
+from monitor import export, grid
+from monitor.views.live import live_page
+from monitor.views.stores import TABS, active_store
+
+ROWS_ON_A_PAGE = 50
+FILTER_PREFIX = "f."
+
+
+def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResponseBase:
+    store = active_store(name)
+    # Read before the rows, so that an edit never shows as published above rows that lack it.
+    edit = LoadRequest.objects.filter(pk=_number(request, "edit", 0), target=store).first()
+    snapshot = warehouse.present()[name]
+    view = _view(request, changes)
+    context = {"store": store, "tabs": TABS, "run": edit, "changes": changes, "filter_help": FILTER_HELP}
+    try:
+        if (extension := request.GET.get("export")) in export.WRITERS:
+            return _download(snapshot, view, str(extension))
+        context |= _page(snapshot, view, _number(request, "page", 1))
+    except LoadlightError as error:
+        context["refusal"] = str(error)
+    context |= {
+        "columns": _columns(snapshot, view),
+        "is_filtered": bool(view["filters"]),
+        "is_editable": store.builtin and not changes,
+        "excel_rows": export.EXCEL_ROWS,
+    }
+    return live_page(request, "monitor/store/contents.html", context)
+
+
+def _number(request: HttpRequest, name: str, default: int) -> int:
+    text = request.GET.get(name, "")
+    return max(default, int(text)) if text.isdecimal() and len(text) < 13 else default
+
+
+def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:
+    """The arguments that choose and order the rows."""
+    typed = {key: request.GET[key] for key in request.GET if key.startswith(FILTER_PREFIX)}
+    return {
+        "changes": changes,
+        "filters": {key.removeprefix(FILTER_PREFIX): text for key, text in typed.items() if text},
+        "sort": request.GET.get("sort", ""),
+        "descending": request.GET.get("order") == "descending",
+    }
+
+
+def _columns(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[dict[str, Any]]:
+    order = "descending" if view["descending"] else "ascending"
+    return [
+        {
+            "name": name,
+            "field": snapshot.structure.find(name),
+            "is_key": name in snapshot.structure.key,
+            "filter": view["filters"].get(name, ""),
+            "order": order if name == view["sort"] else "",
+        }
+        for name in [*snapshot.structure.names, *snapshot.extra_columns(view["changes"]).values()]
+    ]
+
+
+def _page(snapshot: StoreSnapshot, view: dict[str, Any], number: int) -> dict[str, Any]:
+    browsed = browse(snapshot, **view, offset=(number - 1) * ROWS_ON_A_PAGE, limit=ROWS_ON_A_PAGE)
+    page = Paginator(range(browsed.count), ROWS_ON_A_PAGE).get_page(number)
+    if page.number != number:
+        return _page(snapshot, view, page.number)
+    return {
+        "page": page,
+        "rows": grid.body_rows(browsed.rows, snapshot.structure),
+        "totals": grid.total_rows(browsed, snapshot.structure),
+    }
+
+
+def _download(snapshot: StoreSnapshot, view: dict[str, Any], extension: str) -> FileResponse:
+    if extension == "xlsx" and browse(snapshot, **view, limit=0).count > export.EXCEL_ROWS:
+        raise LoadlightError(f"A workbook takes up to {export.EXCEL_ROWS:,} rows. Filter, or export as CSV.")
+    tables = scan_browsed(snapshot, **view)
+    schema = next(tables).schema
+    file = TemporaryFile()  # noqa: SIM115  The response closes it.
+    try:
+        export.WRITERS[extension](file, schema, tables)
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    name = f"{snapshot.structure.name}{'__changes' if view['changes'] else ''}.{extension}"
+    return FileResponse(file, as_attachment=True, filename=name)

@@ -1,0 +1,73 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, Subquery
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.plans import source_and_target
+from etlapp.modeling import catalog
+from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.stores.state import StoreState
+from monitor.overview import PAGE_SIZE, listed
+from monitor.views.live import live_page
+
+TABS = [
+    ("Contents", "monitor:store"),
+    ("Change log", "monitor:store_changes"),
+    ("Requests", "monitor:store_requests"),
+    ("Fields and use", "monitor:store_definition"),
+]
+
+
+def active_store(name: str) -> Definition:
+    stores = Definition.objects.filter(kind="stores", name=name, active__isnull=False)
+    if store := stores.select_related("active").first():
+        return store
+    raise Http404
+
+
+def store_list(request: HttpRequest) -> HttpResponse:
+    stores = Definition.objects.filter(kind="stores", active__isnull=False)
+    newest = StoreVersion.objects.filter(store=OuterRef("pk")).order_by("-pk").values("pk")[:1]
+    versions = StoreVersion.objects.filter(pk__in=stores.annotate(newest=Subquery(newest)).values("newest"))
+    present = {version.store_id: version for version in versions.defer("changes")}
+    context: dict[str, list[Any]] = {"stores": [], "reference_stores": []}
+    for store in sorted(stores.select_related("active"), key=lambda store: store.name.casefold()):
+        version = present.get(store.pk)
+        rows = StoreState.model_validate(version.state).rows if version else 0
+        entry = {"definition": store, "rows": rows, "changed_at": version and version.created_at}
+        context["reference_stores" if store.builtin else "stores"].append(entry)
+    return render(request, "monitor/stores.html", context)
+
+
+def requests(request: HttpRequest, name: str) -> HttpResponse:
+    store = active_store(name)
+    paginator = Paginator(listed(LoadRequest.objects.filter(target=store)), PAGE_SIZE)
+    context = {"store": store, "tabs": TABS, "page": paginator.get_page(request.GET.get("page"))}
+    return live_page(request, "monitor/store/requests.html", context)
+
+
+def definition(request: HttpRequest, name: str) -> HttpResponse:
+    store = active_store(name)
+    versions = catalog.active_versions()
+    flow = catalog.flow_of(versions.values())
+    users = sorted(catalog.users_of([store.reference], versions))
+    roles = {user: _role(flow, user, name, ["stores", name] in versions[user].needs) for user in users}
+    uses = [(user, role) for user, role in roles.items() if role]
+    context = {"store": store, "tabs": TABS, "structure": flow.structure(name), "uses": uses}
+    return render(request, "monitor/store/definition.html", context)
+
+
+def _role(flow: Flow, user: Reference, store: str, names_it: bool) -> str:
+    """Empty for an object that needs the store only by way of another."""
+    source = target = None
+    if user.kind == "loads":
+        source, target = source_and_target(flow, user.name)
+    elif user.kind == "transformations":
+        source, target = flow.get(user).source, flow.get(user).target
+    if store in (source, target):
+        return "writes it" if store == target else "reads it"
+    return "looks it up" if names_it else ""
