@@ -1,13 +1,37 @@
-"""Checks a source's settings."""
+"""Checks a source's settings. Whether its file exists is a matter for the request."""
+
+from collections.abc import Iterator
 
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
+from etlcore.sources.formats.headers import column_number
+from etlcore.sources.formats.layout import delimiter_of
+from etlcore.sources.notation.dates import date_patterns
 
 
 def check_source(flow: Flow, name: str) -> list[Problem]:
-    encoding = flow.sources[name].encoding
+    return [Problem(("sources", name, *keys), text) for keys, text in _file_faults(flow.sources[name])]
+
+
+def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
+    if "\0" in source.path:
+        yield ("path",), "A path cannot hold a NUL character."
     try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        return [Problem(("sources", name, "encoding"), f'"{encoding}" is no known encoding.')]
-    return []
+        "a".encode(source.encoding or "utf-8")
+    except (LookupError, ValueError):
+        yield (
+            ("encoding",),
+            f'"{source.encoding}" is no encoding. Name one such as utf-8, cp1250 or shift_jis.',
+        )
+    delimiter = delimiter_of(source.delimiter)
+    if len(delimiter) > 1 or delimiter.isalnum() or delimiter in ('"', "\r", "\n", "\0"):
+        yield ("delimiter",), f'"{delimiter}" cannot separate cells. Give one sign, such as ";", or "tab".'
+    try:
+        date_patterns(source.date_format)
+    except ValueError as error:
+        yield ("date_format",), str(error)
+    for name, field in source.fields.items():
+        if field.column and not source.header and not column_number(field.column, has_header=False):
+            text = f'A file without a header has no column "{field.column}". Give its number, from 1.'
+            yield ("fields", name, "column"), text

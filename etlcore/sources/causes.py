@@ -1,0 +1,51 @@
+"""The messages of reading files, one number for each cause."""
+
+from enum import Enum
+
+from etlcore.messages import MessageKind
+
+MISSING_FILE = MessageKind("E", "FILE", 1)
+EMPTY_FILE = MessageKind("E", "FILE", 2)
+UNREADABLE_FILE = MessageKind("E", "FILE", 3)
+WRONG_FORMAT = MessageKind("E", "FILE", 4)
+DAMAGED_FILE = MessageKind("E", "FILE", 5)
+CHANGED_FILE = MessageKind("E", "FILE", 6)
+WRONG_ENCODING = MessageKind("E", "FILE", 7)
+PAST_LIMIT = MessageKind("E", "FILE", 8)
+MISSING_COLUMN = MessageKind("E", "FILE", 9)
+DOUBLED_COLUMN = MessageKind("E", "FILE", 10)
+OPEN_SHEET = MessageKind("E", "FILE", 11)
+OPEN_DECIMAL = MessageKind("E", "FILE", 12)
+OPEN_DATE_FORMAT = MessageKind("E", "FILE", 13)
+
+RECORD_ABOVE_HEADER = MessageKind("W", "FILE", 40)
+
+LAYOUT = MessageKind("I", "FILE", 50)
+ENCODING = MessageKind("I", "FILE", 51)
+NOTATION_FOUND = MessageKind("I", "FILE", 52)
+PASSED_OVER = MessageKind("I", "FILE", 53)
+NO_RECORDS = MessageKind("I", "FILE", 54)
+
+
+class Defect(Enum):
+    """Why a row is no record. A staged row holds its defect as a text that starts with the title."""
+
+    TOO_MANY_CELLS = 20, "Too many cells"
+    TOO_FEW_CELLS = 21, "Too few cells"
+    BROKEN_QUOTES = 22, "Unclosed quote"
+    OUTSIDE_LIST = 23, "Outside the list"
+    TOTALS = 24, "Totals row"
+    NO_JSON_OBJECT = 25, "No JSON object"
+    CELL_ERROR = 26, "Spreadsheet error"
+    OTHER = 29, ""
+
+    def __init__(self, number: int, title: str) -> None:
+        self.kind = MessageKind("E", "FILE", number)
+        self.title = title
+
+    def saying(self, detail: str) -> str:
+        return f"{self.title}: {detail}"
+
+    @classmethod
+    def of(cls, text: str) -> "Defect":
+        return next(defect for defect in cls if text.startswith(defect.title))

@@ -1,0 +1,117 @@
+"""One file of a source while it is read: its bytes, its faults and its messages."""
+
+import gzip
+import stat
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, cast
+
+import pyarrow as pa
+
+from etlcore.definitions.sources import FileSource
+from etlcore.fields import DEFECT, LINE, Structure
+from etlcore.messages import Message, MessageError, MessageKind, MessageLog
+from etlcore.sources import causes
+
+MEGABYTE = 1024 * 1024
+_GZIP_SIGNATURE = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a format delivers: the source's fields as text, LINE and DEFECT."""
+
+    table: pa.Table
+    # By field, the cells that the file holds as numbers. These have a point in any notation.
+    true_numbers: dict[str, pa.Array] = field(default_factory=dict)
+    has_points: bool = False  # Whether its kind of file has decimal points unless a number shows otherwise.
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    source: FileSource
+    structure: Structure
+    log: MessageLog
+
+    @property
+    def name(self) -> str:
+        return printable(self.path.name)
+
+    @property
+    def schema(self) -> pa.Schema:
+        fields = [(name, pa.string()) for name in self.structure.names]
+        return pa.schema([*fields, (LINE, pa.int64()), (DEFECT, pa.string())])
+
+    def error(self, kind: MessageKind, text: str, line: int | None = None) -> MessageError:
+        return MessageError(Message(kind, f"{self.name}: {text}", line=line))
+
+    def say(self, kind: MessageKind, text: str, line: int | None = None) -> None:
+        self.log.add(Message(kind, f"{self.name}: {text}", line=line))
+
+    def fingerprint(self) -> tuple[int, int, int]:
+        """Differs once the file has been written to or replaced."""
+        with self._naming_faults():
+            status = self.path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+            remedy = 'Name a file, or a pattern such as "data/*.csv".'
+            raise self.error(causes.UNREADABLE_FILE, f"This is {kind}, not a file. {remedy}")
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The file's bytes, unpacked if they are gzipped."""
+        with self._naming_faults(), self.path.open("rb") as stream:
+            if stream.peek(2).startswith(_GZIP_SIGNATURE):
+                with gzip.GzipFile(fileobj=stream) as unpacked:
+                    yield cast(IO[bytes], unpacked)
+            else:
+                yield stream
+
+    @contextmanager
+    def open_seekable(self, unpacked_limit: int) -> Iterator[IO[bytes]]:
+        """For formats that are read out of order, which a gzip stream does only by starting again."""
+        with self.open() as stream:
+            if not isinstance(stream, gzip.GzipFile):
+                yield stream
+                return
+            with tempfile.TemporaryFile() as copy:
+                while chunk := stream.read(MEGABYTE):
+                    copy.write(chunk)
+                    if copy.tell() > unpacked_limit:
+                        raise self.too_large(unpacked_limit)
+                copy.seek(0)
+                yield copy
+
+    def too_large(self, limit: int) -> MessageError:
+        text = f"The file unpacks to more than the limit of {limit // MEGABYTE:,} MB."
+        return self.error(causes.PAST_LIMIT, f"{text} Split it, or save it as CSV.")
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError):
+            text = f'There is no file {printable(str(self.path))}. Put it there, or change the "path".'
+            raise MessageError(Message(causes.MISSING_FILE, text)) from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            text = f"The gzip file is damaged or cut short ({error}). Copy or export it again."
+            raise self.error(causes.DAMAGED_FILE, text) from error
+        except OSError as error:
+            text = f"The file cannot be read: {error.strerror or error}."
+            remedy = f"See that the workers can read {printable(str(self.path))}."
+            raise self.error(causes.UNREADABLE_FILE, f"{text} {remedy}") from error
+
+
+def printable(name: str) -> str:
+    """File names need not be valid Unicode, as messages and tables must."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,0 +1,107 @@
+"""Sources of the type `file`: finds their files and reads one after the other."""
+
+import glob
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous
+from etlcore.definitions.sources import FileSource
+from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
+from etlcore.messages import Message, MessageError, MessageLog
+from etlcore.sources import causes
+from etlcore.sources.file import Rows, SourceFile, printable
+from etlcore.sources.formats.catalog import reader_for
+from etlcore.sources.notation.canonical import Notation
+from etlcore.sources.notation.inference import NotationFinder
+
+
+def matching_files(source: FileSource) -> list[Path]:
+    """The files that the source's path or pattern names, in name order."""
+    if not source.path:
+        return []
+    # The part that exists is taken as it stands, as a folder's name may hold brackets.
+    path = Path(source.path)
+    base = next((part for part in (path, *path.parents) if _exists(part)), Path())
+    if base == path:
+        return [path]
+    found = (base / name for name in glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True))  # noqa: PTH207
+    # Excel keeps a lock file with this prefix beside an open workbook.
+    return sorted({path for path in found if not path.is_dir() and not path.name.startswith("~$")})
+
+
+def read_files(
+    source: FileSource, structure: Structure, log: MessageLog, paths: Sequence[Path] | None
+) -> Iterator[pa.Table]:
+    if paths is None:
+        paths = matching_files(source) or _unmatched(source.path)
+    for path in paths:
+        yield from _read_unchanged(SourceFile(Path(path), source, structure, log))
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _unmatched(path: str) -> list[Path]:
+    if not path:
+        text = 'The source has no "path". Set one, or give the load a file.'
+    elif "*" in path or "?" in path:
+        text = f'No file matches {printable(path)}. Put one there, or change the "path".'
+    else:
+        return [Path(path)]  # Opening it tells what is wrong with it.
+    raise MessageError(Message(causes.MISSING_FILE, text))
+
+
+def _read_unchanged(file: SourceFile) -> Iterator[pa.Table]:
+    fingerprint = file.fingerprint()
+    try:
+        for table in _read(file):
+            _check_unchanged(file, fingerprint)
+            yield table
+    except MessageError:
+        _check_unchanged(file, fingerprint)  # A file that is being written looks faulty in many ways.
+        raise
+    _check_unchanged(file, fingerprint)
+
+
+def _check_unchanged(file: SourceFile, fingerprint: tuple[int, int, int]) -> None:
+    if not _exists(file.path) or file.fingerprint() != fingerprint:
+        text = "The file changed while it was read. Run the load again once the file is complete."
+        raise file.error(causes.CHANGED_FILE, text)
+
+
+def _read(file: SourceFile) -> Iterator[pa.Table]:
+    read = reader_for(file)
+
+    def read_again() -> Generator[Rows, None, None]:
+        yield from read(replace(file, log=MessageLog()))
+
+    finder = NotationFinder(file, read_again)
+    records = 0
+    for rows in read(file):
+        records += rows.table.num_rows
+        yield _staged(file, rows, finder.notation_for(rows))
+    if not records:
+        file.say(causes.NO_RECORDS, "Nothing came: the file has no records.")
+
+
+def _staged(file: SourceFile, rows: Rows, notation: Notation) -> pa.Table:
+    table = rows.table
+    columns = {name: table[name] for name in file.structure.names}
+    if notation.decimal == ",":
+        for name, is_number in rows.true_numbers.items():
+            cells = contiguous(table[name])
+            columns[name] = pc.if_else(is_number, pc.replace_substring(cells, ".", ","), cells)
+    zeros = pa.repeat(pa.scalar(0, pa.int32()), table.num_rows)
+    columns[LINE] = table[LINE]
+    columns[FILE] = pa.DictionaryArray.from_arrays(zeros, [file.name], safe=False)
+    columns[NOTATION] = pa.DictionaryArray.from_arrays(zeros, [str(notation)], safe=False)
+    columns[DEFECT] = table[DEFECT]
+    return pa.table(columns)

@@ -1,0 +1,58 @@
+"""The file formats, told apart by content: SAP and others save text under the name of a workbook."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from etlcore.sources import causes
+from etlcore.sources.file import Rows, SourceFile
+from etlcore.sources.formats.delimited import read_delimited
+from etlcore.sources.formats.json_lines import read_json_lines
+from etlcore.sources.formats.parquet import read_parquet
+from etlcore.sources.formats.text import UTF16_MARKS
+from etlcore.sources.formats.workbook import read_workbook
+
+Reader = Callable[[SourceFile], Iterator[Rows]]
+
+
+class Format(NamedTuple):
+    start: str  # A pattern for the file's first characters.
+    read: Reader
+    suffixes: tuple[str, ...] = ()  # Names that mean this format, whatever text the file starts with.
+
+
+FORMATS = (
+    Format(r"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook),
+    Format(r"PAR1[\x00-\x1f]", read_parquet),
+    Format(r'\s*\{\s*"', read_json_lines, (".jsonl", ".ndjson")),
+)
+
+_OTHER_KINDS = {
+    r"\s*\[\s*[{\]]": "one JSON array. Save it as JSON Lines, with one object on each line",
+    r"(?i)\s*(<\?xml|<!doctype|<html|<table|mime-version:)": "a web page or XML. Save it as CSV or .xlsx",
+    r"%PDF-": "a PDF document. Export the data as CSV or .xlsx",
+}
+_CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
+
+
+def reader_for(file: SourceFile) -> Reader:
+    with file.open() as stream:
+        head = stream.read(4096)
+    is_wide = head.startswith(UTF16_MARKS)
+    start = head.decode("utf-16", "replace") if is_wide else head.decode("latin-1").removeprefix("ï»¿")
+    if not start:
+        raise file.error(
+            causes.EMPTY_FILE, "The file is empty, as a failed export leaves it. Export it again."
+        )
+    for pattern, kind in _OTHER_KINDS.items():
+        if re.match(pattern, start):
+            raise file.error(causes.WRONG_FORMAT, f"The file is {kind}.")
+    by_content = (entry.read for entry in FORMATS if re.match(entry.start, start))
+    if read := next(by_content, None):
+        return read
+    if not file.source.encoding and (len(_CONTROLS.findall(start)) > len(start) / 50 or "\0" in start[:4]):
+        text = "The file is binary: not text, a workbook or Parquet."
+        remedy = 'If it is text after all, such as UTF-16 with no byte order mark, set the "encoding".'
+        raise file.error(causes.WRONG_FORMAT, f"{text} {remedy}")
+    name = file.name.lower().removesuffix(".gz")
+    return next((entry.read for entry in FORMATS if name.endswith(entry.suffixes)), read_delimited)

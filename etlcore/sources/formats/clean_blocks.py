@@ -1,0 +1,85 @@
+"""The fast path: Arrow's CSV parser, for blocks in which every line is one ordinary record."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from etlcore.columns import contiguous
+from etlcore.sources.cells import BLANKS, bytes_of, trimmed
+from etlcore.sources.formats.layout import Layout
+
+
+class CleanBlocks:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._spare = range(layout.spare_from, layout.width)
+        self._is_boundary = np.isin(np.arange(256), list(f'{layout.delimiter}\r\n"'.encode()))
+
+    def parse(self, block: bytes, lines: int) -> list[pa.Array] | None:
+        """The fields' columns, or None if the block has anything that needs a closer look."""
+        layout = self.layout
+        if layout.is_list or not layout.delimiter.isascii() or not self._has_plain_quotes(block):
+            return None
+        table = self._read(block)
+        if table is None or table.num_rows != lines:
+            return None
+        columns = {int(name): trimmed(contiguous(table[name])) for name in table.column_names}
+        if any(len(bytes_of(columns[index])) for index in self._spare):
+            return None
+        fields = [columns[index] for index in layout.positions]
+        names = ["".join(layout.header[index : index + 1]) for index in layout.positions]
+        return None if _has_row(fields, [""] * len(fields)) or _has_row(fields, names) else fields
+
+    def _has_plain_quotes(self, block: bytes) -> bool:
+        """Whether all quotes enclose whole cells, and none of those has blanks that trimming would take."""
+        if b'"' not in block:
+            return True
+        data = np.frombuffer(block, np.uint8)
+        quotes = np.flatnonzero(data == ord('"'))
+        opening, closing = quotes[::2], quotes[1::2]
+        # Index -1 is the block's last line end, which rightly counts as coming before its first cell.
+        return bool(
+            len(opening) == len(closing)
+            and self._is_boundary[data[opening - 1]].all()
+            and self._is_boundary[data[closing + 1]].all()
+            and not _has_blank(data, opening + 1, closing - 1)
+        )
+
+    def _read(self, block: bytes) -> pa.Table | None:
+        names = [str(index) for index in range(self.layout.width)]
+        wanted = [str(index) for index in sorted({*self.layout.positions, *self._spare})]
+        try:
+            return pa.csv.read_csv(
+                pa.BufferReader(block),
+                pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+                pa.csv.ParseOptions(
+                    delimiter=self.layout.delimiter, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+
+
+def _has_blank(data: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> bool:
+    """Whether a blank starts at one of the first bytes or ends at one of the last."""
+    for blank in map(str.encode, BLANKS):
+        for starts in (firsts, lasts - len(blank) + 1):
+            for offset, byte in enumerate(blank):
+                starts = starts[data.take(starts + offset, mode="clip") == byte]
+            if len(starts):
+                return True
+    return False
+
+
+def _has_row(columns: list[pa.Array], cells: list[str]) -> bool:
+    matches = None
+    for column, cell in zip(columns, cells, strict=True):
+        is_equal = pc.equal(column, cell)
+        matches = is_equal if matches is None else pc.and_(matches, is_equal)
+        if not matches.true_count:
+            return False
+    return True

@@ -1,0 +1,46 @@
+"""CSV, other separated text, and SAP's list downloads."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from etlcore.columns import counting
+from etlcore.sources.file import Rows, SourceFile
+from etlcore.sources.formats import text
+from etlcore.sources.formats.clean_blocks import CleanBlocks
+from etlcore.sources.formats.layout import SAMPLE_LINES, find_layout
+from etlcore.sources.formats.odd_blocks import OddBlocks
+from etlcore.sources.formats.totals import marking_totals
+
+
+def read_delimited(file: SourceFile) -> Iterator[Rows]:
+    blocks = text.read_blocks(file)
+    start: list[bytes] = []
+    size = 0
+    for _, _, block in blocks:
+        start += block.splitlines(keepends=True)
+        size += len(block)
+        if len(start) >= SAMPLE_LINES or size > text.MAX_ROW_BYTES:
+            break
+    layout = find_layout(file, start)
+    clean, odd = CleanBlocks(layout), OddBlocks(file, layout)
+
+    def tables() -> Iterator[pa.Table]:
+        body = start[layout.body_start :]
+        waiting: list[bytes] = []  # The lines of a record that goes on in the next block.
+        line = layout.body_start + 1
+        for part in ([(line, len(body), b"".join(body))] if body else [], blocks):
+            for _, count, block in part:
+                if not waiting and (columns := clean.parse(block, count)):
+                    table = pa.table([*columns, counting(count, line), pa.nulls(count)], schema=file.schema)
+                else:
+                    waiting += block.splitlines(keepends=True)
+                    table, count = odd.parse(waiting, line, is_last=False)
+                    del waiting[:count]
+                line += count
+                yield table
+        if waiting:
+            yield odd.parse(waiting, line, is_last=True)[0]
+        odd.report()
+
+    yield from marking_totals((Rows(table, has_points=layout.delimiter == ",") for table in tables()), file)

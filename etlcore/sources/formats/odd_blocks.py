@@ -1,0 +1,187 @@
+"""Reads blocks that hold more than ordinary records, and accounts for each of their lines."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.fitting import quoted
+from etlcore.sources import causes
+from etlcore.sources.causes import Defect
+from etlcore.sources.cells import BLANKS, trimmed
+from etlcore.sources.file import SourceFile, counted
+from etlcore.sources.formats.layout import RULE, Layout, title_pattern
+from etlcore.sources.formats.quoting import Record, Splitter
+
+_CELLS = pa.list_(pa.string())
+
+
+class OddBlocks:
+    """Lines without quotes are still split by column operations; only the others are looked at singly."""
+
+    def __init__(self, file: SourceFile, layout: Layout) -> None:
+        self.file, self.layout = file, layout
+        self._splitter = Splitter(layout.delimiter, layout.widths)
+        self._frame = [match.start() for match in re.finditer(r"\|", layout.header_line)]
+        self._passed_over: Counter[str] = Counter()
+        self._first_lines: dict[str, int] = {}
+
+    def parse(self, lines: Sequence[bytes], first_line: int, is_last: bool) -> tuple[pa.Table, int]:
+        """The rows, and how many lines they took. The other lines belong to a record that goes on."""
+        texts = pc.ascii_rtrim(pa.array(lines, pa.binary()).view(pa.string()), "\r\n")
+        is_plain = np.ones(len(lines), bool)
+        records, taken = self._single_records(lines, texts, is_plain, is_last)
+        if self.layout.is_list:
+            is_plain[:taken] &= ~self._page_furniture(texts[:taken], is_plain[:taken], first_line, records)
+        plain = np.flatnonzero(is_plain[:taken])
+        split = pc.split_pattern(texts.take(plain), self.layout.delimiter)
+        cells = pa.ListArray.from_arrays(split.offsets, trimmed(split.values))
+        singles = pa.array([record.cells for record in records.values()], _CELLS)
+        indices = np.concatenate([plain, np.fromiter(records, np.int64)])
+        order = np.argsort(indices)
+        rows = pa.concat_arrays([cells, singles]).take(order) if records else cells
+        return self._table(rows, indices[order], first_line, records), taken
+
+    def report(self) -> None:
+        parts = [
+            f"{counted(count, kind)} (first on line {self._first_lines[kind]})"
+            for kind, count in self._passed_over.items()
+        ]
+        if parts:
+            self.file.say(causes.PASSED_OVER, f"Not records: {', '.join(parts)}.")
+
+    def _pass_over(self, kind: str, lines: Sequence[int] | np.ndarray) -> None:
+        if len(lines):
+            self._passed_over[kind] += len(lines)
+            self._first_lines.setdefault(kind, int(lines[0]))
+
+    def _single_records(
+        self, lines: Sequence[bytes], texts: pa.Array, is_plain: np.ndarray, is_last: bool
+    ) -> tuple[dict[int, Record], int]:
+        records = {}
+        if not self.layout.has_quoting:
+            records = self._framed_records(texts)
+            is_plain[list(records)] = False
+            return records, len(lines)
+        for index in _where(pc.match_substring(texts, '"')):
+            if not is_plain[index] or self._is_title(texts, index):
+                continue
+            record = self._splitter.split(lines, index, is_last)
+            if record is None:
+                return records, index
+            records[index] = record
+            is_plain[index : index + record.lines] = False
+        return records, len(lines)
+
+    def _is_title(self, texts: pa.Array, index: int) -> bool:
+        return self.layout.is_list and title_pattern(texts[index].as_py()) in self.layout.titles
+
+    def _framed_records(self, texts: pa.Array) -> dict[int, Record]:
+        """A list does not quote a "|" in a cell, but its frame stands where the header's does."""
+        records = {}
+        if self.layout.delimiter == "|":
+            for index in _where(pc.greater(pc.count_substring(texts, "|"), len(self._frame))):
+                line = texts[index].as_py().rstrip()
+                if len(line) == self._frame[-1] + 1 and all(line[at] == "|" for at in self._frame):
+                    bounds = zip(self._frame, self._frame[1:], strict=False)
+                    records[index] = Record(["", *(line[a + 1 : b].strip(BLANKS) for a, b in bounds), ""])
+        return records
+
+    def _page_furniture(
+        self, texts: pa.Array, is_plain: np.ndarray, first_line: int, records: dict[int, Record]
+    ) -> np.ndarray:
+        """Marks a list's rules, titles and footers. Other lines outside its margin get a defect."""
+        layout = self.layout
+        is_taken = _mask(pc.match_substring_regex(texts, RULE)) & is_plain
+        self._pass_over("rule", np.flatnonzero(is_taken) + first_line)
+        is_inside = pc.starts_with(pc.ascii_ltrim(texts, "\f"), layout.delimiter if layout.has_margin else "")
+        is_narrow = pc.less(pc.count_substring(texts, layout.delimiter), layout.widths.start - 1)
+        # In a list of tabs, narrow rows are common and a title stands outside the margin.
+        may_be_title = _mask(is_narrow) & (layout.delimiter != "\t" or not layout.has_margin)
+        for index in np.flatnonzero((~_mask(is_inside) | may_be_title) & is_plain & ~is_taken).tolist():
+            line = texts[index].as_py()
+            is_outside = not is_inside[index].as_py()
+            if not line.strip(BLANKS + layout.delimiter):
+                continue
+            pattern = title_pattern(line)
+            is_title = pattern in layout.titles and any(map(str.isalpha, pattern))
+            if is_title or (is_outside and layout.delimiter not in line):
+                self._pass_over("title or footer line", [first_line + index])
+                is_taken[index] = True
+            elif is_outside:
+                detail = f"{quoted(line)} does not start as the list's rows do. Export it without totals."
+                cells = self._splitter.split_plainly(line.encode())
+                records[index] = Record(cells, defect=Defect.OUTSIDE_LIST.saying(detail))
+                is_taken[index] = True
+        return is_taken
+
+    def _table(
+        self, rows: pa.Array, indices: np.ndarray, first_line: int, records: dict[int, Record]
+    ) -> pa.Table:
+        layout, lines = self.layout, indices + first_line
+        offsets = rows.offsets.to_numpy()
+        starts, ends = offsets[:-1], offsets[1:]
+        values = pa.concat_arrays([rows.values, pa.array([""])])
+        filled_before = np.append(0, np.cumsum(pc.binary_length(rows.values).to_numpy() > 0))
+
+        def column(position: int, chosen: np.ndarray | slice = slice(None)) -> pa.Array:
+            at = starts[chosen] + position
+            return values.take(np.where(at < ends[chosen], at, len(values) - 1))
+
+        is_blank = filled_before[ends] == filled_before[starts]
+        is_header = np.zeros(len(rows), bool)
+        if len(layout.header) > 1:
+            for row in _where(pc.equal(column(len(layout.header) - 1), layout.header[-1])):
+                is_header[row] = tuple(rows[row].as_py()[: len(layout.header)]) == layout.header
+        self._pass_over("empty line", lines[is_blank])
+        self._pass_over("repeated header", lines[is_header])
+
+        counts = ends - starts
+        fills_spare = filled_before[ends] > filled_before[np.minimum(starts + layout.spare_from, ends)]
+        is_long = fills_spare | ((counts >= layout.widths.stop) & (not layout.is_list))
+        is_short = (counts < layout.widths.start) & (not layout.is_list or layout.header_line.endswith("|"))
+        defects = np.full(len(rows), None, object)
+        kept = ~(is_blank | is_header)
+        for row in np.flatnonzero((is_long | is_short) & kept).tolist():
+            record = records.get(indices[row])
+            defects[row] = self._miscount(counts[row], is_long[row], record.lines if record else 1)
+        if layout.has_margin:
+            for row in _where(pc.match_substring_regex(column(1), r"^\*+$")):
+                defects[row] = self._totals(rows[row].as_py()) or defects[row]
+        for index, record in records.items():
+            if record.defect:
+                defects[np.searchsorted(indices, index)] = record.defect
+        columns = [column(position, kept) for position in layout.positions]
+        return pa.table([*columns, lines[kept], defects[kept].tolist()], schema=self.file.schema)
+
+    def _miscount(self, cells: int, is_long: bool, lines: int) -> str:
+        layout = self.layout
+        expected = min(layout.width, layout.spare_from) if cells <= layout.width else layout.width
+        text = f"the row has {cells}, not {expected}."
+        if lines > 1:
+            text += f" Its quotes make it {lines} lines long."
+        if is_long:
+            return Defect.TOO_MANY_CELLS.saying(f"{text} Put a cell that holds the separator in quotes.")
+        return Defect.TOO_FEW_CELLS.saying(f"{text} Complete it, or remove it if it is no record.")
+
+    def _totals(self, cells: list[str]) -> str | None:
+        """SAP marks a list's totals with asterisks in the first column, and leaves most others empty."""
+        pairs = zip(self.file.structure, self.layout.positions, strict=True)
+        filled = [(field.type.is_number, any(cells[at : at + 1])) for field, at in pairs if at != 1]
+        texts = [is_filled for is_number, is_filled in filled if not is_number]
+        if (True, True) in filled and sum(texts) <= len(texts) / 2:
+            return Defect.TOTALS.saying(
+                "the asterisk marks a sum of other rows. Export the list without them."
+            )
+        return None
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)
+
+
+def _where(flags: pa.Array) -> list[int]:
+    return np.flatnonzero(_mask(flags)).tolist()

@@ -1,0 +1,74 @@
+"""Parquet. A record's line is its row number."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from etlcore.columns import counting
+from etlcore.fields import Field
+from etlcore.fitting import as_text, fit
+from etlcore.sources import causes
+from etlcore.sources.file import MEGABYTE, Rows, SourceFile
+from etlcore.sources.formats import headers
+
+MAX_UNPACKED_BYTES = 16_384 * MEGABYTE
+_BATCH_CELLS = 250_000
+
+
+def read_parquet(file: SourceFile) -> Iterator[Rows]:
+    with file.open_seekable(MAX_UNPACKED_BYTES) as stream:
+        try:
+            yield from _read(file, pq.ParquetFile(stream, buffer_size=MEGABYTE, pre_buffer=False))
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            text = (
+                f"The Parquet file is damaged or cut short ({str(error).strip()}). Copy or export it again."
+            )
+            raise file.error(causes.DAMAGED_FILE, text) from error
+
+
+def _read(file: SourceFile, parquet: pq.ParquetFile) -> Iterator[Rows]:
+    header = parquet.schema_arrow.names
+    names = [header[position] for position in headers.named_positions(file, header, None)]
+    file.say(causes.LAYOUT, "Parquet.")
+    line, size = 1, max(100, _BATCH_CELLS // len(names))
+    for batch in parquet.iter_batches(size, columns=sorted(set(names)), use_threads=False):
+        count = batch.num_rows
+        pairs = [(field, batch.column(name)) for field, name in zip(file.structure, names, strict=True)]
+        texts = [_text(file, field, column) for field, column in pairs]
+        true_numbers = {
+            field.name: pa.repeat(True, count)
+            for field, column in pairs
+            if field.type.is_number and not _holds_text(column)
+        }
+        table = pa.table([*texts, counting(count, line), pa.nulls(count)], schema=file.schema)
+        yield Rows(table, true_numbers, has_points=True)
+        line += count
+
+
+def _holds_text(column: pa.Array) -> bool:
+    return "string" in str(column.type) or "binary" in str(column.type)
+
+
+def _text(file: SourceFile, field: Field, column: pa.Array) -> pa.Array:
+    """Staged as text like any file's cells, so that one package can hold files of several formats."""
+    if pa.types.is_nested(column.type) or pa.types.is_duration(column.type):
+        raise _wrong_kind(file, field, str(column.type))
+    if _holds_text(column):
+        try:
+            text = as_text(column)
+            text.validate(full=True)
+        except pa.ArrowInvalid:
+            raise _wrong_kind(file, field, "bytes that are not text") from None
+        return text
+    fitted = fit(column, field.type)
+    if not fitted.failures:
+        return as_text(fitted.values)
+    fails = pc.is_in(counting(len(column)), pa.array(fitted.failures.keys(), pa.int64()))
+    return pc.if_else(fails, as_text(column), as_text(fitted.values))
+
+
+def _wrong_kind(file: SourceFile, field: Field, kind: str) -> Exception:
+    text = f"The column of the field {field.name} holds {kind}, which no field can."
+    return file.error(causes.WRONG_FORMAT, f"{text} Export it as plain values, or leave the field out.")

@@ -1,0 +1,162 @@
+"""Dates, times and timestamps as people and programs write them."""
+
+import re
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.sources.cells import bytes_of, rewritten, unlike
+from etlcore.sources.notation.numbers import UNREADABLE
+
+DAY_FIRST, MONTH_FIRST = "DD/MM/YYYY", "MM/DD/YYYY"
+
+_MONTH_NAMES = (
+    "january januar jänner",
+    "february februar",
+    "march märz mrz",
+    "april",
+    "may mai",
+    "june juni",
+    "july juli",
+    "august",
+    "september sept",
+    "october oktober",
+    "november",
+    "december dezember",
+)
+_MONTHS = {
+    spelling: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for spelling in (name, name[:3])
+}
+_DAY, _MONTH, _NAME = "(?P<day>[0-9]{1,2})", "(?P<month>[0-9]{1,2})", r"(?P<month>[^\W\d_]{3,9})\.?"
+_YEAR, _ANY_YEAR = "(?P<year>[0-9]{4})", "(?P<year>[0-9]{4}|[0-9]{2})"
+_YEAR_FIRST = f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}"
+_SELF_EVIDENT = (
+    _YEAR_FIRST,
+    rf"{_DAY}\. ?{_MONTH}\. ?{_ANY_YEAR}",
+    rf"{_DAY}\.?[-/ ]?{_NAME}[-/, ]*{_ANY_YEAR}",
+    f"{_NAME}[- ]{_DAY}(?:, ?|[- ]){_ANY_YEAR}",
+    f"0?(?P<day>[0-9]{{1,2}})[-/]0?(?P<month>(?P=day))[-/]{_YEAR}",
+    f"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})",
+)
+_SLASHED = r"^\s*(?P<first>[0-9]{1,2})[-/](?P<second>[0-9]{1,2})[-/](?P<year>[0-9]{4}|[0-9]{2})(?:[^0-9]|$)"
+_TOKEN = re.compile("YYYY|YY|MMMM?|MM?|DD?")
+_CLOCK = r"(?P<clock>[0-9]{1,2}:[0-9]{2}.*)"
+_TIME_OF_DAY = re.compile(
+    r"([0-9]{1,2})(:[0-9:.,]+?) ?(?:([ap])\.?m\.?)?(?: ?(Z|UTC|GMT|[+-][0-9:]+))?", re.I
+)
+
+
+@lru_cache(maxsize=64)
+def date_patterns(date_format: str) -> list[re.Pattern[str]]:
+    """What a date may look like, the file's own format first. Raises ValueError for a wrong format."""
+    own = [_format_pattern(date_format)] if date_format else []
+    return [re.compile(pattern) for pattern in (*own, *_SELF_EVIDENT)]
+
+
+def _format_pattern(date_format: str) -> str:
+    layout = re.sub(r"[ T]+HH?:.*", "", date_format.strip().upper())
+    tokens, gaps = _TOKEN.findall(layout), _TOKEN.split(layout)
+    order = "".join(token[0] for token in tokens)
+    if order not in ("DMY", "MDY", "YMD") or re.search(r"[^-/., ]", "".join(gaps)):
+        raise ValueError(
+            f'"{date_format}" is no date format. Write one such as DD/MM/YYYY, MM/DD/YY or YYYYMMDD.'
+        )
+    is_packed = "" in gaps[1:3]
+    parts = {"D": _DAY, "M": _MONTH, "Y": _ANY_YEAR}
+    if is_packed or order == "YMD":
+        parts["Y"] = f"(?P<year>[0-9]{{{layout.count('Y')}}})"
+    pattern = ""
+    for token, gap in zip(tokens, gaps[1:], strict=True):
+        part = _NAME if token.startswith("MMM") else parts[token[0]]
+        pattern += part.replace("{1,2}", "{2}") if is_packed else part
+        pattern += re.sub("[-/]", "[-/]", gap.replace(".", r"\."))
+    return pattern
+
+
+def _date(text: str, date_format: str) -> str:
+    text = text.strip()
+    if re.fullmatch(r"0*|0+[-/.]0+[-/.]0+|\. +\.", text):
+        return ""
+    for pattern in date_patterns(date_format):
+        match = pattern.fullmatch(text)
+        month = _MONTHS.get(match["month"].lower(), match["month"]) if match else ""
+        if match and str(month).isdecimal():
+            year = match["year"]
+            century = "" if len(year) == 4 else "20" if year < "50" else "19"
+            return f"{century}{year}-{int(month):02}-{int(match['day']):02}"
+    return UNREADABLE
+
+
+def _clock(text: str) -> str:
+    match = _TIME_OF_DAY.fullmatch(text.strip().replace("\u202f", " "))
+    if not match or (match[3] and int(match[1]) > 12):
+        return text
+    hour = int(match[1]) % 12 + (12 if match[3] in "pP" else 0) if match[3] else int(match[1])
+    return f"{hour:02}{match[2]}{'Z' if (match[4] or '').isalpha() else match[4] or ''}"
+
+
+def canonical_dates(column: pa.Array, date_format: str) -> pa.Array:
+    """A date may come with the time of midnight, as spreadsheets and databases add it."""
+    distinct = column.dictionary_encode()
+    midnight = r"(?i)[ T,]+(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)(?:Z|\+00:?00)?$"
+    days = pc.replace_substring_regex(distinct.dictionary, midnight, "")
+    return _days(days, date_format).take(distinct.indices)
+
+
+def _days(column: pa.Array, date_format: str) -> pa.Array:
+    is_odd = unlike(column, "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}" + ("" if date_format else "|[0-9]{8}"))
+    return rewritten(column, is_odd, lambda text: _date(text, date_format))
+
+
+def canonical_times(column: pa.Array) -> pa.Array:
+    if bytes_of(column).max(initial=0) <= ord(":"):
+        return column
+    return rewritten(column, pc.match_substring_regex(column, "[mM]"), _clock)
+
+
+def canonical_timestamps(column: pa.Array, date_format: str) -> pa.Array:
+    is_odd = unlike(
+        column, r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9:.]+(Z|[+-][0-9:]+)?|[0-9.]{14,}"
+    )
+    if not is_odd.true_count:
+        return column
+    parts = pc.extract_regex(column.filter(is_odd), f"(?s)^(?P<day>.*?)(?:[ T,]+{_CLOCK})?$")
+    days, clocks = _days(parts.field("day"), date_format), parts.field("clock")
+    clocks = rewritten(clocks, unlike(clocks, "(?:[0-9]{2}:[0-9:.]+)?"), _clock)
+    clocks = pc.if_else(pc.and_(pc.equal(days, ""), pc.equal(clocks, "00:00:00")), "", clocks)
+    moments = pc.ascii_rtrim(pc.binary_join_element_wise(days, clocks, " "), " ")
+    return pc.replace_with_mask(column, is_odd, moments)
+
+
+def order_evidence(column: pa.Array) -> tuple[dict[str, pa.Array], pa.Array] | None:
+    """The cells that only one order of day and month explains, and those whose value depends on it."""
+    if (
+        bytes_of(column).min(initial=255) > ord("/")
+        or not pc.match_substring_regex(column, _SLASHED).true_count
+    ):
+        return None
+    parts = pc.extract_regex(column, _SLASHED)
+    first, second = (
+        pc.struct_field(parts, name).cast(pa.int8()).fill_null(0) for name in ("first", "second")
+    )
+    day_first = pc.and_(_within(first, 31), _within(second, 12))
+    month_first = pc.and_(_within(first, 12), _within(second, 31))
+    # 24/03/02 may also start with its year, so it shows nothing.
+    may_be_year_first = pc.and_(day_first, pc.match_substring_regex(column, r"^\s*\d\d.\d\d.\d\d(\D|$)"))
+    has_short_year = pc.equal(pc.binary_length(pc.struct_field(parts, "year")), 2).fill_null(False)
+    reads_two_ways = pc.and_(
+        pc.and_(day_first, month_first), pc.or_(pc.not_equal(first, second), has_short_year)
+    )
+    votes = {
+        DAY_FIRST: pc.and_not(pc.and_not(day_first, month_first), may_be_year_first),
+        MONTH_FIRST: pc.and_not(month_first, day_first),
+    }
+    return votes, pc.or_(reads_two_ways, may_be_year_first)
+
+
+def _within(numbers: pa.Array, highest: int) -> pa.Array:
+    return pc.and_(pc.greater(numbers, 0), pc.less_equal(numbers, highest))
