@@ -1,0 +1,1 @@
+"""Finds what is wrong with a flow before it is activated. No user code runs here."""

@@ -1,0 +1,72 @@
+"""Which objects an object needs. A request pins them, and an export takes them along."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from etlcore.checks.guarded import BrokenNeed, GuardedFlow
+from etlcore.checks.rules import every_rule
+from etlcore.checks.transformations import every_code
+from etlcore.definitions.fields import FieldTraits
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.fields import Field, Structure
+from etlcore.formulas.checks import conversion_needs
+from etlcore.formulas.compiler import FormulaError, compile_formula
+from etlcore.routines.checks import code_needs, sql_needs
+
+
+def needs(flow: Flow, reference: Reference) -> set[Reference]:
+    """The objects of the flow that this one names itself. Of a broken object, those that can be told."""
+    named = _named(GuardedFlow.around(flow), reference) if flow.get(reference) is not None else ()
+    return {each for each in named if each != reference and flow.get(each) is not None}
+
+
+def _named(flow: Flow, reference: Reference) -> Iterator[Reference]:
+    spec = flow.get(reference)
+    match reference.kind:
+        case "meanings":
+            yield Reference("stores", spec.store)
+            yield from code_needs(spec.routine, flow)
+        case "conversions":
+            for step in (spec.input, spec.output):
+                yield from code_needs(step.routine or "", flow)
+            with suppress(BrokenNeed):
+                yield from conversion_needs(flow, reference.name)
+        case "infoobjects":
+            yield from _named_by_traits(flow, spec)
+            yield Reference("stores", spec.master_data)
+            yield from (Reference("infoobjects", name) for name in spec.compound)
+        case "libraries":
+            yield from code_needs(spec.code, flow)
+        case "transformations":
+            yield from _named_by_transformation(flow, reference.name)
+        case "loads":
+            yield from (Reference("transformations", name) for name in spec.transformation)
+        case _:
+            for field in spec.fields.values():
+                yield Reference("infoobjects", field.infoobject)
+                yield from _named_by_traits(flow, field)
+
+
+def _named_by_traits(flow: Flow, traits: FieldTraits) -> Iterator[Reference]:
+    yield Reference("meanings", traits.meaning)
+    for name in flow.conversions:
+        if name.casefold() == traits.conversion.casefold():
+            yield Reference("conversions", name)
+
+
+def _named_by_transformation(flow: Flow, name: str) -> Iterator[Reference]:
+    spec = flow.transformations[name]
+    yield from filter(None, map(flow.find_structure, (spec.source, spec.target)))
+    for code in every_code(name, spec):
+        yield from (sql_needs if code.is_sql else code_needs)(code.text, flow)
+    with suppress(BrokenNeed):
+        source, target = flow.structure(spec.source), flow.structure(spec.target)
+        for path, rule in every_rule(name, spec):
+            if field := target.find(str(path[-1])):
+                yield from _named_by_formula(flow, rule.formula, source, field)
+
+
+def _named_by_formula(flow: Flow, text: str | None, source: Structure, target: Field) -> Iterator[Reference]:
+    if text is not None:
+        with suppress(FormulaError, BrokenNeed):
+            yield from compile_formula(text, flow, source, target).needs

@@ -1,0 +1,1 @@
+"""Warns of what can make a delta load drift from a full load."""

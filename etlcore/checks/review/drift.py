@@ -1,0 +1,148 @@
+"""The filters and rules that let a delta's target drift, by whether it overwrites or sums."""
+
+from collections.abc import Iterator, Sequence
+
+from etlcore.checks.names import Path
+from etlcore.checks.review.signs import Sign, either, sign_of
+from etlcore.definitions.flow import Flow
+from etlcore.formulas.syntax import Node
+from etlcore.transform.compiled import CompiledRule, CompiledRules
+from etlcore.transform.keys import fields_behind_key, filtered_on_deletion
+from etlcore.transform.writes import group_writes
+
+LOOKUP_DRIFTS = (
+    "The target sums a change log, and this looks up data that can change. A before image then gets other "
+    "values than the record that it should cancel. Do the lookup on the way into the source store."
+)
+
+Drift = tuple[Path, str]
+
+_LOOKUPS = {"LOOKUP", "LOOKUP_AT", "CURRENCY_TRANSLATE"}
+# These give one value for many, so a key that is made by them has only a part of their argument.
+_COARSENING = {
+    *("LEFT", "RIGHT", "SUBSTRING", "LOOKUP", "LOOKUP_AT", "DIV", "MOD", "FISCPER_CALMONTH"),
+    *(
+        "DATE_YEAR",
+        "DATE_QUARTER",
+        "DATE_MONTH",
+        "DATE_WEEK",
+        "DATE_WEEKDAY1",
+        "DATE_FISCPER",
+        "DATE_FISCYEAR",
+    ),
+}
+
+
+def summed_from_change_log(flow: Flow, chain: Sequence[CompiledRules]) -> set[str]:
+    source = flow.stores.get(chain[0].source.name)
+    return _aggregated(flow, chain[-1], "sum") if source and source.type == "standard" else set()
+
+
+def drift_in_overwriting(flow: Flow, load: str, chain: Sequence[CompiledRules]) -> Iterator[Drift]:
+    source, last = chain[0].source, chain[-1]
+    is_never_changed = source.name in flow.stores and flow.stores[source.name].type == "append"
+    overwrites = _aggregated(flow, last, "overwrite") or not _aggregated(flow, last, "sum")
+    if is_never_changed or flow.stores[last.target.name].type != "standard" or not overwrites:
+        return
+    key = filtered_on_deletion(chain)
+    for name, lines in flow.loads[load].filter.items():
+        if lines and source[name].name not in key.names:
+            yield (
+                ("loads", load, "filter", name),
+                f"{source[name].name} is outside the key. When a record changes so that it no longer passes, "
+                "the target keeps its old values. Filter on key fields only, or in the next layer that sums.",
+            )
+    if source.key:
+        yield from _drift_in_key(chain)
+
+
+def drift_in_summing(
+    flow: Flow, load: str, chain: Sequence[CompiledRules], summed: set[str]
+) -> Iterator[Drift]:
+    source = chain[0].source
+    for name, lines in flow.loads[load].filter.items():
+        if lines and source[name].is_key_figure:
+            yield (
+                ("loads", load, "filter", name),
+                f"{source[name].name} has the opposite sign in a before image, which may then not pass this "
+                "filter with the record that it should cancel. Filter on characteristics only.",
+            )
+    signs = {name.casefold(): Sign.FOLLOWS for name in source.key_figures}
+    for rules in chain:
+        own = {rule: _sign_of_rule(rule, signs) for rule in rules}
+        yield from ((_place(rule), LOOKUP_DRIFTS) for rule in rules if _calls(rule, _LOOKUPS))
+        if rules is chain[-1]:
+            for rule, sign in own.items():
+                if text := _sign_fault(rule, sign, summed, rules):
+                    yield _place(rule), text
+        signs = {
+            name.casefold(): either(sign for rule, sign in own.items() if rule.target.name == name)
+            for name in rules.target.names
+        }
+
+
+def _drift_in_key(chain: Sequence[CompiledRules]) -> Iterator[Drift]:
+    source, last = chain[0].source, chain[-1]
+    behind = fields_behind_key(chain)
+    whole = set(last.target.key)
+    for rules in reversed(chain):
+        keeping = (rule for rule in rules if rule.target.name in whole and not _calls(rule, _COARSENING))
+        whole = {name for rule in keeping for name in rule.reads or ()}
+    path = ("transformations", last.name, "target")
+    if behind.is_complete and (missing := [name for name in source.key if name not in whole]):
+        yield (
+            path,
+            f'The key of "{last.target.name}" is not made from the whole key of "{source.name}": it lacks all '
+            f"or part of {', '.join(missing)}. Several records then overwrite one row, and deleting one of them "
+            "removes it. Extend the target's key, or sum the key figures.",
+        )
+    if surplus := [name for name in source.names if name in behind.names and name not in source.key]:
+        yield (
+            path,
+            f'The key of "{last.target.name}" is made from {", ".join(surplus)}, outside the key of '
+            f'"{source.name}". When that changes, the row with the old value stays behind. Make the key from '
+            "the source's key alone, or sum the key figures.",
+        )
+
+
+def _aggregated(flow: Flow, rules: CompiledRules, aggregation: str) -> set[str]:
+    every = (entry for group in rules.groups for entry in group_writes(flow, rules, group).items())
+    return {name for name, how in every if how == aggregation and name not in rules.target.key}
+
+
+def _sign_of_rule(rule: CompiledRule, signs: dict[str, Sign]) -> Sign:
+    """What code does cannot be told, so it is taken to be right."""
+    if rule.formula:
+        return sign_of(rule.formula.tree, signs)
+    return Sign.STAYS if (rule.spec.constant or "").strip("0.- ") else Sign.ZERO
+
+
+def _sign_fault(rule: CompiledRule, sign: Sign, summed: set[str], rules: CompiledRules) -> str:
+    name = rule.target.name
+    if name in summed and sign in (Sign.STAYS, Sign.NEITHER):
+        cause = (
+            "is a constant" if not rule.reads else "does not change its sign with the source's key figures"
+        )
+        return (
+            f"{name} sums a change log, but {cause}, so a before image does not cancel what was loaded. "
+            "Compute it as a key figure of the source store, and pass that on."
+        )
+    if name in rules.target.key and sign in (Sign.FOLLOWS, Sign.NEITHER):
+        return (
+            f"{name} is in the key and depends on the sign of a key figure, so a before image goes to another "
+            "row than the record that it should cancel. Compute it on the way into the source store."
+        )
+    return ""
+
+
+def _calls(rule: CompiledRule, functions: set[str]) -> bool:
+    """A navigation attribute counts as a call of LOOKUP."""
+    return rule.formula is not None and any(_function(node) in functions for node in rule.formula.tree.walk())
+
+
+def _function(node: Node) -> str:
+    return "LOOKUP" if node.attribute else node.value if node.kind == "call" else ""
+
+
+def _place(rule: CompiledRule) -> Path:
+    return (*rule.path, "formula" if rule.formula else "constant")

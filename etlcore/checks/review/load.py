@@ -1,0 +1,62 @@
+"""All the warnings about one delta load."""
+
+from collections.abc import Iterator, Sequence
+
+from etlcore.checks.review.drift import (
+    LOOKUP_DRIFTS,
+    drift_in_overwriting,
+    drift_in_summing,
+    summed_from_change_log,
+)
+from etlcore.checks.review.effects import Effect, Finding
+from etlcore.checks.review.python_code import Module, lookup_lines, package_findings, skip_findings
+from etlcore.checks.review.sql_code import sql_findings
+from etlcore.checks.transformations import every_code
+from etlcore.definitions.flow import Flow
+from etlcore.errors import Problem
+from etlcore.routines.checks import sql_needs
+from etlcore.transform.compiled import CompiledRules, compile_load
+
+
+def review_load(flow: Flow, load: str) -> list[Problem]:
+    """For a load that has passed its checks. Any but a delta load has nothing to fear."""
+    if flow.loads[load].mode != "delta":
+        return []
+    chain = compile_load(flow, load)
+    findings = {finding for rules in chain for finding in _findings(flow, rules)}
+    problems = [
+        Problem(path, effect.value, line, is_warning=True)
+        for path, line, effect in sorted(findings, key=lambda each: (each.path, each.line, each.effect.name))
+    ]
+    drifts = list(drift_in_overwriting(flow, load, chain))
+    if summed := summed_from_change_log(flow, chain):
+        drifts += drift_in_summing(flow, load, chain, summed)
+        problems += _lookups_in_code(flow, chain)
+    return problems + [Problem(path, text, is_warning=True) for path, text in drifts]
+
+
+def _findings(flow: Flow, rules: CompiledRules) -> Iterator[Finding]:
+    shared = Module.of(("transformations", rules.name, "global_part"), rules.spec.global_part)
+    libraries = {name: Module.of(("libraries", name), each.code) for name, each in flow.libraries.items()}
+    for code in every_code(rules.name, rules.spec):
+        if code.is_sql:
+            yield from sql_findings(code.path, code.text)
+        elif code.function in ("rule", None):
+            yield from skip_findings(Module.of(code.path, code.text))
+        else:
+            yield from package_findings(
+                Module.of(code.path, code.text), str(code.function), shared, libraries
+            )
+    for rule in rules:
+        for node in rule.formula.tree.walk() if rule.formula else ():
+            if (node.kind, node.value) == ("call", "SKIP_RECORD"):
+                yield Finding((*rule.path, "formula"), node.line, Effect.DELETES)
+
+
+def _lookups_in_code(flow: Flow, chain: Sequence[CompiledRules]) -> Iterator[Problem]:
+    for code in (code for rules in chain for code in every_code(rules.name, rules.spec)):
+        if not code.is_sql:
+            for line in sorted(set(lookup_lines(Module.of(code.path, code.text)))):
+                yield Problem(code.path, LOOKUP_DRIFTS, line, is_warning=True)
+        elif sql_needs(code.text, flow):
+            yield Problem(code.path, LOOKUP_DRIFTS, is_warning=True)

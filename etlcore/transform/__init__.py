@@ -1,0 +1,1 @@
+"""Runs one package through a load's filter, routines and rules."""

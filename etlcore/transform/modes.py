@@ -1,0 +1,56 @@
+"""Which record modes a target can take."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous
+from etlcore.definitions.targets import Store
+from etlcore.fields import RECORDMODE, Structure
+from etlcore.fitting import quoted
+from etlcore.messages import Message
+from etlcore.transform.log import ADDITIVE_REFUSED, DELETION_REFUSED, UNKNOWN_MODE
+from etlcore.transform.writes import Writes
+
+MODES = ("", "N", "X", "A", "D", "R")
+
+
+def refused_modes(
+    modes: pa.Array | pa.ChunkedArray, store: Store, target: Structure, writes: Writes
+) -> dict[int, Message]:
+    """Why rows that write these fields cannot go into the store, by row index."""
+    modes = contiguous(modes)
+    refusals = {mode: _refusal(mode, store, target, writes) for mode in pc.unique(modes).to_pylist()}
+    refused = [mode for mode, message in refusals.items() if message]
+    if not refused:
+        return {}
+    rows = pc.indices_nonzero(pc.is_in(modes, pa.array(refused)))
+    pairs = zip(rows.to_pylist(), modes.take(rows).to_pylist(), strict=True)
+    return {row: message for row, mode in pairs if (message := refusals[mode])}
+
+
+def _refusal(mode: str, store: Store, target: Structure, writes: Writes) -> Message | None:
+    if mode not in MODES:
+        kind = UNKNOWN_MODE
+        text = (
+            f"{quoted(mode)} is no record mode. Use blank or N, X, A, D or R; "
+            "a start routine can translate other codes."
+        )
+    elif mode == "D" and store.type == "cube":
+        kind = DELETION_REFUSED
+        text = (
+            f'The cube "{target.name}" cannot take a deletion (D), which does not say what to subtract. '
+            "Load a standard store first, and the cube from its change log."
+        )
+    elif mode == "A" and store.type == "standard" and not _sums_key_figures(target, writes):
+        kind = ADDITIVE_REFUSED
+        text = (
+            f'An additive record (A) needs a target that sums its key figures, and "{target.name}" '
+            'does not. Give the rule of each key figure "aggregation: sum".'
+        )
+    else:
+        return None
+    return Message(kind, f"Field {RECORDMODE}: {text}", field=RECORDMODE, value=mode)
+
+
+def _sums_key_figures(target: Structure, writes: Writes) -> bool:
+    return {writes[name] for name in target.key_figures if name in writes} == {"sum"}

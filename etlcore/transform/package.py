@@ -1,0 +1,170 @@
+"""Takes a staged package through all the steps of its load."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import partial, reduce
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous, counting
+from etlcore.counts import Counts
+from etlcore.definitions.flow import Flow
+from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
+from etlcore.formulas.compiler import Context
+from etlcore.messages import AbortError, MessageError, MessageLog
+from etlcore.routines.process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
+from etlcore.sources.conversion import convert_staged
+from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.transform.compiled import CompiledRules, compile_load
+from etlcore.transform.filters import FieldFilter
+from etlcore.transform.keys import KeyFields, filtered_on_deletion, ruled_on_deletion
+from etlcore.transform.progress import Progress, Step
+from etlcore.transform.result import TargetCheck
+from etlcore.transform.routines import follow_mode_field, no_rows, run_routine
+from etlcore.transform.rules import RuleRun
+
+Status = Literal["done", "failed", "aborted"]
+
+
+@dataclass(frozen=True)
+class PackageOutcome:
+    status: Status  # A package that is done may have rejected records.
+    rows: pa.Table | None
+    counts: Counts
+    log: MessageLog
+    steps: list[Step]
+    printed: str = ""  # What its routines printed.
+
+
+class PackageRunner:
+    """Serves one worker slot for one request, one package at a time."""
+
+    def __init__(
+        self,
+        plan: Flow,
+        load: str,
+        stores: Mapping[str, StoreSnapshot],
+        request: int,
+        today: date,
+        simulation: bool = False,
+    ) -> None:
+        spec = plan.loads[load]
+        self._plan, self._stores, self._request, self._simulation = plan, stores, request, simulation
+        self._chain = compile_load(plan, load)
+        self._source = source = self._chain[0].source
+        file_source = plan.sources.get(source.name)
+        self._mode_field = (
+            source[file_source.record_mode].name if file_source and file_source.record_mode else ""
+        )
+        self._filters = [
+            (source[name], FieldFilter(source[name].type, lines))
+            for name, lines in spec.filter.items()
+            if lines
+        ]
+        key = filtered_on_deletion(self._chain)
+        self._filtered_on_deletion = KeyFields(key.names | {self._mode_field}, key.is_complete)
+        self._check = TargetCheck(plan, self._chain[-1])
+        self._steps = list(self._plan_steps())
+        self._context = Context(plan, stores, self._call_value_routine, today)
+        self._process = RoutineProcess(spec.routine_seconds, spec.routine_memory_mb)
+        self._opened: dict[str, PackageRoutines] = {}
+        self._current: tuple[Progress, str]
+
+    def run(self, staged: pa.Table, datapakid: int) -> PackageOutcome:
+        progress = Progress(staged, datapakid)
+        self._opened, self._current = {}, (progress, self._chain[0].name)
+        status = self._take_steps(progress)
+        printed = "".join(routines.printed for routines in self._opened.values())
+        if status == "done":
+            rows, counts = self._check.result(progress), progress.counts_when_done()
+        else:
+            rows, counts = None, progress.counts_when_stopped()
+        return PackageOutcome(status, rows, counts, progress.log, progress.steps, printed)
+
+    def close(self) -> None:
+        self._process.close()
+
+    def kill(self) -> None:
+        """Stops a running routine. May be called from another thread."""
+        self._process.kill()
+
+    def _plan_steps(self) -> Iterator[tuple[str, str, Callable[[Progress], pa.Table]]]:
+        yield "convert", self._chain[0].name, self._convert
+        if self._filters:
+            yield "filter", self._chain[0].name, self._filter
+        for index, rules in enumerate(self._chain):
+            if rules.spec.expert_routine:
+                yield "expert_routine", rules.name, partial(self._run_routine, "expert_routine", rules)
+                continue
+            if rules.spec.start_routine:
+                yield "start_routine", rules.name, partial(self._run_routine, "start_routine", rules)
+            yield "rules", rules.name, partial(self._run_rules, rules, ruled_on_deletion(self._chain[index:]))
+            if rules.spec.end_routine:
+                yield "end_routine", rules.name, partial(self._run_routine, "end_routine", rules)
+        yield "check", self._chain[-1].name, self._check.run
+
+    def _take_steps(self, progress: Progress) -> Status:
+        try:
+            for name, transformation, work in self._steps:
+                if transformation != self._current[1] and RULE_GROUP in progress.rows.column_names:
+                    progress.rows = progress.rows.drop_columns(RULE_GROUP)  # An InfoSource has no groups.
+                self._current = progress, transformation
+                progress.take_step(name, transformation, work)
+        except MessageError as error:
+            return "aborted" if isinstance(error, AbortError) else "failed"
+        return "failed" if progress.log.has_error_on_no_record else "done"
+
+    def _convert(self, progress: Progress) -> pa.Table:
+        staged = progress.staged
+        if DEFECT in staged.column_names:
+            rows = convert_staged(staged, self._source, progress.log)
+        else:
+            rows = staged.select(self._source.names).append_column(RECORD, counting(staged.num_rows, 1))
+        if self._mode_field == RECORDMODE:
+            return rows
+        if self._mode_field:
+            return rows.append_column(RECORDMODE, rows[self._mode_field])
+        if RECORDMODE in staged.column_names:
+            return rows.append_column(RECORDMODE, staged[RECORDMODE].take(pc.subtract(rows[RECORD], 1)))
+        return rows.append_column(RECORDMODE, pa.repeat("", rows.num_rows))
+
+    def _filter(self, progress: Progress) -> pa.Table:
+        rows, masks = progress.rows, []
+        for field, field_filter in self._filters:
+            passed = field_filter.passes(rows[field.name])
+            met = self._filtered_on_deletion.met_by(rows, field.name, [field])
+            masks.append(passed if met is None else pc.or_(passed, pc.invert(met)))
+        passed = reduce(pc.and_, masks)
+        return rows.filter(passed) if passed.false_count else rows
+
+    def _run_routine(self, kind: PackageKind, rules: CompiledRules, progress: Progress) -> pa.Table:
+        if not progress.rows.num_rows:
+            return no_rows(rules.target) if kind == "expert_routine" else progress.rows
+        rows = run_routine(kind, rules, self._routines(), progress)
+        if kind == "start_routine" and rules is self._chain[0] and self._mode_field not in ("", RECORDMODE):
+            return follow_mode_field(progress.rows, rows, self._mode_field)
+        return rows
+
+    def _run_rules(self, rules: CompiledRules, on_deletion: KeyFields, progress: Progress) -> pa.Table:
+        rows = progress.rows
+        if rules.flags:
+            progress.deleted_records = contiguous(rows[RECORD].filter(pc.equal(rows[RECORDMODE], "D")))
+        return RuleRun(rules, on_deletion, self._context, self._routines, progress.log, rows).result()
+
+    def _routines(self) -> PackageRoutines:
+        """Opened on first use, so that a load without code starts no process."""
+        progress, transformation = self._current
+        if transformation not in self._opened:
+            info = RunInfo(self._request, progress.datapakid, self._simulation)
+            self._opened[transformation] = self._process.open_package(
+                self._plan, transformation, info, self._stores, progress.log
+            )
+        return self._opened[transformation]
+
+    def _call_value_routine(
+        self, path: tuple[str, ...], code: str, function: str, values: pa.Array
+    ) -> pa.Array:
+        return self._routines().run_on_values(path, code, function, values)

@@ -1,0 +1,80 @@
+"""A package on its way: its rows, its steps so far, and where each record has gone."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous
+from etlcore.counts import Counts
+from etlcore.fields import POSITION, RECORD
+from etlcore.messages import MessageError
+from etlcore.transform.log import PackageLog
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str  # convert, filter, start_routine, rules, end_routine, expert_routine or check.
+    transformation: str
+    records_in: int
+    records_out: int
+    seconds: float
+
+
+class Progress:
+    def __init__(self, staged: pa.Table, datapakid: int) -> None:
+        self.staged, self.datapakid = staged, datapakid
+        self.rows = staged
+        self.log = PackageLog(staged)
+        self.steps: list[Step] = []
+        self.first_free_record = staged.num_rows + 1
+        self.keeps_order = False
+        self.deleted_records = pa.array([], pa.int64())  # Those whose deletion met the rules.
+
+    def take_step(self, name: str, transformation: str, work: Callable[["Progress"], pa.Table]) -> None:
+        """Does nothing once the package has failed."""
+        if self.log.has_error_on_no_record:
+            return
+        self.log.step = len(self.steps)
+        started, records_in, records_out = time.perf_counter(), self.rows.num_rows, 0
+        try:
+            rows = work(self)
+            if not self.log.has_error_on_no_record:
+                self.rows = self.log.without_rejected(rows)
+                records_out = self.rows.num_rows
+        except MessageError as error:
+            self.log.add(error.message)
+            raise
+        finally:
+            seconds = time.perf_counter() - started
+            self.steps.append(Step(name, transformation, records_in, records_out, seconds))
+
+    def source_records(self) -> pa.Array:
+        """RECORD, null in added rows."""
+        records = contiguous(self.rows[RECORD])
+        if self.first_free_record == self.staged.num_rows + 1:
+            return records
+        return pc.if_else(pc.less_equal(records, self.staged.num_rows), records, None)
+
+    def positions(self) -> pa.Array:
+        """A row has its record's place in the request, and an added row that of the package's last."""
+        if not self.rows.num_rows:
+            return pa.array([], pa.int64())
+        records = self.source_records().fill_null(self.staged.num_rows)
+        positions = contiguous(self.staged[POSITION]).take(pc.subtract(records, 1))
+        return positions.sort() if self.keeps_order else positions
+
+    def counts_when_done(self) -> Counts:
+        read, rejected, written = self.staged.num_rows, len(self.log.rejections), self.rows.num_rows
+        arrived = pc.count_distinct(self.source_records()).as_py()
+        return Counts(read, written - arrived, read - rejected - arrived, rejected, written)
+
+    def counts_when_stopped(self) -> Counts:
+        read, rejected = self.staged.num_rows, len(self.log.rejections)
+        waiting = read - rejected
+        if RECORD in self.rows.column_names:
+            self.rows = self.log.without_rejected(self.rows)
+            waiting = pc.count_distinct(self.source_records()).as_py()
+        return Counts(read, filtered=read - rejected - waiting, rejected=rejected, unprocessed=waiting)

@@ -1,0 +1,77 @@
+"""The last step: holds the rows against the target, and says which fields each of them writes."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous
+from etlcore.definitions.flow import Flow
+from etlcore.fields import POSITION, RECORD, RECORDMODE, RULE_GROUP, WRITES
+from etlcore.messages import Message, MessageError
+from etlcore.transform.compiled import CompiledRules
+from etlcore.transform.log import GROUP_LOST
+from etlcore.transform.modes import refused_modes
+from etlcore.transform.progress import Progress
+from etlcore.transform.writes import distinct_writes, flag_writes, group_writes
+
+
+class TargetCheck:
+    def __init__(self, plan: Flow, rules: CompiledRules) -> None:
+        self._rules = rules
+        self._store = plan.stores[rules.target.name]
+        self._writes = distinct_writes(plan, rules)
+        # For each group in order: the index of what it writes, and of what it writes for a deletion.
+        self._plain = [self._writes.index(group_writes(plan, rules, group)) for group in rules.groups]
+        self._flagging = [
+            self._writes.index(flag_writes(rules, group)) if rules.flags_of(group) else None
+            for group in rules.groups
+        ]
+
+    def run(self, progress: Progress) -> pa.Table:
+        rows = progress.rows
+        groups = self._group_indices(rows)
+        writes = pa.array(self._plain, pa.int16()).take(groups)
+        self._reject_modes(rows, writes, progress)
+        if self._rules.flags:
+            flagging = pa.array(self._flagging, pa.int16()).take(groups)
+            rows, writes = _flag_deletions(rows, writes, flagging, progress.deleted_records)
+        return rows.append_column(WRITES, writes) if len(self._writes) > 1 else rows
+
+    def result(self, progress: Progress) -> pa.Table:
+        rows = progress.rows.select([*self._rules.target.names, RECORDMODE])
+        rows = rows.append_column(RECORD, progress.source_records())
+        rows = rows.append_column(POSITION, progress.positions())
+        return rows.append_column(WRITES, progress.rows[WRITES]) if len(self._writes) > 1 else rows
+
+    def _group_indices(self, rows: pa.Table) -> pa.Array:
+        if len(set(zip(self._plain, self._flagging, strict=True))) == 1:
+            return pa.repeat(pa.scalar(0, pa.int8()), rows.num_rows)
+        indices = pc.index_in(contiguous(rows[RULE_GROUP]), pa.array(list(self._rules.groups)))
+        if indices.null_count:
+            text = (
+                f"The end routine returned rows whose {RULE_GROUP} is missing or unknown. The groups write "
+                f"different fields, so give each row one of: {', '.join(self._rules.groups)}."
+            )
+            routine = f"transformations/{self._rules.name}/end_routine"
+            raise MessageError(Message(GROUP_LOST, text, routine=routine))
+        return indices
+
+    def _reject_modes(self, rows: pa.Table, writes: pa.Array, progress: Progress) -> None:
+        distinct = sorted(set(self._plain))
+        refusals: dict[int, Message] = {}
+        for index in distinct:
+            modes = contiguous(rows[RECORDMODE])
+            if len(distinct) > 1:
+                modes = pc.if_else(pc.equal(writes, index), modes, "")
+            refusals |= refused_modes(modes, self._store, self._rules.target, self._writes[index])
+        progress.log.add_for_rows(rows, refusals)
+
+
+def _flag_deletions(
+    rows: pa.Table, writes: pa.Array, flagging: pa.Array, deleted_records: pa.Array
+) -> tuple[pa.Table, pa.Array]:
+    """A deletion that met the delete-flag rule becomes an after image that writes only the flag."""
+    modes = contiguous(rows[RECORDMODE])
+    met_rule = pc.and_(flagging.is_valid(), pc.is_in(contiguous(rows[RECORD]), deleted_records))
+    flagged = pc.and_(pc.equal(modes, "D"), met_rule)
+    rows = rows.set_column(rows.column_names.index(RECORDMODE), RECORDMODE, pc.if_else(flagged, "", modes))
+    return rows, pc.if_else(flagged, flagging, writes)

@@ -1,0 +1,158 @@
+"""Makes target rows from source rows, rule by rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import contiguous, counting, empty_column
+from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, FieldType
+from etlcore.fitting import fit
+from etlcore.formulas.compiler import Context
+from etlcore.messages import AbortError, Message, MessageKind
+from etlcore.routines.process import PackageRoutines
+from etlcore.transform.compiled import CompiledRule, CompiledRules
+from etlcore.transform.keys import KeyFields
+from etlcore.transform.log import PackageLog
+
+ABORTED_BY_FORMULA = MessageKind("E", "PACKAGE", 8)
+
+
+@dataclass
+class _Evaluation:
+    """One rule's results, for the rows that met it."""
+
+    rows: pa.Table
+    met: pa.Array | None  # Which of the package's rows those are; None for all.
+    values: pa.Array
+    skipped: pa.Array | None = None
+    messages: Sequence[dict[int, Message]] = ()
+
+    def spread(self, values: pa.Array, otherwise: object) -> pa.Array:
+        """A column over the rows that met the rule, as a column over the whole package."""
+        if self.met is None:
+            return values
+        own_index = pc.subtract(pc.cumulative_sum(self.met.cast(pa.int64())), 1)
+        spread = values.take(pc.if_else(self.met, own_index, None))
+        return spread if otherwise is None else spread.fill_null(otherwise)
+
+
+class RuleRun:
+    """The rules of one transformation at work on one package."""
+
+    def __init__(
+        self,
+        rules: CompiledRules,
+        on_deletion: KeyFields,
+        context: Context,
+        routines: Callable[[], PackageRoutines],
+        log: PackageLog,
+        rows: pa.Table,
+    ) -> None:
+        self._rules, self._on_deletion, self._context = rules, on_deletion, context
+        self._routines, self._log, self._rows = routines, log, rows
+        self._has_deletions = pc.any(pc.equal(rows[RECORDMODE], "D")).as_py()
+        self._evaluations: dict[CompiledRule, _Evaluation] = {}
+        self._last_subset: tuple[pa.Array, pa.Table] | None = None
+
+    def result(self) -> pa.Table:
+        try:
+            # Formulas go first, so that routines are spared the rows that those skip.
+            for rule in sorted(self._rules, key=lambda rule: rule.spec.routine is not None):
+                self._evaluations[rule] = self._evaluate(rule)
+        finally:
+            for rule, evaluation in self._evaluations.items():
+                self._report(rule, evaluation)
+        return self._interleaved() if self._rules.spec.rule_groups else self._only_group()
+
+    def _evaluate(self, rule: CompiledRule) -> _Evaluation:
+        met = self._rows_meeting(rule)
+        rows = self._rows if met is None else self._subset(met)
+        if rule.spec.initial or not rows.num_rows:
+            return _Evaluation(rows, met, empty_column(rule.target.type, rows.num_rows))
+        if rule.spec.constant is not None:
+            return _Evaluation(rows, met, _constant(rule.spec.constant, rule.target.type, rows.num_rows))
+        if rule.formula is None:
+            values, failures, skipped = self._routines().run_on_records(
+                (*rule.path, "routine"), rule.spec.routine or "", rows, rule.target
+            )
+            return _Evaluation(rows, met, values, skipped, [failures])
+        result = rule.formula.evaluate(rows, self._context)
+        if result.abort:
+            row, text = result.abort
+            record = rows[RECORD][row].as_py()
+            raise AbortError(Message(ABORTED_BY_FORMULA, text, record=record, field=rule.target.name))
+        return _Evaluation(rows, met, result.values, result.skipped, [result.errors, result.warnings])
+
+    def _rows_meeting(self, rule: CompiledRule) -> pa.Array | None:
+        met = None
+        if self._has_deletions:
+            reads = [field for field in self._rules.source if rule.reads is None or field.name in rule.reads]
+            met = self._on_deletion.met_by(self._rows, rule.target.name, reads)
+        if rule.spec.routine is not None and (unwanted := self._unwanted(rule)) is not None:
+            met = pc.invert(unwanted) if met is None else pc.and_not(met, unwanted)
+        return met
+
+    def _subset(self, met: pa.Array) -> pa.Table:
+        if self._last_subset is None or not self._last_subset[0].equals(met):
+            self._last_subset = met, self._rows.filter(met)
+        return self._last_subset[1]
+
+    def _skipped(self, group: str) -> pa.Array | None:
+        done = (self._evaluations.get(rule) for rule in self._rules.groups[group].values())
+        masks = [each.spread(each.skipped, False) for each in done if each and _has_any(each.skipped)]
+        return reduce(pc.or_, masks) if masks else None
+
+    def _unwanted(self, rule: CompiledRule) -> pa.Array | None:
+        """The rows that every group with this rule skips."""
+        groups = self._rules.groups.items()
+        masks = [self._skipped(group) for group, rules in groups if rules.get(rule.target.name) is rule]
+        return None if any(mask is None for mask in masks) else reduce(pc.and_, masks)
+
+    def _report(self, rule: CompiledRule, evaluation: _Evaluation) -> None:
+        """A skipped row is not written, so its values are no fault."""
+        for messages in filter(None, evaluation.messages):
+            if (unwanted := self._unwanted(rule)) is not None:
+                own = (unwanted if evaluation.met is None else unwanted.filter(evaluation.met)).to_pylist()
+                messages = {row: message for row, message in messages.items() if not own[row]}
+            self._log.add_for_rows(evaluation.rows, messages)
+
+    def _target_rows(self, group: str) -> pa.Table:
+        rules = self._rules.groups[group]
+        columns = {}
+        for target in self._rules.target:
+            if target.name in rules:
+                evaluation = self._evaluations[rules[target.name]]
+                columns[target.name] = evaluation.spread(evaluation.values, target.type.empty)
+            else:
+                columns[target.name] = empty_column(target.type, self._rows.num_rows)
+        return pa.table(columns | {RECORD: self._rows[RECORD], RECORDMODE: self._rows[RECORDMODE]})
+
+    def _only_group(self) -> pa.Table:
+        (group,) = self._rules.groups
+        return _without(self._target_rows(group), self._skipped(group))
+
+    def _interleaved(self) -> pa.Table:
+        """Each source row's target rows side by side, in the order of the groups."""
+        count = self._rows.num_rows
+        tables, origins = [], []
+        for group in self._rules.groups:
+            skipped = self._skipped(group)
+            rows = self._target_rows(group).append_column(RULE_GROUP, pa.repeat(group, count))
+            tables.append(_without(rows, skipped))
+            origins.append(_without(counting(count), skipped))
+        return pa.concat_tables(tables).take(pc.sort_indices(pa.concat_arrays(origins)))
+
+
+def _constant(text: str, field_type: FieldType, length: int) -> pa.Array:
+    return pa.repeat(fit(pa.array([text]), field_type).values[0], length)
+
+
+def _has_any(mask: pa.Array | None) -> bool:
+    return mask is not None and contiguous(mask).true_count > 0
+
+
+def _without(rows: pa.Table | pa.Array, skipped: pa.Array | None) -> pa.Table | pa.Array:
+    return rows if skipped is None else rows.filter(pc.invert(skipped))

@@ -1,0 +1,190 @@
+import pytest
+
+from etlcore.checks.flow import check_flow
+from etlcore.checks.review.effects import Effect
+from etlcore.checks.review.load import review_load
+from etlcore.definitions.flow import Flow, Reference
+from tests.transform.bench import routine
+
+FIELDS = {"id": "char(4)", "item": "numc(2)", "land": "char(2)", "amount": "dec(9,2)", "count": "int"}
+RULES = {name: name for name in FIELDS}
+
+
+def layered(store="standard", key=("id", "item"), load=None, libraries=None, rules=None, **transformation):
+    return Flow.model_validate(
+        {
+            "libraries": libraries or {},
+            "stores": {
+                "first": {"type": "standard", "key": ["id", "item"], "fields": FIELDS},
+                "second": {"type": store, "key": key, "fields": FIELDS},
+                "lands": {
+                    "type": "standard",
+                    "key": "code",
+                    "fields": {"code": "char(4)", "name": "char(2)"},
+                },
+            },
+            "transformations": {
+                "t": {"source": "first", "target": "second", "rules": RULES | (rules or {}), **transformation}
+            },
+            "loads": {"load": {"transformation": "t", "mode": "delta", **(load or {})}},
+        }
+    )
+
+
+def warnings(flow):
+    problems = check_flow(flow)
+    assert all(problem.is_warning for problem in problems), problems
+    assert problems == review_load(flow, "load")
+    return problems
+
+
+def effects(flow):
+    return " ".join(f"{problem.line}:{Effect(problem.text).name}" for problem in warnings(flow))
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["return rows.sort_values('amount')"], "2:SORTS"),
+        (["rows.sort_values('amount', inplace=True)"], "2:SORTS"),
+        (["return rows.iloc[::-1]"], "2:SORTS"),
+        (["ctx.keep_order()", "return rows.sort_values('amount')"], "2:KEEPS_ORDER 3:SORTS_FOR_GOOD"),
+        (["return rows[rows.land != '']"], "2:DELETES"),
+        (["keep = rows.land != ''", "kept = rows.loc[keep].copy()", "return kept"], "3:DELETES"),
+        (["rows.drop(rows[rows.amount < 0].index, inplace=True)"], "2:DELETES"),
+        (["return (rows", "  .sort_values('id')", "  .drop_duplicates('id'))"], "3:SORTS 4:DELETES"),
+        (["return rows.groupby('id', as_index=False).last()"], "2:CONDENSES"),
+        (["return pd.concat([rows, rows.assign(land='XX')])"], "2:COPIES"),
+        (["return rows.loc[rows.index.repeat(2)]"], "2:COPIES"),
+        (["parts = []", "parts.append(rows.head(1))", "return pd.concat(parts)"], "3:DELETES 4:COPIES"),
+        (["other = rows.copy()", "other.dropna(inplace=True)", "return other"], "2:COPIES_WHOLE 3:DELETES"),
+        (["return rows.merge(ctx.read('lands'), left_on='id', right_on='code')"], "2:JOINS"),
+        (["rows.loc[rows.land == '', 'land'] = 'DE'"], ""),
+        (
+            ["ctx.monitor.warning('Blank', records=rows[rows.land == ''].sort_values('id'))", "return rows"],
+            "",
+        ),
+        (["top = rows.sort_values('amount').head(1)", "print(top)"], ""),
+        (["names = ['id', 'land']", "return rows.drop(columns='count')[names]"], ""),
+        (["return rows.assign(land=rows.id.map(ctx.read('lands').dropna().name))"], ""),
+    ],
+)
+def test_the_lines_that_change_which_rows_a_python_routine_returns_are_pointed_to(lines, expected):
+    assert effects(layered(start_routine=routine("start_routine", *lines))) == expected
+
+
+def test_the_package_is_followed_into_the_global_part_and_libraries():
+    flow = layered(
+        libraries={"tools": "def latest(frame):\n    return frame.tail(1)"},
+        global_part="import tools\n\ndef tidy(table):\n    return tools.latest(table.sort_values('id'))",
+        end_routine=routine("end_routine", "return rows.pipe(tidy)"),
+    )
+    assert [(problem.path[-1], problem.line) for problem in warnings(flow)] == [
+        ("tools", 2),
+        ("global_part", 4),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT * FROM source_package\nWHERE land <> ''\nORDER BY amount", "2:DELETES 3:SORTS"),
+        ("SELECT DISTINCT * FROM source_package", "1:DELETES"),
+        ("FROM source_package\nUNION ALL FROM source_package", "2:COPIES"),
+        ("SELECT p.* FROM source_package p\nLEFT JOIN lands ON code = id", "2:JOINS"),
+        ("WITH a AS (FROM source_package),\nb AS (FROM a LIMIT 1)\nFROM b", "2:DELETES"),
+        ("SELECT * REPLACE (sum(amount) OVER (ORDER BY id) AS amount) FROM source_package", ""),
+        ("SELECT * REPLACE ((SELECT name FROM lands WHERE code = id) AS land) FROM source_package", ""),
+        ("SELECT * REPLACE ('where' AS land) FROM source_package -- ORDER BY id", ""),
+    ],
+)
+def test_the_clauses_that_change_which_rows_an_sql_routine_returns_are_pointed_to(sql, expected):
+    assert effects(layered(start_routine={"sql": sql})) == expected
+
+
+def test_skipping_records_in_a_rule_deletes_from_the_package():
+    skipping = routine("rule", "if not source_fields.land:", "    raise SkipRecord", "return 1")
+    flow = layered(rules={"count": {"routine": skipping}, "land": "IF(land = '',\nSKIP_RECORD(), land)"})
+    assert effects(flow) == "3:DELETES 2:DELETES"
+
+
+def test_a_full_load_is_not_reviewed():
+    assert (
+        warnings(layered(load={"mode": "full"}, start_routine=routine("start_routine", "return rows[:1]")))
+        == []
+    )
+
+
+def test_activating_the_transformation_alone_brings_the_review_of_its_delta_loads():
+    flow = layered(start_routine=routine("start_routine", "return rows[:1]"))
+    assert len(check_flow(flow, [Reference("transformations", "t")])) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"load": {"filter": {"id": [{"low": "1"}]}}}, []),
+        ({"load": {"filter": {"land": [{"low": "DE"}]}}}, ["land is outside the key"]),
+        ({"rules": {"id": "ALPHA_OUT(id)", "land": "LOOKUP(lands.name, id)", "count": "1"}}, []),
+        ({"key": ["id"]}, ["lacks all or part of item"]),
+        ({"rules": {"id": "LEFT(2, id)"}}, ["lacks all or part of id"]),
+        ({"key": ["id", "item", "land"]}, ["made from land, outside the key"]),
+    ],
+)
+def test_an_overwriting_target_must_go_by_the_sources_key(options, words):
+    found = warnings(layered(**options))
+    assert len(found) == len(words)
+    assert all(each in problem.text for each, problem in zip(words, found, strict=True))
+
+
+def cube(**options):
+    return layered("cube", ["id", "item", "land"], **options)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "amount * IF(land = 'DE', -1, 1.19) / 2",
+        "ROUND(amount - count, 1)",
+        "IF(count = 0, 0, -amount)",
+        "IF(land = 'DE', CURRENCY_SHIFT(amount, 'JPY'), 0)",
+        "amount * ABS(count)",
+        "amount * amount / count",
+    ],
+)
+def test_a_formula_that_keeps_the_sign_may_be_summed(formula):
+    assert warnings(cube(rules={"amount": formula}, load={"filter": {"land": [{"low": "DE"}]}})) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"rules": {"count": "1"}}, "is a constant"),
+        ({"rules": {"count": {"constant": "1"}}}, "is a constant"),
+        ({"rules": {"amount": "amount * count"}}, "does not change its sign"),
+        ({"rules": {"amount": "ABS(amount)"}}, "does not change its sign"),
+        ({"rules": {"amount": "amount + 1"}}, "does not change its sign"),
+        ({"rules": {"amount": "IF(amount > 0, amount, 0)"}}, "does not change its sign"),
+        ({"rules": {"land": "IF(amount > 0, 'S', 'H')"}}, "goes to another row"),
+        ({"rules": {"land": "LOOKUP(lands.name, id)"}}, "looks up data"),
+        ({"end_routine": routine("end_routine", "print(ctx.read('lands'))")}, "looks up data"),
+        ({"load": {"filter": {"amount": [{"option": "GT", "low": "0"}]}}}, "opposite sign"),
+    ],
+)
+def test_a_summing_target_needs_before_images_that_cancel(options, words):
+    (problem,) = warnings(cube(**options))
+    assert words in problem.text
+
+
+def test_signs_are_followed_through_an_infosource():
+    content = cube().content()
+    content["infosources"] = {"between": {"fields": FIELDS}}
+    content["transformations"]["t"]["source"] = "between"
+    content["transformations"]["into"] = {
+        "source": "first",
+        "target": "between",
+        "rules": RULES | {"count": "1"},
+    }
+    content["loads"]["load"]["transformation"] = ["into", "t"]
+    (problem,) = warnings(Flow.model_validate(content))
+    assert problem.path == ("transformations", "t", "rules", "count", "formula")
