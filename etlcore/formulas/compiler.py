@@ -1,0 +1,101 @@
+"""Compiles a rule's expression once, to run on each package as column operations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import arrow_type, empty_column
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.fields import Field, FieldType, Structure
+from etlcore.fitting import Failure
+from etlcore.formulas.building import build
+from etlcore.formulas.catalog import FUNCTIONS
+from etlcore.formulas.context import Context
+from etlcore.formulas.delivery import delivered, natural_type
+from etlcore.formulas.failures import SKIPPED_AS_ERROR, message_kind
+from etlcore.formulas.frame import Frame
+from etlcore.formulas.scope import Scope
+from etlcore.formulas.syntax import FormulaError, Node, parse
+from etlcore.formulas.terms import Term
+from etlcore.messages import Message
+
+__all__ = ["Context", "Evaluated", "Formula", "FormulaError", "compile_formula"]
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """By row index. A row that is rejected, skipped or aborts holds the empty value."""
+
+    values: pa.Array
+    errors: dict[int, Message]
+    warnings: dict[int, Message]
+    skipped: pa.Array | None
+    abort: tuple[int, str] | None  # The first row that aborts, and its text.
+
+
+@dataclass(frozen=True)
+class Formula:
+    tree: Node
+    target: Field
+    fields: frozenset[str]  # The source fields that it reads, as the source spells them.
+    needs: frozenset[Reference]
+    natural_type: FieldType
+    _term: Term
+
+    @property
+    def rule_type(self) -> str:
+        if self.tree.kind == "call":
+            return FUNCTIONS[self.tree.value].rule_type if self.tree.value in FUNCTIONS else "Conversion"
+        if self.tree.attribute:
+            return "Attribute"
+        if self._term.constant is not None:
+            return "Constant"
+        return "Direct" if self.tree.kind == "name" else "Formula"
+
+    @property
+    def functions(self) -> frozenset[str]:
+        return frozenset(node.value for node in self.tree.walk() if node.kind == "call")
+
+    @property
+    def uses_delete_flag(self) -> bool:
+        return "DELETE_FLAG" in self.functions
+
+    def evaluate(self, rows: pa.Table, context: Context) -> Evaluated:
+        """The rows have the source's fields and RECORDMODE."""
+        if not rows.num_rows:
+            return Evaluated(empty_column(self.target.type, 0), {}, {}, None, None)
+        frame = Frame.of(rows, context)
+        values, outcome = self._term.run(frame), frame.outcome
+        if outcome.is_stopped.any():
+            empty = pa.scalar(self.target.type.empty, arrow_type(self.target.type))
+            values = pc.if_else(outcome.is_stopped, empty, values)
+        return Evaluated(
+            values,
+            self._messages(outcome.errors, "E"),
+            self._messages(
+                {row: why for row, why in outcome.warnings.items() if not outcome.is_skipped[row]}, "W"
+            ),
+            pa.array(outcome.is_skipped) if np.any(outcome.is_skipped) else None,
+            min(outcome.aborts.items(), default=None),
+        )
+
+    def _messages(self, failures: dict[int, Failure], message_type: str) -> dict[int, Message]:
+        def message(failure: Failure) -> Message:
+            name = self.target.name
+            text = failure.text if failure.number == SKIPPED_AS_ERROR else f"Field {name}: {failure.text}"
+            return Message(message_kind(failure, message_type), text, field=name, value=failure.value)
+
+        return {row: message(failures[row]) for row in sorted(failures)}
+
+
+def compile_formula(
+    text: str, flow: Flow, source: Structure, target: Field, on_miss: str = "empty"
+) -> Formula:
+    """Raises FormulaError, which has the line and column."""
+    tree = parse(text)
+    scope = Scope(flow, source, target, tree, on_miss)
+    term = build(tree, scope)
+    used = frozenset(scope.fields), frozenset(scope.needs)
+    return Formula(tree, target, *used, natural_type(term, target), delivered(term, target))
