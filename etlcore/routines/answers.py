@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError, suggestion
-from etlcore.fields import Structure
+from etlcore.fields import Field
+from etlcore.fitting import as_text
 from etlcore.routines.replies import Question
 from etlcore.routines.results import fit_returned
 from etlcore.routines.snapshots import snapshot_content
@@ -20,7 +21,8 @@ def answer(
     if question.about == "flow":
         return {"flow": flow.content()}, None
     if question.about == "snapshots":
-        return {"snapshots": {name: snapshot_content(snapshot) for name, snapshot in stores.items()}}, None
+        read = [name for name in stores if name.casefold() in question.sql.casefold()]
+        return {"snapshots": {name: snapshot_content(stores[name]) for name in read}}, None
     try:
         return {}, _rows(question, table, stores)
     except LoadlightError as error:
@@ -34,27 +36,19 @@ def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, St
             "A store is available if its whole name stands in quotes in the code."
         )
     snapshot = stores[question.store]
-    columns = question.columns and [_field_name(snapshot.structure, name) for name in question.columns]
-    return snapshot.read(columns, None if matching is None else _as_stored(matching, snapshot.structure))
-
-
-def _as_stored(matching: pa.Table, structure: Structure) -> pa.Table:
-    """A value that does not fit the store's field cannot be in the store, so its row is left out."""
-    columns, unfit = {}, set[int]()
-    for given_name, column in zip(matching.column_names, matching.columns, strict=True):
-        name = _field_name(structure, given_name)
-        fitted = fit_returned(column, structure[name].type)
-        columns[name] = fitted.values
-        unfit.update(fitted.failures)
-    table = pa.table(columns)
-    return table.filter(pa.array([row not in unfit for row in range(len(table))])) if unfit else table
-
-
-def _field_name(structure: Structure, name: str) -> str:
-    field = structure.find(name)
-    if field is None:
-        raise LoadlightError(
-            f'Store {structure.name} has no field "{name}".{suggestion(name, structure.names)} '
-            "Pass only columns that the store has, under its names."
+    if matching is not None:
+        matching = pa.table(
+            {name: _plain(matching[name], snapshot.field(name)) for name in matching.column_names}
         )
-    return field.name
+    return snapshot.read(question.columns, matching)
+
+
+def _plain(column: pa.ChunkedArray, field: Field) -> pa.Array | pa.ChunkedArray:
+    """Mixed values as text. One that does not fit the field still does not, and so matches nothing."""
+    if not pa.types.is_struct(column.type):
+        return column
+    fitted = fit_returned(column, field.type)
+    texts = as_text(fitted.values).to_pylist()
+    return pa.array(
+        [fitted.failures[row].value if row in fitted.failures else text for row, text in enumerate(texts)]
+    )

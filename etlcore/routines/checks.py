@@ -62,7 +62,7 @@ def check_library(flow: Flow, name: str) -> list[Problem]:
 
 
 def code_needs(code: str, flow: Flow) -> set[Reference]:
-    """The libraries that the code imports, and the stores, meanings and conversions that it names in quotes."""
+    """The libraries that the code imports, and the stores, meanings and conversions that it quotes."""
     tree = reading_code.parse_or_empty(code)
     needs = {Reference("libraries", name) for name, _ in reading_code.imports(tree) if name in flow.libraries}
     texts = {text.casefold() for text in reading_code.named_texts(tree)}
@@ -157,7 +157,7 @@ def _unknown_fields(tree: ast.Module, path: CodePath, flow: Flow) -> Iterator[_F
 
 def _library_name_problems(name: str) -> list[Problem]:
     if not name.isidentifier() or keyword.iskeyword(name):
-        text = f'Python cannot import "{name}". Use letters, digits and "_", start with a letter, and avoid keywords.'
+        text = f'Python cannot import "{name}". Use letters, digits and "_", and no keyword or leading digit.'
     elif name in sys.stdlib_module_names or _is_installed(name):
         text = f'"{name}" is the name of an installed module. Choose another, such as "my_{name}".'
     else:

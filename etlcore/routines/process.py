@@ -142,6 +142,7 @@ class PackageRoutines:
             "run": "package" if routine.sql is None else "sql",
             "code": routine.python if routine.sql is None else routine.sql,
             "function": kind,
+            "memory_mb": self._process.memory_mb,
             "output": {field.name: field.type.kind for field in output},
         }
         with _faults_at(place):

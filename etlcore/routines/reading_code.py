@@ -97,7 +97,9 @@ def assigned_columns(tree: ast.Module) -> set[str]:
                 columns.update(map(text_of, _labels(picked)))
             case ast.Call(func=ast.Attribute(attr="assign")):
                 columns.update(keyword.arg for keyword in node.keywords)
-            case ast.Call(func=ast.Name(id="spread_over_days" | "spread_over_periods")):
+            case ast.Call(
+                func=ast.Name(id="spread_over_days" | "spread_over_months" | "spread_over_periods")
+            ):
                 columns.update(text_of(keyword.value) for keyword in node.keywords if keyword.arg == "into")
     return {column for column in columns if column}
 

@@ -33,6 +33,7 @@ class Question(BaseModel):
     about: Literal["flow", "rows", "snapshots"]
     store: str = ""
     columns: list[str] | None = None
+    sql: str = ""
 
 
 class Result(BaseModel):

@@ -33,7 +33,7 @@ def fit_returned(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> F
     """Python values of mixed types arrive as a struct with a member for each type, one of them set."""
     column = contiguous(column)
     if not pa.types.is_struct(column.type):
-        return fit(column, field_type)
+        return _fit_plain(column, field_type)
     values, failures = empty_column(field_type, len(column)), {}
     for member, part in zip(column.type.names, column.flatten(), strict=True):
         if member == "unusable":
@@ -43,10 +43,29 @@ def fit_returned(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> F
                     WRONG_KIND, shown, f"{shown} is no text, number, date or truth value."
                 )
         else:
-            fitted = fit(part, field_type)
+            fitted = _fit_plain(part, field_type)
             values = pc.if_else(part.is_valid(), fitted.values, values)
             failures |= fitted.failures
     return Fitted(values, failures)
+
+
+def _fit_plain(column: pa.Array, field_type: FieldType) -> Fitted:
+    """pandas makes floats of integers beside a null, and above 2^53 that changes them without a word."""
+    fitted = fit(column, field_type)
+    if not pa.types.is_float64(column.type) or field_type.kind not in ("int", "dec", "numc"):
+        return fitted
+    is_blurred = pc.greater_equal(pc.abs(column), 2.0**53).fill_null(False)
+    failures = {}
+    for row in pc.indices_nonzero(is_blurred).to_pylist():
+        shown = f"{column[row].as_py():.17g}"
+        text = f'"{shown}" is a float, too large to be exact. Keep such numbers as int or Decimal, as with dtype=object.'
+        failures[row] = Failure(WRONG_KIND, shown, text)
+    if not failures:
+        return fitted
+    return Fitted(
+        pc.if_else(is_blurred, empty_column(field_type, len(column)), fitted.values),
+        failures | fitted.failures,
+    )
 
 
 def failure_messages(fitted: Fitted, field: Field, records: pa.Array | None, by: Place) -> dict[int, Message]:

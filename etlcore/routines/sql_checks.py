@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import duckdb
 import pyarrow as pa
 
 from etlcore.columns import arrow_schema
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.errors import Problem
+from etlcore.errors import Problem, suggestion
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
 from etlcore.routines.places import CodePath
 from etlcore.routines.shapes import MESSAGE_COLUMNS, as_spelled, package_name, shape_fault
@@ -18,6 +19,7 @@ MAX_SQL_CHARACTERS = 100_000
 _CHANGES = "__changes"
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
 _ERROR_LINE = re.compile(r"^LINE (\d+):", re.MULTILINE)
+_UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 _CONFIGURATION: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -30,7 +32,7 @@ _CONFIGURATION: dict[str, str | bool | int | float | list[str]] = {
 
 
 def check_sql(path: CodePath, sql: str, flow: Flow) -> list[Problem]:
-    """`path` begins ("transformations", name, kind). The source and the target must have passed their checks."""
+    """`path` begins ("transformations", name, kind). Source and target must have passed their checks."""
     path, kind = tuple(path), str(path[2])
     if len(sql) > MAX_SQL_CHARACTERS:
         return [
@@ -53,6 +55,9 @@ def check_sql(path: CodePath, sql: str, flow: Flow) -> list[Problem]:
             names = [row[0] for row in connection.execute(f"DESCRIBE {sql}").fetchall()]
         except duckdb.Error as error:
             text, line = explain_sql_error(str(error))
+            if unknown := _UNKNOWN_TABLE.match(text):
+                nearest = suggestion(unknown[1], [package_name(kind), *flow.stores])
+                text = f'There is no table "{unknown[1]}".{nearest}'
             return [Problem(path, text, line or 1)]
     names = [
         name for name in as_spelled(names, output.names) if name not in MESSAGE_COLUMNS or output.find(name)
@@ -78,7 +83,7 @@ def sql_needs(sql: str, flow: Flow) -> set[Reference]:
 def sql_assigned_fields(sql: str, structure: Structure) -> list[str]:
     """A proposal for `end_routine_fields`: the fields that follow an AS."""
     words = _words(sql)
-    aliases = {word for before, word in zip(words, words[1:], strict=False) if before == "as"}
+    aliases = {word for before, word in pairwise(words) if before == "as"}
     return [name for name in structure.names if name.casefold() in aliases]
 
 

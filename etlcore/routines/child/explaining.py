@@ -20,11 +20,11 @@ _HINTS = {
     r"Decimal precision|Rescal\w+ Decimal|fit in precision": (
         "The result has too many digits. Shorten a step with round_commercial(value, places)."
     ),
-    r"(?i)(kernel|not supported|does not support|not implemented).*decimal|decimal.*(not support|kernel)": (
-        "pandas lacks this for decimal columns. After .astype(object) it works on Python's exact Decimals."
+    r"(?i)(kernel|not support|not implemented).*decimal|decimal.*(not support|kernel)": (
+        "pandas lacks this for decimal columns. Use .astype(object) first, which stays exact."
     ),
-    r"boolean value of NA is ambiguous": "An empty number or date is pd.NA. Test with pd.isna, or use fillna.",
-    r"truth value of a (Series|DataFrame)": "Combine conditions on columns with &, | and ~, each in brackets.",
+    r"boolean value of NA is ambiguous": "An empty number or date is pd.NA. Use pd.isna or fillna.",
+    r"truth value of a (Series|DataFrame)": "Combine conditions with &, | and ~, each in brackets.",
     r"(operand|not supported between).*'NoneType'": (
         "An empty number or date is None. For a number, write (value or 0)."
     ),

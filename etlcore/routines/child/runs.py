@@ -1,4 +1,4 @@
-"""Calls a Python routine of each kind."""
+"""Calls a routine of each kind."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -71,3 +71,9 @@ def run_on_records(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Ou
 def run_on_values(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Outcome:
     routine = scope.function(call["path"], call["code"], call["function"], shares_globals=False)
     return pa.table({"value": from_values([routine(value, ctx) for value in to_values(rows["value"])])}), {}
+
+
+def run_sql(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Outcome:
+    from etlcore.routines.child import sql  # Most processes never need DuckDB.
+
+    return sql.run(call, rows, ctx)

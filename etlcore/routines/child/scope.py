@@ -1,4 +1,4 @@
-"""The names that routines see while one package is at work: predefined ones, the global part and libraries."""
+"""The names that routines see during one package: predefined ones, the global part and libraries."""
 
 import decimal
 import sys
@@ -12,6 +12,8 @@ from typing import Any
 import pandas as pd
 
 from etlcore.errors import LoadlightError
+from etlcore.routines.child.decimals import MAX_DIGITS
+from etlcore.routines.child.helpers import amounts, periods, spreading
 from etlcore.routines.child.signals import Abort, SkipRecord, SkipValue
 from etlcore.routines.places import CodePath, file_name
 
@@ -22,8 +24,15 @@ PREDEFINED: dict[str, Any] = {
     "Abort": Abort,
     "SkipRecord": SkipRecord,
     "SkipValue": SkipValue,
+    "round_commercial": amounts.round_commercial,
+    "divide": amounts.divide,
+    "allocate": amounts.allocate,
+    "add_periods": periods.add_periods,
+    "periods_between": periods.periods_between,
+    "spread_over_days": spreading.spread_over_days,
+    "spread_over_months": spreading.spread_over_months,
+    "spread_over_periods": spreading.spread_over_periods,
 }
-_DIGITS = 76  # Python's 28 would round a product of two amounts.
 _MODULE = "__routines__"
 
 
@@ -37,7 +46,7 @@ class Scope(MetaPathFinder, Loader):
         self._ctx = ctx
         self._shared: dict[str, Any] | None = None
         self._imported: list[str] = []
-        decimal.setcontext(decimal.Context(prec=_DIGITS))
+        decimal.setcontext(decimal.Context(prec=MAX_DIGITS, rounding=decimal.ROUND_HALF_UP))
         sys.meta_path.insert(0, self)
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pandas as pd
 import pyarrow as pa
 
-from etlcore.routines.child import runs
+from etlcore.routines.child import exact_pandas, runs
 from etlcore.routines.child.context import Context
 from etlcore.routines.child.explaining import explain
 from etlcore.routines.child.monitor import record_number, storable
@@ -15,11 +15,17 @@ from etlcore.routines.child.scope import Scope
 from etlcore.routines.child.worker import Worker
 from etlcore.routines.places import Place
 
-_RUNNERS = {"package": runs.run_on_package, "records": runs.run_on_records, "values": runs.run_on_values}
+_RUNNERS = {
+    "package": runs.run_on_package,
+    "records": runs.run_on_records,
+    "values": runs.run_on_values,
+    "sql": runs.run_sql,
+}
 
 
 def serve(channel: socket.socket) -> None:
     worker = Worker(channel)
+    exact_pandas.install()
     pd.set_option("display.width", 160, "display.max_columns", 100)
     worker.send("ready")
     scope = None

@@ -59,7 +59,21 @@ def from_arrow(column: pa.Array | pa.ChunkedArray, kind: str = "") -> pa.Array |
 
 
 def from_values(values: Sequence[Any], kind: str = "") -> pa.Array:
-    """Values of several types become a struct with a member for each, so that each converts as it would alone."""
+    """Values of several types become a struct with a member for each, so that each converts as if alone."""
+    try:
+        return _by_type(values, kind)
+    except UnicodeEncodeError:  # Half of a surrogate pair is no text, and fails as its bytes do.
+        return _by_type(
+            [_text_or_bytes(value) if isinstance(value, str) else value for value in values], kind
+        )
+
+
+def _text_or_bytes(text: str) -> str | bytes:
+    encoded = text.encode(errors="backslashreplace")
+    return text if encoded.decode() == text else encoded
+
+
+def _by_type(values: Sequence[Any], kind: str) -> pa.Array:
     members = {value_type: _member(value_type) for value_type in set(map(type, values))}
     names = sorted({name for name in members.values() if name})
     if not names:

@@ -1,0 +1,1 @@
+"""What routines do most, on single values and on Series alike."""
