@@ -4,18 +4,17 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from django.db.models import Max
-from etlcore.checks.flow import check_flow
-from etlcore.checks.needs import needs
-from etlcore.stores.checks import check_store_change
 
-from etlapp.modeling.catalog import active_versions, flow_of, users_of
+from etlapp.modeling.catalog import active_flow, active_versions, flow_of, users_of
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, same_content, save_draft, set_draft_aside
-from etlapp.modeling.kinds import describe, noun
+from etlapp.modeling.kinds import noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
-from etlapp.modeling.models.definitions import MAX_NAME_LENGTH
+from etlcore.checks.flow import check_flow
+from etlcore.checks.needs import needs
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.errors import DefinitionError, LoadlightError, Problem
+from etlcore.errors import DefinitionError, Problem
+from etlcore.stores.checks import check_store_change
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def check_changes(changes: Flow, builtin: bool = False) -> list[Problem]:
     before = flow_of(versions.values())
     after = before.overlaid(changes)
     affected = _affected(changes, versions)
-    problems = [*_name_problems(changes, versions, builtin), *check_flow(after, only=affected)]
+    problems = [*_redefinitions(changes, versions, builtin), *check_flow(after, only=affected)]
     faulty = {problem.path[:2] for problem in problems if not problem.is_warning}
     for reference in affected:
         holds_data = reference in versions and versions[reference].definition.holds_data
@@ -74,39 +73,21 @@ def activate_flow(
 def activate_draft(definition: Definition, user: str) -> Activation:
     with locked_catalog():
         definition.refresh_from_db()
-        draft = read_draft(definition)
-        activation = activate_flow(
-            changes_of(definition.reference, draft), user, draft_of=definition.reference
-        )
+        changes = changes_of(definition.reference, read_draft(definition), active_flow())
+        activation = activate_flow(changes, user, draft_of=definition.reference)
         definition.refresh_from_db()
         discard_draft(definition, user)
     return activation
 
 
-def changes_of(reference: Reference, draft: Draft) -> Flow:
+def changes_of(reference: Reference, draft: Draft, active: Flow) -> Flow:
     """What activating this draft would activate: its object and, if it changes fields there, its target."""
     objects = {reference.kind: {reference.name: draft.spec}}
-    if draft.target_changes:
-        active = flow_of(active_versions().values())
-        if target := active.find_structure(draft.spec.target):
-            spec = active.get(target)
-            changed = spec.model_copy(update={"fields": spec.fields | draft.target_changes})
-            objects[target.kind] = {target.name: changed}
+    if draft.target_changes and (target := active.find_structure(draft.spec.target)):
+        spec = active.get(target)
+        changed = spec.model_copy(update={"fields": spec.fields | draft.target_changes})
+        objects[target.kind] = {target.name: changed}
     return Flow().model_copy(update=objects)
-
-
-def delete_definition(definition: Definition, user: str) -> None:
-    """Its versions stay, for the requests that ran them."""
-    with locked_catalog():
-        definition.refresh_from_db()
-        if users := sorted(users_of([definition.reference], active_versions())):
-            raise LoadlightError(
-                f"The {describe(definition.reference)} is used by {', '.join(map(describe, users))}. "
-                "Take it out there and activate that first."
-            )
-        definition.active = None
-        definition.replaced_drafts.all().delete()
-        discard_draft(definition, user)
 
 
 def _affected(changes: Flow, versions: Mapping[Reference, Version]) -> list[Reference]:
@@ -123,10 +104,8 @@ def _affected(changes: Flow, versions: Mapping[Reference, Version]) -> list[Refe
     return named + sorted(users_of(namesakes, versions) - set(named))
 
 
-def _name_problems(changes: Flow, versions: Mapping[Reference, Version], builtin: bool) -> Iterator[Problem]:
+def _redefinitions(changes: Flow, versions: Mapping[Reference, Version], builtin: bool) -> Iterator[Problem]:
     for reference in changes.references():
-        if len(reference.name) > MAX_NAME_LENGTH:
-            yield Problem(reference, f"A name has at most {MAX_NAME_LENGTH} characters.")
         if not builtin and reference in versions and versions[reference].definition.builtin:
             yield Problem(
                 reference,

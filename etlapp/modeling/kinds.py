@@ -1,17 +1,11 @@
-"""What each kind of object is called in a sentence."""
+"""What an object is called in a sentence."""
 
+from etlcore.checks.names import NOUNS
 from etlcore.definitions.flow import Reference
-
-_NOUNS = {
-    "conversions": "conversion routine",
-    "infoobjects": "InfoObject",
-    "infosources": "InfoSource",
-    "libraries": "library",
-}
 
 
 def noun(kind: str) -> str:
-    return _NOUNS.get(kind, kind.removesuffix("s"))
+    return NOUNS[kind]
 
 
 def describe(reference: Reference) -> str:

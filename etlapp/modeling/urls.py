@@ -1,4 +1,33 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from etlapp.modeling.views import drafts, objects, routines, rules, transformations
 
 app_name = "modeling"
-urlpatterns: list[URLPattern] = []
+
+urlpatterns = [
+    path("transformations/", transformations.transformation_list, name="transformations"),
+    path("transformations/<str:name>/", transformations.transformation_page, name="transformation"),
+    path("transformations/<str:name>/rule/", rules.rule_panel, name="rule"),
+    path("transformations/<str:name>/proposals/", transformations.apply_button, name="proposals"),
+    path("transformations/<str:name>/groups/", transformations.change_groups, name="groups"),
+    path("transformations/<str:name>/expert/", routines.create_expert_routine, name="create_expert"),
+    path("transformations/<str:name>/routines/<str:kind>/", routines.editor, name="routine"),
+    path("transformations/<str:name>/routines/<str:kind>/delete/", routines.delete, name="delete_routine"),
+    path("drafts/<int:pk>/check/", drafts.check, name="check"),
+    path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
+    path("drafts/<int:pk>/discard/", drafts.discard, name="discard"),
+    path("drafts/<int:pk>/delete/", drafts.delete, name="delete"),
+    path("drafts/<int:pk>/replaced/<int:replaced_pk>/", drafts.settle_replaced, name="replaced"),
+]
+
+for kind, singular in {
+    "conversions": "conversion",
+    "infoobjects": "infoobject",
+    "libraries": "library",
+    "meanings": "meaning",
+}.items():
+    urlpatterns += [
+        path(f"{kind}/", objects.object_list, {"kind": kind}, name=kind),
+        path(f"{kind}/-/new/", objects.object_page, {"kind": kind}, name=f"new_{kind}"),
+        path(f"{kind}/<str:name>/", objects.object_page, {"kind": kind}, name=singular),
+    ]

@@ -115,7 +115,11 @@ def _stands_alone(problem: Problem, objects: Objects) -> bool:
 
 
 def _finding(problem: Problem, line: int | None, flow: Flow) -> Finding:
-    if line is None and not problem.is_warning and problem.path[:2] not in flow.references():
+    if (
+        line is None
+        and not problem.is_warning
+        and not any(problem.path[:2] == own for own in flow.references())
+    ):
         problem = replace(problem, text=f"{problem.text} This object is active, and the file would break it.")
     return Finding(line, str(problem), problem.is_warning)
 

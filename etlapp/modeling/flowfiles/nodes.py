@@ -13,6 +13,7 @@ MAX_CHARACTERS = 50_000_000
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _HARMLESS_TAGS = (None, "tag:yaml.org,2002:str")
+_TOO_DEEP = f"This is nested more than {MAX_DEPTH} levels deep. Check the brackets."
 _QUOTING_HINT = (
     'Text that starts with a quote or a sign, or holds ": ", goes in double quotes as a whole, '
     'or on the lines after a "|".'
@@ -75,6 +76,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> Unreadab
     indentation = lines[index][: -len(lines[index].lstrip()) or None]
     if "\t" in indentation:
         return UnreadableError(index + 1, "This line is indented with a tab. Indent with spaces.")
+    if "nesting depth" in (error.problem or ""):  # The parser looks ahead, and may meet its own limit first.
+        return UnreadableError(index + 1, _TOO_DEEP)
     cause = " ".join(filter(None, (error.problem, error.context)))
     return UnreadableError(index + 1, f"This is not YAML: {cause}. Check the indentation. {_QUOTING_HINT}")
 
@@ -186,9 +189,7 @@ class _Builder:
         self._values += values
         self._characters += characters
         if depth > MAX_DEPTH:
-            raise UnreadableError(
-                line, f"This is nested more than {MAX_DEPTH} levels deep. Check the brackets."
-            )
+            raise UnreadableError(line, _TOO_DEEP)
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             raise UnreadableError(
                 line,

@@ -1,0 +1,43 @@
+"""What the forms of libraries, meanings, conversion routines and InfoObjects share."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from django import forms
+
+from etlcore.checks.names import MAX_NAME_LENGTH
+from etlcore.definitions.base import Spec
+from etlcore.definitions.flow import Flow
+
+
+class ObjectForm(forms.Form):
+    """Edits `spec`, or makes a new object if that is None."""
+
+    purpose: ClassVar[str]
+    icon: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]  # Of the list; `summary` gives the cells.
+    name_help: ClassVar[str]
+    editors: ClassVar[
+        Mapping[tuple[str, ...], str]
+    ] = {}  # Fields that hold code, by their keys in the object.
+
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, widget=forms.TextInput({"autofocus": True}))
+
+    def __init__(self, data: Mapping[str, Any] | None, flow: Flow, spec: Any) -> None:
+        super().__init__(
+            data, initial=self.initial_from(spec) if spec else None, use_required_attribute=False
+        )
+        self.flow, self.spec = flow, spec
+        self.fields["name"].help_text = self.name_help
+        if spec:
+            del self.fields["name"]
+
+    @staticmethod
+    def summary(spec: Any) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def initial_from(self, spec: Any) -> dict[str, Any]:
+        return dict(spec)
+
+    def result(self) -> Spec:
+        raise NotImplementedError

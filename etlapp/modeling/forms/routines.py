@@ -1,0 +1,153 @@
+"""The editor's form, and the places in a transformation that hold code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+
+from etlapp.modeling.forms.choices import aggregation_choices
+from etlapp.modeling.workbench import Workbench
+from etlcore.definitions.transformations import Routine, Rule
+from etlcore.errors import LoadlightError
+from etlcore.routines.checks import assigned_fields, sql_assigned_fields
+from routines.assistance import templates
+from routines.forms import CodeField
+from routines.models import RoutineCode
+
+# What is saved along with the code of that kind.
+_SETTINGS = {"end_routine": "end_routine_fields", "expert_routine": "expert_aggregation"}
+
+
+@dataclass(frozen=True)
+class RoutineSlot:
+    kind: str  # A RoutineCode.Kind, or "rule" for the field routine of that group and field.
+    group: str = ""
+    field: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"Field routine for {self.field}" if self.kind == "rule" else RoutineCode.Kind(self.kind).label
+
+    def routine(self, bench: Workbench) -> Routine | None:
+        if self.kind == "rule":
+            found = getattr(bench.rule(self.group, self.field), "routine", None)
+        else:
+            found = getattr(bench.spec, self.kind)
+        return Routine(python=found) if found and isinstance(found, str) else found or None
+
+    def paths(self, bench: Workbench) -> list[tuple[str, ...]]:
+        """Where a flow file has the code, and then the settings that go with it."""
+        if self.kind == "rule":
+            return [bench.rule_path(self.group, self.field)]
+        return [(*bench.definition.reference, key) for key in (self.kind, _SETTINGS.get(self.kind)) if key]
+
+    def as_text(self, bench: Workbench) -> str:
+        """All that a save here overwrites, in a form whose difference a person can read."""
+        if (routine := self.routine(bench)) is None:
+            other_rule = bench.rule(self.group, self.field) if self.kind == "rule" else None
+            return str(other_rule.content()) if other_rule else ""
+        key = _SETTINGS.get(self.kind, "")
+        setting = bench.spec.content().get(key)
+        return (routine.python or routine.sql or "") + (f"\n{key}: {setting}" if setting else "")
+
+    def require_possible(self, bench: Workbench) -> None:
+        bench.require_group(self.group)
+        if self.kind == "expert_routine" and not bench.spec.expert_routine:
+            raise LoadlightError("There is no expert routine. Create it on the transformation's page.")
+        if self.kind not in ("expert_routine", "global_part") and bench.spec.expert_routine:
+            raise LoadlightError("The expert routine takes the place of all other routines. Delete it first.")
+
+    def filled(self, bench: Workbench, routine: Routine) -> Workbench:
+        self.require_possible(bench)
+        if self.kind == "rule":
+            aggregation = getattr(bench.rule(self.group, self.field), "aggregation", None)
+            return bench.with_rule(
+                self.group, self.field, Rule(routine=routine.python, aggregation=aggregation)
+            )
+        return bench.with_settings(**{self.kind: routine.python if self.kind == "global_part" else routine})
+
+    def emptied(self, bench: Workbench) -> Workbench:
+        if self.routine(bench) is None:
+            return bench
+        if self.kind == "rule":
+            return bench.with_rule(self.group, self.field, None)
+        return bench.without_routine(self.kind)
+
+
+class RoutineForm(forms.Form):
+    def __init__(self, data: Mapping[str, Any] | None, bench: Workbench, slot: RoutineSlot) -> None:
+        super().__init__(data)
+        self._bench, self._slot = bench, slot
+        offered = templates(slot.kind)
+        routine = slot.routine(bench) or Routine(python=offered["python"])
+        language = "python" if routine.sql is None else "sql"
+        self.fields["language"] = forms.ChoiceField(
+            choices=[choice for choice in RoutineCode.Language.choices if choice[0] in offered],
+            initial=language,
+            widget=forms.Select({"data-language-of": "id_code"}),
+        )
+        self.fields["code"] = CodeField(
+            language,
+            f"{language}-words",
+            lines=24,
+            initial=getattr(routine, language),
+            error_messages={"required": "There is none. To do without this routine, delete it."},
+        )
+        if slot.kind == "end_routine":
+            self._offer_fields()
+        if slot.kind == "expert_routine":
+            self._offer_aggregations()
+
+    def _offer_fields(self) -> None:
+        target = self._bench.target
+        listed = [field.name for name in self._bench.spec.end_routine_fields if (field := target.find(name))]
+        self.fields["written"] = forms.MultipleChoiceField(
+            label="Fields without a rule that this routine writes",
+            choices=[(name, name) for name in dict.fromkeys([*listed, *self._bench.fields_without_rule()])],
+            initial=listed,
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        )
+
+    def _offer_aggregations(self) -> None:
+        stated = {name.casefold(): way for name, way in self._bench.spec.expert_aggregation.items()}
+        for field in self._bench.target:
+            choices = aggregation_choices(self._bench.flow, self._bench.target, field)
+            current = stated.get(field.name.casefold(), "")
+            if choices and (field.is_key_figure or current):
+                self.fields[f"aggregation-{field.name}"] = forms.ChoiceField(
+                    label=field.name, choices=choices, initial=current, required=False
+                )
+
+    def aggregations(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.fields if name.startswith("aggregation-")]
+
+    def result(self) -> Workbench:
+        bench = self._slot.filled(self._bench, self._routine())
+        if self._slot.kind == "end_routine":
+            return bench.with_settings(
+                end_routine_fields=(*self.cleaned_data["written"], *self.proposed_fields())
+            )
+        if self._slot.kind == "expert_routine":
+            chosen = {str(field.label): self.cleaned_data[field.name] for field in self.aggregations()}
+            return bench.with_settings(expert_aggregation={name: way for name, way in chosen.items() if way})
+        return bench
+
+    def proposed_fields(self) -> list[str]:
+        """The fields without a rule that the code has newly come to set. One that was unticked stays so."""
+        if self._slot.kind != "end_routine":
+            return []
+        known = {*self._assigned(self._slot.routine(self._bench)), *self.cleaned_data["written"]}
+        without_rule = self._bench.fields_without_rule()
+        return [
+            name for name in self._assigned(self._routine()) if name in without_rule and name not in known
+        ]
+
+    def _routine(self) -> Routine:
+        return Routine(**{self.cleaned_data["language"]: self.cleaned_data["code"]})
+
+    def _assigned(self, routine: Routine | None) -> list[str]:
+        if routine and routine.sql is not None:
+            return sql_assigned_fields(routine.sql, self._bench.target)
+        return assigned_fields(routine.python or "", self._bench.target) if routine else []

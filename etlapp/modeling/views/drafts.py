@@ -1,0 +1,106 @@
+"""What can be done to the draft of any kind of object."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib import messages
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
+
+from etlapp.modeling.activation import Activation, activate_draft, changes_of, check_changes
+from etlapp.modeling.catalog import active_flow
+from etlapp.modeling.drafts import discard_draft, read_draft, restore_draft
+from etlapp.modeling.kinds import describe
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.models import Definition
+from etlapp.modeling.usage import delete_definition
+from etlapp.modeling.views.links import page_of
+from etlcore.errors import DefinitionError, LoadlightError
+
+
+def existing(**wanted: object) -> QuerySet[Definition]:
+    present = Q(active__isnull=False) | Q(has_draft=True)
+    return Definition.objects.filter(present, builtin=False, **wanted).select_related("active")
+
+
+@contextmanager
+def refusals_shown(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except DefinitionError as error:
+        count = sum(not problem.is_warning for problem in error.problems)
+        messages.error(request, f"Not activated: the draft has {count:,} error{pluralize(count)}.")
+    except LoadlightError as error:
+        messages.error(request, str(error))
+
+
+def announce(request: HttpRequest, activation: Activation) -> None:
+    versions = [
+        f"{describe(each.definition.reference)}, version {each.number}" for each in activation.changed
+    ]
+    messages.success(request, f"Activated {' and '.join(versions)}." if versions else "Nothing has changed.")
+
+
+@require_POST
+def check(request: HttpRequest, pk: int) -> HttpResponse:
+    definition = get_object_or_404(existing(pk=pk))
+    problems = check_changes(changes_of(definition.reference, read_draft(definition), active_flow()))
+    warnings = sum(problem.is_warning for problem in problems)
+    errors = len(problems) - warnings
+    level = messages.ERROR if errors else messages.WARNING if warnings else messages.SUCCESS
+    found = f"{errors or 'no'} error{pluralize(errors)} and {warnings or 'no'} warning{pluralize(warnings)}"
+    messages.add_message(request, level, f"The check found {found}, here and in all that uses this.")
+    return redirect(page_of(definition.reference))
+
+
+@require_POST
+def activate(request: HttpRequest, pk: int) -> HttpResponse:
+    with refusals_shown(request), locked_catalog():
+        definition = get_object_or_404(existing(pk=pk))
+        _refuse_if_unseen(request, definition)
+        announce(request, activate_draft(definition, request.user.get_username()))
+    return redirect(page_of(definition.reference))
+
+
+@require_POST
+def discard(request: HttpRequest, pk: int) -> HttpResponse:
+    with refusals_shown(request), locked_catalog():
+        definition = get_object_or_404(existing(pk=pk, active__isnull=False))
+        _refuse_if_unseen(request, definition)
+        discard_draft(definition, request.user.get_username())
+        messages.success(request, "The draft is discarded. This is the active version.")
+    return redirect(page_of(definition.reference))
+
+
+@require_POST
+def settle_replaced(request: HttpRequest, pk: int, replaced_pk: int) -> HttpResponse:
+    with locked_catalog():
+        definition = get_object_or_404(existing(pk=pk))
+        replaced = definition.replaced_drafts.filter(pk=replaced_pk).first()
+        if replaced and "restore" in request.POST:
+            restore_draft(definition, replaced, request.user.get_username())
+            messages.success(request, "The draft is restored. Activating it undoes what replaced it.")
+        elif replaced:
+            replaced.delete()
+    return redirect(page_of(definition.reference))
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    definition = get_object_or_404(existing(pk=pk))
+    with refusals_shown(request):
+        delete_definition(definition, request.user.get_username())
+        messages.success(request, f"Deleted {describe(definition.reference)}.")
+        return redirect(f"modeling:{definition.kind}")
+    return redirect(page_of(definition.reference))
+
+
+def _refuse_if_unseen(request: HttpRequest, definition: Definition) -> None:
+    if request.POST.get("revision") != str(definition.revision):
+        raise LoadlightError(
+            f"Nothing was done: {definition.edited_by} has changed this since the page was shown. "
+            "Look it over and try again."
+        )

@@ -1,0 +1,150 @@
+"""The lists and forms of libraries, meanings, conversion routines and InfoObjects."""
+
+from collections import Counter
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django_htmx.http import HttpResponseClientRedirect
+
+from etlapp.modeling.activation import activate_draft, changes_of, check_changes
+from etlapp.modeling.catalog import active_flow, active_versions
+from etlapp.modeling.drafts import Draft, read_draft, save_draft
+from etlapp.modeling.flowfiles.exporting import as_yaml
+from etlapp.modeling.forms.choices import builtin_conversions, formula_words
+from etlapp.modeling.forms.conversions import ConversionForm
+from etlapp.modeling.forms.infoobjects import InfoObjectForm
+from etlapp.modeling.forms.libraries import LibraryForm
+from etlapp.modeling.forms.meanings import MeaningForm
+from etlapp.modeling.forms.objects import ObjectForm
+from etlapp.modeling.kinds import describe, noun
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.models import Definition
+from etlapp.modeling.usage import uses_of
+from etlapp.modeling.views.drafts import announce, existing, refusals_shown
+from etlapp.modeling.views.links import page_of
+from etlapp.modeling.views.problems import ShownProblem, shown
+from etlapp.modeling.views.saving import Feedback, answer, base_of, tell_saved
+from etlcore.checks.names import check_object_name
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.errors import LoadlightError
+from routines.assistance import python_words
+from routines.conflicts import fingerprint, refuse_if_stale
+
+FORMS: dict[str, type[ObjectForm]] = {
+    "conversions": ConversionForm,
+    "infoobjects": InfoObjectForm,
+    "libraries": LibraryForm,
+    "meanings": MeaningForm,
+}
+_TITLES = {
+    "conversions": "Conversion routines",
+    "infoobjects": "InfoObjects",
+    "libraries": "Libraries",
+    "meanings": "Meanings",
+}
+_VERSIONS_SHOWN = 20
+
+
+def object_list(request: HttpRequest, kind: str) -> HttpResponse:
+    users = Counter(Reference(*need) for version in active_versions().values() for need in version.needs)
+    rows = [
+        {
+            "definition": definition,
+            "url": page_of(definition.reference),
+            "cells": FORMS[kind].summary(read_draft(definition).spec),
+            "users": users[definition.reference],
+        }
+        for definition in existing(kind=kind)
+    ]
+    builtin = builtin_conversions() if kind == "conversions" else None
+    return render(request, "modeling/objects.html", _about(kind) | {"rows": rows, "builtin": builtin})
+
+
+def object_page(request: HttpRequest, kind: str, name: str | None = None) -> HttpResponse:
+    definition = get_object_or_404(existing(kind=kind, name=name)) if name else None
+    flow = active_flow()
+    spec = read_draft(definition).spec if definition else None
+    form = FORMS[kind](request.POST if request.method == "POST" else None, flow, spec)
+    if form.is_bound:
+        return _save(request, kind, definition, form)
+    context = _about(kind) | {
+        "definition": definition,
+        "form": form,
+        "feedback": Feedback(""),
+        "python_words": python_words(libraries=flow.libraries),
+        "formula_words": formula_words(flow, None),
+    }
+    if definition and spec:
+        versions = definition.versions.order_by("-number")[:_VERSIONS_SHOWN]
+        context |= {
+            "feedback": Feedback(fingerprint(_as_text(spec.content())), _problems(definition, flow)),
+            "uses": [(use, describe(use.user), page_of(use.user)) for use in uses_of(definition.reference)],
+            "versions": [(version, _as_text(version.content)) for version in versions],
+        }
+    return render(request, f"modeling/forms/{kind}.html", context)
+
+
+def _about(kind: str) -> dict[str, Any]:
+    form = FORMS[kind]
+    return {
+        "title": _TITLES[kind],
+        "noun": noun(kind),
+        "list_page": f"modeling:{kind}",
+        "new_page": f"modeling:new_{kind}",
+        "purpose": form.purpose,
+        "symbol": form.icon,
+        "columns": form.columns,
+    }
+
+
+def _save(request: HttpRequest, kind: str, definition: Definition | None, form: ObjectForm) -> HttpResponse:
+    feedback = Feedback(base_of(request))
+    if not form.is_valid():
+        feedback.refuse_form(form)
+        return answer(request, definition, feedback)
+    user, spec = request.user.get_username(), form.result()
+    activates = "activate" in request.POST
+    try:
+        with locked_catalog():
+            saved = _current(definition, spec, feedback.base) if definition else _created(kind, form)
+            save_draft(saved, Draft(spec), user)
+            if activates:
+                with refusals_shown(request):
+                    announce(request, activate_draft(saved, user))
+    except LoadlightError as error:
+        feedback.refuse(error)
+        return answer(request, definition, feedback)
+    if activates or not definition:
+        return tell_saved(HttpResponseClientRedirect(page_of(saved.reference)))
+    base = fingerprint(_as_text(spec.content()))
+    return answer(request, saved, Feedback(base, _problems(saved, form.flow), is_saved=True))
+
+
+def _current(definition: Definition, spec: Any, base: str) -> Definition:
+    definition = get_object_or_404(existing(pk=definition.pk))
+    saved = read_draft(definition).spec
+    refuse_if_stale(base, _as_text(saved.content()), _as_text(spec.content()), definition.edited_by)
+    return definition
+
+
+def _created(kind: str, form: ObjectForm) -> Definition:
+    reference = Reference(kind, form.cleaned_data["name"])
+    if taken := existing(kind=kind, name__iexact=reference.name).first():
+        raise LoadlightError(
+            f"Not saved. There is a {describe(taken.reference)} already. Choose another name."
+        )
+    for problem in check_object_name(form.flow, reference):
+        raise LoadlightError(f"Not saved. {problem.text}")
+    return Definition.objects.get_or_create(kind=kind, name=reference.name)[0]
+
+
+def _problems(definition: Definition, flow: Flow) -> list[ShownProblem]:
+    reference = definition.reference
+    editors = {(*reference, *keys): f"id_{field}" for keys, field in FORMS[reference.kind].editors.items()}
+    problems = check_changes(changes_of(reference, read_draft(definition), flow))
+    return shown(problems, reference, editors)
+
+
+def _as_text(content: Any) -> str:
+    return content if isinstance(content, str) else as_yaml(content)

@@ -1,0 +1,79 @@
+"""What a transformation's page shows around its panel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+
+from etlapp.modeling.forms.calls import DATE_PATTERNS, TIME_PATTERNS
+from etlapp.modeling.views.drafts import existing
+from etlapp.modeling.views.links import page_of
+from etlapp.modeling.views.problems import shown
+from etlapp.modeling.views.rule_table import rule_rows
+from etlapp.modeling.workbench import Workbench
+from etlcore.definitions.flow import Reference
+from etlcore.errors import Problem
+from routines.models import RoutineCode
+
+Kind = RoutineCode.Kind
+
+BUTTONS = {
+    "rules": "Propose rules",
+    "currency": "Apply currency conversion",
+    "conversion": "Apply conversion routines",
+    "meaning": "Apply meaningful values",
+    "date_format": "Apply date format",
+    "time_format": "Apply time format",
+}
+_PATTERNS = {"date_format": DATE_PATTERNS, "time_format": TIME_PATTERNS}
+
+
+@dataclass(frozen=True)
+class RoutineButton:
+    kind: str
+    label: str
+    url: str
+    language: str  # Empty if there is no such routine.
+    is_possible: bool
+
+
+def open_workbench(name: str) -> Workbench:
+    return Workbench.open(get_object_or_404(existing(kind="transformations", name=name)))
+
+
+def routine_buttons(name: str, languages: Mapping[str, str]) -> list[RoutineButton]:
+    """The start, end and expert routine, and then the global part."""
+    return [
+        RoutineButton(
+            kind,
+            str(kind.label),
+            reverse("modeling:routine", args=[name, kind]),
+            languages.get(kind, ""),
+            is_possible=kind not in (Kind.START, Kind.END) or Kind.EXPERT not in languages,
+        )
+        for kind in (Kind.START, Kind.END, Kind.EXPERT, Kind.GLOBAL_PART)
+    ]
+
+
+def overview(bench: Workbench, group: str, problems: list[Problem]) -> dict[str, Any]:
+    reference = bench.definition.reference
+    routines = {kind: routine for kind in Kind.values if (routine := getattr(bench.spec, kind))}
+    languages = {
+        kind: "SQL" if getattr(routine, "sql", None) else "Python" for kind, routine in routines.items()
+    }
+    loads = [name for name, load in bench.active.loads.items() if bench.name in load.transformation]
+    is_store = bench.spec.target in bench.active.stores
+    return {
+        "bench": bench,
+        "definition": bench.definition,
+        "group": group,
+        "groups": [(name, page_of(reference, group=name)) for name in ("", *bench.spec.rule_groups)],
+        "routines": routine_buttons(bench.name, languages),
+        "loads": [(name, page_of(Reference("loads", name))) for name in loads],
+        "target_url": page_of(Reference("stores", bench.spec.target)) if is_store else "",
+        "buttons": [(key, label, _PATTERNS.get(key)) for key, label in BUTTONS.items()],
+        "problems": shown(problems, reference),
+        "rows": [] if bench.spec.expert_routine else list(rule_rows(bench, group, problems)),
+    }

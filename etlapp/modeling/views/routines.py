@@ -1,0 +1,125 @@
+"""The editor of a transformation's routines."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from etlapp.modeling.forms.routines import RoutineForm, RoutineSlot
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.views.drafts import refusals_shown
+from etlapp.modeling.views.links import page_of
+from etlapp.modeling.views.overview import open_workbench
+from etlapp.modeling.views.problems import ShownProblem, shown, within
+from etlapp.modeling.views.saving import Feedback, answer, base_of, tell_saved
+from etlapp.modeling.workbench import Workbench
+from etlcore.definitions.transformations import Routine
+from etlcore.errors import LoadlightError
+from etlcore.routines.catalog import PREDEFINED, TEMPLATES
+from routines import assistance
+from routines.conflicts import fingerprint, refuse_if_stale
+
+
+def editor(request: HttpRequest, name: str, kind: str) -> HttpResponse:
+    bench = open_workbench(name)
+    slot = _slot(request, bench, kind)
+    if request.method == "POST":
+        return _check(request, bench, slot) if "check" in request.POST else _save(request, name, slot)
+    with refusals_shown(request):
+        slot.require_possible(bench)
+        return render(request, "routines/editor.html", _context(bench, slot))
+    return redirect(page_of(bench.definition.reference))
+
+
+@require_POST
+def create_expert_routine(request: HttpRequest, name: str) -> HttpResponse:
+    with locked_catalog():
+        bench = open_workbench(name)
+        if not bench.spec.expert_routine:
+            bench.with_expert_routine(Routine(python=TEMPLATES["expert_routine"])).save(
+                request.user.get_username()
+            )
+    return redirect("modeling:routine", name, "expert_routine")
+
+
+@require_POST
+def delete(request: HttpRequest, name: str, kind: str) -> HttpResponse:
+    with locked_catalog():
+        bench = open_workbench(name)
+        slot = _slot(request, bench, kind)
+        slot.emptied(bench).save(request.user.get_username())
+    messages.success(request, f"The {slot.title[0].lower()}{slot.title[1:]} is deleted from the draft.")
+    return redirect(page_of(bench.definition.reference, group=slot.group))
+
+
+def _slot(request: HttpRequest, bench: Workbench, kind: str) -> RoutineSlot:
+    field = request.GET.get("field", "")
+    if kind not in assistance.PARAMETERS or (kind == "rule" and not bench.target.find(field)):
+        raise Http404
+    return RoutineSlot(kind, request.GET.get("group", ""), field)
+
+
+def _context(bench: Workbench, slot: RoutineSlot) -> dict[str, Any]:
+    structures = {"end_routine": [bench.target], "start_routine": [bench.source], "rule": [bench.source]}.get(
+        slot.kind, [bench.source, bench.target]
+    )
+    fields = [field for structure in structures for field in structure]
+    exists = slot.routine(bench) is not None
+    return {
+        "bench": bench,
+        "definition": bench.definition,
+        "slot": slot,
+        "exists": exists,
+        "back": page_of(bench.definition.reference, group=slot.group, field=slot.field),
+        "form": RoutineForm(None, bench, slot),
+        "feedback": Feedback(fingerprint(slot.as_text(bench)), _problems(bench, slot)),
+        "templates": assistance.templates(slot.kind),
+        "parameters": assistance.PARAMETERS[slot.kind],
+        "structures": structures,
+        "entries": (*assistance.context_entries(), *PREDEFINED),
+        "python_words": assistance.python_words(fields, bench.flow.libraries),
+        "sql_words": assistance.sql_words(fields, bench.flow.stores),
+    }
+
+
+def _check(request: HttpRequest, bench: Workbench, slot: RoutineSlot) -> HttpResponse:
+    form = RoutineForm(request.POST, bench, slot)
+    with suppress(LoadlightError):
+        if form.is_valid():
+            return render(request, "modeling/problems.html", {"problems": _problems(form.result(), slot)})
+    return HttpResponse()  # What keeps it from being checked is said when it is saved.
+
+
+def _save(request: HttpRequest, name: str, slot: RoutineSlot) -> HttpResponse:
+    feedback = Feedback(base_of(request))
+    with locked_catalog():
+        bench = open_workbench(name)
+        form = RoutineForm(request.POST, bench, slot)
+        if not form.is_valid():
+            feedback.refuse_form(form)
+            return answer(request, bench.definition, feedback)
+        try:
+            edited = form.result()
+            refuse_if_stale(
+                feedback.base, slot.as_text(bench), slot.as_text(edited), bench.definition.edited_by
+            )
+        except LoadlightError as error:
+            feedback.refuse(error)
+            return answer(request, bench.definition, feedback)
+        edited.save(request.user.get_username())
+    feedback = Feedback(fingerprint(slot.as_text(edited)), _problems(edited, slot), is_saved=True)
+    if proposed := form.proposed_fields():
+        feedback.note = f"Ticked as written by this routine, as its code sets them: {', '.join(proposed)}."
+    return tell_saved(answer(request, edited.definition, feedback), proposed)
+
+
+def _problems(bench: Workbench, slot: RoutineSlot) -> list[ShownProblem]:
+    if slot.routine(bench) is None:
+        return []
+    path, *settings = slot.paths(bench)
+    problems = bench.problems()
+    own = [problem for each in (path, *settings) for problem in within(each, problems)]
+    return shown(own, bench.definition.reference, {path: "id_code"}, here=path)

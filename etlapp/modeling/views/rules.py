@@ -1,0 +1,134 @@
+"""The panel in which one rule is edited beside the table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from etlapp.modeling.flowfiles.exporting import as_yaml
+from etlapp.modeling.forms.choices import function_groups
+from etlapp.modeling.forms.rule_types import RULE_FORMS, form_showing
+from etlapp.modeling.forms.rules import COMMON, FieldRoutineForm, FormulaForm, RuleForm
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.views.links import page_of, with_query
+from etlapp.modeling.views.overview import open_workbench, overview
+from etlapp.modeling.views.problems import shown, within
+from etlapp.modeling.views.saving import Feedback, base_of
+from etlapp.modeling.workbench import Workbench
+from etlcore.errors import LoadlightError, Problem
+from etlcore.fields import Field
+from routines.conflicts import fingerprint, refuse_if_stale
+
+
+@dataclass
+class Panel:
+    bench: Workbench
+    group: str
+    field: str
+    form: RuleForm | None  # None for a rule whose field the target has lost.
+    feedback: Feedback
+    is_unsaved: bool = False
+
+    types = [(key, form.label) for key, form in RULE_FORMS.items()]
+
+    @classmethod
+    def of(cls, bench: Workbench, group: str, name: str, problems: list[Problem]) -> "Panel":
+        field = bench.target.find(name)
+        rule = bench.rule(group, name)
+        form = form_showing(bench, field, rule or bench.rule("", name)) if field else None
+        path = bench.rule_path(group, name)
+        editors = {path: f"id_{form.key}"} if isinstance(form, FormulaForm | FieldRoutineForm) else {}
+        own = shown(within(path, problems), bench.definition.reference, editors, here=path)
+        return cls(bench, group, name, form, Feedback(fingerprint(_as_text(bench, group, name)), own))
+
+    @property
+    def has_rule(self) -> bool:
+        return self.bench.rule(self.group, self.field) is not None
+
+    @property
+    def url(self) -> str:
+        return with_query(
+            reverse("modeling:rule", args=[self.bench.name]), group=self.group, field=self.field
+        )
+
+    @property
+    def editor_url(self) -> str:
+        editor = reverse("modeling:routine", args=[self.bench.name, "rule"])
+        return with_query(editor, group=self.group, field=self.field)
+
+    @property
+    def closed_url(self) -> str:
+        return page_of(self.bench.definition.reference, group=self.group)
+
+    @property
+    def functions(self) -> dict[str, Any]:
+        return function_groups(self.bench.flow) if isinstance(self.form, FormulaForm) else {}
+
+
+def rule_panel(request: HttpRequest, name: str) -> HttpResponse:
+    group, field = request.GET.get("group", ""), request.GET.get("field", "")
+    if request.method == "POST" and "reshape" not in request.POST:
+        return _save(request, name, group, field)
+    bench = open_workbench(name)
+    if request.method == "POST" and (target := bench.target.find(field)):
+        form = _reshaped(request, bench, target)
+        return _rendered(
+            request, Panel(bench, group, field, form, Feedback(base_of(request)), is_unsaved=True)
+        )
+    return _rendered(request, Panel.of(bench, group, field, bench.problems()))
+
+
+def _rendered(request: HttpRequest, panel: Panel) -> HttpResponse:
+    return render(
+        request, "modeling/rule_panel.html", {"panel": panel, "bench": panel.bench, "group": panel.group}
+    )
+
+
+def _posted_form(request: HttpRequest, bench: Workbench, field: Field) -> RuleForm:
+    kind = RULE_FORMS.get(request.POST.get("shown_type", ""), FormulaForm)
+    return kind(bench, field, request.POST.dict(), True)
+
+
+def _reshaped(request: HttpRequest, bench: Workbench, field: Field) -> RuleForm:
+    """The form after a choice that changes its fields. Another type takes over what it can use."""
+    posted = _posted_form(request, bench, field)
+    kind = RULE_FORMS.get(request.POST.get("type", ""), FormulaForm)
+    values: dict[str, Any] = request.POST.dict()
+    if not isinstance(posted, kind):
+        values = {name: values.get(name) for name in ("source", "on_miss", *COMMON)}
+        values["formula"] = posted.rule().formula if posted.is_valid() else None
+    return kind(bench, field, values, False)
+
+
+def _save(request: HttpRequest, name: str, group: str, field: str) -> HttpResponse:
+    feedback = Feedback(base_of(request))
+    with locked_catalog():
+        bench = open_workbench(name)
+        target = bench.target.find(field)
+        form = _posted_form(request, bench, target) if target else None
+        refused = Panel(bench, group, field, form, feedback, is_unsaved=True)
+        if form and "remove" not in request.POST and not form.is_valid():
+            return _rendered(request, refused)
+        try:
+            edited = (
+                form.result(group)
+                if form and "remove" not in request.POST
+                else bench.with_rule(group, field, None)
+            )
+            saved, mine = (_as_text(each, group, field) for each in (bench, edited))
+            refuse_if_stale(feedback.base, saved, mine, bench.definition.edited_by)
+        except LoadlightError as error:
+            feedback.refuse(error)
+            return _rendered(request, refused)
+        edited.save(request.user.get_username())
+    problems = edited.problems()
+    panel = Panel.of(edited, group, field, problems)
+    panel.feedback.is_saved = True
+    return render(request, "modeling/rule_saved.html", overview(edited, group, problems) | {"panel": panel})
+
+
+def _as_text(bench: Workbench, group: str, name: str) -> str:
+    rule, field = bench.rule(group, name), bench.target.find(name)
+    return as_yaml({"rule": rule.content() if rule else "none", "type": str(field.type) if field else "none"})

@@ -1,0 +1,151 @@
+"""A transformation's draft among the active objects, and the edits that pages make to it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from etlapp.modeling.activation import changes_of, check_changes
+from etlapp.modeling.catalog import active_flow
+from etlapp.modeling.drafts import Draft, read_draft, save_draft
+from etlapp.modeling.models import Definition
+from etlcore.definitions.fields import FieldSpec
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.transformations import Routine, Rule, Transformation
+from etlcore.errors import LoadlightError, Problem
+from etlcore.fields import Structure
+
+
+@dataclass(frozen=True)
+class Workbench:
+    """Each edit returns a new one. The group "" holds the rules that all groups share."""
+
+    definition: Definition
+    draft: Draft
+    active: Flow
+
+    @classmethod
+    def open(cls, definition: Definition) -> Self:
+        return cls(definition, read_draft(definition), active_flow())
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def spec(self) -> Transformation:
+        return self.draft.spec
+
+    @cached_property
+    def changes(self) -> Flow:
+        return changes_of(self.definition.reference, self.draft, self.active)
+
+    @cached_property
+    def flow(self) -> Flow:
+        return self.active.overlaid(self.changes)
+
+    @cached_property
+    def source(self) -> Structure:
+        return self.flow.structure(self.spec.source)
+
+    @cached_property
+    def target(self) -> Structure:
+        return self.flow.structure(self.spec.target)
+
+    @property
+    def target_spec(self) -> Any:
+        return _structure_spec(self.flow, self.spec.target)
+
+    def problems(self) -> list[Problem]:
+        return check_changes(self.changes)
+
+    def save(self, user: str) -> None:
+        save_draft(self.definition, self.draft, user)
+
+    def rule(self, group: str, field: str) -> Rule | None:
+        return find_rule(self.spec, group, field)
+
+    def rule_path(self, group: str, field: str) -> tuple[str, ...]:
+        within = ("rule_groups", group) if group else ("rules",)
+        return (*self.definition.reference, *within, _key(rules_of(self.spec, group), field))
+
+    def with_settings(self, **settings: Any) -> Self:
+        return replace(self, draft=replace(self.draft, spec=self.spec.model_copy(update=settings)))
+
+    def with_rule(self, group: str, field: str, rule: Rule | None) -> Self:
+        if self.spec.expert_routine:
+            raise LoadlightError("The expert routine takes the place of all rules. Delete it to have rules.")
+        self.require_group(group)
+        own = rules_of(self.spec, group)
+        rules = {name: found for name, found in (own | {_key(own, field): rule}).items() if found}
+        if group:
+            return self.with_settings(rule_groups=self.spec.rule_groups | {group: rules})
+        return self.with_settings(rules=rules)
+
+    def with_target_fields(self, fields: dict[str, FieldSpec]) -> Self:
+        active = _structure_spec(self.active, self.spec.target).fields
+        wanted = self.draft.target_changes | fields
+        changes = {name: spec for name, spec in wanted.items() if spec != active.get(name)}
+        return replace(self, draft=replace(self.draft, target_changes=changes))
+
+    def with_group(self, group: str) -> Self:
+        if not group or not group.isprintable() or "/" in group:
+            raise LoadlightError('Give the rule group a name of printable characters, without "/".')
+        if group.casefold() in map(str.casefold, self.spec.rule_groups):
+            raise LoadlightError(f'There is a rule group "{group}" already. Choose another name.')
+        return self.with_settings(rule_groups=self.spec.rule_groups | {group: {}})
+
+    def without_group(self, group: str) -> Self:
+        groups = {name: rules for name, rules in self.spec.rule_groups.items() if name != group}
+        return self.with_settings(rule_groups=groups)
+
+    def with_expert_routine(self, routine: Routine) -> Self:
+        """It takes the place of the rules and the other routines, and inherits how the rules aggregate."""
+        aggregation = {name: rule.aggregation for name, rule in self.spec.rules.items() if rule.aggregation}
+        return self.with_settings(
+            expert_routine=routine,
+            expert_aggregation=aggregation,
+            start_routine=None,
+            rules={},
+            rule_groups={},
+            end_routine=None,
+            end_routine_fields=(),
+        )
+
+    def without_routine(self, kind: str) -> Self:
+        emptied: dict[str, dict[str, Any]] = {
+            "global_part": {"global_part": ""},
+            "start_routine": {"start_routine": None},
+            "end_routine": {"end_routine": None, "end_routine_fields": ()},
+            "expert_routine": {"expert_routine": None, "expert_aggregation": {}},
+        }
+        return self.with_settings(**emptied[kind])
+
+    def require_group(self, group: str) -> None:
+        if group and group not in self.spec.rule_groups:
+            raise LoadlightError(f'There is no rule group "{group}" any more. Reload the page.')
+
+    def fields_without_rule(self) -> list[str]:
+        """Those that at least one group leaves alone."""
+        groups = list(self.spec.rule_groups.values()) or [{}]
+        ruled = set.intersection(*({name.casefold() for name in self.spec.rules | rules} for rules in groups))
+        return [name for name in self.target.names if name.casefold() not in ruled]
+
+
+def rules_of(spec: Transformation, group: str) -> dict[str, Rule]:
+    return spec.rule_groups.get(group, {}) if group else spec.rules
+
+
+def find_rule(spec: Transformation, group: str, field: str) -> Rule | None:
+    rules = rules_of(spec, group)
+    return rules.get(_key(rules, field))
+
+
+def _key(names: Iterable[str], field: str) -> str:
+    """A flow file may spell a rule's field in another case than its target does."""
+    return field if field in names else next((n for n in names if n.casefold() == field.casefold()), field)
+
+
+def _structure_spec(flow: Flow, name: str) -> Any:
+    reference = flow.find_structure(name)
+    return flow.get(reference) if reference else None

@@ -1,0 +1,73 @@
+// The table of rules, and forms whose parts depend on a choice.
+"use strict";
+
+function applyChoices() {
+  for (const part of document.querySelectorAll("[data-shown-by]")) {
+    const choice = part.closest("form").elements[part.dataset.shownBy];
+    part.hidden = !part.dataset.shownFor.split(" ").includes(choice.value);
+  }
+  for (const select of document.querySelectorAll("select[data-group-by]")) {
+    const chosen = select.value;
+    const shown = select.form.elements[select.dataset.groupBy].value;
+    for (const group of select.querySelectorAll("optgroup")) group.hidden = group.disabled = group.label !== shown;
+    const options = [...select.querySelectorAll(":scope > option, optgroup:enabled > option")];
+    (options.find((option) => option.value === chosen) ?? options[0]).selected = true;
+  }
+}
+
+function countTicks() {
+  const note = document.getElementById("ticked");
+  if (!note) return;
+  const boxes = [...document.querySelectorAll("[name=fields]")];
+  const count = boxes.filter((box) => box.checked).length;
+  note.textContent = count ? `to the ${count === 1 ? "ticked field" : `${count} ticked fields`}` : "to all fields that fit";
+  Object.assign(document.getElementById("tick-all"), {
+    checked: count === boxes.length,
+    indeterminate: count > 0 && count < boxes.length,
+  });
+}
+
+function selectRow(row) {
+  for (const other of document.querySelectorAll(".rules tr")) other.classList.toggle("selected", other === row);
+}
+
+applyChoices();
+htmx.onLoad(applyChoices);
+
+document.addEventListener("change", ({ target }) => {
+  if (target.id === "tick-all") {
+    for (const box of document.querySelectorAll("[name=fields]")) box.checked = target.checked;
+  }
+  countTicks();
+  applyChoices();
+});
+
+document.addEventListener("click", (event) => {
+  const cell = event.target.closest(".rules tbody :is(td, th):not(:first-child)");
+  if (cell && !event.target.closest("a")) cell.parentElement.querySelector("a").click();
+  const closer = event.target.closest("[data-close-panel]");
+  if (!closer) return;
+  event.preventDefault();
+  if (!mayDiscard(document.body)) return;
+  history.replaceState(null, "", closer.href);
+  document.querySelector(".rules .selected a")?.focus();
+  selectRow(null);
+  htmx.swap("#panel", "", { swapStyle: "innerHTML" });
+});
+
+document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+  const row = target.closest(".rules tr");
+  if (!row || !detail.successful) return;
+  selectRow(row);
+  document.getElementById("rule-type")?.focus();
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.dataset.filter) return;
+  const wanted = target.value.toLowerCase();
+  for (const group of document.querySelectorAll(`${target.dataset.filter} details`)) {
+    for (const entry of group.querySelectorAll("li")) entry.hidden = !entry.textContent.toLowerCase().includes(wanted);
+    group.hidden = !group.querySelector("li:not([hidden])");
+    group.open = Boolean(wanted);
+  }
+});
