@@ -1,13 +1,28 @@
 """What people do to requests. Pages and commands call these same functions."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from django.db import transaction
 from django.db.models import Q
 
-from etlapp.loads import journal, packages, states
+from etlapp.loads import journal, packages, pointers, states
+from etlapp.loads.dispatch import enqueue
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import DataPackage, Decision, Light, LoadRequest, Phase, Plan, State, StoreVersion
-from etlapp.loads.plans import pin_plan, source_and_target
+from etlapp.loads.models import (
+    DataPackage,
+    Decision,
+    Job,
+    Light,
+    LoadRequest,
+    Phase,
+    Plan,
+    StackEntry,
+    State,
+    StoreVersion,
+)
+from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.plans import pin_plan
 from etlapp.modeling import catalog
 from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageKind
@@ -32,9 +47,39 @@ def start_request(load_name: str, user: str, file: Path | None = None) -> LoadRe
         )
 
 
+def repost(load_name: str, user: str) -> LoadRequest:
+    with exclusive():
+        load = catalog.find("loads", load_name)
+        if not StackEntry.objects.waiting().filter(load=load).exists():
+            raise LoadlightError(f"The error stack of {load.name} is empty, so there is nothing to repost.")
+        return submit(LoadRequest(load=load, load_name=load.name, mode=REPOST), pin_plan([load]), user)
+
+
+def start_successor(request: LoadRequest) -> None:
+    """For a load that fetches request by request and has more to fetch. Call it inside `exclusive`."""
+    successor = LoadRequest(load=request.load, load_name=request.load_name, follows=request)
+    # What refuses it refuses the next run too, and is explained there.
+    with suppress(LoadlightError), transaction.atomic():
+        submit(successor, pin_plan([catalog.find("loads", request.load_name)]), request.started_by)
+
+
+def activate_store(store_name: str) -> list[LoadRequest]:
+    """Starts to activate the store's loaded requests together, and gives them."""
+    with exclusive():
+        store = catalog.find("stores", store_name)
+        loaded = list(store.received_requests.filter(state=State.LOADED).order_by("pk"))
+        if not loaded:
+            raise LoadlightError(f"No request waits to be activated in {store.name}.")
+        Job.objects.filter(request__target=store, kind=Job.Kind.ACTIVATE).delete()
+        journal.erase(loaded[-1], phase=Phase.PUBLICATION, type="E", package=None)
+        enqueue(loaded[-1], Job.Kind.ACTIVATE)
+    return loaded
+
+
 def submit(request: LoadRequest, plan: Plan, user: str) -> LoadRequest:
     request.started_by = user
     _pin(request, plan)
+    _require_turn(request)
     states.queue(request)
     return request
 
@@ -71,28 +116,48 @@ def restart(number: int, user: str, current: bool = False) -> LoadRequest:
         request = find_request(number)
         _require_restartable(request)
         plan = pin_plan([catalog.find("loads", request.load_name)]) if current else request.plan
-        request.is_extracted &= _stages_alike(request, plan)
+        _require_turn(request)
+        request.is_extracted &= _stages_alike(request, plan) and not _has_stale_source(request)
         runs_all = current or not request.is_extracted or _has_stale_lookups(request)
         if runs_all:
             _pin(request, plan)
         _record(request, Decision.Action.RESTART, user, "On the current definitions." if current else "")
         journal.erase(request, phase=Phase.PUBLICATION)
+        packages.hold_back(request, {})
         if request.is_extracted:
             failed = request.packages.filter(~Q(state=DataPackage.State.DONE) | Q(light=Light.RED))
             packages.run_again(request, request.packages.all() if runs_all or not failed else failed)
         else:
+            request.bounds = request.pointer_after = None
             packages.discard_all(request)
         states.queue(request)
     return request
 
 
 def _pin(request: LoadRequest, plan: Plan) -> None:
-    source, target = source_and_target(plan.flow, request.load_name)
+    source, target = plan.flow.ends_of(request.load_name)
     if request.pk and request.target.name != target:
         raise LoadlightError(f'The load now writes to "{target}". Run it anew instead.')
     request.plan, request.stores_as_of = plan, StoreVersion.present_id()
     request.source_name, request.target = source, catalog.find("stores", target)
-    request.mode = request.settings.mode
+    if request.mode != REPOST:
+        request.mode = request.settings.mode
+    if request.file and getattr(plan.flow.sources.get(source), "type", "") != "file":
+        raise LoadlightError(f'{request.load_name} reads "{source}", which is no file. Run it without one.')
+    if not request.is_extracted:
+        request.pointer_before = pointers.current(request) if request.mode == "delta" else None
+        is_reading_store = source in plan.flow.stores and request.mode != REPOST
+        request.source_store = catalog.find("stores", source) if is_reading_store else None
+        request.source_version = request.stores_as_of
+
+
+def _require_turn(request: LoadRequest) -> None:
+    """A delta starts where the last one ended, and a repost takes the stack as the last one left it."""
+    if request.mode not in ("delta", REPOST):
+        return
+    if last := LoadRequest.objects.filter(load=request.load, state__in=OPEN_STATES).order_by("pk").last():
+        remedy = "Wait for it" if last.light == Light.RUNNING else "Set it green or red first"
+        raise LoadlightError(f"{last} of {request.load_name} is still {last.state}. {remedy}.")
 
 
 def _record(request: LoadRequest, action: Decision.Action, user: str, reason: str = "") -> None:
@@ -115,6 +180,8 @@ def _require_undecided(request: LoadRequest, light: str) -> None:
 def _require_restartable(request: LoadRequest) -> None:
     if request.light != Light.RED:
         raise LoadlightError(f"{request} is {request.state}, and only a red request can be restarted.")
+    if request.state == State.DELETED:
+        raise LoadlightError(f"{request} was deleted. Run the load anew.")
     of_same_load = Q(load_name=request.load_name) & ~Q(state__in=Light.RED.states)
     published = Q(target=request.target_id, state__in=Light.GREEN.states)
     if (
@@ -134,13 +201,23 @@ def _has_stale_lookups(request: LoadRequest) -> bool:
     return StoreVersion.objects.filter(read, pk__gt=request.stores_as_of).exists()
 
 
+def _has_stale_source(request: LoadRequest) -> bool:
+    """Whether what it staged may since have been corrected, taken back or skipped by the pointer."""
+    undone = StoreVersion.objects.filter(store=request.source_store, changes__isnull=True)
+    has_moved = request.mode == "delta" and pointers.current(request) != request.pointer_before
+    return request.mode == REPOST or has_moved or undone.filter(pk__gt=request.source_version).exists()
+
+
 def _stages_alike(request: LoadRequest, plan: Plan) -> bool:
     """Whether the staged packages are what an extraction under `plan` would have made of the same data."""
 
     def staging(of: Plan) -> object:
-        source, _ = source_and_target(of.flow, request.load_name)
+        source, _ = of.flow.ends_of(request.load_name)
         load = of.flow.loads[request.load_name]
         spec = of.flow.sources.get(source)
-        return source, spec, of.flow.structure(source), load.mode, load.package_size, load.semantic_key
+        # A database applies the filter as it reads.
+        pushed_down = None if spec is None or spec.type == "file" else load.filter
+        cut = load.mode, load.package_size, load.semantic_key
+        return source, spec, of.flow.structure(source), cut, pushed_down
 
     return staging(request.plan) == staging(plan)

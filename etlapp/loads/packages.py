@@ -1,8 +1,9 @@
 """Keeping packages and their request's totals in step. Call these inside `exclusive`."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 
-from django.db.models import Count, F, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from etlapp.loads import journal
@@ -48,6 +49,21 @@ def end(request: LoadRequest, package: DataPackage, counts: Counts) -> None:
         skip(request, request.packages.filter(number__gt=package.number))
 
 
+def hold_back(request: LoadRequest, held_back: Mapping[int, dict]) -> None:
+    """Moves these packages' held records from written to rejected, and all others' back again."""
+    for package in request.packages.filter(Q(held_back__isnull=False) | Q(number__in=held_back)):
+        package.counts += _shift(package.held_back, -1)
+        package.held_back = held_back.get(package.number)
+        package.counts += _shift(package.held_back, 1)
+        package.save()
+    recount(request)
+
+
+def _shift(held_back: dict | None, sign: int) -> Counts:
+    records, rows = (held_back["rejects"]["rows"], held_back["rows"]) if held_back else (0, 0)
+    return Counts(added=sign * (records - rows), rejected=sign * records, written=-sign * rows)
+
+
 def skip(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     unfinished = packages.filter(state__in=UNDER_WAY)
     Job.objects.filter(package__in=unfinished).delete()
@@ -60,7 +76,7 @@ def run_again(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     Job.objects.bulk_create(Job(request=request, kind=Job.Kind.PACKAGE, package=p) for p in packages)
     packages.update(
         **dict.fromkeys(("added", "filtered", "rejected", "written"), 0),
-        **dict.fromkeys(("result", "started_at", "ended_at")),
+        **dict.fromkeys(("result", "rejects", "started_at", "ended_at")),
         unprocessed=F("read"),
         state=DataPackage.State.STAGED,
         light=Light.RUNNING,

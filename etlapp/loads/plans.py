@@ -22,8 +22,3 @@ def pin_plan(definitions: Iterable[Definition], extra: Flow | None = None) -> Pl
     if is_new:
         plan.versions.set(versions)
     return plan
-
-
-def source_and_target(flow: Flow, load: str) -> tuple[str, str]:
-    names = flow.loads[load].transformation
-    return flow.transformations[names[0]].source, flow.transformations[names[-1]].target

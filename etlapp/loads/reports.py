@@ -22,6 +22,8 @@ def as_data(request: LoadRequest) -> dict[str, Any]:
         "state": request.state,
         "technical_light": request.technical_light,
         "waits_for": request.waits_for_id,
+        "pointer_before": request.pointer_before and request.pointer_before["label"],
+        "pointer_after": request.pointer_after and request.pointer_after["label"],
         "started_at": request.started_at.isoformat(),
         "seconds": round(request.duration.total_seconds(), 3),
         "packages": request.package_count,
@@ -83,6 +85,8 @@ def _next_steps(request: LoadRequest) -> list[str]:
         return [
             f'Nothing is published yet. Decide with: loadlight decide {request.pk} green|red --reason "..."'
         ]
+    if request.state == State.LOADED:
+        return [f"It becomes visible with: loadlight activate {request.target.name}"]
     if request.waits_for_id:
         return [f"It waits for request {request.waits_for_id}, which publishes into the same target first."]
     return ["Nothing of it is in the target."] if request.light == Light.RED else []

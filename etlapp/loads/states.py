@@ -1,8 +1,10 @@
 """The one module that changes a request's state. Call it inside `exclusive`."""
 
+from collections.abc import Iterable, Sequence
+
 from django.utils import timezone
 
-from etlapp.loads import journal, packages
+from etlapp.loads import journal, packages, pointers
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, Phase, State, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES
@@ -40,30 +42,61 @@ def advance(request: LoadRequest) -> None:
         stop(request, State.TERMINATED)
     elif request.packages.filter(state=DataPackage.State.FAILED).exists():
         stop(request, State.FAILED)
-    elif objection := _objection_to_rejects(request):
+    elif objection := objection_to_rejects(request):
         fail(request, Phase.PUBLICATION, objection)
     else:
         request.technical_light = _technical_light(request)
         _become(request, State.RUNNING)
-        _advance_line(request)
+        _advance_line(request.target_id)
 
 
-def hold(request: LoadRequest) -> None:
-    request.technical_light, request.is_approved = Light.YELLOW, False
+def hold_if_doubtful(request: LoadRequest, has_news: bool) -> bool:
+    """For a settled request. An approval does not cover warnings that came after it."""
+    request.technical_light = _technical_light(request)
+    if request.technical_light == Light.GREEN or (request.is_approved and not has_news):
+        request.save()
+        return False
+    request.is_approved = False
     _become(request, State.HELD)
-    _advance_line(request)
+    _advance_line(request.target_id)
+    return True
 
 
 def approve(request: LoadRequest) -> None:
     request.is_approved = True
     _become(request, State.RUNNING)
-    _advance_line(request)
+    _advance_line(request.target_id)
 
 
-def publish(request: LoadRequest, activation: StoreVersion) -> None:
+def turn_green(request: LoadRequest, state: State, activation: StoreVersion | None = None) -> None:
     request.activation = activation
-    _become(request, State.PUBLISHED)
-    _advance_line(request)
+    pointers.move(request)
+    _become(request, state)
+    _advance_line(request.target_id)
+
+
+def activate(loaded: Iterable[LoadRequest], activation: StoreVersion) -> None:
+    for request in loaded:
+        request.activation = activation
+        _become(request, State.PUBLISHED)
+
+
+def delete(requests: Sequence[LoadRequest]) -> None:
+    for request in requests:
+        packages.skip(request, request.packages.all())
+        request.jobs.all().delete()
+        request.waits_for = None
+        if request.technical_light == Light.RUNNING:
+            request.technical_light = Light.RED
+        _become(request, State.DELETED)
+    for request in requests:
+        settle_again(request.target_id)
+
+
+def settle_again(target_id: int) -> None:
+    """What a publication under way has read of the target's past or of an error stack is out of date."""
+    Job.objects.filter(request__target=target_id, kind__in=(Job.Kind.PUBLISH, Job.Kind.ACTIVATE)).delete()
+    _advance_line(target_id)
 
 
 def fail(request: LoadRequest, phase: Phase, message: Message) -> None:
@@ -79,7 +112,7 @@ def stop(request: LoadRequest, state: State) -> None:
         request.technical_light = Light.RED
     request.waits_for = None
     _become(request, state)
-    _advance_line(request)
+    _advance_line(request.target_id)
 
 
 def _become(request: LoadRequest, state: State) -> None:
@@ -90,13 +123,18 @@ def _become(request: LoadRequest, state: State) -> None:
     request.save()
 
 
-def _objection_to_rejects(request: LoadRequest) -> Message | None:
+def _held_back(request: LoadRequest) -> int:
+    held = request.packages.filter(held_back__isnull=False).values_list("held_back", flat=True)
+    return sum(each["rejects"]["rows"] for each in held)
+
+
+def objection_to_rejects(request: LoadRequest) -> Message | None:
     load = request.settings
     rejected = f"{request.rejected:,} of {request.read:,} records were rejected"
     if request.rejected and load.on_error == "fail":
         remedy = 'Correct the cause and run the load again, or set its "on_error" to "review" or "continue".'
         return Message(RECORDS_REJECTED, f"{rejected}, so nothing was published. {remedy}")
-    if request.rejected > load.max_errors:
+    if request.rejected - _held_back(request) > load.max_errors:
         limit = f'more than the {load.max_errors:,} that "max_errors" allows'
         return Message(TOO_MANY_ERRORS, f"{rejected}, {limit}. Correct the cause, or raise the limit.")
     return None
@@ -107,9 +145,9 @@ def _technical_light(request: LoadRequest) -> Light:
     return Light.YELLOW if needs_review or request.message_counts.filter(type="W").exists() else Light.GREEN
 
 
-def _advance_line(changed: LoadRequest) -> None:
+def _advance_line(target_id: int) -> None:
     """Requests publish into a target in order. The first in line goes on; the others name who stops them."""
-    line = list(LoadRequest.objects.filter(target=changed.target_id, state__in=OPEN_STATES).order_by("pk"))
+    line = list(LoadRequest.objects.filter(target=target_id, state__in=OPEN_STATES).order_by("pk"))
     held = None
     for request in line:
         if request.technical_light != Light.RUNNING:
@@ -120,7 +158,9 @@ def _advance_line(changed: LoadRequest) -> None:
 
 def _take_place(request: LoadRequest, first: LoadRequest, held: LoadRequest | None) -> None:
     request.waits_for = None if request is first else held or first
-    if request.technical_light == Light.YELLOW and not request.is_approved:
+    needs_decision = request.technical_light == Light.YELLOW and not request.is_approved
+    # The first in line is settled before it is held, so that one decision sees all its warnings.
+    if needs_decision and (request is not first or request.state == State.HELD):
         _become(request, State.HELD)
         return
     _become(request, State.WAITING if held else State.RUNNING)

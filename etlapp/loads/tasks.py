@@ -12,14 +12,19 @@ from etlapp.loads.leases import Lease, LeaseLostError, claim
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job
 from etlapp.loads.work.extraction import extract
-from etlapp.loads.work.publication import publish
+from etlapp.loads.work.publication import activate_loaded, publish
 from etlapp.loads.work.transformation import transform
 from etlcore.messages import Message, MessageError, MessageKind
 
 STORAGE_FAILED = MessageKind("E", "REQUEST", 5)
 INTERNAL_FAULT = MessageKind("E", "REQUEST", 6)
 
-_WORK = {Job.Kind.EXTRACT: extract, Job.Kind.PACKAGE: transform, Job.Kind.PUBLISH: publish}
+_WORK = {
+    Job.Kind.EXTRACT: extract,
+    Job.Kind.PACKAGE: transform,
+    Job.Kind.PUBLISH: publish,
+    Job.Kind.ACTIVATE: activate_loaded,
+}
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from etlapp.loads import reports, workers
 from etlapp.loads.models import Light, LoadRequest
@@ -43,6 +43,10 @@ def print_request(
 
 def exit_with_result(request: LoadRequest, as_json: bool) -> NoReturn:
     follow(request)
+    while successor := LoadRequest.objects.filter(follows=request).first():
+        print(f"{request}: {request.light}, {request.state}", file=sys.stderr)
+        request = successor
+        follow(request)
     print_request(request, as_json)
     sys.exit(EXIT_STATUS[request.light])
 
@@ -55,6 +59,11 @@ def follow(request: LoadRequest, with_successors: bool = False) -> None:
     running = LoadRequest.objects.filter(state__in=Light.RUNNING.states)
     freed = Q(target=request.target_id, technical_light__in=(Light.GREEN, Light.YELLOW))
     awaited = running.filter(Q(pk=request.pk) | freed) if with_successors else running.filter(pk=request.pk)
+    wait_while_any(awaited)
+    request.refresh_from_db()
+
+
+def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
     with ExitStack() as stack:
         show_progress = stack.enter_context(_progress_bar())
         has_own_worker = False
@@ -64,7 +73,6 @@ def follow(request: LoadRequest, with_successors: bool = False) -> None:
                 has_own_worker = True
             show_progress(current)
             _pause(current)
-    request.refresh_from_db()
 
 
 def _pause(request: LoadRequest) -> None:

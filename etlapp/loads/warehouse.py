@@ -47,7 +47,7 @@ class Snapshots(Mapping[str, StoreSnapshot]):
     def _look_up(self, name: str) -> StoreSnapshot:
         store, versions = self.flow.stores[name], self.versions(name)
         state = StoreState.model_validate(versions.values_list("state", flat=True).last() or {})
-        logs = versions.filter(changes__isnull=False).values_list("changes", flat=True)
+        logs = versions.filter(changes__isnull=False, is_undone=False).values_list("changes", flat=True)
         changes = [ChangeLog.model_validate(log) for log in logs]
         return StoreSnapshot(storage(), store, self.flow.structure(name), state, changes)
 

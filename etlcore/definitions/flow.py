@@ -41,6 +41,11 @@ class Flow(Spec):
     def overlaid(self, other: "Flow") -> "Flow":
         return self.model_copy(update={kind: getattr(self, kind) | objects for kind, objects in other})
 
+    def ends_of(self, load: str) -> tuple[str, str]:
+        """The names of a load's source and target."""
+        names = self.loads[load].transformation
+        return self.transformations[names[0]].source, self.transformations[names[-1]].target
+
     def find_structure(self, name: str) -> Reference | None:
         return next((Reference(kind, name) for kind in STRUCTURE_KINDS if name in getattr(self, kind)), None)
 

@@ -8,7 +8,6 @@ from django.shortcuts import redirect, render
 
 from etlapp.loads import lifecycle
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.plans import source_and_target
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow, Reference
@@ -75,7 +74,7 @@ def _start(name: str, user: str, form: StartForm) -> LoadRequest:
 
 
 def _describe(flow: Flow, name: str) -> dict[str, Any]:
-    source, target = map(flow.find_structure, source_and_target(flow, name))
+    source, target = map(flow.find_structure, flow.ends_of(name))
     spec = flow.loads[name]
     transformations = [Reference("transformations", each) for each in spec.transformation]
     return {

@@ -6,7 +6,6 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from etlapp.loads.models import LoadRequest, StoreVersion
-from etlapp.loads.plans import source_and_target
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow, Reference
@@ -65,7 +64,7 @@ def _role(flow: Flow, user: Reference, store: str, names_it: bool) -> str:
     """Empty for an object that needs the store only by way of another."""
     source = target = None
     if user.kind == "loads":
-        source, target = source_and_target(flow, user.name)
+        source, target = flow.ends_of(user.name)
     elif user.kind == "transformations":
         source, target = flow.get(user).source, flow.get(user).target
     if store in (source, target):

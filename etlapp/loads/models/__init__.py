@@ -1,7 +1,9 @@
 from etlapp.loads.models.jobs import Job, Worker
 from etlapp.loads.models.messages import LoadMessage, MessageCount, Phase
 from etlapp.loads.models.packages import DataPackage
+from etlapp.loads.models.pointers import PointerMove
 from etlapp.loads.models.requests import Decision, Light, LoadRequest, Plan, State
+from etlapp.loads.models.stack import StackChange, StackEntry
 from etlapp.loads.models.stores import StoreVersion
 
 __all__ = [
@@ -14,6 +16,9 @@ __all__ = [
     "MessageCount",
     "Phase",
     "Plan",
+    "PointerMove",
+    "StackChange",
+    "StackEntry",
     "State",
     "StoreVersion",
     "Worker",

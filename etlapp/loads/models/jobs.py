@@ -24,6 +24,7 @@ class Job(models.Model):
         EXTRACT = "extract"
         PACKAGE = "package"
         PUBLISH = "publish"
+        ACTIVATE = "activate"  # Its request, and the loaded ones before it.
 
     request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)

@@ -21,6 +21,9 @@ class DataPackage(Counted):
     )  # None if skipped.
     staged = models.JSONField()  # A DataFile.
     result = models.JSONField(null=True)  # A ResultFile.
+    rejects = models.JSONField(null=True)  # A DataFile of the rejected records with their causes.
+    # Where records wait behind rejected ones: the "result" without them, their "rejects" and their "rows".
+    held_back = models.JSONField(null=True)
     steps = models.JSONField(default=list)  # name, transformation, records_in, records_out, seconds.
     printed = models.TextField(blank=True)  # What its routines printed.
     worker = models.CharField(max_length=300, blank=True)
@@ -33,6 +36,10 @@ class DataPackage(Counted):
 
     def __str__(self) -> str:
         return f"Package {self.number}"
+
+    @property
+    def delivered(self) -> dict | None:
+        return self.held_back["result"] if self.held_back else self.result
 
     @property
     def has_ended(self) -> bool:

@@ -43,6 +43,7 @@ class State(models.TextChoices):
         return Light.GREEN if self in (State.PUBLISHED, State.LOADED) else Light.RED
 
 
+REPOST = "repost"
 OPEN_STATES = Light.RUNNING.states + Light.YELLOW.states
 
 
@@ -69,11 +70,21 @@ class LoadRequest(Counted):
     load_name = models.CharField(max_length=200)
     source_name = models.CharField(max_length=200)
     target = models.ForeignKey(Definition, models.PROTECT, related_name="received_requests")
-    mode = models.CharField(max_length=10)
+    mode = models.CharField(max_length=10)  # The load's, or "repost".
     file = models.TextField(blank=True)  # Read in place of the source's path.
     plan = models.ForeignKey(Plan, models.PROTECT)
     # Lookups and routines see every store as it was at this StoreVersion id.
     stores_as_of = models.BigIntegerField(default=0)
+
+    follows = models.OneToOneField("self", models.SET_NULL, null=True, related_name="successor")
+
+    # What it reads, fixed when its extraction first starts.
+    bounds = models.JSONField(null=True)
+    pointer_before = models.JSONField(null=True)
+    pointer_after = models.JSONField(null=True)
+    source_store = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="reading_requests")
+    source_version = models.BigIntegerField(default=0)  # It read that store up to this StoreVersion id.
+    snapshot_deletions = models.JSONField(null=True)  # ResultFiles. None unless it is a complete snapshot.
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     # The engine's own verdict, which no decision changes.

@@ -16,6 +16,9 @@ class StoreVersion(models.Model):
     new = models.BigIntegerField(default=0)
     changed = models.BigIntegerField(default=0)
     deleted = models.BigIntegerField(default=0)
+    is_undone = models.BooleanField(
+        default=False
+    )  # Its requests were deleted. A later row says what remains.
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

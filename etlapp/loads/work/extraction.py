@@ -1,9 +1,9 @@
 """The one job that reads a request's source. Each package can be transformed as soon as it is staged."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,9 +11,11 @@ from etlapp.loads import journal, packages, states
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, Phase
 from etlapp.loads.warehouse import storage
-from etlcore.messages import MessageError, MessageLog
-from etlcore.sources.reading import read_source
-from etlcore.staging import cut_packages, numbered
+from etlapp.loads.work.readers import reader_of
+from etlcore.extraction.cutting import cut_packages, numbered
+from etlcore.extraction.grouping import cut_by_key
+from etlcore.extraction.order import Reader
+from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 
 
 def extract(lease: Lease) -> None:
@@ -35,15 +37,37 @@ def extract(lease: Lease) -> None:
 
 
 def _stage(lease: Lease, log: MessageLog) -> None:
-    with closing(_read(lease.job.request, log)) as batches:
-        cut = cut_packages(numbered(batches), lease.job.request.settings.package_size)
-        for number, rows in enumerate(cut, 1):
+    reader = reader_of(lease.job.request)
+    with closing(_read(reader, _bounds(lease, reader, log), log)) as batches:
+        for number, rows in enumerate(_cut(lease.job.request, numbered(batches)), 1):
             staged = storage().write_arrow(lease.path(f"staged-{number}", ".arrows"), rows)
             with lease.committing(ends_job=False) as request:
                 packages.add(request, asdict(staged), staged.rows)
 
 
-def _read(request: LoadRequest, log: MessageLog) -> Generator[pa.Table]:
-    flow, name = request.plan.flow, request.source_name
-    paths = [Path(request.file)] if request.file else None
-    yield from read_source(flow.sources[name], flow.structure(name), log, paths)
+def _bounds(lease: Lease, reader: Reader, log: MessageLog) -> dict[str, Any]:
+    """Fixed by the first attempt, with the messages that came with them."""
+    bounds = lease.job.request.bounds
+    if bounds is None:
+        scope = reader.scope(log)
+        bounds = scope.bounds | {"messages": [[*message.kind, message.text] for message in log.kept]}
+        with lease.committing(ends_job=False) as request:
+            request.bounds, request.pointer_after = bounds, scope.pointer
+            if request.source_store_id:
+                request.source_version = bounds["version"]
+            request.save()
+    else:
+        for *kind, text in bounds["messages"]:
+            log.add(Message(MessageKind(*kind), text))
+    return bounds
+
+
+def _read(reader: Reader, bounds: dict[str, Any], log: MessageLog) -> Generator[pa.Table]:
+    yield from reader.read(bounds, log)
+
+
+def _cut(request: LoadRequest, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    load, source = request.settings, request.plan.flow.structure(request.source_name)
+    if load.semantic_key:
+        return cut_by_key(batches, [source[name] for name in load.semantic_key], load.package_size, storage())
+    return cut_packages(batches, load.package_size)

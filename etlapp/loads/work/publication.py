@@ -1,42 +1,85 @@
-"""The job that activates a green request. One transaction makes all of its data visible."""
+"""The jobs that make green requests visible. One transaction does so for all of their data."""
 
-from etlapp.loads import states, warehouse
+from collections.abc import Sequence
+
+from etlapp.loads import lifecycle, states, warehouse
+from etlapp.loads.dispatch import enqueue
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
+from etlapp.loads.work.deliveries import deliveries_of
+from etlapp.loads.work.readers import activations_after
+from etlapp.loads.work.settlement import settle
+from etlapp.loads.work.stacking import StackUpdate
 from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.settlement.effect import effect_of
 from etlcore.stores.activation import activate
 from etlcore.stores.checks import check_store_change
-from etlcore.stores.state import Delivery, ResultFile
-from etlcore.transform.writes import written_fields
+from etlcore.stores.state import Activated
 
 TARGET_CHANGED = MessageKind("E", "REQUEST", 7)
 
 
 def publish(lease: Lease) -> None:
-    pinned = lease.job.request
-    target = pinned.target.name
-    stores = warehouse.present()
+    pinned, stores = lease.job.request, warehouse.present()
     _require_fitting_target(pinned, stores.flow)
-    activated = activate(stores[target], [_delivery(pinned)], lease.path("activation"))
+    effect = effect_of(pinned.plan.flow, pinned.load_name)
+    settled = settle(lease, stores, effect)
+    if settled is None:
+        return
+    stack_update = StackUpdate(settled, effect)
+    if stores[pinned.target.name].store.activation == "manual":
+        with lease.committing() as request:
+            _turn_green(request, stack_update, None)
+        return
+    # Requests that were loaded while the store was activated by hand come first.
+    loaded = _loaded_up_to(pinned)
+    activated = _activate(lease, stores, [*loaded, settled])
     with lease.committing() as request:
-        if version := warehouse.add_version(target, activated, based_on=stores):
-            states.publish(request, version)
+        if version := warehouse.add_version(pinned.target.name, activated, based_on=stores):
+            states.activate(loaded, version)
+            _turn_green(request, stack_update, version)
         else:
-            states.advance(request)
+            states.settle_again(request.target_id)
 
 
-def _delivery(request: LoadRequest) -> Delivery:
-    results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
-    files = [ResultFile.model_validate(result) for result in results]
-    return Delivery(request.pk, files, written_fields(request.plan.flow, request.load_name))
+def activate_loaded(lease: Lease) -> None:
+    last, stores = lease.job.request, warehouse.present()
+    loaded = _loaded_up_to(last)
+    activated = _activate(lease, stores, loaded)
+    with lease.committing() as request:
+        if request.state != State.LOADED:
+            return
+        if version := warehouse.add_version(last.target.name, activated, based_on=stores):
+            states.activate(loaded, version)
+        else:
+            enqueue(request, Job.Kind.ACTIVATE)
+
+
+def _loaded_up_to(last: LoadRequest) -> list[LoadRequest]:
+    return list(last.target.received_requests.filter(state=State.LOADED, pk__lte=last.pk).order_by("pk"))
+
+
+def _activate(lease: Lease, stores: warehouse.Snapshots, requests: Sequence[LoadRequest]) -> Activated:
+    for request in requests:
+        _require_fitting_target(request, stores.flow)
+    deliveries = [delivery for request in requests for delivery in deliveries_of(request)]
+    return activate(stores[lease.job.request.target.name], deliveries, lease.path("activation"))
+
+
+def _turn_green(request: LoadRequest, stack_update: StackUpdate, version: StoreVersion | None) -> None:
+    stack_update.apply(request)
+    states.turn_green(request, State.PUBLISHED if version else State.LOADED, version)
+    is_stepping = request.source_store_id and request.pointer_after and request.settings.request_by_request
+    if is_stepping and activations_after(request.source_store_id, request.source_version).exists():
+        lifecycle.start_successor(request)
 
 
 def _require_fitting_target(request: LoadRequest, present: Flow) -> None:
     name = request.target.name
-    problems = [
-        found for found in check_store_change(request.plan.flow, present, name) if not found.is_warning
-    ]
-    if problems:
-        change = f'The store "{name}" has changed since this request started. {problems[0].text}'
-        raise MessageError(Message(TARGET_CHANGED, f"{change} Restart it on the current definitions."))
+    if name not in present.stores:
+        raise MessageError(Message(TARGET_CHANGED, f'The store "{name}" has been deleted.'))
+    changes = check_store_change(request.plan.flow, present, name)
+    if problem := next((found for found in changes if not found.is_warning), None):
+        change = f'The store "{name}" has changed since request {request.pk} started. {problem.text}'
+        raise MessageError(Message(TARGET_CHANGED, f"{change} Load it again on the current definitions."))

@@ -6,8 +6,9 @@ from etlapp.loads import journal, packages, states
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.runners import runner_for
-from etlcore.stores.results import write_result
+from etlcore.settlement.rejects import rejects_of
 from etlcore.transform.package import PackageOutcome
 
 
@@ -16,7 +17,11 @@ def transform(lease: Lease) -> None:
     assert package is not None
     with runner_for(pinned) as runner:
         lease.on_loss = runner.kill
-        outcome = runner.run(storage().read_arrow(package.staged["path"]), package.number)
+        staged = storage().read_arrow(package.staged["path"])
+        outcome = runner.run(staged, package.number)
+        if outcome.rows is not None and outcome.log.rejections and pinned.settings.on_error != "fail":
+            path = lease.path(f"rejects-{package.number}", ".arrows")
+            package.rejects = asdict(storage().write_arrow(path, rejects_of(staged, outcome.log.rejections)))
         package.result = _write(lease, outcome, package.number)
         package.state, package.light = outcome.status, _light(pinned, outcome)
         package.steps = [asdict(step) for step in outcome.steps]
@@ -31,9 +36,7 @@ def transform(lease: Lease) -> None:
 def _write(lease: Lease, outcome: PackageOutcome, number: int) -> object:
     if outcome.rows is None or not outcome.rows.num_rows:
         return None
-    flow, target = lease.job.request.plan.flow, lease.job.request.target.name
-    path = lease.path(f"result-{number}", ".parquet")
-    return write_result(storage(), path, flow.stores[target], flow.structure(target), outcome.rows).content()
+    return write_rows(lease, f"result-{number}", outcome.rows).content()
 
 
 def _light(request: LoadRequest, outcome: PackageOutcome) -> Light:

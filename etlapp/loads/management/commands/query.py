@@ -2,19 +2,23 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from etlcore.stores.csv_output import write_csv
-
 from etlapp.command import LoadlightCommand
-from etlapp.loads import warehouse
-from etlcore.stores.query import run_query
+from etlapp.loads import stack, warehouse
+from etlcore.stores.csv_output import write_csv
+from etlcore.stores.query import mentions, run_query
 
 
 class Command(LoadlightCommand):
-    help = "Runs read-only DuckDB SQL over STORE and STORE__changes, and prints CSV."
+    help = "Runs read-only DuckDB SQL over STORE, STORE__changes and LOAD__errors; prints CSV."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("sql", metavar="SQL")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with run_query(options["sql"], warehouse.present()) as result:
+        sql, stores = options["sql"], warehouse.present()
+        names = {load + stack.ERRORS_SUFFIX: load for load in stores.flow.loads}
+        stacks = {
+            name: stack.as_table(stores.flow, load) for name, load in names.items() if mentions(sql, name)
+        }
+        with run_query(sql, stores, stacks) as result:
             write_csv(result, sys.stdout)

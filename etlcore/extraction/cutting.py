@@ -12,7 +12,8 @@ def numbered(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Gives each record its place in the order of delivery, which it keeps in whichever package it goes."""
     position = 1
     for batch in batches:
-        yield batch.append_column(POSITION, counting(batch.num_rows, position))
+        has_places = POSITION in batch.column_names
+        yield batch if has_places else batch.append_column(POSITION, counting(batch.num_rows, position))
         position += batch.num_rows
 
 

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import lifecycle, rollback, terminal
+from etlcore.errors import LoadlightError
+
+
+class Command(LoadlightCommand):
+    help = "Takes a request back out of its target."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        terminal.add_request_argument(parser)
+        parser.add_argument("--yes", action="store_true", help="Also delete the requests that build on it.")
+        parser.add_argument("--reason", default="", metavar="TEXT", help="Kept with the request.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        number, confirmed = options["request"], None if options["yes"] else ()
+        try:
+            deleted = rollback.delete_request(number, terminal.user_name(), confirmed, options["reason"])
+        except rollback.UnconfirmedError as refusal:
+            raise LoadlightError(
+                f"{refusal}\nTo delete them all: loadlight delete {number} --yes"
+            ) from refusal
+        terminal.follow(lifecycle.find_request(number), with_successors=True)
+        self.stdout.write("Deleted request " + ", ".join(map(str, deleted)) + ".")

@@ -1,0 +1,17 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import lifecycle, terminal
+
+
+class Command(LoadlightCommand):
+    help = "Loads the records of a load's error stack, and waits. Exit status as for run."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("load", metavar="LOAD")
+        terminal.add_json_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        request = lifecycle.repost(options["load"], terminal.user_name())
+        terminal.exit_with_result(request, options["json"])

@@ -1,0 +1,103 @@
+"""The error stack: reading, correcting and discarding its entries."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+import pyarrow as pa
+from django.db.models import QuerySet
+
+from etlapp.loads import states
+from etlapp.loads.journal import storable
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import LoadRequest, StackChange, StackEntry
+from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.modeling import catalog
+from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import Flow
+from etlcore.errors import LoadlightError, suggestion
+from etlcore.fields import RECORDMODE
+from etlcore.settlement.rejects import SourceRecord, restaged
+
+ERRORS_SUFFIX = "__errors"
+BATCH_SIZE = 20_000
+
+
+def waiting(load: Definition | None) -> QuerySet[StackEntry]:
+    return StackEntry.objects.waiting().filter(load=load)
+
+
+def columns_of(flow: Flow, load: str) -> list[str]:
+    """The source's fields. A store's records also have their mode."""
+    source, _ = flow.ends_of(load)
+    return flow.structure(source).names + ([RECORDMODE] if source in flow.stores else [])
+
+
+def as_staged(entries: QuerySet[StackEntry], columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Each entry's POSITION is its id. No cursor stays open between tables, as one would block writers."""
+    last = 0
+    fields = ("pk", "values", "notation", "defect", "file", "line")
+    while rows := list(entries.filter(pk__gt=last).order_by("pk").values_list(*fields)[:BATCH_SIZE]):
+        yield restaged([SourceRecord(pk, json.loads(values), *rest) for pk, values, *rest in rows], columns)
+        last = rows[-1][0]
+
+
+def as_table(flow: Flow, load: str) -> pa.Table:
+    """The stack as `query` shows it."""
+    columns = columns_of(flow, load)
+    tables = as_staged(waiting(catalog.find("loads", load)), columns)
+    return pa.concat_tables([restaged([], columns), *tables]).select(columns)
+
+
+def correct(load_name: str, entries: QuerySet[StackEntry], values: Mapping[str, str], user: str) -> int:
+    """Sets these fields in those of the entries that still wait, and says in how many."""
+    with exclusive():
+        load = _open_for_change(load_name)
+        columns = columns_of(catalog.flow_of(catalog.versions_needed([load])), load.name)
+        spelled = {column.casefold(): column for column in columns}
+        for name in values:
+            if name.casefold() not in spelled:
+                raise LoadlightError(f'The error stack has no field "{name}".{suggestion(name, columns)}')
+        values = {spelled[name.casefold()]: value for name, value in values.items()}
+        chosen = list(entries & waiting(load))
+        changes = [change for entry in chosen for change in _corrected(entry, values, user)]
+        StackChange.objects.bulk_create(changes)
+        StackEntry.objects.bulk_update(chosen, ["values", "defect"], batch_size=200)
+    return len(chosen)
+
+
+def discard(load_name: str, entries: QuerySet[StackEntry], user: str, reason: str) -> int:
+    if not reason.strip():
+        raise LoadlightError("Give a reason for discarding. It is kept with the records.")
+    with exclusive():
+        chosen = entries & waiting(_open_for_change(load_name))
+        why = storable(reason.strip())
+        StackChange.objects.bulk_create(
+            StackChange(entry_id=pk, user=user, reason=why) for pk in chosen.values_list("pk", flat=True)
+        )
+        return chosen.update(is_discarded=True)
+
+
+def mark_taken(entry_ids: Sequence[int], request: LoadRequest) -> None:
+    ids = iter(entry_ids)
+    while some := list(islice(ids, BATCH_SIZE)):
+        StackEntry.objects.filter(pk__in=some).update(taken_by=request)
+
+
+def _open_for_change(load_name: str) -> Definition:
+    load = catalog.find("loads", load_name)
+    if repost := load.requests.filter(mode=REPOST, state__in=OPEN_STATES).first():
+        raise LoadlightError(f"{repost} is reposting this stack. Wait for it, or set it red, and try again.")
+    if last := load.requests.order_by("pk").last():
+        states.settle_again(last.target_id)
+    return load
+
+
+def _corrected(entry: StackEntry, values: Mapping[str, str], user: str) -> Iterator[StackChange]:
+    stored = json.loads(entry.values)
+    for name, value in values.items():
+        if (before := stored.get(name, "")) != value:
+            yield StackChange(
+                entry=entry, user=user, field=name, before=storable(before), after=storable(value)
+            )
+    entry.values, entry.defect = json.dumps(stored | dict(values)), ""

@@ -1,0 +1,29 @@
+"""A request's result files."""
+
+import pyarrow as pa
+
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.warehouse import storage
+from etlcore.stores.results import write_result
+from etlcore.stores.state import Delivery, ResultFile
+from etlcore.transform.writes import written_fields
+
+
+def write_rows(lease: Lease, name: str, rows: pa.Table) -> ResultFile:
+    flow, target = lease.job.request.plan.flow, lease.job.request.target.name
+    path = lease.path(name, ".parquet")
+    return write_result(storage(), path, flow.stores[target], flow.structure(target), rows)
+
+
+def delivery_of(request: LoadRequest) -> Delivery:
+    """The rows that its packages made, without those that are held back."""
+    results = (package.delivered for package in request.packages.only("request", "result", "held_back"))
+    files = [ResultFile.model_validate(result) for result in results if result]
+    return Delivery(request.pk, files, written_fields(request.plan.flow, request.load_name))
+
+
+def deliveries_of(request: LoadRequest) -> list[Delivery]:
+    """All that it does to its target: its rows, then the deletions of a snapshot."""
+    deletions = [ResultFile.model_validate(file) for file in request.snapshot_deletions or ()]
+    return [delivery_of(request), *([Delivery(request.pk, deletions, [{}])] if deletions else [])]

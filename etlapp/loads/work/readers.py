@@ -1,0 +1,91 @@
+"""Where a request's records come from: a source, a store, or the load's error stack."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from django.db.models import QuerySet
+
+from etlapp.loads import pointers, stack
+from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.warehouse import Snapshots
+from etlcore.extraction.order import Order, Reader, Scope
+from etlcore.extraction.readers import reader_for
+from etlcore.messages import Message, MessageKind, MessageLog
+from etlcore.settlement.effect import effect_of
+from etlcore.stores.state import ChangeLog
+
+NO_CHANGES = MessageKind("I", "DELTA", 6)
+
+
+def reader_of(request: LoadRequest) -> Reader:
+    if request.mode == REPOST:
+        return StackReader(request)
+    if request.source_store_id:
+        return StoreReader(request)
+    flow, is_delta = request.plan.flow, request.mode == "delta"
+    order = Order(
+        flow,
+        request.settings,
+        request.source_name,
+        update_mode=("delta" if request.pointer_before else "init") if is_delta else "full",
+        pointers=pointers.history(request) if is_delta else (),
+        file=Path(request.file) if request.file else None,
+        accumulates=effect_of(flow, request.load_name).accumulates,
+    )
+    return reader_for(order)
+
+
+def activations_after(store_id: int | None, version: int) -> QuerySet[StoreVersion]:
+    logged = StoreVersion.objects.filter(store=store_id, changes__has_key="parts", is_undone=False)
+    return logged.filter(pk__gt=version).order_by("pk")
+
+
+class StoreReader:
+    """A delta reads the change log. Its first run, and a full load, read the active table."""
+
+    def __init__(self, request: LoadRequest) -> None:
+        self._request = request
+
+    def scope(self, log: MessageLog) -> Scope:
+        request, before = self._request, self._request.pointer_before
+        if request.mode != "delta":
+            return Scope({"version": request.stores_as_of})
+        after = before["version"] if before else 0
+        new = activations_after(request.source_store_id, after).filter(pk__lte=request.stores_as_of)
+        last = new.first() if before and request.settings.request_by_request else new.last()
+        if before and last is None:
+            log.add(Message(NO_CHANGES, f"{request.source_name} has not changed since the last delta."))
+            return Scope({"after": after, "version": after})
+        newest = last.requests.order_by("pk").last() if last else None
+        pointer = {
+            "version": last.pk if last else 0,
+            "label": f"request {newest.pk}" if newest else "the start",
+        }
+        return Scope({"after": after if before else None, "version": pointer["version"]}, pointer)
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        request = self._request
+        snapshot = Snapshots(request.plan.flow, request.stores_as_of)[request.source_name]
+        if bounds.get("after") is None:
+            return snapshot.scan()
+        new = activations_after(request.source_store_id, bounds["after"]).filter(pk__lte=bounds["version"])
+        logs = [ChangeLog.model_validate(changes) for changes in new.values_list("changes", flat=True)]
+        return replace(snapshot, changes=logs).scan_changes()
+
+
+class StackReader:
+    def __init__(self, request: LoadRequest) -> None:
+        self._request = request
+
+    def scope(self, log: MessageLog) -> Scope:
+        return Scope({})
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        request = self._request
+        return stack.as_staged(
+            stack.waiting(request.load), stack.columns_of(request.plan.flow, request.load_name)
+        )

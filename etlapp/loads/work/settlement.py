@@ -1,0 +1,128 @@
+"""The last look at a request, once it is first in line: held-back records, snapshot deletions, warnings."""
+
+from dataclasses import replace
+from itertools import count
+
+import pyarrow as pa
+from django.db.models import QuerySet
+
+from etlapp.loads import journal, packages, states
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import Light, LoadRequest, Phase, StackEntry
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.work.deliveries import deliveries_of, delivery_of, write_rows
+from etlapp.loads.work.stacking import HeldBack, hold_back
+from etlcore.messages import KEPT_OF_EACH_KIND, Message, MessageKind, MessageLog
+from etlcore.settlement.effect import Effect
+from etlcore.settlement.overwrites import LATER_REQUEST, overwritten_later_writes
+from etlcore.settlement.snapshots import find_vanished
+from etlcore.stores.faults import key_text
+from etlcore.stores.state import Delivery, ResultFile
+
+KEYS_DELETED = MessageKind("I", "SNAPSHOT", 1)
+MANY_KEYS_DELETED = MessageKind("W", "SNAPSHOT", 2)
+SOURCE_EMPTY = MessageKind("W", "SNAPSHOT", 3)
+NOTHING_DELETED = MessageKind("W", "SNAPSHOT", 4)
+OVERWRITES_LATER_WRITE = MessageKind("W", "STACK", 2)
+
+
+def settle(lease: Lease, stores: Snapshots, effect: Effect) -> LoadRequest | None:
+    """Gives the request if it may be published. Otherwise it is yellow or red now, and the job is over.
+
+    It starts from the packages' own results each time, as the target's past may have changed since.
+    """
+    pinned, log = lease.job.request, MessageLog()
+    held = hold_back(lease, effect)
+    delivery = _delivery_without(pinned, held)
+    deletions = _snapshot_deletions(lease, stores, delivery, log) if pinned.mode == "snapshot" else None
+    if pinned.mode == REPOST and effect.overwrites:
+        _warn_of_later_writes(pinned, stores, delivery, log)
+    with lease.committing(ends_job=False) as request:
+        seen = _warnings(request)
+        _record(request, held, log)
+        request.snapshot_deletions = deletions
+        if objection := states.objection_to_rejects(request):
+            states.fail(request, Phase.PUBLICATION, objection)
+        elif not states.hold_if_doubtful(request, has_news=not _warnings(request) <= seen):
+            return request
+        request.jobs.all().delete()
+    return None
+
+
+def _record(request: LoadRequest, held: HeldBack, log: MessageLog) -> None:
+    journal.erase(request, phase=Phase.PUBLICATION)
+    packages.hold_back(request, held.by_package)
+    for package, its_log in held.logs.items():
+        journal.record(request, Phase.PUBLICATION, its_log, package)
+    journal.record(request, Phase.PUBLICATION, log)
+
+
+def _warnings(request: LoadRequest) -> set[tuple[str, int | None]]:
+    """What settling has given a person to decide on."""
+    doubts = ("W", "E") if request.settings.on_error == "review" else ("W",)
+    found = request.messages.filter(phase=Phase.PUBLICATION, type__in=doubts)
+    return set(found.values_list("text", "record"))
+
+
+def _delivery_without(request: LoadRequest, held: HeldBack) -> Delivery:
+    own = request.packages.values_list("number", "result")
+    results = (
+        held.by_package[number]["result"] if number in held.by_package else file for number, file in own
+    )
+    return replace(delivery_of(request), files=[ResultFile.model_validate(file) for file in results if file])
+
+
+def _green(request: LoadRequest) -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(target=request.target_id, state__in=Light.GREEN.states).order_by("pk")
+
+
+def _snapshot_deletions(
+    lease: Lease, stores: Snapshots, now: Delivery, log: MessageLog
+) -> list[object] | None:
+    request, numbers = lease.job.request, count(1)
+    if request.rejected:
+        text = "No key is deleted, as a rejected record may be one that the source still has."
+        log.add(Message(NOTHING_DELETED, f"{text} The next snapshot without rejects catches up."))
+        return None
+    own = _green(request).filter(load=request.load)
+    last_complete = own.filter(snapshot_deletions__isnull=False).last()
+    earlier = [delivery_of(each) for each in own.filter(pk__gte=last_complete.pk if last_complete else 0)]
+    target = request.plan.flow.structure(request.target.name)
+
+    def write(rows: pa.Table) -> ResultFile:
+        return write_rows(lease, f"deletions-{next(numbers)}", rows)
+
+    vanished = find_vanished(stores[target.name].storage, target, earlier, now, write)
+    gone = f"{vanished.count:,} of the {vanished.keys_before:,} keys that this load wrote before are gone"
+    limit = request.settings.max_deleted_percent
+    if not request.read:
+        log.add(Message(SOURCE_EMPTY, f"The source is empty, so {gone}. Set it green to delete them."))
+    elif vanished.count * 100 > vanished.keys_before * limit:
+        log.add(Message(MANY_KEYS_DELETED, f"{gone}, more than {limit}%. Set it green to delete them."))
+    elif vanished.count:
+        log.add(Message(KEYS_DELETED, f"{gone} from the source, and are deleted."))
+    return [file.content() for file in vanished.deletions]
+
+
+def _warn_of_later_writes(request: LoadRequest, stores: Snapshots, repost: Delivery, log: MessageLog) -> None:
+    waiting = StackEntry.objects.waiting().filter(load=request.load)
+    oldest = waiting.first()
+    since = _green(request).filter(pk__gte=oldest.request_id) if oldest else []
+    others = [delivery for other in since for delivery in deliveries_of(other) if delivery.files]
+    if not repost.files or not others:
+        return
+    earlier = StackEntry.objects.filter(taken_by__in=since, taken_by__mode=REPOST)
+    rows = [(request.pk, *origin) for origin in waiting.values_list("pk", "request", "position")]
+    rows += earlier.values_list("taken_by", "pk", "request", "position")
+    origins = pa.table(list(zip(*rows, strict=True)), names=["repost", "entry", "request", "position"])
+    target = stores[request.target.name]
+    found = overwritten_later_writes(target.storage, target.structure, repost, others, origins)
+    for row in range(min(found.num_rows, KEPT_OF_EACH_KIND)):
+        key, later = key_text(found.slice(row, 1), target.structure.key), found[LATER_REQUEST][row]
+        text = (
+            f"The reposted record for {key} is older than what request {later} wrote, and would overwrite it."
+        )
+        log.add(Message(OVERWRITES_LATER_WRITE, f"{text} To keep that, set this red and discard the record."))
+    if found.num_rows:
+        log.counts[OVERWRITES_LATER_WRITE] = found.num_rows

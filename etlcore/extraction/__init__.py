@@ -1,0 +1,1 @@
+"""What a request reads, and how that is cut into packages."""

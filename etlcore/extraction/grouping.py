@@ -1,0 +1,94 @@
+"""Packages that keep the records of a semantic key together, wherever they stand in the source."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.extraction.keys import key_texts
+from etlcore.fields import POSITION, Field
+from etlcore.fitting import as_text
+from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.storage import Storage
+from etlcore.stores.database import Database, connect, stream
+
+MAX_RECORDS_OF_A_KEY = 5_000_000
+KEY_TOO_COMMON = MessageKind("E", "PACKAGE", 90)
+
+_KEY = "__key"
+
+
+def cut_by_key(
+    batches: Iterator[pa.Table], fields: Sequence[Field], size: int, storage: Storage
+) -> Iterator[pa.Table]:
+    """DuckDB sorts the whole source by the key, on disk where memory does not suffice."""
+    first = next(batches, None)
+    if first is None:
+        return
+    with connect(storage) as database:
+        by_key = _sorted(database, chain([first], batches), fields, first.schema)
+        for package in _whole_keys(by_key, size):
+            yield package.drop_columns(_KEY).sort_by(POSITION).cast(first.schema).combine_chunks()
+
+
+def _sorted(
+    database: Database, batches: Iterator[pa.Table], fields: Sequence[Field], schema: pa.Schema
+) -> Iterator[pa.Table]:
+    failures: list[Exception] = []
+
+    def keyed() -> Iterator[pa.RecordBatch]:
+        # An exception would reach the caller only as a text inside one of DuckDB's own.
+        try:
+            for batch in batches:
+                yield from _like(batch, schema).append_column(_KEY, key_texts(batch, fields)).to_batches()
+        except Exception as error:
+            failures.append(error)
+
+    with_key = schema.append(pa.field(_KEY, pa.string()))
+    database.register("source", pa.RecordBatchReader.from_batches(with_key, keyed()))
+    try:
+        for rows in stream(database, f"SELECT * FROM source ORDER BY {_KEY}"):
+            if not failures:
+                yield rows
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise OSError(str(error)) from error
+    if failures:
+        raise failures[0]
+
+
+def _like(batch: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Files of one pattern may hold a field in different types."""
+    pairs = zip(batch.columns, schema.types, strict=True)
+    columns = [as_text(values) if values.type != kind == pa.string() else values for values, kind in pairs]
+    return pa.table(columns, names=schema.names).cast(schema)
+
+
+def _whole_keys(batches: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
+    waiting = None
+    for batch in batches:
+        waiting = batch if waiting is None else pa.concat_tables([waiting, batch])
+        while waiting.num_rows > size and (end := _end_of_key(waiting[_KEY], size - 1)):
+            yield waiting.slice(0, end)
+            waiting = waiting.slice(end)
+        if waiting.num_rows > size + MAX_RECORDS_OF_A_KEY:
+            text = (
+                f"More than {MAX_RECORDS_OF_A_KEY:,} records have the same semantic key, which is too many "
+                'for one package. Add a field to the load\'s "semantic_key".'
+            )
+            raise MessageError(Message(KEY_TOO_COMMON, text))
+    if waiting is not None:
+        yield waiting
+
+
+def _end_of_key(keys: pa.ChunkedArray, row: int) -> int | None:
+    """The first row after `row` that has another key. Looks ever further, as most keys end soon."""
+    reach = 64
+    while True:
+        found = pc.index(pc.not_equal(keys.slice(row, reach), keys[row]), True).as_py()
+        if found >= 0:
+            return row + found
+        if row + reach >= len(keys):
+            return None
+        reach *= 8

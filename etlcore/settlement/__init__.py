@@ -1,0 +1,1 @@
+"""What can only be worked out over a whole request, once those before it are published."""

@@ -1,0 +1,67 @@
+"""Rejected records in the form in which the error stack keeps them, and back."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from etlcore.columns import contiguous
+from etlcore.fields import DEFECT, FILE, LINE, NOTATION, POSITION, RECORD, RECORDMODE, Structure
+from etlcore.fitting import as_text
+from etlcore.messages import Message
+
+CAUSE = "__cause"
+
+_CAUSE_TYPE = pa.struct(
+    {"id": pa.string(), "number": pa.int32(), "text": pa.string(), "field": pa.string(), "value": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    position: int
+    values: Mapping[str, str]  # As read. From a store, they include RECORDMODE.
+    notation: str = ""
+    defect: str = ""
+    file: str = ""
+    line: int | None = None
+
+
+def rejects_of(staged: pa.Table, causes: Mapping[int, Message]) -> pa.Table:
+    """The staged rows of these records, with RECORD and CAUSE."""
+    records = sorted(causes)
+    described = [
+        {"id": m.kind.id, "number": m.kind.number, "text": m.text, "field": m.field, "value": m.value}
+        for m in map(causes.__getitem__, records)
+    ]
+    rows = staged.take(pa.array([record - 1 for record in records], pa.int64()))
+    rows = rows.append_column(RECORD, pa.array(records, pa.int64()))
+    return rows.append_column(CAUSE, pa.array(described, _CAUSE_TYPE))
+
+
+def source_records(rows: pa.Table, structure: Structure) -> Iterator[SourceRecord]:
+    def column(name: str) -> list:
+        return rows[name].to_pylist() if name in rows.column_names else [None] * rows.num_rows
+
+    names = [name for name in dict.fromkeys([*structure.names, RECORDMODE]) if name in rows.column_names]
+    texts = zip(*(as_text(contiguous(rows[name])).fill_null("").to_pylist() for name in names), strict=True)
+    origins = zip(*map(column, (POSITION, NOTATION, DEFECT, FILE, LINE)), strict=True)
+    for values, (position, notation, defect, file, line) in zip(texts, origins, strict=True):
+        by_name = dict(zip(names, values, strict=True))
+        yield SourceRecord(position, by_name, notation or "", defect or "", file or "", line)
+
+
+def restaged(records: Sequence[SourceRecord], names: Iterable[str]) -> pa.Table:
+    """A field that the source has gained since is empty."""
+    folded = [{name.casefold(): value for name, value in record.values.items()} for record in records]
+    fields = {name: [values.get(name.casefold(), "") for values in folded] for name in names}
+    return pa.table(
+        {name: pa.array(values, pa.string()) for name, values in fields.items()}
+        | {
+            LINE: pa.array([record.line for record in records], pa.int64()),
+            FILE: pa.array([record.file for record in records], pa.string()).dictionary_encode(),
+            NOTATION: pa.array([record.notation for record in records], pa.string()).dictionary_encode(),
+            DEFECT: pa.array([record.defect or None for record in records], pa.string()),
+            POSITION: pa.array([record.position for record in records], pa.int64()),
+        }
+    )

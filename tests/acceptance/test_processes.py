@@ -1,0 +1,112 @@
+"""The commands as separate processes: serve, run without a server, kills, and the team's servers."""
+
+import json
+import signal
+import socket
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import psutil
+import psycopg
+import pytest
+
+from tests.support import ledger, orders
+from tests.support.installation import Installation
+from tests.support.programs import wait_until
+
+
+def family(process):
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def gated_ledger(gate):
+    """The ledger's flow, in which the third package waits until `gate` exists."""
+    body = orders.gated(gate, "ctx.datapakid == 3").splitlines()[1:]
+    head = "      def start_routine(source_package, ctx):\n"
+    return ledger.FLOW.replace(head, head + "".join(f"      {line}\n" for line in body))
+
+
+def test_the_demo_shows_each_light_behind_a_login_and_ends_on_ctrl_c(installation):
+    with installation.serving("--demo") as serve:
+        lights = [installation.show(number)["light"] for number in range(1, 6)]
+        assert lights == ["green", "green", "green", "red", "yellow"]
+        assert installation.password
+        with urlopen(installation.url + "/monitor/") as page:
+            assert "/login/" in page.url
+        with urlopen(installation.url + "/healthz") as health:
+            assert json.load(health) == {"status": "ok", "workers": 1}
+        with pytest.raises(HTTPError) as missing:
+            urlopen(installation.url + "/nowhere")
+        with missing.value as response:
+            assert b"DEBUG" not in response.read()
+        processes = family(serve)
+        listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
+        serve.send_signal(signal.SIGINT)
+        assert serve.wait() == 0
+        wait_until(lambda: all(map(is_gone, processes)), "all processes to end")
+
+
+def test_serve_says_when_its_port_is_taken(installation):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in installation.refused("serve", "--port", taken.getsockname()[1])
+
+
+def test_commands_work_without_a_server_and_the_quick_ones_leave_the_engine_unloaded(installation):
+    installation.apply(orders.flow())
+    assert installation.run("load_orders", orders.DIVISIONS)["request"] == 1
+    assert len(orders.stored(installation)) == 4
+    installation.program.insert(1, "-Ximporttime")
+    for command in (["show", 1], ["run", "load_orders"]):
+        imported = {
+            line.split("|")[-1].strip() for line in installation.command(*command).stderr.splitlines()
+        }
+        assert "django" in imported
+        assert not imported & {"pyarrow", "pandas", "duckdb", "numpy"}
+
+
+@pytest.mark.parametrize("victims", ["everything", "supervisor"])
+def test_serve_finishes_a_request_after_kill_9_in_mid_load(installation, victims):
+    gate = installation.folder / "gate"
+    with installation.serving() as serve:
+        expected = ledger.prepare(installation, 3000, 200, gated_ledger(gate))
+        with installation.started("run", "load_ledger") as (run, _):
+            wait_until(Path(f"{gate}.reached").exists, "the third package")
+            run.kill()
+            processes = family(serve)
+            for process in processes if victims == "everything" else processes[:1]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            wait_until(lambda: all(map(is_gone, processes)), "all processes to end")
+    assert installation.show(2)["light"] == "running"
+    assert installation.query("SELECT count(*) FROM ledger") == [("0",)]
+
+    gate.touch()
+    with installation.serving():
+        assert installation.wait_for(2)["records"]["read"] == 3000
+    assert ledger.figures(installation) == expected["after_initial"]
+
+
+def test_two_prefork_workers_on_redis_and_postgresql_run_the_ledger_job(tmp_path, postgres, redis_server):
+    database = postgres.new_database()
+    team = Installation(tmp_path, DATABASE_URL=database, REDIS_URL=redis_server.url)
+    team.ok("setup")
+    with ExitStack() as stack, psycopg.connect(database, autocommit=True) as connection:
+        workers = [stack.enter_context(team.started("worker", "--slots", 1))[0] for _ in range(2)]
+        stack.enter_context(team.started("sweeper"))
+        wait_until(lambda: all(len(family(worker)) > 1 for worker in workers), "the pools")
+        pools = {f"{socket.gethostname()}:{family(worker)[1].pid}" for worker in workers}
+        ledger.run_job(team, 4000, 100)
+        used = connection.execute("SELECT DISTINCT worker FROM loadlight_loads_datapackage").fetchall()
+    assert {name for (name,) in used} == pools
+    assert not (team.home / "loadlight.sqlite3").exists()
+    assert not (team.home / "broker").exists()
