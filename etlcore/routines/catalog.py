@@ -77,6 +77,19 @@ CONTEXT = (
     Entry(f"ctx.monitor.info{_MESSAGE}", "Shows in the monitor, and changes no light."),
     Entry("ctx.read(store, matching=None, columns=None)", "A store's rows, or those that match a frame."),
     Entry("ctx.keep_order()", "Keeps the order in which this routine returns its rows."),
+    Entry(
+        "ctx.lookup(store, field, *keys, on=date, default=empty)",
+        "A store's field for each key, on a key date.",
+    ),
+    Entry(
+        "ctx.convert_in(conversion, value, length, if_invalid)", "A conversion routine, to the stored form."
+    ),
+    Entry(
+        "ctx.convert_out(conversion, value, if_invalid)",
+        "A conversion routine, to the form that people read.",
+    ),
+    Entry('ctx.fiscal_period(day, variant="K4")', "The fiscal year and period of a date, as YYYYPPP."),
+    Entry("ctx.formula(text, if_invalid, **values)", "Any formula of the rules, over the named values."),
 )
 
 PREDEFINED = (
@@ -86,4 +99,24 @@ PREDEFINED = (
     Entry("Abort(text)", "Raise it to stop the package and terminate the request."),
     Entry("SkipRecord", "Raise it in a field routine to drop the record."),
     Entry("SkipValue", "Raise it in a field routine to leave the field empty."),
+)
+
+HELPERS = (
+    Entry("round_commercial(value, places=2)", "Rounds half away from zero."),
+    Entry("divide(dividend, divisor, places=None, if_zero=0)", "Divides exactly, and guards against a zero."),
+    Entry("allocate(total, weights, places=2, by=None)", "Splits a total into parts that add up to it."),
+    Entry(
+        'spread_over_days(rows, first, last, amounts, into="day", places=2)',
+        "A row for each day, with an equal share.",
+    ),
+    Entry(
+        'spread_over_months(rows, first, last, amounts, into="month", places=2)',
+        "A row for each month between two dates, with the share of its days.",
+    ),
+    Entry(
+        'spread_over_periods(rows, first, last, amounts, into="period", places=2, per_year=12)',
+        "A row for each period, with an equal share.",
+    ),
+    Entry("add_periods(period, count, per_year=12)", "Moves a period YYYYPPP or a month YYYYMM."),
+    Entry("periods_between(first, last, per_year=12)", "The last period minus the first."),
 )

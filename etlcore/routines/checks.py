@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import Problem, suggestion
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
+from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.routines import reading_code
 from etlcore.routines.catalog import CONTEXT, TEMPLATES
 from etlcore.routines.places import CodePath
@@ -65,7 +66,7 @@ def code_needs(code: str, flow: Flow) -> set[Reference]:
     """The libraries that the code imports, and the stores, meanings and conversions that it quotes."""
     tree = reading_code.parse_or_empty(code)
     needs = {Reference("libraries", name) for name, _ in reading_code.imports(tree) if name in flow.libraries}
-    texts = {text.casefold() for text in reading_code.named_texts(tree)}
+    texts = {text.casefold() for text in reading_code.named_texts(tree) | reading_code.formula_words(tree)}
     for kind in ("stores", "meanings", "conversions"):
         needs.update(Reference(kind, name) for name in getattr(flow, kind) if name.casefold() in texts)
     return needs
@@ -94,7 +95,7 @@ def _function_faults(tree: ast.Module, name: str) -> Iterator[_Finding]:
 
 def _bound_otherwise(tree: ast.Module) -> set[str]:
     """As by `from my_library import rule` or `rule = my_library.rule`."""
-    names = set()
+    names = set[str]()
     for node in tree.body:
         if isinstance(node, ast.ImportFrom):
             names.update(alias.asname or alias.name for alias in node.names)
@@ -136,7 +137,7 @@ def _context_faults(tree: ast.Module, flow: Flow) -> Iterator[_Finding]:
                 func=ast.Attribute(value=ast.Name(id="ctx"), attr="read" | "lookup"), args=[first, *_]
             ):
                 store = reading_code.text_of(first)
-                if store is not None and store not in flow.stores:
+                if store is not None and store not in flow.stores | REFERENCE_FLOW.stores:
                     yield f'There is no store "{store}".{suggestion(store, flow.stores)}', first
 
 

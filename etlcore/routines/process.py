@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from datetime import date
 from typing import Any, Literal, Self
 
 import pyarrow as pa
@@ -36,6 +37,7 @@ class RunInfo:
     request: int
     datapakid: int
     simulation: bool = False
+    today: date = field(default_factory=date.today)  # What formulas take for today.
 
 
 class RoutineProcess:
@@ -143,7 +145,7 @@ class PackageRoutines:
             "code": routine.python if routine.sql is None else routine.sql,
             "function": kind,
             "memory_mb": self._process.memory_mb,
-            "output": {field.name: field.type.kind for field in output},
+            "output": {each.name: each.type.kind for each in output},
         }
         with _faults_at(place):
             result, table = self._run(place, call, rows, rows)
@@ -199,7 +201,8 @@ class PackageRoutines:
             "transformation": self._name,
             "global_part": self._transformation.global_part,
             "libraries": {name: library.code for name, library in self._flow.libraries.items()},
-            "stores": list(self._stores),
+            "stores": {name: snapshot.state.rows for name, snapshot in self._stores.items()},
+            "today": self._info.today.isoformat(),
         }
 
     def _converse(self, child: ChildProcess, given: pa.Table) -> tuple[Result | Fault, pa.Table | None]:

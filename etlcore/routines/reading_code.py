@@ -1,6 +1,7 @@
 """What can be told about Python code without running it."""
 
 import ast
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -81,6 +82,17 @@ def named_texts(tree: ast.Module) -> set[str]:
         node for each in ast.walk(tree) if isinstance(each, ast.Subscript) for node in _labels(each.slice)
     }
     return {text for node in ast.walk(tree) if node not in picks and (text := text_of(node))}
+
+
+def formula_words(tree: ast.Module) -> set[str]:
+    """The names in the texts given to ctx.formula. NAME_IN and NAME_OUT also stand for NAME."""
+    words = set[str]()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(attr="formula"), args=[first, *_]):
+                text = " ".join(filter(None, map(text_of, ast.walk(first))))
+                words.update(re.findall(r"\w+", text), re.findall(r'"([^"]+)"', text))
+    return words | {re.sub("(?i)_(IN|OUT)$", "", word) for word in words}
 
 
 def assigned_columns(tree: ast.Module) -> set[str]:

@@ -58,7 +58,7 @@ def _fit_plain(column: pa.Array, field_type: FieldType) -> Fitted:
     failures = {}
     for row in pc.indices_nonzero(is_blurred).to_pylist():
         shown = f"{column[row].as_py():.17g}"
-        text = f'"{shown}" is a float, too large to be exact. Keep such numbers as int or Decimal, as with dtype=object.'
+        text = f'"{shown}" is a float, too large to be exact. Keep it an int, as dtype=object does.'
         failures[row] = Failure(WRONG_KIND, shown, text)
     if not failures:
         return fitted

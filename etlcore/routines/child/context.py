@@ -1,16 +1,27 @@
 """The `ctx` that every routine is given."""
 
+import gc
 from collections.abc import Mapping, Sequence
-from typing import Any
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from etlcore.errors import LoadlightError
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP
+from etlcore.routines.child.helpers.arguments import NOT_GIVEN
 from etlcore.routines.child.monitor import Monitor
-from etlcore.routines.child.values import from_series, to_frame
+from etlcore.routines.child.scope import Scope
+from etlcore.routines.child.values import from_series, from_values, to_frame, to_values
 from etlcore.routines.child.worker import Worker
+from etlcore.routines.results import text_or_null
+
+if TYPE_CHECKING:
+    from etlcore.routines.child.helpers.formulas import Formulas
+    from etlcore.routines.child.helpers.lookup import Lookup
+    from etlcore.routines.child.helpers.plan import Plan
 
 
 class Context:
@@ -20,7 +31,10 @@ class Context:
         self.simulation: bool = opening["simulation"]
         self.monitor = Monitor()
         self._worker = worker
+        self._opening = opening
         self._keeps_order = False
+        self._lookups: dict[tuple[str, tuple[str, ...]], Lookup] = {}
+        self._scope = Scope(opening, self)
 
     def keep_order(self) -> None:
         self._keeps_order = True
@@ -31,6 +45,73 @@ class Context:
         )
         wanted = None if matching is None else _matching_table(matching)
         return to_frame(self._worker.ask("rows", wanted, store=str(store), columns=names or None)[1])
+
+    def lookup(
+        self,
+        store: str,
+        field: str | Sequence[str],
+        *keys: Any,
+        on: Any = NOT_GIVEN,
+        default: Any = NOT_GIVEN,
+    ) -> Any:
+        names = (field,) if isinstance(field, str) else tuple(field)
+        if (store, names) not in self._lookups:
+            from etlcore.routines.child.helpers.lookup import Lookup
+
+            self._lookups[store, names] = Lookup(self._plan, store, names)
+        values = self._lookups[store, names].values(keys, on, default)
+        if isinstance(field, str):
+            return values[0]
+        is_columns = any(isinstance(each, pd.Series) for each in values)
+        return pd.concat(values, axis=1, keys=names) if is_columns else tuple(values)
+
+    def formula(self, text: str, /, *, if_invalid: Any = NOT_GIVEN, **values: Any) -> Any:
+        return self._formulas.evaluate(text, values, if_invalid)
+
+    def convert_in(
+        self, conversion: str, value: Any, length: int | None = None, if_invalid: Any = NOT_GIVEN
+    ) -> Any:
+        if length is None and conversion.upper() == "ALPHA":
+            raise LoadlightError(
+                'ALPHA needs the length to pad to, as in ctx.convert_in("ALPHA", value, 10).'
+            )
+        arguments = "value" if length is None else f"value, {length}"
+        return self.formula(f"{conversion}_IN({arguments})", value=value, if_invalid=if_invalid)
+
+    def convert_out(self, conversion: str, value: Any, if_invalid: Any = NOT_GIVEN) -> Any:
+        return self.formula(f"{conversion}_OUT(value)", value=value, if_invalid=if_invalid)
+
+    def fiscal_period(self, day: Any, variant: Any = "K4") -> Any:
+        return self.formula("DATE_FISCPER(day, variant)", day=day, variant=variant)
+
+    def _close(self) -> None:
+        self._scope.close()
+        # What was read refers back to this object, and would otherwise stay until a full garbage collection.
+        if self._lookups or "_formulas" in vars(self):
+            vars(self).clear()
+            gc.collect()
+
+    # Most routines need none of what follows, so their process does not wait for its imports.
+
+    @cached_property
+    def _plan(self) -> "Plan":
+        from etlcore.routines.child.helpers.plan import Plan
+
+        return Plan(self._worker, self._opening["stores"])
+
+    @cached_property
+    def _formulas(self) -> "Formulas":
+        from etlcore.routines.child.helpers.formulas import Formulas
+
+        return Formulas(self._plan, self._texts_by_routine, date.fromisoformat(self._opening["today"]))
+
+    def _texts_by_routine(self, path: Sequence[str], code: str, function: str, values: pa.Array) -> pa.Array:
+        return text_or_null(self._values_by_routine(path, code, function, values))
+
+    def _values_by_routine(self, path: Sequence[str], code: str, function: str, values: pa.Array) -> pa.Array:
+        """Runs the routine of a meaning or a conversion, which belongs to no transformation."""
+        routine = self._scope.function(path, code, function, shares_globals=False)
+        return from_values([routine(value, self) for value in to_values(values)])
 
 
 def _matching_table(matching: Any) -> pa.Table:

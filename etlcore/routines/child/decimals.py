@@ -43,7 +43,9 @@ def as_decimal(value: Any) -> Decimal | None:
 
 def exact_column(values: Any) -> pa.Array:
     """Any numbers as a decimal column with no more digits than they need. One number gives one row."""
-    if isinstance(getattr(values, "dtype", None), pd.ArrowDtype | pd.Int64Dtype) or (isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.ndim == 1):
+    dtype = getattr(values, "dtype", None)
+    is_integers = dtype is not None and dtype.kind in "iu" and values.ndim == 1
+    if is_integers or isinstance(dtype, pd.ArrowDtype):
         values = pa.array(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         column = contiguous(values)

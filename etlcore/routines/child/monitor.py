@@ -8,6 +8,7 @@ from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from etlcore.errors import LoadlightError
@@ -80,7 +81,11 @@ def record_number(row: Row) -> int | None:
     number = row.get(RECORD)
     if pd.isna(number):
         return None
-    if not isinstance(number, Integral | float | Decimal) or not 0 < number < 2**62 or number != int(number):
+    if (
+        not isinstance(number, int | np.integer | float | Decimal)
+        or not 0 < number < 2**62
+        or number != int(number)
+    ):
         raise LoadlightError(f"{number!r} is no record's number. Leave the column RECORD as it is.")
     return int(number)
 

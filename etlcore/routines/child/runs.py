@@ -10,19 +10,18 @@ import pyarrow as pa
 from etlcore.fields import RECORD, RECORDMODE
 from etlcore.routines.child.context import Context
 from etlcore.routines.child.records import TableRow, records_of
-from etlcore.routines.child.scope import Scope
 from etlcore.routines.child.signals import SkipRecord, SkipValue
-from etlcore.routines.child.values import from_series, from_values, to_frame, to_values
+from etlcore.routines.child.values import from_series, from_values, to_frame
 from etlcore.routines.faults import Cause, RoutineFault
 
 Call = Mapping[str, Any]
 Outcome = tuple[pa.Table, dict[str, Any]]
 
 
-def run_on_package(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Outcome:
+def run_on_package(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
     given = dict(zip(rows.column_names, rows.columns, strict=True))
     package = to_frame(given)
-    routine = scope.function(call["path"], call["code"], call["function"])
+    routine = ctx._scope.function(call["path"], call["code"], call["function"])
     ctx._keeps_order = False
     returned = routine(package, ctx)
     if returned is None and call["function"] != "expert_routine":
@@ -52,8 +51,8 @@ def _as_package(returned: Any, fields: Mapping[str, str]) -> pd.DataFrame:
     return returned.reset_index(indexed) if indexed else returned
 
 
-def run_on_records(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Outcome:
-    rule = scope.function(call["path"], call["code"], "rule")
+def run_on_records(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
+    rule = ctx._scope.function(call["path"], call["code"], "rule")
     values: list[Any] = []
     skipped = np.zeros(call["rows"], dtype=bool)
     ctx.monitor._current = lambda: TableRow(rows, len(values)) if len(values) < len(skipped) else {}
@@ -68,12 +67,12 @@ def run_on_records(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Ou
     return pa.table({"value": from_values(values, call["kind"]), "skipped": skipped}), {}
 
 
-def run_on_values(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Outcome:
-    routine = scope.function(call["path"], call["code"], call["function"], shares_globals=False)
-    return pa.table({"value": from_values([routine(value, ctx) for value in to_values(rows["value"])])}), {}
+def run_on_values(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
+    values = ctx._values_by_routine(call["path"], call["code"], call["function"], rows["value"])
+    return pa.table({"value": values}), {}
 
 
-def run_sql(call: Call, rows: pa.Table, scope: Scope, ctx: Context) -> Outcome:
+def run_sql(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
     from etlcore.routines.child import sql  # Most processes never need DuckDB.
 
     return sql.run(call, rows, ctx)

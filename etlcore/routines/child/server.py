@@ -1,5 +1,6 @@
 """Answers the worker's calls, one after the other."""
 
+import gc
 import socket
 import sys
 from contextlib import suppress
@@ -11,7 +12,6 @@ from etlcore.routines.child import exact_pandas, runs
 from etlcore.routines.child.context import Context
 from etlcore.routines.child.explaining import explain
 from etlcore.routines.child.monitor import record_number, storable
-from etlcore.routines.child.scope import Scope
 from etlcore.routines.child.worker import Worker
 from etlcore.routines.places import Place
 
@@ -27,24 +27,24 @@ def serve(channel: socket.socket) -> None:
     worker = Worker(channel)
     exact_pandas.install()
     pd.set_option("display.width", 160, "display.max_columns", 100)
+    gc.freeze()  # Spares every later collection the modules.
     worker.send("ready")
-    scope = None
+    ctx = None
     while True:
         call, rows = worker.receive()
         if opening := call["package"]:
-            if scope:
-                scope.close()
+            if ctx:
+                ctx._close()
             ctx = Context(worker, opening)
-            scope = Scope(opening, ctx)
-        assert scope
-        _answer(worker, call, rows, scope, ctx)
+        assert ctx
+        _answer(worker, call, rows, ctx)
 
 
-def _answer(worker: Worker, call: runs.Call, rows: pa.Table, scope: Scope, ctx: Context) -> None:
+def _answer(worker: Worker, call: runs.Call, rows: pa.Table, ctx: Context) -> None:
     monitor = ctx.monitor
     monitor._begin(Place(call["path"]))
     try:
-        table, facts = _RUNNERS[call["run"]](call, rows, scope, ctx)
+        table, facts = _RUNNERS[call["run"]](call, rows, ctx)
         reply = "result"
     except BaseException as error:
         fault = explain(error, rows.column_names)

@@ -5,20 +5,23 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_list_like
 
 from etlcore.errors import LoadlightError
 from etlcore.fields import FieldType
 from etlcore.routines.child.values import from_series, to_series
 from etlcore.routines.results import fit_returned
 
+NOT_GIVEN: Any = object()  # Where None is a value like any other.
+
 
 def is_single(*arguments: Any) -> bool:
-    return not any(map(pd.api.types.is_list_like, arguments))
+    return not any(map(is_list_like, arguments))
 
 
 def aligned(*arguments: Any) -> list[pd.Series]:
     """Each argument as a Series with the index of the first Series among them. Single values are repeated."""
-    given = [each for each in arguments if pd.api.types.is_list_like(each)]
+    given = [each for each in arguments if is_list_like(each)]
     indexes = [each.index for each in given if isinstance(each, pd.Series)]
     index = indexes[0] if indexes else pd.RangeIndex(len(given[0]) if given else 1)
     if any(len(each) != len(index) for each in given) or not all(map(index.equals, indexes)):

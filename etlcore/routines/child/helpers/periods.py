@@ -20,7 +20,7 @@ def periods_between(first: Any, last: Any, per_year: int = 12) -> Any:
 
 
 def ordinal(period: Any, per_year: int) -> int | None:
-    """Periods since year 0, or None if empty. Special periods count as the last, and period 0 as the first."""
+    """Periods since year 0; None if empty. Special periods count as the last, and 000 as the first."""
     text = "" if pd.isna(period) else str(period)
     if not text.strip("0"):
         return None

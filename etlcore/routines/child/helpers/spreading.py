@@ -92,7 +92,7 @@ def _spread(
     columns = (frame[end] if isinstance(end, str) and not end[:1].isdigit() else end for end in ends)
     _, *bounds = aligned(frame.index.to_series(), *columns)
     cuts = _cuts(frame, [to_values(as_type(bound, end_type)) for bound in bounds], lru_cache(1024)(cut))
-    origins = np.repeat(np.arange(len(frame)), [len(labels) for labels, _ in cuts]) if cuts else []
+    origins = np.repeat(np.arange(len(frame)), np.array([len(labels) for labels, _ in cuts], dtype=int))
     spread = frame.take(origins).reset_index(drop=True)
     spread[into] = to_series(pa.array(chain.from_iterable(labels for labels, _ in cuts), label_type))
     for name in [amounts] if isinstance(amounts, str) else amounts:
