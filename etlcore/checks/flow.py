@@ -1,6 +1,7 @@
 """Lists every problem of a flow. Each fault is reported once, in the object that has it."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow, until_broken
 from etlcore.checks.loads import check_load
@@ -85,13 +86,14 @@ class _Checker:
             case _:
                 yield from _check_structure(flow, reference)
 
+    @cached_property
+    def _broken_traits(self) -> set[Reference]:
+        kinds = ("meanings", "conversions", "infoobjects")
+        return {each for each in self._flow.references() if each.kind in kinds and self._errors(each)}
+
     def _broken_names(self, transformation: str) -> set[str]:
         """The broken meanings and conversions, and the source's fields that are broken or lead to one."""
-        flow = self._flow
-        shared = (
-            each for each in flow.references() if each.kind in ("meanings", "conversions", "infoobjects")
-        )
-        broken = {reference for reference in shared if self._errors(reference)}
+        flow, broken = self._flow, self._broken_traits
         names = {name for kind, name in broken if kind != "infoobjects"}
         source = flow.find_structure(flow.transformations[transformation].source)
         if source is None:

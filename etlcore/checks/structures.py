@@ -105,8 +105,8 @@ def _check_master_data(flow: Flow, name: str) -> Iterator[Problem]:
     elif key and len(key) != len(spec.compound) + 1:
         yield Problem(
             path,
-            f'The key of "{spec.master_data}" is {", ".join(key)}, but the InfoObject and its "compound" give '
-            f'{", ".join([*spec.compound, name])}. Under "compound", list an InfoObject for each '
+            f'The key of "{spec.master_data}" is {", ".join(key)}, but this InfoObject and its "compound" '
+            f'give {", ".join([*spec.compound, name])}. Under "compound", list an InfoObject for each '
             "key field before the last.",
         )
 

@@ -50,9 +50,12 @@ class PackageRunner:
         request: int,
         today: date,
         simulation: bool = False,
+        process: RoutineProcess | None = None,
     ) -> None:
+        """`process` is one that is warm already. The runner takes it over."""
         spec = plan.loads[load]
-        self._plan, self._stores, self._request, self._simulation = plan, stores, request, simulation
+        self._plan, self._stores = plan, stores
+        self._info = partial(RunInfo, request, simulation=simulation, today=today)
         self._chain = compile_load(plan, load)
         self._source = source = self._chain[0].source
         file_source = plan.sources.get(source.name)
@@ -69,7 +72,10 @@ class PackageRunner:
         self._check = TargetCheck(plan, self._chain[-1])
         self._steps = list(self._plan_steps())
         self._context = Context(plan, stores, self._call_value_routine, today)
-        self._process = RoutineProcess(spec.routine_seconds, spec.routine_memory_mb)
+        self._process = process or RoutineProcess()
+        self._process.seconds, self._process.memory_mb = spec.routine_seconds, spec.routine_memory_mb
+        if any(rules.has_routines for rules in self._chain):
+            self._process.start()  # It warms up while the first package is converted.
         self._opened: dict[str, PackageRoutines] = {}
         self._current: tuple[Progress, str]
 
@@ -155,10 +161,9 @@ class PackageRunner:
         return RuleRun(rules, on_deletion, self._context, self._routines, progress.log, rows).result()
 
     def _routines(self) -> PackageRoutines:
-        """Opened on first use, so that a load without code starts no process."""
         progress, transformation = self._current
         if transformation not in self._opened:
-            info = RunInfo(self._request, progress.datapakid, self._simulation)
+            info = self._info(progress.datapakid)
             self._opened[transformation] = self._process.open_package(
                 self._plan, transformation, info, self._stores, progress.log
             )

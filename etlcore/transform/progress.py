@@ -68,7 +68,7 @@ class Progress:
 
     def counts_when_done(self) -> Counts:
         read, rejected, written = self.staged.num_rows, len(self.log.rejections), self.rows.num_rows
-        arrived = pc.count_distinct(self.source_records()).as_py()
+        arrived = self._records_with_rows()
         return Counts(read, written - arrived, read - rejected - arrived, rejected, written)
 
     def counts_when_stopped(self) -> Counts:
@@ -76,5 +76,11 @@ class Progress:
         waiting = read - rejected
         if RECORD in self.rows.column_names:
             self.rows = self.log.without_rejected(self.rows)
-            waiting = pc.count_distinct(self.source_records()).as_py()
+            waiting = self._records_with_rows()
         return Counts(read, filtered=read - rejected - waiting, rejected=rejected, unprocessed=waiting)
+
+    def _records_with_rows(self) -> int:
+        records = self.source_records().drop_null()
+        if self.keeps_order or not len(records):
+            return pc.count_distinct(records).as_py()
+        return 1 + pc.not_equal(records[1:], records[:-1]).true_count  # They are sorted.

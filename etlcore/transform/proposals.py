@@ -68,7 +68,7 @@ def propose(
     ticked: Collection[str] | None = None,
     pattern: str = "",
 ) -> Proposal:
-    """Acts on the ticked target fields, or on all that the button fits. `pattern` is a date or time format."""
+    """Acts on the ticked target fields, or on all that it fits. `pattern` is a date or time format."""
     if transformation.expert_routine:
         raise LoadlightError(
             "A transformation with an expert routine has no rules. Delete that routine first."

@@ -2,22 +2,25 @@
 
 import csv
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 import yaml
-from etlcore.reference.tables import REFERENCE_FLOW
 
 from etlcore.checks.flow import check_flow
 from etlcore.columns import counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION
 from etlcore.messages import MessageLog
+from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.routines.process import RoutineProcess
 from etlcore.sources.reading import read_source
 from etlcore.transform.package import PackageRunner
+
+SHARED_PROCESS = RoutineProcess()  # Starting one takes longer than most tests. conftest.py closes it.
 
 
 def flow_of(text):
@@ -46,16 +49,17 @@ def stage(plan, rows, first_position=1):
     return staged.append_column(POSITION, counting(staged.num_rows, first_position))
 
 
-@contextmanager
-def runner_for(plan, stores=None):
+def _runner(plan, process=None):
     assert [problem for problem in check_flow(plan) if not problem.is_warning] == []
-    with closing(PackageRunner(plan, "load", stores or {}, request=7, today=date(2024, 6, 1))) as runner:
-        yield runner
+    return PackageRunner(plan, "load", {}, request=7, today=date(2024, 6, 1), process=process)
 
 
-def run(plan, rows, first_position=1, stores=None):
-    with runner_for(plan, stores) as runner:
-        return runner.run(stage(plan, rows, first_position), datapakid=1)
+def runner_for(plan):
+    return closing(_runner(plan))
+
+
+def run(plan, rows, first_position=1):
+    return _runner(plan, SHARED_PROCESS).run(stage(plan, rows, first_position), datapakid=1)
 
 
 def table(outcome, *names):

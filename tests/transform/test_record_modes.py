@@ -4,7 +4,7 @@ import pytest
 from etlcore.fields import POSITION, WRITES
 from etlcore.transform.keys import key_source_fields
 from etlcore.transform.writes import written_fields
-from tests.transform.bench import counts, errors, flow_of, plan_of, routine, run, runner_for, table
+from tests.transform.bench import counts, errors, flow_of, plan_of, routine, run, runner_for, stage, table
 
 SOURCE = {"id": "char(2)", "n": "int", "RECORDMODE": "char(1)"}
 TARGET = {"id": "char(2)", "n": "int"}
@@ -137,3 +137,13 @@ def test_a_change_log_keeps_its_order_behind_a_routine_that_sorts_by_amount():
     staged = pa.table({"id": ["a"] * 5, "n": amounts, "RECORDMODE": modes, POSITION: [1, 2, 3, 4, 5]})
     with runner_for(plan) as runner:
         assert table(runner.run(staged, 1), "n", "RECORDMODE") == changes
+
+
+def test_text_from_the_error_stack_of_a_stores_load_is_converted_and_keeps_its_modes():
+    plan = moded()
+    staged = stage(plan, [("a", "bad", "N"), ("a", "-1", "X"), ("a", "2", "")])
+    from_store = plan.model_copy(
+        update={"sources": {}, "stores": plan.stores | {"file": plan.stores["target"]}}
+    )
+    with runner_for(from_store) as runner:
+        assert table(runner.run(staged, 1), "n", "RECORDMODE") == [(-1, "X"), (2, "")]

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from etlcore.fields import POSITION
@@ -223,3 +225,19 @@ def test_a_meanings_routine_runs_in_the_child():
         loads: {load: {transformation: t}}
     """)
     assert table(run(plan, ROWS), "id") == [("A",), ("B",), ("C",)]
+
+
+def test_copies_that_a_kept_order_has_parted_still_count_as_one_record():
+    code = routine("end_routine", "ctx.keep_order()", "return pd.concat([rows, rows])")
+    outcome = run(copying(end_routine=code), ROWS[:2])
+    assert table(outcome, "id", POSITION) == [("a", 1), ("b", 1), ("a", 2), ("b", 2)]
+    assert counts(outcome) == {"read": 2, "added": 2, "written": 4}
+
+
+def test_a_routine_that_never_ends_can_be_killed_from_another_thread():
+    plan = copying(start_routine=routine("start_routine", "while True: pass"))
+    with runner_for(plan) as runner:
+        threading.Timer(0.5, runner.kill).start()
+        outcome = runner.run(stage(plan, ROWS), 1)
+    assert "stopped" in errors(outcome)[0].text
+    assert counts(outcome) == {"read": 3, "unprocessed": 3}

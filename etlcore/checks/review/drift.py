@@ -92,9 +92,9 @@ def _drift_in_key(chain: Sequence[CompiledRules]) -> Iterator[Drift]:
     if behind.is_complete and (missing := [name for name in source.key if name not in whole]):
         yield (
             path,
-            f'The key of "{last.target.name}" is not made from the whole key of "{source.name}": it lacks all '
-            f"or part of {', '.join(missing)}. Several records then overwrite one row, and deleting one of them "
-            "removes it. Extend the target's key, or sum the key figures.",
+            f'The key of "{last.target.name}" is not made from the whole key of "{source.name}": '
+            f"it lacks all or part of {', '.join(missing)}. Several records then overwrite one row, and "
+            "deleting one removes it. Extend the target's key, or sum the key figures.",
         )
     if surplus := [name for name in source.names if name in behind.names and name not in source.key]:
         yield (
@@ -129,8 +129,8 @@ def _sign_fault(rule: CompiledRule, sign: Sign, summed: set[str], rules: Compile
         )
     if name in rules.target.key and sign in (Sign.FOLLOWS, Sign.NEITHER):
         return (
-            f"{name} is in the key and depends on the sign of a key figure, so a before image goes to another "
-            "row than the record that it should cancel. Compute it on the way into the source store."
+            f"{name} is in the key and depends on the sign of a key figure, so a before image goes to "
+            "another row than the record that it should cancel. Compute it in the source store."
         )
     return ""
 

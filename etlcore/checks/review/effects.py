@@ -17,7 +17,7 @@ class Effect(Enum):
     )
     KEEPS_ORDER = (
         "ctx.keep_order() stops the engine from restoring the order of the records. In a delta, an older "
-        "image of a key can then overwrite a newer one. Remove the call unless the order is itself the result."
+        "image of a key can then overwrite a newer one. Remove the call unless that is what you want."
     )
     DELETES = (
         "This line deletes records from the package, which the engine cannot repair. If it drops a deletion "

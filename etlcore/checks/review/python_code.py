@@ -79,12 +79,7 @@ class _Scope:
         self.values: dict[str, list[ast.expr]] = {}  # All that is put into each name.
         for name, value in _bindings(function):
             self.values.setdefault(name, []).append(value)
-        self.packages = set(packages)  # The names that hold rows of the package.
-        while (
-            more := {name for name, values in self.values.items() if any(map(self.holds_rows, values))}
-            - self.packages
-        ):
-            self.packages |= more
+        self.packages = _made_from(packages, self.values)  # The names that hold rows of the package.
         self.followed: set[str] = set()
 
     def holds_rows(self, node: ast.AST) -> bool:
@@ -167,12 +162,25 @@ class _Trace:
                 return
 
 
+def _made_from(names: set[str], values: Mapping[str, list[ast.expr]]) -> set[str]:
+    users: dict[str, set[str]] = {}
+    for name, own in values.items():
+        for node in (node for value in own for node in ast.walk(value) if isinstance(node, ast.Name)):
+            users.setdefault(node.id, set()).add(name)
+    reached, pending = set(names), list(names)
+    while pending:
+        more = users.get(pending.pop(), set()) - reached
+        reached |= more
+        pending += more
+    return reached
+
+
 def _effect_of_picking(picked: ast.expr, scope: _Scope) -> Effect | None:
     rows = picked.elts[0] if isinstance(picked, ast.Tuple) and picked.elts else picked
     if isinstance(rows, ast.Slice):
-        if rows.lower or rows.upper:
+        if rows.lower or rows.upper or isinstance(rows.step, ast.Constant):
             return Effect.DELETES
-        return rows.step and (Effect.SORTS if isinstance(rows.step, ast.UnaryOp) else Effect.DELETES)
+        return Effect.SORTS if rows.step else None
     called = {each.attr for each in ast.walk(rows) if isinstance(each, ast.Attribute)}
     if "repeat" in called:
         return Effect.COPIES
