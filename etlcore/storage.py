@@ -52,12 +52,12 @@ class Storage:
     def _write(self, path: str, content: pa.Buffer, rows: int) -> DataFile:
         """Returns once the file would survive a power cut, as the database may then list it."""
         target = self.root / path
-        new_folders = [folder for folder in target.parents if not folder.exists()]
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.filesystem.open_output_stream(path, compression=None) as stream:
             stream.write(content)
-        for entry in (target, target.parent, *(folder.parent for folder in new_folders)):
-            _sync(entry)
+        # Another writer may have made a folder and not synced it yet.
+        for entry in (path, *Path(path).parents):
+            _sync(self.root / entry)
         return DataFile(path, rows, content.size, zlib.crc32(content))
 
 

@@ -33,6 +33,8 @@ def _in_quotes(cells: pa.Array) -> pa.Array:
 
 
 def _cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_time(column.type):
+        return pc.replace_substring_regex(as_text(column), r"\.0+$", "")
     if pa.types.is_nested(column.type):
         convert: Callable[[Any], str] = _json
     elif pa.types.is_interval(column.type):

@@ -29,8 +29,8 @@ def write_table(
         stored,
         row_group_size=2 * BATCH_ROWS,
         use_dictionary=[name for name in stored.column_names if _repeats(stored[name])],
-        # Those of texts cost a third of the time, and the ranges do their job for the key.
-        write_statistics=[column.name for column in stored.schema if column.type != pa.string()],
+        # Those of texts are slow to gather and, outside the key, seldom let a query skip a file.
+        write_statistics=[c.name for c in stored.schema if c.type != pa.string() or c.name in structure.key],
         store_decimal_as_integer=True,
         store_schema=False,
     )

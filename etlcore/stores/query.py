@@ -15,6 +15,7 @@ from etlcore.stores.snapshot import StoreSnapshot
 CHANGES_SUFFIX = "__changes"
 MAX_QUERY_LENGTH = 1_000_000
 
+_READ_ONLY = "A query can only read: write a SELECT. To change a store, run a load."
 _LISTS_TABLES = re.compile(r"^\s*show\b|\binformation_schema\b|\bduckdb_(views|columns)\b", re.IGNORECASE)
 _UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 
@@ -37,7 +38,7 @@ def run_query(
         raise LoadlightError(f"The query is longer than {MAX_QUERY_LENGTH:,} characters. Shorten it.")
     known = [*stores, *(name + CHANGES_SUFFIX for name in stores), *tables]
     with connect(next((snapshot.storage for snapshot in stores.values()), None), memory_mb) as database:
-        with explained(known):
+        with explained(known, memory_mb):
             files = _create_views(database, sql, stores, hidden=tables)
             for name, table in tables.items():
                 database.register(name, table)
@@ -45,7 +46,7 @@ def run_query(
             _check_is_one_select(database, sql)
             reader = database.sql(sql).to_arrow_reader(BATCH_ROWS)
         with reader:
-            yield pa.RecordBatchReader.from_batches(reader.schema, _batches(reader, known))
+            yield pa.RecordBatchReader.from_batches(reader.schema, _batches(reader, memory_mb))
 
 
 def _create_views(
@@ -75,24 +76,28 @@ def _check_is_one_select(database: Database, sql: str) -> None:
     if statements[0].type == duckdb.StatementType.MULTI and re.search(r"\bpivot\b", sql, re.IGNORECASE):
         raise LoadlightError("A PIVOT must list its columns, as in: PIVOT ledger ON year IN (2025, 2026) ...")
     if statements[0].type != duckdb.StatementType.SELECT:
-        raise LoadlightError("A query can only read: write a SELECT. To change a store, run a load.")
+        raise LoadlightError(_READ_ONLY)
 
 
-def _batches(reader: pa.RecordBatchReader, known: list[str]) -> Iterator[pa.RecordBatch]:
-    with explained(known):
+def _batches(reader: pa.RecordBatchReader, memory_mb: int) -> Iterator[pa.RecordBatch]:
+    with explained(memory_mb=memory_mb):
         yield from reader
 
 
 @contextmanager
-def explained(known: Iterable[str] = ()) -> Iterator[None]:
+def explained(known: Iterable[str] = (), memory_mb: int = MEMORY_MB) -> Iterator[None]:
     """Once rows are flowing, DuckDB's errors arrive as Arrow's. `known` are the tables to suggest."""
     try:
         yield
-    except duckdb.PermissionException as error:
-        raise LoadlightError("A query can read stores, but no files, extensions or addresses.") from error
     except (duckdb.Error, pa.ArrowException, OSError) as error:
-        if unknown := _UNKNOWN_TABLE.match(str(error)):
-            raise LoadlightError(
-                f'There is no table "{unknown[1]}".{suggestion(unknown[1], known)}'
-            ) from error
-        raise LoadlightError(str(error).strip()) from error
+        raise LoadlightError(_explanation(str(error).strip(), known, memory_mb)) from error
+
+
+def _explanation(error: str, known: Iterable[str], memory_mb: int) -> str:
+    if unknown := _UNKNOWN_TABLE.match(error):
+        return f'There is no table "{unknown[1]}".{suggestion(unknown[1], known)}'
+    if error.startswith("Permission Error"):
+        return "A query can read stores, but no files, extensions or addresses."
+    if error.startswith("Out of Memory Error"):
+        return f"The query needs more than {memory_mb:,} MB of memory. Select fewer rows or columns."
+    return _READ_ONLY if "the configuration has been locked" in error else error
