@@ -67,17 +67,19 @@ def _convert(cells: pa.Array, field: Field, notation: Notation | None) -> tuple[
         return fitted.values, fitted.failures
     cells = cells.fill_null("") if cells.null_count else cells
     fitted = fit(notation.canonical(cells, field.type), field.type)
-    failures = {
-        row: _as_written(failure, cells[row].as_py(), notation.remedy(field.type))
-        for row, failure in fitted.failures.items()
-    }
+    written = zip(
+        fitted.failures.items(),
+        cells.take(pa.array(fitted.failures.keys(), pa.int64())).to_pylist(),
+        strict=True,
+    )
+    failures = {row: _as_written(failure, cell, field, notation) for (row, failure), cell in written}
     return fitted.values, failures
 
 
-def _as_written(failure: Failure, cell: str, remedy: str) -> Failure:
+def _as_written(failure: Failure, cell: str, field: Field, notation: Notation) -> Failure:
     text = failure.text.replace(quoted(failure.value), quoted(cell), 1)
     if failure.number in _CAUSED_BY_NOTATION and failure.value.startswith(UNREADABLE):
-        text = f"{text} {remedy}"
+        text = f"{text} {notation.remedy(cell, field.type)}"
     return replace(failure, value=cell, text=text)
 
 

@@ -55,7 +55,7 @@ def _unmatched(path: str) -> list[Path]:
     elif "*" in path or "?" in path:
         text = f'No file matches {printable(path)}. Put one there, or change the "path".'
     else:
-        return [Path(path)]  # Opening it tells what is wrong with it.
+        return [Path(path.replace("[[]", "["))]  # Opening it tells what is wrong with it.
     raise MessageError(Message(causes.MISSING_FILE, text))
 
 

@@ -50,7 +50,8 @@ def reader_for(file: SourceFile) -> Reader:
     by_content = (entry.read for entry in FORMATS if re.match(entry.start, start))
     if read := next(by_content, None):
         return read
-    if not file.source.encoding and (len(_CONTROLS.findall(start)) > len(start) / 50 or "\0" in start[:4]):
+    controls = len(_CONTROLS.findall(start.replace(file.source.delimiter, "")))
+    if not file.source.encoding and (controls > max(2, len(start) / 50) or "\0" in start[:4]):
         text = "The file is binary: not text, a workbook or Parquet."
         remedy = 'If it is text after all, such as UTF-16 with no byte order mark, set the "encoding".'
         raise file.error(causes.WRONG_FORMAT, f"{text} {remedy}")

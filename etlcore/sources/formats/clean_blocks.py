@@ -38,13 +38,15 @@ class CleanBlocks:
         data = np.frombuffer(block, np.uint8)
         quotes = np.flatnonzero(data == ord('"'))
         opening, closing = quotes[::2], quotes[1::2]
+        if len(opening) != len(closing):
+            return False
         # Index -1 is the block's last line end, which rightly counts as coming before its first cell.
-        return bool(
-            len(opening) == len(closing)
-            and self._is_boundary[data[opening - 1]].all()
-            and self._is_boundary[data[closing + 1]].all()
-            and not _has_blank(data, opening + 1, closing - 1)
-        )
+        before, after = data[opening - 1], data[closing + 1]
+        if not (self._is_boundary[before].all() and self._is_boundary[after].all()):
+            return False
+        is_cell = (before != ord('"')) & (after != ord('"'))
+        has_text = ~(is_cell & (closing == opening + 2) & (data[opening + 1] == ord(" ")))
+        return not _has_blank(data, opening[has_text] + 1, closing[has_text] - 1)
 
     def _read(self, block: bytes) -> pa.Table | None:
         names = [str(index) for index in range(self.layout.width)]

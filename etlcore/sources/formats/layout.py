@@ -26,8 +26,8 @@ class Layout:
     spare_from: int  # From this index on, cells only come of a trailing separator and must be empty.
     header: tuple[str, ...] = ()  # Without empty cells at its end.
     body_start: int = 0  # The index of the first line after the header.
-    is_list: bool = False  # Has rules and page titles, and leaves out a row's last empty cells.
-    has_margin: bool = False  # A list whose rows start with the separator.
+    is_list: bool = False  # Has rules and page titles.
+    has_margin: bool = False  # A list whose rows start with the separator, and may end early.
     has_quoting: bool = True
     header_line: str = ""
     titles: frozenset[str] = frozenset()
@@ -68,7 +68,7 @@ def _header_place(layout: Layout) -> str:
 
 
 def _rows(lines: Sequence[bytes], delimiter: str, start: int = 0) -> Iterator[_Row]:
-    splitter = Splitter(delimiter)
+    splitter, lines = Splitter(delimiter), lines[: 2 * SAMPLE_LINES]
     while start < min(len(lines), SAMPLE_LINES):
         record = splitter.split(lines, start, is_last=True)
         assert record is not None
@@ -102,12 +102,13 @@ def _with_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> L
     below = [line.decode() for line in lines[header.end : header.end + 20]]
     first_row = next((line for line in below if line.strip() and not re.match(RULE, line)), delimiter)
     has_margin = delimiter in "\t|" and header_line.lstrip("\f")[0] == first_row[0] == delimiter
-    is_ruled = bool(below and re.match(RULE, below[0]))
+    is_ruled = bool(named > 1 and below and re.match(RULE, below[0]))
     is_list = has_margin or is_ruled
     is_set_off = is_ruled or bool(below and not below[0].strip("\r\n "))
     rows = [row.cells for row in _rows(lines, delimiter, header.end)]
     needed = max(named, max(positions) + 1)
     width = _usual_width(rows, needed, len(header.cells))
+    titles = (title_pattern(line.decode()) for line in lines[: header.start] if is_list)
     return Layout(
         delimiter,
         positions,
@@ -120,7 +121,7 @@ def _with_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> L
         has_margin=has_margin,
         has_quoting=not (has_margin and (is_set_off or header_line.endswith("|"))),
         header_line=header_line.lstrip("\f"),
-        titles=frozenset(title_pattern(line.decode()) for line in lines[: header.start]),
+        titles=frozenset(title for title in titles if any(map(str.isalpha, title))),
     )
 
 
@@ -138,7 +139,7 @@ def _without_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -
     ranked = []
     for delimiter in delimiters:
         widths = Counter(len(row.cells) for row in _rows(lines, delimiter)) or Counter([needed])
-        width = max(widths, key=lambda width: (widths[width], width == needed))
+        width = max(widths, key=lambda width: (widths[width], width == needed, width))
         # Commas are common inside cells, so another separator that fits as well is the likelier one.
         rank = (min(width, max(needed, 2)), widths[width], (delimiter != ",") == (width > 1))
         ranked.append((rank, delimiter, width))

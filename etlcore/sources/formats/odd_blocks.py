@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.fitting import quoted
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS, trimmed
@@ -17,6 +16,29 @@ from etlcore.sources.formats.layout import RULE, Layout, title_pattern
 from etlcore.sources.formats.quoting import Record, Splitter
 
 _CELLS = pa.list_(pa.string())
+_SHOWN_OF_A_LINE = 1000
+_NARROWEST_FRAME = 4  # The cells in "|a|b|". A frame around a single one is a heading or a footer.
+_TOTALS = Defect.TOTALS.saying("the asterisk marks a sum of other rows. Export the list without totals.")
+_OUTSIDE = Defect.OUTSIDE_LIST.saying("it does not start as the list's rows do. Export the list without it.")
+
+
+class _SplitRows:
+    """Rows of any length, with the index of each one's first line."""
+
+    def __init__(self, cells: pa.Array, indices: np.ndarray) -> None:
+        self.cells, self.indices = cells, indices
+        offsets = cells.offsets.to_numpy()
+        self.starts, self.ends = offsets[:-1], offsets[1:]
+        self._values = pa.concat_arrays([cells.values, pa.array([""])])
+        self._filled_before = np.append(0, np.cumsum(pc.binary_length(cells.values).to_numpy() > 0))
+
+    def column(self, position: int, chosen: np.ndarray | slice = slice(None)) -> pa.Array:
+        at = self.starts[chosen] + position
+        return self._values.take(np.where(at < self.ends[chosen], at, len(self._values) - 1))
+
+    def is_filled_from(self, position: int | np.ndarray) -> np.ndarray:
+        starts = np.minimum(self.starts + position, self.ends)
+        return self._filled_before[self.ends] > self._filled_before[starts]
 
 
 class OddBlocks:
@@ -43,7 +65,7 @@ class OddBlocks:
         indices = np.concatenate([plain, np.fromiter(records, np.int64)])
         order = np.argsort(indices)
         rows = pa.concat_arrays([cells, singles]).take(order) if records else cells
-        return self._table(rows, indices[order], first_line, records), taken
+        return self._table(_SplitRows(rows, indices[order]), texts, first_line, records), taken
 
     def report(self) -> None:
         parts = [
@@ -77,7 +99,7 @@ class OddBlocks:
         return records, len(lines)
 
     def _is_title(self, texts: pa.Array, index: int) -> bool:
-        return self.layout.is_list and title_pattern(texts[index].as_py()) in self.layout.titles
+        return bool(self.layout.titles) and title_pattern(texts[index].as_py()) in self.layout.titles
 
     def _framed_records(self, texts: pa.Array) -> dict[int, Record]:
         """A list does not quote a "|" in a cell, but its frame stands where the header's does."""
@@ -98,85 +120,88 @@ class OddBlocks:
         is_taken = _mask(pc.match_substring_regex(texts, RULE)) & is_plain
         self._pass_over("rule", np.flatnonzero(is_taken) + first_line)
         is_inside = pc.starts_with(pc.ascii_ltrim(texts, "\f"), layout.delimiter if layout.has_margin else "")
-        is_narrow = pc.less(pc.count_substring(texts, layout.delimiter), layout.widths.start - 1)
-        # In a list of tabs, narrow rows are common and a title stands outside the margin.
-        may_be_title = _mask(is_narrow) & (layout.delimiter != "\t" or not layout.has_margin)
-        for index in np.flatnonzero((~_mask(is_inside) | may_be_title) & is_plain & ~is_taken).tolist():
+        may_be_title = ~_mask(is_inside)
+        for title in layout.titles:
+            may_be_title |= _mask(pc.match_substring(texts, max(title.split(), key=len)))
+        for index in np.flatnonzero(may_be_title & is_plain & ~is_taken).tolist():
             line = texts[index].as_py()
             is_outside = not is_inside[index].as_py()
             if not line.strip(BLANKS + layout.delimiter):
                 continue
-            pattern = title_pattern(line)
-            is_title = pattern in layout.titles and any(map(str.isalpha, pattern))
-            if is_title or (is_outside and layout.delimiter not in line):
+            if self._is_title(texts, index) or (is_outside and layout.delimiter not in line):
                 self._pass_over("title or footer line", [first_line + index])
                 is_taken[index] = True
             elif is_outside:
-                detail = f"{quoted(line)} does not start as the list's rows do. Export it without totals."
                 cells = self._splitter.split_plainly(line.encode())
-                records[index] = Record(cells, defect=Defect.OUTSIDE_LIST.saying(detail))
+                records[index] = Record(cells, defect=_OUTSIDE)
                 is_taken[index] = True
         return is_taken
 
     def _table(
-        self, rows: pa.Array, indices: np.ndarray, first_line: int, records: dict[int, Record]
+        self, rows: _SplitRows, texts: pa.Array, first_line: int, records: dict[int, Record]
     ) -> pa.Table:
-        layout, lines = self.layout, indices + first_line
-        offsets = rows.offsets.to_numpy()
-        starts, ends = offsets[:-1], offsets[1:]
-        values = pa.concat_arrays([rows.values, pa.array([""])])
-        filled_before = np.append(0, np.cumsum(pc.binary_length(rows.values).to_numpy() > 0))
-
-        def column(position: int, chosen: np.ndarray | slice = slice(None)) -> pa.Array:
-            at = starts[chosen] + position
-            return values.take(np.where(at < ends[chosen], at, len(values) - 1))
-
-        is_blank = filled_before[ends] == filled_before[starts]
-        is_header = np.zeros(len(rows), bool)
-        if len(layout.header) > 1:
-            for row in _where(pc.equal(column(len(layout.header) - 1), layout.header[-1])):
-                is_header[row] = tuple(rows[row].as_py()[: len(layout.header)]) == layout.header
+        lines = rows.indices + first_line
+        is_blank, is_header = ~rows.is_filled_from(0), self._repeated_headers(rows)
         self._pass_over("empty line", lines[is_blank])
         self._pass_over("repeated header", lines[is_header])
-
-        counts = ends - starts
-        fills_spare = filled_before[ends] > filled_before[np.minimum(starts + layout.spare_from, ends)]
-        is_long = fills_spare | ((counts >= layout.widths.stop) & (not layout.is_list))
-        is_short = (counts < layout.widths.start) & (not layout.is_list or layout.header_line.endswith("|"))
-        defects = np.full(len(rows), None, object)
         kept = ~(is_blank | is_header)
+        defects = np.full(len(lines), None, object)
+        for row, defect in self._defects(rows, kept, records).items():
+            line = texts[rows.indices[row]].as_py()
+            cut = "…" if len(line) > _SHOWN_OF_A_LINE else ""
+            defects[row] = f"{defect} The line reads: {line[:_SHOWN_OF_A_LINE]}{cut}"
+        columns = [rows.column(position, kept) for position in self.layout.positions]
+        return pa.table([*columns, lines[kept], defects[kept].tolist()], schema=self.file.schema)
+
+    def _repeated_headers(self, rows: _SplitRows) -> np.ndarray:
+        header, is_header = self.layout.header, np.zeros(len(rows.indices), bool)
+        if sum(map(bool, header)) > 1 or self.layout.is_list:
+            for row in _where(pc.equal(rows.column(len(header) - 1), header[-1])):
+                is_header[row] = tuple(rows.cells[row].as_py()[: len(header)]) == header
+        return is_header
+
+    def _defects(self, rows: _SplitRows, kept: np.ndarray, records: dict[int, Record]) -> dict[int, str]:
+        layout, counts = self.layout, rows.ends - rows.starts
+        is_long = rows.is_filled_from(layout.spare_from)
+        if not layout.is_list:
+            is_long |= counts >= layout.widths.stop
+        is_short = (counts < layout.widths.start) & (not layout.has_margin)
+        if layout.has_margin and layout.header_line.endswith("|"):
+            # A framed row may leave cells out, but one that lacks its closing bar was cut off.
+            is_cut = rows.is_filled_from(counts - 1)
+            is_short = (counts < layout.width) & (is_cut | (counts < _NARROWEST_FRAME))
+        defects = {}
         for row in np.flatnonzero((is_long | is_short) & kept).tolist():
-            record = records.get(indices[row])
+            record = records.get(rows.indices[row])
             defects[row] = self._miscount(counts[row], is_long[row], record.lines if record else 1)
         if layout.has_margin:
-            for row in _where(pc.match_substring_regex(column(1), r"^\*+$")):
-                defects[row] = self._totals(rows[row].as_py()) or defects[row]
+            for row in _where(pc.match_substring_regex(rows.column(1), r"^\*+$")):
+                if self._is_totals(rows.cells[row].as_py()):
+                    defects[row] = _TOTALS
         for index, record in records.items():
             if record.defect:
-                defects[np.searchsorted(indices, index)] = record.defect
-        columns = [column(position, kept) for position in layout.positions]
-        return pa.table([*columns, lines[kept], defects[kept].tolist()], schema=self.file.schema)
+                defects[int(np.searchsorted(rows.indices, index))] = record.defect
+        return defects
 
     def _miscount(self, cells: int, is_long: bool, lines: int) -> str:
         layout = self.layout
-        expected = min(layout.width, layout.spare_from) if cells <= layout.width else layout.width
+        expected = layout.spare_from if is_long and cells <= layout.width else layout.width
         text = f"the row has {cells}, not {expected}."
         if lines > 1:
             text += f" Its quotes make it {lines} lines long."
         if is_long:
-            return Defect.TOO_MANY_CELLS.saying(f"{text} Put a cell that holds the separator in quotes.")
+            other = ', or set another "delimiter"' if layout.width == 1 else ""
+            return Defect.TOO_MANY_CELLS.saying(
+                f"{text} Put a cell that holds the separator in quotes{other}."
+            )
         return Defect.TOO_FEW_CELLS.saying(f"{text} Complete it, or remove it if it is no record.")
 
-    def _totals(self, cells: list[str]) -> str | None:
+    def _is_totals(self, cells: list[str]) -> bool:
         """SAP marks a list's totals with asterisks in the first column, and leaves most others empty."""
         pairs = zip(self.file.structure, self.layout.positions, strict=True)
         filled = [(field.type.is_number, any(cells[at : at + 1])) for field, at in pairs if at != 1]
         texts = [is_filled for is_number, is_filled in filled if not is_number]
-        if (True, True) in filled and sum(texts) <= len(texts) / 2:
-            return Defect.TOTALS.saying(
-                "the asterisk marks a sum of other rows. Export the list without them."
-            )
-        return None
+        return (True, True) in filled and sum(texts) <= len(texts) / 2
 
 
 def _mask(flags: pa.Array) -> np.ndarray:

@@ -59,7 +59,10 @@ class Splitter:
         bare_row = row.rstrip("\r\n")
         found = self._cells.findall(bare_row + self.delimiter)
         broken = found.pop()[2][:-1] + row[len(bare_row) :] if found[-1][2] else ""
-        cells += [inner.replace('""', '"') or bare.strip(BLANKS) for inner, bare, _ in found]
+        # SAP writes an empty text as one space, and a program that quotes every cell quotes that too.
+        cells += [
+            "" if inner == " " else inner.replace('""', '"') or bare.strip(BLANKS) for inner, bare, _ in found
+        ]
         return broken
 
     def _unclosed(self, line: bytes) -> Record:

@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import charset_normalizer
 import numpy as np
@@ -13,10 +14,15 @@ from etlcore.sources.file import MEGABYTE, SourceFile
 
 BLOCK_BYTES = MEGABYTE
 MAX_ROW_BYTES = 8 * MEGABYTE
+_PIECE_BYTES = 64 * 1024  # What works on pieces of this size stays in the processor's cache.
+_SAMPLE_BYTES = 100
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "cp1252"}
-_BEYOND_ASCII = re.compile(rb"\A(?:\xff\xfe|\xfe\xff)|[\x80-\xff][^\r\n]*")
+# A byte order mark, or the rest of the first line that is not ASCII, ending between two characters.
+_BEYOND_ASCII = re.compile(
+    rb"\A(?:\xff\xfe|\xfe\xff)|[\x80-\xff][^\r\n]{0,%d}[\x80-\xbf]{0,3}" % _SAMPLE_BYTES
+)
 
 
 def read_blocks(file: SourceFile) -> Iterator[tuple[int, int, bytes]]:
@@ -42,48 +48,55 @@ def read_blocks(file: SourceFile) -> Iterator[tuple[int, int, bytes]]:
 
 
 def _count_line_ends(text: bytes) -> int:
-    data = np.frombuffer(text, np.uint8)
-    feeds = data == ord("\n")
-    if b"\r" not in text:
-        return int(np.count_nonzero(feeds))
-    returns = data == ord("\r")
-    return int(np.count_nonzero(feeds | returns) - np.count_nonzero(returns[:-1] & feeds[1:]))
+    """Looks at pairs of bytes, so that CR LF counts once."""
+    data, count = np.frombuffer(text, np.uint8), 0
+    for start in range(0, len(data), _PIECE_BYTES):
+        piece = data[start : start + _PIECE_BYTES + 1]
+        is_feed = piece[1:] == ord("\n")
+        count += int(np.count_nonzero(is_feed | (piece[:-1] == ord("\r"))))
+    return count + text.startswith(b"\n") + text.endswith(b"\r")
 
 
 def _as_utf8(file: SourceFile) -> Iterator[bytes]:
     """ASCII reads the same in UTF-8 and cp1252, so the first line that goes beyond it decides."""
     encoding = file.source.encoding
     with file.open() as stream:
-        chunk = stream.read(BLOCK_BYTES)
-        while chunk and not encoding and chunk.isascii():
-            yield chunk
-            chunk = stream.read(BLOCK_BYTES)
-        if chunk and not encoding:
-            chunk += stream.readline(BLOCK_BYTES + 100)
-            encoding = _detect(chunk)
-            file.say(causes.ENCODING, f"The encoding is {_NAMES[encoding]}.")
-        elif not encoding:
-            file.say(causes.ENCODING, "The encoding is ASCII.")
-            return
-        decoder = codecs.getincrementaldecoder(encoding)()
-        while True:
-            state = decoder.getstate()
-            try:
-                yield decoder.decode(chunk, final=not chunk).encode()
-            except UnicodeDecodeError as error:
-                # What precedes the bad bytes is passed on, so that the error names their line.
-                decoder.setstate(state)
-                yield decoder.decode(chunk[: max(0, len(chunk) - len(error.object) + error.start)]).encode()
-                error.encoding = _NAMES.get(encoding, encoding)
-                raise
-            if not chunk:
-                return
-            chunk = stream.read(BLOCK_BYTES)
+        chunks = iter(lambda: stream.read(BLOCK_BYTES), b"")
+        first = b""
+        if not encoding:
+            while (first := next(chunks, b"")) and first.isascii():
+                yield first
+            first += stream.readline(_SAMPLE_BYTES + 4)
+            encoding = _detect(first) if first else "ascii"
+            file.say(causes.ENCODING, f"The encoding is {_NAMES.get(encoding, 'ASCII')}.")
+        yield from _transcoded(chain([first], chunks), encoding)
+
+
+def _transcoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    parts: list[bytes] = []
+    piece, state = b"", decoder.getstate()
+    try:
+        for chunk in chunks:
+            for start in range(0, len(chunk), _PIECE_BYTES):
+                piece, state = chunk[start : start + _PIECE_BYTES], decoder.getstate()
+                text = decoder.decode(piece)
+                parts.append(piece if is_utf8 else text.encode())
+            yield chunk if is_utf8 else b"".join(parts)
+            parts, piece, state = [], b"", decoder.getstate()
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        # What precedes the bad bytes is passed on, so that the error names their line.
+        sound = piece[: max(0, len(piece) - len(error.object) + error.start)]
+        decoder.setstate(state)
+        yield b"".join([*parts, sound if is_utf8 else decoder.decode(sound).encode()])
+        error.encoding = _NAMES.get(encoding, encoding)
+        raise
 
 
 def _detect(chunk: bytes) -> str:
     sample = next(_BEYOND_ASCII.finditer(chunk))[0]
-    sample = re.sub(rb"(?s)(?<=.{60})[\x00-\x7f\xc0-\xff].*", b"", sample)  # Cut between characters.
     matches = charset_normalizer.from_bytes(
         sample, cp_isolation=list(_NAMES), threshold=1000, preemptive_behaviour=False
     )

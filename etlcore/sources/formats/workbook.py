@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 from xml.etree import ElementTree
 
@@ -101,7 +101,9 @@ def _filled_rows(content: CalamineSheet, errors: CellErrors) -> Iterator[tuple[i
     if content.start is None:
         return
     margin: list[Any] = [""] * content.start[1]  # The reader leaves out empty columns, but not empty rows.
-    for number, row in enumerate(content.iter_rows(), 1):
+    last = content.start[0] + content.height
+    beyond: list[tuple[int, list[Any]]] = [(number, []) for number in sorted(errors) if number > last]
+    for number, row in chain(enumerate(content.iter_rows(), 1), beyond):
         if number in errors or any(not isinstance(cell, str) or cell.strip(BLANKS) for cell in row):
             yield number, margin + row
 
@@ -134,7 +136,9 @@ def _as_rows(
         for index, shown in with_errors:
             if position in shown:
                 columns[-1][index] = shown[position]
-                detail = f"the cell of the field {field.name} shows {shown[position]}. Correct its formula."
+                detail = (
+                    f"the field {field.name} has {shown[position]}. Correct the cell, and save it in Excel."
+                )
                 defects[index] = Defect.CELL_ERROR.saying(detail)
     lines = [number for number, _ in batch]
     return Rows(pa.table([*columns, lines, defects], schema=file.schema), true_numbers)

@@ -14,6 +14,11 @@ MAX_SHEET_CELLS = 30_000_000
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
 _ERROR_CELL = re.compile(rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
+# A formula without its result, as programs write it that cannot calculate.
+_OPEN_FORMULA = re.compile(
+    rb'<c (?![^>]*\bt="str")[^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>'
+    rb"<f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"
+)
 _ERROR_VALUE = re.compile(rb"v>(#[^<]{1,30})<")
 
 CellErrors = dict[int, dict[int, str]]  # By row from 1, then by column from 0.
@@ -38,6 +43,8 @@ class WorkbookParts:
                 value = _ERROR_VALUE.search(xml, match.end(), match.end() + 10_000)
                 shown = value[1].decode(errors="replace") if value else "an error"
                 errors.setdefault(int(match[2]), {})[_column_index(match[1])] = shown
+            for column, row in _OPEN_FORMULA.findall(xml) if b"<f" in xml else ():
+                errors.setdefault(int(row), {})[_column_index(column)] = "a formula with no result"
         columns = max(map(_column_index, letters)) + 1
         if rows * columns > MAX_SHEET_CELLS:
             text = f'The sheet "{sheet}" spans {rows:,} rows by {columns:,} columns.'

@@ -1,5 +1,6 @@
 """A file's notation, and its cells rewritten in the form that the field types read."""
 
+import re
 import unicodedata
 from typing import NamedTuple
 
@@ -47,12 +48,21 @@ class Notation(NamedTuple):
                 return rewritten(column, is_word, lambda word: _TRUTHS[word.lower()])
         return _composed(column)
 
-    def remedy(self, field_type: FieldType) -> str:
+    def remedy(self, cell: str, field_type: FieldType) -> str:
         """What to say about a cell that this notation cannot read."""
         if field_type.is_number:
             return 'If the file uses another notation, set the source\'s "decimal".'
+        if re.fullmatch(r"[0-9]{5}([.,][0-9]+)?", cell):
+            return "If it is a spreadsheet's day number, format the column as a date and save the file again."
         read_as = f"Dates are read as {self.date_format}. " if self.date_format else ""
         return f'{read_as}If the file uses another notation, set the source\'s "date_format".'
+
+
+def describe(text: str) -> str:
+    """A staged row's NOTATION in words, for whoever corrects its cells."""
+    notation = Notation.parse(text)
+    mark = "comma" if notation.decimal == "," else "point"
+    return f"decimal {mark}, dates as {notation.date_format or 'YYYY-MM-DD or DD.MM.YYYY'}"
 
 
 def _composed(column: pa.Array) -> pa.Array:

@@ -40,7 +40,7 @@ _SELF_EVIDENT = (
     rf"{_DAY}\.?[-/ ]?{_NAME}[-/, ]*{_ANY_YEAR}",
     f"{_NAME}[- ]{_DAY}(?:, ?|[- ]){_ANY_YEAR}",
     f"0?(?P<day>[0-9]{{1,2}})[-/]0?(?P<month>(?P=day))[-/]{_YEAR}",
-    f"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})",
+    f"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})(?:[.]0)?",  # pandas adds the .0 if a cell is empty.
 )
 _SLASHED = r"^\s*(?P<first>[0-9]{1,2})[-/](?P<second>[0-9]{1,2})[-/](?P<year>[0-9]{4}|[0-9]{2})(?:[^0-9]|$)"
 _TOKEN = re.compile("YYYY|YY|MMMM?|MM?|DD?")

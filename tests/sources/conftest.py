@@ -1,0 +1,18 @@
+import pytest
+
+from tests.sources.loading import load
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="items.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def load_text(saved):
+    return lambda content, fields, **settings: load(saved(content), fields, **settings)
