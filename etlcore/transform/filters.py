@@ -13,7 +13,7 @@ from etlcore.columns import contiguous
 from etlcore.definitions.loads import Selection
 from etlcore.errors import LoadlightError
 from etlcore.fields import FieldType
-from etlcore.fitting import fit
+from etlcore.fitting import fit, quoted
 
 RANGES = ("BT", "NB")
 PATTERNS = ("CP", "NP")
@@ -61,7 +61,10 @@ def bound(text: str, field_type: FieldType) -> pa.Scalar:
     """LOW or HIGH in the field's type."""
     fitted = fit(pa.array([text]), field_type)
     if fitted.failures:
-        raise LoadlightError(fitted.failures[0].text)
+        raise LoadlightError(
+            f"{quoted(text)} is no value of the type {field_type}. "
+            "Keep to its length, and write numbers as 1234.56 and dates as 2024-03-02."
+        )
     value = _without_nulls(fitted.values, field_type)[0]
     if field_type.kind in ("int", "dec") and text.strip() and Decimal(text) != value.as_py():
         # Rounding the bound would let other records pass than the ones asked for.

@@ -50,7 +50,7 @@ transformations:
     global_part: import tools
     rules:
       id: LOUD_OUT(NR)
-      kind: MEANING(KIND)
+      kind: MEANING(KIND) & MEANING(AMOUNT, sids)
       region: REGION.name
       boss: LOOKUP(regions.name, REGION)
       amount: AMOUNT
@@ -59,7 +59,8 @@ transformations:
   out: {source: between, target: sales, rules: {id: id}}
 loads:
   load: {transformation: t, filter: {DAY: [{option: BT, low: "20240101", high: "20241231"}]}}
-  through: {transformation: [into, out]}
+  through: {transformation: [into, out], mode: delta}
+  recent: {transformation: t, mode: delta}
   summing: {transformation: up, mode: delta}
 """,
     yaml.BaseLoader,

@@ -50,7 +50,7 @@ def drift_in_overwriting(flow: Flow, load: str, chain: Sequence[CompiledRules]) 
             yield (
                 ("loads", load, "filter", name),
                 f"{source[name].name} is outside the key. When a record changes so that it no longer passes, "
-                "the target keeps its old values. Filter on key fields only, or in the next layer that sums.",
+                "the target keeps its old values. Filter on key fields only.",
             )
     if source.key:
         yield from _drift_in_key(chain)
