@@ -2,7 +2,6 @@ import copy
 
 import pytest
 import yaml
-from etlcore.reference.tables import REFERENCE_FLOW
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -10,6 +9,7 @@ from pydantic import ValidationError
 from etlcore.checks.flow import check_flow
 from etlcore.checks.needs import needs
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.reference.tables import REFERENCE_FLOW
 
 SOUND = yaml.load(
     """
