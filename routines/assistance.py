@@ -10,6 +10,7 @@ from etlcore.routines.catalog import Entry
 _CTX = Entry("ctx", "The request, the monitor, the stores and the helpers.")
 _SOURCE_PACKAGE = Entry("source_package", "The source's fields, with RECORD and RECORDMODE.")
 
+ENTRIES = (*catalog.CONTEXT, *catalog.HELPERS, *catalog.PREDEFINED)
 PARAMETERS = {
     "global_part": (),
     "start_routine": (_SOURCE_PACKAGE, _CTX),
@@ -32,13 +33,9 @@ def templates(kind: str) -> dict[str, str]:
     return {"python": catalog.TEMPLATES[kind]} | sql
 
 
-def context_entries() -> tuple[Entry, ...]:
-    return (*catalog.CONTEXT, *getattr(catalog, "HELPERS", ()))
-
-
 def python_words(fields: Iterable[Field] = (), libraries: Iterable[str] = ()) -> list[Word]:
     words = {}
-    for entry in (*context_entries(), *catalog.PREDEFINED):
+    for entry in ENTRIES:
         *owners, name = parts = entry.name.split(".")
         for depth, owner in enumerate(owners):
             words[tuple(parts[: depth + 1])] = Word(

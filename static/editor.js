@@ -154,6 +154,7 @@ document.addEventListener("htmx:beforeRequest", ({ target }) => {
 document.addEventListener("saved", ({ target, detail }) => {
   const isAllSaved = target.sent === typedInto(target);
   for (const box of target.querySelectorAll("[type=checkbox]")) box.checked ||= detail.ticked.includes(box.value);
+  for (const part of target.querySelectorAll("[data-once-saved]")) part.hidden = false;
   target.saved = isAllSaved ? typedInto(target) : target.sent;
   showUnsaved();
 });

@@ -13,6 +13,7 @@ urlpatterns = [
     path("transformations/<str:name>/expert/", routines.create_expert_routine, name="create_expert"),
     path("transformations/<str:name>/routines/<str:kind>/", routines.editor, name="routine"),
     path("transformations/<str:name>/routines/<str:kind>/delete/", routines.delete, name="delete_routine"),
+    path("versions/<int:pk>/", objects.version_text, name="version"),
     path("drafts/<int:pk>/check/", drafts.check, name="check"),
     path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
     path("drafts/<int:pk>/discard/", drafts.discard, name="discard"),

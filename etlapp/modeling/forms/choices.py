@@ -93,7 +93,12 @@ def formula_words(flow: Flow, source: Structure | None) -> list[Word]:
         _field_word(attribute, field.name) for field in fields for attribute in attributes_of(flow, field)
     ]
     words += [
-        Word(value=name, meta="function", help=f"{function.signature}\n{function.help}".replace("`", ""), after="")
+        Word(
+            value=name,
+            meta="function",
+            help=f"{function.signature}\n{function.help}".replace("`", ""),
+            after="",
+        )
         for name, function in functions.items()
     ]
     words += [Word(value=written_name(name), meta="meaning", help="", after="") for name in flow.meanings]

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from django import forms
 
 from etlapp.modeling.forms.choices import (
-    AGGREGATIONS,
     TypeField,
     aggregation_choices,
     attributes_of,
@@ -53,10 +52,8 @@ class RuleForm(forms.Form):
         self.shape()
         if bench.spec.target not in REFERENCE_FLOW.stores:
             self.fields["target_type"] = TypeField(label="Type of the target field")
-        ways = aggregation_choices(bench.flow, bench.target, field)
-        if ways or self.initial.get("aggregation") not in (None, "overwrite"):
-            self.fields["aggregation"] = forms.ChoiceField(required=False)
-            offer(self, "aggregation", ways or {"": "None"})
+        if ways := aggregation_choices(bench.flow, bench.target, field):
+            self.fields["aggregation"] = forms.ChoiceField(required=False, choices=ways)
 
     def shape(self) -> None:
         """Gives the fields their search help."""
@@ -90,12 +87,6 @@ class RuleForm(forms.Form):
 
     def common_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in COMMON if name in self.fields]
-
-    def clean_aggregation(self) -> str:
-        chosen = self.cleaned_data["aggregation"]
-        if chosen not in ("", *AGGREGATIONS):
-            raise forms.ValidationError("Choose one from the list.")
-        return chosen
 
 
 class DirectForm(RuleForm):

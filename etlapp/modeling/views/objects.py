@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils.html import escape
 from django_htmx.http import HttpResponseClientRedirect
 
 from etlapp.modeling.activation import activate_draft, changes_of, check_changes
@@ -19,7 +20,7 @@ from etlapp.modeling.forms.meanings import MeaningForm
 from etlapp.modeling.forms.objects import ObjectForm
 from etlapp.modeling.kinds import describe, noun
 from etlapp.modeling.locking import locked_catalog
-from etlapp.modeling.models import Definition
+from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.usage import uses_of
 from etlapp.modeling.views.drafts import announce, existing, refusals_shown
 from etlapp.modeling.views.links import page_of
@@ -43,7 +44,6 @@ _TITLES = {
     "libraries": "Libraries",
     "meanings": "Meanings",
 }
-_VERSIONS_SHOWN = 20
 
 
 def object_list(request: HttpRequest, kind: str) -> HttpResponse:
@@ -76,13 +76,16 @@ def object_page(request: HttpRequest, kind: str, name: str | None = None) -> Htt
         "formula_words": formula_words(flow, None),
     }
     if definition and spec:
-        versions = definition.versions.order_by("-number")[:_VERSIONS_SHOWN]
         context |= {
             "feedback": Feedback(fingerprint(_as_text(spec.content())), _problems(definition, flow)),
             "uses": [(use, describe(use.user), page_of(use.user)) for use in uses_of(definition.reference)],
-            "versions": [(version, _as_text(version.content)) for version in versions],
+            "versions": definition.versions.order_by("-number").defer("content"),
         }
     return render(request, f"modeling/forms/{kind}.html", context)
+
+
+def version_text(request: HttpRequest, pk: int) -> HttpResponse:
+    return HttpResponse(escape(_as_text(get_object_or_404(Version, pk=pk).content)))
 
 
 def _about(kind: str) -> dict[str, Any]:

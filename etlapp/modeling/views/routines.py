@@ -18,7 +18,7 @@ from etlapp.modeling.views.saving import Feedback, answer, base_of, tell_saved
 from etlapp.modeling.workbench import Workbench
 from etlcore.definitions.transformations import Routine
 from etlcore.errors import LoadlightError
-from etlcore.routines.catalog import PREDEFINED, TEMPLATES
+from etlcore.routines.catalog import TEMPLATES
 from routines import assistance
 from routines.conflicts import fingerprint, refuse_if_stale
 
@@ -79,7 +79,7 @@ def _context(bench: Workbench, slot: RoutineSlot) -> dict[str, Any]:
         "templates": assistance.templates(slot.kind),
         "parameters": assistance.PARAMETERS[slot.kind],
         "structures": structures,
-        "entries": (*assistance.context_entries(), *PREDEFINED),
+        "entries": assistance.ENTRIES,
         "python_words": assistance.python_words(fields, bench.flow.libraries),
         "sql_words": assistance.sql_words(fields, bench.flow.stores),
     }
