@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from etlcore.stores.snapshot import StoreSnapshot
 
 # A larger store is asked for each package's keys, so that memory does not grow with it.
-LARGEST_CACHED_STORE = 250_000
+LARGEST_CACHED_STORE = 1_000_000
 
 # From the routine's path in a flow file, its code, its function's name and distinct values, to texts.
 ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], pa.Array]

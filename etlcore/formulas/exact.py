@@ -3,7 +3,6 @@
 Numerators and denominators are 64-bit integers while they provably fit, and Python's own beyond that.
 """
 
-import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -61,9 +60,6 @@ class Exact:
 
     def __len__(self) -> int:
         return len(self.numerators)
-
-    def __getitem__(self, row: int) -> Fraction:
-        return Fraction(int(self.numerators[row]), int(self.denominators[row % len(self.denominators)]))
 
     @property
     def nulls(self) -> np.ndarray:
@@ -168,8 +164,12 @@ class Exact:
 
     def shown(self, row: int) -> str:
         """For a message."""
-        scaled = abs(self[row]) * 10**12 + Fraction(1, 2)
-        return _written(math.floor(scaled) * (-1 if self[row] < 0 else 1), 12).rstrip("0").rstrip(".")
+        numerator, denominator = (
+            int(self.numerators[row]),
+            int(self.denominators[row % len(self.denominators)]),
+        )
+        digits = (abs(numerator) * 10**12 + denominator // 2) // denominator
+        return _written(-digits if numerator < 0 else digits, 12).rstrip("0").rstrip(".")
 
     def _overflow(self, row: int, field_type: FieldType) -> Failure:
         shown = self.shown(row)
@@ -213,6 +213,8 @@ def numbers_of(column: pa.Array) -> tuple[Exact, dict[int, Failure]]:
         return Exact.of(column), {}
     if pc.all(pc.ascii_is_decimal(column)).as_py() and pc.max(pc.binary_length(column)).as_py() <= 18:
         return Exact.of(column.cast(pa.int64())), {}
+    if pc.all(pc.match_substring_regex(column, r"^(-?[0-9]{1,12}(\.[0-9]{1,6})?)?$")).as_py():
+        return Exact.of(fit(column, FieldType("dec", 18, 6)).values), {}
     checked = fit(column, FieldType("float"))
     sound = pc.if_else(checked.values.is_null(), "0", column)
     numbers, indices, _ = each_distinct(lambda text: Fraction(Decimal(text.strip())), sound)

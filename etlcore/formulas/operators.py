@@ -42,7 +42,7 @@ def prefix(node: Node, operand: Term) -> Term:
         return derived(node, BOOL, pc.invert, terms.to_test(operand, "NOT"))
     number = terms.to_number(operand, f"The sign {node.value}")
     if node.value == "+":
-        return number
+        return replace(number, field=None)
     constant = None if operand.constant is None else f"-{operand.constant}".removeprefix("--")
     return replace(
         derived(node, number.type, operator.neg, number), is_fraction=number.is_fraction, constant=constant
@@ -104,8 +104,10 @@ def bounded(frame: Frame, numbers: Exact) -> Exact:
 
 def divided(frame: Frame, dividend: Exact, divisor: Exact) -> Exact:
     def explain(row: int) -> Failure:
-        text = f"{dividend.shown(row)} cannot be divided by zero. Guard the division with IF."
-        return Failure(DIVISION_BY_ZERO, dividend.shown(row), text)
+        shown = dividend.shown(row)
+        return Failure(
+            DIVISION_BY_ZERO, shown, f"{shown} cannot be divided by zero. Guard the division with IF."
+        )
 
     frame.reject(failing(divisor.is_zero & ~dividend.is_zero, explain))
     frame.outcome.is_divided[frame.rows] = True

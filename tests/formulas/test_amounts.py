@@ -107,7 +107,8 @@ def test_a_translation_follows_rates_factors_and_redirections(bank, rows):
 def test_a_missing_rate_is_named(bank):
     (message,) = bank.evaluate("CURRENCY_TRANSLATE(1, 'USD', 'EUR', '2024-03-02', 'P')").errors.values()
     assert message.text == (
-        'Field result: There is no rate of type P from "USD" to "EUR" on 2024-03-02. Add one to the store TCURR.'
+        'Field result: There is no rate of type P from "USD" to "EUR" on 2024-03-02. '
+        "Add one to the store TCURR."
     )
 
 
@@ -156,8 +157,9 @@ def sap(samples, tmp_path_factory):
 
 
 def test_saps_own_units_convert(sap):
-    formula = "UNIT_CONVERT(1, 'MI', 'KM') & ' ' & UNIT_CONVERT(2, 'L', '4G') & ' ' & ROUND(UNIT_CONVERT(212, 'FA', 'GC'))"
-    assert sap.results(formula) == ["1.609344 2000000 100"]
+    assert sap.results("UNIT_CONVERT(1, 'MI', 'KM')") == ["1.609344"]
+    assert sap.results("UNIT_CONVERT(2, 'L', '4G')") == ["2000000"]
+    assert sap.results("UNIT_CONVERT(212, 'FA', 'GC')", "int") == ["100"]
 
 
 def test_the_travel_job_gives_its_figures(sap, samples):

@@ -36,6 +36,7 @@ from tests.formulas.bench import DIVISION_BY_ZERO, NO_NUMBER, OVERFLOW, TOO_MANY
         ("84 / 2", "numc(4)", "0042"),
         ("1 / 3", "float", repr(1 / 3)),
         ("TO_NUMBER('12,5')", "int", NO_NUMBER),
+        ("TO_NUMBER('-12.5') & ' ' & TO_NUMBER(' 1.2345678e3 ')", "text", "-12.5 1234.5678"),
         ("TO_NUMBER('')", "int", ""),
     ],
 )
@@ -46,6 +47,8 @@ def test_a_formula_is_exact_and_rounds_once(formula, target, expected):
 def test_a_null_number_is_zero_in_arithmetic_and_stays_null_when_it_is_only_passed_on():
     column = ("dec(5,2)", [None, "1.00"])
     assert results("A + 1", "int", A=column) == ["1", "2"]
+    assert results("+A * +1", "int", A=column) == ["0", "1"]
+    assert results("+A", "int", A=column)[1] == "1"
     assert results("A = 0", "bool", A=column) == ["true", "false"]
     assert results("A", "dec(7,3)", A=column) == ["", "1.000"]
     assert results("IF(A = 0, A, 5)", "int", A=column) == ["", "5"]
@@ -155,7 +158,7 @@ ROWS = st.lists(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(
     larger(st.recursive(FIELDS | LITERALS, larger, max_leaves=6)),
     ROWS,

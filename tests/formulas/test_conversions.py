@@ -5,8 +5,8 @@ from tests.formulas.bench import NOT_CONVERTIBLE, TOO_LONG, Bench, results
 
 LEFT_ALONE = ["0012A", "-12", "1.5", "12 34", "٠١٢", "０１", "", " "]
 LANGUAGES = (
-    "D DE E EN F FR S ES I IT J JA 1 ZH 3 KO P PT N NL R RU L PL V SV K DA O NO U FI H HU T TR G EL B HE Q SK "
-    "2 TH 4 RO 5 SL 6 HR 8 UK W BG C CS c CA"
+    "D DE E EN F FR S ES I IT J JA 1 ZH 3 KO P PT N NL R RU L PL V SV K DA O NO U FI H HU T TR G EL B HE "
+    "Q SK 2 TH 4 RO 5 SL 6 HR 8 UK W BG C CS c CA"
 )
 
 
@@ -65,7 +65,8 @@ OWN = """
 conversions:
   phone:
     input: CONDENSE_NO_GAPS(VALUE)
-    output: IF(IS_INTEGER(VALUE), LEFT(3, VALUE) & ' ' & SUBSTRING(VALUE, 3, 99), SKIP_RECORD_AS_ERROR('No number'))
+    output: IF(IS_INTEGER(VALUE), LEFT(3, VALUE) & ' ' & SUBSTRING(VALUE, 3, 99),
+      SKIP_RECORD_AS_ERROR('No number'))
   ROMAN:
     input:
       routine: |
