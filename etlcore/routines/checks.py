@@ -53,6 +53,8 @@ def check_code(path: CodePath, code: str, function: str | None, flow: Flow) -> l
         Problem(path, text, node.lineno if node else 1, node.col_offset + 1 if node else None)
         for text, node in findings
     ]
+    if function in ("start_routine", "end_routine"):
+        problems += _forgotten_return(path, reading_code.find_function(tree, function))
     if len(path) > 1 and path[0] == "libraries":
         problems += _library_name_problems(str(path[1]))
     return sorted(problems, key=lambda problem: problem.line or 0)
@@ -91,6 +93,18 @@ def _function_faults(tree: ast.Module, name: str) -> Iterator[_Finding]:
     takes_two = count - len(arguments.defaults) <= 2 and (count >= 2 or arguments.vararg)
     if not function.decorator_list and (not takes_two or None in arguments.kw_defaults):
         yield f'The function takes two parameters: "{head.rstrip(":")}".', function
+
+
+def _forgotten_return(path: tuple[str | int, ...], function: ast.FunctionDef | None) -> Iterator[Problem]:
+    nodes = list(ast.walk(function)) if function else []
+    if not function or not function.args.args or any(isinstance(node, ast.Return) for node in nodes):
+        return
+    package = function.args.args[0].arg
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id == package and isinstance(node.ctx, ast.Store):
+            text = f'This makes a new frame, but the routine never returns it. End with "return {package}".'
+            yield Problem(path, text, node.lineno, is_warning=True)
+            return
 
 
 def _bound_otherwise(tree: ast.Module) -> set[str]:

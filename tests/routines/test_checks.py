@@ -55,6 +55,15 @@ def test_sound_code_passes_without_being_run(bench, code):
     assert check_code(RULE_PATH, code, "rule", bench.flow()) == []
 
 
+def test_a_filtered_package_that_is_never_returned_gives_a_warning(bench):
+    def problems(body):
+        code = function("start_routine", "df", body)
+        return check_code(("transformations", "t", "start_routine"), code, "start_routine", bench.flow())
+
+    assert [(each.line, each.is_warning) for each in problems("df = df[df.id > '1']")] == [(2, True)]
+    assert problems("df = df[df.id > '1']\nreturn df") == problems("df['id'] = '1'") == []
+
+
 def test_every_template_passes(bench):
     for name, code in TEMPLATES.items():
         assert check_code(RULE_PATH, code, name if "def " in code else None, bench.flow()) == []

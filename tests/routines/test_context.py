@@ -72,7 +72,8 @@ def test_routines_share_the_global_part_within_a_package(bench):
 
 def test_globals_libraries_and_the_decimal_context_are_fresh_for_each_package(bench):
     bench.objects["libraries"] = {
-        "tally": "from __future__ import annotations\nimport base, dataclasses\n@dataclasses.dataclass\nclass Box:\n    n: int\nbox = Box(base.START)",
+        "tally": "from __future__ import annotations\nimport base, dataclasses\n"
+        "@dataclasses.dataclass\nclass Box:\n    n: int\nbox = Box(base.START)",
         "base": "START = Decimal(0)",
     }
     for _ in range(2):

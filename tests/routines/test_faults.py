@@ -31,9 +31,11 @@ def test_an_exception_in_the_global_part_names_it(bench):
     ("code", "expected"),
     [
         ("df.amount.iloc[0] * 1.19", 'write Decimal("1.19")'),
+        ("df.nlargest(1, 'amount')", "use sort_values"),
         ("df.amount / 0", "divide(a, b"),
         ("df.amount.iloc[0] / 0", "DivisionByZero. divide(a, b"),
-        ("df.amount.rank().astype(df.amount.dtype).interpolate()", "line 2"),
+        ("df['division'][df.id == '001'] = 'A'", "line 2: This changes only a copy"),
+        ("df['amount'].fillna(0, inplace=True)", "This changes only a copy"),
         ("df.amount.apply(lambda a: 1 if a > 0 else 0)", "pd.isna"),
         ("df[df.amount > 0 and df.id == '001']", "&, | and ~"),
         ("df[df.id > 1]", 'text such as "010"'),

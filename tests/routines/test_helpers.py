@@ -43,6 +43,8 @@ def stocked(bench):
         ("round_commercial(None)", "-"),
         ("round_commercial(df.amount, 1)", "10.1|-2.5|-"),
         ("round_commercial(pd.Series([9.995, 2.675]))", "10.00|2.68"),
+        ("round_commercial(df.amount.apply(lambda a: a / 7))", "1.44|-0.36|-"),
+        ("divide(df.amount.apply(lambda a: a / 7), df.amount.apply(lambda a: a / 11), 2)", "1.57|1.57|0.00"),
         ("divide(1, 8, 2)", "0.13"),
         ("divide(100, 4)", "25"),
         ("divide(1, 0)", "0"),

@@ -77,7 +77,7 @@ AMOUNTS = {
     'return df[df.day == "2024-02-29"]': ["-2.50"],
     'return df[df.day < pd.Timestamp("2024-02-01")]': ["10.05"],
     "return df[df.day.dt.month == 2]": ["-2.50"],
-    'return df.groupby("division", as_index=False).agg({"id": "min", "amount": "sum", "count": "max", "day": "min"})': [
+    'return df.groupby("division").agg(dict.fromkeys(["id", "amount", "count", "day"], "max"))': [
         "10.05",
         "-2.50",
     ],
@@ -108,6 +108,19 @@ OTHERS = [
     ('df.loc[df.day.isna(), "day"] = "20240301"', "day", ["2024-01-31", "2024-02-29", "2024-03-01"]),
     ('df["day"] = df.day + pd.Timedelta(days=1)', "day", ["2024-02-01", "2024-03-01", ""]),
     ('df["day"] = df.day + pd.DateOffset(months=1)', "day", ["2024-02-29", "2024-03-29", ""]),
+    ('df.loc[df.day.isna(), "day"] = 20240301', "day", ["2024-01-31", "2024-02-29", "2024-03-01"]),
+    ('df["count"] = (df.day - date(2024, 1, 1)).dt.days', "count", ["30", "59", ""]),
+    ('df["count"] = df.id.astype(int) * 2', "count", ["2", "4", "6"]),
+    ('df["division"] = df.day.dt.strftime("%m")', "division", ["01", "02", ""]),
+    ('df["amount"] = df.amount.astype(float) / 4', "amount", ["2.51", "-0.63", ""]),
+    ('df["amount"] = df.amount.apply(lambda a: a / 7) * df.amount', "amount", ["14.43", "0.89", ""]),
+    ('df["amount"] = df[["amount", "RECORD"]].sum(axis=1)', "amount", ["11.05", "-0.50", "3.00"]),
+    ('df["amount"] = df.amount.shift().ffill()', "amount", ["", "10.05", "-2.50"]),
+    ('df["amount"] = df.amount.combine_first(df.RECORD / 8)', "amount", ["10.05", "-2.50", "0.38"]),
+    ('df.update(pd.DataFrame({"amount": [1.005]}))', "amount", ["1.01", "-2.50", ""]),
+    ('return df.assign(id=[["1", "2"], ["3"], ["4"]]).explode("id")', "RECORD", ["1", "1", "2", "3"]),
+    ('return df.loc[df.groupby("RECORDMODE").amount.idxmin()]', "RECORD", ["2"]),
+    ('return df.loc[df.groupby("division").amount.idxmax()]', "RECORD", ["1", "2"]),
     ('df["day"] = pd.to_datetime(df.day)', "day", ["2024-01-31", "2024-02-29", ""]),
     ('return pd.concat([df, pd.DataFrame([{"id": 4, "count": 1.0}])])', "count", [BIG, "", "3", "1"]),
     (
@@ -124,7 +137,7 @@ OTHERS = [
     ('df["count"] = df.apply(lambda row: row["count"], axis=1)', "count", [BIG, "", "3"]),
     ("return pd.DataFrame([])", "RECORD", []),
     (
-        'return df.drop(columns="amount").merge(pd.DataFrame({"division": ["10"], "amount": [0.5]}), how="left")',
+        'return df.drop(columns="amount").merge(pd.DataFrame([{"division": "10", "amount": 0.5}]), "left")',
         "amount",
         ["0.50", "", "0.50"],
     ),

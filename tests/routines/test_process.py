@@ -119,7 +119,11 @@ def test_a_looping_child_and_what_it_started_die_with_a_killed_worker(tmp_path, 
         "sleeper = subprocess.Popen(['sleep', '100'])\n"
         f"pathlib.Path({str(pids)!r}).write_text(f'{{os.getpid()}} {{sleeper.pid}}')\n{ENDLESS_IN_C}"
     )
-    script = f"from pathlib import Path; from tests.routines.bench import Bench; from etlcore.routines.process import RoutineProcess; Bench(RoutineProcess(), Path({str(tmp_path)!r})).start({body!r})"
+    script = (
+        "from pathlib import Path; from tests.routines.bench import Bench\n"
+        "from etlcore.routines.process import RoutineProcess\n"
+        f"Bench(RoutineProcess(), Path({str(tmp_path)!r})).start({body!r})"
+    )
     with subprocess.Popen([sys.executable, "-c", script], cwd=request.config.rootpath) as worker:
         try:
             wait_for(lambda: pids.exists() and pids.read_text())
@@ -132,7 +136,8 @@ def test_a_looping_child_and_what_it_started_die_with_a_killed_worker(tmp_path, 
 def test_the_child_sees_none_of_the_workers_environment(own_bench, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "postgres://someone:secret@localhost/ledger")
     own_bench.start(
-        'import os, sys; print("DATABASE_URL" in os.environ, "django" in sys.modules, os.getpgrp() == os.getpid())'
+        "import os, sys\n"
+        'print("DATABASE_URL" in os.environ, "django" in sys.modules, os.getpgrp() == os.getpid())'
     )
     assert own_bench.routines.printed == "False False True\n"
 

@@ -23,7 +23,8 @@ def run(bench, sql, kind="start_routine"):
 def test_a_start_routine_joins_a_store(bench):
     returned = run(
         bench,
-        "SELECT p.* REPLACE (amount * rate AS amount) FROM source_package p JOIN rates USING (division) ORDER BY id;",
+        "SELECT p.* REPLACE (amount * rate AS amount) "
+        "FROM source_package p JOIN rates USING (division) ORDER BY id;",
     )
     assert texts(returned.rows["amount"]) == ["3.02", "-5.00", ""]
     assert texts(returned.rows["count"]) == ["9007199254740993", "", "3"]
@@ -48,7 +49,8 @@ def test_an_expert_routine_makes_other_fields_in_any_letter_case(bench):
 
 def test_message_columns_send_a_message_for_their_row(bench):
     sql = """SELECT *, CASE id WHEN '001' THEN 'W' WHEN '002' THEN 'E' END AS msgty,
-             'SD' AS MSGID, 12 AS MSGNO, 'Division ' || division || ' in {id}' AS MSGTEXT FROM source_package"""
+             'SD' AS MSGID, 12 AS MSGNO, 'Division ' || division || ' in {id}' AS MSGTEXT
+             FROM source_package"""
     assert "MSGTY" not in run(bench, sql).rows.column_names
     assert [(*each.kind, each.text, each.record) for each in bench.log.kept] == [
         ("W", "SD", 12, "Division 10 in 001", 1),

@@ -14,6 +14,7 @@ from etlcore.columns import contiguous
 
 MAX_DIGITS = 76
 QUOTIENT_SCALE = 24  # Cut off there, never rounded, so that rounding the quotient later is exact.
+_MAX_SCALE = 38  # The most that a field can have. Python's own quotients are cut off there.
 _ROOM_FOR_SUMS = 8
 
 OPERATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
@@ -25,7 +26,8 @@ OPERATIONS: dict[Callable[..., Any], Callable[..., Any]] = {
 
 
 class TooManyDigitsError(ValueError):
-    pass
+    def __str__(self) -> str:
+        return f"A number is infinite, or has more than {MAX_DIGITS} digits."
 
 
 def as_decimal(value: Any) -> Decimal | None:
@@ -99,13 +101,14 @@ def rounded(column: pa.Array, places: int) -> pa.Array:
 def _digits(number: Decimal) -> str:
     if not number.is_finite() or abs(number.adjusted()) > MAX_DIGITS:
         raise TooManyDigitsError
-    return format(number, "f")
+    whole, point, fraction = format(number, "f").partition(".")
+    return whole + point + fraction[:_MAX_SCALE]
 
 
 def _narrowed(column: pa.Array) -> pa.Array:
     ends = [end for end in pc.min_max(column).as_py().values() if end]
     whole = max((end.adjusted() + 1 for end in ends), default=1)
-    return column.cast(_decimal_type(whole, column.type.scale), safe=False)
+    return column.cast(_decimal_type(whole, min(column.type.scale, _MAX_SCALE)), safe=False)
 
 
 def _whole(column: pa.Array) -> int:

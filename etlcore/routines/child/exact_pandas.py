@@ -184,6 +184,8 @@ def _running(values: np.ndarray, name: str, groups: np.ndarray, options: dict[st
 def _by_group(array: Any, original: Method, *, how: str, ids: np.ndarray, **options: Any) -> Any:
     if _is_decimal(array) and how.startswith("cum"):
         return _from_objects(_running(_objects(array), how, ids, options))
+    if _is_decimal(array) and how in ("idxmin", "idxmax", "rank"):
+        array = pd.Series(array).rank(method="dense").array  # Only their order matters.
     if _is_decimal(array) and how == "mean":
         sums = original(array, how="sum", ids=ids, **options | {"min_count": 1})
         counts = np.bincount(ids[(ids >= 0) & ~array.isna()], minlength=len(sums))

@@ -3,6 +3,8 @@
 import re
 import traceback
 
+from pandas.errors import ChainedAssignmentError
+
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.routines.child.records import Record, unknown_field
 from etlcore.routines.child.signals import Abort, SkipRecord, SkipValue
@@ -23,6 +25,7 @@ _HINTS = {
     r"(?i)(kernel|not support|not implemented).*decimal|decimal.*(not support|kernel)": (
         "pandas lacks this for decimal columns. Use .astype(object) first, which stays exact."
     ),
+    r"No matching signature found": "On a decimal column, use sort_values and head in place of nlargest.",
     r"boolean value of NA is ambiguous": "An empty number or date is pd.NA. Use pd.isna or fillna.",
     r"truth value of a (Series|DataFrame)": "Combine conditions with &, | and ~, each in brackets.",
     r"(operand|not supported between).*'NoneType'": (
@@ -64,6 +67,8 @@ def _cause(error: BaseException, columns: list[str]) -> tuple[Cause, str]:
         case SkipRecord() | SkipValue():
             text = "works only in a field routine. To drop records from a package, return it without them."
             return Cause.EXCEPTION, f"{type(error).__name__} {text}"
+        case ChainedAssignmentError():
+            return Cause.EXCEPTION, 'This changes only a copy. Write package.loc[mask, "FIELD"] = value.'
         case LoadlightError():
             return Cause.EXCEPTION, str(error)
         case AttributeError(obj=Record() as record, name=str(name)):

@@ -3,6 +3,7 @@
 import gc
 import socket
 import sys
+import warnings
 from contextlib import suppress
 
 import pandas as pd
@@ -26,6 +27,8 @@ _RUNNERS = {
 def serve(channel: socket.socket) -> None:
     worker = Worker(channel)
     exact_pandas.install()
+    # pandas only warns of an assignment that it ignores.
+    warnings.simplefilter("error", pd.errors.ChainedAssignmentError)
     pd.set_option("display.width", 160, "display.max_columns", 100)
     gc.freeze()  # Spares every later collection the modules.
     worker.send("ready")

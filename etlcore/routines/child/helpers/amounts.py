@@ -8,6 +8,7 @@ from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.errors import LoadlightError
@@ -36,7 +37,7 @@ def divide(dividend: Any, divisor: Any, places: int | None = None, if_zero: Any 
         divisors = exact_column(bottoms)
         is_zero = pc.equal(divisors, Decimal(0)).fill_null(True)
         operands = exact_column(tops).fill_null(Decimal(0)), pc.if_else(is_zero, None, divisors)
-        quotients = to_series(decimals.calculate(operator.truediv, *operands), tops.index)
+        quotients = to_series(_quotients(*operands), tops.index)
         quotient = quotients.mask(is_zero.to_numpy(zero_copy_only=False), if_zero)
     return quotient if places is None else round_commercial(quotient, places)
 
@@ -101,6 +102,14 @@ def _whole_numbers(numbers: list[Decimal]) -> list[int]:
 
 def _places(number: Decimal) -> int:
     return -int(number.normalize(_CUTTING).as_tuple().exponent)
+
+
+def _quotients(tops: pa.Array, bottoms: pa.Array) -> pa.Array:
+    try:
+        return decimals.calculate(operator.truediv, tops, bottoms)
+    except decimals.TooManyDigitsError:
+        pairs = zip(to_values(tops), to_values(bottoms), strict=True)
+        return exact_column([bottom and _cut_quotient(top, bottom) for top, bottom in pairs])
 
 
 def _cut_quotient(top: Decimal, bottom: Decimal) -> Decimal:
