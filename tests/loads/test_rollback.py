@@ -1,0 +1,57 @@
+import json
+
+from tests.support import layers
+from tests.support.layers import csv, sales, summary
+
+
+def test_deleting_the_last_request_restores_the_store_its_log_and_the_pointer(live):
+    live.apply(layers.flow())
+    live.run("inbound", csv((1, "EU", 10), (2, "EU", 20)))
+    file = live.write("second.csv", csv((1, "EU", 11), (2, "", "", "D"), (3, "EU", 30)))
+    second = live.run("inbound", file)["request"]
+    live.ok("delete", second)
+    assert (live.show(second)["light"], live.show(second)["state"]) == ("red", "deleted")
+    assert sales(live) == {"1": "10", "2": "20"}
+    assert live.query("SELECT count(*) FROM sales__changes") == [("2",)]
+    assert live.run("inbound", file)["records"]["read"] == 3
+    assert "deleted" in live.refused("delete", second)
+    assert "deleted" in live.refused("restart", second)
+
+
+def test_later_and_downstream_requests_are_named_and_go_only_when_confirmed(live):
+    live.apply(layers.flow())
+    live.run("inbound", csv((1, "EU", 10)))
+    live.run("outbound")
+    doomed = live.run("inbound", csv((1, "US", 70)))["request"]
+    fetched = live.run("outbound")["request"]
+    later = live.run("inbound", csv((2, "EU", 5)))["request"]
+
+    refusal = live.refused("delete", doomed)
+    assert f"Request {fetched} (outbound into summary) has fetched" in refusal
+    assert f"Request {later} (inbound into sales)" in refusal
+    assert summary(live) == {"US": "70"}
+
+    assert live.ok("delete", doomed, "--yes") == f"Deleted request {doomed}, {fetched}, {later}.\n"
+    assert (sales(live), summary(live)) == ({"1": "10"}, {"EU": "10"})
+    live.run("inbound", csv((1, "EU", 12)))
+    live.run("outbound")
+    assert summary(live) == {"EU": "12"}
+
+
+def test_any_full_request_can_leave_an_append_store_alone(live):
+    live.apply(layers.flow(store={"type": "append", "key": []}, inbound={"mode": "full"}))
+    numbers = [live.run("inbound", csv((key, "EU", key)))["request"] for key in (1, 2, 4)]
+    live.ok("delete", numbers[1])
+    live.run("outbound")
+    assert (sorted(sales(live)), summary(live)) == (["1", "4"], {"EU": "5"})
+
+
+def test_a_store_refuses_a_lossy_change_until_its_data_is_deleted(live):
+    live.apply(layers.flow())
+    number = live.run("inbound", csv((1, "EU", 10)))["request"]
+    narrower = layers.flow(store={"fields": layers.FIELDS | {"amount": "dec(9,0)"}})
+    assert "amount" in live.refused("apply", live.write("narrow.yaml", json.dumps({"format": 1} | narrower)))
+    live.ok("delete", number)
+    live.apply(narrower)
+    live.run("inbound", csv((1, "EU", "10.5")))
+    assert live.query("SELECT amount FROM sales") == [("11",)]
