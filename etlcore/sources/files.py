@@ -14,7 +14,7 @@ from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources import causes
 from etlcore.sources.file import Rows, SourceFile, printable
-from etlcore.sources.formats.catalog import reader_for
+from etlcore.sources.formats.catalog import format_of
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.inference import NotationFinder
 
@@ -78,7 +78,7 @@ def _check_unchanged(file: SourceFile, fingerprint: tuple[int, int, int]) -> Non
 
 
 def _read(file: SourceFile) -> Iterator[pa.Table]:
-    read = reader_for(file)
+    read = format_of(file).read
 
     def read_again() -> Generator[Rows, None, None]:
         yield from read(replace(file, log=MessageLog()))

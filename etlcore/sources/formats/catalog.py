@@ -6,26 +6,26 @@ from typing import NamedTuple
 
 from etlcore.sources import causes
 from etlcore.sources.file import Rows, SourceFile
-from etlcore.sources.formats.delimited import read_delimited
-from etlcore.sources.formats.json_lines import read_json_lines
-from etlcore.sources.formats.parquet import read_parquet
+from etlcore.sources.formats.delimited import delimited_columns, read_delimited
+from etlcore.sources.formats.json_lines import json_lines_columns, read_json_lines
+from etlcore.sources.formats.parquet import parquet_columns, read_parquet
 from etlcore.sources.formats.text import UTF16_MARKS
-from etlcore.sources.formats.workbook import read_workbook
-
-Reader = Callable[[SourceFile], Iterator[Rows]]
+from etlcore.sources.formats.workbook import read_workbook, workbook_columns
 
 
 class Format(NamedTuple):
     start: str  # A pattern for the file's first characters.
-    read: Reader
+    read: Callable[[SourceFile], Iterator[Rows]]
+    columns: Callable[[SourceFile], list[str]]  # Their names, for a source that has no fields yet.
     suffixes: tuple[str, ...] = ()  # Names that mean this format, whatever text the file starts with.
 
 
 FORMATS = (
-    Format(r"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook),
-    Format(r"PAR1[\x00-\x1f]", read_parquet),
-    Format(r'\s*\{\s*"', read_json_lines, (".jsonl", ".ndjson")),
+    Format(r"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook, workbook_columns),
+    Format(r"PAR1[\x00-\x1f]", read_parquet, parquet_columns),
+    Format(r'\s*\{\s*"', read_json_lines, json_lines_columns, (".jsonl", ".ndjson")),
 )
+_ANY_OTHER_TEXT = Format("", read_delimited, delimited_columns)
 
 _OTHER_KINDS = {
     r"\s*\[\s*[{\]]": "one JSON array. Save it as JSON Lines, with one object on each line",
@@ -35,7 +35,7 @@ _OTHER_KINDS = {
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
-def reader_for(file: SourceFile) -> Reader:
+def format_of(file: SourceFile) -> Format:
     with file.open() as stream:
         head = stream.read(4096)
     is_wide = head.startswith(UTF16_MARKS)
@@ -47,13 +47,12 @@ def reader_for(file: SourceFile) -> Reader:
     for pattern, kind in _OTHER_KINDS.items():
         if re.match(pattern, start):
             raise file.error(causes.WRONG_FORMAT, f"The file is {kind}.")
-    by_content = (entry.read for entry in FORMATS if re.match(entry.start, start))
-    if read := next(by_content, None):
-        return read
+    if found := next((entry for entry in FORMATS if re.match(entry.start, start)), None):
+        return found
     controls = len(_CONTROLS.findall(start.replace(file.source.delimiter, "")))
     if not file.source.encoding and (controls > max(2, len(start) / 50) or "\0" in start[:4]):
         text = "The file is binary: not text, a workbook or Parquet."
         remedy = 'If it is text after all, such as UTF-16 with no byte order mark, set the "encoding".'
         raise file.error(causes.WRONG_FORMAT, f"{text} {remedy}")
     name = file.name.lower().removesuffix(".gz")
-    return next((entry.read for entry in FORMATS if name.endswith(entry.suffixes)), read_delimited)
+    return next((entry for entry in FORMATS if name.endswith(entry.suffixes)), _ANY_OTHER_TEXT)

@@ -8,20 +8,18 @@ from etlcore.columns import counting
 from etlcore.sources.file import Rows, SourceFile
 from etlcore.sources.formats import text
 from etlcore.sources.formats.clean_blocks import CleanBlocks
-from etlcore.sources.formats.layout import SAMPLE_LINES, find_layout
+from etlcore.sources.formats.layout import SAMPLE_LINES, find_layout, likely_columns
 from etlcore.sources.formats.odd_blocks import OddBlocks
 from etlcore.sources.formats.totals import marking_totals
 
 
+def delimited_columns(file: SourceFile) -> list[str]:
+    return likely_columns(file, _first_lines(text.read_blocks(file)))
+
+
 def read_delimited(file: SourceFile) -> Iterator[Rows]:
     blocks = text.read_blocks(file)
-    start: list[bytes] = []
-    size = 0
-    for _, _, block in blocks:
-        start += block.splitlines(keepends=True)
-        size += len(block)
-        if len(start) >= SAMPLE_LINES or size > text.MAX_ROW_BYTES:
-            break
+    start = _first_lines(blocks)
     layout = find_layout(file, start)
     clean, odd = CleanBlocks(layout), OddBlocks(file, layout)
 
@@ -44,3 +42,14 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
         odd.report()
 
     yield from marking_totals((Rows(table, has_points=layout.delimiter == ",") for table in tables()), file)
+
+
+def _first_lines(blocks: Iterator[tuple[int, int, bytes]]) -> list[bytes]:
+    lines: list[bytes] = []
+    size = 0
+    for _, _, block in blocks:
+        lines += block.splitlines(keepends=True)
+        size += len(block)
+        if len(lines) >= SAMPLE_LINES or size > text.MAX_ROW_BYTES:
+            break
+    return lines

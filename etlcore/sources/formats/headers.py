@@ -41,6 +41,18 @@ def count_found(wanted: set[str], row: Sequence[str]) -> int:
     return len(wanted.intersection(map(folded, row[: MAX_COLUMNS + 1])))
 
 
+def likely_columns(file: SourceFile, rows: Sequence[Sequence[str]]) -> list[str]:
+    """With no fields to look for, the header is the first well-filled row that holds no figure."""
+    if not file.source.header:
+        return [f"#{number}" for number in range(1, max(map(len, rows), default=0) + 1)]
+    filled = [[cell for cell in row if cell] for row in rows]
+    most = max(map(len, filled), default=0)
+    wide = [row for row in filled if len(row) > most / 2]
+    return next(
+        (row for row in wide if all(re.search(r"[^\W\d]", cell) for cell in row)), wide[0] if wide else []
+    )
+
+
 def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -> list[int]:
     """For each field, the index of its column."""
     check_width(file, len(header), line)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -25,6 +26,15 @@ class _Pairs(list[tuple[str, Any]]):
 _DECODER = json.JSONDecoder(
     parse_float=_Number, parse_int=_Number, parse_constant=str, object_pairs_hook=_Pairs
 )
+
+
+def json_lines_columns(file: SourceFile) -> list[str]:
+    keys: dict[str, Any] = {}
+    for line in next(text.read_blocks(file))[2].splitlines():
+        with suppress(ValueError, RecursionError):  # Reading the line says what is wrong with it.
+            pairs = _DECODER.decode(line.decode())
+            keys.update(pairs if isinstance(pairs, _Pairs) else ())
+    return list(keys)
 
 
 def read_json_lines(file: SourceFile) -> Iterator[Rows]:

@@ -59,6 +59,14 @@ def find_layout(file: SourceFile, lines: Sequence[bytes]) -> Layout:
     return layout
 
 
+def likely_columns(file: SourceFile, lines: Sequence[bytes]) -> list[str]:
+    """The columns under the separator that splits the most rows."""
+    delimiters = delimiter_of(file.source.delimiter) or DELIMITERS[::-1]
+    tables = ([row.cells for row in _rows(lines, delimiter)] for delimiter in delimiters)
+    rows = max(tables, key=lambda table: sum(len(cells) > 1 for cells in table))
+    return headers.likely_columns(file, rows)
+
+
 def _header_place(layout: Layout) -> str:
     if not layout.header:
         return "no header"

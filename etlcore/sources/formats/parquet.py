@@ -1,6 +1,7 @@
 """Parquet. A record's line is its row number."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,10 +18,21 @@ MAX_UNPACKED_BYTES = 16_384 * MEGABYTE
 _BATCH_CELLS = 250_000
 
 
+def parquet_columns(file: SourceFile) -> list[str]:
+    with _opened(file) as parquet:
+        return [column.name for column in parquet.schema_arrow if _is_plain(column.type)]
+
+
 def read_parquet(file: SourceFile) -> Iterator[Rows]:
+    with _opened(file) as parquet:
+        yield from _read(file, parquet)
+
+
+@contextmanager
+def _opened(file: SourceFile) -> Iterator[pq.ParquetFile]:
     with file.open_seekable(MAX_UNPACKED_BYTES) as stream:
         try:
-            yield from _read(file, pq.ParquetFile(stream, buffer_size=MEGABYTE, pre_buffer=False))
+            yield pq.ParquetFile(stream, buffer_size=MEGABYTE, pre_buffer=False)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             text = (
                 f"The Parquet file is damaged or cut short ({str(error).strip()}). Copy or export it again."
@@ -47,13 +59,17 @@ def _read(file: SourceFile, parquet: pq.ParquetFile) -> Iterator[Rows]:
         line += count
 
 
+def _is_plain(data_type: pa.DataType) -> bool:
+    return not (pa.types.is_nested(data_type) or pa.types.is_duration(data_type))
+
+
 def _holds_text(column: pa.Array) -> bool:
     return "string" in str(column.type) or "binary" in str(column.type)
 
 
 def _text(file: SourceFile, field: Field, column: pa.Array) -> pa.Array:
     """Staged as text like any file's cells, so that one package can hold files of several formats."""
-    if pa.types.is_nested(column.type) or pa.types.is_duration(column.type):
+    if not _is_plain(column.type):
         raise _wrong_kind(file, field, str(column.type))
     if _holds_text(column):
         try:

@@ -42,13 +42,22 @@ class _Sheet:
         return self.content.name
 
 
+def workbook_columns(file: SourceFile) -> list[str]:
+    sheet = _open_sheet(file)
+    return headers.likely_columns(file, [row for _, row in _first_rows(sheet.content, sheet.errors)])
+
+
 def read_workbook(file: SourceFile) -> Iterator[Rows]:
+    return marking_totals(_read_sheet(file, _open_sheet(file)), file)
+
+
+def _open_sheet(file: SourceFile) -> _Sheet:
     with file.open_seekable(MAX_UNPACKED_BYTES) as stream:
         try:
             parts = WorkbookParts(file, stream)
             stream.seek(0)
             with CalamineWorkbook.from_filelike(stream) as book:
-                sheet = _choose_sheet(file, book, parts)
+                return _choose_sheet(file, book, parts)
         except PasswordError:
             raise file.error(
                 causes.UNREADABLE_FILE, "The workbook has a password. Save it without."
@@ -56,7 +65,6 @@ def read_workbook(file: SourceFile) -> Iterator[Rows]:
         except _DAMAGE as error:
             text = f"The workbook is damaged or cut short ({error}). Save or copy it again."
             raise file.error(causes.DAMAGED_FILE, text) from error
-    yield from marking_totals(_read_sheet(file, sheet), file)
 
 
 def _sheet_names(file: SourceFile, book: CalamineWorkbook) -> list[str]:
@@ -90,9 +98,13 @@ def _choose_sheet(file: SourceFile, book: CalamineWorkbook, parts: WorkbookParts
     return best
 
 
-def _with_header(content: CalamineSheet, errors: CellErrors, wanted: set[str]) -> _Sheet | None:
+def _first_rows(content: CalamineSheet, errors: CellErrors) -> list[tuple[int, list[str]]]:
     rows = islice(_filled_rows(content, errors), headers.HEADER_WITHIN_ROWS)
-    texts = [(number, [_text(cell, _TEXT) for cell in row]) for number, row in rows]
+    return [(number, [_text(cell, _TEXT) for cell in row]) for number, row in rows]
+
+
+def _with_header(content: CalamineSheet, errors: CellErrors, wanted: set[str]) -> _Sheet | None:
+    texts = _first_rows(content, errors)
     found = [headers.count_found(wanted, row) for _, row in texts]
     return _Sheet(content, errors, texts[: found.index(max(found)) + 1], max(found)) if texts else None
 

@@ -134,10 +134,9 @@ def canonical_timestamps(column: pa.Array, date_format: str) -> pa.Array:
 
 def order_evidence(column: pa.Array) -> tuple[dict[str, pa.Array], pa.Array] | None:
     """The cells that only one order of day and month explains, and those whose value depends on it."""
-    if (
-        bytes_of(column).min(initial=255) > ord("/")
-        or not pc.match_substring_regex(column, _SLASHED).true_count
-    ):
+    data = bytes_of(column)
+    has_marks = ord("/") in data or ord("-") in data
+    if not has_marks or not pc.match_substring_regex(column, _SLASHED).true_count:
         return None
     parts = pc.extract_regex(column, _SLASHED)
     first, second = (

@@ -27,8 +27,11 @@ _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
 
 
 def canonical_numbers(column: pa.Array, decimal: str) -> pa.Array:
-    is_odd = unlike(column, f"(?:-?[0-9]+(?:[{decimal}][0-9]+)?)?")
-    numbers = column if decimal == "." else pc.replace_substring(column, ",", ".")
+    group = "," if decimal == "." else "."
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+"
+    is_odd = unlike(column, f"(?:-?(?:{whole})(?:[{decimal}][0-9]+)?)?")
+    numbers = pc.replace_substring(column, group, "") if ord(group) in bytes_of(column) else column
+    numbers = numbers if decimal == "." else pc.replace_substring(numbers, ",", ".")
     if not is_odd.true_count:
         return numbers
     odd = column.filter(is_odd)
