@@ -13,7 +13,7 @@ from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, S
 
 PAGE_SIZE = 50
 
-_KIND = re.compile(r"(\S+)(?:\s+([0-9]{1,3}))?")
+_KIND = re.compile(r"(.+?)(?:\s+([0-9]{1,3}))?")
 
 
 class DayField(forms.DateField):

@@ -37,12 +37,39 @@ function patch(old, fresh) {
   } else if (!fresh.matches(".lazy")) {
     patchAttributes(old, fresh);
     patchChildren(old, fresh);
-  } else if (old.dataset.version !== fresh.dataset.version) {
-    // A node's content is fetched on demand. What has been fetched names its source, to fetch it again.
+  } else if (fresh.dataset.version) {
     old.dataset.version = fresh.dataset.version;
-    old.querySelector(":scope > .source")?.dispatchEvent(new Event("outdated"));
   }
 }
+
+// The content of a node is a ".lazy" element. It is fetched when the node opens and when its version changes.
+function fetchOpenNodes() {
+  for (const node of document.querySelectorAll("details[open] > .lazy")) {
+    const wanted = `${node.dataset.url} ${node.dataset.version}`;
+    if (node.isFetching || node.fetched === wanted) continue;
+    Object.assign(node, { isFetching: true, fetched: wanted });
+    const done = () => {
+      node.isFetching = false;
+      fetchOpenNodes();
+    };
+    htmx.ajax("GET", node.dataset.url, { source: node, target: node }).then(done, done);
+  }
+}
+
+document.addEventListener("htmx:load", fetchOpenNodes);
+document.addEventListener("htmx:afterSwap", fetchOpenNodes);
+
+document.addEventListener("toggle", ({ target }) => {
+  const node = target.querySelector(":scope > .lazy");
+  if (node && !target.open) node.fetched = null; // So that opening it again retries a fetch that failed.
+  fetchOpenNodes();
+}, { capture: true });
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-more]")) return;
+  target.closest(".lazy").dataset.url = target.dataset.more;
+  fetchOpenNodes();
+});
 
 htmx.defineExtension("patch", {
   handleSwap(style, target, fragment) {

@@ -25,7 +25,7 @@ SECTIONS = {
 STATUS_ICONS = {
     "green": "circle-check",
     "yellow": "triangle-alert",
-    "red": "octagon-x",
+    "red": "square-x",
     "running": "loader-circle",
     "info": "info",
     "neutral": "circle-dashed",

@@ -16,7 +16,15 @@ register.filter("noun", noun)
 
 TYPE_TONES = {"E": "red", "W": "yellow", "I": "info"}
 TYPE_WORDS = {"E": "Error", "W": "Warning", "I": "Info"}
-PAGES = {"stores": "monitor:store", "loads": "monitor:start", "transformations": "modeling:transformation"}
+PAGES = {
+    "conversions": "modeling:conversion",
+    "infoobjects": "modeling:infoobject",
+    "libraries": "modeling:library",
+    "loads": "monitor:start",
+    "meanings": "modeling:meaning",
+    "stores": "monitor:store",
+    "transformations": "modeling:transformation",
+}
 
 
 @register.filter

@@ -41,9 +41,11 @@ def message_list(request: HttpRequest, number: int) -> HttpResponse:
     count = messages.count()
     # Errors and warnings come first, so that a flood of infos cannot hide them.
     ordered = messages.select_related("package").order_by(tree.GRAVEST_FIRST, *IN_ORDER)
+    entries = list(ordered.defer("package__printed", "package__steps", "package__result")[:limit])
     context = {
         "number": number,
-        "entries": ordered.defer("package__printed", "package__steps", "package__result")[:limit],
+        "entries": entries,
+        "opens_first": bool(entries) and entries[0].type != "I",
         "is_group": is_group,
         "count": count,
         "has_more": count > limit,

@@ -39,14 +39,14 @@ def _packages(request: HttpRequest, run: LoadRequest, problem: LoadMessage | Non
     packages = run.packages.only(
         "request", "number", "state", "light", "read", "written", "started_at", "ended_at"
     )
-    number = request.GET.get("page")
-    if light:
-        packages = packages.filter(light=light)
-    elif not number and problem and problem.package:
-        number = str((problem.package.number - 1) // PACKAGES_ON_A_PAGE + 1)
-    page = Paginator(packages, PACKAGES_ON_A_PAGE).get_page(number)
+    problem_page = (
+        (problem.package.number - 1) // PACKAGES_ON_A_PAGE + 1 if problem and problem.package else 1
+    )
+    paginator = Paginator(packages.filter(light=light) if light else packages, PACKAGES_ON_A_PAGE)
+    page = paginator.get_page(request.GET.get("page", 1 if light else problem_page))
     return {
         "page": page,
+        "problem_page": problem_page,
         "packages": tree.package_nodes(run, list(page), problem),
         "package_light": light,
         "package_filters": PACKAGE_FILTERS if run.package_count > PACKAGES_ON_A_PAGE else {},

@@ -1,5 +1,6 @@
 """The operator's pages in Chromium, against a real server."""
 
+import json
 import re
 
 import pytest
@@ -16,6 +17,14 @@ GATED = CHECK.replace(
         time.sleep(0.05)
     return""",
 )
+
+END_ROUTINE = """\
+def end_routine(result_package, ctx):
+    large = result_package[result_package.AMOUNT > 1000]
+    ctx.monitor.warning("Order {ID} is large", id="ZBIG", number=3, records=large)
+    result_package["DIVISION"] = "77"
+    return result_package
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,10 +47,46 @@ def after_a_poll(page):
         page.wait_for_event("request", lambda request: "hx-trigger" in request.headers)
 
 
-def decide(page, light, reason):
-    page.locator("header").get_by_role("button", name=f"Set {light}").click()
-    page.get_by_role("textbox", name="Reason").fill(reason)
-    page.get_by_role("dialog").get_by_role("button", name=f"Set {light}").click()
+def test_an_end_routine_is_written_run_and_its_warning_decided(page, server):
+    server.write("sales.csv", orders("a,10,5.00,EUR", "b,10,7.25,EUR", "c,10,2500.00,EUR"))
+    server.apply(json.loads(json.dumps(orders_flow()).replace("order", "sale")))
+    page.get_by_role("link", name="Transformations").click()
+    page.get_by_role("link", name="to_sales", exact=True).click()
+    pencil = page.get_by_role("link", name="Edit end routine").locator("svg")
+    expect(pencil).to_have_count(0)
+
+    page.get_by_role("link", name="Create end routine").click()
+    page.locator(".ace_content").click()
+    page.keyboard.press("Control+A")
+    page.keyboard.insert_text(END_ROUTINE)
+    page.keyboard.press("Control+S")
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    page.get_by_role("link", name="Back to the transformation").click()
+    expect(pencil).to_be_visible()
+    page.get_by_role("button", name="Activate").click()
+    expect(page.get_by_text("Active, version 2")).to_be_visible()
+
+    page.get_by_role("link", name="load_sales").click()
+    page.get_by_role("button", name="Start load").click()
+    expect(page.locator("#light")).to_have_text("Yellow")
+    groups = page.locator("#groups")
+    groups.get_by_text("ZBIG 003").click()
+    expect(groups.locator(".record")).to_contain_text("2500.00")
+    expect(groups.locator("mark")).to_contain_text("ctx.monitor.warning")
+    expect(page.locator("#package-2 .record")).to_be_visible()
+    assert server.query("SELECT * FROM sales") == []
+
+    page.locator("#set-green").click()
+    page.get_by_role("textbox", name="Reason").fill("Confirmed by sales")
+    page.get_by_role("dialog").get_by_role("button", name="Set green").click()
+    expect(page.locator("#light")).to_have_text("Green")
+    expect(page.locator("#technical")).to_have_text("Yellow")
+    expect(page.locator("#decisions")).to_contain_text("Confirmed by sales")
+
+    page.locator("#outcome").get_by_role("link", name="sales").click()
+    rows = ["a 77 5.00 EUR", "b 77 7.25 EUR", "c 77 2,500.00 EUR"]
+    expect(page.locator("tbody tr")).to_have_text(rows, use_inner_text=True)
+    expect(page.locator("tfoot")).to_contain_text("2,512.25")
 
 
 def test_a_running_request_updates_without_disturbing_its_reader_and_stops_when_final(page, server):
@@ -83,6 +128,18 @@ def test_a_typed_reason_outlives_polling_and_a_decision_made_elsewhere_is_report
     expect(reason).to_be_focused()
     submit.click()
     expect(page.locator("#messages")).to_contain_text("has already set")
+
+
+def test_a_long_group_of_messages_shows_the_rest_on_demand(page):
+    start(page, *(f"many{index},10,none,EUR" for index in range(12)))
+    expect(page.locator("#light")).to_have_text("Red")
+    group = page.locator("#groups > details", has_text="VALUE")
+    group.locator("summary").first.click()
+    expect(group.locator("details")).to_have_count(10)
+    group.get_by_role("button", name="Show 12 messages").click()
+    expect(group.locator("details")).to_have_count(12)
+    group.get_by_text("line 13").click()
+    expect(group.locator(".record").last).to_contain_text("many11")
 
 
 def test_a_request_is_cancelled_and_restarted(page, server):

@@ -46,5 +46,5 @@ def table_rows(response, part="tbody"):
 def opened(client, url):
     """The markup of a page, with that of every node that opens by itself."""
     markup = client.get(url).text
-    below = re.findall(r'hx-get="([^"]+)" hx-trigger="load"', markup)
+    below = re.findall(r'<details [^>]* open\b.*?data-url="([^"]+)"', markup, re.DOTALL)
     return markup + "".join(opened(client, html.unescape(each)) for each in below)
