@@ -30,17 +30,34 @@ ace.define("ace/mode/formula", ["require", "exports", "module"], (require, expor
 });
 
 // The page lists its words as {value, meta, help, after}. A word with `after` is offered only behind that owner.
+function wordsAfter(textarea, before) {
+  const words = JSON.parse(document.getElementById(textarea.dataset.completions).textContent);
+  const ownedBy = (name) => words.filter((word) => word.after.toLowerCase() === name);
+  if (!before.endsWith(".")) return ownedBy("");
+  const owner = before.match(/(\p{L}[\p{L}\w.]*)\.$/u)?.[1].toLowerCase();
+  if (!owner) return [];
+  // Any name before a dot that the page does not know is most likely a frame of fields.
+  const isKnown = ownedBy("").some((word) => word.value.toLowerCase() === owner.split(".")[0]);
+  return ownedBy(isKnown || owner.includes(".") ? owner : "*");
+}
+
 function completerFor(textarea) {
+  const { textCompleter } = ace.require("ace/ext/language_tools");
   return {
-    triggerCharacters: ["."],
     getCompletions(editor, session, position, prefix, done) {
-      const words = JSON.parse(document.getElementById(textarea.dataset.completions)?.textContent ?? "[]");
+      const token = session.getTokenAt(position.row, position.column)?.type ?? "";
       const before = session.getLine(position.row).slice(0, position.column - prefix.length);
-      const owner = (before.match(/([\p{L}\w.]+)\.$/u)?.[1] ?? "").toLowerCase();
-      const ownedBy = (name) => words.filter((word) => (word.after ?? "").toLowerCase() === name);
-      // Any other name before a dot is most likely a frame of fields.
-      const offered = ownedBy(owner).length || owner.startsWith("ctx") ? ownedBy(owner) : ownedBy("*");
-      done(null, offered.map(({ value, meta, help }) => ({ value, meta, docText: help || undefined, score: 1000 })));
+      // In prose, Enter must start a new line. Python names its fields at the start of a string.
+      const isFieldName = textarea.dataset.completions === "python-words" && /\[\s*["']$|,\s*["']$/.test(before);
+      if (token.startsWith("comment") || (token.startsWith("string") && !isFieldName)) return done(null, []);
+      const offered = wordsAfter(textarea, isFieldName ? "frame." : before).map(({ value, meta, help }) => ({
+        value,
+        meta,
+        docText: help || undefined,
+        score: 1000,
+      }));
+      if (isFieldName || before.endsWith(".") || textarea.dataset.editor === "formula") return done(null, offered);
+      textCompleter.getCompletions(editor, session, position, prefix, (_, local) => done(null, [...offered, ...local]));
     },
   };
 }
@@ -68,9 +85,14 @@ function createEditor(textarea) {
     enableKeyboardAccessibility: true,
     textInputAriaLabel: textarea.labels[0]?.textContent ?? "Code",
   });
-  const { textCompleter } = ace.require("ace/ext/language_tools");
-  const completers = isFormula ? [completerFor(textarea)] : [completerFor(textarea), textCompleter];
+  const completers = [completerFor(textarea)];
   editor.setOptions({ enableBasicAutocompletion: completers, enableLiveAutocompletion: completers });
+  editor.commands.on("afterExec", ({ command, args }) => {
+    if (command.name !== "insertstring" || args !== ".") return;
+    editor.completer?.detach();
+    const completer = ace.require("ace/autocomplete").Autocomplete.for(editor);
+    Object.assign(completer, { autoShown: true, autoInsert: false }).showPopup(editor);
+  });
   editor.renderer.setScrollMargin(6, 6);
   editor.on("change", () => {
     textarea.value = editor.getValue();

@@ -58,11 +58,17 @@ def test_the_editor_completes_fields_and_ctx_and_marks_an_error_at_its_line(page
     write(page, "def start_routine(source_package, ctx):\n    pass\n    ")
     for typed, offered in [("ctx.mon", "monitor"), (".war", "warning"), (" source_package.WEI", "WEIGHT")]:
         page.keyboard.type(typed)
-        expect(page.locator(".ace_autocomplete:visible .ace_selected")).to_contain_text(offered)
+        selected = page.locator(".ace_autocomplete:visible .ace_selected")
+        expect(selected).to_contain_text(offered)
+        expect(selected.locator(".ace_completion-highlight")).to_have_text(offered[:3])
         page.keyboard.press("Enter")
     expect(page.locator(".editor .ace_line").nth(2)).to_have_text("ctx.monitor.warning source_package.WEIGHT")
     expect(page.locator("#problems")).to_contain_text("Line 3")
     expect(page.locator(".ace_gutter-cell.ace_error")).to_have_text("3")
+    page.keyboard.press("Control+a")
+    for line in ("# Check the amo", "# A sentence.", "x = 1."):
+        page.keyboard.type(line + "\n")
+    assert page.locator("#id_code").input_value() == "# Check the amo\n# A sentence.\nx = 1.\n"
 
 
 def test_leaving_with_unsaved_code_warns(page):

@@ -111,7 +111,7 @@ def test_a_formula_has_help_completion_and_its_error_at_its_position(page):
     page.get_by_label("Find a function").fill("toupper")
     page.locator("#functions").get_by_role("button").click()
     page.keyboard.type("CUSTOMER.")
-    expect(page.locator(".ace_autocomplete")).to_contain_text("city")
+    expect(page.locator(".ace_autocomplete:visible")).to_contain_text("city")
     page.keyboard.press("Enter")
     page.keyboard.press("End")
     page.keyboard.insert_text(" & STATOS")
