@@ -56,7 +56,7 @@ class Storage:
         with self.filesystem.open_output_stream(path, compression=None) as stream:
             stream.write(content)
         # Another writer may have made a folder and not synced it yet.
-        for entry in (path, *Path(path).parents):
+        for entry in (Path(path), *Path(path).parents):
             _sync(self.root / entry)
         return DataFile(path, rows, content.size, zlib.crc32(content))
 

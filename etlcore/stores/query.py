@@ -55,9 +55,10 @@ def _create_views(
     """Returns the files behind them."""
     taken = {name.casefold() for name in hidden}
     files: list[str] = []
-    for name, snapshot in stores.items():
+    for name in stores:
         for view, changes in ((name, False), (name + CHANGES_SUFFIX, True)):
             if view.casefold() not in taken and mentions(sql, view):
+                snapshot = stores[name]
                 database.execute(f"CREATE VIEW {quote(view)} AS {snapshot.select(database, changes)}")
                 parts = snapshot.change_parts if changes else snapshot.state.parts
                 files += (snapshot.storage.location(part.path) for part in parts)

@@ -14,6 +14,7 @@ from etlcore.stores.masks import read_masks
 from etlcore.stores.state import Part, TableFile
 
 ORDINAL = "__ordinal"  # A row's place among all rows of the listed files, from 1.
+_FILE_NUMBER = "file.file_index::BIGINT + 1"
 
 
 def select_parts(database: Database, storage: Storage, parts: Sequence[Part], structure: Structure) -> str:
@@ -46,11 +47,11 @@ def select_parts(database: Database, storage: Storage, parts: Sequence[Part], st
 
 def _is_visible(database: Database, parts: Sequence[Part], masks: Mapping[str, bytes]) -> str:
     if parts[0].mask:
-        bits = [masks[part.path] for part in parts]
-        variable = f"mask_{uuid4().hex}"
-        database.execute(f"SET VARIABLE {variable} = CAST(? AS BIT)", [b"".join(bits)])
-        start = for_each_file(accumulate((8 * len(mask) for mask in bits[:-1]), initial=0))
-        return f"get_bit(getvariable('{variable}'), ({start} + file.file_row_number)::INTEGER) = 0"
+        variable = f"masks_{uuid4().hex}"
+        database.execute(
+            f"SET VARIABLE {variable} = ?::BLOB[]::BIT[]", [[masks[part.path] for part in parts]]
+        )
+        return f"get_bit(getvariable('{variable}')[{_FILE_NUMBER}], file.file_row_number::INTEGER) = 0"
     if parts[0].hidden:
         return f"file.{REQUEST} IN {list(parts[0].requests)}"
     return "true"
@@ -77,7 +78,7 @@ def read_files(storage: Storage, files: Iterable[TableFile]) -> str:
 
 def for_each_file(numbers: Iterable[int]) -> str:
     """The number that belongs to the file that a row is read from."""
-    return f"({list(numbers)}::BIGINT[])[file.file_index::BIGINT + 1]"
+    return f"({list(numbers)}::BIGINT[])[{_FILE_NUMBER}]"
 
 
 def select_fields(layout: Mapping[str, str], structure: Structure) -> str:
