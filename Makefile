@@ -14,4 +14,5 @@ test: .venv/installed
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet -r requirements.txt
 	.venv/bin/python -m pip install --quiet --no-deps --editable .
+	.venv/bin/python -m compileall -q etlapp etlcore monitor routines
 	touch $@

@@ -18,6 +18,7 @@ def _embedded() -> dict[str, Any]:
     folder = settings.HOME / "broker"
     folder.mkdir(exist_ok=True)
     return {
+        "broker_url": "filesystem://localhost",
         "broker_transport": "etlapp.broker:Transport",
         "broker_transport_options": {"data_folder_in": str(folder), "data_folder_out": str(folder)},
         "worker_pool": "threads",

@@ -1,5 +1,6 @@
 """The entry point of `loadlight` and `manage.py`."""
 
+import gc
 import os
 import sys
 
@@ -15,8 +16,15 @@ USAGE_ERROR = 2
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
     try:
-        django.setup()
-        _dispatch(sys.argv[1:])
+        _set_up_django()
+    except LoadlightError as error:
+        sys.exit(str(error))
+    dispatch(sys.argv[1:])
+
+
+def dispatch(arguments: list[str]) -> None:
+    try:
+        _run(arguments)
         sys.stdout.flush()
     except LoadlightError as error:
         sys.exit(str(error))
@@ -29,7 +37,15 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _set_up_django() -> None:
+    # Imports make many objects and no garbage, so collecting during them only slows every command's start.
+    gc.disable()
+    django.setup()
+    gc.freeze()
+    gc.enable()
+
+
+def _run(arguments: list[str]) -> None:
     if arguments in ([], ["help"], ["--help"], ["-h"]):
         print(_overview())
     elif arguments == ["--version"]:

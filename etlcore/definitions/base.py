@@ -11,7 +11,7 @@ from pydantic import (
 
 
 class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     # The key that a bare text stands for, as `char(4)` does for `{type: char(4)}`.
     shorthand: ClassVar[str | None] = None

@@ -12,7 +12,6 @@ import sys
 import textwrap
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
 
 from etlapp import cli
 from tests.support.programs import wait_until
@@ -132,13 +131,11 @@ class InProcess(Commands):
         status, argv = 0, ["loadlight", *map(str, arguments)]
         out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
         with (
-            patch.object(sys, "argv", argv),
-            patch.dict(os.environ),
             redirect_stdout(out),
             redirect_stderr(err),
         ):
             try:
-                cli.main()
+                cli.dispatch(argv[1:])
             except SystemExit as stop:
                 status = stop.code
         if isinstance(status, str):

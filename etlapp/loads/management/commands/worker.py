@@ -2,9 +2,11 @@ import logging
 import os
 import threading
 import time
+import warnings
 from argparse import ArgumentParser
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready
 from django.db import Error as DatabaseError
 from django.db import connection
@@ -34,6 +36,8 @@ class Command(LoadlightCommand):
         connection.close()
         heartbeat = threading.Thread(target=_beat, args=[slots], name="heartbeat", daemon=True)
         worker_ready.connect(lambda **_: heartbeat.start(), weak=False)
+        # Celery's advice to root is about an option that this command does not have.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
         os.environ["CELERY_SKIP_CHECKS"] = "1"
         quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
         app.start(["--quiet", "worker", f"--concurrency={slots}", f"--hostname={os.getpid()}@%h", *quiet])
