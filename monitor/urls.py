@@ -1,6 +1,16 @@
 from django.urls import path
 
-from monitor.views import actions, loads, nodes, request_list, request_page, rows, store_contents, stores
+from monitor.views import (
+    actions,
+    errands,
+    loads,
+    nodes,
+    request_list,
+    request_page,
+    rows,
+    store_contents,
+    stores,
+)
 
 app_name = "monitor"
 urlpatterns = [
@@ -12,6 +22,7 @@ urlpatterns = [
     path("monitor/<int:number>/decide/", actions.decide, name="decide"),
     path("monitor/<int:number>/cancel/", actions.cancel, name="cancel"),
     path("monitor/<int:number>/restart/", actions.restart, name="restart"),
+    path("errands/<int:number>/", errands.errand_status, name="errand"),
     path("loads/", loads.load_list, name="loads"),
     path("loads/<str:name>/", loads.start_load, name="start"),
     path("stores/", stores.store_list, name="stores"),

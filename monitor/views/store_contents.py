@@ -1,3 +1,4 @@
+from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -55,6 +56,11 @@ def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:
     }
 
 
+def _column_names(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[str]:
+    """The record mode comes first, as it says how to read the rest of a row."""
+    return [*snapshot.extra_columns(view["changes"]).values(), *snapshot.structure.names]
+
+
 def _columns(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[dict[str, Any]]:
     order = "descending" if view["descending"] else "ascending"
     return [
@@ -65,7 +71,7 @@ def _columns(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[dict[str, An
             "filter": view["filters"].get(name, ""),
             "order": order if name == view["sort"] else "",
         }
-        for name in [*snapshot.structure.names, *snapshot.extra_columns(view["changes"]).values()]
+        for name in _column_names(snapshot, view)
     ]
 
 
@@ -74,6 +80,7 @@ def _page(snapshot: StoreSnapshot, view: dict[str, Any], number: int) -> dict[st
     page = Paginator(range(browsed.count), ROWS_ON_A_PAGE).get_page(number)
     if page.number != number:
         return _page(snapshot, view, page.number)
+    browsed = replace(browsed, rows=browsed.rows.select(_column_names(snapshot, view)))
     return {
         "page": page,
         "rows": grid.body_rows(browsed.rows, snapshot.structure),

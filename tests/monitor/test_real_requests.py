@@ -2,7 +2,6 @@
 
 import io
 import re
-from decimal import Decimal
 
 import pytest
 from django.conf import settings
@@ -76,7 +75,7 @@ def test_a_load_starts_on_its_own_file_or_an_upload_and_never_on_a_typed_path(ho
 
     assert home.query("SELECT ID FROM orders ORDER BY ID") == [("own",), ("sent",)]
     assert LoadRequest.objects.get(pk=run["request"]).file.startswith(str(settings.HOME / "uploads"))
-    assert f"Green {run['request']}" in table_rows(operator.get("/loads/"))[0]
+    assert f"Green #{run['request']}" in table_rows(operator.get("/loads/"))[0]
 
 
 def test_a_store_is_filtered_sorted_totalled_and_exported_exactly(home, operator):
@@ -107,8 +106,8 @@ def test_a_store_is_filtered_sorted_totalled_and_exported_exactly(home, operator
 def test_a_store_shows_its_changes_its_requests_and_who_uses_it(home, operator):
     home.run("load_orders", orders("a,10,50.00,EUR"))
     home.run("load_orders", orders("a,10,70.00,EUR"))
-    changes = [row.split()[2] for row in table_rows(operator.get("/stores/orders/changes/"))]
-    assert list(map(Decimal, changes)) == [50, -50, 70]
+    changes = table_rows(operator.get("/stores/orders/changes/"))
+    assert changes == ["N 1 a 10 50.00 EUR", "X 2 a 10 -50.00 EUR", "3 a 10 70.00 EUR"]
     assert len(table_rows(operator.get("/stores/orders/requests/"))) == 2
     assert "to_orders transformation writes it" in words(operator.get("/stores/orders/definition/"))
 

@@ -1,0 +1,17 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.cache import never_cache
+
+from etlapp.loads import errands, workers
+from etlapp.loads.models import Errand
+
+
+@never_cache
+def errand_status(request: HttpRequest, number: int) -> HttpResponse:
+    """What components/errand.html polls. A POST cancels the errand."""
+    errand = get_object_or_404(Errand, pk=number)
+    if request.method == "POST":
+        errands.cancel(errand, request.user.get_username())
+        errand.refresh_from_db()
+    lacks_workers = errand.is_open and not workers.alive()
+    return render(request, "components/errand.html", {"errand": errand, "lacks_workers": lacks_workers})
