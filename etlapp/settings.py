@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from pathlib import Path
 
@@ -9,6 +10,9 @@ env = environ.Env()
 
 HOME = open_home()
 DATA_ROOT = HOME / "data"
+# Where paths that are set in the browser may lead.
+_folders = env.str("LOADLIGHT_ALLOWED_FOLDERS", "").split(os.pathsep)
+ALLOWED_FOLDERS = [folder for folder in _folders if folder] or [HOME / "files"]
 
 # A wheel carries templates and static files inside the package; a checkout keeps them at its top.
 _PACKAGE = Path(__file__).resolve().parent

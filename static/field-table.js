@@ -1,0 +1,151 @@
+// The editable table of fields. Its text area holds the rows as JSON; the inputs have no names and are not sent.
+"use strict";
+
+class FieldTable {
+  constructor(root) {
+    this.root = root;
+    this.source = root.querySelector("[data-field-rows]");
+    this.body = root.querySelector("tbody");
+    this.search = root.querySelector("[type=search]");
+    this.columns = [...root.querySelectorAll("th[data-trait]")].map((th) => [th.dataset.trait, th.textContent]);
+    const { rows } = JSON.parse(this.source.value);
+    this.body.append(...(rows.length ? rows : [{}]).map((field) => this.rowFor(field)));
+    this.refresh();
+    this.body.addEventListener("input", ({ target }) => this.edit(target));
+    this.body.addEventListener("change", ({ target }) => target.dataset.trait === "name" && this.follow(target));
+    this.body.addEventListener("click", ({ target }) => this.press(target.closest("button")));
+    this.body.addEventListener("keydown", (event) => this.goDown(event));
+    this.body.addEventListener("paste", (event) => this.paste(event));
+    this.search.addEventListener("input", () => this.refresh());
+    this.search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+    root.querySelector("[data-add]").addEventListener("click", () => this.add().querySelector("input").focus());
+  }
+
+  get fields() {
+    return [...this.body.rows].map((row) => row.field);
+  }
+
+  rowFor(field) {
+    const row = Object.assign(document.createElement("tr"), { field, knownAs: field.name });
+    row.insertCell().className = "number";
+    for (const [trait, title] of this.columns) {
+      const cell = row.insertCell();
+      if (trait === "sample") Object.assign(cell, { className: "muted", textContent: field.sample ?? "" });
+      else cell.append(this.inputFor(field, trait, title));
+    }
+    row.insertCell().append(this.root.querySelector("template").content.cloneNode(true));
+    return row;
+  }
+
+  inputFor(field, trait, title) {
+    const input = document.createElement(trait === "key_figure" ? "select" : "input");
+    Object.assign(input, { ariaLabel: title, spellcheck: false }).dataset.trait = trait;
+    if (trait === "key") return Object.assign(input, { type: "checkbox", checked: Boolean(field.key) });
+    if (trait === "key_figure") input.append(new Option("If number", ""), new Option("Yes", true), new Option("No", false));
+    const list = `${this.source.id}-${["currency", "unit"].includes(trait) ? "fields" : trait}`;
+    // The list is attached only when it is wanted, as thousands of inputs with one slow the page down.
+    if (document.getElementById(list)) input.addEventListener("focus", () => input.setAttribute("list", list));
+    return Object.assign(input, { value: field[trait] ?? "" });
+  }
+
+  edit(input) {
+    this.take(input);
+    this.store();
+  }
+
+  take(input) {
+    const { field } = input.closest("tr");
+    const { trait } = input.dataset;
+    if (trait === "key") field.key = input.checked ? Math.max(0, ...this.fields.map(({ key }) => key ?? 0)) + 1 : 0;
+    else if (trait === "key_figure") field.key_figure = input.value ? input.value === "true" : null;
+    else field[trait] = input.value;
+  }
+
+  // Amounts and quantities keep their currency or unit when its field is renamed.
+  follow(input) {
+    const row = input.closest("tr");
+    for (const other of this.body.querySelectorAll("[data-trait=currency], [data-trait=unit]")) {
+      if (row.knownAs && other.value === row.knownAs) this.take(Object.assign(other, { value: input.value }));
+    }
+    row.knownAs = input.value;
+    this.store();
+    this.offerNames();
+  }
+
+  press(button) {
+    if (!button) return;
+    const row = button.closest("tr");
+    const [before, after] = [this.beside(row, -1), this.beside(row, 1)];
+    if (button.dataset.move === "-1") before && row.after(before);
+    else if (button.dataset.move === "1") after && row.before(after);
+    else {
+      ((after ?? before)?.querySelector("[data-remove]") ?? this.root.querySelector("[data-add]")).focus();
+      row.remove();
+    }
+    this.store();
+    this.refresh();
+  }
+
+  beside(row, step) {
+    const shown = [...this.body.rows].filter((each) => !each.hidden);
+    return shown[shown.indexOf(row) + step];
+  }
+
+  add() {
+    this.search.value = "";
+    const row = this.body.appendChild(this.rowFor({}));
+    this.refresh();
+    return row;
+  }
+
+  goDown(event) {
+    if (event.key !== "Enter" || !event.target.matches("input")) return;
+    event.preventDefault();
+    const row = event.target.closest("tr");
+    const next = this.beside(row, event.shiftKey ? -1 : 1);
+    if (next) next.querySelector(`[data-trait=${event.target.dataset.trait}]`).focus();
+    else if (!event.shiftKey && row.field.name) this.add().querySelector("input").focus();
+  }
+
+  paste(event) {
+    const text = event.clipboardData.getData("text").replace(/\r?\n$/, "");
+    if (!/[\t\n]/.test(text)) return;
+    event.preventDefault();
+    const textInputs = (row) => [...row.querySelectorAll("input:not([type=checkbox])")];
+    let row = event.target.closest("tr");
+    const first = textInputs(row).indexOf(event.target);
+    text.split(/\r?\n/).forEach((line, offset) => {
+      if (offset) row = this.beside(row, 1) ?? this.body.appendChild(this.rowFor({}));
+      const cells = line.split("\t");
+      textInputs(row).slice(first, first + cells.length).forEach((input, index) => this.take(Object.assign(input, { value: cells[index] })));
+    });
+    this.store();
+    this.refresh();
+  }
+
+  store() {
+    this.source.value = JSON.stringify({ rows: this.fields });
+    this.source.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  refresh() {
+    const wanted = this.search.value.toLowerCase();
+    const rows = [...this.body.rows];
+    rows.forEach((row, index) => {
+      row.cells[0].textContent = index + 1;
+      row.hidden = !["name", "label", "column"].some((trait) => (row.field[trait] ?? "").toLowerCase().includes(wanted));
+    });
+    const found = rows.filter((row) => !row.hidden).length;
+    this.root.querySelector("[data-count]").textContent = wanted ? `${found} of ${rows.length}` : rows.length;
+    this.offerNames();
+  }
+
+  offerNames() {
+    const names = this.fields.filter(({ name }) => name).map(({ name }) => new Option(name));
+    document.getElementById(`${this.source.id}-fields`).replaceChildren(...names);
+  }
+}
+
+htmx.onLoad((element) => {
+  for (const root of element.querySelectorAll("[data-field-table]")) root.table ??= new FieldTable(root);
+});
