@@ -69,6 +69,9 @@ class Workbench:
         within = ("rule_groups", group) if group else ("rules",)
         return (*self.definition.reference, *within, _key(rules_of(self.spec, group), field))
 
+    def field_path(self, field: str) -> tuple[str, ...]:
+        return (*(self.flow.find_structure(self.spec.target) or ()), "fields", field)
+
     def with_settings(self, **settings: Any) -> Self:
         return replace(self, draft=replace(self.draft, spec=self.spec.model_copy(update=settings)))
 
@@ -87,6 +90,16 @@ class Workbench:
         wanted = self.draft.target_changes | fields
         changes = {name: spec for name, spec in wanted.items() if spec != active.get(name)}
         return replace(self, draft=replace(self.draft, target_changes=changes))
+
+    def with_target_type(self, field: str, type_name: str) -> Self:
+        before = self.active.structure(self.spec.target).find(field)
+        if (
+            before and str(before.type) == type_name
+        ):  # Back to the active field, whose InfoObject may give it.
+            written = _structure_spec(self.active, self.spec.target).fields[before.name]
+        else:
+            written = self.target_spec.fields[field].model_copy(update={"type": type_name})
+        return self.with_target_fields({field: written})
 
     def with_group(self, group: str) -> Self:
         if not group or not group.isprintable() or "/" in group:

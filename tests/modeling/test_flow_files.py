@@ -47,13 +47,18 @@ def test_a_path_is_relative_to_the_flow_file_whatever_its_folder_is_called(apply
     assert glob.glob(active_flow().sources["order_file"].path) == [str(folder / "orders.csv")]  # noqa: PTH207
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_file_as_editors_save_it_gives_the_same_objects(apply, encoding, line_end):
-    text = SHOP.replace("Open", "Geöffnet für 5 €")
+    text = SHOP.replace("Open", "倔介姬淬倔介姬淬")
     apply(text)
     assert apply(text.replace("\n", line_end).encode(encoding)).activation.changed == []
-    assert active_flow().meanings["statuses"].values["010"] == "Geöffnet für 5 €"
+    assert active_flow().meanings["statuses"].values["010"] == "倔介姬淬倔介姬淬"
+
+
+def test_a_file_in_another_encoding_is_refused_at_the_line_that_shows_it(refused):
+    ((line, text),) = refused(SHOP.replace("Open", "Geöffnet").encode("cp1252"))
+    assert (line, "not UTF-8" in text) == (line_with(SHOP, "Open"), True)
 
 
 def test_aliases_merge_keys_and_empty_sections_are_read(apply):
@@ -109,6 +114,8 @@ def test_aliases_merge_keys_and_empty_sections_are_read(apply):
         ("      id: ID", "      id: !!python/name:os.sep ID", "!!", "no tags"),
         ("      id: ID", "      id: *ID", "*ID", "alias"),
         ("loads:", "---\nloads:", "loads:", "one YAML document"),
+        ("format: 1", "format:\xa01", "\xa0", "no-break space"),
+        ("format: 1", "```yaml\nformat: 1", "```", "Markdown fence"),
         ("format: 1", "format: 2", "format: 2", "later Loadlight"),
         ("format: 1\n", "", "meanings", '"format" is missing'),
     ],

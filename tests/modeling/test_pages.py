@@ -229,3 +229,13 @@ def test_users_text_stays_text(client, shop, apply):
         page = client.get(address).text
         assert markup not in page
         assert "&lt;/script&gt;&lt;b&gt;" in page
+
+
+def test_a_type_that_the_stored_data_forbids_shows_at_its_rule_and_can_be_taken_back(client, shop, apply):
+    apply(shop.replace("note: char(40)", "note: {infoobject: customer}"))
+    Definition.objects.filter(name="orders").update(holds_data=True)
+    address = f"{PAGE}rule/?field=note"
+    submit(client, address, shown_type="initial", target_type="char(2)")
+    assert "holds data" in client.get(address).text
+    submit(client, address, shown_type="initial", target_type="char(6)")
+    assert bench().draft.target_changes == {}

@@ -1,5 +1,6 @@
 """YAML as a tree of texts, lists and mappings that remember their lines."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -76,6 +77,12 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> Unreadab
     indentation = lines[index][: -len(lines[index].lstrip()) or None]
     if "\t" in indentation:
         return UnreadableError(index + 1, "This line is indented with a tab. Indent with spaces.")
+    if lines[index].startswith("```"):
+        return UnreadableError(index + 1, "This is a Markdown fence. Remove it, and the one that closes it.")
+    # The parser notices a key that lacks its plain blank only in the line after it.
+    for near in range(max(index - 2, 0), index + 1):
+        if re.search(r"^ *\xa0|:\xa0", lines[near]):
+            return UnreadableError(near + 1, "This line has a no-break space. Type a plain one in its place.")
     if "nesting depth" in (error.problem or ""):  # The parser looks ahead, and may meet its own limit first.
         return UnreadableError(index + 1, _TOO_DEEP)
     cause = " ".join(filter(None, (error.problem, error.context)))

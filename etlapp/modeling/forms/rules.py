@@ -76,11 +76,8 @@ class RuleForm(forms.Form):
 
     def result(self, group: str) -> Workbench:
         bench = self.bench.with_rule(group, self.field.name, self.rule())
-        new_type = self.cleaned_data.get("target_type", str(self.field.type))
-        if new_type == str(self.field.type):
-            return bench
-        written = bench.target_spec.fields[self.field.name]
-        return bench.with_target_fields({self.field.name: written.model_copy(update={"type": new_type})})
+        new_type = self.cleaned_data.get("target_type")
+        return bench.with_target_type(self.field.name, new_type) if new_type else bench
 
     def own_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self.fields if name not in COMMON]

@@ -49,7 +49,7 @@ def rule_rows(bench: Workbench, group: str, problems: list[Problem]) -> Iterator
         row.is_changed = own != find_rule(active, group, name) or name in bench.draft.target_changes
         if rule := own or bench.rule("", name):
             row.is_inherited = own is None
-            row.tone = _tone(bench.rule_path(group if own else "", name), problems)
+            row.tone = _tone([bench.rule_path(group if own else "", name), bench.field_path(name)], problems)
             _describe(row, bench, rule)
         elif name.casefold() in map(str.casefold, bench.spec.end_routine_fields):
             row.rule_type = "End routine"
@@ -90,6 +90,6 @@ def _aggregation(bench: Workbench, field: Field, rule: Rule | None) -> str:
     return AGGREGATIONS[stated or default_aggregation(bench.flow, bench.spec.target, field)]
 
 
-def _tone(path: tuple[str, ...], problems: list[Problem]) -> str:
-    own = within(path, problems)
+def _tone(paths: list[tuple[str, ...]], problems: list[Problem]) -> str:
+    own = [problem for path in paths for problem in within(path, problems)]
     return "" if not own else "yellow" if all(problem.is_warning for problem in own) else "red"

@@ -41,6 +41,9 @@ class Panel:
         path = bench.rule_path(group, name)
         editors = {path: f"id_{form.key}"} if isinstance(form, FormulaForm | FieldRoutineForm) else {}
         own = shown(within(path, problems), bench.definition.reference, editors, here=path)
+        own += shown(
+            within(bench.field_path(name), problems), bench.definition.reference, here=bench.field_path(name)
+        )
         return cls(bench, group, name, form, Feedback(fingerprint(_as_text(bench, group, name)), own))
 
     @property

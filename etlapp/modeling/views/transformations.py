@@ -22,7 +22,7 @@ from etlcore.transform.proposals import Proposal, propose
 from routines.assistance import python_words
 
 _PAGE_SIZE = 100
-_SENTENCES_SHOWN = 12
+_SENTENCES_SHOWN = 6
 
 
 def transformation_list(request: HttpRequest) -> HttpResponse:
