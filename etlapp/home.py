@@ -17,7 +17,6 @@ def open_home() -> Path:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         found = _written_once(home / "format", str(FORMAT))
-        (home / "data").mkdir(exist_ok=True)
     except OSError as error:
         raise LoadlightError(
             f"{home} cannot be used: {error.strerror}. Set LOADLIGHT_HOME to a folder that you can write to."
@@ -26,11 +25,21 @@ def open_home() -> Path:
         raise LoadlightError(
             f"{home} has format {found}, and this version reads format {FORMAT}. Install a newer Loadlight."
         )
+    (home / "data").mkdir(exist_ok=True)
     return home
 
 
 def secret_key(home: Path) -> str:
     return _written_once(home / "secret_key", secrets.token_urlsafe(48))
+
+
+def password_key(home: Path) -> str:
+    """Encrypts the connections' passwords: 32 bytes in Base64."""
+    return _written_once(home / "password_key", f"{secrets.token_urlsafe(32)}=")
+
+
+def identity(home: Path) -> str:
+    return _written_once(home / "identity", secrets.token_hex(8))
 
 
 def _written_once(path: Path, text: str) -> str:

@@ -29,6 +29,12 @@ def current(request: LoadRequest) -> dict[str, Any] | None:
     return _moves(request).values_list("value", flat=True).last()
 
 
+def reached(request: LoadRequest) -> dict[str, Any] | None:
+    """The load's pointer, even for a repeat, which starts before it."""
+    moves = moves_in_force(request.load, route_of(request.plan.flow, request.load_name))
+    return moves.values_list("value", flat=True).last()
+
+
 def move(request: LoadRequest) -> None:
     """Call it in the transaction that turns the request green."""
     if request.load and request.pointer_after:
@@ -38,4 +44,6 @@ def move(request: LoadRequest) -> None:
 
 
 def _moves(request: LoadRequest) -> QuerySet[PointerMove]:
-    return moves_in_force(request.load, route_of(request.plan.flow, request.load_name))
+    """Those on which the request builds."""
+    moves = moves_in_force(request.load, route_of(request.plan.flow, request.load_name))
+    return moves.filter(request__lt=request.repeats_id) if request.repeats_id else moves

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Max
 
 from etlapp.modeling.catalog import active_flow, active_versions, flow_of, users_of
+from etlapp.modeling.connections import check_addresses, keep_passwords
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, same_content, save_draft, set_draft_aside
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.locking import locked_catalog
@@ -31,6 +32,7 @@ def check_changes(changes: Flow, builtin: bool = False) -> list[Problem]:
     after = before.overlaid(changes)
     affected = _affected(changes, versions)
     problems = [*_redefinitions(changes, versions, builtin), *check_flow(after, only=affected)]
+    problems += check_addresses(changes, before)
     faulty = {problem.path[:2] for problem in problems if not problem.is_warning}
     for reference in affected:
         holds_data = reference in versions and versions[reference].definition.holds_data
@@ -67,6 +69,7 @@ def activate_flow(
                 problems.append(_replaced_draft_warning(definition))
             changed.append(_freeze(definition, Draft(spec), _needs(after, reference), user))
         _refresh_needs(changed, versions, after)
+        keep_passwords(flow)
     return Activation(changed, unchanged, problems)
 
 

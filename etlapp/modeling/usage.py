@@ -41,4 +41,5 @@ def delete_definition(definition: Definition, user: str) -> None:
             )
         definition.active = None
         definition.replaced_drafts.all().delete()
+        definition.passwords.all().delete()
         discard_draft(definition, user)

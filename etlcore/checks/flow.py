@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from etlcore.checks.databases import check_connection, check_database_source
+from etlcore.checks.deltas import check_delta_load
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow, until_broken
 from etlcore.checks.loads import check_load
 from etlcore.checks.names import check_object_name
@@ -15,6 +17,7 @@ from etlcore.checks.structures import (
 )
 from etlcore.checks.transformations import check_transformation
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.destinations.checks import check_destination
 from etlcore.errors import Problem
 from etlcore.formulas.checks import check_conversion, check_meaning
 from etlcore.formulas.compiler import FormulaError
@@ -57,7 +60,7 @@ class _Checker:
 
     def review(self, load: str) -> list[Problem]:
         try:
-            return review_load(self._flow, load)
+            return [*check_delta_load(self._flow, load), *review_load(self._flow, load)]
         except (BrokenNeed, FormulaError):  # The fault lies in something that a transformation needs.
             return []
 
@@ -71,6 +74,8 @@ class _Checker:
     def _check(self, reference: Reference) -> Iterator[Problem]:
         flow, name = self._flow, reference.name
         match reference.kind:
+            case "connections":
+                yield from check_connection(flow, name)
             case "meanings":
                 yield from _check_meaning(flow, name)
             case "conversions":
@@ -132,8 +137,14 @@ def _check_structure(flow: Flow, reference: Reference) -> Iterator[Problem]:
     yield from check_written_fields(flow, reference)
     if reference.kind == "sources":
         yield from check_source(flow, reference.name)
+        if (code := getattr(flow.get(reference), "extractor", None)) is not None:
+            yield from check_code((*reference, "extractor"), code, "extract", flow)
     if shape or flow.find_structure(reference.name) != reference:
         return
     yield from check_resolved_fields(flow, reference)
+    if reference.kind == "sources":
+        yield from check_database_source(flow, reference.name)
     if reference.kind == "stores":
         yield from check_store(flow, reference.name)
+    elif reference.kind == "destinations":
+        yield from check_destination(flow, reference.name)

@@ -12,6 +12,7 @@ MAX_NAME_LENGTH = 100
 Path = tuple[str | int, ...]
 
 NOUNS = {
+    "connections": "connection",
     "meanings": "meaning",
     "conversions": "conversion routine",
     "infoobjects": "InfoObject",
@@ -19,6 +20,7 @@ NOUNS = {
     "sources": "source",
     "infosources": "InfoSource",
     "stores": "store",
+    "destinations": "destination",
     "transformations": "transformation",
     "loads": "load",
 }

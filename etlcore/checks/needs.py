@@ -41,7 +41,11 @@ def _named(flow: Flow, reference: Reference) -> Iterator[Reference]:
             yield from _named_by_transformation(flow, reference.name)
         case "loads":
             yield from (Reference("transformations", name) for name in spec.transformation)
+        case "connections":
+            return
         case _:
+            yield Reference("connections", getattr(spec, "connection", ""))
+            yield from code_needs(getattr(spec, "extractor", ""), flow)
             for field in spec.fields.values():
                 yield Reference("infoobjects", field.infoobject)
                 yield from _named_by_traits(flow, field)

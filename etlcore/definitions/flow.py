@@ -2,16 +2,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from etlcore.definitions.base import Spec
+from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
 from etlcore.definitions.fields import FieldSpec, FieldTraits, InfoObject
 from etlcore.definitions.loads import Load
 from etlcore.definitions.sources import Source
-from etlcore.definitions.targets import InfoSource, Store
+from etlcore.definitions.targets import Destination, InfoSource, Store
 from etlcore.definitions.transformations import Library, Transformation
 from etlcore.fields import Field, FieldType, Structure
 
 # These share one set of names, as a transformation names its source and target without their kind.
-STRUCTURE_KINDS = ("sources", "infosources", "stores")
+STRUCTURE_KINDS = ("sources", "infosources", "stores", "destinations")
 
 
 class Reference(NamedTuple):
@@ -22,6 +23,7 @@ class Reference(NamedTuple):
 class Flow(Spec):
     """Any set of objects: a flow file, all that is active, or the plan that a request runs."""
 
+    connections: dict[str, Connection] = {}
     meanings: dict[str, Meaning] = {}
     conversions: dict[str, Conversion] = {}
     infoobjects: dict[str, InfoObject] = {}
@@ -29,6 +31,7 @@ class Flow(Spec):
     sources: dict[str, Source] = {}
     infosources: dict[str, InfoSource] = {}
     stores: dict[str, Store] = {}
+    destinations: dict[str, Destination] = {}
     transformations: dict[str, Transformation] = {}
     loads: dict[str, Load] = {}
 
@@ -45,6 +48,9 @@ class Flow(Spec):
         """The names of a load's source and target."""
         names = self.loads[load].transformation
         return self.transformations[names[0]].source, self.transformations[names[-1]].target
+
+    def target(self, name: str) -> Store | Destination:
+        return self.stores[name] if name in self.stores else self.destinations[name]
 
     def find_structure(self, name: str) -> Reference | None:
         return next((Reference(kind, name) for kind in STRUCTURE_KINDS if name in getattr(self, kind)), None)

@@ -1,6 +1,8 @@
-from typing import Literal
+from typing import Annotated, Literal
 
-from etlcore.definitions.base import Spec
+from pydantic import Field
+
+from etlcore.definitions.base import Names, Spec
 from etlcore.definitions.fields import FieldSpec
 
 
@@ -17,4 +19,39 @@ class FileSource(Spec):
     fields: dict[str, FieldSpec]
 
 
-Source = FileSource
+Interval = Annotated[int, Field(ge=0, le=10**18)]
+
+
+class Delta(Spec):
+    type: Literal["date", "timestamp", "number", "trigger"]
+    field: str = ""
+    # Days, seconds or a count. None is the safe default for each load's target.
+    lower: Interval | None = None
+    upper: Interval | None = None
+    image: Literal["new_status", "additive"] = "new_status"
+    clock: Literal["local", "utc"] | None = None  # By which a column without a time zone is filled.
+    read_deleted: bool = False
+
+
+class SqlSource(Spec):
+    type: Literal["sql"]
+    connection: str
+    table: str = ""
+    query: str = ""
+    key: Names = ()
+    delta: Delta | None = None
+    record_mode: str = ""
+    fields: dict[str, FieldSpec]
+
+
+class PythonSource(Spec):
+    type: Literal["python"]
+    connection: str = ""
+    key: Names = ()
+    delta: Delta | None = None
+    record_mode: str = ""
+    fields: dict[str, FieldSpec]
+    extractor: str
+
+
+Source = Annotated[FileSource | SqlSource | PythonSource, Field(discriminator="type")]

@@ -1,16 +1,18 @@
 """What every kind of source is asked for, and how it answers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow as pa
 
+from etlcore.databases.connections import Database
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
 from etlcore.fields import Structure
 from etlcore.messages import MessageLog
+from etlcore.stores.snapshot import StoreSnapshot
 
 # Plain JSON. Its "label" is what pages and commands show of it.
 Pointer = dict[str, Any]
@@ -25,6 +27,13 @@ class Order:
     pointers: Sequence[Pointer] = ()  # Where earlier deltas left off. The last is the load's pointer.
     file: Path | None = None  # Read in place of the source's path.
     accumulates: bool = False  # The target sums or appends, so a row that is read again counts twice.
+    database: Database | None = None  # The source's connection, if it has one.
+    reached: Pointer | None = None  # A repeat starts before the load's pointer, which is then this.
+    # Of all loads of this source, those from which a delta may still start. None keeps all of a trigger log.
+    needed_pointers: Sequence[Pointer] | None = None
+    is_trial: bool = False  # Nothing may be written to the source's database.
+    request: int = 0
+    stores: Mapping[str, StoreSnapshot] = field(default_factory=dict)  # What an extractor may look up.
 
     @property
     def structure(self) -> Structure:

@@ -11,7 +11,9 @@ from etlcore.sources.notation.dates import date_patterns
 
 
 def check_source(flow: Flow, name: str) -> list[Problem]:
-    return [Problem(("sources", name, *keys), text) for keys, text in _file_faults(flow.sources[name])]
+    source = flow.sources[name]
+    faults = _file_faults(source) if source.type == "file" else ()
+    return [Problem(("sources", name, *keys), text) for keys, text in faults]
 
 
 def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:

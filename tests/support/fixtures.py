@@ -9,7 +9,7 @@ from etlapp.loads.models import Worker
 from etlapp.loads.supervisor import supervised
 from tests.support.installation import InProcess, Installation
 from tests.support.programs import require, wait_until
-from tests.support.servers import Postgres, Redis
+from tests.support.servers import MariaDB, Postgres, Redis
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +56,21 @@ def server(tmp_path_factory):
 def postgres():
     with Postgres() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with MariaDB() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+def database_url(request, tmp_path):
+    """An empty database of each kind in turn."""
+    if request.param == "sqlite":
+        (tmp_path / "other.db").touch()
+        return f"sqlite:///{tmp_path / 'other.db'}"
+    return request.getfixturevalue(request.param).new_database()
 
 
 @pytest.fixture

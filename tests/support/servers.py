@@ -1,4 +1,4 @@
-"""Real Redis and PostgreSQL servers on free loopback ports."""
+"""Real Redis, PostgreSQL and MariaDB servers on free loopback ports."""
 
 import itertools
 import os
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import psycopg
+import pymysql
 import redis
 
 from tests.support.programs import free_port, require, wait_until
@@ -88,5 +89,42 @@ class Postgres(Server):
         try:
             psycopg.connect(self.url()).close()
         except psycopg.OperationalError:
+            return False
+        return True
+
+
+class MariaDB(Server):
+    def __init__(self):
+        install = require("mariadb-install-db")
+        super().__init__(user="mysql")
+        self.numbers = itertools.count(1)
+        self.options = [
+            "--no-defaults",
+            f"--datadir={self.folder}/data",
+            "--innodb-log-file-size=8M",
+            "--innodb-flush-log-at-trx-commit=0",
+        ]
+        self.call(install, *self.options, "--auth-root-authentication-method=normal", "--skip-test-db")
+
+    def url(self, database="mysql"):
+        return f"mariadb://root@127.0.0.1:{self.port}/{database}"
+
+    def connect(self):
+        return pymysql.connect(host="127.0.0.1", port=self.port, user="root", autocommit=True)
+
+    def new_database(self):
+        name = f"test_{next(self.numbers)}"
+        with self.connect() as connection:
+            connection.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        return self.url(name)
+
+    def command(self):
+        address = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket"]
+        return [require("mariadbd"), *self.options, *address, "--skip-name-resolve"]
+
+    def answers(self):
+        try:
+            self.connect().close()
+        except pymysql.OperationalError:
             return False
         return True

@@ -12,8 +12,9 @@ from etlapp.loads import pointers, stack
 from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import Snapshots
+from etlapp.modeling.connections import database_of
 from etlcore.extraction.order import Order, Reader, Scope
-from etlcore.extraction.readers import reader_for
+from etlcore.extraction.readers import WithoutData, reader_for
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.settlement.effect import effect_of
 from etlcore.stores.state import ChangeLog
@@ -24,19 +25,24 @@ NO_CHANGES = MessageKind("I", "DELTA", 6)
 def reader_of(request: LoadRequest) -> Reader:
     if request.mode == REPOST:
         return StackReader(request)
-    if request.source_store_id:
-        return StoreReader(request)
+    reader = StoreReader(request) if request.source_store_id else reader_for(_order_of(request))
+    return WithoutData(reader) if request.is_without_data else reader
+
+
+def _order_of(request: LoadRequest) -> Order:
     flow, is_delta = request.plan.flow, request.mode == "delta"
-    order = Order(
+    after_init = "repeat" if request.repeats_id else "delta"
+    return Order(
         flow,
         request.settings,
         request.source_name,
-        update_mode=("delta" if request.pointer_before else "init") if is_delta else "full",
+        update_mode=(after_init if request.pointer_before else "init") if is_delta else "full",
         pointers=pointers.history(request) if is_delta else (),
         file=Path(request.file) if request.file else None,
         accumulates=effect_of(flow, request.load_name).accumulates,
+        database=database_of(flow, flow.sources[request.source_name]),
+        reached=pointers.reached(request) if request.repeats_id else None,
     )
-    return reader_for(order)
 
 
 def activations_after(store_id: int | None, version: int) -> QuerySet[StoreVersion]:

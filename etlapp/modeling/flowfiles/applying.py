@@ -1,19 +1,20 @@
 """Reading a flow file, and activating its objects or listing every problem with its line."""
 
 import glob
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from etlapp.modeling.activation import Activation, activate_flow, check_changes
 from etlapp.modeling.flowfiles.exporting import FORMAT
 from etlapp.modeling.flowfiles.locating import line_of
 from etlapp.modeling.flowfiles.nodes import Finding, Node, UnreadableError, parse
 from etlapp.modeling.flowfiles.schema import Objects, read_objects
+from etlcore.databases.urls import relative_to
 from etlcore.definitions.flow import Flow
+from etlcore.destinations.paths import anchored
 from etlcore.errors import DefinitionError, LoadlightError, Problem
 
 MAX_BYTES = 20_000_000
@@ -43,6 +44,7 @@ def apply_file(path: Path, user: str) -> Applied:
     lines = text.split("\n")
     objects = read_objects(settings)
     flow = _with_absolute_paths(objects.flow, path.absolute().parent)
+    flow = _with_absolute_destinations(flow, path.absolute().parent)
 
     def located(problems: Iterable[Problem]) -> list[Finding]:
         return [_finding(problem, line_of(problem, root, lines), flow) for problem in problems]
@@ -65,11 +67,13 @@ def _read_text(path: Path) -> str:
         raise UnreadableError(None, f"{error.strerror}. Give the path of a flow file.") from error
     if len(data) > MAX_BYTES:
         raise UnreadableError(None, f"A flow file has at most {MAX_BYTES:,} bytes. Split it into several.")
-    # Code looks like noise to the library, so no amount of that may count against an encoding.
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if decoded is None:
-        raise UnreadableError(None, "This is not a text file. Save it as UTF-8.")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        # YAML has JSON's encodings. Guessing among more of them would garble some valid UTF-8 without a word.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UnreadableError(line, "This line is not UTF-8. Save the file in that encoding.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _top_level(root: Node, findings: list[Finding]) -> dict[str, Node]:
@@ -95,7 +99,20 @@ def _with_absolute_paths(flow: Flow, folder: Path) -> Flow:
         for name, source in flow.sources.items()
         if getattr(source, "path", "")
     }
-    return flow.model_copy(update={"sources": flow.sources | sources})
+    connections = {
+        name: connection.model_copy(update={"url": relative_to(connection.url, folder.resolve())})
+        for name, connection in flow.connections.items()
+    }
+    return flow.model_copy(update={"sources": flow.sources | sources, "connections": connections})
+
+
+def _with_absolute_destinations(flow: Flow, folder: Path) -> Flow:
+    files = {
+        name: destination.model_copy(update={"path": anchored(destination.path, folder.resolve())})
+        for name, destination in flow.destinations.items()
+        if destination.type == "file" and destination.path
+    }
+    return flow.model_copy(update={"destinations": flow.destinations | files})
 
 
 def _stands_alone(problem: Problem, objects: Objects) -> bool:

@@ -18,6 +18,7 @@ _WANTED = {
     "string_type": "text. If it starts with a bracket or a brace, write it in quotes",
     "dict_type": 'keys with values, as "name: value" on indented lines',
     "model_type": 'keys with values, as "name: value" on indented lines',
+    "model_attributes_type": 'keys with values, as "name: value" on indented lines',
     "tuple_type": "a list, as [a, b]",
     "int_parsing": "a whole number in plain digits",
     "int_type": "a whole number",
@@ -75,7 +76,7 @@ def _place(detail: ErrorDetails, content: Any) -> Path:
         ):
             place.append(key)
             content = content[key]  # type: ignore[index]
-    return tuple(place)
+    return (*place, "type") if detail["type"] == "union_tag_invalid" else tuple(place)
 
 
 def _explained(detail: ErrorDetails) -> str:
@@ -85,6 +86,14 @@ def _explained(detail: ErrorDetails) -> str:
         return f'"{detail["loc"][-1]}" is missing. Add it.'
     if kind == "value_error":
         return str(context["error"])
+    if kind == "union_tag_not_found":
+        return '"type" is missing. Add it.'
+    if kind == "union_tag_invalid":
+        choices = context["expected_tags"].split("'")[1::2]
+        listed = ", ".join(f'"{choice}"' for choice in choices)
+        return f'"{context["tag"][:100]}" is not one of {listed}.{suggestion(context["tag"], choices)}'
+    if kind == "extra_forbidden":
+        return f'"{detail["loc"][-1]}" does not go with the type "{detail["loc"][0]}". Remove it.'
     if kind == "literal_error":
         choices = context["expected"].split("'")[1::2]
         listed = ", ".join(f'"{choice}"' for choice in choices)

@@ -1,4 +1,5 @@
 from etlapp.modeling.models.definitions import CatalogLock, Definition, ReplacedDraft, Version
+from etlapp.modeling.models.passwords import StoredPassword
 from etlapp.modeling.models.transformations import RoutineDraft, RuleDraft, TransformationDraft
 
 __all__ = [
@@ -7,6 +8,7 @@ __all__ = [
     "ReplacedDraft",
     "RoutineDraft",
     "RuleDraft",
+    "StoredPassword",
     "TransformationDraft",
     "Version",
 ]

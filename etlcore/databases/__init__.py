@@ -1,0 +1,1 @@
+"""Other people's databases: reaching them, reading them, and following their changes."""
