@@ -43,11 +43,20 @@ def write_workbook(file: IO[bytes], schema: pa.Schema, tables: Iterable[pa.Table
         sheet.set_column(0, len(schema) - 1, 14)
         bold = book.add_format({"bold": True})
         for column, name in enumerate(schema.names):
-            sheet.write_string(0, column, name, bold)
+            _write(sheet, 0, column, name, bold)
         for number, row in enumerate(_rows(tables), 1):
             for column, value in enumerate(map(_cell, row)):
-                write = sheet.write_string if isinstance(value, str) else sheet.write
-                write(number, column, value)
+                _write(sheet, number, column, value)
+
+
+def _write(sheet: Any, row: int, column: int, value: Any, *style: Any) -> None:
+    if not isinstance(value, str):
+        sheet.write(row, column, value)
+    elif value.startswith("<r>") and value.endswith("</r>"):
+        # XlsxWriter takes such a text for its own markup, and would not escape it.
+        sheet.write_rich_string(row, column, value[0], value[1], value[2:], *style)
+    else:
+        sheet.write_string(row, column, value, *style)
 
 
 def _rows(tables: Iterable[pa.Table]) -> Iterator[tuple[Any, ...]]:
