@@ -27,15 +27,15 @@ def dispatch(request_id: int) -> None:
     unsent = [pk for pk, sent_at in waiting.values_list("pk", "sent_at")[:ahead] if sent_at is None]
     if unsent:
         Job.objects.filter(pk__in=unsent).update(sent_at=timezone.now())
-        transaction.on_commit(partial(_send, unsent))
+        transaction.on_commit(partial(send, TASK_NAME, unsent))
 
 
-def _send(job_ids: list[int]) -> None:
+def send(task: str, ids: list[int]) -> None:
     # Celery takes a tenth of a second to import, which commands that send nothing need not pay.
     from etlapp.celery import app
 
     try:
-        for job_id in job_ids:
-            app.send_task(TASK_NAME, [job_id], retry=False, ignore_result=True)
+        for each in ids:
+            app.send_task(task, [each], retry=False, ignore_result=True)
     except Exception as error:
         logger.warning("The broker took no message (%s). The sweeper will send it again.", error)

@@ -5,9 +5,10 @@ import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 from uuid import uuid4
 
 from django.db import Error as DatabaseError
@@ -53,33 +54,39 @@ class Lease:
                 self._held().delete()
             yield LoadRequest.objects.get(pk=self.job.request_id)
 
-    @contextmanager
-    def renewed(self) -> Iterator[None]:
-        is_over = threading.Event()
-        keeper = threading.Thread(target=self._keep, args=[is_over], name="lease", daemon=True)
-        keeper.start()
-        try:
-            yield
-        finally:
-            is_over.set()
-            keeper.join()
-
-    def _keep(self, is_over: threading.Event) -> None:
-        while not is_over.wait(RENEWAL_SECONDS):
-            try:
-                with exclusive():
-                    is_held = self._held().update(lease_until=timezone.now() + LEASE)
-            except DatabaseError as error:
-                logger.warning("The lease on %s was not renewed: %s", self.job, error)
-                connection.close()
-                continue
-            if not is_held:
-                self.on_loss()
-                break
-        connection.close()
+    def renewed(self) -> AbstractContextManager[None]:
+        return renewing(self._held(), lambda: self.on_loss())
 
     def _held(self) -> QuerySet[Job]:
         return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, lease_until__isnull=False)
+
+
+@contextmanager
+def renewing(held: QuerySet[Any], on_loss: Callable[[], None]) -> Iterator[None]:
+    """Keeps extending the lease of the row that `held` selects, and says when there is none any more."""
+    is_over = threading.Event()
+    keeper = threading.Thread(target=_keep, args=[held, on_loss, is_over], name="lease", daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        keeper.join()
+
+
+def _keep(held: QuerySet[Any], on_loss: Callable[[], None], is_over: threading.Event) -> None:
+    while not is_over.wait(RENEWAL_SECONDS):
+        try:
+            with exclusive():
+                is_held = held.update(lease_until=timezone.now() + LEASE)
+        except DatabaseError as error:
+            logger.warning("A lease was not renewed: %s", error)
+            connection.close()
+            continue
+        if not is_held:
+            on_loss()
+            break
+    connection.close()
 
 
 def claim(job_id: int) -> Lease | None:

@@ -9,7 +9,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
 
-from etlapp.loads import workers
+from etlapp.loads import errands, workers
 from etlapp.loads.dispatch import dispatch
 from etlapp.loads.failures import fail_job
 from etlapp.loads.locking import exclusive
@@ -38,6 +38,7 @@ def sweep_until(is_stopped: threading.Event) -> None:
 
 def sweep() -> None:
     workers.forget_silent()
+    errands.sweep(resend_before=timezone.now() - RESEND_AFTER)
     if not Job.objects.exists():
         return
     with exclusive():

@@ -1,18 +1,18 @@
-"""The Celery task: one message, one job."""
+"""The Celery tasks: one message, one job or errand."""
 
 import logging
 
 from django.db import Error as DatabaseError
 
 from etlapp.celery import app
-from etlapp.loads import packages, states
+from etlapp.loads import errands, packages, states
 from etlapp.loads.dispatch import TASK_NAME, dispatch
 from etlapp.loads.failures import fail_job
 from etlapp.loads.leases import Lease, LeaseLostError, claim
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job
 from etlapp.loads.work.extraction import extract
-from etlapp.loads.work.publication import activate_loaded, publish
+from etlapp.loads.work.publication import activate_loaded, publish, verify
 from etlapp.loads.work.transformation import transform
 from etlcore.messages import Message, MessageError, MessageKind
 
@@ -24,6 +24,7 @@ _WORK = {
     Job.Kind.PACKAGE: transform,
     Job.Kind.PUBLISH: publish,
     Job.Kind.ACTIVATE: activate_loaded,
+    Job.Kind.VERIFY: verify,
 }
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,11 @@ def run_job(job_id: int) -> None:
                 _work_or_fail(lease)
         except LeaseLostError:
             logger.info("Gave up %s.", lease.job)
+
+
+@app.task(name=errands.ERRAND_TASK)
+def run_errand(errand_id: int) -> None:
+    errands.perform(errand_id)
 
 
 def _begin(job_id: int) -> Lease | None:

@@ -7,13 +7,14 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from django.db.models import Q, QuerySet
 
-from etlapp.loads import reports, workers
-from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads import errands, reports, workers
+from etlapp.loads.models import Errand, Light, LoadRequest
 from etlapp.loads.supervisor import supervised
+from etlcore.errors import LoadlightError
 
 POLL_SECONDS = 0.05
 MESSAGES_OF_A_KIND = 10
@@ -64,15 +65,41 @@ def follow(request: LoadRequest, with_successors: bool = False) -> None:
 
 
 def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
-    with ExitStack() as stack:
-        show_progress = stack.enter_context(_progress_bar())
-        has_own_worker = False
+    with _progress_bar() as show_progress, _worker_on_demand() as ensure_worker:
         while current := awaited.order_by("pk").first():
+            ensure_worker()
+            show_progress(current)
+            _pause(current)
+
+
+def result_of(errand: Errand) -> Any:
+    """Waits for the errand, and starts a worker for that long if there is none. Ctrl+C cancels it."""
+    with _worker_on_demand() as ensure_worker:
+        try:
+            while errand.is_open:
+                ensure_worker()
+                time.sleep(POLL_SECONDS)
+                errand.refresh_from_db(fields=["ended_at"])
+        except KeyboardInterrupt:
+            errands.cancel(errand, user_name())
+    errand.refresh_from_db()
+    if errand.error:
+        raise LoadlightError(errand.error)
+    return errand.result
+
+
+@contextmanager
+def _worker_on_demand() -> Iterator[Callable[[], None]]:
+    with ExitStack() as stack:
+        has_own_worker = False
+
+        def ensure_worker() -> None:
+            nonlocal has_own_worker
             if not has_own_worker and not workers.alive():
                 stack.enter_context(supervised([["worker"]]))
                 has_own_worker = True
-            show_progress(current)
-            _pause(current)
+
+        yield ensure_worker
 
 
 def _pause(request: LoadRequest) -> None:
