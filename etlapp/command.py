@@ -6,6 +6,7 @@ from django.core.management import BaseCommand, call_command
 class LoadlightCommand(BaseCommand):
     """A command that sets up the home on first use. A LoadlightError ends it with exit status 1."""
 
+    sets_up_home = True
     # The checks would import every page, and with them the engine's heavy libraries.
     requires_system_checks = []
     suppressed_base_arguments = {
@@ -19,5 +20,6 @@ class LoadlightCommand(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> str | None:
-        call_command("setup")
+        if self.sets_up_home:
+            call_command("setup")
         return super().execute(*args, **options)

@@ -10,9 +10,12 @@ from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow
+from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.storage import Storage
 from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Activated, ChangeLog, StoreState
+
+VERSION_EXPIRED = MessageKind("E", "REQUEST", 20)
 
 
 def storage() -> Storage:
@@ -46,10 +49,22 @@ class Snapshots(Mapping[str, StoreSnapshot]):
 
     def _look_up(self, name: str) -> StoreSnapshot:
         store, versions = self.flow.stores[name], self.versions(name)
-        state = StoreState.model_validate(versions.values_list("state", flat=True).last() or {})
+        state = state_of(versions.last())
         logs = versions.filter(changes__isnull=False, is_undone=False).values_list("changes", flat=True)
         changes = [ChangeLog.model_validate(log) for log in logs]
         return StoreSnapshot(storage(), store, self.flow.structure(name), state, changes)
+
+
+def state_of(version: StoreVersion | None) -> StoreState:
+    if version is None:
+        return StoreState()
+    if version.state is None:
+        text = (
+            f"{version.store.name} as it was on {version.created_at:%Y-%m-%d} is past the retention "
+            "of earlier versions, and housekeeping has removed it. Correct the data with a new load."
+        )
+        raise MessageError(Message(VERSION_EXPIRED, text))
+    return StoreState.model_validate(version.state)
 
 
 def present() -> Snapshots:

@@ -7,6 +7,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from etlapp.loads.models import StoreVersion
+from etlcore.errors import LoadlightError
 
 
 class Command(BaseCommand):
@@ -18,6 +19,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         with FileLock(settings.HOME / "setup.lock"):
             executor = MigrationExecutor(connection)
+            if not executor.loader.applied_migrations.keys() <= executor.loader.graph.nodes.keys():
+                raise LoadlightError("A newer Loadlight has upgraded this database. Install that version.")
             is_outdated = bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
             if is_outdated:
                 call_command("migrate", verbosity=0, skip_checks=True)

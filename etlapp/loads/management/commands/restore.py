@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads.upkeep import backups
+
+
+class Command(LoadlightCommand):
+    help = "Fills a new home from a backup, and checks its files."
+    sets_up_home = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        backups.restore(options["file"])
+        call_command("integrity")
+        backups.forget_workers()
+        self.stdout.write(f"Restored into {settings.HOME}.")

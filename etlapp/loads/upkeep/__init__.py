@@ -1,0 +1,1 @@
+"""Looking after a home: housekeeping, backups and the integrity check."""

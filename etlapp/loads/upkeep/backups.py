@@ -1,0 +1,88 @@
+"""A whole home in one tar file."""
+
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.db import connection
+
+from etlapp.home import FORMAT
+from etlapp.loads.models import Job, Worker
+from etlapp.loads.upkeep import dumps
+from etlapp.loads.upkeep.housekeeping import files_standing_still
+from etlcore.errors import LoadlightError
+
+_DATABASE = "database"
+
+
+def back_up(target: Path) -> int:
+    """Gives the number of files. The database is taken first: the files that it lists never change."""
+    if target.exists():
+        raise LoadlightError(f"{target} exists already. Choose a new name.")
+    draft = target.with_name(f"{target.name}.partial")
+    try:
+        with files_standing_still(), TemporaryDirectory(dir=settings.HOME) as scratch:
+            dumps.dump(Path(scratch, _DATABASE))
+            return _write(draft, target, Path(scratch, _DATABASE))
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise LoadlightError(f"The backup failed, and nothing was kept of it: {error}") from error
+
+
+def restore(archive: Path) -> None:
+    if connection.introspection.table_names():
+        raise LoadlightError(
+            f"{settings.HOME} is in use, and a restore never overwrites. Set LOADLIGHT_HOME to a new folder, "
+            "and DATABASE_URL, if you use it, to an empty database."
+        )
+    with TemporaryDirectory(dir=settings.HOME) as scratch:
+        unpacked = Path(scratch)
+        _unpack(archive, unpacked)
+        dumps.require_restorable(unpacked / _DATABASE)
+        for entry in unpacked.iterdir():
+            if entry.name != _DATABASE:
+                entry.replace(settings.HOME / entry.name)
+        os.sync()
+        dumps.restore(unpacked / _DATABASE)
+
+
+def forget_workers() -> None:
+    """Those that a restored database names belong to the installation that was backed up."""
+    Worker.objects.all().delete()
+    Job.objects.update(lease_until=None, sent_at=None)
+
+
+def _write(draft: Path, target: Path, database: Path) -> int:
+    draft.touch(mode=0o600)
+    with draft.open("wb") as file:
+        with tarfile.open(fileobj=file, mode="w") as archive:
+            archive.add(database, _DATABASE)
+            paths = list(_kept_files())
+            for path in paths:
+                archive.add(path, path.relative_to(settings.HOME))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.rename(target)
+    return len(paths)
+
+
+def _kept_files() -> Iterator[Path]:
+    """Every data file, as a restart may since have dropped some from the list that the dump holds."""
+    yield settings.HOME / "format"
+    yield from settings.HOME.glob("*_key")
+    for folder in ("data/requests", "data/shipped", "uploads"):
+        yield from (path for path in (settings.HOME / folder).rglob("*") if path.is_file())
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    try:
+        with tarfile.open(archive) as content:
+            content.extractall(folder, filter="data")
+        found = (folder / "format").read_text(encoding="ascii").strip()
+    except (OSError, tarfile.TarError) as error:
+        raise LoadlightError(f"{archive} cannot be read as a backup of Loadlight: {error}") from error
+    if found != str(FORMAT):
+        raise LoadlightError(f"The backup has format {found}, not {FORMAT}. Install a newer Loadlight.")

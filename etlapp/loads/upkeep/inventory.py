@@ -1,0 +1,50 @@
+"""The data files that the database lists."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from etlapp.loads.models import DataPackage, LoadRequest, StoreVersion
+from etlcore.stores.state import ChangeLog, Part, StoreState
+
+_ROWS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Listed:
+    owner: str
+    file: dict[str, Any]  # At least path, rows, size and crc32.
+    part: Part | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.file["path"], *([self.part.mask] if self.part and self.part.mask else [])]
+
+
+def listed_files() -> Iterator[Listed]:
+    """Requests come before stores: a file passes from the one to the other, and so is never missed."""
+    packages = DataPackage.objects.filter(request__has_files=True)
+    for request, number, *files, held in _rows(
+        packages, "request", "number", "staged", "result", "rejects", "held_back"
+    ):
+        for file in filter(None, [*files, *((held["result"], held["rejects"]) if held else ())]):
+            yield Listed(f"request {request}, package {number}", file)
+    snapshots = LoadRequest.objects.filter(has_files=True, snapshot_deletions__isnull=False)
+    for request, files in _rows(snapshots, "id", "snapshot_deletions"):
+        yield from (Listed(f"request {request}", file) for file in files)
+    for store, state, changes in _rows(StoreVersion.objects.all(), "store__name", "state", "changes"):
+        for part in (
+            *StoreState.model_validate(state or {}).parts,
+            *ChangeLog.model_validate(changes or {}).parts,
+        ):
+            yield Listed(f"store {store}", dict(part), part)
+
+
+def _rows(rows: QuerySet[Any], *fields: str) -> Iterator[tuple[Any, ...]]:
+    """In pieces, since an open cursor would keep SQLite's writers waiting."""
+    last = 0
+    while piece := list(rows.filter(pk__gt=last).order_by("pk").values_list("pk", *fields)[:_ROWS_AT_ONCE]):
+        yield from (row[1:] for row in piece)
+        last = piece[-1][0]

@@ -1,0 +1,54 @@
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from tests.support import orders
+from tests.support.installation import Installation
+from tests.support.programs import wait_until
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_backup_taken_in_mid_load_restores_and_the_load_finishes(tmp_path, request, database):
+    def new_home(name):
+        urls = (
+            {"DATABASE_URL": request.getfixturevalue("postgres").new_database()}
+            if database != "sqlite"
+            else {}
+        )
+        return Installation(tmp_path / name, **urls)
+
+    original, restored = new_home("original"), new_home("restored")
+    gate, archive = tmp_path / "gate", tmp_path / "backup.tar"
+    routine = orders.gated(gate, "ctx.request == 2 and ctx.datapakid == 2")
+    original.apply(orders.flow(start_routine=routine, load={"package_size": 2}))
+    with original.serving():
+        original.run("load_orders", orders.csv((1, 10, 7), (9, 10, 9)))
+        with original.started("run", "load_orders", "--file", original.write("more.csv", orders.DIVISIONS)):
+            wait_until(Path(f"{gate}.reached").exists, "the second package")
+            original.ok("backup", archive)
+    assert "never overwrites" in original.refused("restore", archive)
+
+    assert "files are whole" in restored.ok("restore", archive)
+    assert orders.stored(restored) == [("1", "10", "7.00"), ("9", "10", "9.00")]
+    gate.touch()
+    assert restored.run("load_orders", orders.csv((5, 10, 5)))["request"] == 3
+    assert restored.query("SELECT count(*), sum(amount) FROM orders") == [("6", "24.00")]
+
+
+def test_a_file_that_is_no_backup_is_refused(installation):
+    assert "cannot be read as a backup" in installation.refused(
+        "restore", installation.write("x.tar", "text")
+    )
+
+
+def test_a_home_of_a_newer_format_is_refused_untouched(installation):
+    def content():
+        return {path: hashlib.md5(path.read_bytes()).digest() for path in installation.home.rglob("*")}
+
+    installation.home.mkdir()
+    (installation.home / "format").write_text("2")
+    (installation.home / "loadlight.sqlite3").write_text("not ours to open")
+    before = content()
+    assert "newer Loadlight" in installation.refused("show", 1)
+    assert content() == before
