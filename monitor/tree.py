@@ -106,7 +106,7 @@ def package_nodes(run: LoadRequest, packages: list[DataPackage], problem: LoadMe
             records_out=package.written if package.has_ended else None,
             messages=counts[package.pk],
             package=package.number,
-            version=f"{package.pk}-{package.state}",
+            version=f"{package.pk}-{package.state}-{counts[package.pk].total()}",
             is_first_problem=problem is not None and problem.package_id == package.pk,
         )
         for package in packages
@@ -137,7 +137,9 @@ def step_nodes(package: DataPackage) -> tuple[list[Node], int]:
             records_out=step["records_out"],
         )
     if counts[None]:
-        nodes[None] = Node(f"package-{package.number}-rest", "Whole package", _tone_of(counts[None]))
+        nodes[None] = Node(
+            f"package-{package.number}-rest", "Whole package", *_step_status(package, counts[None], Counter())
+        )
     problem = first_problem(package.messages.all())
     for key, node in nodes.items():
         node.messages = counts[key]

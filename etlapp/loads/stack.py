@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import pyarrow as pa
+from django.db import connection
 from django.db.models import QuerySet
 
 from etlapp.loads import states
@@ -12,12 +13,15 @@ from etlapp.loads.journal import storable
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import LoadRequest, StackChange, StackEntry
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.stack_search import in_words, notations_of, spelled
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow
-from etlcore.errors import LoadlightError, suggestion
-from etlcore.fields import RECORDMODE
+from etlcore.errors import LoadlightError
+from etlcore.fields import RECORDMODE, Structure
+from etlcore.messages import MessageLog
 from etlcore.settlement.rejects import SourceRecord, restaged
+from etlcore.sources.conversion import convert_staged
 
 ERRORS_SUFFIX = "__errors"
 BATCH_SIZE = 20_000
@@ -53,17 +57,13 @@ def correct(load_name: str, entries: QuerySet[StackEntry], values: Mapping[str, 
     """Sets these fields in those of the entries that still wait, and says in how many."""
     with exclusive():
         load = _open_for_change(load_name)
-        columns = columns_of(catalog.flow_of(catalog.versions_needed([load])), load.name)
-        spelled = {column.casefold(): column for column in columns}
-        for name in values:
-            if name.casefold() not in spelled:
-                raise LoadlightError(f'The error stack has no field "{name}".{suggestion(name, columns)}')
-        values = {spelled[name.casefold()]: value for name, value in values.items()}
-        chosen = list(entries & waiting(load))
-        changes = [change for entry in chosen for change in _corrected(entry, values, user)]
-        StackChange.objects.bulk_create(changes)
-        StackEntry.objects.bulk_update(chosen, ["values", "defect"], batch_size=200)
-    return len(chosen)
+        flow = catalog.flow_of(catalog.versions_needed([load]))
+        values, chosen = spelled(values, columns_of(flow, load.name)), entries & waiting(load)
+        _require_one_meaning(values, flow.structure(flow.ends_of(load.name)[0]), notations_of(chosen))
+        ids = list(chosen.values_list("pk", flat=True))
+        for start in range(0, len(ids), BATCH_SIZE):
+            _correct(StackEntry.objects.filter(pk__in=ids[start : start + BATCH_SIZE]), values, user)
+    return len(ids)
 
 
 def discard(load_name: str, entries: QuerySet[StackEntry], user: str, reason: str) -> int:
@@ -93,11 +93,33 @@ def _open_for_change(load_name: str) -> Definition:
     return load
 
 
-def _corrected(entry: StackEntry, values: Mapping[str, str], user: str) -> Iterator[StackChange]:
-    stored = json.loads(entry.values)
+def _require_one_meaning(values: Mapping[str, str], source: Structure, notations: Sequence[str]) -> None:
+    """`1.000` is one in one file's notation, and a thousand in another's."""
     for name, value in values.items():
-        if (before := stored.get(name, "")) != value:
-            yield StackChange(
-                entry=entry, user=user, field=name, before=storable(before), after=storable(value)
+        if field := source.find(name):
+            rows = (restaged([SourceRecord(0, {name: value}, notation)], [name]) for notation in notations)
+            read = (
+                convert_staged(row, Structure("", (field,)), MessageLog())[name].to_pylist() for row in rows
             )
-    entry.values, entry.defect = json.dumps(stored | dict(values)), ""
+            if len(set(map(tuple, read))) > 1:
+                raise LoadlightError(
+                    f'"{value}" does not mean the same in all of these entries, as their files differ in '
+                    f"notation ({in_words(notations)}). Correct those of one notation at a time."
+                )
+
+
+def _correct(entries: QuerySet[StackEntry], values: Mapping[str, str], user: str) -> None:
+    changes, corrected = [], []
+    for pk, text in entries.values_list("pk", "values"):
+        stored = json.loads(text)
+        corrected.append((json.dumps(stored | dict(values)), pk))
+        changes += [
+            StackChange(entry_id=pk, user=user, field=name, before=storable(before), after=storable(value))
+            for name, value in values.items()
+            if (before := stored.get(name, "")) != value
+        ]
+    StackChange.objects.bulk_create(changes)
+    # The ORM's bulk update builds a CASE for each row, and every running request waits for this lock.
+    with connection.cursor() as cursor:
+        table = StackEntry._meta.db_table
+        cursor.executemany(f"""UPDATE {table} SET "values" = %s, defect = '' WHERE id = %s""", corrected)

@@ -40,6 +40,11 @@ def fields_behind_key(chain: Sequence[CompiledRules]) -> KeyFields:
     return reduce(_behind, reversed(chain), _key_of(chain[-1].target))
 
 
+def fields_behind(chain: Sequence[CompiledRules], names: Collection[str]) -> KeyFields:
+    """The source's fields from which these fields of the target are made."""
+    return reduce(_behind, reversed(chain), KeyFields(frozenset(names), is_complete=True))
+
+
 def filtered_on_deletion(chain: Sequence[CompiledRules]) -> KeyFields:
     """The source fields whose filters a deletion meets."""
     return _key_of(chain[0].source) if chain[0].source.key else fields_behind_key(chain)

@@ -1,18 +1,19 @@
-"""The last look at a request, once it is first in line: held-back records, snapshot deletions, warnings."""
+"""The last look at a request, once it is first in line: held-back records, snapshot deletions, drift."""
 
 from dataclasses import replace
 from itertools import count
 
 import pyarrow as pa
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from etlapp.loads import journal, packages, states
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import Light, LoadRequest, Phase, StackEntry
+from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, StackEntry, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import deliveries_of, delivery_of, write_rows
 from etlapp.loads.work.stacking import HeldBack, hold_back
+from etlapp.loads.work.watching import watch_for_drift
 from etlcore.messages import KEPT_OF_EACH_KIND, Message, MessageKind, MessageLog
 from etlcore.settlement.effect import Effect
 from etlcore.settlement.overwrites import LATER_REQUEST, overwritten_later_writes
@@ -27,7 +28,7 @@ NOTHING_DELETED = MessageKind("W", "SNAPSHOT", 4)
 OVERWRITES_LATER_WRITE = MessageKind("W", "STACK", 2)
 
 
-def settle(lease: Lease, stores: Snapshots, effect: Effect) -> LoadRequest | None:
+def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     """Gives the request if it may be published. Otherwise it is yellow or red now, and the job is over.
 
     It starts from the packages' own results each time, as the target's past may have changed since.
@@ -35,12 +36,13 @@ def settle(lease: Lease, stores: Snapshots, effect: Effect) -> LoadRequest | Non
     pinned, log = lease.job.request, MessageLog()
     held = hold_back(lease, effect)
     delivery = _delivery_without(pinned, held)
-    deletions = _snapshot_deletions(lease, stores, delivery, log) if pinned.mode == "snapshot" else None
+    deletions = _snapshot_deletions(lease, delivery, log) if pinned.mode == "snapshot" else None
     if pinned.mode == REPOST and effect.overwrites:
-        _warn_of_later_writes(pinned, stores, delivery, log)
+        _warn_of_later_writes(pinned, delivery, log)
+    drift = watch_for_drift(lease, _delivery_without(pinned, HeldBack()))
     with lease.committing(ends_job=False) as request:
         seen = _warnings(request)
-        _record(request, held, log)
+        _record(request, held, drift, log)
         request.snapshot_deletions = deletions
         if objection := states.objection_to_rejects(request):
             states.fail(request, Phase.PUBLICATION, objection)
@@ -50,12 +52,24 @@ def settle(lease: Lease, stores: Snapshots, effect: Effect) -> LoadRequest | Non
     return None
 
 
-def _record(request: LoadRequest, held: HeldBack, log: MessageLog) -> None:
+def _record(
+    request: LoadRequest, held: HeldBack, drift: dict[DataPackage, MessageLog], log: MessageLog
+) -> None:
     journal.erase(request, phase=Phase.PUBLICATION)
     packages.hold_back(request, held.by_package)
-    for package, its_log in held.logs.items():
+    for package, its_log in (*held.logs.items(), *drift.items()):
         journal.record(request, Phase.PUBLICATION, its_log, package)
     journal.record(request, Phase.PUBLICATION, log)
+    _relight_packages(request)
+
+
+def _relight_packages(request: LoadRequest) -> None:
+    """What settling has found in a package counts for its light as its own messages do."""
+    is_doubtful = Q(pk__in=request.message_counts.filter(type="W", package__isnull=False).values("package"))
+    if request.settings.on_error == "review":
+        is_doubtful |= Q(rejected__gt=0)
+    request.packages.filter(is_doubtful, light=Light.GREEN).update(light=Light.YELLOW)
+    request.packages.filter(~is_doubtful, light=Light.YELLOW).update(light=Light.GREEN)
 
 
 def _warnings(request: LoadRequest) -> set[tuple[str, int | None]]:
@@ -73,19 +87,19 @@ def _delivery_without(request: LoadRequest, held: HeldBack) -> Delivery:
     return replace(delivery_of(request), files=[ResultFile.model_validate(file) for file in results if file])
 
 
-def _green(request: LoadRequest) -> QuerySet[LoadRequest]:
-    return LoadRequest.objects.filter(target=request.target_id, state__in=Light.GREEN.states).order_by("pk")
+def _in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
+    """The requests whose rows are in its target. A destination's table keeps those of a deleted one."""
+    is_in = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
+    return LoadRequest.objects.filter(is_in, target=request.target_id).order_by("pk")
 
 
-def _snapshot_deletions(
-    lease: Lease, stores: Snapshots, now: Delivery, log: MessageLog
-) -> list[object] | None:
+def _snapshot_deletions(lease: Lease, now: Delivery, log: MessageLog) -> list[object] | None:
     request, numbers = lease.job.request, count(1)
     if request.rejected:
         text = "No key is deleted, as a rejected record may be one that the source still has."
         log.add(Message(NOTHING_DELETED, f"{text} The next snapshot without rejects catches up."))
         return None
-    own = _green(request).filter(load=request.load)
+    own = _in_target(request).filter(load=request.load)
     last_complete = own.filter(snapshot_deletions__isnull=False).last()
     earlier = [delivery_of(each) for each in own.filter(pk__gte=last_complete.pk if last_complete else 0)]
     target = request.plan.flow.structure(request.target.name)
@@ -93,7 +107,7 @@ def _snapshot_deletions(
     def write(rows: pa.Table) -> ResultFile:
         return write_rows(lease, f"deletions-{next(numbers)}", rows)
 
-    vanished = find_vanished(stores[target.name].storage, target, earlier, now, write)
+    vanished = find_vanished(storage(), target, earlier, now, write)
     gone = f"{vanished.count:,} of the {vanished.keys_before:,} keys that this load wrote before are gone"
     limit = request.settings.max_deleted_percent
     if not request.read:
@@ -105,10 +119,10 @@ def _snapshot_deletions(
     return [file.content() for file in vanished.deletions]
 
 
-def _warn_of_later_writes(request: LoadRequest, stores: Snapshots, repost: Delivery, log: MessageLog) -> None:
+def _warn_of_later_writes(request: LoadRequest, repost: Delivery, log: MessageLog) -> None:
     waiting = StackEntry.objects.waiting().filter(load=request.load)
     oldest = waiting.first()
-    since = _green(request).filter(pk__gte=oldest.request_id) if oldest else []
+    since = _in_target(request).filter(pk__gte=oldest.request_id) if oldest else []
     others = [delivery for other in since for delivery in deliveries_of(other) if delivery.files]
     if not repost.files or not others:
         return
@@ -116,10 +130,10 @@ def _warn_of_later_writes(request: LoadRequest, stores: Snapshots, repost: Deliv
     rows = [(request.pk, *origin) for origin in waiting.values_list("pk", "request", "position")]
     rows += earlier.values_list("taken_by", "pk", "request", "position")
     origins = pa.table(list(zip(*rows, strict=True)), names=["repost", "entry", "request", "position"])
-    target = stores[request.target.name]
-    found = overwritten_later_writes(target.storage, target.structure, repost, others, origins)
+    target = request.plan.flow.structure(request.target.name)
+    found = overwritten_later_writes(storage(), target, repost, others, origins)
     for row in range(min(found.num_rows, KEPT_OF_EACH_KIND)):
-        key, later = key_text(found.slice(row, 1), target.structure.key), found[LATER_REQUEST][row]
+        key, later = key_text(found.slice(row, 1), target.key), found[LATER_REQUEST][row]
         text = (
             f"The reposted record for {key} is older than what request {later} wrote, and would overwrite it."
         )

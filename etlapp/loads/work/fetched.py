@@ -1,0 +1,102 @@
+"""A load's whole source, as far as the load has fetched it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlapp.loads import pointers, stack
+from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.work.readers import reader_of
+from etlapp.modeling.models import Definition
+from etlcore.columns import empty_column
+from etlcore.definitions.flow import Flow
+from etlcore.errors import LoadlightError
+from etlcore.extraction.cutting import cut_packages, numbered
+from etlcore.extraction.grouping import cut_by_key
+from etlcore.fields import DEFECT, POSITION
+from etlcore.messages import MessageError, MessageLog
+from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.stores.state import without_request
+
+SAMPLED_ACTIVATIONS = 5
+
+
+class Fetched:
+    """A store is read as it was when it was last fetched. Any other source may have changed for good since,
+    so its records are those that the requests staged, with the corrections that reposts brought.
+    """
+
+    def __init__(self, load: Definition, flow: Flow) -> None:
+        self._load, self._flow, self._spec = load, flow, flow.loads[load.name]
+        source, target = flow.ends_of(load.name)
+        self._source = flow.structure(source)
+        green = load.requests.filter(source_name=source, target__name=target, state__in=Light.GREEN.states)
+        self.requests = list(green.order_by("pk"))
+        runs = [request for request in self.requests if request.mode != REPOST]
+        if not runs:
+            raise LoadlightError(f"{load.name} has no green request yet, so there is nothing to verify.")
+        self.last = runs[-1]
+        moves = pointers.moves_in_force(load, pointers.route_of(flow, load.name))
+        first_move = moves.filter(request__isnull=False).first() if self.last.mode == "delta" else None
+        self._first = first_move.request_id if first_move else self.last.pk
+        self.store = self._store() if source in flow.stores else None
+
+    def runs(self) -> Iterator[Iterator[pa.Table]]:
+        """The packages of each run that it takes to deliver the source, in order."""
+        if self.store:
+            yield self._cut(self.store.scan())
+            return
+        columns = stack.columns_of(self._flow, self._load.name)
+        for request in self.requests:
+            if request.mode == REPOST:
+                entries = request.taken_entries.filter(request__gte=self._first)
+                yield self._cut(stack.as_staged(entries, columns))
+            elif request.pk >= self._first:
+                yield self._staged(request)
+
+    def latest_changes(self) -> Iterator[pa.Table]:
+        """Of a store that is read by delta, as only they have several records for a key."""
+        if self.store and self._spec.mode == "delta":
+            yield from replace(self.store, changes=self.store.changes[-SAMPLED_ACTIVATIONS:]).scan_changes()
+
+    def _store(self) -> StoreSnapshot:
+        store = Snapshots(self._flow, self.last.source_version)[self._source.name]
+        deleted = LoadRequest.objects.filter(target__name=self._source.name, state=State.DELETED)
+        # A request may have left an append store or a cube before it was fetched.
+        return replace(
+            store, state=reduce(without_request, deleted.values_list("pk", flat=True), store.state)
+        )
+
+    def _cut(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        if key := [self._source[name] for name in self._spec.semantic_key]:
+            return cut_by_key(numbered(batches), key, self._spec.package_size, storage())
+        return cut_packages(numbered(batches), self._spec.package_size)
+
+    def _as_read(self, request: LoadRequest) -> Iterator[pa.Table]:
+        if request.has_files:
+            for file in list(request.packages.values_list("staged", flat=True)):
+                yield storage().read_arrow(file["path"])
+            return
+        gone = f"Housekeeping has removed the records that request {request.pk} staged"
+        if request.plan.flow.sources[request.source_name].type != "file":
+            raise LoadlightError(f"{gone}, so the source as it was fetched is no longer known.")
+        try:
+            yield from self._cut(reader_of(request).read(request.bounds or {}, MessageLog()))
+        except MessageError as error:
+            raise LoadlightError(f"{gone}, and its files have been moved or changed since.") from error
+
+    def _staged(self, request: LoadRequest) -> Iterator[pa.Table]:
+        stacked = pa.array(request.stack_entries.values_list("position", flat=True), pa.int64())
+        for rows in self._as_read(request):
+            rows = rows.filter(pc.invert(pc.is_in(rows[POSITION], stacked)))
+            for gained in (field for field in self._source if field.name not in rows.column_names):
+                is_text = DEFECT in rows.column_names
+                empty = pa.repeat("", rows.num_rows) if is_text else empty_column(gained.type, rows.num_rows)
+                rows = rows.append_column(gained.name, empty)
+            if rows.num_rows:
+                yield rows

@@ -1,0 +1,41 @@
+"""Running packages outside any request's own run. Routines see `ctx.simulation`."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Self
+
+import pyarrow as pa
+
+from etlcore.definitions.flow import Flow
+from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.transform.package import PackageOutcome, PackageRunner
+
+
+class Trials:
+    """Keeps a runner for each variant of a load's plan, from its first use until it is left."""
+
+    def __init__(self, load: str, stores: Mapping[str, StoreSnapshot], request: int, today: date) -> None:
+        self._arguments = load, stores, request, today
+        self._runners: list[tuple[Flow, PackageRunner]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for _plan, runner in self._runners:
+            runner.close()
+
+    def run(self, plan: Flow, staged: pa.Table, number: int = 1) -> PackageOutcome:
+        runner = next((runner for known, runner in self._runners if known is plan), None)
+        if runner is None:
+            runner = PackageRunner(plan, *self._arguments, simulation=True)
+            self._runners.append((plan, runner))
+        return runner.run(staged, number)
+
+    def rows(self, plan: Flow, staged: pa.Table) -> pa.Table | None:
+        return self.run(plan, staged).rows
+
+    def kill(self) -> None:
+        """May be called from another thread."""
+        for _plan, runner in self._runners:
+            runner.kill()

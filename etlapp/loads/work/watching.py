@@ -1,0 +1,63 @@
+"""Shows a request's packages to the watch. Done over the whole request, so the cut does not matter."""
+
+from collections import defaultdict
+
+import pyarrow as pa
+
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import DataPackage, Light, LoadRequest, State
+from etlapp.loads.warehouse import Snapshots, present, storage
+from etlapp.loads.work.deliveries import deliveries_of
+from etlapp.loads.work.trials import Trials
+from etlcore.columns import contiguous
+from etlcore.fields import RECORD
+from etlcore.messages import MessageLog
+from etlcore.settlement.tracing import mode_column
+from etlcore.settlement.watch import Watch, Watched
+from etlcore.stores.results import read_result
+from etlcore.stores.state import Delivery, ResultFile
+
+
+def watch_for_drift(lease: Lease, delivery: Delivery) -> dict[DataPackage, MessageLog]:
+    """`delivery` has the held-back records too, as a repost will bring them."""
+    request, logs = lease.job.request, defaultdict[DataPackage, MessageLog](MessageLog)
+    if not _may_drift(request):
+        return logs
+    flow, load = request.plan.flow, request.load_name
+    packages = {package.number: package for package in request.packages.defer("steps", "printed")}
+    filtering = [package for package in packages.values() if package.filtered]
+    if mode_column(flow, load) not in storage().read_arrow(filtering[0].staged["path"]).column_names:
+        return logs
+    green = request.target.received_requests.filter(state__in=Light.GREEN.states).order_by("pk")
+    with Trials(load, Snapshots(flow, request.stores_as_of), request.pk, request.started_at.date()) as trials:
+        lease.on_loss = trials.kill
+        watch = Watch(flow, load, trials.rows, is_shared=green.exclude(load=request.load).exists())
+        for package in filtering:
+            watch.note_dropped(_watched(package))
+        for package in packages.values():
+            watch.examine(_watched(package))
+    loaded = [each for other in green.filter(state=State.LOADED) for each in deliveries_of(other)]
+    for number, message in watch.findings(present()[request.target.name], [*loaded, delivery]):
+        logs[packages[number]].add(message)
+    return logs
+
+
+def _may_drift(request: LoadRequest) -> bool:
+    flow = request.plan.flow
+    if not request.filtered or request.settings.mode != "delta" or request.target.name not in flow.stores:
+        return False
+    # The first delta from a store reads its active table, and so is a full load.
+    is_init = bool(request.source_store_id) and not request.pointer_before
+    is_plain_file = (
+        (source := flow.sources.get(request.source_name)) and source.type == "file" and not source.record_mode
+    )
+    return not is_init and not is_plain_file
+
+
+def _watched(package: DataPackage) -> Watched:
+    files = storage()
+    result = read_result(files, ResultFile.model_validate(package.result)) if package.result else None
+    rejected = (
+        files.read_arrow(package.rejects["path"])[RECORD] if package.rejects else pa.array([], pa.int64())
+    )
+    return Watched(package.number, files.read_arrow(package.staged["path"]), result, contiguous(rejected))

@@ -1,0 +1,1 @@
+"""Holding a target against what a load makes of its whole source."""

@@ -1,0 +1,48 @@
+import socket
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from etlapp.loads import errands, sweeper, terminal, workers
+from etlapp.loads.models import Errand
+from etlcore.errors import LoadlightError
+from tests.support import layers, orders
+from tests.support.programs import wait_until
+
+
+def test_an_errand_whose_message_was_lost_is_sent_again(live):
+    errand = Errand.objects.create(kind="verify", arguments={"load": "absent"}, user="ann")
+    with pytest.raises(LoadlightError, match='no active load "absent"'):
+        terminal.result_of(errand)
+
+
+def test_an_errand_fails_when_its_worker_falls_silent(db):
+    past = timezone.now() - timedelta(seconds=1)
+    errand = Errand.objects.create(
+        kind="verify", user="ann", started_at=past, lease_until=past, host="far", pid=1
+    )
+    sweeper.sweep()
+    errand.refresh_from_db()
+    assert (errand.is_open, errand.error) == (
+        False,
+        "Its worker on far ended or stopped answering. Start it again.",
+    )
+
+
+def test_cancelling_an_errand_ends_its_routine(live):
+    marker = live.folder / "pid"
+    stuck = f"""
+        import os, pathlib, time
+        if ctx.simulation:
+            pathlib.Path({str(marker)!r}).write_text(str(os.getpid()))
+            time.sleep(100)
+    """
+    live.apply(layers.flow(to_store={"start_routine": orders.start_routine(stuck)}))
+    live.run("inbound", layers.csv((1, "EU", 1)))
+    errand = errands.start("verify", {"load": "inbound"}, "ann")
+    pid = int(wait_until(lambda: marker.exists() and marker.read_text(), "the routine"))
+    errands.cancel(errand, "ann")
+    wait_until(lambda: workers.has_ended(socket.gethostname(), pid), "the routine's end")
+    with pytest.raises(LoadlightError, match="Cancelled by ann"):
+        terminal.result_of(errand)

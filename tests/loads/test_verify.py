@@ -1,0 +1,140 @@
+import json
+
+import pytest
+
+from etlapp.loads import lifecycle, stack
+from etlapp.loads.models import LoadRequest, StackEntry, StoreVersion
+from etlapp.loads.warehouse import storage
+from tests.support import layers, orders
+from tests.support.layers import csv, sales
+
+STANDARD = {"type": "standard", "key": ["id"]}
+SORTING = 'return source_package.sort_values("amount")'
+
+
+def verify(live, load="outbound"):
+    done = live.command("verify", load, "--json")
+    assert done.stdout, done.stderr
+    result = json.loads(done.stdout)
+    assert done.returncode == (0 if result["ok"] else 1)
+    return result
+
+
+def routine(body):
+    return {"start_routine": orders.start_routine(body)}
+
+
+def delta(live, *rows):
+    live.run("inbound", csv(*rows))
+    request = live.run("outbound")
+    return live.decide(request["request"], "green") if request["light"] == "yellow" else request
+
+
+def activate_10_30_25(live, body):
+    applied = live.command(
+        "apply",
+        live.write("f.yaml", json.dumps({"format": 1} | layers.flow(second=STANDARD, onward=routine(body)))),
+    )
+    live.run("outbound")
+    for amount in (10, 30, 25):
+        live.run("inbound", csv((1, "EU", amount)))
+    assert live.run("outbound")["light"] == "green"
+    return applied.stdout + applied.stderr
+
+
+def test_10_30_25_ends_at_25_behind_a_routine_that_sorts_and_verifies(live):
+    assert "keep_order" not in activate_10_30_25(live, SORTING)
+    assert sales(live, "summary") == {"1": "25"}
+    assert "No difference" in live.ok("verify", "outbound")
+
+
+def test_with_keep_order_it_ends_wrong_and_both_the_review_and_verify_say_so(live):
+    assert "keep_order" in activate_10_30_25(live, f"ctx.keep_order()\n{SORTING}")
+    assert sales(live, "summary") == {"1": "30"}
+    versions, result = StoreVersion.objects.count(), verify(live)
+    amounts = {"target": "30.00", "recomputed": "25.00", "difference": "5.00"}
+    assert result["differences"] == [{"key": {"id": "1"}, "kind": "changed", "fields": {"amount": amounts}}]
+    assert result["cut"]["routines"] == ["transformations.to_summary.start_routine"]
+    assert "amount: 30.00 in the target, 25.00 recomputed" in live.command("verify", "outbound").stdout
+    assert StoreVersion.objects.count() == versions
+    assert not list(storage().root.glob("tmp/errand-*"))
+
+
+SUMMING = {"rules": layers.RULES | {"amount": {"formula": "amount", "aggregation": "sum"}}}
+
+
+@pytest.mark.parametrize(
+    "second", [None, STANDARD, {"type": "append"}, STANDARD | {"activation": "manual"}, "sum"]
+)
+def test_changes_not_fetched_yet_and_other_loads_are_no_difference(live, second):
+    flow = layers.flow(second=STANDARD if second == "sum" else second)
+    flow["transformations"]["to_summary"] |= SUMMING if second == "sum" else {}
+    flow["loads"]["other"] = {"transformation": "to_summary"}
+    live.apply(flow)
+    delta(live, (1, "EU", 10), (2, "US", 20))
+    delta(live, (1, "AP", 11), (2, "", "", "D"))
+    live.run("inbound", csv((1, "EU", 12), (3, "EU", 3)))
+    assert verify(live)["differences"] == []
+    live.run("other")
+    result = verify(live)
+    assert (result["differences"], result["notes"]) == ([], ["What other loads wrote is left out: other."])
+
+
+def test_a_cube_that_lost_before_images_differs_by_their_amounts(live):
+    live.apply(layers.flow(onward=routine("return source_package[source_package.amount > 0]")))
+    delta(live, (1, "EU", 10), (2, "US", 20), (3, "EU", 1))
+    delta(live, (1, "EU", 11), (2, "", "", "D"))
+    found = [
+        (d["key"]["region"], d["kind"], d["fields"]["amount"]["difference"])
+        for d in verify(live)["differences"]
+    ]
+    assert found == [("EU", "changed", "10.00"), ("US", "surplus", "20.00")]
+
+
+def test_a_file_delta_is_recomputed_with_its_corrections_and_under_the_present_rules(live):
+    live.apply(layers.flow(inbound={"on_error": "continue"}))
+    assert "nothing to verify" in live.refused("verify", "inbound")
+    live.run("inbound", live.write("day.csv", csv((1, "EU", 10), (2, "EU", "bad"))))
+    live.run("inbound", live.write("day.csv", csv((1, "US", 11), (2, "EU", 25), (3, "EU", "worse"))))
+    assert verify(live, "inbound")["ok"]
+    stack.correct("inbound", StackEntry.objects.filter(value="bad"), {"amount": "20"}, "ann")
+    live.wait_for(lifecycle.repost("inbound", "ann").pk)
+    assert (verify(live, "inbound")["ok"], sales(live)) == (True, {"1": "11", "2": "25"})
+    live.apply(layers.flow(to_store={"rules": {"id": "id", "amount": "amount * 2"}}))
+    assert [list(each["fields"]) for each in verify(live, "inbound")["differences"]] == [["amount"]] * 2
+
+
+def test_files_are_read_again_once_their_staged_records_have_expired(live):
+    live.apply(layers.flow())
+    live.run("inbound", live.write("day.csv", csv((1, "EU", 10), (2, "EU", 20))))
+    LoadRequest.objects.update(has_files=False)
+    result = verify(live, "inbound")
+    assert (result["ok"], result["records"]["read"]) == (True, 2)
+    live.write("day.csv", csv((1, "EU", 11)))
+    assert "moved or changed since" in live.refused("verify", "inbound")
+
+
+@pytest.mark.parametrize("second", [None, STANDARD])
+def test_records_of_a_store_that_wait_in_the_error_stack_are_no_difference(live, second):
+    flow = layers.flow(second=second, outbound={"on_error": "continue"})
+    flow["transformations"]["to_summary"]["rules"]["amount"] = (
+        "IF(amount = 13, SKIP_RECORD_AS_ERROR('No'), amount)"
+    )
+    live.apply(flow)
+    delta(live, (1, "EU", 10))
+    delta(live, (1, "EU", 13))
+    assert verify(live)["ok"]
+    delta(live, (1, "EU", 14))
+    assert verify(live)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("key", "blamed"), [([], ["transformations.to_sales.start_routine"]), (["region"], [])]
+)
+def test_a_routine_that_relates_records_depends_on_the_cut_without_a_semantic_key(live, key, blamed):
+    routines = routine('return source_package.drop_duplicates("region")')
+    routines["end_routine"] = "def end_routine(result_package, ctx):\n    return result_package"
+    live.apply(layers.flow(to_store=routines, inbound={"semantic_key": key}))
+    live.run("inbound", csv((1, "EU", 1), (2, "US", 2), (3, "EU", 3)))
+    result = verify(live, "inbound")
+    assert (result["differences"], result["cut"]["routines"], result["ok"]) == ([], blamed, not blamed)

@@ -1,0 +1,113 @@
+import pytest
+
+from etlapp.loads.models import DataPackage
+from tests.support import layers, orders
+from tests.support.layers import csv, sales, summary
+
+STANDARD = {"type": "standard", "key": ["id"]}
+HAS_REGION = 'source_package.region != ""'
+ONLY_EU = {"filter": {"region": [{"low": "EU"}]}}
+
+
+def keeping(condition):
+    return {"start_routine": orders.start_routine(f"return source_package[{condition}]")}
+
+
+def delta(live, *rows):
+    live.run("inbound", csv(*rows))
+    return live.run("outbound")
+
+
+def started(live, **settings):
+    live.apply(layers.flow(**settings))
+    assert delta(live, (1, "EU", 10), (2, "US", 20), (3, "EU", 30))["light"] == "green"
+
+
+def warnings(request):
+    return [(message["number"], message["text"]) for message in orders.messages(request, "WATCH")]
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_before_image_that_lost_its_after_image_is_named_whatever_the_cut(live, size):
+    started(live, second=STANDARD, onward=keeping(HAS_REGION), outbound={"package_size": size})
+    request = delta(live, (1, "", 10), (3, "EU", 31))
+    [(number, text)] = warnings(request)
+    assert (request["light"], number) == ("yellow", 1)
+    assert 'summary keeps the row id "1"' in text
+    assert DataPackage.objects.get(request=request["request"], number=1).light == "yellow"
+    assert live.decide(request["request"], "green")["state"] == "published"
+    assert sales(live, "summary") == {"1": "10", "2": "20", "3": "31"}
+
+
+def test_a_lost_after_image_is_no_drift_where_a_later_record_mends_it_or_nothing_was_written(live):
+    started(live, second=STANDARD, outbound=ONLY_EU)
+    live.run("inbound", csv((1, "US", 10), (2, "US", 21), (3, "US", 30)))
+    live.run("inbound", csv((1, "EU", 11), (3, "EU", 30), (2, "", "", "D")))
+    request = delta(live, (3, "", "", "D"))
+    assert (request["light"], sales(live, "summary")) == ("green", {"1": "11"})
+
+
+def test_a_row_that_this_request_writes_can_lose_its_after_image_too(live):
+    started(live, second=STANDARD, outbound=ONLY_EU)
+    live.run("inbound", csv((4, "EU", 40)))
+    [(_, text)] = warnings(delta(live, (4, "US", 40)))
+    assert 'id "4"' in text
+
+
+def test_both_images_dropped_by_their_sign_leave_a_row_behind(live):
+    started(live, second=STANDARD, onward=keeping("source_package.amount > 0"))
+    [(number, text)] = warnings(delta(live, (1, "EU", 0), (3, "EU", 31)))
+    assert (number, 'id "1"' in text) == (1, True)
+
+
+def test_a_dropped_reverse_image_is_named_only_if_the_target_holds_its_key(live):
+    started(
+        live, second=STANDARD, onward=keeping('(source_package.amount > 0) & (source_package.region == "EU")')
+    )
+    [(number, text)] = warnings(delta(live, (1, "", "", "D"), (2, "", "", "D")))
+    assert (number, 'id "1"' in text) == (2, True)
+
+
+def test_a_files_deletion_that_a_routine_drops_is_named_with_its_line(live):
+    live.apply(
+        layers.flow(to_store=keeping(HAS_REGION), inbound={"filter": {"id": [{"option": "LT", "low": "5"}]}})
+    )
+    flow = layers.flow(to_store=keeping(HAS_REGION))
+    flow["loads"] = {"other": {"transformation": "to_sales"}}
+    live.apply(flow)
+    live.run("other", csv((9, "EU", 9)))
+    live.run("inbound", csv((1, "EU", 10), (2, "EU", 20)))
+    deletions = [(key, "", "", "D") for key in (9, 3, 1, 2)]
+    [message] = orders.messages(live.run("inbound", csv(*deletions, (2, "US", 5))), "WATCH")
+    assert (message["number"], message["line"], 'id "1"' in message["text"]) == (2, 4, True)
+
+
+def test_a_routine_that_filters_by_region_keeps_a_cube_right_and_green(live):
+    started(live, onward=keeping('source_package.region == "EU"'), outbound={"package_size": 1})
+    request = delta(live, (1, "US", 10), (2, "EU", 21), (3, "", "", "D"))
+    assert (request["light"], summary(live)) == ("green", {"EU": "21"})
+
+
+@pytest.mark.parametrize(
+    ("condition", "row", "number", "words"),
+    [
+        ("source_package.amount > 0", (1, "EU", 11), 3, 'still counts amount 10.00 for region "EU"'),
+        ("source_package.amount < 25", (3, "EU", 31), 4, 'wrongly gets amount -30.00 for region "EU"'),
+    ],
+)
+def test_a_before_image_whose_fate_differs_from_its_images_is_named(live, condition, row, number, words):
+    started(live, onward=keeping(condition))
+    [(found, text)] = warnings(delta(live, row))
+    assert found == number
+    assert f'before image of id "{row[0]}"' in text
+    assert words in text
+
+
+def test_a_package_under_review_is_yellow_for_its_held_back_records(live):
+    live.apply(layers.flow(inbound={"on_error": "review", "package_size": 1}))
+    number = live.run("inbound", csv((1, "EU", "bad"), (2, "EU", 2), (1, "EU", 1)))["request"]
+    assert [package.light for package in DataPackage.objects.filter(request=number)] == [
+        "yellow",
+        "green",
+        "yellow",
+    ]
