@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
+from etlcore import faultpoints
+
 
 @dataclass(frozen=True)
 class DataFile:
@@ -54,14 +56,16 @@ class Storage:
         target = self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.filesystem.open_output_stream(path, compression=None) as stream:
-            stream.write(content)
+            stream.write(content[: content.size // 2])
+            faultpoints.reached("mid_file")
+            stream.write(content[content.size // 2 :])
         # Another writer may have made a folder and not synced it yet.
         for entry in (Path(path), *Path(path).parents):
-            _sync(self.root / entry)
+            sync(self.root / entry)
         return DataFile(path, rows, content.size, zlib.crc32(content))
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import Q
 
-from etlapp.loads import journal, packages, pointers, states
+from etlapp.loads import journal, outbound, packages, pointers, states
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import (
@@ -22,7 +22,7 @@ from etlapp.loads.models import (
     StoreVersion,
 )
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
-from etlapp.loads.plans import pin_plan
+from etlapp.loads.plans import pin_plan, with_current_connections
 from etlapp.modeling import catalog
 from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageKind
@@ -104,6 +104,7 @@ def cancel(number: int, user: str) -> LoadRequest:
         if request.light != Light.RUNNING and request.state != State.WAITING:
             remedy = " Set it red instead." if request.state == State.HELD else ""
             raise LoadlightError(f"{request} is {request.state}, so there is nothing to cancel.{remedy}")
+        outbound.require_revocable(request)
         _record(request, Decision.Action.CANCEL, user)
         journal.note(request, Phase.PUBLICATION, Message(CANCELLED, f"Cancelled by {user}."))
         states.stop(request, State.CANCELLED)
@@ -114,10 +115,17 @@ def restart(number: int, user: str, current: bool = False) -> LoadRequest:
     """Runs the failed packages on the pinned definitions or, with `current`, all on the active ones."""
     with exclusive():
         request = find_request(number)
+        if request.is_in_doubt:
+            _record(request, Decision.Action.RESTART, user, "To find out whether its data has arrived.")
+            request.plan = with_current_connections(request.plan) if current else request.plan
+            states.resume_commit(request)
+            return request
         _require_restartable(request)
         plan = pin_plan([catalog.find("loads", request.load_name)]) if current else request.plan
         _require_turn(request)
-        request.is_extracted &= _stages_alike(request, plan) and not _has_stale_source(request)
+        request.is_extracted &= (
+            request.has_files and _stages_alike(request, plan) and not _has_stale_source(request)
+        )
         runs_all = current or not request.is_extracted or _has_stale_lookups(request)
         if runs_all:
             _pin(request, plan)
@@ -129,6 +137,7 @@ def restart(number: int, user: str, current: bool = False) -> LoadRequest:
             packages.run_again(request, request.packages.all() if runs_all or not failed else failed)
         else:
             request.bounds = request.pointer_after = None
+            request.has_files = True
             packages.discard_all(request)
         states.queue(request)
     return request
@@ -139,7 +148,8 @@ def _pin(request: LoadRequest, plan: Plan) -> None:
     if request.pk and request.target.name != target:
         raise LoadlightError(f'The load now writes to "{target}". Run it anew instead.')
     request.plan, request.stores_as_of = plan, StoreVersion.present_id()
-    request.source_name, request.target = source, catalog.find("stores", target)
+    kind = "destinations" if target in plan.flow.destinations else "stores"
+    request.source_name, request.target = source, catalog.find(kind, target)
     if request.mode != REPOST:
         request.mode = request.settings.mode
     if request.file and getattr(plan.flow.sources.get(source), "type", "") != "file":
@@ -153,6 +163,8 @@ def _pin(request: LoadRequest, plan: Plan) -> None:
 
 def _require_turn(request: LoadRequest) -> None:
     """A delta starts where the last one ended, and a repost takes the stack as the last one left it."""
+    if in_doubt := request.target.received_requests.filter(state=State.FAILED, is_committing=True).first():
+        outbound.require_revocable(in_doubt)
     if request.mode not in ("delta", REPOST):
         return
     if last := LoadRequest.objects.filter(load=request.load, state__in=OPEN_STATES).order_by("pk").last():
@@ -165,10 +177,12 @@ def _record(request: LoadRequest, action: Decision.Action, user: str, reason: st
 
 
 def _require_undecided(request: LoadRequest, light: str) -> None:
+    outbound.require_revocable(request)
     if request.state == State.HELD or (request.state == State.WAITING and light == Light.RED):
         return
     if request.state == State.WAITING:
-        raise LoadlightError(f"{request} only waits for request {request.waits_for_id}. Decide that one.")
+        remedy = "Restart" if request.waits_for and request.waits_for.is_in_doubt else "Decide"
+        raise LoadlightError(f"{request} only waits for request {request.waits_for_id}. {remedy} that one.")
     decision = request.decisions.last()
     if decision and decision.action in (Decision.Action.GREEN, Decision.Action.RED):
         done = f"{decision.user} has already set request {request.pk} {decision.action}"
@@ -183,7 +197,8 @@ def _require_restartable(request: LoadRequest) -> None:
     if request.state == State.DELETED:
         raise LoadlightError(f"{request} was deleted. Run the load anew.")
     of_same_load = Q(load_name=request.load_name) & ~Q(state__in=Light.RED.states)
-    published = Q(target=request.target_id, state__in=Light.GREEN.states)
+    is_out = Q(state__in=Light.GREEN.states) | Q(receipt__isnull=False)
+    published = Q(target=request.target_id) & is_out
     if (
         later := LoadRequest.objects.filter(of_same_load | published, pk__gt=request.pk)
         .order_by("pk")

@@ -89,4 +89,6 @@ def _next_steps(request: LoadRequest) -> list[str]:
         return [f"It becomes visible with: loadlight activate {request.target.name}"]
     if request.waits_for_id:
         return [f"It waits for request {request.waits_for_id}, which publishes into the same target first."]
-    return ["Nothing of it is in the target."] if request.light == Light.RED else []
+    if request.is_in_doubt:
+        return [f"Find out whether it is in the target with: loadlight restart {request.pk}"]
+    return ["Nothing of it is in the target."] if request.light == Light.RED and not request.receipt else []

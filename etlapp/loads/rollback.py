@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from etlapp.loads import states
+from etlapp.loads import outbound, states
 from etlapp.loads.lifecycle import find_request
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Decision, Light, LoadRequest, StackEntry, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.warehouse import state_of
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
+from etlcore import faultpoints
 from etlcore.errors import LoadlightError
 from etlcore.stores.state import StoreState, without_request
 
@@ -27,6 +29,7 @@ class Casualty:
 def preview(number: int) -> list[Casualty]:
     """The other requests that would go with this one, across all layers."""
     request = find_request(number)
+    outbound.require_revocable(request)
     if request.light in (Light.RED, Light.RUNNING):
         remedy = "Cancel it instead." if request.light == Light.RUNNING else "Nothing of it is in the target."
         raise LoadlightError(f"{request} is {request.state}. {remedy}")
@@ -34,6 +37,7 @@ def preview(number: int) -> list[Casualty]:
     while unvisited:
         for casualty in _dependents(unvisited.pop()):
             if casualty.request.pk not in found:
+                outbound.require_revocable(casualty.request)
                 found[casualty.request.pk] = casualty
                 unvisited.append(casualty.request)
     return [found[pk] for pk in sorted(found) if pk != request.pk]
@@ -46,7 +50,8 @@ def delete_request(
     with exclusive(), locked_catalog():
         casualties = preview(number)
         if confirmed is not None and any(casualty.request.pk not in confirmed for casualty in casualties):
-            listed = "\n".join(f"  {casualty}." for casualty in casualties)
+            notes = (f"  {each}. {outbound.deletion_note(each.request)}" for each in casualties)
+            listed = "\n".join(map(str.rstrip, notes))
             raise UnconfirmedError(
                 f"Request {number} cannot be deleted alone. These would go first:\n{listed}"
             )
@@ -57,6 +62,9 @@ def delete_request(
             casualty.request.decisions.create(action=Decision.Action.DELETE, user=user, reason=why)
         requests = [request, *(casualty.request for casualty in casualties)]
         _take_out(requests)
+        faultpoints.reached("in_deletion")
+        for each in requests:
+            outbound.take_back(each)
         states.delete(requests)
     return sorted(request.pk for request in requests)
 
@@ -68,7 +76,8 @@ class UnconfirmedError(LoadlightError):
 def _dependents(request: LoadRequest) -> Iterator[Casualty]:
     if request.light != Light.GREEN:
         return
-    alive = LoadRequest.objects.exclude(state__in=Light.RED.states).select_related("target")
+    alive = LoadRequest.objects.exclude(state__in=Light.RED.states, is_committing=False)
+    alive = alive.select_related("target")
     later, number = alive.filter(pk__gt=request.pk), request.pk
     reasons = {}
     if request.activation_id:
@@ -113,11 +122,11 @@ def _take_out(requests: list[LoadRequest]) -> None:
 
 def _before(activation: StoreVersion) -> StoreState:
     earlier = StoreVersion.objects.filter(store=activation.store_id, pk__lt=activation.pk).order_by("pk")
-    return StoreState.model_validate(earlier.values_list("state", flat=True).last() or {})
+    return state_of(earlier.last())
 
 
 def _without(store: Definition, requests: list[LoadRequest]) -> StoreState:
-    state = StoreState.model_validate(store.store_versions.latest("pk").state)
+    state = state_of(store.store_versions.latest("pk"))
     for request in requests:
         state = without_request(state, request.pk)
     return state

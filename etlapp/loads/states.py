@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from django.db.models import Q
 from django.utils import timezone
 
 from etlapp.loads import journal, packages, pointers
+from etlapp.loads.automation import alerts
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, Phase, State, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES
@@ -26,6 +28,12 @@ def queue(request: LoadRequest) -> None:
 def begin(request: LoadRequest) -> None:
     if request.state == State.QUEUED:
         _become(request, State.RUNNING)
+
+
+def wait_for_worker(request: LoadRequest) -> None:
+    """A request that no worker holds any more is not shown as running."""
+    if request.state == State.RUNNING and not request.jobs.filter(lease_until__isnull=False).exists():
+        _become(request, State.QUEUED)
 
 
 def end_extraction(request: LoadRequest) -> None:
@@ -68,8 +76,28 @@ def approve(request: LoadRequest) -> None:
     _advance_line(request.target_id)
 
 
+def begin_commit(request: LoadRequest, receipt: dict[str, object]) -> None:
+    """The point of no return on the way into a destination."""
+    request.is_committing, request.receipt = True, receipt
+    request.save(update_fields=["is_committing", "receipt"])
+
+
+def void_commit(request: LoadRequest) -> None:
+    """Its data has been seen to be absent from its destination, and no attempt can still commit it."""
+    request.is_committing, request.receipt = False, None
+    request.save(update_fields=["is_committing", "receipt"])
+
+
+def resume_commit(request: LoadRequest) -> None:
+    """For a request in doubt. It stays as it was settled and approved, as it may be published already."""
+    journal.erase(request, phase=Phase.PUBLICATION, type="E", package=None)
+    request.technical_light, request.ended_at = _technical_light(request), None
+    _become(request, State.RUNNING)
+    _advance_line(request.target_id)
+
+
 def turn_green(request: LoadRequest, state: State, activation: StoreVersion | None = None) -> None:
-    request.activation = activation
+    request.activation, request.is_committing = activation, False
     pointers.move(request)
     _become(request, state)
     _advance_line(request.target_id)
@@ -95,7 +123,8 @@ def delete(requests: Sequence[LoadRequest]) -> None:
 
 def settle_again(target_id: int) -> None:
     """What a publication under way has read of the target's past or of an error stack is out of date."""
-    Job.objects.filter(request__target=target_id, kind__in=(Job.Kind.PUBLISH, Job.Kind.ACTIVATE)).delete()
+    under_way = Job.objects.filter(request__target=target_id, kind__in=(Job.Kind.PUBLISH, Job.Kind.ACTIVATE))
+    under_way.filter(request__is_committing=False).delete()
     _advance_line(target_id)
 
 
@@ -116,11 +145,13 @@ def stop(request: LoadRequest, state: State) -> None:
 
 
 def _become(request: LoadRequest, state: State) -> None:
-    request.state = state
+    is_news, request.state = request.state != state, state
     # The time spent on waiting for a decision is no part of the run.
     if state.light != Light.RUNNING and request.ended_at is None:
         request.ended_at = timezone.now()
     request.save()
+    if is_news:
+        alerts.tell_of_request(request)
 
 
 def _held_back(request: LoadRequest) -> int:
@@ -147,12 +178,13 @@ def _technical_light(request: LoadRequest) -> Light:
 
 def _advance_line(target_id: int) -> None:
     """Requests publish into a target in order. The first in line goes on; the others name who stops them."""
-    line = list(LoadRequest.objects.filter(target=target_id, state__in=OPEN_STATES).order_by("pk"))
+    may_publish = Q(state__in=OPEN_STATES) | Q(state=State.FAILED, is_committing=True)
+    line = list(LoadRequest.objects.filter(may_publish, target=target_id).order_by("pk"))
     held = None
     for request in line:
-        if request.technical_light != Light.RUNNING:
+        if request.technical_light != Light.RUNNING and not request.is_in_doubt:
             _take_place(request, first=line[0], held=held)
-        if held is None and request.state == State.HELD:
+        if held is None and (request.state == State.HELD or request.is_in_doubt):
             held = request
 
 

@@ -14,6 +14,7 @@ from etlapp.loads.models import Job
 from etlapp.loads.work.extraction import extract
 from etlapp.loads.work.publication import activate_loaded, publish, verify
 from etlapp.loads.work.transformation import transform
+from etlcore import faultpoints
 from etlcore.messages import Message, MessageError, MessageKind
 
 STORAGE_FAILED = MessageKind("E", "REQUEST", 5)
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 @app.task(name=TASK_NAME)
 def run_job(job_id: int) -> None:
     if lease := _begin(job_id):
+        faultpoints.reached("after_claim")
         try:
             with lease.renewed():
                 _work_or_fail(lease)

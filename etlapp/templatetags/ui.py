@@ -13,8 +13,12 @@ register = template.Library()
 SECTIONS = {
     "Monitor": "monitor:requests",
     "Loads": "monitor:loads",
+    "Chains": "monitor:chains",
+    "Alerts": "monitor:alerts",
+    "Sources": "modeling:sources",
     "Transformations": "modeling:transformations",
     "Stores": "monitor:stores",
+    "Destinations": "monitor:destinations",
     "InfoObjects": "modeling:infoobjects",
     "Meanings": "modeling:meanings",
     "Conversions": "modeling:conversions",

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from etlcore.checks.databases import check_connection, check_database_source
+from etlcore.checks.chains import check_chain
+from etlcore.checks.databases import check_connection, check_connection_name, check_database_source
 from etlcore.checks.deltas import check_delta_load
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow, until_broken
 from etlcore.checks.loads import check_load
@@ -86,6 +87,8 @@ class _Checker:
                 yield from check_library(flow, name)
             case "transformations":
                 yield from check_transformation(flow, name, self._broken_names(name))
+            case "chains":
+                yield from check_chain(flow, name)
             case "loads":
                 yield from check_load(flow, name)
             case _:
@@ -147,4 +150,6 @@ def _check_structure(flow: Flow, reference: Reference) -> Iterator[Problem]:
     if reference.kind == "stores":
         yield from check_store(flow, reference.name)
     elif reference.kind == "destinations":
+        if (spec := flow.destinations[reference.name]).type == "sql":
+            yield from check_connection_name(flow, (*reference, "connection"), spec.connection)
         yield from check_destination(flow, reference.name)

@@ -6,10 +6,12 @@ import pyarrow.compute as pc
 
 from etlcore.checks.names import Path, check_field_list, keyed, listed, unknown
 from etlcore.checks.rules import every_rule
+from etlcore.checks.schedules import check_schedule
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load, Selection
+from etlcore.destinations.checks import check_load_into_file
 from etlcore.errors import LoadlightError, Problem
-from etlcore.fields import Field
+from etlcore.fields import Field, Structure
 from etlcore.transform.filters import PATTERNS, RANGES, bound, pattern_regex
 
 MAX_FILTER_LINES = 10_000
@@ -18,6 +20,7 @@ MAX_PATTERN_LENGTH = 1000
 
 def check_load(flow: Flow, name: str) -> Iterator[Problem]:
     load, path = flow.loads[name], ("loads", name)
+    yield from check_schedule((*path, "schedule"), load.schedule)
     named = listed((*path, "transformation"), load.transformation)
     if len(named) == 1:
         named = [((*path, "transformation"), load.transformation[0])]
@@ -32,8 +35,13 @@ def check_load(flow: Flow, name: str) -> Iterator[Problem]:
             yield Problem((*path, "transformation"), fault)
             return
         yield from _check_mode(flow, name)
+        yield from check_load_into_file(flow, name)
     source = flow.structure(chain[0].source)
     yield from check_field_list(listed((*path, "semantic_key"), load.semantic_key), source)
+    yield from check_filter(path, load, source)
+
+
+def check_filter(path: Path, load: Load, source: Structure) -> Iterator[Problem]:
     yield from check_field_list(keyed((*path, "filter"), load.filter), source)
     for field, lines in load.filter.items():
         if len(lines) > MAX_FILTER_LINES:
@@ -67,6 +75,10 @@ def _check_mode(flow: Flow, name: str) -> Iterator[Problem]:
         yield Problem(
             (*path, "request_by_request"), "This applies only to a delta load from a store. Remove it."
         )
+    destination = flow.destinations.get(last.target)
+    if load.mode == "snapshot" and destination and not getattr(destination, "key", ()):
+        text = f'A snapshot deletes by key, and the destination "{last.target}" has none. Use "full".'
+        yield Problem((*path, "mode"), text)
     if load.mode != "snapshot" or last.target not in flow.stores:
         return
     stated = [(str(rule_path[-1]), rule.aggregation) for rule_path, rule in every_rule("", last)]

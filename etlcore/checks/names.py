@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.flow import RUNNABLE_KINDS, STRUCTURE_KINDS, Flow, Reference
 from etlcore.errors import Problem, suggestion
 from etlcore.fields import INTERNAL_PREFIX, RECORD, RECORDMODE, RULE_GROUP, Structure
 
@@ -23,6 +23,7 @@ NOUNS = {
     "destinations": "destination",
     "transformations": "transformation",
     "loads": "load",
+    "chains": "chain",
 }
 
 _OBJECT_NAME = re.compile(r"[^\W_][\w-]*")
@@ -43,7 +44,7 @@ def check_object_name(flow: Flow, reference: Reference) -> Iterator[Problem]:
         )
     elif "__" in name:
         yield Problem(reference, 'A name cannot hold "__", which marks tables such as STORE__changes.')
-    for rival_kind in STRUCTURE_KINDS if kind in STRUCTURE_KINDS else (kind,):
+    for rival_kind in next((kinds for kinds in (STRUCTURE_KINDS, RUNNABLE_KINDS) if kind in kinds), (kind,)):
         for rival in getattr(flow, rival_kind):
             if rival.casefold() == name.casefold() and (rival_kind, rival) != reference:
                 yield Problem(

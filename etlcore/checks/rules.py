@@ -65,6 +65,11 @@ def check_aggregation(
             )
     elif aggregation == "overwrite":
         return
+    elif target.name in flow.destinations:
+        remedy = "Aggregate in a store, and load the destination from that."
+        yield Problem(
+            path, f'A destination only overwrites or appends, so "{aggregation}" cannot apply. {remedy}'
+        )
     elif store is None or store.type == "append":
         kind = "An append store keeps" if store else "An InfoSource passes on"
         yield Problem(path, f'{kind} every record as it is, so "{aggregation}" cannot apply. Leave it out.')

@@ -61,14 +61,16 @@ def _check_ends(flow: Flow, name: str) -> Iterator[Problem]:
     if not flow.find_structure(spec.source):
         known = [*flow.sources, *flow.infosources, *flow.stores]
         yield unknown((*path, "source"), "source, InfoSource or store", spec.source, known)
+    elif spec.source in flow.destinations:
+        text = f'"{spec.source}" is a destination, which is only written. To read it, define a source.'
+        yield Problem((*path, "source"), text)
     target = flow.find_structure(spec.target)
     if target is None:
-        yield unknown(
-            (*path, "target"), "store or InfoSource", spec.target, [*flow.infosources, *flow.stores]
-        )
+        known = [*flow.infosources, *flow.stores, *flow.destinations]
+        yield unknown((*path, "target"), "store, destination or InfoSource", spec.target, known)
     elif target.kind == "sources":
         yield Problem(
-            (*path, "target"), f'"{spec.target}" is a source. A target is a store or an InfoSource.'
+            (*path, "target"), f'"{spec.target}" is a source. A target is a store, destination or InfoSource.'
         )
     elif spec.source == spec.target:
         yield Problem(

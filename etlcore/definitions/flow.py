@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from etlcore.definitions.base import Spec
+from etlcore.definitions.chains import Chain
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
 from etlcore.definitions.fields import FieldSpec, FieldTraits, InfoObject
@@ -13,6 +14,8 @@ from etlcore.fields import Field, FieldType, Structure
 
 # These share one set of names, as a transformation names its source and target without their kind.
 STRUCTURE_KINDS = ("sources", "infosources", "stores", "destinations")
+# So do these, as "loadlight run" takes either.
+RUNNABLE_KINDS = ("loads", "chains")
 
 
 class Reference(NamedTuple):
@@ -34,6 +37,7 @@ class Flow(Spec):
     destinations: dict[str, Destination] = {}
     transformations: dict[str, Transformation] = {}
     loads: dict[str, Load] = {}
+    chains: dict[str, Chain] = {}
 
     def references(self) -> Iterator[Reference]:
         return (Reference(kind, name) for kind in Flow.model_fields for name in getattr(self, kind))

@@ -1,4 +1,6 @@
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from etlcore.definitions.base import Names, Spec
 from etlcore.definitions.fields import FieldSpec
@@ -15,3 +17,32 @@ class Store(Spec):
 
 class InfoSource(Spec):
     fields: dict[str, FieldSpec]
+
+
+class SqlDestination(Spec):
+    type: Literal["sql"]
+    connection: str
+    table: str
+    key: Names = ()  # With a key, rows are upserted. Without one, they are appended.
+    record_mode_column: str = ""
+    request_column: str = ""
+    fields: dict[str, FieldSpec]
+
+
+class FileDestination(Spec):
+    type: Literal["file"]
+    path: str
+    file_format: Literal["csv", "parquet", "xlsx", "excel"] | None = None  # None leaves it to the path.
+    delimiter: str = ","
+    decimal: Literal[".", ","] = "."
+    for_spreadsheets: bool = False
+    record_mode_column: str = ""
+    request_column: str = ""
+    fields: dict[str, FieldSpec]
+
+    @property
+    def separator(self) -> str:
+        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+
+
+Destination = Annotated[SqlDestination | FileDestination, Field(discriminator="type")]

@@ -14,18 +14,18 @@ class TextStream(Protocol):
     def write(self, text: str, /) -> object: ...
 
 
-def write_csv(reader: pa.RecordBatchReader, output: TextStream) -> None:
-    output.write(_lines([pa.array([name]) for name in reader.schema.names]))
+def write_csv(reader: pa.RecordBatchReader, output: TextStream, delimiter: str = ",") -> None:
+    output.write(_lines([pa.array([name]) for name in reader.schema.names], delimiter))
     for batch in reader:
         if batch.num_rows:
-            output.write(_lines([_cells(column) for column in batch.columns]))
+            output.write(_lines([_cells(column) for column in batch.columns], delimiter))
 
 
-def _lines(columns: list[pa.Array]) -> str:
+def _lines(columns: list[pa.Array], delimiter: str) -> str:
     # Arrow's own writer quotes either every text or none. A line of one empty cell must not look blank.
-    needs_quotes = '[",\r\n]' if len(columns) > 1 else '[",\r\n]|^$'
+    needs_quotes = f'["\\x{{{ord(delimiter):x}}}\r\n]' + ("" if len(columns) > 1 else "|^$")
     cells = [pc.if_else(pc.match_substring_regex(c, needs_quotes), _in_quotes(c), c) for c in columns]
-    return "\n".join(pc.binary_join_element_wise(*cells, ",").to_pylist()) + "\n"
+    return "\n".join(pc.binary_join_element_wise(*cells, delimiter).to_pylist()) + "\n"
 
 
 def _in_quotes(cells: pa.Array) -> pa.Array:

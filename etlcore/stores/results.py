@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import arrow_schema
-from etlcore.definitions.targets import Store
+from etlcore.definitions.targets import Destination, Store
 from etlcore.fields import POSITION, RECORDMODE, WRITES, Structure
 from etlcore.storage import Storage
 from etlcore.stores.layout import column_name
@@ -15,7 +15,7 @@ from etlcore.stores.state import Part, ResultFile
 
 
 def write_result(
-    storage: Storage, path: str, store: Store, structure: Structure, rows: pa.Table
+    storage: Storage, path: str, store: Store | Destination, structure: Structure, rows: pa.Table
 ) -> ResultFile:
     """Every kind of store takes the same form, so that an empty one may still change its kind."""
     types = {column.name: column.type for column in arrow_schema(structure)} | {RECORDMODE: pa.string()}

@@ -15,6 +15,7 @@ FIELD_NOT_LISTED = MessageKind("E", "PACKAGE", 4)
 UNKNOWN_MODE = MessageKind("E", "PACKAGE", 5)
 ADDITIVE_REFUSED = MessageKind("E", "PACKAGE", 6)
 DELETION_REFUSED = MessageKind("E", "PACKAGE", 7)
+KEY_MISSING = MessageKind("E", "PACKAGE", 8)
 
 
 class PackageLog(MessageLog):

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
-from etlcore.definitions.targets import Store
+from etlcore.definitions.targets import Destination, Store
 from etlcore.fields import RECORDMODE, Structure
 from etlcore.fitting import quoted
 from etlcore.messages import Message
@@ -15,7 +15,7 @@ MODES = ("", "N", "X", "A", "D", "R")
 
 
 def refused_modes(
-    modes: pa.Array | pa.ChunkedArray, store: Store, target: Structure, writes: Writes
+    modes: pa.Array | pa.ChunkedArray, store: Store | Destination, target: Structure, writes: Writes
 ) -> dict[int, Message]:
     """Why rows that write these fields cannot go into the store, by row index."""
     modes = contiguous(modes)
@@ -28,7 +28,7 @@ def refused_modes(
     return {row: message for row, mode in pairs if (message := refusals[mode])}
 
 
-def _refusal(mode: str, store: Store, target: Structure, writes: Writes) -> Message | None:
+def _refusal(mode: str, store: Store | Destination, target: Structure, writes: Writes) -> Message | None:
     if mode not in MODES:
         kind = UNKNOWN_MODE
         text = (
@@ -46,6 +46,18 @@ def _refusal(mode: str, store: Store, target: Structure, writes: Writes) -> Mess
         text = (
             f'An additive record (A) needs a target that sums its key figures, and "{target.name}" '
             'does not. Give the rule of each key figure "aggregation: sum".'
+        )
+    elif mode == "A" and store.type == "sql" and target.key:
+        kind = ADDITIVE_REFUSED
+        text = (
+            f'An additive record (A) needs a target that sums, and the destination "{target.name}" '
+            "overwrites. Sum in a store, and load the destination from that."
+        )
+    elif mode == "D" and not (isinstance(store, Store) or target.key or store.record_mode_column):
+        kind = DELETION_REFUSED
+        text = (
+            f'In the destination "{target.name}", a deletion (D) would look like a new row. '
+            'Give the destination a "record_mode_column", or a field with the rule DELETE_FLAG().'
         )
     else:
         return None

@@ -8,7 +8,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, RECORD, RECORDMODE, RULE_GROUP, WRITES
 from etlcore.messages import Message, MessageError
 from etlcore.transform.compiled import CompiledRules
-from etlcore.transform.log import GROUP_LOST
+from etlcore.transform.log import GROUP_LOST, KEY_MISSING
 from etlcore.transform.modes import refused_modes
 from etlcore.transform.progress import Progress
 from etlcore.transform.writes import distinct_writes, flag_writes, group_writes
@@ -17,7 +17,7 @@ from etlcore.transform.writes import distinct_writes, flag_writes, group_writes
 class TargetCheck:
     def __init__(self, plan: Flow, rules: CompiledRules) -> None:
         self._rules = rules
-        self._store = plan.stores[rules.target.name]
+        self._store = plan.target(rules.target.name)
         self._writes = distinct_writes(plan, rules)
         # For each group in order: the index of what it writes, and of what it writes for a deletion.
         self._plain = [self._writes.index(group_writes(plan, rules, group)) for group in rules.groups]
@@ -30,10 +30,12 @@ class TargetCheck:
         rows = progress.rows
         groups = self._group_indices(rows)
         writes = pa.array(self._plain, pa.int16()).take(groups)
-        self._reject_modes(rows, writes, progress)
-        if self._rules.flags:
+        if self._rules.flags and self._store.type != "cube":
             flagging = pa.array(self._flagging, pa.int16()).take(groups)
             rows, writes = _flag_deletions(rows, writes, flagging, progress.deleted_records)
+        self._reject_modes(rows, writes, progress)
+        if self._store.type == "sql":
+            self._reject_missing_keys(rows, progress)
         return rows.append_column(WRITES, writes) if len(self._writes) > 1 else rows
 
     def result(self, progress: Progress) -> pa.Table:
@@ -56,7 +58,7 @@ class TargetCheck:
         return indices
 
     def _reject_modes(self, rows: pa.Table, writes: pa.Array, progress: Progress) -> None:
-        distinct = sorted(set(self._plain))
+        distinct = pc.unique(writes).to_pylist()
         refusals: dict[int, Message] = {}
         for index in distinct:
             modes = contiguous(rows[RECORDMODE])
@@ -64,6 +66,12 @@ class TargetCheck:
                 modes = pc.if_else(pc.equal(writes, index), modes, "")
             refusals |= refused_modes(modes, self._store, self._rules.target, self._writes[index])
         progress.log.add_for_rows(rows, refusals)
+
+    def _reject_missing_keys(self, rows: pa.Table, progress: Progress) -> None:
+        for name in self._rules.target.key:
+            text = f"Field {name} is empty, which the key of a database table cannot be. Give it a value."
+            missing = pc.indices_nonzero(contiguous(rows[name]).is_null()).to_pylist()
+            progress.log.add_for_rows(rows, dict.fromkeys(missing, Message(KEY_MISSING, text, field=name)))
 
 
 def _flag_deletions(

@@ -8,20 +8,25 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
+from etlapp.loads.outbound import note_after_deletion
 from etlapp.modeling.kinds import noun
 from etlcore.definitions.flow import Reference
 
 register = template.Library()
 register.filter("noun", noun)
+register.filter("note_after_deletion", note_after_deletion)
 
 TYPE_TONES = {"E": "red", "W": "yellow", "I": "info"}
 TYPE_WORDS = {"E": "Error", "W": "Warning", "I": "Info"}
 PAGES = {
+    "chains": "monitor:chain",
     "conversions": "modeling:conversion",
+    "destinations": "monitor:destination",
     "infoobjects": "modeling:infoobject",
     "libraries": "modeling:library",
     "loads": "monitor:start",
     "meanings": "modeling:meaning",
+    "sources": "modeling:source",
     "stores": "monitor:store",
     "transformations": "modeling:transformation",
 }
@@ -60,6 +65,11 @@ def type_tone(message_type: str) -> str:
 @register.filter
 def type_word(message_type: str) -> str:
     return TYPE_WORDS[message_type]
+
+
+@register.filter
+def page_name(kind: str) -> str:
+    return PAGES[kind]
 
 
 @register.filter

@@ -51,13 +51,17 @@ def requests(request: HttpRequest, name: str) -> HttpResponse:
 
 def definition(request: HttpRequest, name: str) -> HttpResponse:
     store = active_store(name)
-    versions = catalog.active_versions()
-    flow = catalog.flow_of(versions.values())
-    users = sorted(catalog.users_of([store.reference], versions))
-    roles = {user: _role(flow, user, name, ["stores", name] in versions[user].needs) for user in users}
-    uses = [(user, role) for user, role in roles.items() if role]
+    flow, uses = flow_and_uses(store.reference)
     context = {"store": store, "tabs": TABS, "structure": flow.structure(name), "uses": uses}
     return render(request, "monitor/store/definition.html", context)
+
+
+def flow_and_uses(target: Reference) -> tuple[Flow, list[tuple[Reference, str]]]:
+    versions = catalog.active_versions()
+    flow = catalog.flow_of(versions.values())
+    users = sorted(catalog.users_of([target], versions))
+    roles = {user: _role(flow, user, target.name, list(target) in versions[user].needs) for user in users}
+    return flow, [(user, role) for user, role in roles.items() if role]
 
 
 def _role(flow: Flow, user: Reference, store: str, names_it: bool) -> str:

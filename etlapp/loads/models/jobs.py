@@ -25,6 +25,7 @@ class Job(models.Model):
         PACKAGE = "package"
         PUBLISH = "publish"
         ACTIVATE = "activate"  # Its request, and the loaded ones before it.
+        VERIFY = "verify"  # Whether a commit into a destination that ended in a failure took effect.
 
     request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)

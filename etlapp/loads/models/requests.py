@@ -1,5 +1,6 @@
 from datetime import timedelta
 from functools import cached_property
+from uuid import uuid4
 
 from django.db import models
 from django.utils import timezone
@@ -78,6 +79,10 @@ class LoadRequest(Counted):
 
     follows = models.OneToOneField("self", models.SET_NULL, null=True, related_name="successor")
 
+    is_without_data = models.BooleanField(default=False)  # An init that only sets the pointer.
+    # A repeat starts where this request started.
+    repeats = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+
     # What it reads, fixed when its extraction first starts.
     bounds = models.JSONField(null=True)
     pointer_before = models.JSONField(null=True)
@@ -94,7 +99,14 @@ class LoadRequest(Counted):
     first_error = models.TextField(blank=True)
     activation = models.ForeignKey("StoreVersion", models.PROTECT, null=True, related_name="requests")
 
+    # Committed with the data in a destination. Numbers come round again after a restored backup.
+    marker = models.UUIDField(default=uuid4)
+    # Past the point of no return: its data may be in its destination, and only a look there can tell.
+    is_committing = models.BooleanField(default=False)
+    receipt = models.JSONField(null=True)  # What it wrote there, or is committing.
+
     is_extracted = models.BooleanField(default=False)
+    has_files = models.BooleanField(default=True)  # Until housekeeping removes its packages' data.
     package_count = models.IntegerField(default=0)
     packages_ended = models.IntegerField(default=0)
 
@@ -121,6 +133,11 @@ class LoadRequest(Counted):
     def is_open(self) -> bool:
         """It may still be published, so later requests into its target wait for it."""
         return self.state in OPEN_STATES
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It failed while committing, and its destination could not be asked how that ended."""
+        return self.is_committing and not self.is_open
 
     @property
     def duration(self) -> timedelta:

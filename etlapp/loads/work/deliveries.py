@@ -13,7 +13,7 @@ from etlcore.transform.writes import written_fields
 def write_rows(lease: Lease, name: str, rows: pa.Table) -> ResultFile:
     flow, target = lease.job.request.plan.flow, lease.job.request.target.name
     path = lease.path(name, ".parquet")
-    return write_result(storage(), path, flow.stores[target], flow.structure(target), rows)
+    return write_result(storage(), path, flow.target(target), flow.structure(target), rows)
 
 
 def delivery_of(request: LoadRequest) -> Delivery:

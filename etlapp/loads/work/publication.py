@@ -6,10 +6,12 @@ from etlapp.loads import lifecycle, states, warehouse
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
+from etlapp.loads.work import shipping
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.readers import activations_after
 from etlapp.loads.work.settlement import settle
 from etlapp.loads.work.stacking import StackUpdate
+from etlcore import faultpoints
 from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.settlement.effect import effect_of
@@ -22,23 +24,27 @@ TARGET_CHANGED = MessageKind("E", "REQUEST", 7)
 
 def publish(lease: Lease) -> None:
     pinned, stores = lease.job.request, warehouse.present()
+    if pinned.target.kind == "destinations":
+        _publish_outside(lease, stores)
+        return
     _require_fitting_target(pinned, stores.flow)
     effect = effect_of(pinned.plan.flow, pinned.load_name)
-    settled = settle(lease, stores, effect)
+    settled = settle(lease, effect)
     if settled is None:
         return
     stack_update = StackUpdate(settled, effect)
     if stores[pinned.target.name].store.activation == "manual":
         with lease.committing() as request:
-            _turn_green(request, stack_update, None)
+            _turn_green(request, stack_update, State.LOADED)
         return
     # Requests that were loaded while the store was activated by hand come first.
     loaded = _loaded_up_to(pinned)
     activated = _activate(lease, stores, [*loaded, settled])
+    faultpoints.reached("in_activation")
     with lease.committing() as request:
         if version := warehouse.add_version(pinned.target.name, activated, based_on=stores):
             states.activate(loaded, version)
-            _turn_green(request, stack_update, version)
+            _turn_green(request, stack_update, State.PUBLISHED, version)
         else:
             states.settle_again(request.target_id)
 
@@ -56,6 +62,31 @@ def activate_loaded(lease: Lease) -> None:
             enqueue(request, Job.Kind.ACTIVATE)
 
 
+def verify(lease: Lease) -> None:
+    if not shipping.fail_unless_arrived(lease):
+        pinned = lease.job.request
+        _turn_green_outside(lease, StackUpdate(pinned, effect_of(pinned.plan.flow, pinned.load_name)))
+
+
+def _publish_outside(lease: Lease, stores: warehouse.Snapshots) -> None:
+    pinned = lease.job.request
+    if not pinned.is_committing and pinned.target.name not in stores.flow.destinations:
+        text = f'The destination "{pinned.target.name}" has been deleted.'
+        raise MessageError(Message(TARGET_CHANGED, text))
+    effect = effect_of(pinned.plan.flow, pinned.load_name)
+    # What may be out there already must stay as it was settled.
+    if settled := pinned if pinned.is_committing else settle(lease, effect):
+        stack_update = StackUpdate(settled, effect)
+        shipping.ship(lease, settled)
+        _turn_green_outside(lease, stack_update)
+
+
+def _turn_green_outside(lease: Lease, stack_update: StackUpdate) -> None:
+    with lease.committing() as request:
+        shipping.note_arrival(request)
+        _turn_green(request, stack_update, State.PUBLISHED)
+
+
 def _loaded_up_to(last: LoadRequest) -> list[LoadRequest]:
     return list(last.target.received_requests.filter(state=State.LOADED, pk__lte=last.pk).order_by("pk"))
 
@@ -67,9 +98,11 @@ def _activate(lease: Lease, stores: warehouse.Snapshots, requests: Sequence[Load
     return activate(stores[lease.job.request.target.name], deliveries, lease.path("activation"))
 
 
-def _turn_green(request: LoadRequest, stack_update: StackUpdate, version: StoreVersion | None) -> None:
+def _turn_green(
+    request: LoadRequest, stack_update: StackUpdate, state: State, version: StoreVersion | None = None
+) -> None:
     stack_update.apply(request)
-    states.turn_green(request, State.PUBLISHED if version else State.LOADED, version)
+    states.turn_green(request, state, version)
     is_stepping = request.source_store_id and request.pointer_after and request.settings.request_by_request
     if is_stepping and activations_after(request.source_store_id, request.source_version).exists():
         lifecycle.start_successor(request)

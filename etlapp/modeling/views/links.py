@@ -5,11 +5,14 @@ from django.urls import reverse
 from etlcore.definitions.flow import Reference
 
 _PAGES = {
+    "chains": "modeling:chain",
     "conversions": "modeling:conversion",
+    "destinations": "monitor:destination",
     "infoobjects": "modeling:infoobject",
     "libraries": "modeling:library",
     "loads": "monitor:start",
     "meanings": "modeling:meaning",
+    "sources": "modeling:source",
     "stores": "monitor:store",
     "transformations": "modeling:transformation",
 }

@@ -64,7 +64,7 @@ def overview(bench: Workbench, group: str, problems: list[Problem]) -> dict[str,
         kind: "SQL" if getattr(routine, "sql", None) else "Python" for kind, routine in routines.items()
     }
     loads = [name for name, load in bench.active.loads.items() if bench.name in load.transformation]
-    is_store = bench.spec.target in bench.active.stores
+    target = bench.active.find_structure(bench.spec.target)
     return {
         "bench": bench,
         "definition": bench.definition,
@@ -72,7 +72,7 @@ def overview(bench: Workbench, group: str, problems: list[Problem]) -> dict[str,
         "groups": [(name, page_of(reference, group=name)) for name in ("", *bench.spec.rule_groups)],
         "routines": routine_buttons(bench.name, languages),
         "loads": [(name, page_of(Reference("loads", name))) for name in loads],
-        "target_url": page_of(Reference("stores", bench.spec.target)) if is_store else "",
+        "target_url": page_of(target) if target else "",
         "buttons": [(key, label, _PATTERNS.get(key)) for key, label in BUTTONS.items()],
         "problems": shown(problems, reference),
         "rows": [] if bench.spec.expert_routine else list(rule_rows(bench, group, problems)),

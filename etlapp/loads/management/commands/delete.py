@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, rollback, terminal
+from etlapp.loads import lifecycle, outbound, rollback, terminal
 from etlcore.errors import LoadlightError
 
 
@@ -24,3 +24,6 @@ class Command(LoadlightCommand):
             ) from refusal
         terminal.follow(lifecycle.find_request(number), with_successors=True)
         self.stdout.write("Deleted request " + ", ".join(map(str, deleted)) + ".")
+        for number in deleted:
+            if note := outbound.note_after_deletion(lifecycle.find_request(number)):
+                self.stdout.write(note)

@@ -1,0 +1,32 @@
+"""What is kept of a publication into a destination. Importing this is quick."""
+
+from pathlib import Path
+from typing import Any
+
+from etlcore.messages import Message, MessageKind
+
+DELIVERED = MessageKind("I", "DESTINATION", 1)
+OUTCOME_UNKNOWN = MessageKind("E", "DESTINATION", 6)
+AFTER_DELETION = MessageKind("I", "DESTINATION", 7)
+
+# JSON with "place" and "rows". A table adds "deleted", and a file its "draft" and "identity".
+Receipt = dict[str, Any]
+
+
+def arrival(receipt: Receipt) -> Message:
+    rows, deleted = receipt["rows"], receipt.get("deleted")
+    first = f", after removing {deleted:,}" if deleted else ""
+    return Message(DELIVERED, f"Wrote {rows:,} row{'s' * (rows != 1)} to {receipt['place']}{first}.")
+
+
+def identity(file: Path) -> str:
+    status = file.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def is_untouched(receipt: Receipt) -> bool:
+    """Whether the file is still there as it was written."""
+    try:
+        return identity(Path(receipt["place"])) == receipt["identity"]
+    except OSError:
+        return False

@@ -1,0 +1,114 @@
+"""A request's records as the rows that a destination gets, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from etlcore.columns import arrow_schema
+from etlcore.definitions.targets import Destination
+from etlcore.destinations.layout import REQUEST_FIELD, written_structure
+from etlcore.destinations.outlet import Consignment
+from etlcore.fields import RECORDMODE, WRITES, Field, FieldType
+from etlcore.stores.database import BATCH_ROWS, Database, connect, quote_all, stream
+from etlcore.stores.fold import Fold
+from etlcore.stores.incoming import DELIVERED_ORDER, delivered_writes, select_incoming
+from etlcore.stores.layout import column_name
+from etlcore.stores.state import ResultFile
+
+_REMOVING = {"D", "R"}
+
+
+@dataclass(frozen=True)
+class Deletion:
+    keys: pa.Table
+
+
+@dataclass(frozen=True)
+class Upsert:
+    rows: pa.Table  # All fields, as a new key gets them.
+    overwritten: frozenset[str]  # The fields that change where the key exists.
+
+
+def appended_rows(consignment: Consignment, spec: Destination) -> Iterator[pa.Table]:
+    """Every record, in the order in which the source delivered it."""
+    schema = arrow_schema(written_structure(spec, consignment.structure))
+    for rows in _in_delivered_order(consignment):
+        request = pa.repeat(consignment.request, rows.num_rows)
+        yield rows.append_column(REQUEST_FIELD, request).select(schema.names).cast(schema)
+
+
+def changes_by_key(consignment: Consignment) -> Iterator[Deletion | Upsert]:
+    """What the records of each key come to: first the deletions, then at most one upsert for a key."""
+    structure, files = consignment.structure, _files(consignment)
+    if not files:
+        return
+    key, modes = quote_all(structure.key), {mode for file in files for mode in file.modes}
+    incoming = select_incoming(consignment.storage, structure, consignment.deliveries)
+    with connect(consignment.storage) as database:
+        if modes & _REMOVING:
+            removed = f"SELECT DISTINCT {key} FROM ({incoming}) WHERE {RECORDMODE} IN ('D', 'R')"
+            yield from map(Deletion, stream(database, removed))
+        written = {
+            frozenset(delivery.writes[index])
+            for delivery in consignment.deliveries
+            for file in delivery.files
+            for index in file.writes or [0]
+        }
+        # Two keys with one hash only send the load the longer way.
+        are_unique = f"SELECT count(*) = count(DISTINCT hash({key})) FROM ({incoming})"
+        if modes <= {"", "N"} and len(written) == 1 and database.execute(are_unique).fetchall()[0][0]:
+            [fields] = written
+            yield from (Upsert(rows.select(structure.names), fields) for rows in _read(consignment))
+        else:
+            yield from _folded(database, consignment, incoming)
+
+
+def _folded(database: Database, consignment: Consignment, incoming: str) -> Iterator[Upsert]:
+    """Each set of written fields gets a witness: a field that only it writes, and that is null otherwise."""
+    structure, every = consignment.structure, delivered_writes(consignment.deliveries)
+    witnesses = {f"__wrote_{index}": writes for index, writes in enumerate(every)}
+    added = (Field(name, FieldType("bool")) for name in witnesses)
+    fold = Fold(
+        replace(structure, fields=(*structure.fields, *added)),
+        [{**writes, name: "overwrite"} for name, writes in witnesses.items()],
+    )
+    sql = f"""
+        SELECT {quote_all(structure.names)}, {", ".join(f"true AS {name}" for name in witnesses)},
+            {RECORDMODE}, {WRITES}
+        FROM ({incoming}) ORDER BY {quote_all(structure.key)}, {DELIVERED_ORDER}"""
+    for outcome in fold.outcomes(stream(database, sql)):
+        rows = outcome.after.filter(outcome.exists)
+        wrote = np.column_stack([rows[name].is_valid().to_numpy() for name in witnesses])
+        unsent = np.ones(rows.num_rows, bool)
+        while unsent.any():
+            pattern = wrote[unsent.argmax()]
+            alike = (wrote == pattern).all(axis=1)
+            fields = frozenset(name for index in np.flatnonzero(pattern) for name in every[index])
+            yield Upsert(rows.select(structure.names).filter(alike), fields)
+            unsent &= ~alike
+
+
+def _in_delivered_order(consignment: Consignment) -> Iterator[pa.Table]:
+    if all(first.positions[1] <= second.positions[0] for first, second in pairwise(_files(consignment))):
+        yield from _read(consignment)
+        return
+    # A semantic key has cut the packages out of order.
+    incoming = select_incoming(consignment.storage, consignment.structure, consignment.deliveries)
+    with connect(consignment.storage) as database:
+        yield from stream(database, f"SELECT * FROM ({incoming}) ORDER BY {DELIVERED_ORDER}")
+
+
+def _read(consignment: Consignment) -> Iterator[pa.Table]:
+    names = [*consignment.structure.names, RECORDMODE]
+    for file in _files(consignment):
+        with pq.ParquetFile(file.path, filesystem=consignment.storage.filesystem) as parquet:
+            for batch in parquet.iter_batches(BATCH_ROWS, columns=list(map(column_name, names))):
+                yield pa.Table.from_batches([batch.rename_columns(names)])
+
+
+def _files(consignment: Consignment) -> list[ResultFile]:
+    return [file for delivery in consignment.deliveries for file in delivery.files if file.rows]

@@ -1,0 +1,82 @@
+"""A database table as a destination: all of a request's rows and its marker in one transaction."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+
+from etlcore.databases.connections import Database
+from etlcore.databases.engines import connected
+from etlcore.definitions.targets import SqlDestination
+from etlcore.destinations.layout import written_structure
+from etlcore.destinations.outlet import WRITE_FAILED, Consignment, fault
+from etlcore.destinations.receipts import Receipt
+from etlcore.destinations.rows import Deletion, appended_rows, changes_by_key
+from etlcore.destinations.tables import markers
+from etlcore.destinations.tables.dialect import Dialect
+from etlcore.destinations.tables.mariadb import MariaDb
+from etlcore.destinations.tables.postgresql import PostgreSql
+from etlcore.destinations.tables.sqlite import Sqlite
+from etlcore.destinations.tables.writer import TableWriter
+from etlcore.messages import MessageError
+
+_DIALECTS: dict[str, type[Dialect]] = {"postgresql": PostgreSql, "mysql": MariaDb, "sqlite": Sqlite}
+
+
+class SqlOutlet:
+    def __init__(self, spec: SqlDestination, consignment: Consignment, database: Database) -> None:
+        self._spec, self._consignment, self._database = spec, consignment, database
+
+    def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
+        try:
+            with self._opened("writing") as dialect:
+                markers.prepare(dialect)
+                dialect.before_transaction()
+                if not markers.claim(dialect, self._consignment.request):
+                    return
+                receipt = self._write(TableWriter(dialect))
+                dialect.limit_pause()
+                if may_commit(receipt):
+                    dialect.connection.commit()
+                    return
+        except MessageError:
+            self.tidy({})
+            raise
+        self.tidy({})
+
+    def has_arrived(self, receipt: Receipt) -> bool:
+        with self._opened("looking for the marker of") as dialect:
+            markers.prepare(dialect)
+            return not markers.claim(dialect, self._consignment.request)
+
+    def tidy(self, receipt: Receipt) -> None:
+        if self._database.url.startswith(("mysql", "mariadb")):
+            with suppress(MessageError), self._opened("removing") as dialect:
+                dialect.drop_if_unused()
+
+    def _write(self, writer: TableWriter) -> Receipt:
+        if self._spec.key:
+            for change in changes_by_key(self._consignment):
+                if isinstance(change, Deletion):
+                    writer.delete(change.keys)
+                else:
+                    writer.upsert(change.rows, change.overwritten)
+        else:
+            for rows in appended_rows(self._consignment, self._spec):
+                writer.append(rows)
+        writer.finish()
+        place = f'the table {self._spec.table} at "{self._database.name}"'
+        return {"place": place, "rows": writer.written, "deleted": writer.deleted}
+
+    @contextmanager
+    def _opened(self, doing: str) -> Iterator[Dialect]:
+        """What is not committed inside is rolled back."""
+        structure = written_structure(self._spec, self._consignment.structure)
+        with connected(self._database, "create", f"{doing} {self._spec.table}") as connection:
+            yield self._kind_of(connection)(connection, self._spec.table, structure, self._consignment.marker)
+
+    def _kind_of(self, connection: sa.Connection) -> type[Dialect]:
+        if (name := connection.dialect.name) not in _DIALECTS:
+            text = f"tables can be written in PostgreSQL, MariaDB and SQLite, and not in {name}."
+            raise fault(WRITE_FAILED, self._consignment.structure, text)
+        return _DIALECTS[name]

@@ -1,0 +1,111 @@
+"""One table in one database. Subclasses hold what each database does in its own way."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from etlcore.destinations.limits import Limit
+from etlcore.destinations.tables.columns import limits_of_column
+from etlcore.fields import Field, Structure
+from etlcore.fitting import as_text
+
+LOCK_SECONDS = 300  # For which a request waits for another transaction.
+PAUSE_SECONDS = 60  # After which the server drops a worker that froze just before its commit.
+INSERT_ROWS = 10_000
+
+
+class Dialect:
+    parameter = "%s"
+
+    def __init__(self, connection: sa.Connection, table: str, structure: Structure, marker: str) -> None:
+        self.connection, self.structure, self.marker = connection, structure, marker
+        schema, _, self.name = table.rpartition(".")
+        self.schema, self.title = schema or None, table
+        self.start_session()
+
+    def start_session(self) -> None:
+        raise NotImplementedError
+
+    def before_transaction(self) -> None:
+        pass
+
+    def limit_pause(self) -> None:
+        pass
+
+    def drop_if_unused(self) -> None:
+        pass
+
+    def exists(self) -> bool:
+        return sa.inspect(self.connection).has_table(self.name, self.schema)
+
+    def create(self, **options: Any) -> None:
+        self.new_table(with_key=True, **options).create(self.connection)
+
+    def finish_created(self) -> None:
+        pass
+
+    def new_table(self, with_key: bool, **options: Any) -> sa.Table:
+        key = [self.structure[name].column for name in self.structure.key]
+        columns = (sa.Column(f.column, self.column_type(f), autoincrement=False) for f in self.structure)
+        constraints = [sa.PrimaryKeyConstraint(*key)] if with_key else []
+        return sa.Table(self.name, sa.MetaData(), *columns, *constraints, schema=self.schema, **options)
+
+    def column_type(self, field: Field) -> sa.types.TypeEngine[Any]:
+        if field.type.kind == "dec":
+            return sa.Numeric(field.type.length, field.type.scale)
+        if field.type.kind in ("char", "numc", "time"):
+            return sa.String(field.type.length or len("HHMMSS"))
+        return _PLAIN_TYPES[field.type.kind]
+
+    def objection(self) -> str:
+        """Why the existing table cannot take part in a transaction."""
+        return ""
+
+    def limits(self, field: Field, column: dict[str, Any]) -> list[Limit] | None:
+        """What an existing column would change unnoticed. None if it is of another kind than the field."""
+        return limits_of_column(field, column["name"], column["type"])
+
+    def columns(self) -> list[dict[str, Any]]:
+        return [dict(column) for column in sa.inspect(self.connection).get_columns(self.name, self.schema)]
+
+    def exactly(self, text: sa.ColumnElement[Any]) -> sa.ColumnElement[Any] | None:
+        """The text as it compares by its characters, where a column may ignore case or trailing blanks."""
+        return None
+
+    def deletion(self, table: sa.TableClause, match: sa.ColumnElement[bool], key: Sequence[str]) -> sa.Delete:
+        return table.delete().where(match)
+
+    def clear(self, table: sa.TableClause) -> None:
+        self.connection.execute(table.delete())
+
+    def insert(self, table: sa.TableClause, rows: pa.Table) -> None:
+        """The rows' columns are named as the table's."""
+        preparer = self.connection.dialect.identifier_preparer
+        names, values = map(preparer.quote, rows.column_names), [self.parameter] * rows.num_columns
+        place = ".".join(preparer.quote(part) for part in (table.schema, table.name) if part)
+        sql = f"INSERT INTO {place} ({', '.join(names)}) VALUES ({', '.join(values)})"
+        for batch in rows.to_batches(INSERT_ROWS):
+            if batch.num_rows:
+                self.connection.exec_driver_sql(sql, list(zip(*map(_values, batch.columns), strict=True)))
+
+
+def _values(column: pa.Array) -> Iterable[object]:
+    """Amounts travel as text, which no driver rounds."""
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("us")).cast(pa.string())
+    elif pa.types.is_decimal(column.type) or pa.types.is_date(column.type):
+        column = pc.if_else(column.is_valid(), as_text(column), None)
+    return column.to_pylist()
+
+
+_PLAIN_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
+    "text": sa.Text(),
+    "int": sa.BigInteger(),
+    "float": sa.Double(),
+    "date": sa.Date(),
+    "timestamp": sa.DateTime(timezone=True),
+    "bool": sa.Boolean(),
+}

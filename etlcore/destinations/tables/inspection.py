@@ -1,0 +1,70 @@
+"""Holding an existing table against a destination's fields."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from etlcore.destinations.limits import Limit
+from etlcore.destinations.outlet import TABLE_DIFFERS, fault
+from etlcore.destinations.tables.dialect import Dialect
+from etlcore.errors import suggestion
+from etlcore.fields import Field
+
+MOST_DIFFERENCES_SHOWN = 20
+
+
+@dataclass
+class Match:
+    columns: dict[str, str] = field(default_factory=dict)  # Each field's column, as the table spells it.
+    limits: list[Limit] = field(default_factory=list)
+
+
+def match_table(dialect: Dialect, is_new: bool) -> Match:
+    match, columns = Match(), {column["name"]: column for column in dialect.columns()}
+    differences = [
+        text for each in dialect.structure if (text := _match_field(dialect, each, columns, match))
+    ]
+    if not is_new:
+        differences += [*_unfilled(columns, match), *_key_differences(dialect, match), dialect.objection()]
+    if listed := " ".join([text for text in differences if text][:MOST_DIFFERENCES_SHOWN]):
+        remedy = "Change the table and restart the request, or change the destination."
+        raise fault(TABLE_DIFFERS, dialect.structure, f"the table {dialect.title} differs. {listed} {remedy}")
+    return match
+
+
+def _match_field(dialect: Dialect, field: Field, columns: dict[str, Any], match: Match) -> str:
+    folded = {name.casefold(): column for name, column in columns.items()}
+    column = columns.get(field.column) or folded.get(field.column.casefold())
+    if column is None:
+        wanted = dialect.column_type(field).compile(dialect.connection.dialect)
+        taken = {each.column.casefold() for each in dialect.structure}
+        nearest = suggestion(field.column, (name for name in columns if name.casefold() not in taken))
+        return f'It has no column "{field.column}" ({wanted}).{nearest}'
+    match.columns[field.name] = column["name"]
+    if (limits := dialect.limits(field, column)) is None:
+        return (
+            f'The column "{column["name"]}" is {column["type"]}, which cannot keep a {field.type} as it is.'
+        )
+    match.limits += limits
+    return ""
+
+
+def _unfilled(columns: dict[str, Any], match: Match) -> Iterator[str]:
+    for name, column in columns.items():
+        fills_itself = any(column.get(way) for way in ("default", "identity", "computed", "autoincrement"))
+        if name not in match.columns.values() and not (column["nullable"] or fills_itself):
+            yield f'The column "{name}" needs a value, and no field fills it.'
+
+
+def _key_differences(dialect: Dialect, match: Match) -> Iterator[str]:
+    key = [match.columns.get(name, "") for name in dialect.structure.key]
+    if not key or not all(key):
+        return
+    inspector, table = sa.inspect(dialect.connection), (dialect.name, dialect.schema)
+    unique: list[Any] = [inspector.get_pk_constraint(*table)["constrained_columns"]]
+    unique += [constraint["column_names"] for constraint in inspector.get_unique_constraints(*table)]
+    unique += [index["column_names"] for index in inspector.get_indexes(*table) if index["unique"]]
+    if set(key) not in map(set, unique):
+        yield f"It has no primary key or unique index on exactly {', '.join(key)}."

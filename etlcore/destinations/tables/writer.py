@@ -1,0 +1,97 @@
+"""Appending, upserting and deleting inside the caller's transaction."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from etlcore.destinations.limits import within
+from etlcore.destinations.tables.dialect import Dialect
+from etlcore.destinations.tables.inspection import match_table
+
+STAGE = "loadlight_stage"
+
+
+class TableWriter:
+    """Changes go by way of a temporary table, as an update and an insert.
+
+    The databases' own upserts would refuse a row that leaves a required column alone, and MariaDB's would
+    overwrite a row that matches in any unique index.
+    """
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect, self._connection, self._structure = dialect, dialect.connection, dialect.structure
+        self._is_new = not dialect.exists()
+        if self._is_new:
+            dialect.create()
+        self._match = match_table(dialect, self._is_new)
+        self._key = [self._match.columns[name] for name in self._structure.key]
+        self._table = self._like_target(dialect.name, dialect.schema)
+        self._was_empty = not self._connection.execute(sa.select(1).select_from(self._table).limit(1)).first()
+        self.written = self.deleted = 0
+
+    def append(self, rows: pa.Table) -> None:
+        self._insert(self._table, rows)
+        self.written += rows.num_rows
+
+    def delete(self, keys: pa.Table) -> None:
+        """Call it before any upsert."""
+        if not self._was_empty:
+            self._fill_stage(keys)
+            deletion = self._dialect.deletion(self._table, self._same_key(), self._key)
+            self.deleted += self._connection.execute(deletion).rowcount
+
+    def upsert(self, rows: pa.Table, overwritten: Collection[str]) -> None:
+        """No key may come twice, in one call or in several."""
+        if self._was_empty:
+            self.append(rows)
+            return
+        self._fill_stage(rows)
+        table, stage = self._table, self._stage
+        changing = [self._match.columns[name] for name in overwritten if name not in self._structure.key]
+        if changing:
+            values = {table.c[name]: stage.c[name] for name in changing}
+            self._connection.execute(table.update().where(self._same_key()).values(values))
+        is_stored = sa.select(1).select_from(table).where(self._same_key()).correlate(stage).exists()
+        self._connection.execute(
+            table.insert().from_select(list(table.c), sa.select(stage).where(~is_stored))
+        )
+        self.written += rows.num_rows
+
+    def finish(self) -> None:
+        if self._is_new:
+            self._dialect.finish_created()
+
+    def _insert(self, table: sa.TableClause, rows: pa.Table) -> None:
+        within(self._match.limits, self._structure, rows)
+        self._dialect.insert(table, rows.rename_columns([self._match.columns[n] for n in rows.column_names]))
+
+    def _fill_stage(self, rows: pa.Table) -> None:
+        self._dialect.clear(self._stage)
+        self._insert(self._stage, rows)
+
+    @cached_property
+    def _stage(self) -> sa.TableClause:
+        """With the target's types. The outer join frees its columns from NOT NULL on MariaDB."""
+        nothing = sa.select(sa.literal_column("1").label("one")).subquery("nothing_")
+        shape = (
+            sa.select(self._table).select_from(nothing.outerjoin(self._table, sa.false())).where(sa.false())
+        )
+        self._connection.exec_driver_sql(
+            f"CREATE TEMPORARY TABLE {STAGE} AS {shape.compile(self._connection)}"
+        )
+        return self._like_target(STAGE, None)
+
+    def _like_target(self, name: str, schema: str | None) -> sa.TableClause:
+        return sa.table(name, *map(sa.column, self._match.columns.values()), schema=schema)
+
+    def _same_key(self) -> sa.ColumnElement[bool]:
+        """Keys that only the table takes for equal do not match, so its unique index refuses the second."""
+        conditions = []
+        for field, column in zip(self._structure.key, self._key, strict=True):
+            stored, staged = self._table.c[column], self._stage.c[column]
+            conditions.append(stored == staged)
+            if self._structure[field].type.is_text and (exact := self._dialect.exactly(stored)) is not None:
+                conditions.append(exact == self._dialect.exactly(staged))
+        return sa.and_(*conditions)

@@ -1,0 +1,43 @@
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.outbound import deletion_rule
+from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import Reference
+from etlcore.destinations.layout import written_structure
+from etlcore.destinations.paths import format_of
+from monitor.overview import PAGE_SIZE, listed
+from monitor.views.live import live_page
+from monitor.views.stores import flow_and_uses
+
+_ACTIVE = Definition.objects.filter(kind="destinations", active__isnull=False).select_related("active")
+_FORMATS = {"csv": "CSV", "parquet": "Parquet", "xlsx": "Excel"}
+
+
+def destination_list(request: HttpRequest) -> HttpResponse:
+    newest = LoadRequest.objects.filter(target=OuterRef("pk")).order_by("-pk").values("pk")[:1]
+    found = sorted(_ACTIVE.annotate(newest=Subquery(newest)), key=lambda each: each.name.casefold())
+    last = LoadRequest.objects.in_bulk([each.newest for each in found])
+    context = {"destinations": [(each, last.get(each.newest)) for each in found]}
+    return render(request, "monitor/destinations.html", context)
+
+
+def destination_page(request: HttpRequest, name: str) -> HttpResponse:
+    destination = get_object_or_404(_ACTIVE, name=name)
+    flow, uses = flow_and_uses(destination.reference)
+    spec, runs = flow.destinations[name], LoadRequest.objects.filter(target=destination)
+    context = {
+        "definition": destination,
+        "spec": spec,
+        "connection": Reference("connections", spec.connection) if spec.type == "sql" else None,
+        "format": _FORMATS[format_of(spec)] if spec.type == "file" else "",
+        "structure": written_structure(spec, flow.structure(name)),
+        "deletion_rule": deletion_rule(spec),
+        "uses": uses,
+        "in_doubt": next((run for run in runs.filter(is_committing=True) if run.is_in_doubt), None),
+        "page": Paginator(listed(runs), PAGE_SIZE).get_page(request.GET.get("page")),
+    }
+    return live_page(request, "monitor/destination.html", context)
