@@ -1,6 +1,8 @@
 import os
 import sqlite3
+from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import environ
 
@@ -78,7 +80,9 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static"]
+# The OpenAPI page's files. As an installed app, Ninja would be imported by every command.
+_NINJA = Path(str(getattr(find_spec("ninja"), "origin", ""))).parent
+STATICFILES_DIRS = [_ASSETS / "static", _NINJA / "static"]
 WHITENOISE_USE_FINDERS = True
 
 USE_TZ = True
@@ -103,6 +107,19 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["OPTIONS"] = _sqlite_options()
 
 REDIS_URL = env.str("REDIS_URL", "")
+LEASE_SECONDS = max(3, env.int("LOADLIGHT_LEASE_SECONDS", 30))
+WEB_HOST = env.str("LOADLIGHT_HOST", "127.0.0.1")
+WEB_PORT = env.int("LOADLIGHT_PORT", 8000)
+
+PUBLIC_URL = env.str("LOADLIGHT_URL", "").rstrip("/")
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+IS_BEHIND_TLS = PUBLIC_URL.startswith("https://")
+if IS_BEHIND_TLS:
+    CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
 
 LOGGING = {
     "version": 1,

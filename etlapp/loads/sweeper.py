@@ -9,14 +9,17 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
 
-from etlapp.loads import errands, workers
+from etlapp.heartbeats import note_alive
+from etlapp.loads import errands, states, workers
+from etlapp.loads.automation import chains
 from etlapp.loads.dispatch import dispatch
 from etlapp.loads.failures import fail_job
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import DataPackage, Job
+from etlapp.loads.models import DataPackage, Job, LoadRequest
 from etlcore.messages import Message, MessageKind
 
 SWEEP_SECONDS = 1
+CHAIN_SECONDS = 0.1  # While a chain runs, its next step starts within this.
 MAX_CRASHES = 3
 RESEND_AFTER = timedelta(seconds=5)
 
@@ -29,10 +32,15 @@ def sweep_until(is_stopped: threading.Event) -> None:
     while not is_stopped.is_set():
         try:
             sweep()
+            note_alive("sweeper")
+            _drive_chains(is_stopped)
         except DatabaseError as error:
             logger.warning("The sweeper could not reach the database: %s", error)
             connection.close()
-        is_stopped.wait(SWEEP_SECONDS)
+            is_stopped.wait(SWEEP_SECONDS)
+        except Exception:
+            logger.exception("A sweep has failed. It will be tried again.")
+            is_stopped.wait(SWEEP_SECONDS)
     connection.close()
 
 
@@ -60,6 +68,15 @@ def release_jobs(host: str, pids: Collection[int]) -> None:
             _requeue(job)
 
 
+def _drive_chains(is_stopped: threading.Event) -> None:
+    """Fills the time until the next sweep."""
+    looks = round(SWEEP_SECONDS / CHAIN_SECONDS) if chains.is_any_running() else 1
+    for _ in range(looks):
+        chains.advance_runs()
+        if is_stopped.wait(SWEEP_SECONDS / looks):
+            return
+
+
 def _count_crash(job: Job) -> None:
     job.crashes += 1
     if job.crashes < MAX_CRASHES:
@@ -75,3 +92,4 @@ def _count_crash(job: Job) -> None:
 def _requeue(job: Job) -> None:
     if Job.objects.filter(pk=job.pk).update(lease_until=None, sent_at=None, crashes=job.crashes):
         DataPackage.objects.filter(job=job).update(state=DataPackage.State.STAGED)
+        states.wait_for_worker(LoadRequest.objects.get(pk=job.request_id))

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from django.db.models import Q, QuerySet
 
 from etlapp.loads import errands, reports, workers
+from etlapp.loads.automation import courier
 from etlapp.loads.models import Errand, Light, LoadRequest
 from etlapp.loads.supervisor import supervised
 from etlcore.errors import LoadlightError
@@ -65,7 +66,7 @@ def follow(request: LoadRequest, with_successors: bool = False) -> None:
 
 
 def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
-    with _progress_bar() as show_progress, _worker_on_demand() as ensure_worker:
+    with _progress_bar() as show_progress, worker_on_demand() as ensure_worker:
         while current := awaited.order_by("pk").first():
             ensure_worker()
             show_progress(current)
@@ -74,7 +75,7 @@ def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
 
 def result_of(errand: Errand) -> Any:
     """Waits for the errand, and starts a worker for that long if there is none. Ctrl+C cancels it."""
-    with _worker_on_demand() as ensure_worker:
+    with worker_on_demand() as ensure_worker:
         try:
             while errand.is_open:
                 ensure_worker()
@@ -89,13 +90,15 @@ def result_of(errand: Errand) -> Any:
 
 
 @contextmanager
-def _worker_on_demand() -> Iterator[Callable[[], None]]:
+def worker_on_demand() -> Iterator[Callable[[], None]]:
     with ExitStack() as stack:
         has_own_worker = False
 
         def ensure_worker() -> None:
             nonlocal has_own_worker
             if not has_own_worker and not workers.alive():
+                # With no worker there is no server either, which would send the alerts.
+                stack.callback(courier.send_due_and_wait)
                 stack.enter_context(supervised([["worker"]]))
                 has_own_worker = True
 

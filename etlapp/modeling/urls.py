@@ -1,6 +1,7 @@
 from django.urls import path
+from django.views.generic import RedirectView
 
-from etlapp.modeling.views import drafts, objects, routines, rules, transformations
+from etlapp.modeling.views import chains, drafts, objects, routines, rules, transformations
 
 app_name = "modeling"
 
@@ -13,6 +14,11 @@ urlpatterns = [
     path("transformations/<str:name>/expert/", routines.create_expert_routine, name="create_expert"),
     path("transformations/<str:name>/routines/<str:kind>/", routines.editor, name="routine"),
     path("transformations/<str:name>/routines/<str:kind>/delete/", routines.delete, name="delete_routine"),
+    # The list of chains shows their runs, so it is the monitor's.
+    path("chains/-/", RedirectView.as_view(pattern_name="monitor:chains"), name="chains"),
+    path("chains/-/new/", objects.object_page, {"kind": "chains"}, name="new_chains"),
+    path("chains/-/preview/", chains.preview, name="chain_preview"),
+    path("chains/<str:name>/edit/", objects.object_page, {"kind": "chains"}, name="chain"),
     path("versions/<int:pk>/", objects.version_text, name="version"),
     path("drafts/<int:pk>/check/", drafts.check, name="check"),
     path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
@@ -26,6 +32,7 @@ for kind, singular in {
     "infoobjects": "infoobject",
     "libraries": "library",
     "meanings": "meaning",
+    "sources": "source",
 }.items():
     urlpatterns += [
         path(f"{kind}/", objects.object_list, {"kind": kind}, name=kind),

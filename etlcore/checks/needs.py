@@ -39,6 +39,9 @@ def _named(flow: Flow, reference: Reference) -> Iterator[Reference]:
             yield from code_needs(spec.code, flow)
         case "transformations":
             yield from _named_by_transformation(flow, reference.name)
+        case "chains":
+            yield from (Reference("loads", step.load) for step in spec.steps.values())
+            yield from (Reference("stores", step.activate) for step in spec.steps.values())
         case "loads":
             yield from (Reference("transformations", name) for name in spec.transformation)
         case "connections":

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_serializer
 
 from etlcore.definitions.base import Names, Spec
+from etlcore.definitions.schedules import Schedule
 
 
 class Selection(Spec):
@@ -24,6 +25,7 @@ class Load(Spec):
     max_deleted_percent: Annotated[int, Field(ge=0, le=100)] = 50
     routine_seconds: Annotated[int, Field(ge=1, le=86_400)] = 120
     routine_memory_mb: Annotated[int, Field(ge=256, le=1_000_000)] = 2048
+    schedule: Schedule | None = None
 
     @field_serializer("transformation")
     def _one_name_stands_alone(self, names: tuple[str, ...]) -> str | list[str]:

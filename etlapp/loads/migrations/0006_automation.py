@@ -6,118 +6,280 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('loadlight_loads', '0005_retention_loadrequest_has_files_and_more'),
-        ('loadlight_modeling', '0002_storedpassword'),
+        ("loadlight_loads", "0005_retention_loadrequest_has_files_and_more"),
+        ("loadlight_modeling", "0002_storedpassword"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='ChainRun',
+            name="ChainRun",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('state', models.CharField(choices=[('running', 'Running'), ('held', 'Held'), ('finished', 'Finished'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], db_index=True, default='running', max_length=10)),
-                ('started_by', models.CharField(max_length=150)),
-                ('started_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('ended_at', models.DateTimeField(null=True)),
-                ('chain', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='loadlight_modeling.definition')),
-                ('version', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loadlight_modeling.version')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("held", "Held"),
+                            ("finished", "Finished"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        db_index=True,
+                        default="running",
+                        max_length=10,
+                    ),
+                ),
+                ("started_by", models.CharField(max_length=150)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "chain",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runs",
+                        to="loadlight_modeling.definition",
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="loadlight_modeling.version",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Channel',
+            name="Channel",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100, unique=True)),
-                ('service', models.CharField(max_length=100)),
-                ('encrypted_url', models.TextField()),
-                ('events', models.JSONField(default=list)),
-                ('subjects', models.ManyToManyField(related_name='+', to='loadlight_modeling.definition')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True)),
+                ("service", models.CharField(max_length=100)),
+                ("encrypted_url", models.TextField()),
+                ("events", models.JSONField(default=list)),
+                ("subjects", models.ManyToManyField(related_name="+", to="loadlight_modeling.definition")),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
-            name='Alert',
+            name="Alert",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('event', models.CharField(choices=[('red', 'Red'), ('yellow', 'Yellow'), ('missed', 'Missed schedule'), ('test', 'Test')], max_length=10)),
-                ('title', models.TextField()),
-                ('text', models.TextField()),
-                ('path', models.TextField()),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('due_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now, null=True)),
-                ('attempts', models.IntegerField(default=0)),
-                ('sent_at', models.DateTimeField(null=True)),
-                ('error', models.TextField(blank=True)),
-                ('channel', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='alerts', to='loadlight_loads.channel')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "event",
+                    models.CharField(
+                        choices=[
+                            ("red", "Red"),
+                            ("yellow", "Yellow"),
+                            ("missed", "Missed schedule"),
+                            ("test", "Test"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("title", models.TextField()),
+                ("text", models.TextField()),
+                ("path", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("due_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now, null=True)),
+                ("attempts", models.IntegerField(default=0)),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to="loadlight_loads.channel",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='RunDecision',
+            name="RunDecision",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('action', models.CharField(choices=[('cancel', 'Cancelled'), ('resume', 'Resumed')], max_length=10)),
-                ('user', models.CharField(max_length=150)),
-                ('made_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='decisions', to='loadlight_loads.chainrun')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "action",
+                    models.CharField(choices=[("cancel", "Cancelled"), ("resume", "Resumed")], max_length=10),
+                ),
+                ("user", models.CharField(max_length=150)),
+                ("made_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="decisions",
+                        to="loadlight_loads.chainrun",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['id'],
+                "ordering": ["id"],
             },
         ),
         migrations.CreateModel(
-            name='StepRun',
+            name="StepRun",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=200)),
-                ('is_activation', models.BooleanField(default=False)),
-                ('state', models.CharField(choices=[('pending', 'Pending'), ('running', 'Running'), ('yellow', 'Yellow'), ('green', 'Green'), ('red', 'Red'), ('skipped', 'Skipped')], db_index=True, default='pending', max_length=10)),
-                ('note', models.TextField(blank=True)),
-                ('started_at', models.DateTimeField(null=True)),
-                ('ended_at', models.DateTimeField(null=True)),
-                ('request', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='loadlight_loads.loadrequest')),
-                ('requests', models.ManyToManyField(related_name='chain_steps', to='loadlight_loads.loadrequest')),
-                ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='steps', to='loadlight_loads.chainrun')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                ("is_activation", models.BooleanField(default=False)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("running", "Running"),
+                            ("yellow", "Yellow"),
+                            ("green", "Green"),
+                            ("red", "Red"),
+                            ("skipped", "Skipped"),
+                        ],
+                        db_index=True,
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("note", models.TextField(blank=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "request",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="loadlight_loads.loadrequest",
+                    ),
+                ),
+                (
+                    "requests",
+                    models.ManyToManyField(related_name="chain_steps", to="loadlight_loads.loadrequest"),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="steps",
+                        to="loadlight_loads.chainrun",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['id'],
+                "ordering": ["id"],
             },
         ),
         migrations.CreateModel(
-            name='Timetable',
+            name="Timetable",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('cron', models.TextField(blank=True)),
-                ('time_zone', models.CharField(blank=True, max_length=100)),
-                ('next_at', models.DateTimeField(db_index=True, null=True)),
-                ('paused_by', models.CharField(blank=True, max_length=150)),
-                ('paused_at', models.DateTimeField(null=True)),
-                ('definition', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='timetable', to='loadlight_modeling.definition')),
-                ('version', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='loadlight_modeling.version')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("cron", models.TextField(blank=True)),
+                ("time_zone", models.CharField(blank=True, max_length=100)),
+                ("next_at", models.DateTimeField(db_index=True, null=True)),
+                ("paused_by", models.CharField(blank=True, max_length=150)),
+                ("paused_at", models.DateTimeField(null=True)),
+                (
+                    "definition",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="timetable",
+                        to="loadlight_modeling.definition",
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="loadlight_modeling.version",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='MissedTimes',
+            name="MissedTimes",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('first_at', models.DateTimeField()),
-                ('last_at', models.DateTimeField()),
-                ('count', models.IntegerField()),
-                ('reason', models.TextField()),
-                ('is_ongoing', models.BooleanField(default=True)),
-                ('request', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='loadlight_loads.loadrequest')),
-                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='loadlight_loads.chainrun')),
-                ('timetable', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='missed', to='loadlight_loads.timetable')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("first_at", models.DateTimeField()),
+                ("last_at", models.DateTimeField()),
+                ("count", models.IntegerField()),
+                ("reason", models.TextField()),
+                ("is_ongoing", models.BooleanField(default=True)),
+                (
+                    "request",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="loadlight_loads.loadrequest",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="loadlight_loads.chainrun",
+                    ),
+                ),
+                (
+                    "timetable",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="missed",
+                        to="loadlight_loads.timetable",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['id'],
+                "ordering": ["id"],
             },
         ),
         migrations.AddIndex(
-            model_name='chainrun',
-            index=models.Index(fields=['chain', '-id'], name='loadlight_l_chain_i_69c353_idx'),
+            model_name="chainrun",
+            index=models.Index(fields=["chain", "-id"], name="loadlight_l_chain_i_69c353_idx"),
         ),
     ]

@@ -1,3 +1,5 @@
+from etlapp.loads.models.alerts import Alert, AlertEvent, Channel
+from etlapp.loads.models.chains import ChainRun, RunDecision, RunState, StepRun, StepState
 from etlapp.loads.models.errands import Errand
 from etlapp.loads.models.jobs import Job, Worker
 from etlapp.loads.models.messages import LoadMessage, MessageCount, Phase
@@ -5,10 +7,15 @@ from etlapp.loads.models.packages import DataPackage
 from etlapp.loads.models.pointers import PointerMove
 from etlapp.loads.models.requests import Decision, Light, LoadRequest, Plan, State
 from etlapp.loads.models.retention import Retention
+from etlapp.loads.models.schedules import MissedTimes, Timetable
 from etlapp.loads.models.stack import StackChange, StackEntry
 from etlapp.loads.models.stores import StoreVersion
 
 __all__ = [
+    "Alert",
+    "AlertEvent",
+    "ChainRun",
+    "Channel",
     "DataPackage",
     "Decision",
     "Errand",
@@ -17,13 +24,19 @@ __all__ = [
     "LoadMessage",
     "LoadRequest",
     "MessageCount",
+    "MissedTimes",
     "Phase",
     "Plan",
     "PointerMove",
     "Retention",
+    "RunDecision",
+    "RunState",
     "StackChange",
     "StackEntry",
     "State",
+    "StepRun",
+    "StepState",
     "StoreVersion",
+    "Timetable",
     "Worker",
 ]

@@ -1,17 +1,16 @@
-import secrets
 import signal
 from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 
+from etlapp.address import note_served
 from etlapp.command import LoadlightCommand
+from etlapp.first_user import FIRST_USER, create_first_user
 from etlapp.listening import add_port_argument, listen
+from etlapp.loads.automation.clock import keeping_time
 from etlapp.loads.supervisor import supervised
-
-FIRST_USER = "admin"
 
 
 class Command(LoadlightCommand):
@@ -26,7 +25,11 @@ class Command(LoadlightCommand):
             signal.signal(number, signal.default_int_handler)
         with listen(options["port"]) as listener, suppress(KeyboardInterrupt):
             descriptor = listener.fileno()
-            with supervised([["worker"], ["web", f"--descriptor={descriptor}"]], [descriptor]):
+            note_served(f"http://127.0.0.1:{listener.getsockname()[1]}")
+            with (
+                supervised([["worker"], ["web", f"--descriptor={descriptor}"]], [descriptor]),
+                keeping_time(),
+            ):
                 if options["demo"]:
                     from etlapp.demo.installing import install_demo
 
@@ -37,11 +40,6 @@ class Command(LoadlightCommand):
 
 
 def _greet(port: int) -> None:
-    lines = [f"Loadlight is running at http://127.0.0.1:{port}/", f"Data:     {settings.HOME}"]
-    if User.objects.exists():
-        lines.append(f'Forgot the password? Run "loadlight changepassword {FIRST_USER}".')
-    else:
-        password = secrets.token_urlsafe(12)
-        User.objects.create_superuser(FIRST_USER, password=password)
-        lines += [f"User:     {FIRST_USER}", f"Password: {password}", "The password is shown only this once."]
+    login = create_first_user() or [f'Forgot the password? Run "loadlight changepassword {FIRST_USER}".']
+    lines = [f"Loadlight is running at http://127.0.0.1:{port}/", f"Data:     {settings.HOME}", *login]
     print(*lines, "Press Ctrl+C to stop.", sep="\n", flush=True)

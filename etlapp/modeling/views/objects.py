@@ -1,10 +1,11 @@
-"""The lists and forms of libraries, meanings, conversion routines and InfoObjects."""
+"""The lists and forms of the objects that one form edits whole."""
 
 from collections import Counter
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 from django.utils.html import escape
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -12,12 +13,14 @@ from etlapp.modeling.activation import activate_draft, changes_of, check_changes
 from etlapp.modeling.catalog import active_flow, active_versions
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
 from etlapp.modeling.flowfiles.exporting import as_yaml
+from etlapp.modeling.forms.chains import ChainForm
 from etlapp.modeling.forms.choices import builtin_conversions, formula_words
 from etlapp.modeling.forms.conversions import ConversionForm
 from etlapp.modeling.forms.infoobjects import InfoObjectForm
 from etlapp.modeling.forms.libraries import LibraryForm
 from etlapp.modeling.forms.meanings import MeaningForm
 from etlapp.modeling.forms.objects import ObjectForm
+from etlapp.modeling.forms.sources import SourceForm
 from etlapp.modeling.kinds import describe, noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
@@ -33,16 +36,20 @@ from routines.assistance import python_words
 from routines.conflicts import fingerprint, refuse_if_stale
 
 FORMS: dict[str, type[ObjectForm]] = {
+    "chains": ChainForm,
     "conversions": ConversionForm,
     "infoobjects": InfoObjectForm,
     "libraries": LibraryForm,
     "meanings": MeaningForm,
+    "sources": SourceForm,
 }
 _TITLES = {
+    "chains": "Chains",
     "conversions": "Conversion routines",
     "infoobjects": "InfoObjects",
     "libraries": "Libraries",
     "meanings": "Meanings",
+    "sources": "Sources",
 }
 
 
@@ -58,21 +65,27 @@ def object_list(request: HttpRequest, kind: str) -> HttpResponse:
         for definition in existing(kind=kind)
     ]
     builtin = builtin_conversions() if kind == "conversions" else None
-    return render(request, "modeling/objects.html", _about(kind) | {"rows": rows, "builtin": builtin})
+    return render(
+        request,
+        [f"modeling/lists/{kind}.html", "modeling/objects.html"],
+        _about(kind) | {"rows": rows, "builtin": builtin},
+    )
 
 
 def object_page(request: HttpRequest, kind: str, name: str | None = None) -> HttpResponse:
     definition = get_object_or_404(existing(kind=kind, name=name)) if name else None
     flow = active_flow()
-    spec = read_draft(definition).spec if definition else None
-    form = FORMS[kind](request.POST if request.method == "POST" else None, flow, spec)
+    copied = None if name else request.GET.get("copy")
+    origin = get_object_or_404(existing(kind=kind, name=copied)) if copied else definition
+    spec = read_draft(origin).spec if origin else None
+    form = FORMS[kind](request.POST if request.method == "POST" else None, flow, spec, bool(copied))
     if form.is_bound:
         return _save(request, kind, definition, form)
     context = _about(kind) | {
         "definition": definition,
         "form": form,
         "feedback": Feedback(""),
-        "python_words": python_words(libraries=flow.libraries),
+        "python_words": python_words(libraries=flow.libraries, more=form.entries),
         "formula_words": formula_words(flow, None),
     }
     if definition and spec:
@@ -118,6 +131,9 @@ def _save(request: HttpRequest, kind: str, definition: Definition | None, form: 
     except LoadlightError as error:
         feedback.refuse(error)
         return answer(request, definition, feedback)
+    for button, page in form.pages_after_saving.items():
+        if button in request.POST:
+            return tell_saved(HttpResponseClientRedirect(reverse(page, args=[saved.name])))
     if activates or not definition:
         return tell_saved(HttpResponseClientRedirect(page_of(saved.reference)))
     base = fingerprint(_as_text(spec.content()))

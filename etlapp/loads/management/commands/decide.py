@@ -3,6 +3,7 @@ from typing import Any
 
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
+from etlapp.loads.automation.terminal import carry_on_after
 from etlapp.loads.models import Light
 from etlcore.errors import LoadlightError
 
@@ -20,6 +21,7 @@ class Command(LoadlightCommand):
         light = options["light"]
         request = lifecycle.decide(options["request"], light, terminal.user_name(), options["reason"])
         terminal.follow(request, with_successors=True)
+        carry_on_after(request)
         terminal.print_request(request, options["json"])
         if light == Light.GREEN and request.light == Light.RED:
             raise LoadlightError(f"{request} was set green, but could not be published.")

@@ -4,17 +4,45 @@ from typing import Any
 
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
+from etlapp.loads.automation.terminal import is_chain, run_chain
+from etlapp.loads.deltas import DeltaLoad
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.rollback import UnconfirmedError
+from etlcore.errors import LoadlightError
 
 
 class Command(LoadlightCommand):
-    help = "Runs a load and waits. Exit status: 0 green, 1 red or refused, 3 yellow."
+    help = "Runs a load or a chain and waits. Exit status: 0 green, 1 red or refused, 3 yellow."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("load", metavar="LOAD")
+        parser.add_argument("load", metavar="LOAD|CHAIN")
         parser.add_argument("--file", type=Path, metavar="PATH", help="Read this file, not the usual one.")
+        kind = parser.add_mutually_exclusive_group()
+        kind.add_argument(
+            "--no-data", action="store_true", help="Init a delta: set its pointer, read nothing."
+        )
+        kind.add_argument("--repeat", action="store_true", help="Start where the last delta started.")
+        parser.add_argument("--yes", action="store_true", help="Let a repeat delete what it reads again.")
         terminal.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if is_chain(options["load"]) and not (options["no_data"] or options["repeat"]):
+            run_chain(options["load"], options)
         file = options["file"] and options["file"].absolute()
-        request = lifecycle.start_request(options["load"], terminal.user_name(), file)
+        name, user = options["load"], terminal.user_name()
+        if options["repeat"]:
+            request = _repeat(name, user, options)
+        elif options["no_data"]:
+            request = DeltaLoad(name).init_without_data(user, file)
+        else:
+            request = lifecycle.start_request(name, user, file)
         terminal.exit_with_result(request, options["json"])
+
+
+def _repeat(name: str, user: str, options: dict[str, Any]) -> LoadRequest:
+    if options["file"]:
+        raise LoadlightError("A repeat reads what the last delta read. Leave out --file.")
+    try:
+        return DeltaLoad(name).repeat(user, None if options["yes"] else ())
+    except UnconfirmedError as refusal:
+        raise LoadlightError(f"{refusal}\nTo go ahead: loadlight run {name} --repeat --yes") from refusal

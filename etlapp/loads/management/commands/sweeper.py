@@ -3,12 +3,13 @@ from contextlib import suppress
 from typing import Any
 
 from etlapp.command import LoadlightCommand
+from etlapp.loads.automation.clock import keeping_time
 from etlapp.loads.sweeper import sweep_until
 
 
 class Command(LoadlightCommand):
-    help = "Requeues the jobs of dead workers and resends lost messages. Needed only without serve."
+    help = "Requeues lost jobs, drives chains and schedules, and sends alerts. Needed only without serve."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), keeping_time():
             sweep_until(threading.Event())

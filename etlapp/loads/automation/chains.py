@@ -1,0 +1,138 @@
+"""Starting, advancing, cancelling and resuming the runs of chains. All their state is in the database."""
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from etlapp.loads.automation import steps
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import ChainRun, Job, Light, RunDecision, RunState, StepRun, StepState
+from etlapp.loads.models.chains import OPEN_RUNS, STEPS_UNDER_WAY
+from etlapp.modeling import catalog
+from etlcore.definitions.chains import CONDITIONS, ChainStep
+from etlcore.errors import LoadlightError
+
+_ENDED = (StepState.GREEN, StepState.RED, StepState.SKIPPED)
+
+
+def find_run(number: int) -> ChainRun:
+    if run := ChainRun.objects.select_related("chain", "version").filter(pk=number).first():
+        return run
+    raise LoadlightError(f"There is no run {number} of any chain.")
+
+
+def latest_run(chain_name: str) -> ChainRun:
+    if run := ChainRun.objects.filter(chain__name=chain_name).order_by("pk").last():
+        return run
+    chain = catalog.find("chains", chain_name)
+    raise LoadlightError(f"{chain.name} has not run yet. Start it with: loadlight run {chain.name}")
+
+
+def start_run(chain_name: str, user: str) -> ChainRun:
+    with exclusive():
+        chain = catalog.find("chains", chain_name)
+        for last in chain.runs.filter(state__in=OPEN_RUNS):
+            if (last := advance(last.pk)).is_open:
+                remedy = "Wait for it" if last.state == RunState.RUNNING else "Decide its yellow request"
+                raise LoadlightError(f"{last} has not ended. {remedy}, or cancel the run.")
+        run = ChainRun.objects.create(chain=chain, version_id=chain.active_id or 0, started_by=user)
+        StepRun.objects.bulk_create(
+            StepRun(run=run, name=name, is_activation=bool(step.activate))
+            for name, step in run.spec.steps.items()
+        )
+        return advance(run.pk)
+
+
+def is_any_running() -> bool:
+    return ChainRun.objects.filter(state=RunState.RUNNING).exists()
+
+
+def advance_runs() -> None:
+    """Advances the runs in which something has happened. Otherwise it costs one query, and no lock."""
+    activating = Job.objects.filter(request__target=OuterRef("request__target"), kind=Job.Kind.ACTIVATE)
+    unchanged = (
+        Q(state=StepState.RUNNING, request__state__in=Light.RUNNING.states)
+        | Q(state=StepState.YELLOW, request__state__in=Light.YELLOW.states)
+        | Q(Exists(activating), is_activation=True)
+    )
+    moved = StepRun.objects.filter(state__in=STEPS_UNDER_WAY).exclude(unchanged)
+    for number in sorted(set(moved.values_list("run", flat=True))):
+        advance(number)
+
+
+def advance(number: int) -> ChainRun:
+    """Notes what has ended and starts what may follow. Anyone may call it at any time."""
+    with exclusive():
+        run = find_run(number)
+        if not run.is_open:
+            return run
+        by_name = {step.name: step for step in run.steps.select_related("request")}
+        for name in TopologicalSorter(run.spec.predecessors()).static_order():
+            if by_name[name].state == StepState.PENDING:
+                _start_or_skip(by_name[name], run.spec.steps[name], by_name)
+            elif by_name[name].state in STEPS_UNDER_WAY:
+                steps.follow(by_name[name])
+        _become(run, _state_of({step.state for step in by_name.values()}))
+    return run
+
+
+def cancel(number: int, user: str) -> ChainRun:
+    with exclusive():
+        run = find_run(number)
+        if not run.is_open:
+            raise LoadlightError(f"{run} is {run.state}, so there is nothing to cancel.")
+        run.decisions.create(action=RunDecision.Action.CANCEL, user=user)
+        for step in run.steps.filter(state__in=STEPS_UNDER_WAY):
+            steps.cancel(step, user)
+        run.steps.filter(state=StepState.PENDING).update(
+            state=StepState.SKIPPED, note="The run was cancelled."
+        )
+        _become(run, RunState.CANCELLED)
+    return run
+
+
+def resume(number: int, user: str) -> ChainRun:
+    """Goes on from the red steps. A green step never runs again, as that could load its data twice."""
+    with exclusive():
+        run = find_run(number)
+        if objection := objection_to_resuming(run):
+            raise LoadlightError(objection)
+        run.decisions.create(action=RunDecision.Action.RESUME, user=user)
+        for step in run.steps.filter(state__in=(StepState.RED, StepState.SKIPPED)):
+            steps.reopen(step)
+        _become(run, RunState.RUNNING)
+        return advance(run.pk)
+
+
+def objection_to_resuming(run: ChainRun) -> str:
+    if run.light != Light.RED and not (run.is_open and run.steps.filter(state=StepState.RED).exists()):
+        return f"{run} is {run.state}, and has no red step to resume from."
+    if later := run.chain.runs.filter(pk__gt=run.pk).order_by("pk").last():
+        return f"{run} cannot be resumed: run {later.pk} has started since."
+    return "" if run.chain.active_id else f"The chain {run.chain.name} has been deleted."
+
+
+def _start_or_skip(step: StepRun, spec: ChainStep, by_name: Mapping[str, StepRun]) -> None:
+    ended = [(by_name[name], when) for name, when in spec.links if by_name[name].state in _ENDED]
+    unmet = [before for before, when in ended if before.state not in CONDITIONS[when]]
+    needed = len(spec.links) if spec.wait_for == "all" else min(1, len(spec.links))
+    if len(ended) - len(unmet) >= needed:
+        steps.start(step, spec)
+    elif len(spec.links) - len(unmet) < needed:
+        steps.end(step, StepState.SKIPPED, " ".join(f'"{each.name}" was {each.state}.' for each in unmet))
+
+
+def _state_of(step_states: set[str]) -> RunState:
+    if StepState.RUNNING in step_states:
+        return RunState.RUNNING
+    if StepState.YELLOW in step_states:
+        return RunState.HELD
+    return RunState.FAILED if StepState.RED in step_states else RunState.FINISHED
+
+
+def _become(run: ChainRun, state: RunState) -> None:
+    if run.state != state:
+        run.state, run.ended_at = state, None if state in OPEN_RUNS else timezone.now()
+        run.save()

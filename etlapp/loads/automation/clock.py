@@ -1,0 +1,42 @@
+"""What only `serve` and `sweeper` do: firing schedules and sending alerts as they fall due."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from etlapp.loads.automation.courier import Courier
+from etlapp.loads.automation.schedules import fire_due
+
+TICK_SECONDS = 1
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def keeping_time() -> Iterator[None]:
+    is_stopped = threading.Event()
+    thread = threading.Thread(target=_tick_until, args=[is_stopped], name="clock")
+    thread.start()
+    try:
+        yield
+    finally:
+        is_stopped.set()
+        thread.join()
+
+
+def _tick_until(is_stopped: threading.Event) -> None:
+    duties = fire_due, Courier().send_due
+    while not is_stopped.wait(TICK_SECONDS):
+        for duty in duties:
+            try:
+                duty()
+            except DatabaseError as error:
+                logger.warning("Schedules and alerts could not reach the database: %s", error)
+                connection.close()
+            except Exception:
+                logger.exception("A schedule or an alert has failed. It will be tried again.")
+    connection.close()

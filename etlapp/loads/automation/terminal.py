@@ -1,0 +1,117 @@
+"""Following a chain's run from a command."""
+
+import json
+import sys
+import time
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+from etlapp.loads import workers
+from etlapp.loads.automation import chains
+from etlapp.loads.models import ChainRun, Light, LoadRequest, RunState, State, StepRun, StepState
+from etlapp.loads.terminal import EXIT_STATUS, POLL_SECONDS, user_name, worker_on_demand
+from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import RUNNABLE_KINDS
+from etlcore.errors import LoadlightError
+
+
+def is_chain(name: str) -> bool:
+    """Also for a misspelt one, so that the refusal can suggest it."""
+    active = Definition.objects.filter(kind__in=RUNNABLE_KINDS, active__isnull=False)
+    kinds = dict(active.values_list("name", "kind"))
+    meant = [name] if name in kinds else get_close_matches(name[:100], kinds, n=1)
+    return [kinds[each] for each in meant] == ["chains"]
+
+
+def run_chain(name: str, options: Mapping[str, Any]) -> NoReturn:
+    for option in ("file", "simulate"):
+        if options.get(option):
+            raise LoadlightError(f'--{option} applies to one load, and "{name}" is a chain. Leave it out.')
+    exit_with_result(chains.start_run(name, user_name()), options["json"])
+
+
+def exit_with_result(run: ChainRun, as_json: bool) -> NoReturn:
+    follow(run)
+    print_run(run, as_json)
+    sys.exit(EXIT_STATUS[run.light])
+
+
+def follow(run: ChainRun) -> None:
+    """Waits while the run has work, and starts a worker for that long if there is none."""
+    told = set(run.steps.filter(state=StepState.GREEN).values_list("name", "state", "request"))
+    with worker_on_demand() as ensure_worker:
+        while run.state == RunState.RUNNING:
+            ensure_worker()
+            for step in run.steps.exclude(state=StepState.PENDING).values_list("name", "state", "request"):
+                if step not in told:
+                    told.add(step)
+                    print(f"{step[0]}: {step[1]}", file=sys.stderr)
+            _pause(run)
+            chains.advance_runs()
+            run.refresh_from_db(fields=["state", "ended_at"])
+
+
+def carry_on_after(request: LoadRequest) -> None:
+    """With no server, nothing else would run the steps that a decision on this request sets free."""
+    for step in request.chain_steps.filter(is_activation=False, run__ended_at=None):
+        run = chains.advance(step.run_id)
+        if not workers.alive():
+            follow(run)
+        print(f"{run}: {run.light}, {run.state}", file=sys.stderr)
+
+
+def print_run(run: ChainRun, as_json: bool) -> None:
+    print(json.dumps(as_data(run)) if as_json else as_text(run))
+
+
+def as_data(run: ChainRun) -> dict[str, Any]:
+    return {
+        "run": run.pk,
+        "chain": run.chain.name,
+        "version": run.version.number,
+        "light": run.light.value,
+        "state": run.state,
+        "started_at": run.started_at.isoformat(),
+        "seconds": round(run.duration.total_seconds(), 3),
+        "steps": [
+            {
+                "step": step.name,
+                "load": run.spec.steps[step.name].load or None,
+                "activate": run.spec.steps[step.name].activate or None,
+                "state": step.state,
+                "note": step.note,
+                "requests": sorted(request.pk for request in step.requests.all()),
+            }
+            for step in run.steps.prefetch_related("requests")
+        ],
+    }
+
+
+def as_text(run: ChainRun) -> str:
+    steps = list(run.steps.select_related("request"))
+    width = max(len(step.name) for step in steps)
+    lines = [f"{run}: {run.light}, {run.state}, {run.duration.total_seconds():.1f} s"]
+    lines += (f"  {step.name:{width}}  {step.state:7}  {_detail(step)}".rstrip() for step in steps)
+    if not chains.objection_to_resuming(run):
+        lines.append(f"Go on from where it stopped with: loadlight resume {run.chain.name}")
+    return "\n".join(lines)
+
+
+def _detail(step: StepRun) -> str:
+    request = step.request
+    if request is None or step.is_activation:
+        return step.note
+    if step.state == StepState.YELLOW and request.light == Light.YELLOW:
+        held = request.pk if request.state == State.HELD else request.waits_for_id
+        return f'{request}. Decide with: loadlight decide {held} green|red --reason "..."'
+    return f"{request}. {step.note}"
+
+
+def _pause(run: ChainRun) -> None:
+    try:
+        time.sleep(POLL_SECONDS)
+    except KeyboardInterrupt:
+        name = run.chain.name
+        going_on = f'{run} goes on under a server, or with "loadlight resume {name}".'
+        sys.exit(f"\n{going_on} To stop it: loadlight cancel-chain {name}")

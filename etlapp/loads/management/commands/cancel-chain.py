@@ -1,0 +1,19 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import terminal
+from etlapp.loads.automation import chains
+from etlapp.loads.automation.terminal import print_run
+
+
+class Command(LoadlightCommand):
+    help = "Stops a chain's run and its running requests."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("chain", metavar="CHAIN")
+        parser.add_argument("--json", action="store_true", help="Print the run as one JSON object.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        run = chains.cancel(chains.latest_run(options["chain"]).pk, terminal.user_name())
+        print_run(run, options["json"])

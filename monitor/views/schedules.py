@@ -1,0 +1,97 @@
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from etlapp.loads.automation import schedules
+from etlapp.modeling.models import Definition
+from etlapp.modeling.scheduling import set_schedule
+from etlcore.checks.schedules import CRON_HELP, check_schedule, time_zones
+from etlcore.cron import in_words, times_after
+from etlcore.definitions.schedules import Schedule
+from etlcore.errors import LoadlightError
+
+TIMES_SHOWN = 5
+_PAGES = {"loads": "monitor:start", "chains": "monitor:chain"}
+
+
+class ScheduleForm(forms.Form):
+    cron = forms.CharField(
+        label="Cron expression",
+        help_text=CRON_HELP,
+        widget=forms.TextInput({"class": "mono", "autofocus": True, "list": "usual-schedules"}),
+    )
+    time_zone = forms.CharField(widget=forms.TextInput({"list": "time-zones"}))
+
+    def clean(self) -> None:
+        if not self.errors:
+            for problem in check_schedule((), self.schedule):
+                self.add_error(str(problem.path[0]), problem.text)
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(**self.cleaned_data)
+
+
+def outlook(schedule: Schedule) -> dict[str, Any]:
+    zone = ZoneInfo(schedule.time_zone)
+    times = islice(times_after(schedule, timezone.now()), TIMES_SHOWN)
+    return {"schedule": schedule, "words": in_words(schedule), "times": [_written(t, zone) for t in times]}
+
+
+def edit(request: HttpRequest, kind: str, name: str) -> HttpResponse:
+    definition = _find(kind, name)
+    current = schedules.timetable_of(definition).schedule
+    initial = dict(current or Schedule(cron="0 2 * * *", time_zone=timezone.get_current_timezone_name()))
+    form = ScheduleForm(request.POST if request.method == "POST" else initial)
+    removes = "remove" in request.POST
+    if request.method == "POST" and (removes or form.is_valid()):
+        try:
+            set_schedule(
+                definition.reference, None if removes else form.schedule, request.user.get_username()
+            )
+        except LoadlightError as error:
+            messages.error(request, str(error))
+        else:
+            schedules.timetable_of(definition)
+            messages.success(request, "The schedule is removed." if removes else "The schedule is saved.")
+            return redirect(_PAGES[kind], name)
+    context = {"definition": definition, "form": form, "current": current, "time_zones": time_zones()}
+    context |= outlook(form.schedule) if form.is_valid() else {}
+    return render(request, "monitor/schedules/form.html", context | {"back": _PAGES[kind]})
+
+
+def preview(request: HttpRequest) -> HttpResponse:
+    form = ScheduleForm(request.GET)
+    return render(
+        request,
+        "monitor/schedules/outlook.html",
+        outlook(form.schedule) if form.is_valid() else {"faults": form.errors},
+    )
+
+
+@require_POST
+def pause(request: HttpRequest, kind: str, name: str) -> HttpResponse:
+    schedules.pause(_find(kind, name), request.user.get_username())
+    return redirect(_PAGES[kind], name)
+
+
+@require_POST
+def resume(request: HttpRequest, kind: str, name: str) -> HttpResponse:
+    schedules.resume(_find(kind, name))
+    return redirect(_PAGES[kind], name)
+
+
+def _find(kind: str, name: str) -> Definition:
+    return get_object_or_404(Definition, kind=kind, kind__in=_PAGES, name=name, active__isnull=False)
+
+
+def _written(time: datetime, zone: ZoneInfo) -> str:
+    return f"{time.astimezone(zone):%a %Y-%m-%d %H:%M %Z}"
