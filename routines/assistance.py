@@ -33,9 +33,11 @@ def templates(kind: str) -> dict[str, str]:
     return {"python": catalog.TEMPLATES[kind]} | sql
 
 
-def python_words(fields: Iterable[Field] = (), libraries: Iterable[str] = ()) -> list[Word]:
+def python_words(
+    fields: Iterable[Field] = (), libraries: Iterable[str] = (), more: Iterable[Entry] = ()
+) -> list[Word]:
     words = {}
-    for entry in ENTRIES:
+    for entry in (*ENTRIES, *more):
         *owners, name = parts = entry.name.split(".")
         for depth, owner in enumerate(owners):
             words[tuple(parts[: depth + 1])] = Word(

@@ -9,7 +9,7 @@ class FieldTable {
     this.search = root.querySelector("[type=search]");
     this.columns = [...root.querySelectorAll("th[data-trait]")].map((th) => [th.dataset.trait, th.textContent]);
     const { rows } = JSON.parse(this.source.value);
-    this.body.append(...(rows.length ? rows : [{}]).map((field) => this.rowFor(field)));
+    this.body.append(...(rows.length ? rows : [{}]).map((field) => Object.assign(this.rowFor(field), { isSaved: true })));
     this.refresh();
     this.body.addEventListener("input", ({ target }) => this.edit(target));
     this.body.addEventListener("change", ({ target }) => target.dataset.trait === "name" && this.follow(target));
@@ -61,9 +61,13 @@ class FieldTable {
     else field[trait] = input.value;
   }
 
-  // Amounts and quantities keep their currency or unit when its field is renamed.
+  // A renamed field still reads its column, and still is the currency or unit of its amounts.
   follow(input) {
     const row = input.closest("tr");
+    const column = row.querySelector("[data-trait=column]");
+    const isRenamed = row.knownAs && row.knownAs.toLowerCase() !== input.value.trim().toLowerCase();
+    const hasOwnCode = this.source.form.elements.type?.value === "python";
+    if (isRenamed && row.isSaved && column?.value === "" && !hasOwnCode) this.take(Object.assign(column, { value: row.knownAs }));
     for (const other of this.body.querySelectorAll("[data-trait=currency], [data-trait=unit]")) {
       if (row.knownAs && other.value === row.knownAs) this.take(Object.assign(other, { value: input.value }));
     }

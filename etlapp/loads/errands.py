@@ -33,7 +33,13 @@ KEPT_FOR = timedelta(days=30)
 # Each kind's function takes a Run and gives plain JSON; only a worker imports it. A LoadlightError becomes
 # the errand's error. The template errands/KIND.html shows the result.
 KINDS = {
+    "check_source": "etlapp.loads.work.source_check.check_source",
+    "propose_source": "etlapp.loads.work.source_proposal.propose_source",
     "housekeeping": "etlapp.loads.upkeep.housekeeping.run_errand",
+    "sample": "etlapp.loads.work.sampling.take_sample",
+    "rule_values": "etlapp.loads.work.sample_runs.rule_values",
+    "run_on_sample": "etlapp.loads.work.sample_runs.run_on_sample",
+    "simulate": "etlapp.loads.work.simulation.simulate",
     "verify": "etlapp.loads.work.verification.verify",
 }
 

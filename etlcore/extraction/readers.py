@@ -1,17 +1,35 @@
 """The reader of each kind of source."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
+from etlcore.extraction.extractors import ExtractorReader
 from etlcore.extraction.files import FileReader
 from etlcore.extraction.order import Order, Reader, Scope
 from etlcore.messages import Message, MessageKind, MessageLog
 
 NO_DATA = MessageKind("I", "DELTA", 11)
 
-_READERS = {"file": FileReader}
+
+def _sql_reader(order: Order) -> Reader:
+    # SQLAlchemy takes a while to import, and most loads need none of it.
+    from etlcore.extraction.tables import TableReader
+    from etlcore.extraction.triggered import TriggerReader
+
+    source = order.flow.sources[order.source]
+    assert source.type == "sql"
+    if order.update_mode != "full" and source.delta and source.delta.type == "trigger":
+        return TriggerReader(order, source, source.delta)
+    return TableReader(order, source)
+
+
+_READERS: dict[str, Callable[[Order], Reader]] = {
+    "file": FileReader,
+    "python": ExtractorReader,
+    "sql": _sql_reader,
+}
 
 
 def reader_for(order: Order) -> Reader:
@@ -23,6 +41,7 @@ class WithoutData:
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
+        self.kill = getattr(reader, "kill", lambda: None)
 
     def scope(self, log: MessageLog) -> Scope:
         return self._reader.scope(log)

@@ -12,7 +12,7 @@ class Entry(NamedTuple):
         return self.signature.partition("(")[0]
 
 
-# By the name of the function that the code defines. Each template changes nothing.
+# By the name of the function that the code defines. Each routine's template changes nothing.
 TEMPLATES = {
     "global_part": """\
 # Names that are defined here are shared by all routines of this transformation.
@@ -52,6 +52,15 @@ def convert(value, ctx):
     # value is text. Return text.
     return value
 """,
+    "extract": """\
+def extract(ctx):
+    # Set up once: open a file, call a service, or query ctx.connection.
+    # In a delta, deliver what changed after ctx.delta_from, up to and including ctx.delta_to.
+    ctx.monitor.info(f"Reading {ctx.source} in mode {ctx.update_mode}")
+    # Yield dicts or DataFrames with the source's fields. Loadlight cuts them into packages.
+    for number in range(1, 4):
+        yield {"ID": number, "NAME": f"Record {number}"}
+""",
     "library": """\
 # A module that routines import by its name. It runs afresh for each package.
 """,
@@ -90,6 +99,17 @@ CONTEXT = (
     ),
     Entry('ctx.fiscal_period(day, variant="K4")', "The fiscal year and period of a date, as YYYYPPP."),
     Entry("ctx.formula(text, if_invalid, **values)", "Any formula of the rules, over the named values."),
+)
+
+EXTRACTOR_CONTEXT = (
+    Entry("ctx.update_mode", '"full", "init", "delta" or "repeat".'),
+    Entry("ctx.selections", "The load's filter: for each field its lines, with sign, option, low and high."),
+    Entry("ctx.delta_from", "A delta takes what lies after this. None in a full load and an init."),
+    Entry("ctx.delta_to", "A delta or an init takes what lies up to and including this."),
+    Entry("ctx.source", "The source's name."),
+    Entry("ctx.fields", "The names of the fields wanted."),
+    Entry("ctx.package_size", "How many records make a package."),
+    Entry("ctx.connection", "A SQLAlchemy connection that reads the source's database."),
 )
 
 PREDEFINED = (

@@ -11,7 +11,7 @@ from etlcore.errors import Problem, suggestion
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
 from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.routines import reading_code
-from etlcore.routines.catalog import CONTEXT, TEMPLATES
+from etlcore.routines.catalog import CONTEXT, EXTRACTOR_CONTEXT, TEMPLATES
 from etlcore.routines.places import CodePath
 from etlcore.routines.sql_checks import check_sql, sql_assigned_fields, sql_needs
 
@@ -46,7 +46,8 @@ def check_code(path: CodePath, code: str, function: str | None, flow: Flow) -> l
     findings = [
         *(_function_faults(tree, function) if function else ()),
         *_unknown_imports(tree, flow),
-        *_context_faults(tree, flow),
+        *_context_faults(tree, flow, has_extractor=path[:1] in (("sources",), ("libraries",))),
+        *(_extractor_faults(tree, path, flow) if function == "extract" else ()),
         *(_unknown_fields(tree, path, flow) if function == "rule" else ()),
     ]
     problems = [
@@ -82,17 +83,39 @@ def assigned_fields(code: str, structure: Structure) -> list[str]:
 
 def _function_faults(tree: ast.Module, name: str) -> Iterator[_Finding]:
     head = next(line for line in TEMPLATES[name].splitlines() if line.startswith("def "))
+    return _signature_faults(tree, name, head.rstrip(":"))
+
+
+def _signature_faults(tree: ast.Module, name: str, head: str) -> Iterator[_Finding]:
     function = reading_code.find_function(tree, name)
     if function is None:
         if name not in _bound_otherwise(tree):
             others = (node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
-            yield f'The code must define the function "{head.rstrip(":")}".', next(others, None)
+            yield f'The code must define the function "{head}".', next(others, None)
         return
-    arguments = function.args
+    arguments, given = function.args, head.count(",") + 1
     count = len(arguments.posonlyargs) + len(arguments.args)
-    takes_two = count - len(arguments.defaults) <= 2 and (count >= 2 or arguments.vararg)
-    if not function.decorator_list and (not takes_two or None in arguments.kw_defaults):
-        yield f'The function takes two parameters: "{head.rstrip(":")}".', function
+    takes_them = count - len(arguments.defaults) <= given and (count >= given or arguments.vararg)
+    if not function.decorator_list and (not takes_them or None in arguments.kw_defaults):
+        yield f'The function takes {"two parameters" if given == 2 else "one parameter"}: "{head}".', function
+
+
+def _extractor_faults(tree: ast.Module, path: CodePath, flow: Flow) -> Iterator[_Finding]:
+    source = flow.sources[str(path[1])]
+    assert source.type == "python"
+    extract = reading_code.find_function(tree, "extract")
+    deliveries = ast.Yield | ast.YieldFrom | ast.Return | ast.Raise
+    if extract and not any(isinstance(node, deliveries) for node in ast.walk(extract)):
+        yield "The function delivers nothing. Yield dicts or DataFrames.", extract
+    if reading_code.find_function(tree, "present") or "present" in _bound_otherwise(tree):
+        yield from _signature_faults(tree, "present", "def present(ctx)")
+    elif source.delta and source.delta.type == "number":
+        yield 'A delta by number needs "def present(ctx)", which returns the highest number so far.', None
+    for node in () if source.connection else ast.walk(tree):
+        match node:
+            case ast.Attribute(value=ast.Name(id="ctx"), attr="connection", ctx=ast.Load()):
+                yield 'The source has no "connection". Choose one to use ctx.connection.', node
+                return
 
 
 def _forgotten_return(path: tuple[str | int, ...], function: ast.FunctionDef | None) -> Iterator[Problem]:
@@ -126,8 +149,8 @@ def _unknown_imports(tree: ast.Module, flow: Flow) -> Iterator[_Finding]:
             yield f'"{name}" is neither a library nor an installed module.{nearest}', node
 
 
-def _context_faults(tree: ast.Module, flow: Flow) -> Iterator[_Finding]:
-    names = [entry.name for entry in CONTEXT]
+def _context_faults(tree: ast.Module, flow: Flow, has_extractor: bool) -> Iterator[_Finding]:
+    names = [entry.name for entry in (*CONTEXT, *(EXTRACTOR_CONTEXT if has_extractor else ()))]
     members = dict.fromkeys(name.split(".")[1] for name in names)
     senders = [name.rpartition(".")[2] for name in names if name.startswith("ctx.monitor.")]
     if any(

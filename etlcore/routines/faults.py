@@ -19,6 +19,7 @@ class Cause(IntEnum):
     SQL = 8
     STOPPED = 9
     PROCESS = 10
+    REPORTED = 11
 
 
 class RoutineFault(Exception):

@@ -41,6 +41,8 @@ def title(path: CodePath) -> str:
     match path:
         case ["libraries", name, *_]:
             return f"Library {name}"
+        case ["sources", name, *_]:
+            return f"Extractor of {name}"
         case ["meanings", name, *_]:
             return f"Routine of meaning {name}"
         case ["conversions", name, *_]:

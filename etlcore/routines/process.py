@@ -47,7 +47,7 @@ class RoutineProcess:
         self.seconds = seconds
         self.memory_mb = memory_mb
         self._child: ChildProcess | None = None
-        self._opened: PackageRoutines | None = None  # Whose globals the child holds.
+        self._opened: Session | None = None  # Whose globals the child holds.
         self._is_killed = False
 
     def __enter__(self) -> Self:
@@ -91,44 +91,42 @@ class RoutineProcess:
         return self._child
 
     def _call(
-        self, package: "PackageRoutines", call: dict[str, Any], table: pa.Table, given: pa.Table
+        self, session: "Session", call: dict[str, Any], table: pa.Table, given: pa.Table
     ) -> tuple[Result | Fault, pa.Table | None]:
         child = self._living_child()
         try:
             if self._is_killed:
                 child.kill()
             child.begin_call(self.seconds, self.memory_mb)
-            opening = None if self._opened is package else package._opening()
-            self._opened = package
+            opening = None if self._opened is session else session._opening()
+            self._opened = session
             child.send(call | {"package": opening}, table)
-            outcome = package._converse(child, given)
+            outcome = session._converse(child, given)
         except BaseException as error:
             child.kill()
-            package._printed += child.take_printed()
+            session._printed += child.take_printed()
             self.close()
             if self._is_killed and isinstance(error, RoutineFault):
                 raise RoutineFault(Cause.STOPPED, "It was stopped, as its package was given up.") from None
             raise
-        package._printed += child.take_printed()
-        del package._printed[MAX_PRINTED_BYTES + 1 :]
+        session._printed += child.take_printed()
+        del session._printed[MAX_PRINTED_BYTES + 1 :]
         return outcome
 
 
-class PackageRoutines:
-    """The routines of one transformation on one package. They share one run of the global part."""
+class Session:
+    """Calls to code that shares one `ctx` and one set of globals in the child."""
 
     def __init__(
         self,
         process: RoutineProcess,
         flow: Flow,
-        transformation: str,
         info: RunInfo,
         stores: Mapping[str, StoreSnapshot],
         log: MessageLog,
     ) -> None:
-        self._process, self._flow, self._name = process, flow, transformation
+        self._process, self._flow = process, flow
         self._info, self._stores, self._log = info, stores, log
-        self._transformation = flow.transformations[transformation]
         self._printed = bytearray()
 
     @property
@@ -136,55 +134,6 @@ class PackageRoutines:
         text = self._printed[:MAX_PRINTED_BYTES].decode(errors="replace").replace("\0", "\ufffd")
         is_cut = len(self._printed) > MAX_PRINTED_BYTES
         return f"{text}\n[Output beyond {MAX_PRINTED_BYTES // 1024} KB is not shown.]" if is_cut else text
-
-    def run_on_package(self, kind: PackageKind, rows: pa.Table, output: Structure) -> Returned:
-        routine = getattr(self._transformation, kind)
-        place = Place(("transformations", self._name, kind))
-        call = {
-            "run": "package" if routine.sql is None else "sql",
-            "code": routine.python if routine.sql is None else routine.sql,
-            "function": kind,
-            "memory_mb": self._process.memory_mb,
-            "output": {each.name: each.type.kind for each in output},
-        }
-        with _faults_at(place):
-            result, table = self._run(place, call, rows, rows)
-            if result.unchanged:
-                if not set(result.unchanged) <= set(rows.column_names) or result.rows != len(rows):
-                    raise garbled()
-                columns = [*table.columns, *(rows[name] for name in result.unchanged)]
-                table = pa.table(columns, names=table.column_names + result.unchanged)
-            trusted = [] if kind == "expert_routine" else result.unchanged
-            return Returned(*fit_package(table, rows, output, trusted, place), result.keep_order)
-
-    def run_on_records(self, path: tuple[str, ...], code: str, rows: pa.Table, target: Field) -> RuleValues:
-        place = Place(path)
-        read = fields_read(code)
-        used = [name for name in rows.column_names if read is None or name in read]
-        # The text of a message may name any field.
-        shared = [self._transformation.global_part, *(each.code for each in self._flow.libraries.values())]
-        may_send = any("monitor" in text for text in (code, *shared))
-        sent = [name for name in rows.column_names if may_send or name in used or name == RECORD]
-        call = {"run": "records", "code": code, "kind": target.type.kind, "rows": len(rows)}
-        with _faults_at(place):
-            _, table = self._run(
-                place, call | {"used": used, "fields": rows.column_names}, rows.select(sent), rows
-            )
-            if table.column_names != ["value", "skipped"] or len(table) != len(rows):
-                raise garbled()
-        fitted = fit_returned(table["value"], target.type)
-        records = contiguous(rows[RECORD]) if RECORD in rows.column_names else None
-        failures = failure_messages(fitted, target, records, place)
-        return RuleValues(fitted.values, failures, contiguous(table["skipped"]))
-
-    def run_on_values(self, path: tuple[str, ...], code: str, function: str, values: pa.Array) -> pa.Array:
-        """For the routine of a meaning or a conversion. Gives text, and null where it returned None."""
-        place, rows = Place(path), pa.table({"value": values})
-        with _faults_at(place):
-            _, table = self._run(place, {"run": "values", "code": code, "function": function}, rows, rows)
-            if table.column_names != ["value"] or len(table) != len(values):
-                raise garbled()
-            return text_or_null(table["value"])
 
     def _run(
         self, place: Place, call: dict[str, Any], table: pa.Table, given: pa.Table
@@ -198,8 +147,6 @@ class PackageRoutines:
 
     def _opening(self) -> dict[str, Any]:
         return asdict(self._info) | {
-            "transformation": self._name,
-            "global_part": self._transformation.global_part,
             "libraries": {name: library.code for name, library in self._flow.libraries.items()},
             "stores": {name: snapshot.state.rows for name, snapshot in self._stores.items()},
             "today": self._info.today.isoformat(),
@@ -226,8 +173,77 @@ class PackageRoutines:
             self._log.counts[MessageKind(*kind)] += count
 
 
+class PackageRoutines(Session):
+    """The routines of one transformation on one package. They share one run of the global part."""
+
+    def __init__(
+        self,
+        process: RoutineProcess,
+        flow: Flow,
+        transformation: str,
+        info: RunInfo,
+        stores: Mapping[str, StoreSnapshot],
+        log: MessageLog,
+    ) -> None:
+        super().__init__(process, flow, info, stores, log)
+        self._name, self._transformation = transformation, flow.transformations[transformation]
+
+    def run_on_package(self, kind: PackageKind, rows: pa.Table, output: Structure) -> Returned:
+        routine = getattr(self._transformation, kind)
+        place = Place(("transformations", self._name, kind))
+        call = {
+            "run": "package" if routine.sql is None else "sql",
+            "code": routine.python if routine.sql is None else routine.sql,
+            "function": kind,
+            "memory_mb": self._process.memory_mb,
+            "output": {each.name: each.type.kind for each in output},
+        }
+        with faults_at(place):
+            result, table = self._run(place, call, rows, rows)
+            if result.unchanged:
+                if not set(result.unchanged) <= set(rows.column_names) or result.rows != len(rows):
+                    raise garbled()
+                columns = [*table.columns, *(rows[name] for name in result.unchanged)]
+                table = pa.table(columns, names=table.column_names + result.unchanged)
+            trusted = [] if kind == "expert_routine" else result.unchanged
+            return Returned(*fit_package(table, rows, output, trusted, place), result.keep_order)
+
+    def run_on_records(self, path: tuple[str, ...], code: str, rows: pa.Table, target: Field) -> RuleValues:
+        place = Place(path)
+        read = fields_read(code)
+        used = [name for name in rows.column_names if read is None or name in read]
+        # The text of a message may name any field.
+        shared = [self._transformation.global_part, *(each.code for each in self._flow.libraries.values())]
+        may_send = any("monitor" in text for text in (code, *shared))
+        sent = [name for name in rows.column_names if may_send or name in used or name == RECORD]
+        call = {"run": "records", "code": code, "kind": target.type.kind, "rows": len(rows)}
+        with faults_at(place):
+            _, table = self._run(
+                place, call | {"used": used, "fields": rows.column_names}, rows.select(sent), rows
+            )
+            if table.column_names != ["value", "skipped"] or len(table) != len(rows):
+                raise garbled()
+        fitted = fit_returned(table["value"], target.type)
+        records = contiguous(rows[RECORD]) if RECORD in rows.column_names else None
+        failures = failure_messages(fitted, target, records, place)
+        return RuleValues(fitted.values, failures, contiguous(table["skipped"]))
+
+    def run_on_values(self, path: tuple[str, ...], code: str, function: str, values: pa.Array) -> pa.Array:
+        """For the routine of a meaning or a conversion. Gives text, and null where it returned None."""
+        place, rows = Place(path), pa.table({"value": values})
+        with faults_at(place):
+            _, table = self._run(place, {"run": "values", "code": code, "function": function}, rows, rows)
+            if table.column_names != ["value"] or len(table) != len(values):
+                raise garbled()
+            return text_or_null(table["value"])
+
+    def _opening(self) -> dict[str, Any]:
+        own = {"transformation": self._name, "global_part": self._transformation.global_part}
+        return super()._opening() | own
+
+
 @contextmanager
-def _faults_at(place: Place) -> Iterator[None]:
+def faults_at(place: Place) -> Iterator[None]:
     try:
         yield
     except RoutineFault as fault:

@@ -41,6 +41,7 @@ class Result(BaseModel):
     unchanged: list[str] = []  # Columns that did not travel back, as the worker still has them.
     rows: Annotated[int, Field(ge=0)] = 0
     keep_order: bool = False
+    is_over: bool = False  # An extractor has no more records.
 
 
 class Fault(BaseModel):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.sources import FileSource
-from etlcore.fields import DEFECT, MAX_PRECISION, RECORD, RECORDMODE, Field, FieldType, Structure
+from etlcore.fields import DEFECT, MAX_PRECISION, RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
 from etlcore.fitting import fit
 from etlcore.messages import MessageLog
 from etlcore.sources import causes
@@ -22,6 +22,7 @@ from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST
 
 PREVIEW_ROWS = 1000
 
+_LONGEST_NAME = 80  # A survey has whole questions for headers.
 _TEXT = FieldType("text")
 _TRIED_FIRST = {"bool": "(?i)^(true|false)$", "date": "..", "timestamp": ":", "time": ":"}
 
@@ -30,10 +31,14 @@ _TRIED_FIRST = {"bool": "(?i)^(true|false)$", "date": "..", "timestamp": ":", "t
 class Preview:
     fields: dict[str, FieldSpec]
     rows: pa.Table  # The first rows as written, under the fields' names, with LINE and DEFECT.
+    is_whole: bool  # Whether the file has no more rows.
 
 
-def preview(source: FileSource, path: Path, log: MessageLog) -> Preview:
-    """Uses the source's settings, but not its fields. Raises MessageError for a file that cannot be read."""
+def preview(source: FileSource, path: Path, log: MessageLog, cells: int = 0) -> Preview:
+    """Uses the source's settings, but not its fields. Raises MessageError for a file that cannot be read.
+
+    It reads PREVIEW_ROWS, or as many more as make up `cells`.
+    """
     file = SourceFile(path, source, Structure("", ()), MessageLog())
     file.fingerprint()  # Refuses what is no file.
     file_format = format_of(file)
@@ -41,8 +46,12 @@ def preview(source: FileSource, path: Path, log: MessageLog) -> Preview:
     if not fields:
         raise file.error(causes.EMPTY_FILE, "The file has no columns. Export it again.")
     file = replace(file, structure=Structure("", fields), log=log)
-    first = next(file_format.read(file), None)
-    rows = first.table.slice(0, PREVIEW_ROWS) if first else file.schema.empty_table()
+    most, tables, count = max(PREVIEW_ROWS, cells // len(fields)), [], 0
+    for batch in file_format.read(file):
+        tables.append(batch.table)
+        if (count := count + batch.table.num_rows) > most:
+            break
+    rows = pa.concat_tables(tables).slice(0, most) if tables else file.schema.empty_table()
     sound = rows.filter(rows[DEFECT].is_null())
     notations = [
         Notation(source.decimal or decimal, source.date_format or order)
@@ -55,13 +64,13 @@ def preview(source: FileSource, path: Path, log: MessageLog) -> Preview:
         )
         for field in fields
     }
-    return Preview(specs, rows)
+    return Preview(specs, rows, is_whole=count <= most)
 
 
 def _text_fields(columns: list[str]) -> tuple[Field, ...]:
-    fields, taken = [], {RECORD.casefold(), RECORDMODE.casefold()}
+    fields, taken = [], {name.casefold() for name in (RECORD, RECORDMODE, RULE_GROUP)}
     for column in columns:
-        name = re.sub(r"\W+", "_", column).strip("_")
+        name = re.sub(r"\W+", "_", column)[:_LONGEST_NAME].strip("_")
         name = name if name.isidentifier() else f"COLUMN_{name}"
         while name.casefold() in taken:
             name += "_"

@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from etlapp.loads import journal, packages, states
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import LoadRequest, Phase
+from etlapp.loads.models import LoadRequest, Phase, State
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.readers import reader_of
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.extraction.grouping import cut_by_key
 from etlcore.extraction.order import Reader
-from etlcore.messages import Message, MessageError, MessageKind, MessageLog
+from etlcore.messages import AbortError, Message, MessageError, MessageKind, MessageLog
 
 
 def extract(lease: Lease) -> None:
@@ -29,7 +29,8 @@ def extract(lease: Lease) -> None:
     except MessageError as error:
         with lease.committing() as request:
             journal.record(request, Phase.EXTRACTION, log)
-            states.fail(request, Phase.EXTRACTION, error.message)
+            journal.note(request, Phase.EXTRACTION, error.message)
+            states.stop(request, State.TERMINATED if isinstance(error, AbortError) else State.FAILED)
         return
     with lease.committing() as request:
         journal.record(request, Phase.EXTRACTION, log)
@@ -38,6 +39,7 @@ def extract(lease: Lease) -> None:
 
 def _stage(lease: Lease, log: MessageLog) -> None:
     reader = reader_of(lease.job.request)
+    lease.on_loss = getattr(reader, "kill", lease.on_loss)
     with closing(_read(reader, _bounds(lease, reader, log), log)) as batches:
         for number, rows in enumerate(_cut(lease.job.request, numbered(batches)), 1):
             staged = storage().write_arrow(lease.path(f"staged-{number}", ".arrows"), rows)

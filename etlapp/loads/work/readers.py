@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from django.db.models import QuerySet
 
-from etlapp.loads import pointers, stack
+from etlapp.loads import pointers, stack, triggers
 from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import Snapshots
@@ -31,6 +31,7 @@ def reader_of(request: LoadRequest) -> Reader:
 
 def _order_of(request: LoadRequest) -> Order:
     flow, is_delta = request.plan.flow, request.mode == "delta"
+    has_triggers = is_delta and triggers.has_trigger_delta(flow.sources[request.source_name])
     after_init = "repeat" if request.repeats_id else "delta"
     return Order(
         flow,
@@ -40,7 +41,11 @@ def _order_of(request: LoadRequest) -> Order:
         pointers=pointers.history(request) if is_delta else (),
         file=Path(request.file) if request.file else None,
         accumulates=effect_of(flow, request.load_name).accumulates,
+        request=request.pk,
+        stores=Snapshots(flow, request.stores_as_of),
         database=database_of(flow, flow.sources[request.source_name]),
+        source_id=request.plan.versions.get(definition__kind="sources").definition_id if has_triggers else 0,
+        needed_pointers=triggers.needed_pointers(request.source_name) if has_triggers else None,
         reached=pointers.reached(request) if request.repeats_id else None,
     )
 

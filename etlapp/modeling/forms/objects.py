@@ -8,10 +8,11 @@ from django import forms
 from etlcore.checks.names import MAX_NAME_LENGTH
 from etlcore.definitions.base import Spec
 from etlcore.definitions.flow import Flow
+from etlcore.routines.catalog import Entry
 
 
 class ObjectForm(forms.Form):
-    """Edits `spec`, or makes a new object if that is None."""
+    """Edits `spec`, or makes a new object: from nothing if that is None, or as a copy of it."""
 
     purpose: ClassVar[str]
     icon: ClassVar[str]
@@ -20,16 +21,18 @@ class ObjectForm(forms.Form):
     editors: ClassVar[
         Mapping[tuple[str, ...], str]
     ] = {}  # Fields that hold code, by their keys in the object.
+    entries: ClassVar[tuple[Entry, ...]] = ()  # What its Python code can use, beyond what all routines can.
+    pages_after_saving: ClassVar[Mapping[str, str]] = {}  # By the name of the button that leads there.
 
     name = forms.CharField(max_length=MAX_NAME_LENGTH, widget=forms.TextInput({"autofocus": True}))
 
-    def __init__(self, data: Mapping[str, Any] | None, flow: Flow, spec: Any) -> None:
+    def __init__(self, data: Mapping[str, Any] | None, flow: Flow, spec: Any, is_copy: bool = False) -> None:
         super().__init__(
             data, initial=self.initial_from(spec) if spec else None, use_required_attribute=False
         )
         self.flow, self.spec = flow, spec
         self.fields["name"].help_text = self.name_help
-        if spec:
+        if spec and not is_copy:
             del self.fields["name"]
 
     @staticmethod

@@ -25,6 +25,7 @@ _HINTS = {
     r"(?i)(kernel|not support|not implemented).*decimal|decimal.*(not support|kernel)": (
         "pandas lacks this for decimal columns. Use .astype(object) first, which stays exact."
     ),
+    r"Not an executable object": "Wrap SQL in sqlalchemy.text(...), or use ctx.connection.exec_driver_sql.",
     r"No matching signature found": "On a decimal column, use sort_values and head in place of nlargest.",
     r"boolean value of NA is ambiguous": "An empty number or date is pd.NA. Use pd.isna or fillna.",
     r"truth value of a (Series|DataFrame)": "Combine conditions with &, | and ~, each in brackets.",
@@ -74,6 +75,7 @@ def _cause(error: BaseException, columns: list[str]) -> tuple[Cause, str]:
         case AttributeError(obj=Record() as record, name=str(name)):
             return Cause.EXCEPTION, unknown_field(record, name)
     said = error.msg if isinstance(error, SyntaxError) else str(error)[:_MAX_CAUSE].strip()
+    said = said.partition("\n(Background on this error at:")[0]  # SQLAlchemy's link.
     if isinstance(error, ArithmeticError) and said.startswith("[<class 'decimal."):
         said = ""  # It only repeats the name, as a list of classes.
     text = f"{type(error).__name__}: {said}" if said else type(error).__name__

@@ -40,8 +40,8 @@ class Scope(MetaPathFinder, Loader):
     def __init__(self, opening: Mapping[str, Any], ctx: object) -> None:
         self._libraries: dict[str, str] = opening["libraries"]
         self._global_part = (
-            ("transformations", opening["transformation"], "global_part"),
-            opening["global_part"],
+            ("transformations", opening.get("transformation", ""), "global_part"),
+            opening.get("global_part", ""),
         )
         self._ctx = ctx
         self._shared: dict[str, Any] | None = None
@@ -65,6 +65,11 @@ class Scope(MetaPathFinder, Loader):
         if names.get(name) is earlier or not callable(names.get(name)):
             raise LoadlightError(f'The code must define the function "{name}".')
         return names[name]
+
+    def defined_by(self, path: CodePath, code: str) -> dict[str, Any]:
+        names = self._shared_names()
+        _execute(path, code, names)
+        return names
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         return ModuleSpec(name, self) if name in self._libraries else None

@@ -4,23 +4,28 @@ import gc
 import socket
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from etlcore.routines.child import exact_pandas, runs
+from etlcore.routines.child import exact_pandas, extraction, runs
 from etlcore.routines.child.context import Context
 from etlcore.routines.child.explaining import explain
 from etlcore.routines.child.monitor import record_number, storable
 from etlcore.routines.child.worker import Worker
 from etlcore.routines.places import Place
 
-_RUNNERS = {
+_RUNNERS: dict[str, Callable[[runs.Call, pa.Table, Any], runs.Outcome]] = {
     "package": runs.run_on_package,
     "records": runs.run_on_records,
     "values": runs.run_on_values,
     "sql": runs.run_sql,
+    "present": extraction.run_present,
+    "next": extraction.run_next,
+    "stop": extraction.run_stop,
 }
 
 
@@ -38,7 +43,7 @@ def serve(channel: socket.socket) -> None:
         if opening := call["package"]:
             if ctx:
                 ctx._close()
-            ctx = Context(worker, opening)
+            ctx = (extraction.ExtractorContext if "extractor" in opening else Context)(worker, opening)
         assert ctx
         _answer(worker, call, rows, ctx)
 

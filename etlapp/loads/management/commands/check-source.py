@@ -1,0 +1,105 @@
+import csv
+import json
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from etlapp.command import LoadlightCommand
+from etlapp.loads import source_checks, terminal
+from etlapp.loads.source_checks import CheckSettings
+from etlapp.modeling import catalog
+from etlcore.definitions.loads import Selection
+
+_SELECTION = re.compile(r"(.+?)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
+_OPTIONS = {"=": "EQ", "!=": "EQ", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
+
+
+class Command(LoadlightCommand):
+    help = "Reads a source's first packages and keeps nothing. Exit status: 0 green, 1 red, 3 yellow."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        usual = CheckSettings()
+        parser.add_argument("source", metavar="SOURCE")
+        parser.add_argument("--mode", choices=source_checks.MODES, default=usual.mode)
+        parser.add_argument(
+            "--select",
+            type=_selection,
+            action="append",
+            default=[],
+            metavar="FIELD=VALUE",
+            help="Also LOW..HIGH, a pattern with *, and != < <= > >= in place of =. May be repeated.",
+        )
+        parser.add_argument("--package-size", type=_count, default=usual.package_size, metavar="N")
+        parser.add_argument("--packages", type=_count, default=usual.packages, metavar="N")
+        parser.add_argument("--load", default="", help="A delta starts from this load's pointer.")
+        parser.add_argument("--pointer", default="", metavar="VALUE", help="A delta starts from this value.")
+        parser.add_argument("--json", action="store_true", help="Print rows and log as one JSON object.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        selections: dict[str, list[Selection]] = {}
+        for name, line in options["select"]:
+            spelled = next((known for known in selections if known.casefold() == name.casefold()), name)
+            selections.setdefault(spelled, []).append(line)
+        given = {key: options[key] for key in ("mode", "package_size", "packages", "load", "pointer")}
+        settings = CheckSettings.model_validate(given | {"selections": selections})
+        source = catalog.find("sources", options["source"])
+        result = terminal.result_of(source_checks.start(source, settings, terminal.user_name()))
+        if options["json"]:
+            print(json.dumps(result))
+        else:
+            _print_rows(result)
+            print("\n".join(_log_lines(result)), file=sys.stderr)
+        sys.exit(terminal.EXIT_STATUS[result["light"]])
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text)):
+        raise ArgumentTypeError("Give a whole number from 1.")
+    return int(text)
+
+
+def _selection(text: str) -> tuple[str, Selection]:
+    if not (found := _SELECTION.fullmatch(text)):
+        raise ArgumentTypeError("Write it as FIELD=VALUE, FIELD=LOW..HIGH or FIELD>=VALUE.")
+    name, operator, value = found.groups()
+    line = {"sign": "E" if operator == "!=" else "I", "option": _OPTIONS[operator], "low": value}
+    if line["option"] == "EQ" and ".." in value:
+        line |= dict(zip(("low", "high"), value.split("..", 1), strict=True), option="BT")
+    elif line["option"] == "EQ" and "*" in value:
+        line["option"] = "CP"
+    return name.strip(), Selection.model_validate(line)
+
+
+def _print_rows(result: dict[str, Any]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    names = [field["name"] for field in result["fields"]]
+    writer.writerow(["__package", "__record", "__mode", *names, "__rejected"])
+    for row in result["rows"]:
+        writer.writerow(
+            [row["package"], row["record"], row["mode"], *row["values"], " ".join(row["faults"].values())]
+        )
+
+
+def _log_lines(result: dict[str, Any]) -> list[str]:
+    lines = [f"{each['type']} {each['id']} {each['number']:03} {each['text']}" for each in result["messages"]]
+    if result["more_messages"]:
+        lines.append(f"and {result['more_messages']:,} more messages")
+    if result["delta_to"]:
+        after = f"after {result['delta_from']}, " if result["delta_from"] else ""
+        lines.append(f"Selected {after}up to {result['delta_to']}.")
+    count = result["records"]
+    end = (
+        "It failed there."
+        if result["has_failed"]
+        else "That is all."
+        if result["is_whole"]
+        else "It may have more."
+    )
+    lines.append(
+        f"{result['source']}, {result['mode']}: {count['selected']:,} selected, "
+        f"{count['rejected']:,} of them rejected, {count['filtered']:,} filtered. {end}"
+    )
+    if len(result["rows"]) < count["selected"]:
+        lines.append(f"{len(result['rows']):,} of the rows are printed.")
+    return lines

@@ -1,0 +1,133 @@
+"""From a file or a table to a load that can run: choose it, look over the proposal, and create it all."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from etlapp.loads import errands
+from etlapp.loads.models import Errand
+from etlapp.modeling import new_flows
+from etlapp.modeling.catalog import active_flow
+from etlapp.modeling.connections import resolve
+from etlapp.modeling.forms.sources import FileSettingsForm, SourceForm, upload_proof
+from etlapp.modeling.kinds import describe
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.sources import FileSource, SqlSource
+from etlcore.errors import DefinitionError, LoadlightError, Problem
+from etlcore.sources.checks import check_source
+from monitor import uploads
+from monitor.new_flow_forms import PathForm, ReviewForm, TableForm, UploadForm
+
+KIND = "propose_source"
+MAX_PROBLEMS_SHOWN = 10
+
+
+def choose(request: HttpRequest) -> HttpResponse:
+    flow, way = active_flow(), request.POST.get("way")
+    upload = UploadForm(request.POST, request.FILES) if way == "upload" else UploadForm()
+    path = PathForm(request.POST if way == "path" else None)
+    table = TableForm(request.POST if way == "table" else None, flow)
+    if upload.is_valid():
+        with uploads.kept(upload.cleaned_data["file"]) as kept:
+            return _propose(request, FileSource(type="file", path=str(kept), fields={}))
+    if path.is_valid():
+        return _propose(request, FileSource(type="file", fields={}, **path.cleaned_data))
+    if table.is_valid():
+        return _propose(request, SqlSource(type="sql", fields={}, **table.cleaned_data))
+    context = {"upload": upload, "path": path, "table": table if flow.connections else None}
+    return render(request, "monitor/sources/choose.html", context)
+
+
+def table_choices(request: HttpRequest) -> HttpResponse:
+    from etlcore.databases.preview import table_names
+
+    name, connections = request.GET.get("connection", ""), active_flow().connections
+    try:
+        context: dict[str, Any] = {
+            "tables": table_names(resolve(name, connections[name])) if name in connections else []
+        }
+    except LoadlightError as error:
+        context = {"error": str(error)}
+    return render(request, "monitor/sources/tables.html", context)
+
+
+@never_cache
+def review(request: HttpRequest, number: int) -> HttpResponse:
+    if "HX-Request" in request.headers:  # The proposal that the page waited for has come.
+        return HttpResponseClientRefresh()
+    errand = get_object_or_404(Errand, pk=number, kind=KIND)
+    content = errand.arguments["source"]
+    source = (FileSource if content["type"] == "file" else SqlSource).model_validate(content)
+    settings = form = None
+    if isinstance(source, FileSource):
+        settings = FileSettingsForm(
+            request.POST if "again" in request.POST else None, initial=dict(source), prefix="file"
+        )
+        if settings.is_valid() and (changed := _with_settings(source, settings)):
+            return _propose(request, changed)
+    if errand.result:
+        form = ReviewForm(
+            request.POST if "name" in request.POST else None, active_flow(), source, errand.result
+        )
+        if form.is_valid() and (response := _create(request, form)):
+            return response
+    title = source.path.rpartition("/")[2] if isinstance(source, FileSource) else source.table
+    context = {"errand": errand, "result": errand.result, "title": title, "form": form, "settings": settings}
+    return render(request, "monitor/sources/review.html", context)
+
+
+@require_POST
+def upload_source_file(request: HttpRequest) -> HttpResponse:
+    """For a source's form, whose path it replaces."""
+    upload = UploadForm(request.POST, request.FILES)
+    if not upload.is_valid():
+        return HttpResponse(status=204)
+    form = SourceForm(None, active_flow(), None)
+    with uploads.kept(upload.cleaned_data["file"]) as kept:
+        form.initial = {"path": str(kept), "upload": upload_proof(str(kept))}
+    return render(request, "modeling/forms/source_path.html", {"form": form})
+
+
+def _propose(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse:
+    errand = errands.start(KIND, {"source": source.content()}, request.user.get_username())
+    return redirect("monitor:review_flow", errand.pk)
+
+
+def _with_settings(source: FileSource, form: FileSettingsForm) -> FileSource | None:
+    changed = source.model_copy(update=form.cleaned_settings())
+    for problem in check_source(Flow(sources={"": changed}), ""):
+        form.add_error(str(problem.path[2]), problem.text)
+    return None if form.errors else changed
+
+
+def _create(request: HttpRequest, form: ReviewForm) -> HttpResponse | None:
+    flow = form.flow(has_only_source="only_source" in request.POST)
+    try:
+        new_flows.create(flow, request.user.get_username())
+    except DefinitionError as error:
+        for text in _worded(error.problems):
+            form.add_error(None, text)
+        return None
+    except LoadlightError as error:
+        form.add_error("name", str(error))
+        return None
+    made = ", ".join(map(describe, flow.references()))
+    messages.success(request, f"Created and activated: {made}.")
+    if flow.loads:
+        return redirect("monitor:start", *flow.loads)
+    return redirect("modeling:source", *flow.sources)
+
+
+def _worded(problems: list[Problem]) -> list[str]:
+    """A fault in a field or in the name shows in every object that is made from it. Once is enough."""
+    errors = [problem for problem in problems if not problem.is_warning]
+    first = [problem for problem in errors if problem.path[:2] == errors[0].path[:2]]
+    texts = (
+        f"Field {p.path[3]}: {p.text}" if p.path[2:3] == ("fields",) and p.path[3:] else p.text for p in first
+    )
+    return list(texts)[:MAX_PROBLEMS_SHOWN]
