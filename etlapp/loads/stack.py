@@ -1,14 +1,15 @@
 """The error stack: reading, correcting and discarding its entries."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import pyarrow as pa
 from django.db import connection
 from django.db.models import QuerySet
+from django.utils import timezone
 
-from etlapp.loads import states
+from etlapp.loads import bulk, states
 from etlapp.loads.journal import storable
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import LoadRequest, StackChange, StackEntry
@@ -72,9 +73,7 @@ def discard(load_name: str, entries: QuerySet[StackEntry], user: str, reason: st
     with exclusive():
         chosen = entries & waiting(_open_for_change(load_name))
         why = storable(reason.strip())
-        StackChange.objects.bulk_create(
-            StackChange(entry_id=pk, user=user, reason=why) for pk in chosen.values_list("pk", flat=True)
-        )
+        _log([(pk, "", "", "", why) for pk in chosen.values_list("pk", flat=True)], user)
         return chosen.update(is_discarded=True)
 
 
@@ -112,14 +111,17 @@ def _correct(entries: QuerySet[StackEntry], values: Mapping[str, str], user: str
     changes, corrected = [], []
     for pk, text in entries.values_list("pk", "values"):
         stored = json.loads(text)
-        corrected.append((json.dumps(stored | dict(values)), pk))
+        corrected.append((json.dumps(stored | dict(values)), "", pk))
         changes += [
-            StackChange(entry_id=pk, user=user, field=name, before=storable(before), after=storable(value))
+            (pk, name, storable(before), storable(value), "")
             for name, value in values.items()
             if (before := stored.get(name, "")) != value
         ]
-    StackChange.objects.bulk_create(changes)
-    # The ORM's bulk update builds a CASE for each row, and every running request waits for this lock.
-    with connection.cursor() as cursor:
-        table = StackEntry._meta.db_table
-        cursor.executemany(f"""UPDATE {table} SET "values" = %s, defect = '' WHERE id = %s""", corrected)
+    _log(changes, user)
+    bulk.update(StackEntry, ["values", "defect"], corrected)
+
+
+def _log(changes: Iterable[tuple[int, str, str, str, str]], user: str) -> None:
+    columns = ["entry_id", "field", "before", "after", "reason", "user", "made_at"]
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    bulk.insert(StackChange, columns, ((*change, user, now) for change in changes))

@@ -81,7 +81,7 @@ def test_changes_not_fetched_yet_and_other_loads_are_no_difference(live, second)
 
 
 def test_a_cube_that_lost_before_images_differs_by_their_amounts(live):
-    live.apply(layers.flow(onward=routine("return source_package[source_package.amount > 0]")))
+    live.apply(layers.flow(outbound={"filter": {"amount": [{"option": "GT", "low": "0"}]}}))
     delta(live, (1, "EU", 10), (2, "US", 20), (3, "EU", 1))
     delta(live, (1, "EU", 11), (2, "", "", "D"))
     found = [

@@ -13,6 +13,10 @@ def keeping(condition):
     return {"start_routine": orders.start_routine(f"return source_package[{condition}]")}
 
 
+def amounts(option, low):
+    return {"filter": {"amount": [{"option": option, "low": low}]}}
+
+
 def delta(live, *rows):
     live.run("inbound", csv(*rows))
     return live.run("outbound")
@@ -55,7 +59,7 @@ def test_a_row_that_this_request_writes_can_lose_its_after_image_too(live):
 
 
 def test_both_images_dropped_by_their_sign_leave_a_row_behind(live):
-    started(live, second=STANDARD, onward=keeping("source_package.amount > 0"))
+    started(live, second=STANDARD, outbound=amounts("GT", "0"))
     [(number, text)] = warnings(delta(live, (1, "EU", 0), (3, "EU", 31)))
     assert (number, 'id "1"' in text) == (1, True)
 
@@ -89,14 +93,14 @@ def test_a_routine_that_filters_by_region_keeps_a_cube_right_and_green(live):
 
 
 @pytest.mark.parametrize(
-    ("condition", "row", "number", "words"),
+    ("selection", "row", "number", "words"),
     [
-        ("source_package.amount > 0", (1, "EU", 11), 3, 'still counts amount 10.00 for region "EU"'),
-        ("source_package.amount < 25", (3, "EU", 31), 4, 'wrongly gets amount -30.00 for region "EU"'),
+        (amounts("GT", "0"), (1, "EU", 11), 3, 'still counts amount 10.00 for region "EU"'),
+        (amounts("LT", "25"), (3, "EU", 31), 4, 'wrongly gets amount -30.00 for region "EU"'),
     ],
 )
-def test_a_before_image_whose_fate_differs_from_its_images_is_named(live, condition, row, number, words):
-    started(live, onward=keeping(condition))
+def test_a_before_image_whose_fate_differs_from_its_images_is_named(live, selection, row, number, words):
+    started(live, outbound=selection)
     [(found, text)] = warnings(delta(live, row))
     assert found == number
     assert f'before image of id "{row[0]}"' in text
@@ -111,3 +115,13 @@ def test_a_package_under_review_is_yellow_for_its_held_back_records(live):
         "green",
         "yellow",
     ]
+
+
+def test_a_deletion_that_an_expert_routine_drops_is_found_by_the_fields_of_the_same_name(live):
+    flow = layers.flow()
+    kept = f'source_package[{HAS_REGION}].drop(columns="mode")'
+    expert = f"def expert_routine(source_package, ctx):\n    return {kept}"
+    flow["transformations"]["to_sales"] = {"source": "file", "target": "sales", "expert_routine": expert}
+    live.apply(flow)
+    [(number, text)] = warnings(live.run("inbound", csv((1, "EU", 10), (2, "", "", "D"), (1, "", "", "D"))))
+    assert (number, 'id "1"' in text) == (2, True)

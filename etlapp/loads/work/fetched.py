@@ -43,7 +43,7 @@ class Fetched:
         self.last = runs[-1]
         moves = pointers.moves_in_force(load, pointers.route_of(flow, load.name))
         first_move = moves.filter(request__isnull=False).first() if self.last.mode == "delta" else None
-        self._first = first_move.request_id if first_move else self.last.pk
+        self._first = (first_move and first_move.request_id) or self.last.pk
         self.store = self._store() if source in flow.stores else None
 
     def runs(self) -> Iterator[Iterator[pa.Table]]:

@@ -1,5 +1,6 @@
 """The last look at a request, once it is first in line: held-back records, snapshot deletions, drift."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -15,7 +16,7 @@ from etlapp.loads.work.deliveries import deliveries_of, delivery_of, write_rows
 from etlapp.loads.work.stacking import HeldBack, hold_back
 from etlapp.loads.work.watching import watch_for_drift
 from etlcore.messages import KEPT_OF_EACH_KIND, Message, MessageKind, MessageLog
-from etlcore.settlement.effect import Effect
+from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.overwrites import LATER_REQUEST, overwritten_later_writes
 from etlcore.settlement.snapshots import find_vanished
 from etlcore.stores.faults import key_text
@@ -50,6 +51,15 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
             return request
         request.jobs.all().delete()
     return None
+
+
+def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
+    """What it would deliver once `after`, of the same load, is published. Nothing is recorded."""
+    request = lease.job.request
+    delivery = _delivery_without(request, hold_back(lease, effect_of(request.plan.flow, request.load_name)))
+    files = _snapshot_deletions(lease, delivery, MessageLog(), after) if request.mode == "snapshot" else None
+    deletions = [ResultFile.model_validate(file) for file in files or ()]
+    return [delivery, *([Delivery(request.pk, deletions, [{}])] if deletions else [])]
 
 
 def _record(
@@ -93,7 +103,9 @@ def _in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
     return LoadRequest.objects.filter(is_in, target=request.target_id).order_by("pk")
 
 
-def _snapshot_deletions(lease: Lease, now: Delivery, log: MessageLog) -> list[object] | None:
+def _snapshot_deletions(
+    lease: Lease, now: Delivery, log: MessageLog, after: Sequence[Delivery] = ()
+) -> list[object] | None:
     request, numbers = lease.job.request, count(1)
     if request.rejected:
         text = "No key is deleted, as a rejected record may be one that the source still has."
@@ -107,7 +119,7 @@ def _snapshot_deletions(lease: Lease, now: Delivery, log: MessageLog) -> list[ob
     def write(rows: pa.Table) -> ResultFile:
         return write_rows(lease, f"deletions-{next(numbers)}", rows)
 
-    vanished = find_vanished(storage(), target, earlier, now, write)
+    vanished = find_vanished(storage(), target, [*earlier, *after], now, write)
     gone = f"{vanished.count:,} of the {vanished.keys_before:,} keys that this load wrote before are gone"
     limit = request.settings.max_deleted_percent
     if not request.read:

@@ -4,12 +4,13 @@ import heapq
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads import stack
+from etlapp.loads import bulk, stack
 from etlapp.loads.journal import storable
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest, StackEntry
@@ -29,6 +30,7 @@ from etlcore.stores.state import ResultFile
 HELD_BACK = MessageKind("E", "STACK", 1)
 
 _CAUSE_FIELDS = ["message_id", "number", "text", "field", "value"]
+_COLUMNS = [column.attname for column in StackEntry._meta.fields if not column.primary_key]
 
 
 @dataclass
@@ -101,12 +103,10 @@ class StackUpdate:
     def apply(self, request: LoadRequest) -> None:
         stack.mark_taken(self._taken, request)
         if request.mode != REPOST:
-            StackEntry.objects.bulk_create(self._entries, batch_size=2000)
+            bulk.insert(StackEntry, _COLUMNS, map(attrgetter(*_COLUMNS), self._entries))
             return
         # These stay the entries that they were, with the cause that holds now.
-        for entry in self._entries:
-            causes = {name: getattr(entry, name) for name in _CAUSE_FIELDS}
-            StackEntry.objects.filter(pk=entry.position).update(**causes)
+        bulk.update(StackEntry, _CAUSE_FIELDS, map(attrgetter(*_CAUSE_FIELDS, "position"), self._entries))
 
 
 def _position(entry: StackEntry) -> int:
