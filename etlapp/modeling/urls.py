@@ -1,7 +1,17 @@
 from django.urls import path
 from django.views.generic import RedirectView
 
-from etlapp.modeling.views import chains, drafts, objects, routines, rules, transformations
+from etlapp.modeling.views import (
+    chains,
+    connections,
+    drafts,
+    flow_files,
+    history,
+    objects,
+    routines,
+    rules,
+    transformations,
+)
 
 app_name = "modeling"
 
@@ -19,7 +29,11 @@ urlpatterns = [
     path("chains/-/new/", objects.object_page, {"kind": "chains"}, name="new_chains"),
     path("chains/-/preview/", chains.preview, name="chain_preview"),
     path("chains/<str:name>/edit/", objects.object_page, {"kind": "chains"}, name="chain"),
-    path("versions/<int:pk>/", objects.version_text, name="version"),
+    path("history/", history.all_changes, name="changes"),
+    path("history/<str:kind>/<str:name>/", history.object_history, name="history"),
+    path("flow-files/", flow_files.import_and_export, name="flow_files"),
+    path("flow-files/export/", flow_files.export, name="export"),
+    path("flow-files/import/", flow_files.import_file, name="import"),
     path("drafts/<int:pk>/check/", drafts.check, name="check"),
     path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
     path("drafts/<int:pk>/discard/", drafts.discard, name="discard"),

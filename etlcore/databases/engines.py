@@ -41,8 +41,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _SESSIONS = {
     "postgresql": ["SET DateStyle = ISO", "SET extra_float_digits = 3"],
-    # The server gives up on a reader that pauses for longer than net_write_timeout.
-    "mysql": ["SET time_zone = '+00:00', net_write_timeout = 3600"],
+    "mysql": [
+        # The server gives up on a reader that pauses for longer than net_write_timeout.
+        "SET time_zone = '+00:00', net_write_timeout = 3600"
+        # MariaDB's cache of subqueries would give the key "A" the answer for "a".
+        " /*M! , optimizer_switch = 'subquery_cache=off' */"
+    ],
 }
 _READ_ONLY = {
     "postgresql": "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",

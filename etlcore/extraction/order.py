@@ -28,7 +28,7 @@ class Order:
     file: Path | None = None  # Read in place of the source's path.
     accumulates: bool = False  # The target sums or appends, so a row that is read again counts twice.
     database: Database | None = None  # The source's connection, if it has one.
-    source_id: int = 0  # Names its triggers. Unlike its name, it never changes.
+    source_id: int = 0  # Names its triggers, as it never changes. A trial needs none.
     reached: Pointer | None = None  # A repeat starts before the load's pointer, which is then this.
     # Of all loads of this source, those from which a delta may still start. None keeps all of a trigger log.
     needed_pointers: Sequence[Pointer] | None = None

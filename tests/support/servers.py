@@ -94,6 +94,8 @@ class Postgres(Server):
 
 
 class MariaDB(Server):
+    stop_signal = signal.SIGKILL
+
     def __init__(self):
         install = require("mariadb-install-db")
         super().__init__(user="mysql")
@@ -110,7 +112,7 @@ class MariaDB(Server):
         return f"mariadb://root@127.0.0.1:{self.port}/{database}"
 
     def connect(self):
-        return pymysql.connect(host="127.0.0.1", port=self.port, user="root", autocommit=True)
+        return pymysql.connect(host="127.0.0.1", port=self.port, user="root", ssl_disabled=True)
 
     def new_database(self):
         name = f"test_{next(self.numbers)}"

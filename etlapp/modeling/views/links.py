@@ -6,6 +6,7 @@ from etlcore.definitions.flow import Reference
 
 _PAGES = {
     "chains": "modeling:chain",
+    "connections": "modeling:connection",
     "conversions": "modeling:conversion",
     "destinations": "monitor:destination",
     "infoobjects": "modeling:infoobject",

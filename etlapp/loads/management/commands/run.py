@@ -8,6 +8,7 @@ from etlapp.loads.automation.terminal import is_chain, run_chain
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.rollback import UnconfirmedError
+from etlapp.loads.simulation import command as simulation
 from etlcore.errors import LoadlightError
 
 
@@ -24,8 +25,11 @@ class Command(LoadlightCommand):
         kind.add_argument("--repeat", action="store_true", help="Start where the last delta started.")
         parser.add_argument("--yes", action="store_true", help="Let a repeat delete what it reads again.")
         terminal.add_json_argument(parser)
+        simulation.add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if simulation.is_wanted(options):
+            simulation.exit_with_result(options)
         if is_chain(options["load"]) and not (options["no_data"] or options["repeat"]):
             run_chain(options["load"], options)
         file = options["file"] and options["file"].absolute()

@@ -1,0 +1,1 @@
+"""What differs between databases when they are read."""

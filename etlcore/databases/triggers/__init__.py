@@ -1,0 +1,1 @@
+"""Triggers that log the keys of changed rows, and reading that log."""

@@ -1,0 +1,218 @@
+"""One source's log of changed keys. All the loads of that source share it, each with a pointer of its own."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from etlcore.databases.dialects.base import Column, Dialect, Expression, sql
+from etlcore.databases.relations import ALIAS, Relation, TableName
+from etlcore.databases.triggers.base import Fittings, numbered
+from etlcore.databases.triggers.mariadb import MariaDBFittings
+from etlcore.databases.triggers.postgres import PostgresFittings
+from etlcore.databases.triggers.sqlite import SQLiteFittings
+from etlcore.fields import Structure
+from etlcore.messages import Message, MessageError, MessageKind
+
+UNSUPPORTED = MessageKind("E", "TRIGGER", 1)
+
+_FITTINGS: dict[str, type[Fittings]] = {
+    "psycopg": PostgresFittings,
+    "pymysql": MariaDBFittings,
+    "pysqlite": SQLiteFittings,
+}
+
+
+@dataclass(frozen=True)
+class Position:
+    token: str  # New with each installation, as nothing was logged between two.
+    batch: int  # The last number given out.
+    pruned: int  # Batches up to this one are gone.
+
+    def gap_before(self, pointer: Mapping[str, Any]) -> str:
+        """Why the log does not hold all the changes since that pointer. Empty if it does."""
+        if self.token != pointer["log"]:
+            return "The triggers were installed anew after this load's last request"
+        if self.pruned > pointer["batch"]:
+            return f"The log has been pruned up to batch {self.pruned}, past this load's pointer"
+        if self.batch < pointer["batch"]:
+            return "The log ends before this load's pointer, as it does after the database is restored"
+        return ""
+
+
+@dataclass(frozen=True)
+class Condition:
+    parts: dict[str, bool]  # Whether each trigger and table is in place, by its name.
+    position: Position | None  # None if the log is not there, or is for another table or key.
+
+    @property
+    def is_sound(self) -> bool:
+        return self.position is not None and all(self.parts.values())
+
+    @property
+    def is_absent(self) -> bool:
+        return not any(self.parts.values())
+
+    @property
+    def fault(self) -> str:
+        if self.is_absent:
+            return "The triggers are not installed"
+        if missing := [name for name, is_there in self.parts.items() if not is_there]:
+            return f"{', '.join(missing)} {'are' if missing[1:] else 'is'} missing or disabled"
+        return "" if self.position else "The triggers were installed for another table or key"
+
+
+class TriggerLog:
+    def __init__(self, dialect: Dialect, name: str, table: str, structure: Structure) -> None:
+        kind = _FITTINGS.get(dialect.connection.dialect.driver)
+        if kind is None:
+            text = "Trigger deltas work on PostgreSQL, MariaDB and SQLite. Use a date, timestamp or number."
+            raise MessageError(Message(UNSUPPORTED, text))
+        self._fittings = kind(dialect, name)
+        self._dialect, self._run = dialect, dialect.run
+        self._written_table, self._structure = table, structure
+        self.lock = self._fittings.lock
+
+    @cached_property
+    def relation(self) -> Relation:
+        return Relation(self._dialect, self._written_table)
+
+    def condition(self) -> Condition:
+        own = self._fittings
+        working = set(own.working_triggers(self._table))
+        parts = {own.trigger(event): own.trigger(event) in working for event in own.events}
+        parts |= {own.name + suffix: own.has_table(suffix) for suffix in self._suffixes}
+        query = f"SELECT token, batch, pruned FROM {own.state} WHERE signature = '{self._signature}'"
+        row = self._run(query).first() if parts[f"{own.name}_state"] else None
+        return Condition(parts, Position(*row) if row else None)
+
+    def count_rows(self) -> tuple[int, int]:
+        """All the rows of the log, and those that no delta has seen yet."""
+        rows, seen = self._run(f"SELECT count(*), count(batch) FROM {self._fittings.log}").one()
+        return rows, rows - seen
+
+    def install(self) -> Position:
+        """Afresh. The state comes last, so what is left of an interrupted installation is not sound."""
+        own, table, key = self._fittings, self._table, self._key
+        self.remove()
+        own.create_key_table(own.log, "batch", table, key)
+        own.create_index("", "batch")
+        own.create_triggers(table, key)
+        if own.keeps_keys:
+            own.create_key_table(own.keys, "is_gone", table, key)
+            every_key = f"SELECT {own.key_of(ALIAS, key)} FROM {self.relation.sql} {ALIAS}"
+            self._run(f"INSERT INTO {own.keys} ({numbered(len(key))}) {every_key}")
+            own.create_index("_keys", numbered(len(key)))
+        columns = "token VARCHAR(32) PRIMARY KEY, signature VARCHAR(64), batch BIGINT, pruned BIGINT"
+        self._run(f"CREATE TABLE {own.state} ({columns})")
+        token = secrets.token_hex(8)
+        self._run(f"INSERT INTO {own.state} VALUES ('{token}', '{self._signature}', 0, 0)")
+        return Position(token, 0, 0)
+
+    def remove(self) -> None:
+        """The triggers go first: without their log they would stop the table's writers."""
+        own = self._fittings
+        own.drop_triggers()
+        for table in (own.state, own.keys, own.log):
+            self._run(f"DROP TABLE IF EXISTS {table}")
+
+    def close_batch(self, position: Position, finds_vanished: bool) -> int:
+        """Gives the next number to all that has been committed since the last."""
+        own, batch = self._fittings, position.batch + 1
+        own.number(batch)
+        if own.keeps_keys:
+            self._list_new_keys(batch)
+            if finds_vanished:
+                self._log_vanished_keys(batch)
+        self._run(f"UPDATE {own.state} SET batch = {batch}")
+        return batch
+
+    def prune(self, position: Position, batch: int) -> None:
+        if batch > position.pruned:
+            self._fittings.prune(batch)
+            self._run(f"UPDATE {self._fittings.state} SET pruned = {batch}")
+
+    def is_changed(self, after: int, up_to: int | None) -> Expression:
+        """True for the table's rows whose keys are in these batches. With no end, also in none yet."""
+        logged, key = self._logged(after, up_to), self._key
+        if self._has_null_key(logged):
+            return sql(f"EXISTS (SELECT 1 FROM {logged} AND {self._is_row_of('noted', null_safe=True)})")
+        own = ", ".join(column.sql for column in key)
+        return sql(f"({own}) IN (SELECT {numbered(len(key), 'noted.')} FROM {logged})")
+
+    def deleted(self, after: int, up_to: int | None) -> Relation:
+        """The keys in these batches that the table no longer has, under their columns' names."""
+        logged, quoted = self._logged(after, up_to), self._dialect.quoted
+        columns = [f"noted.k{at} AS {quoted(column.name)}" for at, column in enumerate(self._key)]
+        columns += [f"{text} AS loadlight_{at}" for at, text in enumerate(self._exact_texts("noted"))]
+        is_gone = self._is_gone("noted", self._has_null_key(logged))
+        return Relation(
+            self._dialect, query=f"SELECT DISTINCT {', '.join(columns)} FROM {logged} AND {is_gone}"
+        )
+
+    def _list_new_keys(self, batch: int) -> None:
+        own, count = self._fittings, len(self._key)
+        pairs = [(f"listed.k{at}", f"noted.k{at}") for at in range(count)]
+        pairs += zip(self._exact_texts("listed"), self._exact_texts("noted"), strict=True)
+        is_same = " AND ".join(f"{one} {own.null_safe_equals} {other}" for one, other in pairs)
+        self._run(
+            f"INSERT INTO {own.keys} ({numbered(count)}) SELECT {numbered(count, 'noted.')} FROM {own.log} noted "
+            f"WHERE batch = {batch} AND NOT EXISTS (SELECT 1 FROM {own.keys} listed WHERE {is_same}) "
+            f"GROUP BY {', '.join([numbered(count, 'noted.'), *self._exact_texts('noted')])}"
+        )
+
+    def _log_vanished_keys(self, batch: int) -> None:
+        own, columns = self._fittings, numbered(len(self._key))
+        self._run(f"UPDATE {own.keys} SET is_gone = 1 WHERE {self._is_gone(own.keys, null_safe=True)}")
+        gone = f"FROM {own.keys} WHERE is_gone = 1"
+        self._run(f"INSERT INTO {own.log} ({columns}, batch) SELECT {columns}, {batch} {gone}")
+        self._run(f"DELETE {gone}")
+
+    def _logged(self, after: int, up_to: int | None) -> str:
+        end = "OR noted.batch IS NULL" if up_to is None else f"AND noted.batch <= {up_to:d}"
+        return f"{self._fittings.log} noted WHERE (noted.batch > {after:d} {end})"
+
+    def _has_null_key(self, logged: str) -> bool:
+        """Comparing so that null equals null is slow, so it is done only when needed."""
+        is_null = " OR ".join(f"noted.k{at} IS NULL" for at in range(len(self._key)))
+        return self._run(f"SELECT 1 FROM {logged} AND ({is_null}) LIMIT 1").first() is not None
+
+    def _is_gone(self, keys: str, null_safe: bool) -> str:
+        is_row = self._is_row_of(keys, null_safe)
+        return f"NOT EXISTS (SELECT 1 FROM {self.relation.sql} {ALIAS} WHERE {is_row})"
+
+    def _is_row_of(self, keys: str, null_safe: bool) -> str:
+        """The plain comparison finds the index. The exact one tells "a" from "A" where the database does not."""
+        equals = self._fittings.null_safe_equals if null_safe else "="
+        pairs = [(column.sql, f"{keys}.k{at}") for at, column in enumerate(self._key)]
+        texts = (self._dialect.exact_text(column.sql) for column in self._key if _is_collated(column))
+        pairs += zip(texts, self._exact_texts(keys), strict=True)
+        return " AND ".join(f"{one} {equals} {other}" for one, other in pairs)
+
+    def _exact_texts(self, keys: str) -> list[str]:
+        exact = self._dialect.exact_text
+        return [exact(f"{keys}.k{at}") for at, column in enumerate(self._key) if _is_collated(column)]
+
+    @property
+    def _table(self) -> TableName:
+        assert self.relation.table
+        return self.relation.table
+
+    @cached_property
+    def _key(self) -> list[Column]:
+        return [self.relation.column_of(self._structure[name]) for name in self._structure.key]
+
+    @property
+    def _suffixes(self) -> list[str]:
+        return ["", "_state", *(["_keys"] if self._fittings.keeps_keys else [])]
+
+    @property
+    def _signature(self) -> str:
+        table = self._table.schema or self._fittings.schema, self._table.name
+        return hashlib.sha256(repr([table, [column.name for column in self._key]]).encode()).hexdigest()
+
+
+def _is_collated(column: Column) -> bool:
+    return column.kind in ("text", "other", "any")

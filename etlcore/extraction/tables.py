@@ -1,0 +1,115 @@
+"""Reads a table or a query, whole or by a generic delta."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from etlcore.databases import pushdown
+from etlcore.databases.delta_field import NativeField, TextField, delta_field
+from etlcore.databases.dialects.base import Column, Expression
+from etlcore.databases.dialects.catalog import dialect_of
+from etlcore.databases.engines import connected
+from etlcore.databases.relations import Relation
+from etlcore.definitions.sources import Delta, SqlSource
+from etlcore.extraction.delta import Value, Window, clock_reading, delta_scope, label, last_pointer
+from etlcore.extraction.order import Order, Scope
+from etlcore.messages import Message, MessageKind, MessageLog
+
+SELECTED = MessageKind("I", "DELTA", 12)
+MORE_EMPTY = MessageKind("W", "DELTA", 13)
+TWO_CLOCKS = MessageKind("I", "DELTA", 14)
+
+
+class TableReader:
+    def __init__(self, order: Order, source: SqlSource) -> None:
+        self._order, self._source, self._structure = order, source, order.structure
+        self._delta = None if order.update_mode == "full" else source.delta
+
+    def scope(self, log: MessageLog) -> Scope:
+        if not (delta := self._delta):
+            return Scope({})
+        before = last_pointer(self._order, delta)
+        with self._opened() as relation:
+            field = self._delta_field(relation, delta)
+            # The lower bound does not depend on the present.
+            after = Window.of(delta, delta_scope(self._order, delta, None).bounds).after
+            if delta.type == "number":
+                scope = delta_scope(self._order, delta, field.highest(after))
+            else:
+                scope = delta_scope(self._order, delta, *_present(relation, field.column, delta, log))
+            empty = field.count_empty(self._filter(relation), after)
+        log.add(Message(SELECTED, _described(delta, Window.of(delta, scope.bounds))))
+        if before and (more := empty - before.get("empty", empty)) > 0:
+            text = (
+                f"{more:,} more {'row has' if more == 1 else 'rows have'} an empty {delta.field} than at the "
+                "last delta, and no delta reads such rows. Fill the field in the source, or reset the pointer."
+            )
+            log.add(Message(MORE_EMPTY, text, field=delta.field))
+        return Scope(scope.bounds, (scope.pointer or {}) | {"empty": empty})
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        fields = self._structure.fields
+        with self._opened() as relation:
+            conditions = self._filter(relation)
+            if not (delta := self._delta):
+                yield from relation.read(fields, conditions)
+                return
+            field, window = self._delta_field(relation, delta), Window.of(delta, bounds)
+            conditions.append(field.condition(window))
+            with closing(relation.read(fields, conditions, self._ordering(field.column))) as tables:
+                for rows in tables:
+                    yield field.within(rows, window)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Relation]:
+        assert self._order.database
+        with connected(self._order.database, doing=f"reading {self._order.source}") as connection:
+            yield Relation(dialect_of(connection), self._source.table, self._source.query)
+
+    def _filter(self, relation: Relation) -> list[Expression]:
+        return pushdown.conditions(
+            relation, self._structure, self._order.load.filter, self._source.record_mode
+        )
+
+    def _delta_field(self, relation: Relation, delta: Delta) -> NativeField | TextField:
+        return delta_field(relation, self._structure[delta.field], delta)
+
+    def _ordering(self, column: Column) -> list[Expression]:
+        """Several rows may overwrite one of the target, and then the latest must come last."""
+        if self._order.accumulates or re.search(r"(?i)\border\s+by\b", self._source.query):
+            return []
+        return [
+            sa.case((column.plain.is_(None), sa.literal_column("0")), else_=sa.literal_column("1")),
+            column.plain,
+        ]
+
+
+def _present(relation: Relation, column: Column, delta: Delta, log: MessageLog) -> tuple[Value, Value]:
+    """The earliest and the latest that the present may be, by the clock that fills this column."""
+    local, utc = relation.dialect.clocks()
+    if column.kind == "zoned" or delta.clock == "utc":
+        local = utc
+    elif delta.clock == "local":
+        utc = local
+    earliest, latest = sorted(clock_reading(delta, now) for now in (local, utc))
+    if earliest != latest:
+        text = (
+            f"{delta.field} has no time zone, and it is {label(latest if local > utc else earliest)} on the "
+            f"database's clock but {label(earliest if local > utc else latest)} in UTC. The pointer follows the "
+            'earlier, so that no row is missed. Set the delta\'s "clock" to "local" or "utc" to say which applies.'
+        )
+        log.add(Message(TWO_CLOCKS, text))
+    return earliest, latest
+
+
+def _described(delta: Delta, window: Window) -> str:
+    if window.up_to is None:
+        return f"The source has no new {delta.field}."
+    start = "" if window.after is None else f" after {label(window.after)}"
+    return (
+        f"Selected {delta.field}{start} up to {label(window.up_to)}{', or empty' if window.is_init else ''}."
+    )

@@ -1,0 +1,88 @@
+"""Reads a trigger delta: the latest state of each key that was logged since the pointer."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+
+from etlcore.databases import pushdown
+from etlcore.databases.triggers.log import Condition, Position, TriggerLog
+from etlcore.databases.triggers.maintenance import Triggers
+from etlcore.definitions.sources import Delta, SqlSource
+from etlcore.extraction.delta import last_pointer
+from etlcore.extraction.order import Order, Pointer, Scope
+from etlcore.fields import DEFECT, RECORDMODE
+from etlcore.messages import Message, MessageError, MessageKind, MessageLog
+
+MISSING = MessageKind("E", "TRIGGER", 2)
+GAP = MessageKind("E", "TRIGGER", 3)
+INSTALLED = MessageKind("I", "TRIGGER", 4)
+
+
+class TriggerReader:
+    def __init__(self, order: Order, source: SqlSource, delta: Delta) -> None:
+        assert order.database
+        self._order, self._delta, self._structure = order, delta, order.structure
+        self._source_id = order.source_id or (order.pointers[-1].get("source", 0) if order.pointers else 0)
+        self._triggers = Triggers(order.database, source.table, self._structure, self._source_id)
+
+    def scope(self, log: MessageLog) -> Scope:
+        before = last_pointer(self._order, self._delta)
+        if self._order.is_trial:
+            return Scope({"after": before, "up_to": None})
+        with self._triggers.opened("write", f"working on the triggers of {self._order.source}") as changes:
+            condition = changes.condition()
+            if before:
+                position = self._require_unbroken(condition, before)
+            elif condition.is_sound and condition.position:
+                position = condition.position
+            else:
+                position = changes.install()
+                log.add(Message(INSTALLED, f"Installed the triggers on {self._triggers.table}."))
+            batch = changes.close_batch(position, finds_vanished=self._delta.read_deleted)
+            if (needed := self._order.needed_pointers) is not None:
+                own = [
+                    each for each in [*needed, *filter(None, [before])] if each.get("log") == position.token
+                ]
+                changes.prune(position, min((each["batch"] for each in own), default=batch))
+        place = {"source": self._source_id, "log": position.token, "batch": batch}
+        return Scope(
+            {"after": before, "up_to": batch}, {"type": "trigger", "label": f"batch {batch}"} | place
+        )
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        """A row may be newer than its batch. Then it is in a later batch too, and comes again."""
+        before, structure = bounds["after"], self._structure
+        with self._triggers.opened("read", f"reading {self._order.source}") as changes:
+            conditions = pushdown.conditions(changes.relation, structure, self._order.load.filter, "")
+            if before:
+                self._require_unbroken(changes.condition(), before)
+                if self._delta.read_deleted:
+                    yield from self._deletions(changes, before["batch"], bounds["up_to"])
+                conditions.append(changes.is_changed(before["batch"], bounds["up_to"]))
+            with closing(changes.relation.read(structure.fields, conditions)) as tables:
+                for rows in tables:
+                    yield rows.append_column(RECORDMODE, pa.repeat("", rows.num_rows))
+            if before:  # The log may have been pruned or replaced meanwhile.
+                self._require_unbroken(changes.condition(), before)
+
+    def _deletions(self, changes: TriggerLog, after: int, up_to: int | None) -> Iterator[pa.Table]:
+        structure = self._structure
+        with closing(
+            changes.deleted(after, up_to).read([structure[name] for name in structure.key])
+        ) as tables:
+            for keys in tables:
+                blank, mode = (pa.repeat(text, keys.num_rows) for text in ("", "D"))
+                fields = {name: keys[name] if name in structure.key else blank for name in structure.names}
+                yield pa.table(fields | {DEFECT: keys[DEFECT], RECORDMODE: mode})
+
+    def _require_unbroken(self, condition: Condition, pointer: Pointer) -> Position:
+        position, table = condition.position, self._triggers.table
+        remedy = "Reset the load's pointer: the next run is an init, which reads the whole table."
+        if not (condition.is_sound and position):
+            text = f"{condition.fault}, so changes to {table} may not have been logged."
+            raise MessageError(Message(MISSING, f"{text} {remedy} It also installs the triggers anew."))
+        if cause := position.gap_before(pointer):
+            raise MessageError(Message(GAP, f"{cause}, so changes to {table} would be missed. {remedy}"))
+        return position
