@@ -2,18 +2,22 @@ import os
 import socket
 from argparse import ArgumentParser
 
+from django.conf import settings
+
 from etlcore.errors import LoadlightError
 
-DEFAULT_PORT = 8000
+LOOPBACK = "127.0.0.1"
 
 
 def add_port_argument(parser: ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N", help="0 takes any free port.")
+    parser.add_argument(
+        "--port", type=int, default=settings.WEB_PORT, metavar="N", help="0 takes any free port."
+    )
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port))
+        return socket.create_server((host, port))
     except (OSError, OverflowError) as error:
         cause = (
             os.strerror(error.errno)

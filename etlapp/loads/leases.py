@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.db.models import F, QuerySet
@@ -18,8 +19,9 @@ from django.utils import timezone
 
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job, LoadRequest
+from etlcore import faultpoints
 
-LEASE = timedelta(seconds=30)
+LEASE = timedelta(seconds=settings.LEASE_SECONDS)
 RENEWAL_SECONDS = 1
 
 logger = logging.getLogger(__name__)
@@ -47,15 +49,21 @@ class Lease:
     @contextmanager
     def committing(self, ends_job: bool = True) -> Iterator[LoadRequest]:
         """The transaction in which this attempt's work counts. It gives the request as it now stands."""
+        faultpoints.reached(f"before_{self.job.kind}_commit")
         with exclusive():
-            if not self._held().exists():
-                raise LeaseLostError
+            self._require_held()
             if ends_job:
                 self._held().delete()
             yield LoadRequest.objects.get(pk=self.job.request_id)
+            faultpoints.reached(f"in_{self.job.kind}_commit")
+        faultpoints.reached(f"after_{self.job.kind}_commit")
 
     def renewed(self) -> AbstractContextManager[None]:
         return renewing(self._held(), lambda: self.on_loss())
+
+    def _require_held(self) -> None:
+        if not self._held().exists():
+            raise LeaseLostError
 
     def _held(self) -> QuerySet[Job]:
         return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, lease_until__isnull=False)

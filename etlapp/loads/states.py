@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from django.db.models import Q
 from django.utils import timezone
 
-from etlapp.loads import journal, packages, pointers
+from etlapp.loads import journal, packages, pointers, timing
 from etlapp.loads.automation import alerts
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, Phase, State, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES
+from etlcore.counts import Counts
+from etlcore.definitions.loads import Load
 from etlcore.messages import Message, MessageKind
 
 RECORDS_REJECTED = MessageKind("E", "REQUEST", 1)
@@ -19,6 +21,7 @@ TOO_MANY_ERRORS = MessageKind("E", "REQUEST", 2)
 def queue(request: LoadRequest) -> None:
     """For a new request, and for a red one that is to run again."""
     request.technical_light, request.is_approved, request.ended_at = Light.RUNNING, False, None
+    request.publication_started_at = request.publication_ended_at = None
     _become(request, State.QUEUED)
     if not request.is_extracted:
         enqueue(request, Job.Kind.EXTRACT)
@@ -38,7 +41,8 @@ def wait_for_worker(request: LoadRequest) -> None:
 
 def end_extraction(request: LoadRequest) -> None:
     request.is_extracted = True
-    request.save(update_fields=["is_extracted"])
+    timing.stop(request)
+    request.save(update_fields=["is_extracted", "extraction_ended_at"])
     advance(request)
 
 
@@ -149,6 +153,8 @@ def _become(request: LoadRequest, state: State) -> None:
     # The time spent on waiting for a decision is no part of the run.
     if state.light != Light.RUNNING and request.ended_at is None:
         request.ended_at = timezone.now()
+    if state != State.RUNNING:
+        timing.stop(request)
     request.save()
     if is_news:
         alerts.tell_of_request(request)
@@ -160,12 +166,15 @@ def _held_back(request: LoadRequest) -> int:
 
 
 def objection_to_rejects(request: LoadRequest) -> Message | None:
-    load = request.settings
-    rejected = f"{request.rejected:,} of {request.read:,} records were rejected"
-    if request.rejected and load.on_error == "fail":
+    return objection_to(request.settings, request.counts, _held_back(request))
+
+
+def objection_to(load: Load, counts: Counts, held_back: int = 0) -> Message | None:
+    rejected = f"{counts.rejected:,} of {counts.read:,} records were rejected"
+    if counts.rejected and load.on_error == "fail":
         remedy = 'Correct the cause and run the load again, or set its "on_error" to "review" or "continue".'
         return Message(RECORDS_REJECTED, f"{rejected}, so nothing was published. {remedy}")
-    if request.rejected - _held_back(request) > load.max_errors:
+    if counts.rejected - held_back > load.max_errors:
         limit = f'more than the {load.max_errors:,} that "max_errors" allows'
         return Message(TOO_MANY_ERRORS, f"{rejected}, {limit}. Correct the cause, or raise the limit.")
     return None

@@ -5,7 +5,7 @@ import logging
 from django.db import Error as DatabaseError
 
 from etlapp.celery import app
-from etlapp.loads import errands, packages, states
+from etlapp.loads import errands, packages, states, timing
 from etlapp.loads.dispatch import TASK_NAME, dispatch
 from etlapp.loads.failures import fail_job
 from etlapp.loads.leases import Lease, LeaseLostError, claim
@@ -53,6 +53,7 @@ def _begin(job_id: int) -> Lease | None:
         if lease:
             job = lease.job
             states.begin(job.request)
+            timing.start(job)
             if job.package:
                 packages.begin(job.package, worker=f"{job.host}:{job.pid}")
             dispatch(job.request_id)

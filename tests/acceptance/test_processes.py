@@ -1,19 +1,17 @@
-"""The commands as separate processes: serve, run without a server, kills, and the team's servers."""
+"""The commands as separate processes: serve, run without a server, and kills."""
 
 import json
 import signal
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import psutil
-import psycopg
 import pytest
 
 from tests.support import ledger, orders
-from tests.support.installation import Installation
 from tests.support.programs import wait_until
 
 
@@ -94,19 +92,3 @@ def test_serve_finishes_a_request_after_kill_9_in_mid_load(installation, victims
     with installation.serving():
         assert installation.wait_for(2)["records"]["read"] == 3000
     assert ledger.figures(installation) == expected["after_initial"]
-
-
-def test_two_prefork_workers_on_redis_and_postgresql_run_the_ledger_job(tmp_path, postgres, redis_server):
-    database = postgres.new_database()
-    team = Installation(tmp_path, DATABASE_URL=database, REDIS_URL=redis_server.url)
-    team.ok("setup")
-    with ExitStack() as stack, psycopg.connect(database, autocommit=True) as connection:
-        workers = [stack.enter_context(team.started("worker", "--slots", 1))[0] for _ in range(2)]
-        stack.enter_context(team.started("sweeper"))
-        wait_until(lambda: all(len(family(worker)) > 1 for worker in workers), "the pools")
-        pools = {f"{socket.gethostname()}:{family(worker)[1].pid}" for worker in workers}
-        ledger.run_job(team, 4000, 100)
-        used = connection.execute("SELECT DISTINCT worker FROM loadlight_loads_datapackage").fetchall()
-    assert {name for (name,) in used} == pools
-    assert not (team.home / "loadlight.sqlite3").exists()
-    assert not (team.home / "broker").exists()

@@ -1,12 +1,9 @@
-import threading
 
 import pytest
-from django.db import connection
 
 from etlapp.loads import lifecycle
 from etlapp.loads.edits import edit_row
 from etlapp.loads.models import DataPackage
-from etlcore.errors import LoadlightError
 from tests.support import orders
 from tests.support.orders import csv, stored
 from tests.support.programs import wait_until
@@ -68,28 +65,6 @@ def test_a_key_ends_at_its_last_record_whichever_package_finishes_first(live):
     gate.touch()
     live.wait_for(number)
     assert stored(live) == [("1", "10", "3.00")]
-
-
-def test_of_two_who_decide_at_once_one_wins_and_the_other_is_told(live, held):
-    outcomes, together = {}, threading.Barrier(2)
-
-    def decide(user, light):
-        together.wait()
-        try:
-            outcomes[user] = lifecycle.decide(held, light, user, "Mine")
-        except LoadlightError as refusal:
-            outcomes[user] = str(refusal)
-        connection.close()
-
-    threads = [threading.Thread(target=decide, args=pair) for pair in (("one", "green"), ("two", "red"))]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    (decision,) = live.wait_for(held)["decisions"]
-    loser = {"one": "two", "two": "one"}[decision["user"]]
-    assert f"{decision['user']} has already set request {held} {decision['action']}" in outcomes[loser]
-    assert len(stored(live)) == {"green": 2, "red": 0}[decision["action"]]
 
 
 def test_a_decision_needs_a_reason(live, held):

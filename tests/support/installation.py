@@ -18,6 +18,7 @@ from tests.support.programs import wait_until
 
 MANAGE = Path(__file__).resolve().parents[2] / "manage.py"
 EXIT_STATUS = {"green": 0, "red": 1, "yellow": 3}
+_OF_THIS_PROCESS = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "REDIS_URL")
 
 
 class Commands:
@@ -89,7 +90,7 @@ class Installation(Commands):
     def __init__(self, folder, program=(sys.executable, MANAGE), **environment):
         super().__init__(folder / "files")
         self.home, self.program = folder / "home", list(program)
-        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        inherited = {name: value for name, value in os.environ.items() if name not in _OF_THIS_PROCESS}
         self.environment = inherited | {"LOADLIGHT_HOME": str(self.home)} | environment
         self.url = self.password = None
 

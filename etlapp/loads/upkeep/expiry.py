@@ -57,13 +57,14 @@ def expire_versions(retention: Retention, now: datetime) -> int:
 
 def _finished_before(cutoff: datetime) -> QuerySet[LoadRequest]:
     """A decision or a restart counts as a new end."""
-    finished = LoadRequest.objects.exclude(state__in=[*OPEN_STATES, State.LOADED])
+    finished = LoadRequest.objects.filter(is_committing=False).exclude(state__in=[*OPEN_STATES, State.LOADED])
     return finished.filter(ended_at__lt=cutoff).exclude(decisions__made_at__gte=cutoff)
 
 
 def _still_read(rollback_cutoff: datetime) -> Q:
     """Green requests whose results a later snapshot or repost compares itself with."""
-    green = LoadRequest.objects.filter(state__in=Light.GREEN.states)
+    has_arrived = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
+    green = LoadRequest.objects.filter(has_arrived)
     needed = Q(pk__in=[])
     for load in set(green.filter(mode="snapshot").values_list("load", flat=True)):
         lasting = green.filter(load=load, snapshot_deletions__isnull=False, ended_at__lt=rollback_cutoff)
@@ -72,7 +73,7 @@ def _still_read(rollback_cutoff: datetime) -> Q:
     entries = StackEntry.objects.filter(may_return, is_discarded=False, request__in=green).order_by()
     for target, oldest in entries.values_list("request__target").annotate(Min("request")):
         needed |= Q(target=target, pk__gte=oldest)
-    return needed & Q(state__in=Light.GREEN.states)
+    return needed & has_arrived
 
 
 def _versions_in_use() -> set[int]:

@@ -1,11 +1,15 @@
+import signal
 import socket
 from argparse import SUPPRESS, ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 import waitress
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from etlapp.command import LoadlightCommand
+from etlapp.first_user import create_first_user
 from etlapp.listening import add_port_argument, listen
 from etlapp.loads.supervisor import end_with_supervisor
 
@@ -19,6 +23,15 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         end_with_supervisor()
-        inherited = options["descriptor"]
-        listener = listen(options["port"]) if inherited is None else socket.socket(fileno=inherited)
-        waitress.serve(get_wsgi_application(), sockets=[listener], threads=8, ident="Loadlight")
+        if options["descriptor"] is None:
+            listener = listen(options["port"], settings.WEB_HOST)
+            print(f"Serving on port {listener.getsockname()[1]}.", *create_first_user(), sep="\n", flush=True)
+        else:
+            listener = socket.socket(fileno=options["descriptor"])
+        # The proxy in front ends TLS. Saying so here means that no header of a client has to be trusted.
+        scheme = "https" if settings.IS_BEHIND_TLS else "http"
+        with suppress(KeyboardInterrupt):
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            waitress.serve(
+                get_wsgi_application(), sockets=[listener], threads=8, ident="Loadlight", url_scheme=scheme
+            )

@@ -13,6 +13,7 @@ from django.db import connection
 
 from etlapp.celery import app
 from etlapp.command import LoadlightCommand
+from etlapp.heartbeats import note_alive
 from etlapp.loads import workers
 from etlapp.loads.supervisor import end_with_supervisor
 
@@ -47,6 +48,7 @@ def _beat(slots: int) -> None:
     while True:
         try:
             workers.report_in(slots)
+            note_alive("worker")
         except DatabaseError as error:
             logger.warning("The worker could not report in: %s", error)
         # A forked replacement for a dead pool process must not inherit an open connection.

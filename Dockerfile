@@ -1,0 +1,13 @@
+FROM python:3.11-slim-bookworm
+
+COPY . /src
+RUN pip install --no-cache-dir --constraint /src/requirements.txt "/src[mysql]" \
+    && rm -r /src \
+    && useradd --uid 10001 --no-create-home loadlight \
+    && install --directory --owner loadlight --mode 700 /data
+
+ENV LOADLIGHT_HOME=/data LOADLIGHT_HOST=0.0.0.0
+USER loadlight
+WORKDIR /data
+EXPOSE 8000
+CMD ["loadlight", "web"]

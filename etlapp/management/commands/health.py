@@ -1,0 +1,34 @@
+from argparse import ArgumentParser
+from http.client import HTTPConnection
+from typing import Any
+
+from django.conf import settings
+
+from etlapp import heartbeats
+from etlapp.command import LoadlightCommand
+from etlapp.listening import LOOPBACK
+from etlcore.errors import LoadlightError
+
+
+class Command(LoadlightCommand):
+    help = "Exits with 0 if that process runs on this host and reaches the database."
+    sets_up_home = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("process", choices=["web", "worker", "sweeper"])
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        process = options["process"]
+        if not (_web_answers() if process == "web" else heartbeats.is_alive(process)):
+            raise LoadlightError(f"No {process} process on this host is well. Look at its output.")
+
+
+def _web_answers() -> bool:
+    web = HTTPConnection(LOOPBACK, settings.WEB_PORT, timeout=5)
+    try:
+        web.request("GET", "/healthz")
+        return web.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        web.close()

@@ -1,0 +1,85 @@
+"""The team installation's file, and its very commands as processes on real PostgreSQL and Redis."""
+
+import os
+import re
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from urllib.request import urlopen
+
+import psutil
+import psycopg
+import pytest
+import yaml
+
+from tests.support import ledger
+from tests.support.installation import Installation
+from tests.support.programs import free_port, require, wait_until
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+PASSWORDS = {"POSTGRES_PASSWORD": "one", "REDIS_PASSWORD": "two"}
+OWN_SERVICES = ("web", "worker", "sweeper")
+
+
+def config(**variables):
+    options = {"cwd": CHECKOUT, "env": {"PATH": os.environ["PATH"]} | variables, "text": True}
+    with NamedTemporaryFile() as no_variables:
+        command = [require("docker-compose"), "--env-file", no_variables.name, "config"]
+        return subprocess.run(command, capture_output=True, check=False, **options)
+
+
+@pytest.fixture(scope="module")
+def services():
+    done = config(**PASSWORDS)
+    assert done.returncode == 0, done.stderr
+    return yaml.safe_load(done.stdout)["services"]
+
+
+@pytest.mark.parametrize("missing", PASSWORDS)
+def test_there_is_no_default_password(missing):
+    done = config(**{name: value for name, value in PASSWORDS.items() if name != missing})
+    assert done.returncode != 0
+    assert missing in done.stderr
+
+
+def test_only_the_web_port_is_published_and_nothing_runs_as_root(services):
+    assert [name for name, service in services.items() if "ports" in service] == ["web"]
+    assert all("healthcheck" in service for service in services.values())
+    assert {name: service["user"] for name, service in services.items() if "build" not in service} == {
+        "postgres": "postgres",
+        "redis": "redis",
+    }
+    assert re.findall(r"^USER (\w+)", (CHECKOUT / "Dockerfile").read_text(), re.MULTILINE) == ["loadlight"]
+
+
+def test_its_commands_run_the_ledger_job_on_two_prefork_workers(services, tmp_path, postgres, redis_server):
+    database, port = postgres.new_database(), free_port()
+    team = Installation(tmp_path, DATABASE_URL=database, REDIS_URL=redis_server.url, LOADLIGHT_PORT=str(port))
+    commands = {name: services[name]["command"][1:] for name in OWN_SERVICES}
+    checks = {name: services[name]["healthcheck"]["test"][2:] for name in OWN_SERVICES}
+    assert [team.command(*check).returncode for check in checks.values()] == [1, 1, 1]
+
+    with ExitStack() as stack, psycopg.connect(database, autocommit=True) as connection:
+        _, output = stack.enter_context(team.started(*commands["web"]))
+        stack.enter_context(team.started(*commands["sweeper"]))
+        workers = [
+            psutil.Process(stack.enter_context(team.started(*commands["worker"]))[0].pid) for _ in "12"
+        ]
+        wait_until(lambda: "Password: " in output.read_text(), "the first login")
+        wait_until(lambda: all(worker.children() for worker in workers), "the pools")
+        for check in checks.values():
+            wait_until(lambda check=check: team.command(*check).returncode == 0, check)
+        with urlopen(f"http://127.0.0.1:{port}/") as page:
+            assert "/login/" in page.url
+        ledger.run_job(team, 4000, 100)
+        names = connection.execute("SELECT DISTINCT worker FROM loadlight_loads_datapackage").fetchall()
+        parents = {psutil.Process(int(name.rsplit(":")[-1])).parent() for (name,) in names}
+    assert parents == set(workers)
+    assert not (team.home / "loadlight.sqlite3").exists()
+    assert not (team.home / "broker").exists()
+
+
+def test_the_deployment_check_is_clean_behind_tls(tmp_path):
+    team = Installation(tmp_path, LOADLIGHT_URL="https://loadlight.example")
+    assert "no issues (0 silenced)" in team.ok("check", "--deploy", "--fail-level", "WARNING")

@@ -1,0 +1,41 @@
+"""The drill's quick set. docs/team.md has the figures of a long run."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.installation import MANAGE
+from tests.support.programs import require
+
+QUICK = {
+    "embedded": [
+        "kill:after_extract_commit",
+        "kill:in_publish_commit",
+        "kill:in_deletion",
+        "messages:doubled",
+    ],
+    "team": ["kill:after_claim", "kill:mid_file", "kill:in_activation", "freeze", "redis:full", "postgres"],
+}
+
+
+def drill(*arguments):
+    command = [sys.executable, "-m", "tests.drill", *arguments]
+    return subprocess.run(
+        command, cwd=MANAGE.parent, capture_output=True, text=True, check=False, timeout=500
+    )
+
+
+@pytest.mark.parametrize("installation", QUICK)
+def test_each_fault_ends_as_the_undisturbed_run_does(installation):
+    if installation == "team":
+        require("initdb"), require("redis-server")
+    done = drill(installation, "--only", *QUICK[installation])
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"{len(QUICK[installation])} faults" in done.stdout
+
+
+def test_without_the_attempt_check_a_worker_that_wakes_late_spoils_the_result():
+    done = drill("embedded", "--only", "freeze", "--no-attempt-check")
+    assert done.stdout.splitlines()[0].split() == ["freeze", "differs"], done.stdout + done.stderr
+    assert done.returncode == 1

@@ -1,0 +1,144 @@
+"""The faults. Each is a generator that yields twice: for the request to start, and for it to end.
+
+It sets `site.has_struck` only when it has seen its fault happen.
+"""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from functools import partial
+
+import redis
+from django.conf import settings
+
+from etlapp.loads import dispatch
+from etlapp.loads.leases import LEASE
+from etlapp.loads.models import Job
+from tests.drill.job import patiently
+
+STORE_POINTS = [
+    *(
+        f"{when}_{kind}_commit"
+        for kind in ("extract", "package", "publish")
+        for when in ("before", "in", "after")
+    ),
+    "after_claim",
+    "mid_file",
+    "in_activation",
+]
+DESTINATION_POINTS = ["destination_written", "before_destination_commit", "after_destination_commit"]
+
+
+def kill_at(point, site):
+    site.arm(point, "SIGKILL")
+    yield
+    site.reached(point)
+    yield
+
+
+def freeze_past_the_lease(site):
+    """The worker wakes when another has committed its package."""
+    point = "before_package_commit"
+    site.arm(point, "SIGSTOP")
+    yield
+    frozen = site.reached(point)
+    # Frozen with another thread inside a transaction, it holds everyone up until it wakes.
+    latest = threading.Timer(3 * LEASE.total_seconds(), os.kill, [frozen, signal.SIGCONT])
+    latest.start()
+    patiently(lambda: not Job.objects.filter(kind=Job.Kind.PACKAGE, pid=frozen).exists())
+    patiently(lambda: not Job.objects.filter(kind=Job.Kind.PACKAGE, attempt__gt=0).exists())
+    latest.cancel()
+    os.kill(frozen, signal.SIGCONT)
+    time.sleep(1)  # A commit that is refused leaves no trace to wait for.
+    yield
+
+
+def double_messages(site):
+    yield
+    doubled = set()
+    while waiting := patiently(lambda: [list(Job.objects.values_list("pk", flat=True))])[0]:
+        dispatch.send(dispatch.TASK_NAME, sorted(set(waiting) - doubled) * 2)
+        doubled.update(waiting)
+        time.sleep(0.01)
+    site.has_struck = bool(doubled)
+    yield
+
+
+def lose_messages(site):
+    with site.busy(len(site.workers)) as all_busy:
+        yield
+        all_busy()
+        site.has_struck = patiently(partial(_drop_messages, site))
+    yield
+
+
+def _drop_messages(site):
+    if "redis" in site.servers:
+        with redis.Redis.from_url(site.servers["redis"].url) as client:
+            return client.delete("loadlight")
+    return [path.unlink() for path in (settings.HOME / "broker").glob("*.msg")]
+
+
+def restart(server, busy_workers, site):
+    with site.busy(busy_workers) as all_busy:
+        if not busy_workers:
+            _restart(site.servers[server])
+        yield
+        if busy_workers:
+            all_busy()
+            _restart(site.servers[server])
+    site.has_struck = True
+    yield
+
+
+def _restart(server):
+    server.stop()
+    server.start()
+
+
+def fill_disk(site):
+    """The request's own folder lies on a disk that fills up, and that grows once the request is red."""
+    site.arm("after_claim", "SIGSTOP")
+    yield
+    extracting = site.reached("after_claim")
+    folder = settings.DATA_ROOT / "requests" / str(site.number)
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24k", "drill", folder], check=True)
+    site.stack.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
+    os.kill(extracting, signal.SIGCONT)
+    request = site.job.wait(site.number)
+    site.has_struck = "No space left" in request.first_error
+    subprocess.run(["mount", "-o", "remount,size=16m", folder], check=True)
+    yield
+
+
+def kill_in_deletion(site):
+    yield
+    yield
+    site.arm("in_deletion", "SIGKILL")
+    before = site.job.outcome(site.number)
+    assert site.elsewhere.command("delete", site.number).returncode == -signal.SIGKILL
+    site.reached("in_deletion")
+    assert site.job.outcome(site.number) == before, "A killed deletion has changed something."
+
+
+def faults_of(installation):
+    """By name: the load that it disturbs, and the fault."""
+    faults = {f"kill:{point}": ("inbound", partial(kill_at, point)) for point in STORE_POINTS}
+    faults |= {f"kill:{point}": ("ship", partial(kill_at, point)) for point in DESTINATION_POINTS}
+    others = {
+        "kill:in_deletion": kill_in_deletion,
+        "freeze": freeze_past_the_lease,
+        "messages:doubled": double_messages,
+        "messages:lost": lose_messages,
+    }
+    if os.geteuid() == 0:
+        others["disk:full"] = fill_disk
+    if installation == "team":
+        others |= {
+            f"redis:{name}": partial(restart, "redis", n) for n, name in enumerate(["idle", "busy", "full"])
+        }
+        others["postgres"] = partial(restart, "postgres", 1)
+    return faults | {name: ("inbound", fault) for name, fault in others.items()}

@@ -1,0 +1,16 @@
+"""Loadlight's commands with the attempt check taken out: the drill's control."""
+
+import os
+import sys
+
+import django
+
+from etlapp import cli
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
+django.setup()
+
+from etlapp.loads.leases import Lease  # noqa: E402
+
+Lease._require_held = lambda self: None
+cli.dispatch(sys.argv[1:])
