@@ -50,7 +50,7 @@ class _Child:
             cwd=Path(__file__).parents[2],
             env=os.environ | {"LOADLIGHT_HOME": str(settings.HOME), _SUPERVISED: "1"},
             stdin=subprocess.PIPE,
-            stdout=sys.stderr,
+            stdout=sys.__stderr__,
             pass_fds=self.descriptors,
             process_group=0,
         )

@@ -59,7 +59,7 @@ def test_kills_leave_one_whole_file_and_do_not_write_a_fetched_one_again(live, f
     live.apply(flow({"path": "out/{request}.csv"}))
     (out := live.folder / "out").mkdir()
     faults.arm(BEFORE)
-    faults.arm(AFTER, "SIGSTOP")
+    faults.arm(AFTER, "PAUSE")
     number = start()
     worker = faults.wait_for(AFTER)
     fetched = (out / f"{number}.csv").rename(live.folder / "fetched.csv")
@@ -82,13 +82,13 @@ def test_after_the_last_crash_a_look_decides_the_light(live, faults, monkeypatch
 
 def test_until_the_point_of_no_return_it_can_be_cancelled_and_then_nothing_drops_it(live, faults, tmp_path):
     live.apply(flow({}, url := f"sqlite:///{tmp_path}/mart.db"))
-    faults.arm("destination_written", "SIGSTOP")
+    faults.arm("destination_written", "PAUSE")
     cancelled = start()
     faults.wait_for("destination_written")
     live.ok("cancel", cancelled)
     faults.wake("destination_written")
 
-    faults.arm(BEFORE, "SIGSTOP")
+    faults.arm(BEFORE, "PAUSE")
     number = start()
     faults.wait_for(BEFORE)
     for command in (["cancel"], ["decide", "red", "--reason", "No"], ["delete"]):
@@ -106,12 +106,13 @@ def test_until_the_point_of_no_return_it_can_be_cancelled_and_then_nothing_drops
 def test_if_the_database_cannot_be_asked_that_is_said_and_a_restart_finds_out(live, faults, tmp_path):
     (folder := tmp_path / "share").mkdir()
     live.apply(flow({}, url := f"sqlite:///{folder}/mart.db"))
-    faults.arm(AFTER, "SIGSTOP")
+    faults.arm(AFTER, "PAUSE")
     number = start()
-    worker = faults.wait_for(AFTER)
+    faults.wait_for(AFTER)
     behind = lifecycle.start_request("load_orders", "ada", live.write("more.csv", csv((3, 10, 3)))).pk
     folder.rename(moved := tmp_path / "moved")
-    os.kill(worker, signal.SIGKILL)
+    faults.arm("before_publish_commit", "FULL")
+    faults.wake(AFTER)
 
     failed = live.wait_for(number)
     assert failed["state"] == "failed"

@@ -6,7 +6,7 @@ from etlapp.loads import stack
 from etlapp.loads.models import StackEntry
 from tests.destinations.dock import sql, tables
 from tests.destinations.flows import amounts, flow, with_modes
-from tests.support import orders
+from tests.support import ledger_databases, orders
 from tests.support.orders import csv, errors
 
 
@@ -119,3 +119,7 @@ def test_a_table_that_differs_turns_the_request_red_until_it_is_mended(live, url
     sql(url, "ALTER TABLE orders ADD amount TEXT")
     assert live.result("restart", failed["request"])["state"] == "published"
     assert amounts(url) == [(1, "1.00")]
+
+
+def test_the_ledger_job_runs_from_postgresql_to_postgresql(live, postgres):
+    ledger_databases.run_job(live, postgres, rows=4000, package_size=2500)

@@ -1,8 +1,5 @@
 """Arming the fault points of workers that were started with the folder's variable."""
 
-import os
-import signal
-
 from tests.support.programs import wait_until
 
 
@@ -21,7 +18,9 @@ class Faults:
         return int(used.name.split(".")[1])
 
     def wake(self, point):
-        os.kill(self.wait_for(point), signal.SIGCONT)
+        """Ends a PAUSE."""
+        for used in self.folder.glob(f"reached.*.{point}.*"):
+            used.unlink()
 
     def reset(self):
         """Gives the points that were armed and never reached."""
