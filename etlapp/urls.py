@@ -2,9 +2,9 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView, LogoutView, PasswordChangeView
 from django.contrib.messages.views import SuccessMessageMixin
 from django.urls import include, path
-from django.views.generic import RedirectView
 
 from etlapp.health import healthz
+from monitor.views.home import home
 
 
 class ChangePassword(SuccessMessageMixin, PasswordChangeView):
@@ -14,8 +14,9 @@ class ChangePassword(SuccessMessageMixin, PasswordChangeView):
 
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="monitor:requests"), name="home"),
+    path("", home, name="home"),
     path("healthz", healthz, name="healthz"),
+    path("api/v1/", include("monitor.api.urls")),
     path("login/", LoginView.as_view(), name="login"),
     path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
     path("password/", ChangePassword.as_view(), name="password"),

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from etlapp.loads import warehouse
 from etlapp.loads.models import DataPackage, LoadMessage
-from etlcore.fields import FILE, INTERNAL_PREFIX
+from etlcore.fields import FILE
 from etlcore.fitting import as_text
+from monitor.staged import field_names, read_staged
 
 LINES_AROUND = 4
 
@@ -25,12 +25,11 @@ class CodeExcerpt:
 
 def staged_record(package: DataPackage, record: int) -> StagedRecord | None:
     """None if the staged file is gone."""
-    try:
-        row = warehouse.storage().read_arrow(package.staged["path"]).slice(record - 1, 1)
-    except OSError:
+    staged = read_staged(package)
+    if staged is None:
         return None
-    names = [name for name in row.column_names if not name.startswith(INTERNAL_PREFIX)]
-    values = {name: as_text(row[name])[0].as_py() or "" for name in names}
+    row = staged.slice(record - 1, 1)
+    values = {name: as_text(row[name])[0].as_py() or "" for name in field_names(row)}
     return StagedRecord(values, row[FILE][0].as_py() if FILE in row.column_names else "")
 
 

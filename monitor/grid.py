@@ -55,10 +55,10 @@ def _cells(column: pa.ChunkedArray, texts: list[str | None], is_key_figure: bool
     """Only key figures are grouped: a year or an id is no quantity."""
     if is_key_figure:
         return [Cell(_grouped(value), is_number=True) for value in column.to_pylist()]
-    return [Cell(_shortened(text or ""), is_number(column.type)) for text in texts]
+    return [Cell(shortened(text or ""), is_number(column.type)) for text in texts]
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
 
 

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Any
 
 from django import forms
-from django.db.models import Case, Count, F, OuterRef, Q, QuerySet, Subquery, TextField, When
+from django.db.models import Case, Count, F, OuterRef, QuerySet, Subquery, TextField, When
 from django.utils import timezone
 
 from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, State
+from etlapp.modeling.models import Definition
 
 PAGE_SIZE = 50
 
@@ -35,40 +38,80 @@ class RequestFilter(forms.Form):
         widget=forms.SearchInput(attrs={"placeholder": "Text, or id and number as ZZZ 001"}),
     )
 
-    def requests_of_any_light(self) -> QuerySet[LoadRequest]:
+    def found(self) -> "Found":
         if not self.is_valid():
-            return LoadRequest.objects.none()
-        chosen, requests = self.cleaned_data, LoadRequest.objects.all()
+            return Found(Counter(), [])
+        chosen, requests = self.cleaned_data, LoadRequest.objects.order_by("-pk")
         if chosen["load"]:
-            requests = requests.filter(load__kind="loads", load__name=chosen["load"])
+            load = Definition.objects.filter(kind="loads", name=chosen["load"]).values("pk")[:1]
+            requests = requests.filter(load=Subquery(load))
         if chosen["since"]:
-            requests = requests.filter(started_at__gte=_local(chosen["since"], time.min))
+            requests = requests.filter(started_at__gte=local_time(chosen["since"], time.min))
         if chosen["until"]:
-            requests = requests.filter(started_at__lte=_local(chosen["until"], time.max))
-        if chosen["message"]:
-            requests = requests.filter(_having_message(chosen["message"]))
-        return requests
+            requests = requests.filter(started_at__lte=local_time(chosen["until"], time.max))
+        states = Light(chosen["light"]).states if chosen["light"] else None
+        if not chosen["message"]:
+            return _counted(requests, states)
+        return _searched(requests.filter(pk__in=_having_message(chosen["message"])), states)
 
 
-def _local(day: date, clock: time) -> datetime:
+@dataclass(frozen=True)
+class Found:
+    """Requests for a paginator. A page is picked among their numbers alone, which an index holds."""
+
+    by_state: Counter[str]  # Whichever light was asked for.
+    numbers: Sequence[int] | QuerySet[Any, int]
+    total: int = 0
+
+    def __len__(self) -> int:
+        return self.total
+
+    def __getitem__(self, part: slice) -> list[LoadRequest]:
+        return list(listed(LoadRequest.objects.filter(pk__in=list(self.numbers[part]))))
+
+    def of_light(self, light: Light) -> int:
+        return sum(self.by_state[state] for state in light.states)
+
+
+def _counted(requests: QuerySet[LoadRequest], states: list[State] | None) -> Found:
+    """Nearly all are published, and a database counts all rows much faster than it groups them."""
+    others = requests.order_by().filter(state__in=[state for state in State if state != State.PUBLISHED])
+    by_state = Counter(dict(others.values_list("state").annotate(Count("pk"))))
+    by_state[State.PUBLISHED] = max(0, requests.count() - by_state.total())
+    numbers = (requests.filter(state__in=states) if states else requests).values_list("pk", flat=True)
+    return Found(by_state, numbers, sum(by_state[state] for state in states or State))
+
+
+def _searched(requests: QuerySet[LoadRequest], states: list[State] | None) -> Found:
+    """The search runs once, for both the counts and the page."""
+    rows = list(requests.values_list("pk", "state"))
+    numbers = [number for number, state in rows if not states or state in states]
+    return Found(Counter(state for _, state in rows), numbers, len(numbers))
+
+
+def local_time(day: date, clock: time) -> datetime:
     return datetime.combine(day, clock, timezone.get_current_timezone())
 
 
-def _having_message(wanted: str) -> Q:
+def _having_message(wanted: str) -> QuerySet[Any, Any]:
     """A known message id is found by index. Anything else is looked for in the texts."""
     if match := _KIND.fullmatch(wanted):
         counts = MessageCount.objects.filter(message_id=match[1])
         if counts.exists():
-            counts = counts.filter(number=match[2]) if match[2] else counts
-            return Q(pk__in=counts.values("request"))
-    return Q(pk__in=LoadMessage.objects.filter(text__icontains=wanted).values("request"))
+            return (counts.filter(number=match[2]) if match[2] else counts).values("request")
+    # A red request keeps its first error when housekeeping removes its messages.
+    failed = LoadRequest.objects.filter(state__in=Light.RED.states, first_error__icontains=wanted).values(
+        "pk"
+    )
+    return LoadMessage.objects.filter(text__icontains=wanted).values("request").union(failed, all=True)
 
 
-def count_by_light(requests: QuerySet[LoadRequest]) -> Counter[Light]:
-    counts: Counter[Light] = Counter()
-    for state, count in requests.values_list("state").annotate(Count("pk")):
-        counts[State(state).light] += count
-    return counts
+def last_requests() -> dict[str, LoadRequest]:
+    """By the name of their load."""
+    newest = LoadRequest.objects.filter(load=OuterRef("pk")).order_by("-pk").values("pk")[:1]
+    numbers = Definition.objects.filter(kind="loads").annotate(last=Subquery(newest)).values("last")
+    found = LoadRequest.objects.filter(pk__in=numbers).select_related("load", "target")
+    return {run.load.name: run for run in found if run.load}
 
 
 def listed(requests: QuerySet[LoadRequest]) -> QuerySet[Any]:

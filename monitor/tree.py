@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -63,7 +63,10 @@ def phase_nodes(run: LoadRequest, problem: LoadMessage | None) -> tuple[Node, No
     counts = _by_type(run.message_counts.filter(package=None), "phase", Sum("count"))
     extraction = Node("extraction", "Extraction", *_extraction_status(run, counts[Phase.EXTRACTION]))
     extraction.records_out = run.read
+    extraction.duration = _span(run.extraction_started_at, run.extraction_ended_at)
     publication = Node("publication", "Publication", *_publication_status(run, counts[Phase.PUBLICATION]))
+    if run.light != Light.YELLOW:
+        publication.duration = _span(run.publication_started_at, run.publication_ended_at)
     if run.state == State.PUBLISHED:
         publication.records_in = run.written
     for node in (extraction, publication):
@@ -71,6 +74,10 @@ def phase_nodes(run: LoadRequest, problem: LoadMessage | None) -> tuple[Node, No
         node.version = str(node.messages.total())
         node.is_first_problem = problem is not None and problem.phase == node.key
     return extraction, publication
+
+
+def _span(start: datetime | None, end: datetime | None) -> timedelta | None:
+    return end - start if start and end else None
 
 
 def _extraction_status(run: LoadRequest, messages: Counter[str]) -> tuple[str, str]:
@@ -99,9 +106,7 @@ def package_nodes(run: LoadRequest, packages: list[DataPackage], problem: LoadMe
             f"package-{package.number}",
             f"Package {package.number:,}",
             *_package_status(package),
-            duration=package.ended_at - package.started_at
-            if package.ended_at and package.started_at
-            else None,
+            duration=_span(package.started_at, package.ended_at),
             records_in=package.read,
             records_out=package.written if package.has_ended else None,
             messages=counts[package.pk],
@@ -164,6 +169,6 @@ def message_groups(run: LoadRequest) -> list[dict[str, Any]]:
     samples = LoadMessage.objects.filter(pk__in=firsts).values_list(*columns, "text")
     texts = {row[:3]: row[3] for row in samples}
     return [
-        dict(zip(columns, kind, strict=True), total=totals[kind], text=texts.get(kind, ""))
+        dict(zip(columns, kind, strict=True), total=totals[kind], text=texts.get(kind))
         for kind in sorted(totals, key=lambda kind: ("EWI".index(kind[0]), kind))
     ]

@@ -48,6 +48,7 @@ urlpatterns = [
     path("tokens/<int:number>/revoke/", tokens.revoke, name="revoke_token"),
     path("errands/<int:number>/", errands.errand_status, name="errand"),
     path("", include("monitor.automation_urls")),
+    path("", include("monitor.workbench_urls")),
     path("", include("monitor.simulation_urls")),
     path("loads/", loads.load_list, name="loads"),
     path("loads/<str:name>/", loads.start_load, name="start"),

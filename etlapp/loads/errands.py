@@ -35,6 +35,7 @@ KEPT_FOR = timedelta(days=30)
 KINDS = {
     "check_source": "etlapp.loads.work.source_check.check_source",
     "propose_source": "etlapp.loads.work.source_proposal.propose_source",
+    "forecast": "etlapp.loads.work.forecast.forecast",
     "housekeeping": "etlapp.loads.upkeep.housekeeping.run_errand",
     "sample": "etlapp.loads.work.sampling.take_sample",
     "rule_values": "etlapp.loads.work.sample_runs.rule_values",

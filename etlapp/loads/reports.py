@@ -3,15 +3,19 @@
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import F, Min, Sum
+from django.db.models import F, Min, QuerySet, Sum
 
 from etlapp.loads.journal import IN_ORDER
-from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.models import Light, LoadMessage, LoadRequest, State
 
 _MESSAGE_KEYS = ("type", "number", "text", "record", "line", "field", "routine", "code_line")
 
 
 def as_data(request: LoadRequest) -> dict[str, Any]:
+    return details(request) | {"messages": messages_as_data(request.messages.order_by(*IN_ORDER))}
+
+
+def summary(request: LoadRequest) -> dict[str, Any]:
     return {
         "request": request.pk,
         "load": request.load_name,
@@ -25,15 +29,22 @@ def as_data(request: LoadRequest) -> dict[str, Any]:
         "pointer_before": request.pointer_before and request.pointer_before["label"],
         "pointer_after": request.pointer_after and request.pointer_after["label"],
         "started_at": request.started_at.isoformat(),
+        "started_by": request.started_by,
         "seconds": round(request.duration.total_seconds(), 3),
         "packages": request.package_count,
+        "packages_ended": request.packages_ended,
         "records": asdict(request.counts),
+        "first_error": request.first_error,
+    }
+
+
+def details(request: LoadRequest) -> dict[str, Any]:
+    return summary(request) | {
         "decisions": [
             {"action": made.action, "user": made.user, "reason": made.reason, "at": made.made_at.isoformat()}
             for made in request.decisions.all()
         ],
         "message_counts": _message_counts(request),
-        "messages": _messages(request),
     }
 
 
@@ -42,15 +53,24 @@ def as_text(request: LoadRequest, most_of_a_kind: int | None = None) -> str:
     lines = [
         f"{request}: {data['light']}, {data['state']}",
         f"Load {data['load']}: {data['source']} -> {data['target']}, {data['seconds']:.1f} s",
-        "Records: " + ", ".join(f"{count:,} {name}" for name, count in data["records"].items()),
+        counts_as_text(data["records"]),
         *(f"{made}: {made.reason}" if made.reason else str(made) for made in request.decisions.all()),
     ]
+    return "\n".join([*lines, *messages_as_text(data, most_of_a_kind), *_next_steps(request)])
+
+
+def counts_as_text(records: dict[str, int]) -> str:
+    return "Records: " + ", ".join(f"{count:,} {name}" for name, count in records.items())
+
+
+def messages_as_text(data: dict[str, Any], most_of_a_kind: int | None) -> list[str]:
+    lines: list[str] = []
     for kind in data["message_counts"]:
         of_kind = [message for message in data["messages"] if _kind(message) == _kind(kind)][:most_of_a_kind]
         lines += (f"  {_kind(message)}  {_place(message)}{message['text']}" for message in of_kind)
         if kind["count"] > len(of_kind):
             lines.append(f"  {_kind(kind)}  ... and {kind['count'] - len(of_kind):,} more")
-    return "\n".join([*lines, *_next_steps(request)])
+    return lines
 
 
 def _message_counts(request: LoadRequest) -> list[dict[str, Any]]:
@@ -62,12 +82,11 @@ def _message_counts(request: LoadRequest) -> list[dict[str, Any]]:
     ]
 
 
-def _messages(request: LoadRequest) -> list[dict[str, Any]]:
-    messages = request.messages.annotate(package_number=F("package__number")).order_by(*IN_ORDER)
+def messages_as_data(messages: QuerySet[LoadMessage]) -> list[dict[str, Any]]:
     return [
         {"id": message.message_id, "package": message.package_number}
         | {key: getattr(message, key) for key in _MESSAGE_KEYS}
-        for message in messages
+        for message in messages.annotate(package_number=F("package__number"))
     ]
 
 

@@ -4,13 +4,14 @@ from pathlib import PurePath
 from typing import Any
 
 from django import template
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 
 from etlapp.loads.outbound import note_after_deletion
 from etlapp.modeling.kinds import noun
+from etlapp.modeling.views import links
 from etlcore.definitions.flow import Reference
+from monitor.timeline import Bar
 
 register = template.Library()
 register.filter("noun", noun)
@@ -18,18 +19,6 @@ register.filter("note_after_deletion", note_after_deletion)
 
 TYPE_TONES = {"E": "red", "W": "yellow", "I": "info"}
 TYPE_WORDS = {"E": "Error", "W": "Warning", "I": "Info"}
-PAGES = {
-    "chains": "monitor:chain",
-    "conversions": "modeling:conversion",
-    "destinations": "monitor:destination",
-    "infoobjects": "modeling:infoobject",
-    "libraries": "modeling:library",
-    "loads": "monitor:start",
-    "meanings": "modeling:meaning",
-    "sources": "modeling:source",
-    "stores": "monitor:store",
-    "transformations": "modeling:transformation",
-}
 
 
 @register.filter
@@ -58,6 +47,24 @@ def moment(value: datetime) -> str:
 
 
 @register.filter
+def bar_place(bar: Bar) -> str:
+    return format_html('x="{}" width="{}"', f"{bar.x:.1f}", f"{bar.width:.1f}")
+
+
+@register.filter
+def bar_title(bar: Bar) -> str:
+    if bar.count > 1:
+        return (
+            f"{bar.count:,} packages from {bar.first:,} to {bar.last:,}: {bar.tone}, {duration(bar.duration)}"
+        )
+    return (
+        f"Package {bar.first:,}: {bar.tone}, {duration(bar.duration)}"
+        if bar.first
+        else duration(bar.duration)
+    )
+
+
+@register.filter
 def type_tone(message_type: str) -> str:
     return TYPE_TONES[message_type]
 
@@ -69,16 +76,12 @@ def type_word(message_type: str) -> str:
 
 @register.filter
 def page_name(kind: str) -> str:
-    return PAGES[kind]
+    return links.page_name(kind)
 
 
 @register.filter
 def object_link(reference: Reference) -> str:
-    if reference.kind not in PAGES:
-        return reference.name
-    return format_html(
-        '<a href="{}">{}</a>', reverse(PAGES[reference.kind], args=[reference.name]), reference.name
-    )
+    return format_html('<a href="{}">{}</a>', links.page_of(reference), reference.name)
 
 
 @register.filter

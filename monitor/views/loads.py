@@ -2,7 +2,6 @@ from typing import Any
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import OuterRef, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -15,7 +14,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.sources.reading import matching_files
 from monitor import uploads
-from monitor.overview import listed
+from monitor.overview import last_requests, listed
 from monitor.views.live import live_page
 
 RECENT_REQUESTS = 10
@@ -28,9 +27,7 @@ class StartForm(forms.Form):
 
 def load_list(request: HttpRequest) -> HttpResponse:
     flow = catalog.active_flow()
-    newest = LoadRequest.objects.filter(load=OuterRef("pk")).order_by("-pk").values("pk")[:1]
-    last_numbers = Definition.objects.filter(kind="loads").annotate(last=Subquery(newest)).values("last")
-    last = {run.load_name: run for run in LoadRequest.objects.filter(pk__in=last_numbers)}
+    last = last_requests()
     loads = [
         _describe(flow, name) | {"last": last.get(name)} for name in sorted(flow.loads, key=str.casefold)
     ]

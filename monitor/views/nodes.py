@@ -3,11 +3,16 @@
 from django import forms
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
 
+from etlapp.loads import forecasts, workers
 from etlapp.loads.journal import IN_ORDER
-from etlapp.loads.models import DataPackage, LoadMessage, Phase
+from etlapp.loads.models import DataPackage, LoadMessage, LoadRequest, Phase, State
 from etlcore.messages import KEPT_OF_EACH_KIND
 from monitor import evidence, tree
+from monitor.models import Instruction
+from monitor.timeline import timeline_of
 
 MESSAGES_AT_FIRST = 10
 
@@ -27,6 +32,7 @@ def package_steps(request: HttpRequest, number: int, package: int) -> HttpRespon
     found = get_object_or_404(DataPackage, request=number, number=package)
     steps, unkept = tree.step_nodes(found)
     context = {"number": number, "package": found, "steps": steps, "unkept": unkept}
+    context["is_stripped"] = not LoadMessage.objects.filter(request=number).exists()
     return render(request, "monitor/nodes/steps.html", context)
 
 
@@ -52,6 +58,8 @@ def message_list(request: HttpRequest, number: int) -> HttpResponse:
         "most": min(count, KEPT_OF_EACH_KIND),
         "is_at_limit": count >= KEPT_OF_EACH_KIND == limit,
     }
+    if is_group and not entries:
+        context["instruction"] = _instruction(selection["message_id"], selection.get("number"))
     return render(request, "monitor/nodes/messages.html", context)
 
 
@@ -63,5 +71,26 @@ def message_detail(request: HttpRequest, number: int, message: int) -> HttpRespo
         if found.package and found.record
         else None,
         "code": evidence.code_excerpt(found),
+        "instruction": _instruction(found.message_id, found.number),
     }
     return render(request, "monitor/nodes/message.html", context)
+
+
+def timeline(request: HttpRequest, number: int) -> HttpResponse:
+    run = get_object_or_404(LoadRequest, pk=number)
+    context = {"timeline": timeline_of(run), "request_url": reverse("monitor:request", args=[number])}
+    return render(request, "monitor/nodes/timeline.html", context)
+
+
+@never_cache
+def forecast(request: HttpRequest, number: int) -> HttpResponse:
+    run = get_object_or_404(LoadRequest, pk=number)
+    if run.state != State.HELD:
+        return HttpResponse()
+    errand = forecasts.forecast_for(run, request.user.get_username())
+    context = {"errand": errand, "lacks_workers": errand.is_open and not workers.alive()}
+    return render(request, "components/errand.html", context)
+
+
+def _instruction(message_id: str, number: int | None) -> Instruction | None:
+    return Instruction.objects.filter(message_id=message_id, number=number or 0).first()

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from etlapp.loads import workers
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.modeling.models import Definition
-from monitor.overview import PAGE_SIZE, RequestFilter, count_by_light, listed
+from monitor.overview import PAGE_SIZE, RequestFilter, listed
 from monitor.views.live import live_page
 
 WORKLIST_SIZE = 5
@@ -20,19 +20,13 @@ LIGHTS = {
 
 def request_list(request: HttpRequest) -> HttpResponse:
     form = RequestFilter(request.GET)
-    requests = form.requests_of_any_light()
-    counts = count_by_light(requests)
-    light = form.cleaned_data.get("light")
-    if light:
-        requests = requests.filter(state__in=Light(light).states)
-    paginator = Paginator(listed(requests), PAGE_SIZE)
-    paginator.count = counts[light] if light else counts.total()
+    found = form.found()
     form.fields["load"].widget.choices = _load_choices()
     context = {
         "form": form,
-        "light": light,
-        "lights": [(each.value, counts[each], meaning) for each, meaning in LIGHTS.items()],
-        "page": paginator.get_page(request.GET.get("page")),
+        "light": form.cleaned_data.get("light"),
+        "lights": [(each.value, found.of_light(each), meaning) for each, meaning in LIGHTS.items()],
+        "page": Paginator(found, PAGE_SIZE).get_page(request.GET.get("page")),
         "workers": workers.alive(),
         # A search through all message texts is too dear to repeat often.
         "poll_seconds": 30 if form.cleaned_data.get("message") else 2,

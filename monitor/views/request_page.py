@@ -4,11 +4,11 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from etlapp.loads import workers
-from etlapp.loads.models import Light, LoadMessage, LoadRequest
+from etlapp.loads import forecasts, workers
+from etlapp.loads.models import Light, LoadMessage, LoadRequest, State
 from monitor import tree
 from monitor.balance import shares
-from monitor.views.live import live_page
+from monitor.views.live import asked_number, live_page
 
 PACKAGES_ON_A_PAGE = 20
 GROUPS_ON_A_PAGE = 100
@@ -28,9 +28,14 @@ def request_page(request: HttpRequest, number: int) -> HttpResponse:
         "extraction": extraction,
         "publication": publication,
         "groups": Paginator(tree.message_groups(run), GROUPS_ON_A_PAGE).get_page(request.GET.get("groups")),
+        "forecast_basis": forecasts.basis_of(run) if run.state == State.HELD else "",
         "lacks_workers": run.light == Light.RUNNING and not workers.alive(),
     }
     return live_page(request, "monitor/request.html", context | _packages(request, run, problem))
+
+
+def _page_of(package: int) -> int:
+    return (package - 1) // PACKAGES_ON_A_PAGE + 1
 
 
 def _packages(request: HttpRequest, run: LoadRequest, problem: LoadMessage | None) -> dict[str, Any]:
@@ -39,14 +44,16 @@ def _packages(request: HttpRequest, run: LoadRequest, problem: LoadMessage | Non
     packages = run.packages.only(
         "request", "number", "state", "light", "read", "written", "started_at", "ended_at"
     )
-    problem_page = (
-        (problem.package.number - 1) // PACKAGES_ON_A_PAGE + 1 if problem and problem.package else 1
-    )
+    problem_page = _page_of(problem.package.number) if problem and problem.package else 1
+    asked = asked_number(request, "package")
     paginator = Paginator(packages.filter(light=light) if light else packages, PACKAGES_ON_A_PAGE)
-    page = paginator.get_page(request.GET.get("page", 1 if light else problem_page))
+    page = paginator.get_page(
+        request.GET.get("page", 1 if light else _page_of(asked) if asked else problem_page)
+    )
     return {
         "page": page,
         "problem_page": problem_page,
+        "asked_package": asked,
         "packages": tree.package_nodes(run, list(page), problem),
         "package_light": light,
         "package_filters": PACKAGE_FILTERS if run.package_count > PACKAGES_ON_A_PAGE else {},

@@ -11,7 +11,7 @@ from etlcore.errors import LoadlightError
 from etlcore.stores.browsing import FILTER_HELP, browse, scan_browsed
 from etlcore.stores.snapshot import StoreSnapshot
 from monitor import export, grid
-from monitor.views.live import live_page
+from monitor.views.live import asked_number, live_page
 from monitor.views.stores import TABS, active_store
 
 ROWS_ON_A_PAGE = 50
@@ -21,14 +21,14 @@ FILTER_PREFIX = "f."
 def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResponseBase:
     store = active_store(name)
     # Read before the rows, so that an edit never shows as published above rows that lack it.
-    edit = LoadRequest.objects.filter(pk=_number(request, "edit", 0), target=store).first()
+    edit = LoadRequest.objects.filter(pk=asked_number(request, "edit"), target=store).first()
     snapshot = warehouse.present()[name]
     view = _view(request, changes)
     context = {"store": store, "tabs": TABS, "run": edit, "changes": changes, "filter_help": FILTER_HELP}
     try:
         if (extension := request.GET.get("export")) in export.WRITERS:
             return _download(snapshot, view, str(extension))
-        context |= _page(snapshot, view, _number(request, "page", 1))
+        context |= _page(snapshot, view, asked_number(request, "page", 1))
     except LoadlightError as error:
         context["refusal"] = str(error)
     context |= {
@@ -38,11 +38,6 @@ def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResp
         "excel_rows": export.EXCEL_ROWS,
     }
     return live_page(request, "monitor/store/contents.html", context)
-
-
-def _number(request: HttpRequest, name: str, default: int) -> int:
-    text = request.GET.get(name, "")
-    return max(default, int(text)) if text.isdecimal() and len(text) < 13 else default
 
 
 def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:

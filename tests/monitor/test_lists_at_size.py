@@ -4,66 +4,14 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
-from etlapp.loads import journal
-from etlapp.loads.models import DataPackage, LoadRequest, Phase
-from etlapp.loads.plans import pin_plan
-from etlapp.modeling import catalog
-from etlapp.modeling.activation import activate_flow
-from etlcore.definitions.flow import Flow
-from etlcore.messages import Message, MessageKind, MessageLog
-from tests.monitor.pages import opened, orders_flow, table_rows, words
-
-UNUSUAL = MessageKind("W", "ZDIV", 7)
-CLOSED = MessageKind("E", "ZDIV", 8)
-STEP = {"name": "rules", "transformation": "to_orders", "records_in": 2, "records_out": 2, "seconds": 0.25}
-
-
-@pytest.fixture
-def logged(reference_tables):
-    flow = orders_flow()
-    flow["loads"]["other_load"] = flow["loads"]["load_orders"]
-    activate_flow(Flow.model_validate(flow), "dev")
-    plan = pin_plan([catalog.find("loads", name) for name in flow["loads"]])
-
-    def log(state="published", load="load_orders", says=None, **values):
-        names = {"load": catalog.find("loads", load), "load_name": load, "source_name": "order_file"}
-        target = catalog.find("stores", "orders")
-        run = LoadRequest.objects.create(state=state, plan=plan, target=target, **names, **values)
-        if says:
-            journal.note(run, Phase.EXTRACTION, says)
-        return run
-
-    return log
-
-
-def with_packages(run, count):
-    packages = [
-        DataPackage(request=run, number=n, state="done", light="green", staged={"path": "gone"}, steps=[STEP])
-        for n in range(1, count + 1)
-    ]
-    LoadRequest.objects.filter(pk=run.pk).update(package_count=count, packages_ended=count, is_extracted=True)
-    return DataPackage.objects.bulk_create(packages)
-
-
-def flood(package, kind, count):
-    log = MessageLog()
-    log.step = 0
-    for record in range(1, count + 1):
-        log.add(Message(kind, f"Trouble with record {record}", record=record))
-    journal.record(package.request, Phase.PACKAGE, log, package)
+from etlcore.messages import Message
+from tests.monitor.history import CLOSED, UNUSUAL, flood, queries, with_packages
+from tests.monitor.pages import opened, table_rows, words
 
 
 def numbers(response):
     return [int(row.split()[0]) for row in table_rows(response)]
-
-
-def queries(client, url):
-    with CaptureQueriesContext(connection) as captured:
-        opened(client, url)
-    return len(captured)
 
 
 def test_an_empty_monitor_says_what_to_do_and_that_no_worker_is_alive(operator):

@@ -1,4 +1,4 @@
-"""What only `serve` and `sweeper` do: firing schedules and sending alerts as they fall due."""
+"""What only `serve` and `sweeper` do: firing schedules, sending alerts and starting housekeeping when due."""
 
 import logging
 import threading
@@ -10,6 +10,7 @@ from django.db import connection
 
 from etlapp.loads.automation.courier import Courier
 from etlapp.loads.automation.schedules import fire_due
+from etlapp.loads.upkeep import housekeeping
 
 TICK_SECONDS = 1
 
@@ -29,7 +30,7 @@ def keeping_time() -> Iterator[None]:
 
 
 def _tick_until(is_stopped: threading.Event) -> None:
-    duties = fire_due, Courier().send_due
+    duties = fire_due, Courier().send_due, housekeeping.start_if_due
     while not is_stopped.wait(TICK_SECONDS):
         for duty in duties:
             try:
@@ -38,5 +39,5 @@ def _tick_until(is_stopped: threading.Event) -> None:
                 logger.warning("Schedules and alerts could not reach the database: %s", error)
                 connection.close()
             except Exception:
-                logger.exception("A schedule or an alert has failed. It will be tried again.")
+                logger.exception("A schedule, an alert or housekeeping has failed. It will be tried again.")
     connection.close()

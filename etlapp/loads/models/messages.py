@@ -51,7 +51,7 @@ class MessageCount(OfMessageKind):
     class Meta:
         indexes = [
             models.Index(fields=["request", "message_id", "number", "type"]),
-            models.Index(fields=["message_id", "number"]),
+            models.Index(fields=["message_id", "number", "request"]),
         ]
 
     def __str__(self) -> str:

@@ -113,13 +113,19 @@ class LoadRequest(Counted):
     started_by = models.CharField(max_length=150)
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
+    # Of the last attempt at each.
+    extraction_started_at = models.DateTimeField(null=True)
+    extraction_ended_at = models.DateTimeField(null=True)
+    publication_started_at = models.DateTimeField(null=True)
+    publication_ended_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["state", "-id"]),
             models.Index(fields=["target", "state"]),
             models.Index(fields=["load", "-id"]),
-            models.Index(fields=["started_at"]),
+            models.Index(fields=["load", "state"]),
+            models.Index(fields=["started_at", "load", "state"]),
         ]
 
     def __str__(self) -> str:

@@ -1,0 +1,74 @@
+"""The errand that publishes a held request on trial, into a scratch folder."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from etlapp.loads import errands, forecasts, lifecycle, warehouse
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import Job, Light, LoadRequest, State
+from etlapp.loads.work.deliveries import deliveries_of
+from etlapp.loads.work.settlement import settle_on_trial
+from etlcore.errors import LoadlightError
+from etlcore.messages import MessageError
+from etlcore.settlement.forecast import Forecast, into_destination, into_store
+from etlcore.stores.state import Delivery
+
+
+@dataclass
+class _Scratch(Lease):
+    """Stands in for a publication's lease. It holds no job, so it can commit nothing."""
+
+    scratch: str = ""
+
+    @property
+    def folder(self) -> str:
+        return self.scratch
+
+
+def forecast(run: errands.Run) -> dict[str, Any]:
+    request, stores = lifecycle.find_request(run.errand.arguments["request"]), warehouse.present()
+    if not request.is_open:
+        raise LoadlightError(f"{request} has been decided meanwhile.")
+    ahead = list(forecasts.ahead_of(request))
+    ready = [each for each in ahead if each.technical_light != Light.RUNNING]
+    line = {
+        "assumes": [each.pk for each in ready],
+        "leaves_out": [each.pk for each in ahead if each not in ready],
+    }
+    try:
+        *before, own = _settled(run, [*ready, request])
+        run.report("Publishing on trial")
+        return line | asdict(_try(request, stores, before, own, run.errand.folder))
+    except MessageError as error:
+        return line | {"failure": error.message.text}
+
+
+def _settled(run: errands.Run, line: list[LoadRequest]) -> list[list[Delivery]]:
+    """Each as it would be settled once those before it are published."""
+    by_load: dict[int | None, list[Delivery]] = defaultdict(list)
+    settled = []
+    for request in line:
+        run.report(f"Looking at request {request.pk}")
+        if request.state == State.LOADED:
+            settled.append(deliveries_of(request))
+            continue
+        lease = _Scratch(Job(request=request), scratch=run.errand.folder)
+        settled.append(settle_on_trial(lease, after=by_load[request.load_id]))
+        by_load[request.load_id] += settled[-1]
+    return settled
+
+
+def _try(
+    request: LoadRequest,
+    stores: warehouse.Snapshots,
+    before: list[list[Delivery]],
+    own: list[Delivery],
+    folder: str,
+) -> Forecast:
+    name = request.target.name
+    if request.target.kind == "destinations":
+        return into_destination(warehouse.storage(), request.plan.flow.structure(name), own, folder)
+    if name not in stores:
+        raise LoadlightError(f'The store "{name}" has been deleted, so this request cannot be published.')
+    return into_store(stores[name], [delivery for each in before for delivery in each], own, folder)

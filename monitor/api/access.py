@@ -1,0 +1,16 @@
+"""Who is calling. Every operation passes through here."""
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+
+from monitor.models import Token
+
+
+class BearerToken(HttpBearer):
+    """A browser's session counts for nothing, so no other site can make a browser call the API."""
+
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        if user := Token.user_of(token.strip()):
+            request.user = user
+        return user

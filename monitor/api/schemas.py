@@ -1,0 +1,188 @@
+"""What goes in and out. A request and a run have the keys that `--json` prints."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+LightName = Literal["running", "yellow", "green", "red"]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Number = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Paging(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**31)
+
+
+class RequestQuery(Paging):
+    light: LightName | None = None
+    load: Name | None = None
+    since: date | None = Field(None, description="The first day of their start, in UTC.")
+    until: date | None = Field(None, description="The last day of their start, in UTC.")
+    message: Name | None = Field(None, description='An id, an id and number as "ZZZ 001", or part of a text.')
+
+
+class MessageQuery(Paging):
+    type: Literal["E", "W", "I"] | None = None
+    id: Name | None = None
+    number: Number | None = None
+    package: Number | None = None
+
+
+class RunQuery(Paging):
+    chain: Name | None = None
+
+
+class NewRequest(Input):
+    load: Name
+
+
+class NewDecision(Input):
+    light: Literal["green", "red"]
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
+
+
+class NewRun(Input):
+    chain: Name
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+class Records(BaseModel):
+    """read + added = written + filtered + rejected + unprocessed"""
+
+    read: int
+    added: int
+    filtered: int
+    rejected: int
+    written: int
+    unprocessed: int
+
+
+class RequestSummary(BaseModel):
+    request: int
+    load: str
+    source: str
+    target: str
+    mode: str
+    light: LightName
+    state: str
+    technical_light: LightName
+    waits_for: int | None
+    pointer_before: str | None
+    pointer_after: str | None
+    started_at: str
+    started_by: str
+    seconds: float
+    packages: int
+    packages_ended: int
+    records: Records
+    first_error: str
+
+
+class Decision(BaseModel):
+    action: str
+    user: str
+    reason: str
+    at: str
+
+
+class MessageCount(BaseModel):
+    type: str
+    id: str
+    number: int
+    count: int
+
+
+class Request(RequestSummary):
+    decisions: list[Decision]
+    message_counts: list[MessageCount] = Field(description="Exact, even where not every message is kept.")
+
+
+class Requests(BaseModel):
+    count: int
+    requests: list[RequestSummary]
+
+
+class Message(BaseModel):
+    type: str
+    id: str
+    number: int
+    text: str
+    package: int | None
+    record: int | None
+    line: int | None
+    field: str
+    routine: str
+    code_line: int | None
+
+
+class Instruction(BaseModel):
+    id: str
+    number: int
+    text: str
+
+
+class Messages(BaseModel):
+    count: int
+    messages: list[Message]
+    instructions: list[Instruction] = Field(description="The team's, for the ids and numbers on this page.")
+
+
+class Load(BaseModel):
+    load: str
+    source: str
+    target: str
+    mode: str
+    last_request: RequestSummary | None
+
+
+class Loads(BaseModel):
+    loads: list[Load]
+
+
+class Step(BaseModel):
+    step: str
+    load: str | None
+    activate: str | None
+    state: str
+    note: str
+    requests: list[int]
+
+
+class RunSummary(BaseModel):
+    run: int
+    chain: str
+    light: LightName
+    state: str
+    started_at: str
+    seconds: float
+
+
+class Run(RunSummary):
+    version: int
+    steps: list[Step]
+
+
+class Runs(BaseModel):
+    count: int
+    runs: list[RunSummary]
+
+
+class Chain(BaseModel):
+    chain: str
+    steps: list[str]
+
+
+class Chains(BaseModel):
+    chains: list[Chain]
+
+
+REFUSED = {frozenset({401, 404, 409, 422}): Refusal}

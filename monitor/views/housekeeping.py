@@ -1,0 +1,35 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from etlapp.loads import errands
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import Retention
+from etlapp.loads.upkeep import housekeeping
+from etlapp.loads.upkeep.space import space_in_use
+from monitor.forms import RetentionForm
+
+
+def settings_form(request: HttpRequest) -> HttpResponse:
+    form = RetentionForm(request.POST if request.method == "POST" else None, instance=Retention.get())
+    if form.is_valid():
+        Retention.objects.update_or_create(pk=1, defaults=form.cleaned_data)
+        messages.success(request, "The retention is saved. It applies from the next run.")
+        return redirect("monitor:housekeeping")
+    context = {"form": form, "errand": errands.latest("housekeeping", "")}
+    return render(request, "monitor/housekeeping/page.html", context)
+
+
+@require_POST
+def run_now(request: HttpRequest) -> HttpResponse:
+    with exclusive():
+        last = errands.latest("housekeeping", "")
+        if last is None or not last.is_open:
+            housekeeping.start(request.user.get_username())
+    return redirect("monitor:housekeeping")
+
+
+def space(request: HttpRequest) -> HttpResponse:
+    """Apart from its page, as it looks at every file."""
+    return render(request, "monitor/housekeeping/space.html", {"space": space_in_use()})

@@ -1,0 +1,30 @@
+from typing import cast
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from monitor.forms import TokenForm
+from monitor.models import Token
+
+
+@never_cache
+def token_list(request: HttpRequest) -> HttpResponse:
+    """A new secret is in this one answer. A redirect would have to keep it in a cookie or the session."""
+    user, secret = cast(User, request.user), ""
+    form = TokenForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        secret, form = Token.issue(user, form.cleaned_data["name"]), TokenForm()
+    context = {"form": form, "secret": secret, "tokens": Token.objects.filter(user=user)}
+    return render(request, "monitor/api/tokens.html", context)
+
+
+@require_POST
+def revoke(request: HttpRequest, number: int) -> HttpResponse:
+    token = get_object_or_404(Token, pk=number, user=request.user)
+    token.delete()
+    messages.success(request, f'The token "{token}" is revoked.')
+    return redirect("monitor:tokens")
