@@ -1,5 +1,4 @@
 from django.urls import path
-from django.views.generic import RedirectView
 
 from etlapp.modeling.views import (
     chains,
@@ -7,16 +6,22 @@ from etlapp.modeling.views import (
     drafts,
     flow_files,
     history,
+    new_transformation,
     objects,
     routines,
     rules,
+    search,
     transformations,
 )
 
 app_name = "modeling"
 
 urlpatterns = [
+    path("connections/", connections.connection_list, name="connections"),
+    path("connections/-/new/", connections.connection_page, name="new_connections"),
+    path("connections/<str:name>/", connections.connection_page, name="connection"),
     path("transformations/", transformations.transformation_list, name="transformations"),
+    path("transformations/-/new/", new_transformation.new_transformation, name="new_transformations"),
     path("transformations/<str:name>/", transformations.transformation_page, name="transformation"),
     path("transformations/<str:name>/rule/", rules.rule_panel, name="rule"),
     path("transformations/<str:name>/proposals/", transformations.apply_button, name="proposals"),
@@ -24,11 +29,10 @@ urlpatterns = [
     path("transformations/<str:name>/expert/", routines.create_expert_routine, name="create_expert"),
     path("transformations/<str:name>/routines/<str:kind>/", routines.editor, name="routine"),
     path("transformations/<str:name>/routines/<str:kind>/delete/", routines.delete, name="delete_routine"),
-    # The list of chains shows their runs, so it is the monitor's.
-    path("chains/-/", RedirectView.as_view(pattern_name="monitor:chains"), name="chains"),
     path("chains/-/new/", objects.object_page, {"kind": "chains"}, name="new_chains"),
     path("chains/-/preview/", chains.preview, name="chain_preview"),
     path("chains/<str:name>/edit/", objects.object_page, {"kind": "chains"}, name="chain"),
+    path("search/", search.search_page, name="search"),
     path("history/", history.all_changes, name="changes"),
     path("history/<str:kind>/<str:name>/", history.object_history, name="history"),
     path("flow-files/", flow_files.import_and_export, name="flow_files"),
@@ -37,13 +41,13 @@ urlpatterns = [
     path("drafts/<int:pk>/check/", drafts.check, name="check"),
     path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
     path("drafts/<int:pk>/discard/", drafts.discard, name="discard"),
-    path("drafts/<int:pk>/delete/", drafts.delete, name="delete"),
     path("drafts/<int:pk>/replaced/<int:replaced_pk>/", drafts.settle_replaced, name="replaced"),
 ]
 
 for kind, singular in {
     "conversions": "conversion",
     "infoobjects": "infoobject",
+    "infosources": "infosource",
     "libraries": "library",
     "meanings": "meaning",
     "sources": "source",
@@ -52,4 +56,10 @@ for kind, singular in {
         path(f"{kind}/", objects.object_list, {"kind": kind}, name=kind),
         path(f"{kind}/-/new/", objects.object_page, {"kind": kind}, name=f"new_{kind}"),
         path(f"{kind}/<str:name>/", objects.object_page, {"kind": kind}, name=singular),
+    ]
+
+for kind, singular in {"destinations": "destination", "loads": "load", "stores": "store"}.items():
+    urlpatterns += [
+        path(f"{kind}/-/new/", objects.object_page, {"kind": kind}, name=f"new_{kind}"),
+        path(f"{kind}/<str:name>/edit/", objects.object_page, {"kind": kind}, name=f"edit_{singular}"),
     ]

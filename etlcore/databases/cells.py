@@ -1,4 +1,4 @@
-"""From a driver's rows to canonical text. As text, a value that fits no type can still be shown and mended."""
+"""From a driver's rows to canonical text. As text, a value that fits no type can be shown and mended."""
 
 from collections.abc import Sequence
 from datetime import date, time

@@ -46,7 +46,7 @@ class TableReader:
         if before and (more := empty - before.get("empty", empty)) > 0:
             text = (
                 f"{more:,} more {'row has' if more == 1 else 'rows have'} an empty {delta.field} than at the "
-                "last delta, and no delta reads such rows. Fill the field in the source, or reset the pointer."
+                "last delta, and no delta reads such rows. Fill it in the source, or reset the pointer."
             )
             log.add(Message(MORE_EMPTY, text, field=delta.field))
         return Scope(scope.bounds, (scope.pointer or {}) | {"empty": empty})
@@ -98,9 +98,9 @@ def _present(relation: Relation, column: Column, delta: Delta, log: MessageLog) 
     earliest, latest = sorted(clock_reading(delta, now) for now in (local, utc))
     if earliest != latest:
         text = (
-            f"{delta.field} has no time zone, and it is {label(latest if local > utc else earliest)} on the "
-            f"database's clock but {label(earliest if local > utc else latest)} in UTC. The pointer follows the "
-            'earlier, so that no row is missed. Set the delta\'s "clock" to "local" or "utc" to say which applies.'
+            f"{delta.field} has no time zone, and it is {label(local)} on the database's clock but "
+            f"{label(utc)} in UTC. The pointer follows the earlier, so that no row is missed. "
+            'Set the delta\'s "clock" to "local" or "utc" to say which applies.'
         )
         log.add(Message(TWO_CLOCKS, text))
     return earliest, latest

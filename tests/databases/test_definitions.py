@@ -18,7 +18,7 @@ URL = "postgresql://me@127.0.0.1:1/erp"
 
 
 @pytest.fixture
-def home(reference_tables, tmp_path):
+def home(transactional_db, tmp_path):
     return InProcess(tmp_path)
 
 

@@ -106,9 +106,9 @@ def test_a_query_cannot_write(pg):
 
 def test_a_missing_table_or_column_is_named_with_the_nearest(other):
     other("CREATE TABLE orders (id INTEGER, amount_eur INTEGER)")
-    with pytest.raises(MessageError, match='no table or view "ordrs". Did you mean "orders"'):
+    with pytest.raises(MessageError, match=r'no table or view "ordrs"\. Did you mean "orders"'):
         Reading(other, {"id": "int"}, table="ordrs").rows()
-    with pytest.raises(MessageError, match='"orders" has no column "amount". Did you mean "amount_eur"'):
+    with pytest.raises(MessageError, match=r'"orders" has no column "amount"\. Did you mean "amount_eur"'):
         Reading(other, {"amount": "int"}, table="orders").rows()
     with pytest.raises(MessageError, match=r"A column is missing while reading s: .*amount"):
         Reading(other, {"id": "int"}, query="SELECT id, amount FROM orders").rows()

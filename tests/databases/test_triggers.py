@@ -145,7 +145,8 @@ def test_removal_leaves_nothing_behind(other):
     other.insert("t", ("c", 3))
     objects = other.pick(
         sqlite="SELECT name FROM sqlite_master",
-        postgresql="SELECT relname FROM pg_class UNION SELECT proname FROM pg_proc UNION SELECT tgname FROM pg_trigger",
+        postgresql="SELECT relname FROM pg_class UNION SELECT proname FROM pg_proc "
+        "UNION SELECT tgname FROM pg_trigger",
         mariadb="SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() UNION "
         "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()",
     )
@@ -164,7 +165,8 @@ def test_a_trial_shows_the_changes_and_writes_nothing(other):
 def test_postgres_writers_need_no_right_on_the_log_and_partitions_are_followed(pg):
     pg('CREATE SCHEMA "S\'x"; CREATE TABLE "S\'x".t (id varchar(2), amount int) PARTITION BY LIST (amount)')
     pg(
-        'CREATE TABLE ones PARTITION OF "S\'x".t FOR VALUES IN (1); CREATE TABLE rest PARTITION OF "S\'x".t DEFAULT'
+        'CREATE TABLE ones PARTITION OF "S\'x".t FOR VALUES IN (1); '
+        'CREATE TABLE rest PARTITION OF "S\'x".t DEFAULT'
     )
     pg("CREATE ROLE clerk; GRANT USAGE ON SCHEMA public TO clerk; GRANT ALL ON ones, rest TO clerk")
     reading = following(pg, table="S'x.t")

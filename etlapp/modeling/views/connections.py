@@ -15,7 +15,7 @@ from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.usage import uses_of
-from etlapp.modeling.views.links import page_of
+from etlapp.modeling.views.links import form_of, page_of
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import DefinitionError, LoadlightError
@@ -42,7 +42,7 @@ def connection_page(request: HttpRequest, name: str = "") -> HttpResponse:
         context = {
             "definition": definition,
             "form": ConnectionForm(None, name, spec),
-            "uses": [(use, describe(use.user), page_of(use.user)) for use in uses],
+            "uses": [(use, describe(use.user), form_of(use.user)) for use in uses],
         }
         return render(request, "modeling/connections/page.html", context)
     form, is_test = ConnectionForm(request.POST, name, spec), "test" in request.POST

@@ -23,7 +23,7 @@ def numbered(count: int, prefix: str = "") -> str:
 
 
 class Fittings(ABC):
-    """The log has the key as k0, k1 and so on, and a `batch` that is empty until a delta first sees the row."""
+    """The log has the key as k0, k1 and so on, and a `batch` that is empty until a delta sees the row."""
 
     events: tuple[str, ...] = ("insert", "update", "delete")
     # Where rows can vanish without firing a trigger, a list of all keys shows which did.

@@ -158,7 +158,8 @@ class TriggerLog:
         pairs += zip(self._exact_texts("listed"), self._exact_texts("noted"), strict=True)
         is_same = " AND ".join(f"{one} {own.null_safe_equals} {other}" for one, other in pairs)
         self._run(
-            f"INSERT INTO {own.keys} ({numbered(count)}) SELECT {numbered(count, 'noted.')} FROM {own.log} noted "
+            f"INSERT INTO {own.keys} ({numbered(count)}) "
+            f"SELECT {numbered(count, 'noted.')} FROM {own.log} noted "
             f"WHERE batch = {batch} AND NOT EXISTS (SELECT 1 FROM {own.keys} listed WHERE {is_same}) "
             f"GROUP BY {', '.join([numbered(count, 'noted.'), *self._exact_texts('noted')])}"
         )
@@ -184,7 +185,7 @@ class TriggerLog:
         return f"NOT EXISTS (SELECT 1 FROM {self.relation.sql} {ALIAS} WHERE {is_row})"
 
     def _is_row_of(self, keys: str, null_safe: bool) -> str:
-        """The plain comparison finds the index. The exact one tells "a" from "A" where the database does not."""
+        """The plain comparison finds the index. The exact one tells "a" from "A" under any collation."""
         equals = self._fittings.null_safe_equals if null_safe else "="
         pairs = [(column.sql, f"{keys}.k{at}") for at, column in enumerate(self._key)]
         texts = (self._dialect.exact_text(column.sql) for column in self._key if _is_collated(column))

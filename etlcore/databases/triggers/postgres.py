@@ -23,10 +23,7 @@ class PostgresFittings(Fittings):
         self.run(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
 
     def create_key_table(self, name: str, extra: str, table: TableName, key: Sequence[Column]) -> None:
-        columns = ", ".join(
-            f"{column.sql}{'::bpchar' if column.code == BPCHAR else _WIDEST.get(column.kind, '')} AS k{number}"
-            for number, column in enumerate(key)
-        )
+        columns = ", ".join(f"{_widened(column)} AS k{number}" for number, column in enumerate(key))
         source = self.dialect.quoted(table.schema, table.name)
         self.run(f"CREATE TABLE {name} AS SELECT {columns} FROM {source} {ALIAS} WITH NO DATA")
         identity = "id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
@@ -77,6 +74,10 @@ class PostgresFittings(Fittings):
         owns = f"SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = {_literal(table)}::regclass"
         if self.run(owns).scalar():  # Then it fires for rows that arrive by logical replication too.
             self.run(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {name}")
+
+
+def _widened(column: Column) -> str:
+    return column.sql + ("::bpchar" if column.code == BPCHAR else _WIDEST.get(column.kind, ""))
 
 
 def _literal(text: str) -> str:
