@@ -193,7 +193,7 @@ function mayDiscard(origin) {
 
 // Opening another rule replaces the panel, which is leaving too.
 document.addEventListener("htmx:confirm", (event) => {
-  if (!mayDiscard(event.target)) event.preventDefault();
+  if (!event.target.closest("[data-keeps-unsaved]") && !mayDiscard(event.target)) event.preventDefault();
 });
 
 document.addEventListener("keydown", (event) => {

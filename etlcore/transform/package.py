@@ -79,8 +79,11 @@ class PackageRunner:
         self._opened: dict[str, PackageRoutines] = {}
         self._current: tuple[Progress, str]
 
-    def run(self, staged: pa.Table, datapakid: int) -> PackageOutcome:
-        progress = Progress(staged, datapakid)
+    def run(
+        self, staged: pa.Table, datapakid: int, on_step: Callable[[pa.Table], None] | None = None
+    ) -> PackageOutcome:
+        """`on_step` is shown the package after each step that succeeds."""
+        progress = Progress(staged, datapakid, on_step)
         self._opened, self._current = {}, (progress, self._chain[0].name)
         status = self._take_steps(progress)
         printed = "".join(routines.printed for routines in self._opened.values())

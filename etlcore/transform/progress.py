@@ -24,8 +24,10 @@ class Step:
 
 
 class Progress:
-    def __init__(self, staged: pa.Table, datapakid: int) -> None:
-        self.staged, self.datapakid = staged, datapakid
+    def __init__(
+        self, staged: pa.Table, datapakid: int, on_step: Callable[[pa.Table], None] | None = None
+    ) -> None:
+        self.staged, self.datapakid, self._on_step = staged, datapakid, on_step
         self.rows = staged
         self.log = PackageLog(staged)
         self.steps: list[Step] = []
@@ -44,6 +46,8 @@ class Progress:
             if not self.log.has_error_on_no_record:
                 self.rows = self.log.without_rejected(rows)
                 records_out = self.rows.num_rows
+                if self._on_step:
+                    self._on_step(self.rows)
         except MessageError as error:
             self.log.add(error.message)
             raise

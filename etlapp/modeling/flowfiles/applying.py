@@ -34,29 +34,47 @@ class Applied:
     warnings: list[str]  # Each with its place in the file.
 
 
+@dataclass(frozen=True)
+class FlowFile:
+    """Read, but not yet checked against what is active."""
+
+    flow: Flow  # With absolute paths.
+    objects: Objects  # As they are written.
+    findings: list[Finding]
+    root: Node
+    lines: list[str]
+
+    @classmethod
+    def parse(cls, text: str, folder: Path) -> "FlowFile":
+        """Relative paths start in `folder`. Raises UnreadableError."""
+        root, findings = parse(text)
+        objects = read_objects(_top_level(root, findings))
+        flow = _with_absolute_destinations(_with_absolute_paths(objects.flow, folder), folder)
+        return cls(flow, objects, findings, root, text.split("\n"))
+
+    def located(self, problems: Iterable[Problem]) -> list[Finding]:
+        return [_finding(problem, line_of(problem, self.root, self.lines), self.flow) for problem in problems]
+
+    def faults_of_form(self) -> list[Finding]:
+        """Empty if every object could be read. If not, all other problems that can be told are listed too."""
+        if not (self.findings or self.objects.problems):
+            return []
+        further = [problem for problem in check_changes(self.flow) if _stands_alone(problem, self.objects)]
+        return self.findings + self.located(self.objects.problems + further)
+
+
 def apply_file(path: Path, user: str) -> Applied:
     try:
-        text = _read_text(path)
-        root, findings = parse(text)
-        settings = _top_level(root, findings)
+        file = FlowFile.parse(_read_text(path), path.absolute().parent)
     except UnreadableError as error:
         raise FlowFileError(path, [error.finding]) from error
-    lines = text.split("\n")
-    objects = read_objects(settings)
-    flow = _with_absolute_paths(objects.flow, path.absolute().parent)
-    flow = _with_absolute_destinations(flow, path.absolute().parent)
-
-    def located(problems: Iterable[Problem]) -> list[Finding]:
-        return [_finding(problem, line_of(problem, root, lines), flow) for problem in problems]
-
-    if findings or objects.problems:
-        further = [problem for problem in check_changes(flow) if _stands_alone(problem, objects)]
-        raise FlowFileError(path, findings + located(objects.problems + further))
+    if faults := file.faults_of_form():
+        raise FlowFileError(path, faults)
     try:
-        activation = activate_flow(flow, user)
+        activation = activate_flow(file.flow, user)
     except DefinitionError as error:
-        raise FlowFileError(path, located(error.problems)) from error
-    return Applied(activation, [_worded(path, finding) for finding in located(activation.warnings)])
+        raise FlowFileError(path, file.located(error.problems)) from error
+    return Applied(activation, [_worded(path, finding) for finding in file.located(activation.warnings)])
 
 
 def _read_text(path: Path) -> str:
@@ -65,6 +83,10 @@ def _read_text(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UnreadableError(None, f"{error.strerror}. Give the path of a flow file.") from error
+    return decoded(data)
+
+
+def decoded(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise UnreadableError(None, f"A flow file has at most {MAX_BYTES:,} bytes. Split it into several.")
     try:

@@ -21,6 +21,10 @@ def export_objects(names: Sequence[str] = ()) -> str:
             lines = (f'There is no active object "{name}".{suggestion(name, known)}' for name in unknown)
             raise LoadlightError("\n".join(lines))
         versions = versions_needed(found.definition for found in versions if found.definition.name in names)
+    return as_flow_file(versions)
+
+
+def as_flow_file(versions: Iterable[Version]) -> str:
     flow = flow_of(version for version in versions if not version.definition.builtin)
     return "\n".join(as_yaml({key: value}) for key, value in ({"format": FORMAT} | flow.content()).items())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
@@ -16,14 +16,13 @@ from etlapp.modeling.drafts import discard_draft, read_draft, restore_draft
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
-from etlapp.modeling.usage import delete_definition
-from etlapp.modeling.views.links import page_of
+from etlapp.modeling.naming import IS_PRESENT
+from etlapp.modeling.views.links import form_of
 from etlcore.errors import DefinitionError, LoadlightError
 
 
 def existing(**wanted: object) -> QuerySet[Definition]:
-    present = Q(active__isnull=False) | Q(has_draft=True)
-    return Definition.objects.filter(present, builtin=False, **wanted).select_related("active")
+    return Definition.objects.filter(IS_PRESENT, builtin=False, **wanted).select_related("active")
 
 
 @contextmanager
@@ -53,26 +52,26 @@ def check(request: HttpRequest, pk: int) -> HttpResponse:
     level = messages.ERROR if errors else messages.WARNING if warnings else messages.SUCCESS
     found = f"{errors or 'no'} error{pluralize(errors)} and {warnings or 'no'} warning{pluralize(warnings)}"
     messages.add_message(request, level, f"The check found {found}, here and in all that uses this.")
-    return redirect(page_of(definition.reference))
+    return redirect(form_of(definition.reference))
 
 
 @require_POST
 def activate(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request), locked_catalog():
         definition = get_object_or_404(existing(pk=pk))
-        _refuse_if_unseen(request, definition)
+        refuse_if_unseen(request, definition)
         announce(request, activate_draft(definition, request.user.get_username()))
-    return redirect(page_of(definition.reference))
+    return redirect(form_of(definition.reference))
 
 
 @require_POST
 def discard(request: HttpRequest, pk: int) -> HttpResponse:
     with refusals_shown(request), locked_catalog():
         definition = get_object_or_404(existing(pk=pk, active__isnull=False))
-        _refuse_if_unseen(request, definition)
+        refuse_if_unseen(request, definition)
         discard_draft(definition, request.user.get_username())
         messages.success(request, "The draft is discarded. This is the active version.")
-    return redirect(page_of(definition.reference))
+    return redirect(form_of(definition.reference))
 
 
 @require_POST
@@ -85,20 +84,10 @@ def settle_replaced(request: HttpRequest, pk: int, replaced_pk: int) -> HttpResp
             messages.success(request, "The draft is restored. Activating it undoes what replaced it.")
         elif replaced:
             replaced.delete()
-    return redirect(page_of(definition.reference))
+    return redirect(form_of(definition.reference))
 
 
-@require_POST
-def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    definition = get_object_or_404(existing(pk=pk))
-    with refusals_shown(request):
-        delete_definition(definition, request.user.get_username())
-        messages.success(request, f"Deleted {describe(definition.reference)}.")
-        return redirect(f"modeling:{definition.kind}")
-    return redirect(page_of(definition.reference))
-
-
-def _refuse_if_unseen(request: HttpRequest, definition: Definition) -> None:
+def refuse_if_unseen(request: HttpRequest, definition: Definition) -> None:
     if request.POST.get("revision") != str(definition.revision):
         raise LoadlightError(
             f"Nothing was done: {definition.edited_by} has changed this since the page was shown. "

@@ -25,7 +25,7 @@ from routines.conflicts import fingerprint, refuse_if_stale
 
 def editor(request: HttpRequest, name: str, kind: str) -> HttpResponse:
     bench = open_workbench(name)
-    slot = _slot(request, bench, kind)
+    slot = slot_of(request, bench, kind)
     if request.method == "POST":
         return _check(request, bench, slot) if "check" in request.POST else _save(request, name, slot)
     with refusals_shown(request):
@@ -49,13 +49,13 @@ def create_expert_routine(request: HttpRequest, name: str) -> HttpResponse:
 def delete(request: HttpRequest, name: str, kind: str) -> HttpResponse:
     with locked_catalog():
         bench = open_workbench(name)
-        slot = _slot(request, bench, kind)
+        slot = slot_of(request, bench, kind)
         slot.emptied(bench).save(request.user.get_username())
     messages.success(request, f"The {slot.title[0].lower()}{slot.title[1:]} is deleted from the draft.")
     return redirect(page_of(bench.definition.reference, group=slot.group))
 
 
-def _slot(request: HttpRequest, bench: Workbench, kind: str) -> RoutineSlot:
+def slot_of(request: HttpRequest, bench: Workbench, kind: str) -> RoutineSlot:
     field = request.GET.get("field", "")
     if kind not in assistance.PARAMETERS or (kind == "rule" and not bench.target.find(field)):
         raise Http404

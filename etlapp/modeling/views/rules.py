@@ -89,14 +89,14 @@ def _rendered(request: HttpRequest, panel: Panel) -> HttpResponse:
     )
 
 
-def _posted_form(request: HttpRequest, bench: Workbench, field: Field) -> RuleForm:
+def posted_form(request: HttpRequest, bench: Workbench, field: Field) -> RuleForm:
     kind = RULE_FORMS.get(request.POST.get("shown_type", ""), FormulaForm)
     return kind(bench, field, request.POST.dict(), True)
 
 
 def _reshaped(request: HttpRequest, bench: Workbench, field: Field) -> RuleForm:
     """The form after a choice that changes its fields. Another type takes over what it can use."""
-    posted = _posted_form(request, bench, field)
+    posted = posted_form(request, bench, field)
     kind = RULE_FORMS.get(request.POST.get("type", ""), FormulaForm)
     values: dict[str, Any] = request.POST.dict()
     if not isinstance(posted, kind):
@@ -110,7 +110,7 @@ def _save(request: HttpRequest, name: str, group: str, field: str) -> HttpRespon
     with locked_catalog():
         bench = open_workbench(name)
         target = bench.target.find(field)
-        form = _posted_form(request, bench, target) if target else None
+        form = posted_form(request, bench, target) if target else None
         refused = Panel(bench, group, field, form, feedback, is_unsaved=True)
         if form and "remove" not in request.POST and not form.is_valid():
             return _rendered(request, refused)

@@ -1,0 +1,1 @@
+"""Trying a draft on real records, and showing what it does to them."""

@@ -1,0 +1,110 @@
+import html
+import re
+
+import pytest
+from django.urls import reverse
+
+from etlapp.loads.models import Errand
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.views.overview import open_workbench
+from tests.support.programs import wait_until
+
+FLOW = """
+format: 1
+sources:
+  bills:
+    type: file
+    path: bills.csv
+    fields:
+      BELNR: char(10)
+      KIND: char(1)
+      AMOUNT: {type: "dec(15,2)", currency: WAERS}
+      WAERS: char(5)
+stores:
+  ledger:
+    type: standard
+    key: [document]
+    fields:
+      document: char(10)
+      kind: char(5)
+      amount: {type: "dec(18,3)", currency: currency}
+      currency: char(5)
+transformations:
+  post:
+    source: bills
+    target: ledger
+    rules:
+      document: ALPHA_OUT(BELNR)
+      kind: KIND
+      amount: CURRENCY_SHIFT(AMOUNT, WAERS)
+      currency: WAERS
+loads:
+  load_bills: {transformation: post, package_size: 2}
+"""
+BILLS = """
+BELNR,KIND,AMOUNT,WAERS
+0100000042,A,10.05,JPY
+0100000043,B,20.00,EUR
+0100000044,A,0.01,EUR
+"""
+
+
+class Developer:
+    """Does what the pages' scripts do."""
+
+    def __init__(self, client):
+        self.client = client
+
+    def edit(self, name="post", **settings):
+        with locked_catalog():
+            bench = open_workbench(name)
+            spec = type(bench.spec).model_validate(bench.spec.content() | settings)
+            bench.with_settings(**dict(spec)).save("ada")
+
+    def rule(self, name="post", **rules):
+        self.edit(name, rules=open_workbench(name).spec.content()["rules"] | rules)
+
+    def post(self, view, *arguments, query="", **data):
+        """Follows the polls and the errand to their end."""
+        url = reverse(f"monitor:{view}", args=arguments) + query
+        page = self.client.post(url, data, follow=True).text
+        polled = {key: value for key, value in data.items() if key not in ("refresh", "file")} | {"poll": 1}
+        while '"poll"' in page:
+            self._wait()
+            page = self.client.post(url, polled).text
+        if errand := re.search(r'id="errand-(\d+)"', page):
+            self._wait()
+            self.result = Errand.objects.get(pk=errand[1]).result
+            page = self.client.get(reverse("monitor:errand", args=[errand[1]])).text
+        return page
+
+    def values(self, name="post", **data):
+        cells = re.findall(
+            r'<div data-field="(.*?)">(.*?)</div>', self.post("sample", name, values=1, **data)
+        )
+        return {field: self.text(cell) for field, cell in cells}
+
+    def typed(self, field, kind="formula", target_type="char(5)", **data):
+        form = {"shown_type": kind, "on_miss": "empty", "target_type": target_type} | data
+        return self.text(self.post("rule_sample", "post", query=f"?field={field}", **form))
+
+    def trial(self, kind, code, language="python", query="", name="post"):
+        self.result = None
+        return self.post("run_on_sample", name, kind, query=query, code=code, language=language)
+
+    @staticmethod
+    def text(markup):
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split()).replace(" ,", ",")
+
+    def _wait(self):
+        wait_until(lambda: not Errand.objects.filter(ended_at=None).exists(), "the errands")
+
+
+@pytest.fixture
+def ada(live, client, django_user_model):
+    live.write("bills.csv", BILLS)
+    live.apply(FLOW)
+    client.force_login(django_user_model.objects.create_superuser("ada"))
+    developer = Developer(client)
+    developer.flow = FLOW
+    return developer
