@@ -21,7 +21,7 @@ def check_chain(flow: Flow, name: str) -> Iterator[Problem]:
         yield Problem(path, f"A chain has at most {MAX_STEPS} steps. Split it into several.")
         return
     yield from repeated(keyed(path, chain.steps))
-    faulty_links = []
+    faulty_links: list[Problem] = []
     for step_name, step in chain.steps.items():
         yield from _check_step(flow, (*path, step_name), step_name, step)
         faulty_links += _check_links(chain, (*path, step_name), step)

@@ -42,7 +42,10 @@ class ChannelForm(forms.ModelForm):
         error_messages={"required": "Tick at least one."},
     )
     subjects = forms.ModelMultipleChoiceField(
-        None, label="Only for these loads and chains", required=False, widget=forms.CheckboxSelectMultiple
+        Definition.objects.none(),
+        label="Only for these loads and chains",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
     )
 
     class Meta:

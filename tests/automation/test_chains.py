@@ -106,6 +106,21 @@ def test_an_activation_makes_loaded_requests_visible_and_may_find_none(live):
     assert len(orders.stored(live)) == 4
 
 
+def test_a_failed_activation_is_red_and_can_be_resumed(live, settings):
+    steps = {"activate": {"activate": "orders"}}
+    live.apply(orders.flow(store={"activation": "manual"}) | {"chains": {"nightly": {"steps": steps}}})
+    before = set(settings.DATA_ROOT.rglob("*.parquet"))
+    live.run("load_orders", orders.DIVISIONS)
+    hidden = [path.rename(f"{path}.away") for path in set(settings.DATA_ROOT.rglob("*.parquet")) - before]
+    [failed] = run(live)["steps"]
+    assert failed["state"] == "red"
+    assert failed["note"].startswith("Nothing was activated.")
+    for path in hidden:
+        path.rename(path.with_suffix(""))
+    assert run(live, "resume")["light"] == "green"
+    assert len(orders.stored(live)) == 4
+
+
 def test_a_load_that_fetches_request_by_request_ends_with_its_last(live):
     live.apply(
         layers.flow(outbound={"request_by_request": True})

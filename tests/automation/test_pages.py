@@ -22,18 +22,20 @@ def test_a_schedule_is_set_paused_and_removed_on_the_loads_page_and_spares_a_dra
     assert "Add schedule" in operator.post("/schedules/loads/a/", {"remove": "1"}, follow=True).text
 
 
-def test_a_copy_of_a_chain_has_its_steps_but_no_schedule_and_can_be_deleted(idle, operator):
+def test_a_chains_form_keeps_its_schedule_and_a_copy_drops_it(idle, operator):
     idle.apply(flow(idle, loads="a") | {"chains": {"nightly": {"schedule": BERLIN, "steps": {"<b>": "a"}}}})
-    steps = operator.get("/chains/-/new/?copy=nightly").context["form"]["steps"].value()
-    assert (
-        "has this name too"
-        in operator.post("/chains/-/new/?copy=nightly", {"name": "a", "steps": steps}).text
-    )
+    form = operator.get("/chains/nightly/edit/").context
+    steps, base = form["form"]["steps"].value(), form["feedback"].base
     twice = json.dumps(json.loads(steps) * 2)
-    assert "Two steps are called" in operator.post("/chains/-/new/", {"name": "twin", "steps": twice}).text
-    operator.post("/chains/-/new/?copy=nightly", {"name": "twin", "steps": steps, "activate": "1"})
-    twin = catalog.find("chains", "twin")
-    assert twin.active.content == {"steps": {"<b>": "a"}}
-    assert "&lt;b&gt;" in operator.get("/chains/twin/").text
-    listed = operator.post(f"/drafts/{twin.pk}/delete/", follow=True)
-    assert [row["chain"].name for row in listed.context["rows"]] == ["nightly"]
+    assert (
+        "Two steps are called" in operator.post("/chains/nightly/edit/", {"steps": twice, "base": base}).text
+    )
+    renamed = {"steps": steps.replace("<b>", "<i>"), "base": base, "activate": "1"}
+    operator.post("/chains/nightly/edit/", renamed)
+    assert catalog.find("chains", "nightly").active.content == {"schedule": BERLIN, "steps": {"<i>": "a"}}
+    assert "&lt;i&gt;" in operator.get("/chains/nightly/").text
+    operator.post("/objects/chains/nightly/copy/", {"name": "twin"})
+    listed = {row["chain"].name: row["spec"].content() for row in operator.get("/chains/").context["rows"]}
+    assert listed["twin"] == {"steps": {"<i>": "a"}}
+    operator.post("/objects/chains/twin/delete/")
+    assert "twin/" not in operator.get("/chains/").text

@@ -88,7 +88,7 @@ class StepRun(models.Model):
 
     @property
     def duration(self) -> timedelta | None:
-        return self.started_at and (self.ended_at or timezone.now()) - self.started_at
+        return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
 
 
 class RunDecision(models.Model):

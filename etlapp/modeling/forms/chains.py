@@ -53,6 +53,4 @@ class ChainForm(ObjectForm):
         return {"steps": json.dumps([(name, dict(step)) for name, step in spec.steps.items()])}
 
     def result(self) -> Chain:
-        # A copy must not begin to run by itself beside its original.
-        schedule = None if "name" in self.fields else self.spec.schedule
-        return Chain(schedule=schedule, steps=self.cleaned_data["steps"])
+        return Chain(schedule=self.spec and self.spec.schedule, steps=self.cleaned_data["steps"])
