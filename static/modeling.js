@@ -27,12 +27,36 @@ function countTicks() {
   });
 }
 
+// Saving a rule draws the table anew.
+let ticked = new Set();
+
+function restoreTicks() {
+  for (const box of document.querySelectorAll("[name=fields][form=bulk]")) box.checked ||= ticked.has(box.value);
+  if (document.getElementById("tick-all")) countTicks();
+}
+
+// An address that ends in #L12 opens the code at that line; #L12:input, the code of that name.
+function goToLine() {
+  const [, line, name = ""] = location.hash.match(/^#L(\d+)(?::(\w+))?$/) ?? [];
+  const shown = [...document.querySelectorAll("textarea[data-editor]")].filter(({ editor }) => editor?.container.offsetParent);
+  const editor = line && shown.find(({ id }) => id.includes(name))?.editor;
+  if (!editor) return;
+  editor.gotoLine(Number(line), 0);
+  editor.focus();
+}
+
 function selectRow(row) {
   for (const other of document.querySelectorAll(".rules tr")) other.classList.toggle("selected", other === row);
 }
 
 applyChoices();
 htmx.onLoad(applyChoices);
+window.addEventListener("load", goToLine);
+
+document.addEventListener("htmx:beforeSwap", () => {
+  ticked = new Set([...document.querySelectorAll("[name=fields][form=bulk]:checked")].map((box) => box.value));
+});
+document.addEventListener("htmx:afterSwap", restoreTicks);
 
 document.addEventListener("change", ({ target }) => {
   if (target.id === "tick-all") {

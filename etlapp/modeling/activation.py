@@ -147,3 +147,14 @@ def _refresh_needs(changed: Collection[Version], before: Mapping[Reference, Vers
     references = {version.definition.reference for version in changed}
     for user in users_of(references, before) - references:
         Version.objects.filter(pk=before[user].pk).update(needs=_needs(after, user))
+
+
+def freeze_all(
+    after: Flow, changed: Collection[Reference], users: Collection[Reference], user: str
+) -> list[Version]:
+    """Activates objects that the caller has checked, over their drafts, and renews the needs of `users`."""
+    definitions = {reference: version.definition for reference, version in active_versions().items()}
+    for each in users:
+        if each not in changed:
+            Version.objects.filter(pk=definitions[each].active_id or 0).update(needs=_needs(after, each))
+    return [_freeze(definitions[each], Draft(after.get(each)), _needs(after, each), user) for each in changed]

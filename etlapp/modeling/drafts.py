@@ -1,6 +1,7 @@
 """Reading and writing an object's draft. Callers that write hold the catalog's lock."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,6 +69,14 @@ def restore_draft(definition: Definition, replaced: ReplacedDraft, user: str) ->
         set_draft_aside(definition, user)
     save_draft(definition, _draft_of(definition, replaced.content, replaced.target_changes), user)
     replaced.delete()
+
+
+def rewrite_replaced_drafts(rewritten: Callable[[Any], Any]) -> None:
+    for replaced in ReplacedDraft.objects.select_related("definition"):
+        draft = _draft_of(replaced.definition, replaced.content, replaced.target_changes)
+        replaced.content = rewritten(draft.spec).content()
+        replaced.target_changes = _contents(rewritten(draft.target_changes))
+        replaced.save(update_fields=["content", "target_changes"])
 
 
 def _save_edit(definition: Definition, user: str) -> None:

@@ -13,7 +13,8 @@ from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Routine, Rule, Transformation
 from etlcore.errors import LoadlightError, Problem
-from etlcore.fields import Structure
+from etlcore.fields import FieldType, Structure
+from etlcore.stores.checks import loss_in_retyping
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,23 @@ class Workbench:
 
     def save(self, user: str) -> None:
         save_draft(self.definition, self.draft, user)
+
+    def objection_to(self, field: str, wanted: FieldType) -> str:
+        """Why a draft that gives the target's field this type could not be activated."""
+        store = self._target_store
+        if store and store.builtin:
+            return f"{store.name} is built in. Write a formula that gives the type that it has"
+        stored = self.active.structure(self.spec.target).find(field)
+        if store and store.holds_data and stored and (loss := loss_in_retyping(stored.type, wanted)):
+            return (
+                f"{store.name} holds data, and {loss}. Add a field of type {wanted} to the store "
+                "for the result, or delete the store's requests first"
+            )
+        return ""
+
+    @cached_property
+    def _target_store(self) -> Definition | None:
+        return Definition.objects.filter(kind="stores", name=self.spec.target, active__isnull=False).first()
 
     def rule(self, group: str, field: str) -> Rule | None:
         return find_rule(self.spec, group, field)
@@ -149,8 +167,8 @@ def rules_of(spec: Transformation, group: str) -> dict[str, Rule]:
     return spec.rule_groups.get(group, {}) if group else spec.rules
 
 
-def find_rule(spec: Transformation, group: str, field: str) -> Rule | None:
-    rules = rules_of(spec, group)
+def find_rule(spec: Transformation | None, group: str, field: str) -> Rule | None:
+    rules = rules_of(spec, group) if spec else {}
     return rules.get(_key(rules, field))
 
 

@@ -4,25 +4,33 @@ from functools import cache
 from typing import Any
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from lucide.templatetags.lucide import lucide
 
 register = template.Library()
 
-SECTIONS = {
-    "Monitor": "monitor:requests",
-    "Loads": "monitor:loads",
-    "Chains": "monitor:chains",
-    "Alerts": "monitor:alerts",
-    "Sources": "modeling:sources",
-    "Transformations": "modeling:transformations",
-    "Stores": "monitor:stores",
-    "Destinations": "monitor:destinations",
-    "InfoObjects": "modeling:infoobjects",
-    "Meanings": "modeling:meanings",
-    "Conversions": "modeling:conversions",
-    "Libraries": "modeling:libraries",
+SECTIONS = {"Data flow": "home", "Monitor": "monitor:requests", "Loads": "monitor:loads"}
+# Each menu has groups of links, with a line between them.
+MENUS = {
+    "Model": [
+        {
+            "Sources": "modeling:sources",
+            "Transformations": "modeling:transformations",
+            "InfoSources": "modeling:infosources",
+            "Stores": "monitor:stores",
+            "Destinations": "monitor:destinations",
+            "Connections": "modeling:connections",
+        },
+        {
+            "InfoObjects": "modeling:infoobjects",
+            "Meanings": "modeling:meanings",
+            "Conversions": "modeling:conversions",
+            "Libraries": "modeling:libraries",
+        },
+        {"History": "modeling:changes", "Import and export": "modeling:flow_files"},
+    ],
+    "Operate": [{"Chains": "monitor:chains", "Alerts": "monitor:alerts"}],
 }
 
 # Each status has a shape of its own, so that none depends on colour.
@@ -66,11 +74,17 @@ def message_tone(level_tag: str) -> str:
 
 @register.inclusion_tag("components/navigation.html", takes_context=True)
 def navigation(context: template.Context) -> dict[str, Any]:
-    links = []
-    for label, name in SECTIONS.items():
-        try:
-            url = reverse(name)
-        except NoReverseMatch:
-            continue
-        links.append({"label": label, "url": url, "is_current": context["request"].path.startswith(url)})
-    return {"links": links}
+    path, menus = context["request"].path, []
+    for label, sections in MENUS.items():
+        groups = [_links(group, path) for group in sections]
+        is_current = any(link["is_current"] for group in groups for link in group)
+        menus.append({"label": label, "groups": groups, "is_current": is_current})
+    return {"links": _links(SECTIONS, path), "menus": menus}
+
+
+def _links(sections: dict[str, str], path: str) -> list[dict[str, Any]]:
+    urls = {label: reverse(name) for label, name in sections.items()}
+    return [
+        {"label": label, "url": url, "is_current": path == url or (url != "/" and path.startswith(url))}
+        for label, url in urls.items()
+    ]

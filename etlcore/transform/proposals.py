@@ -15,6 +15,9 @@ from etlcore.formulas.patterns import Pattern
 from etlcore.formulas.syntax import written_name, written_text
 from etlcore.transform.widening import widened
 
+# Why a target field must keep its type rather than take this one, and what to do. Empty if it may change.
+Objection = Callable[[str, FieldType], str]
+
 Button = Literal["rules", "currency", "conversion", "meaning", "date_format", "time_format"]
 
 DEFAULT_FORMATS = {"date_format": "DD.MM.YYYY", "time_format": "HH:MM:SS"}
@@ -67,6 +70,7 @@ def propose(
     button: Button,
     ticked: Collection[str] | None = None,
     pattern: str = "",
+    objection: Objection = lambda field, wanted: "",
 ) -> Proposal:
     """Acts on the ticked target fields, or on all that it fits. `pattern` is a date or time format."""
     if transformation.expert_routine:
@@ -79,17 +83,23 @@ def propose(
             (Pattern.for_dates if button == "date_format" else Pattern.for_times)(pattern)
         except ValueError as error:
             raise LoadlightError(str(error)) from None
-    return _Proposing(flow, transformation, button, ticked or (), pattern).run()
+    return _Proposing(flow, transformation, button, ticked or (), pattern, objection).run()
 
 
 class _Proposing:
     def __init__(
-        self, flow: Flow, spec: Transformation, button: Button, ticked: Collection[str], pattern: str
+        self,
+        flow: Flow,
+        spec: Transformation,
+        button: Button,
+        ticked: Collection[str],
+        pattern: str,
+        objection: Objection,
     ) -> None:
         target = flow.find_structure(spec.target)
         if target is None or not flow.find_structure(spec.source):
             raise LoadlightError("Choose the transformation's source and target first.")
-        self._flow, self._button, self._pattern = flow, button, pattern
+        self._flow, self._button, self._pattern, self._objection = flow, button, pattern, objection
         self._source, self._target = flow.structure(spec.source), flow.structure(spec.target)
         self._target_spec = flow.get(target)
         for name in (name for name in ticked if not self._target.find(name)):
@@ -132,11 +142,29 @@ class _Proposing:
         if target.name.casefold() in map(str.casefold, spec.end_routine_fields):
             raise _Skip("the end routine fills it", is_notable=False)
         source = self._counterpart(target)
+        can_take = self._can_take(target, written_name(source.name))
+        if not can_take:
+            self._require_room(target, source.type)
         spec.rules[target.name] = Rule(formula=written_name(source.name))
         self._proposal.changes.append(f"{target.name} now comes from {source.name}.")
         # A field of another kind that can take the values, as an int can take digits, was chosen on purpose.
-        if widened(target.type, source.type) or not self._can_take(target, written_name(source.name)):
+        if can_take and not widened(target.type, source.type):
+            return
+        if objection := self._objection_to(target, source.type):
+            self._note(
+                target.name, _Skip(f"it stays {target.type}, and rejects what does not fit: {objection}")
+            )
+        else:
             yield source.type
+
+    def _objection_to(self, target: Field, result: FieldType) -> str:
+        needed = widened(target.type, result) or result
+        return "" if needed == target.type else self._objection(target.name, needed)
+
+    def _require_room(self, target: Field, result: FieldType) -> None:
+        if objection := self._objection_to(target, result):
+            needed = widened(target.type, result) or result
+            raise _Skip(f"it would have to change from {target.type} to {needed}, but {objection}")
 
     def _counterpart(self, target: Field) -> Field:
         fields = [each for each in self._source if each.name != RECORDMODE]
@@ -164,6 +192,7 @@ class _Proposing:
                 text = self._wrapped_formula(target, rules[name])
                 result = self._compiled(text, target).natural_type
                 self._guard(target, rules[name], result)
+                self._require_room(target, result)
             except _Skip as skip:
                 self._note(place, skip)
                 continue

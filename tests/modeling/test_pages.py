@@ -182,7 +182,7 @@ def test_an_object_is_created_listed_shown_and_deleted(client, kind, form, conte
     values = {field.name: field.value() for field in shown if field.value() is not None}
     assert "Saved" in submit(client, answer["HX-Redirect"], **values).text
     assert not find(kind, "mine").has_draft
-    client.post(f"/drafts/{find(kind, 'mine').pk}/delete/")
+    client.post(f"/objects/{kind}/mine/delete/")
     assert client.get(answer["HX-Redirect"]).status_code == 404
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
+from etlapp.modeling.kinds import noun
 from etlcore.checks.rules import check_aggregation
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Aggregation
@@ -14,6 +16,7 @@ from etlcore.formulas.catalog import FUNCTIONS, functions_of
 from etlcore.formulas.checks import conversion_names
 from etlcore.formulas.entries import Function
 from etlcore.formulas.syntax import written_name
+from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.transform.writes import default_aggregation
 from routines.assistance import Word
 
@@ -47,6 +50,17 @@ def described(field: Field) -> str:
 
 def field_choices(fields: Iterable[Field]) -> dict[str, str]:
     return {field.name: f"{field.name} · {described(field)}" for field in fields}
+
+
+def structure_choices(flow: Flow, *kinds: str) -> list[tuple[str, list[tuple[str, str]]]]:
+    """In a group for each kind. Reference tables come last."""
+    names = {kind: sorted(getattr(flow, kind), key=str.casefold) for kind in kinds}
+    groups = {
+        f"{capfirst(noun(kind))}s": [name for name in names[kind] if name not in REFERENCE_FLOW.stores]
+        for kind in kinds
+    }
+    groups["Reference tables"] = [name for name in names.get("stores", ()) if name in REFERENCE_FLOW.stores]
+    return [(title, [(name, name) for name in own]) for title, own in groups.items() if own]
 
 
 def store_field_choices(flow: Flow) -> list[tuple[str, Any]]:

@@ -12,11 +12,11 @@ from etlcore.routines.catalog import Entry
 
 
 class ObjectForm(forms.Form):
-    """Edits `spec`, or makes a new object: from nothing if that is None, or as a copy of it."""
+    """Edits `spec`, or makes a new object if that is None."""
 
     purpose: ClassVar[str]
     icon: ClassVar[str]
-    columns: ClassVar[tuple[str, ...]]  # Of the list; `summary` gives the cells.
+    columns: ClassVar[tuple[str, ...]] = ()  # Of the list, if it has this one; `summary` gives the cells.
     name_help: ClassVar[str]
     editors: ClassVar[
         Mapping[tuple[str, ...], str]
@@ -26,13 +26,13 @@ class ObjectForm(forms.Form):
 
     name = forms.CharField(max_length=MAX_NAME_LENGTH, widget=forms.TextInput({"autofocus": True}))
 
-    def __init__(self, data: Mapping[str, Any] | None, flow: Flow, spec: Any, is_copy: bool = False) -> None:
+    def __init__(self, data: Mapping[str, Any] | None, flow: Flow, spec: Any) -> None:
         super().__init__(
             data, initial=self.initial_from(spec) if spec else None, use_required_attribute=False
         )
         self.flow, self.spec = flow, spec
         self.fields["name"].help_text = self.name_help
-        if spec and not is_copy:
+        if spec:
             del self.fields["name"]
 
     @staticmethod
@@ -41,6 +41,9 @@ class ObjectForm(forms.Form):
 
     def initial_from(self, spec: Any) -> dict[str, Any]:
         return dict(spec)
+
+    def start_from(self, query: Mapping[str, Any]) -> None:
+        """Fills in a new object's form from what the link to it says."""
 
     def result(self) -> Spec:
         raise NotImplementedError

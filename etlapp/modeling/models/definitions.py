@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from etlapp.modeling.models.fields import OrderedJSONField
-from etlcore.definitions.flow import Reference
+from etlcore.definitions.flow import STRUCTURE_KINDS, Reference
 
 MAX_NAME_LENGTH = 200
 
@@ -31,6 +31,10 @@ class Definition(models.Model):
     @property
     def reference(self) -> Reference:
         return Reference(self.kind, self.name)
+
+    @property
+    def is_structure(self) -> bool:
+        return self.kind in STRUCTURE_KINDS
 
 
 class Version(models.Model):

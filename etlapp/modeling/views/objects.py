@@ -6,30 +6,31 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
-from django.utils.html import escape
 from django_htmx.http import HttpResponseClientRedirect
 
 from etlapp.modeling.activation import activate_draft, changes_of, check_changes
 from etlapp.modeling.catalog import active_flow, active_versions
+from etlapp.modeling.differences import as_text
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
-from etlapp.modeling.flowfiles.exporting import as_yaml
 from etlapp.modeling.forms.chains import ChainForm
 from etlapp.modeling.forms.choices import builtin_conversions, formula_words
 from etlapp.modeling.forms.conversions import ConversionForm
 from etlapp.modeling.forms.infoobjects import InfoObjectForm
 from etlapp.modeling.forms.libraries import LibraryForm
+from etlapp.modeling.forms.loads import LoadForm
 from etlapp.modeling.forms.meanings import MeaningForm
 from etlapp.modeling.forms.objects import ObjectForm
 from etlapp.modeling.forms.sources import SourceForm
+from etlapp.modeling.forms.targets import DestinationForm, InfoSourceForm, StoreForm
 from etlapp.modeling.kinds import describe, noun
 from etlapp.modeling.locking import locked_catalog
-from etlapp.modeling.models import Definition, Version
+from etlapp.modeling.models import Definition
+from etlapp.modeling.naming import require_free
 from etlapp.modeling.usage import uses_of
 from etlapp.modeling.views.drafts import announce, existing, refusals_shown
-from etlapp.modeling.views.links import page_of
+from etlapp.modeling.views.links import form_of, list_of, page_of
 from etlapp.modeling.views.problems import ShownProblem, shown
 from etlapp.modeling.views.saving import Feedback, answer, base_of, tell_saved
-from etlcore.checks.names import check_object_name
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError
 from routines.assistance import python_words
@@ -38,18 +39,26 @@ from routines.conflicts import fingerprint, refuse_if_stale
 FORMS: dict[str, type[ObjectForm]] = {
     "chains": ChainForm,
     "conversions": ConversionForm,
+    "destinations": DestinationForm,
     "infoobjects": InfoObjectForm,
+    "infosources": InfoSourceForm,
     "libraries": LibraryForm,
+    "loads": LoadForm,
     "meanings": MeaningForm,
     "sources": SourceForm,
+    "stores": StoreForm,
 }
 _TITLES = {
     "chains": "Chains",
     "conversions": "Conversion routines",
+    "destinations": "Destinations",
     "infoobjects": "InfoObjects",
+    "infosources": "InfoSources",
     "libraries": "Libraries",
+    "loads": "Loads",
     "meanings": "Meanings",
     "sources": "Sources",
+    "stores": "Stores",
 }
 
 
@@ -75,12 +84,12 @@ def object_list(request: HttpRequest, kind: str) -> HttpResponse:
 def object_page(request: HttpRequest, kind: str, name: str | None = None) -> HttpResponse:
     definition = get_object_or_404(existing(kind=kind, name=name)) if name else None
     flow = active_flow()
-    copied = None if name else request.GET.get("copy")
-    origin = get_object_or_404(existing(kind=kind, name=copied)) if copied else definition
-    spec = read_draft(origin).spec if origin else None
-    form = FORMS[kind](request.POST if request.method == "POST" else None, flow, spec, bool(copied))
+    spec = read_draft(definition).spec if definition else None
+    form = FORMS[kind](request.POST if request.method == "POST" else None, flow, spec)
     if form.is_bound:
         return _save(request, kind, definition, form)
+    if not definition:
+        form.start_from(request.GET)
     context = _about(kind) | {
         "definition": definition,
         "form": form,
@@ -90,15 +99,10 @@ def object_page(request: HttpRequest, kind: str, name: str | None = None) -> Htt
     }
     if definition and spec:
         context |= {
-            "feedback": Feedback(fingerprint(_as_text(spec.content())), _problems(definition, flow)),
-            "uses": [(use, describe(use.user), page_of(use.user)) for use in uses_of(definition.reference)],
-            "versions": definition.versions.order_by("-number").defer("content"),
+            "feedback": Feedback(fingerprint(as_text(spec.content())), _problems(definition, flow)),
+            "uses": [(use, describe(use.user), form_of(use.user)) for use in uses_of(definition.reference)],
         }
     return render(request, f"modeling/forms/{kind}.html", context)
-
-
-def version_text(request: HttpRequest, pk: int) -> HttpResponse:
-    return HttpResponse(escape(_as_text(get_object_or_404(Version, pk=pk).content)))
 
 
 def _about(kind: str) -> dict[str, Any]:
@@ -106,7 +110,7 @@ def _about(kind: str) -> dict[str, Any]:
     return {
         "title": _TITLES[kind],
         "noun": noun(kind),
-        "list_page": f"modeling:{kind}",
+        "list_page": list_of(kind),
         "new_page": f"modeling:new_{kind}",
         "purpose": form.purpose,
         "symbol": form.icon,
@@ -135,26 +139,26 @@ def _save(request: HttpRequest, kind: str, definition: Definition | None, form: 
         if button in request.POST:
             return tell_saved(HttpResponseClientRedirect(reverse(page, args=[saved.name])))
     if activates or not definition:
-        return tell_saved(HttpResponseClientRedirect(page_of(saved.reference)))
-    base = fingerprint(_as_text(spec.content()))
+        saved.refresh_from_db()
+        page = form_of if saved.has_draft else page_of
+        return tell_saved(HttpResponseClientRedirect(page(saved.reference)))
+    base = fingerprint(as_text(spec.content()))
     return answer(request, saved, Feedback(base, _problems(saved, form.flow), is_saved=True))
 
 
 def _current(definition: Definition, spec: Any, base: str) -> Definition:
     definition = get_object_or_404(existing(pk=definition.pk))
     saved = read_draft(definition).spec
-    refuse_if_stale(base, _as_text(saved.content()), _as_text(spec.content()), definition.edited_by)
+    refuse_if_stale(base, as_text(saved.content()), as_text(spec.content()), definition.edited_by)
     return definition
 
 
 def _created(kind: str, form: ObjectForm) -> Definition:
     reference = Reference(kind, form.cleaned_data["name"])
-    if taken := existing(kind=kind, name__iexact=reference.name).first():
-        raise LoadlightError(
-            f"Not saved. There is a {describe(taken.reference)} already. Choose another name."
-        )
-    for problem in check_object_name(form.flow, reference):
-        raise LoadlightError(f"Not saved. {problem.text}")
+    try:
+        require_free(reference)
+    except LoadlightError as error:
+        raise LoadlightError(f"Not saved. {error}") from error
     return Definition.objects.get_or_create(kind=kind, name=reference.name)[0]
 
 
@@ -163,7 +167,3 @@ def _problems(definition: Definition, flow: Flow) -> list[ShownProblem]:
     editors = {(*reference, *keys): f"id_{field}" for keys, field in FORMS[reference.kind].editors.items()}
     problems = check_changes(changes_of(reference, read_draft(definition), flow))
     return shown(problems, reference, editors)
-
-
-def _as_text(content: Any) -> str:
-    return content if isinstance(content, str) else as_yaml(content)

@@ -7,7 +7,7 @@ from typing import Any
 from django.urls import reverse
 
 from etlapp.modeling.kinds import describe
-from etlapp.modeling.views.links import page_of
+from etlapp.modeling.views.links import form_of, page_of
 from etlcore.definitions.flow import Reference
 from etlcore.errors import Problem
 from routines.models import RoutineCode
@@ -36,6 +36,17 @@ def shown(
     ]
 
 
+def place_of(path: Path, line: int | None = None) -> tuple[str, str]:
+    """A place within an object in words, and the address that opens it."""
+    reference, keys = Reference(*map(str, path[:2])), [str(key) for key in path[2:]]
+    words, url = _located(reference, keys)
+    url = url or form_of(reference)
+    if not line:
+        return _joined(words), url
+    editor = f":{keys[0]}" if reference.kind == "conversions" else ""
+    return _joined([*words, f"line {line}"]), f"{url}#L{line}{editor}"
+
+
 def within(path: Path, problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if problem.path[: len(path)] == path]
 
@@ -53,7 +64,7 @@ def _shown(problem: Problem, own: Reference, editors: Mapping[Path, str], here: 
     words, url = _located(reference, [str(key) for key in problem.path[2:]])
     if reference != own:
         return ShownProblem(
-            problem, _joined([describe(reference), *words, *position]), url or page_of(reference)
+            problem, _joined([describe(reference), *words, *position]), url or form_of(reference)
         )
     return ShownProblem(problem, _joined(words + position), url)
 

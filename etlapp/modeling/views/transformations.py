@@ -16,9 +16,10 @@ from etlapp.modeling.views.drafts import refusals_shown
 from etlapp.modeling.views.links import page_of
 from etlapp.modeling.views.overview import BUTTONS, open_workbench, overview, routine_buttons
 from etlapp.modeling.views.rules import Panel
+from etlapp.modeling.workbench import Workbench
 from etlcore.definitions.flow import Reference
 from etlcore.errors import LoadlightError
-from etlcore.transform.proposals import Proposal, propose
+from etlcore.transform.proposals import Button, Proposal, propose
 from routines.assistance import python_words
 
 _PAGE_SIZE = 100
@@ -69,17 +70,18 @@ def apply_button(request: HttpRequest, name: str) -> HttpResponse:
     with refusals_shown(request), locked_catalog():
         if button not in BUTTONS:
             raise LoadlightError("There is no such button. Reload the page.")
-        bench = open_workbench(name)
-        proposal = propose(
-            bench.flow, bench.spec, button, request.POST.getlist("fields"), request.POST.get(button, "")
-        )
-        if proposal.changes:
-            edited = bench.with_settings(**dict(proposal.transformation)).with_target_fields(
-                proposal.target_fields
-            )
-            edited.save(request.user.get_username())
-        _report(request, BUTTONS[button], proposal)
+        press(request, open_workbench(name), button)
     return redirect(page_of(Reference("transformations", name), group=request.POST.get("group", "")))
+
+
+def press(request: HttpRequest, bench: Workbench, button: Button) -> None:
+    """Saves what the button proposes, and says what that was."""
+    ticked, pattern = request.POST.getlist("fields"), request.POST.get(button, "")
+    proposal = propose(bench.flow, bench.spec, button, ticked, pattern, bench.objection_to)
+    if proposal.changes:
+        edited = bench.with_settings(**dict(proposal.transformation))
+        edited.with_target_fields(proposal.target_fields).save(request.user.get_username())
+    _report(request, BUTTONS[button], proposal)
 
 
 @require_POST

@@ -1,0 +1,64 @@
+"""Deleting an object, with what requests have left in it."""
+
+from dataclasses import dataclass
+
+from etlapp.loads import stack, states
+from etlapp.loads.involvement import require_at_rest
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import Decision, State, StoreVersion
+from etlapp.loads.warehouse import state_of
+from etlapp.modeling.kinds import describe
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.models import Definition
+from etlapp.modeling.usage import delete_definition
+from etlcore.errors import LoadlightError
+from etlcore.stores.state import StoreState
+
+
+@dataclass(frozen=True)
+class Loss:
+    rows: int = 0
+    requests: int = 0  # Those that published the rows.
+    stack_entries: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.rows or self.requests or self.stack_entries)
+
+    @property
+    def token(self) -> str:
+        """What a person confirms. It no longer fits once more would be lost."""
+        return f"{self.rows} {self.requests} {self.stack_entries}"
+
+
+def loss_of(definition: Definition) -> Loss:
+    if definition.kind != "stores":
+        return Loss(stack_entries=stack.waiting(definition).count())
+    rows = state_of(definition.store_versions.order_by("pk").last()).rows
+    return Loss(rows, definition.received_requests.filter(state=State.PUBLISHED).count())
+
+
+def remove(definition: Definition, user: str, confirmed: str = "") -> None:
+    """`confirmed` is the token of the loss that the person has accepted."""
+    with exclusive(), locked_catalog():
+        require_at_rest(definition)
+        loss, reason = loss_of(definition), f"The {describe(definition.reference)} was deleted."
+        if loss and confirmed != loss.token:
+            raise LoadlightError("Nothing was deleted: it holds data that you have not agreed to lose.")
+        if loss.stack_entries:
+            stack.discard(definition.name, stack.waiting(definition), user, reason)
+        delete_definition(definition, user)
+        if loss and definition.kind == "stores":
+            _empty(definition, user, reason)
+
+
+def _empty(store: Definition, user: str, reason: str) -> None:
+    """So that a later store of this name starts empty, and deltas into it start anew."""
+    requests = list(store.received_requests.filter(state=State.PUBLISHED))
+    Decision.objects.bulk_create(
+        Decision(request=request, action=Decision.Action.DELETE, user=user, reason=reason)
+        for request in requests
+    )
+    store.store_versions.filter(changes__isnull=False).update(is_undone=True)
+    StoreVersion.objects.create(store=store, state=StoreState().content())
+    Definition.objects.filter(pk=store.pk).update(holds_data=False)
+    states.delete(requests)

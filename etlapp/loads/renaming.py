@@ -1,0 +1,73 @@
+"""Renaming an object so that its data, requests, pointer and error stack stay with it."""
+
+import hashlib
+import json
+
+from django.db.models import Q, Value
+from django.db.models.functions import Concat, Substr
+
+from etlapp.loads.involvement import require_at_rest
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import ChainRun, LoadMessage, LoadRequest, Plan, PointerMove
+from etlapp.modeling import naming
+from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.models import Definition, Version
+from etlcore.definitions.flow import STRUCTURE_KINDS
+from etlcore.errors import LoadlightError
+from etlcore.renaming import Renaming
+
+
+def rename(definition: Definition, name: str, user: str) -> list[Version]:
+    """All or nothing. Gives the versions that it has activated."""
+    with exclusive(), locked_catalog():
+        definition = Definition.objects.filter(naming.IS_PRESENT).get(pk=definition.pk)
+        renaming = Renaming(definition.reference, name)
+        if name == definition.name:
+            raise LoadlightError("That is the name that it has. Give another.")
+        naming.require_free(renaming.new, definition)
+        require_at_rest(definition)
+        for deleted in naming.rivals_of(renaming.new):
+            if deleted != definition:
+                _move_aside(deleted)
+        chains = dict(Definition.objects.filter(kind="chains").values_list("pk", "active"))
+        versions = naming.rename_in_catalog(definition, name, user)
+        _rename_in_requests(renaming)
+        for version in versions:
+            if before := chains.get(version.definition_id):  # So that a failed run can still be resumed.
+                ChainRun.objects.filter(version=before).update(version=version)
+    return versions
+
+
+def _move_aside(deleted: Definition) -> None:
+    """A deleted object keeps its history, under a name that no other can have."""
+    renaming = Renaming(deleted.reference, f"{deleted.name}__deleted_{deleted.pk}")
+    Definition.objects.filter(pk=deleted.pk).update(name=renaming.name)
+    _rename_in_requests(renaming)
+
+
+def _rename_in_requests(renaming: Renaming) -> None:
+    """Restarts, reposts, snapshots and deletions read earlier requests, and find objects there by name."""
+    (kind, old), name = renaming.old, renaming.name
+    for pk in list(Plan.objects.filter(content__contains=json.dumps(old)).values_list("pk", flat=True)):
+        plan = Plan.objects.get(pk=pk)
+        if plan.flow.get(renaming.old) is not None:
+            _rename_in_plan(plan, renaming)
+    if kind in STRUCTURE_KINDS:
+        for route in set(PointerMove.objects.values_list("route", flat=True)):
+            if old in (ends := json.loads(route)):
+                renamed = json.dumps([name if end == old else end for end in ends])
+                PointerMove.objects.filter(route=route).update(route=renamed)
+    place = f"{kind}/{old}"
+    messages = LoadMessage.objects.filter(Q(routine=place) | Q(routine__startswith=f"{place}/"))
+    messages.update(routine=Concat(Value(f"{kind}/{name}"), Substr("routine", len(place) + 1)))
+
+
+def _rename_in_plan(plan: Plan, renaming: Renaming) -> None:
+    content = json.dumps(renaming.of_flow(plan.flow).content())
+    digest = hashlib.sha256(f"{plan.digest}{content}".encode()).hexdigest()
+    Plan.objects.filter(pk=plan.pk).update(content=content, digest=digest)
+    (kind, old), requests = renaming.old, LoadRequest.objects.filter(plan=plan)
+    if kind == "loads":
+        requests.filter(load_name=old).update(load_name=renaming.name)
+    elif kind in STRUCTURE_KINDS:
+        requests.filter(source_name=old).update(source_name=renaming.name)

@@ -1,0 +1,96 @@
+"""The data flow as a graph: loads between their sources and targets."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from django.utils import timezone
+
+from etlapp.graphs import Edge, Node
+from etlapp.loads.models import LoadRequest
+from etlapp.modeling.kinds import noun
+from etlapp.modeling.views.links import page_of
+from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.reference.tables import REFERENCE_FLOW
+
+ICONS = {
+    "sources": "file-input",
+    "infosources": "split",
+    "stores": "database",
+    "destinations": "send",
+    "transformations": "workflow",
+    "loads": "play",
+}
+_URGENCY = ("red", "yellow", "running")
+
+
+@dataclass(frozen=True)
+class DataFlow:
+    nodes: list[Node]
+    edges: list[Edge]
+
+    def through(self, keys: Collection[str]) -> "DataFlow":
+        """These nodes, all that feeds them and all that they feed."""
+        pairs = [(edge.source, edge.target) for edge in self.edges]
+        kept = _reached(keys, pairs) | _reached(keys, ((target, source) for source, target in pairs))
+        return DataFlow(
+            [node for node in self.nodes if node.key in kept],
+            [edge for edge in self.edges if {edge.source, edge.target} <= kept],
+        )
+
+
+def data_flow(flow: Flow, last: Mapping[str, LoadRequest]) -> tuple[DataFlow, list[Reference]]:
+    """Also gives the objects that nothing connects. What needs a person comes first."""
+    nodes = [_load_node(flow, name, last.get(name)) for name in sorted(flow.loads, key=str.casefold)]
+    nodes.sort(key=lambda node: _URGENCY.index(node.tone) if node.tone in _URGENCY else len(_URGENCY))
+    edges = [edge for node in nodes for edge in _around(node, *flow.ends_of(node.title))]
+    run = {name for load in flow.loads.values() for name in load.transformation}
+    for name, spec in flow.transformations.items():
+        if name not in run:
+            nodes.append(_node(Reference("transformations", name), "Transformation with no load"))
+            edges += _around(nodes[-1], spec.source, spec.target, is_dashed=True)
+    ends = {key for edge in edges for key in (edge.source, edge.target)}
+    passed = {flow.transformations[name].target for name in run}
+    structures = sorted(each for each in flow.references() if each.kind in STRUCTURE_KINDS)
+    nodes += [_node(each, _kind_of(flow, each), each.name) for each in structures if each.name in ends]
+    known = {*ends, *passed, *REFERENCE_FLOW.stores}
+    return DataFlow(nodes, edges), [each for each in structures if each.name not in known]
+
+
+def _node(reference: Reference, subtitle: str, key: str = "", tone: str = "", status: str = "") -> Node:
+    """A structure's key is its name, as structures share one set of names."""
+    kind, name = reference
+    return Node(key or f"{kind}/{name}", name, subtitle, page_of(reference), ICONS[kind], tone, status)
+
+
+def _load_node(flow: Flow, name: str, last: LoadRequest | None) -> Node:
+    load = flow.loads[name]
+    via = f" via {flow.transformations[load.transformation[0]].target}" if load.transformation[1:] else ""
+    tone, status = "neutral", "Never run"
+    if last:
+        tone, status = (
+            last.light.value,
+            f"{last.light.label}, {timezone.localtime(last.started_at):%d %b %H:%M}",
+        )
+    return _node(Reference("loads", name), f"{load.mode.capitalize()} load{via}", tone=tone, status=status)
+
+
+def _kind_of(flow: Flow, reference: Reference) -> str:
+    words = {"sql": "database", "python": "Python"}
+    own = getattr(flow.get(reference), "type", "")
+    text = f"{words.get(own, own)} {noun(reference.kind)}".strip()
+    return text[0].upper() + text[1:]
+
+
+def _around(node: Node, source: str, target: str, is_dashed: bool = False) -> list[Edge]:
+    return [Edge(source, node.key, is_dashed=is_dashed), Edge(node.key, target, is_dashed=is_dashed)]
+
+
+def _reached(start: Collection[str], pairs: Iterable[tuple[str, str]]) -> set[str]:
+    following = defaultdict(list)
+    for one, other in pairs:
+        following[one].append(other)
+    waiting = list(start)
+    for key in waiting:
+        waiting += following.pop(key, [])
+    return set(waiting)
