@@ -106,6 +106,15 @@ def test_an_activation_makes_loaded_requests_visible_and_may_find_none(live):
     assert len(orders.stored(live)) == 4
 
 
+def test_an_activation_follows_a_resumed_load_although_it_was_green(live):
+    steps = {"load": "load_orders", "activate": {"activate": "orders", "always": "load"}}
+    live.apply(orders.flow(store={"activation": "manual"}) | {"chains": {"nightly": {"steps": steps}}})
+    assert states(run(live)) == {"load": "red", "activate": "green"}
+    live.write("orders.csv", orders.DIVISIONS)
+    assert run(live, "resume")["light"] == "green"
+    assert len(orders.stored(live)) == 4
+
+
 def test_a_failed_activation_is_red_and_can_be_resumed(live, settings):
     steps = {"activate": {"activate": "orders"}}
     live.apply(orders.flow(store={"activation": "manual"}) | {"chains": {"nightly": {"steps": steps}}})

@@ -44,7 +44,6 @@ def test_a_chain_is_built_run_decided_and_resumed_in_the_browser(server, page, r
     page.locator(".steps .name").first.fill("orders")
     expect(page.locator(".graph-node b")).to_have_text(["orders", "b"])
     page.get_by_role("button", name="Activate").click()
-    page.get_by_role("link", name="Runs and schedule").click()
     page.get_by_role("button", name="Start chain").click()
     expect(page.locator(".graph-node.neutral")).to_contain_text("Pending")
     page.locator(".graph-node.yellow").click()

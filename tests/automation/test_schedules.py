@@ -61,12 +61,13 @@ def test_a_schedule_never_overlaps_itself_and_tells_of_that_once(first):
     assert len(started()) == 2
 
 
-def test_a_chain_waits_for_its_own_run_too(idle, first):
+def test_a_chain_waits_for_its_own_run_too(idle, first, operator):
     idle.apply(flow(idle, loads="a") | {"chains": {"nightly": {"schedule": "@hourly", "steps": {"a": "a"}}}})
     schedules.fire_due(first + HOUR)
     schedules.fire_due(first + 2 * HOUR)
     assert (ChainRun.objects.count(), len(started())) == (1, 1)
-    assert "has not ended" in MissedTimes.objects.last().reason
+    assert "has not ended" in operator.get("/chains/nightly/").text
+    assert f"{first + 3 * HOUR:%Y-%m-%d %H:%M} UTC" in operator.get("/chains/").text
 
 
 def test_a_pause_outlasts_a_new_version_and_is_not_made_up_for(idle, first):

@@ -74,6 +74,8 @@ def advance(number: int) -> ChainRun:
                 _start_or_skip(by_name[name], run.spec.steps[name], by_name)
             elif by_name[name].state in STEPS_UNDER_WAY:
                 steps.follow(by_name[name])
+            elif _has_more_to_activate(by_name[name], by_name):
+                steps.start(by_name[name], run.spec.steps[name])
         _become(run, _state_of({step.state for step in by_name.values()}))
     return run
 
@@ -94,7 +96,7 @@ def cancel(number: int, user: str) -> ChainRun:
 
 
 def resume(number: int, user: str) -> ChainRun:
-    """Goes on from the red steps. A green step never runs again, as that could load its data twice."""
+    """Goes on from the red steps. A green load never runs again, as that could double its data."""
     with exclusive():
         run = find_run(number)
         if objection := objection_to_resuming(run):
@@ -122,6 +124,17 @@ def _start_or_skip(step: StepRun, spec: ChainStep, by_name: Mapping[str, StepRun
         steps.start(step, spec)
     elif len(spec.links) - len(unmet) < needed:
         steps.end(step, StepState.SKIPPED, " ".join(f'"{each.name}" was {each.state}.' for each in unmet))
+
+
+def _has_more_to_activate(step: StepRun, by_name: Mapping[str, StepRun]) -> bool:
+    """A resumed load may turn green after the activation behind it, which is safe to repeat."""
+    if not (step.is_activation and step.state == StepState.GREEN and step.started_at):
+        return False
+    links = step.run.spec.steps[step.name].links
+    before = (by_name[name] for name, when in links if "green" in CONDITIONS[when])
+    ends = (each.ended_at for each in before if each.state == StepState.GREEN and each.ended_at)
+    resumed = step.run.decisions.filter(action=RunDecision.Action.RESUME)
+    return any(end > step.started_at for end in ends) and resumed.exists()
 
 
 def _state_of(step_states: set[str]) -> RunState:

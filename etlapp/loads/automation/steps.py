@@ -13,7 +13,7 @@ from etlcore.errors import LoadlightError
 
 
 def start(step: StepRun, spec: ChainStep) -> None:
-    step.state, step.started_at = StepState.RUNNING, timezone.now()
+    step.state, step.started_at, step.ended_at, step.note = StepState.RUNNING, timezone.now(), None, ""
     try:
         with transaction.atomic():
             if spec.activate:
