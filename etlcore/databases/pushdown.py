@@ -145,7 +145,7 @@ def moment_for(column: Column, value: Any) -> Any:
 
 
 def whole_number(value: int | Decimal) -> Expression:
-    if value != int(value) or abs(value) >= 2**63:
+    if value != int(value) or abs(int(value)) >= 2**63:
         raise _CannotBindError
     return sa.literal(int(value), sa.BigInteger)
 

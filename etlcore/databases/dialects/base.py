@@ -45,7 +45,7 @@ class Dialect:
         self.connection = connection
         self._driver: Any = connection.connection.driver_connection
 
-    def run(self, statement: str) -> sa.CursorResult[Any]:
+    def run(self, statement: str) -> "sa.CursorResult[*tuple[Any, ...]]":
         return self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
     def quoted(self, *names: str | None) -> str:
