@@ -18,6 +18,13 @@ from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST
 SAMPLES = 3
 
 _QUESTIONS = {
+    "on_error": (
+        "What should a load do with rows that are no sound records?",
+        {
+            "continue": "Load the rest, and keep these in the error stack",
+            "fail": "Turn red, and load nothing",
+        },
+    ),
     "decimal": (
         "Which sign comes before the decimals?",
         {".": "A point: 1.000 is one", ",": "A comma: 1.000 is a thousand"},
@@ -93,10 +100,13 @@ class ReviewForm(forms.Form):
     def flow(self, has_only_source: bool) -> Flow:
         name, table = self.cleaned_data["name"], self.cleaned_data["field_table"]
         settings = {setting: self.cleaned_data[setting] for setting in self._open}
+        on_error = settings.pop("on_error", "fail")
         key = {"key": table.key} if self._source.type == "sql" else {}
         source = self._source.model_copy(update={"fields": table.fields} | settings | key)
         return (
-            Flow(sources={name: source}) if has_only_source else new_flows.whole_flow(name, source, table.key)
+            Flow(sources={name: source})
+            if has_only_source
+            else new_flows.whole_flow(name, source, table.key, on_error)
         )
 
 

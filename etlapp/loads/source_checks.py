@@ -86,7 +86,7 @@ def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[dict[str, 
     if not settings.load:
         raise LoadlightError(f"A {settings.mode} starts from a pointer. Choose a load, or give the pointer.")
     moves = pointers.moves_in_force(find("loads", settings.load), pointers.route_of(flow, settings.load))
-    values = list(moves.values_list("value", flat=True))
+    values = [value for value in moves.values_list("value", flat=True) if value]
     if len(values) < (2 if settings.mode == "repeat" else 1):
         lack = "has run no delta that could be repeated" if values else "has no pointer yet"
         raise LoadlightError(f'{settings.load} {lack}. Check the mode "init", or give a pointer.')

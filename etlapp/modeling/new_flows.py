@@ -1,6 +1,7 @@
 """From a source to a load that can run, in one step."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from etlapp.modeling.activation import Activation, activate_flow
 from etlapp.modeling.kinds import describe
@@ -17,7 +18,7 @@ from etlcore.formulas.syntax import written_name
 MAX_NAME_LENGTH = 80  # Leaves room for what is put before and after it.
 
 
-def whole_flow(name: str, source: Source, key: Sequence[str]) -> Flow:
+def whole_flow(name: str, source: Source, key: Sequence[str], on_error: Any = "fail") -> Flow:
     """Each field goes as it is into a store of this name: by its key, or appended if there is none."""
     fields = {field: spec.model_copy(update={"column": ""}) for field, spec in source.fields.items()}
     rules = {field: Rule(formula=written_name(field)) for field in fields}
@@ -25,7 +26,7 @@ def whole_flow(name: str, source: Source, key: Sequence[str]) -> Flow:
         sources={f"{name}_source": source},
         stores={name: Store(type="standard" if key else "append", key=tuple(key), fields=fields)},
         transformations={f"to_{name}": Transformation(source=f"{name}_source", target=name, rules=rules)},
-        loads={f"load_{name}": Load(transformation=(f"to_{name}",))},
+        loads={f"load_{name}": Load(transformation=(f"to_{name}",), on_error=on_error)},
     )
 
 

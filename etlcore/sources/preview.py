@@ -97,7 +97,10 @@ def _proposed_type(column: pa.Array, notations: list[Notation]) -> FieldType:
     if any(pc.match_substring_regex(numbers, "[eE]").true_count for numbers in readings):
         return FieldType("float")
     scale = max(len(text.partition(".")[2]) for numbers in readings for text in numbers.to_pylist())
-    return FieldType("dec", min(18 + scale, MAX_PRECISION), scale) if scale else FieldType("int")
+    if not scale:
+        return FieldType("int")
+    scale = max(scale, 2)  # A spreadsheet shows 12.50 as 12.5, and the next file must not lose its cents.
+    return FieldType("dec", min(18 + scale, MAX_PRECISION), scale)
 
 
 def _readings(cells: pa.Array, field_type: FieldType, notations: list[Notation]) -> list[pa.Array]:

@@ -66,7 +66,8 @@ def test_a_filtered_package_that_is_never_returned_gives_a_warning(bench):
 
 def test_every_template_passes(bench):
     for name, code in TEMPLATES.items():
-        assert check_code(RULE_PATH, code, name if "def " in code else None, bench.flow()) == []
+        if name != "extract":  # It belongs to a source, and is checked with one.
+            assert check_code(RULE_PATH, code, name if "def " in code else None, bench.flow()) == []
     for kind, sql in SQL_TEMPLATES.items():
         assert check_sql(("transformations", "t", kind), sql, bench.flow()) == []
 

@@ -46,9 +46,16 @@ def propose_source(run: Run) -> dict[str, Any]:
         "rows": [list(map(shortened, values)) for values in zip(*columns, strict=True)],
         "examined": proposal.rows.num_rows,
         "is_whole": proposal.is_whole,
-        "open_settings": dict(proposal.open_settings),
+        "open_settings": dict(proposal.open_settings) | _about_defects(log),
         **messages_of(log),
     }
+
+
+def _about_defects(log: MessageLog) -> dict[str, str]:
+    errors = [message.text for message in log.kept if message.kind.type == "E"]
+    count = sum(count for kind, count in log.counts.items() if kind.type == "E")
+    more = f" So would {count - 1:,} more." if count > 1 else ""
+    return {"on_error": errors[0] + more} if errors else {}
 
 
 def _of_file(source: FileSource, log: MessageLog) -> Proposal:
@@ -57,7 +64,7 @@ def _of_file(source: FileSource, log: MessageLog) -> Proposal:
     proposal = propose_file(source, paths[0], log)
     broken: pa.Table = proposal.rows.filter(proposal.rows[DEFECT].is_valid())
     for line, text in zip(broken[LINE].to_pylist(), broken[DEFECT].to_pylist(), strict=True):
-        log.add(Message(Defect.of(text).kind, f"Line {line} would be rejected. {text}", line=line))
+        log.add(Message(Defect.of(text).kind, f"Line {line} would be rejected ({text}).", line=line))
     return proposal
 
 

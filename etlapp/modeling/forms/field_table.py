@@ -67,7 +67,7 @@ class FieldTableField(forms.Field):
     """Its initial and its cleaned value are a FieldTable. What a hidden column holds is kept."""
 
     def __init__(self, without: Sequence[str] = (), samples: bool = False, **options: Any) -> None:
-        options = {"label": "Fields", "initial": FieldTable({})} | options
+        options = {"label": "Fields", "initial": FieldTable({}), **options}
         super().__init__(widget=forms.Textarea({"data-field-rows": True, "hidden": True}), **options)
         hidden = {*without, *(() if samples else ["sample"])}
         self.columns = [Column(*each) for each in _TITLES.items() if each[0] not in hidden]

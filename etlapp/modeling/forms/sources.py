@@ -34,7 +34,7 @@ _TEMPLATE_FIELDS = FieldTable({"ID": FieldSpec(type="int"), "NAME": FieldSpec(ty
 
 
 def _found_by_itself(example: str) -> forms.TextInput:
-    return forms.TextInput({"placeholder": f"Found by itself, or as {example}"})
+    return forms.TextInput({"placeholder": f"Detected, or {example}"})
 
 
 def _one_of_the_fields() -> forms.TextInput:
@@ -46,14 +46,14 @@ class FileSettingsForm(forms.Form):
 
     sheet = forms.CharField(required=False, strip=False, widget=_found_by_itself("Sheet1"))
     delimiter = forms.CharField(
-        label="Separator", required=False, strip=False, widget=_found_by_itself("; or tab")
+        label="Separator", required=False, strip=False, widget=_found_by_itself("; | tab")
     )
     encoding = forms.CharField(required=False, widget=_found_by_itself("cp1250"))
     decimal = forms.TypedChoiceField(
         label="Decimal sign",
         required=False,
         empty_value=None,
-        choices={"": "Found by itself", ".": "Point: 1,234.56", ",": "Comma: 1.234,56"},
+        choices={"": "Detected", ".": "Point: 1,234.56", ",": "Comma: 1.234,56"},
     )
     date_format = forms.CharField(required=False, widget=_found_by_itself("DD/MM/YYYY"))
     header = forms.BooleanField(label="A header names the columns", required=False, initial=True)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -45,12 +45,13 @@ def likely_columns(file: SourceFile, rows: Sequence[Sequence[str]]) -> list[str]
     """With no fields to look for, the header is the first well-filled row that holds no figure."""
     if not file.source.header:
         return [f"#{number}" for number in range(1, max(map(len, rows), default=0) + 1)]
-    filled = [[cell for cell in row if cell] for row in rows]
+    filled = [{number: cell for number, cell in enumerate(row, 1) if cell} for row in rows]
     most = max(map(len, filled), default=0)
     wide = [row for row in filled if len(row) > most / 2]
-    return next(
-        (row for row in wide if all(re.search(r"[^\W\d]", cell) for cell in row)), wide[0] if wide else []
-    )
+    worded = (row for row in wide if all(re.search(r"[^\W\d]", cell) for cell in row.values()))
+    header = next(worded, wide[0] if wide else {})
+    uses = Counter(header.values())
+    return [cell if uses[cell] == 1 else f"#{number}" for number, cell in header.items()]
 
 
 def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -> list[int]:
