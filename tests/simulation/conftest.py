@@ -7,46 +7,8 @@ from django.urls import reverse
 from etlapp.loads.models import Errand
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.views.overview import open_workbench
+from tests.simulation.bills import BILLS, FLOW
 from tests.support.programs import wait_until
-
-FLOW = """
-format: 1
-sources:
-  bills:
-    type: file
-    path: bills.csv
-    fields:
-      BELNR: char(10)
-      KIND: char(1)
-      AMOUNT: {type: "dec(15,2)", currency: WAERS}
-      WAERS: char(5)
-stores:
-  ledger:
-    type: standard
-    key: [document]
-    fields:
-      document: char(10)
-      kind: char(5)
-      amount: {type: "dec(18,3)", currency: currency}
-      currency: char(5)
-transformations:
-  post:
-    source: bills
-    target: ledger
-    rules:
-      document: ALPHA_OUT(BELNR)
-      kind: KIND
-      amount: CURRENCY_SHIFT(AMOUNT, WAERS)
-      currency: WAERS
-loads:
-  load_bills: {transformation: post, package_size: 2}
-"""
-BILLS = """
-BELNR,KIND,AMOUNT,WAERS
-0100000042,A,10.05,JPY
-0100000043,B,20.00,EUR
-0100000044,A,0.01,EUR
-"""
 
 
 class Developer:
@@ -105,6 +67,4 @@ def ada(live, client, django_user_model):
     live.write("bills.csv", BILLS)
     live.apply(FLOW)
     client.force_login(django_user_model.objects.create_superuser("ada"))
-    developer = Developer(client)
-    developer.flow = FLOW
-    return developer
+    return Developer(client)

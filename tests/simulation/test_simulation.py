@@ -3,6 +3,7 @@ import json
 from django.conf import settings
 
 from etlapp.loads.models import LoadRequest, Plan, PointerMove, StoreVersion
+from tests.simulation.bills import FLOW
 
 HEADER = "BELNR,KIND,AMOUNT,WAERS\n"
 
@@ -48,8 +49,8 @@ def test_a_simulation_shows_steps_and_differences_and_writes_nothing(ada, live):
 
 
 def test_a_simulation_ends_as_the_request_does(ada, live):
-    warning = "IF(KIND = 'X', ABORT_PACKAGE('No X'), KIND)"
-    live.apply(ada.flow.replace("kind: KIND", f"kind: {warning}"))
+    aborting = "IF(KIND = 'X', ABORT_PACKAGE('No X'), KIND)"
+    live.apply(FLOW.replace("kind: KIND", f"kind: {aborting}"))
     files = ["1,A,1,EUR\n2,A,1,EUR\n3,A,x,EUR\n", "1,X,1,EUR\n", None]
     lights = []
     for on_error, rows in [*(("fail", rows) for rows in files), ("continue", files[0]), ("review", files[0])]:
@@ -101,3 +102,21 @@ def test_a_faulty_draft_or_call_is_refused_with_its_cause(ada, live):
     assert live.command("run", "load_bills", "--records", 5).returncode == 2
     assert live.command("run", "load_bills", "--simulate", "--records", 0).returncode == 2
     assert not LoadRequest.objects.exists()
+
+
+def test_an_extractor_is_sampled_and_a_transformation_without_a_load_is_simulated(ada, live):
+    endless = "def extract(ctx):\n    while True:\n        yield {'N': str(ctx.simulation)}\n"
+    live.apply(
+        {
+            "sources": {"api": {"type": "python", "fields": {"N": "char(5)"}, "extractor": endless}},
+            "transformations": {"pull": {"source": "api", "target": "ledger", "rules": {"document": "N"}}},
+        }
+    )
+    assert ada.values("pull") == {"document": "True > True"}
+    ada.edit("pull", rule_groups={"one": {}, "two": {"document": "'2'"}})
+    assert "The first 1,000 records of api" in ada.text(ada.post("simulate", "pull"))
+    assert (ada.result["differences"]["added"], ada.result["effect"]["new"]) == (1000, 2)
+    ada.trial(
+        "rule", "def rule(source_fields, ctx):\n    return 'x'\n", query="?group=two&field=kind", name="pull"
+    )
+    assert ada.result["step"]["package"]["rows"][0]["values"]["→ kind"] == "x"

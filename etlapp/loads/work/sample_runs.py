@@ -53,10 +53,9 @@ def run_on_sample(run: Run) -> dict[str, Any]:
     with closing(own.process):
         trace = own.trace(cut_after(own.flow, own.name, **slot))
     steps, log = trace.outcome.steps, MessageLog()
+    reached = own.index_of(trace, "rules" if slot["kind"] == "rule" else slot["kind"])
     if slot["kind"] == "global_part":  # It shows in what the routines do.
         reached = [index for index, step in enumerate(steps) if step.name != "check"][-1]
-    else:
-        reached = own.index_of(trace, "rules" if slot["kind"] == "rule" else slot["kind"])
     last = len(steps) - 1 if reached is None else reached
     # What comes after this routine ran without its rules, and has nothing to say.
     log.kept = [message for message in trace.outcome.log.kept if (message.step or 0) <= last]
@@ -149,7 +148,7 @@ def _routine_values(
             values |= zip(records, described(found, failures, None, skipped), strict=True)
             break
         except MessageError as error:
-            stopped = [error.message.record] if error.message.record in records else records
+            stopped = [record for record in records if record == error.message.record] or records
             values |= dict.fromkeys(stopped, Value(outcome="stopped", note=str(error)))
             rows = rows.filter(pa.array([record not in stopped for record in records]))
     return [values[record] for record in sorted(values)]

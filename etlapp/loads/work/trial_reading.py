@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -91,7 +92,7 @@ class TrialReading:
         flow = self.stores.flow
         load = Definition.objects.filter(kind="loads", name=self.load).first()
         moves = pointers.moves_in_force(load, pointers.route_of(flow, self.load))
-        history = list(moves.values_list("value", flat=True)) if self.is_delta else []
+        history: list[Any] = list(moves.values_list("value", flat=True)) if self.is_delta else []
         if history:
             self.origin = f"the next delta of {self.origin}"
         if self.source in flow.stores:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import field as default
 
@@ -15,7 +14,7 @@ from etlapp.modeling.workbench import Workbench, find_rule, rules_of
 from etlcore.definitions.transformations import Rule
 from etlcore.errors import Problem
 from etlcore.fields import Field
-from etlcore.formulas.compiler import FormulaError, compile_formula
+from etlcore.simulation.values import SampledRule
 from etlcore.transform.writes import default_aggregation
 
 
@@ -71,15 +70,8 @@ def _describe(row: Row, bench: Workbench, rule: Rule) -> None:
         row.sources = [name for name in bench.source.names if name in words]
     else:
         row.rule_type, row.text = "Formula", rule.formula or ""
-        with suppress(FormulaError):
-            if row.field:
-                formula = compile_formula(row.text, bench.flow, bench.source, row.field)
-                named = (bench.source.find(node.value) for node in formula.tree.walk() if node.kind == "name")
-                in_order = [field.name for field in named if field and field.name in formula.fields]
-                row.rule_type, row.sources = (
-                    formula.rule_type,
-                    list(dict.fromkeys([*in_order, *sorted(formula.fields)])),
-                )
+        if row.field and (sampled := SampledRule(bench.flow, bench.source, row.field, rule)).formula:
+            row.rule_type, row.sources = sampled.formula.rule_type, sampled.reads
 
 
 def _aggregation(bench: Workbench, field: Field, rule: Rule | None) -> str:
