@@ -1,0 +1,1 @@
+"""The ledger job as a capable user would write it without Loadlight."""
