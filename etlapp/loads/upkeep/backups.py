@@ -72,7 +72,7 @@ def _write(draft: Path, target: Path, database: Path) -> int:
 def _kept_files() -> Iterator[Path]:
     """Every data file, as a restart may since have dropped some from the list that the dump holds."""
     yield settings.HOME / "format"
-    yield from settings.HOME.glob("*_key")
+    yield from (*settings.HOME.glob("*_key"), *settings.HOME.glob("identity"))
     for folder in ("data/requests", "data/shipped", "uploads"):
         yield from (path for path in (settings.HOME / folder).rglob("*") if path.is_file())
 
