@@ -51,7 +51,7 @@ function selectRow(row) {
 
 applyChoices();
 htmx.onLoad(applyChoices);
-window.addEventListener("load", goToLine);
+document.addEventListener("htmx:load", goToLine, { once: true });
 
 document.addEventListener("htmx:beforeSwap", () => {
   ticked = new Set([...document.querySelectorAll("[name=fields][form=bulk]:checked")].map((box) => box.value));

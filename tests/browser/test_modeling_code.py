@@ -130,12 +130,14 @@ def test_a_library_gets_versions_and_is_deleted_only_when_nothing_uses_it(page):
     page.get_by_role("main").get_by_role("link", name="History").click()
     expect(page.locator(".side-by-side .old")).to_have_text("LIMIT = 1")
     page.go_back()
+    page.get_by_label("More actions").click()
+    page.get_by_role("link", name="Delete").click()
     page.get_by_role("button", name="Delete").click()
-    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("tbody th")).to_have_text(["notes"])
     page.get_by_role("link", name="notes").click()
-    page.get_by_role("button", name="Delete").click()
-    expect(page.get_by_role("dialog")).to_contain_text('Transformation "to_orders"')
+    page.get_by_label("More actions").click()
+    page.get_by_role("link", name="Delete").click()
+    expect(page.get_by_role("main")).to_contain_text('Transformation "to_orders"')
 
 
 def test_meanings_take_pasted_texts_by_language_and_a_store_s_fields(page, server):

@@ -50,6 +50,7 @@ def after_a_poll(page):
 def test_an_end_routine_is_written_run_and_its_warning_decided(page, server):
     server.write("sales.csv", orders("a,10,5.00,EUR", "b,10,7.25,EUR", "c,10,2500.00,EUR"))
     server.apply(json.loads(json.dumps(orders_flow()).replace("order", "sale")))
+    page.get_by_text("Model", exact=True).click()
     page.get_by_role("link", name="Transformations").click()
     page.get_by_role("link", name="to_sales", exact=True).click()
     pencil = page.get_by_role("link", name="Edit end routine").locator("svg")

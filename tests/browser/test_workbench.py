@@ -28,6 +28,7 @@ def test_a_flow_is_built_renamed_searched_and_traced_in_forms(page, server):
     page.select_option("#id_source", "order_file")
     page.select_option("#id_target", "orders")
     press("Create draft")
+    expect(page.locator("#sample-record")).to_be_attached()
     page.get_by_label("Tick amount").check()
     page.locator(".rules").get_by_role("link", name="division").click()
     page.select_option("#rule-type", "constant")

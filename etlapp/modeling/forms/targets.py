@@ -109,7 +109,8 @@ class DestinationForm(TargetForm):
     record_mode_column = forms.CharField(label="Column for the record mode", required=False)
     request_column = forms.CharField(label="Column for the request's number", required=False)
     field_table = FieldTableField(
-        help_text="A table with a key is updated by it; one without is appended to. A file has no key."
+        without=("key_figure",),
+        help_text="A table with a key is updated by it; one without is appended to. A file has no key.",
     )
 
     def __init__(self, *args: Any) -> None:

@@ -140,8 +140,8 @@ def _save(request: HttpRequest, kind: str, definition: Definition | None, form: 
             return tell_saved(HttpResponseClientRedirect(reverse(page, args=[saved.name])))
     if activates or not definition:
         saved.refresh_from_db()
-        page = form_of if saved.has_draft else page_of
-        return tell_saved(HttpResponseClientRedirect(page(saved.reference)))
+        address_of = form_of if saved.has_draft else page_of
+        return tell_saved(HttpResponseClientRedirect(address_of(saved.reference)))
     base = fingerprint(as_text(spec.content()))
     return answer(request, saved, Feedback(base, _problems(saved, form.flow), is_saved=True))
 
