@@ -36,13 +36,16 @@ def test_a_backup_taken_in_mid_load_restores_and_the_load_finishes(tmp_path, req
     assert restored.query("SELECT count(*), sum(amount) FROM orders") == [("6", "24.00")]
 
 
-def test_a_file_that_is_no_backup_is_refused(installation):
+def test_a_file_that_is_no_backup_is_refused(tmp_path):
+    installation = Installation(tmp_path)
     assert "cannot be read as a backup" in installation.refused(
         "restore", installation.write("x.tar", "text")
     )
 
 
-def test_a_home_of_a_newer_format_is_refused_untouched(installation):
+def test_a_home_of_a_newer_format_is_refused_untouched(tmp_path):
+    installation = Installation(tmp_path)
+
     def content():
         return {path: hashlib.md5(path.read_bytes()).digest() for path in installation.home.rglob("*")}
 

@@ -1,12 +1,15 @@
 """Fixtures that bring up real parts: workers, servers and a browser."""
 
+import shutil
+
 import pytest
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 
 from etlapp.loads import workers
-from etlapp.loads.models import Worker
+from etlapp.loads.models import StoreVersion, Worker
 from etlapp.loads.supervisor import supervised
+from etlapp.modeling.models import Definition, Version
 from tests.support.installation import InProcess, Installation
 from tests.support.programs import require, wait_until
 from tests.support.servers import MariaDB, Postgres, Redis
@@ -17,9 +20,26 @@ def django_db_modify_db_settings():
     """Each test process has a home of its own, so the database's name needs no suffix."""
 
 
+@pytest.fixture(scope="session")
+def _set_up():
+    """Sets up an emptied database. From the second time on it copies the first time's rows, which is quick."""
+    rows = []
+
+    def set_up():
+        if rows:
+            with transaction.atomic():
+                for row in rows:
+                    row.save_base(raw=True, force_insert=True)
+        else:
+            call_command("setup")
+            rows.extend(row for model in (Definition, Version, StoreVersion) for row in model.objects.all())
+
+    return set_up
+
+
 @pytest.fixture
-def reference_tables(db):
-    call_command("setup")
+def reference_tables(db, _set_up):
+    _set_up()
 
 
 @pytest.fixture(scope="module")
@@ -30,24 +50,37 @@ def _worker(django_db_setup, django_db_blocker):
 
 
 @pytest.fixture
-def live(_worker, transactional_db, tmp_path):
+def live(_worker, transactional_db, _set_up, tmp_path):
     """An empty home with a real worker. Commands, models and Django's client all see it."""
-    call_command("setup")
+    _set_up()
     # Emptying the database has removed the worker's row, and its next heartbeat is seconds away.
     Worker.objects.update_or_create(host=_worker.host, pid=_worker.pid, defaults={"slots": _worker.slots})
     return InProcess(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def new_installation(tmp_path_factory):
+    """Makes installations from one home that is set up, as copying it is quicker than migrating."""
+    original = Installation(tmp_path_factory.mktemp("original"))
+    original.ok("setup")
+
+    def make(folder):
+        shutil.copytree(original.home, folder / "home")
+        return Installation(folder)
+
+    return make
+
+
 @pytest.fixture
-def installation(tmp_path):
+def installation(new_installation, tmp_path):
     """An empty home on which nothing runs."""
-    return Installation(tmp_path)
+    return new_installation(tmp_path)
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(new_installation, tmp_path_factory):
     """A running `loadlight serve`, shared by the tests of a module."""
-    installation = Installation(tmp_path_factory.mktemp("server"))
+    installation = new_installation(tmp_path_factory.mktemp("server"))
     with installation.serving():
         yield installation
 
@@ -87,7 +120,7 @@ def browser():
     program = require("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--disable-gpu"])
 
 
 @pytest.fixture
