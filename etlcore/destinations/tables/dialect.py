@@ -78,6 +78,9 @@ class Dialect:
     def deletion(self, table: sa.TableClause, match: sa.ColumnElement[bool], key: Sequence[str]) -> sa.Delete:
         return table.delete().where(match)
 
+    def analyze(self, table: sa.TableClause) -> None:
+        pass
+
     def clear(self, table: sa.TableClause) -> None:
         self.connection.execute(table.delete())
 

@@ -29,6 +29,11 @@ class PostgreSql(Dialect):
         if self.structure.key:
             self.connection.execute(sa.schema.AddConstraint(self.new_table(with_key=True).primary_key))
 
+    def analyze(self, table: sa.TableClause) -> None:
+        """The planner knows nothing of a table that was just filled, and may join it in the worst way."""
+        name = self.connection.dialect.identifier_preparer.format_table(table)
+        self.connection.exec_driver_sql(f"ANALYZE {name}")
+
     def clear(self, table: sa.TableClause) -> None:
         self.connection.exec_driver_sql(f"TRUNCATE {table.name}")
 

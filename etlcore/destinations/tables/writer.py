@@ -62,6 +62,7 @@ class TableWriter:
     def finish(self) -> None:
         if self._is_new:
             self._dialect.finish_created()
+            self._dialect.analyze(self._table)
 
     def _insert(self, table: sa.TableClause, rows: pa.Table) -> None:
         within(self._match.limits, self._structure, rows)
@@ -70,6 +71,7 @@ class TableWriter:
     def _fill_stage(self, rows: pa.Table) -> None:
         self._dialect.clear(self._stage)
         self._insert(self._stage, rows)
+        self._dialect.analyze(self._stage)
 
     @cached_property
     def _stage(self) -> sa.TableClause:
