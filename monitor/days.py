@@ -23,10 +23,16 @@ class Day:
     newest: dict[Light, int] = field(default_factory=dict)
 
     @property
-    def lights(self) -> list[tuple[str, int, int]]:
+    def label(self) -> str:
+        return f"{self.day.day} {self.day:%B}"
+
+    @property
+    def lights(self) -> list[tuple[str, str, int]]:
         """Each with its count and its newest request."""
         return [
-            (each.value, self.counts[each], self.newest[each]) for each in GRAVEST_FIRST if self.counts[each]
+            (each.value, f"{self.counts[each]:,}", self.newest[each])
+            for each in GRAVEST_FIRST
+            if self.counts[each]
         ]
 
 

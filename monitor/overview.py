@@ -14,7 +14,7 @@ from django.utils import timezone
 from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, State
 from etlapp.modeling.models import Definition
 
-PAGE_SIZE = 50
+PAGE_SIZE = 30
 
 _KIND = re.compile(r"(.+?)(?:\s+([0-9]{1,3}))?")
 
@@ -29,7 +29,7 @@ class DayField(forms.DateField):
 
 class RequestFilter(forms.Form):
     light = forms.ChoiceField(choices=Light, required=False, widget=forms.HiddenInput)
-    load = forms.CharField(required=False, widget=forms.Select(attrs={"data-submit-on-change": ""}))
+    load = forms.CharField(required=False)
     since = DayField(label="From", required=False)
     until = DayField(label="To", required=False)
     message = forms.CharField(

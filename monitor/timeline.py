@@ -1,4 +1,4 @@
-"""A request's work as bars: a lane for the extraction, for each worker process, and for the publication."""
+"""A request's work as bars: a lane for the extraction, for each slot of a worker, and for the publication."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -73,9 +73,20 @@ def _lanes(run: LoadRequest) -> list[Lane]:
     extraction, publication = tree.phase_nodes(run, None)
     return [
         phase(extraction, run.extraction_started_at, run.extraction_ended_at),
-        *(Lane(worker, bars) for worker, bars in sorted(by_worker.items())),
+        *(Lane(worker, slot) for worker in sorted(by_worker) for slot in _slots(by_worker[worker])),
         phase(publication, run.publication_started_at, run.publication_ended_at),
     ]
+
+
+def _slots(bars: list[Bar]) -> list[list[Bar]]:
+    """A worker runs several packages at once. Each takes the first lane that is free at its start."""
+    slots: list[list[Bar]] = []
+    for bar in bars:
+        if free := next((slot for slot in slots if slot[-1].end <= bar.start), None):
+            free.append(bar)
+        else:
+            slots.append([bar])
+    return slots
 
 
 class _Scale:

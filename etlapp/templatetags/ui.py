@@ -1,6 +1,6 @@
 """The tags that every page may use."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django import template
@@ -52,6 +52,7 @@ def icon(name: str, size: int = 16) -> str:
 
 
 @register.simple_tag
+@lru_cache(256)
 def status(tone: str, word: str = "", plain: bool = False) -> str:
     return format_html(
         '<span class="status {}{}">{}<span>{}</span></span>',

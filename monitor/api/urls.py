@@ -6,7 +6,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.urls import path, re_path, reverse
+from django.urls import URLPattern, path, re_path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
@@ -76,7 +76,7 @@ urlpatterns = [
     *(
         path(str(each.pattern), _for_scripts(each.callback), name=each.name)
         for each in api.urls[0]
-        if each.name != "api-root"
+        if isinstance(each, URLPattern) and each.name != "api-root"
     ),
     path("openapi.json", _for_scripts(description), name="description"),
     path("docs", reference, name="reference"),

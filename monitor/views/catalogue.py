@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -17,7 +19,7 @@ KINDS_ON_A_PAGE = 50
 def entry_list(request: HttpRequest, new: MessageKindForm | None = None) -> HttpResponse:
     wanted = request.GET.get("q", "").strip()
     page = Paginator(catalogue.known_kinds(wanted), KINDS_ON_A_PAGE).get_page(request.GET.get("page"))
-    context = {"wanted": wanted, "page": page, "entries": catalogue.entries(page.object_list)}
+    context = {"wanted": wanted, "page": page, "entries": catalogue.entries(list(page))}
     return render(request, "monitor/catalogue/list.html", context | {"new": new or MessageKindForm()})
 
 
@@ -47,7 +49,7 @@ def instruction_form(request: HttpRequest) -> HttpResponse:
 
 def _save(kind: catalogue.Kind, form: InstructionForm, user: str) -> bool:
     """False if someone else has saved since the form was opened."""
-    named = {"message_id": kind[0], "number": kind[1]}
+    named: dict[str, Any] = {"message_id": kind[0], "number": kind[1]}
     with exclusive():
         stored = Instruction.objects.filter(**named)
         if _stamp(stored.first()) != form.cleaned_data["based_on"]:

@@ -1,7 +1,9 @@
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html_join
 
 from etlapp.loads import workers
 from etlapp.loads.models import Light, LoadRequest, State
@@ -21,12 +23,12 @@ LIGHTS = {
 def request_list(request: HttpRequest) -> HttpResponse:
     form = RequestFilter(request.GET)
     found = form.found()
-    form.fields["load"].widget.choices = _load_choices()
-    context = {
+    context: dict[str, Any] = {
         "form": form,
+        "load_options": _load_options(form.cleaned_data.get("load", "")),
         "light": form.cleaned_data.get("light"),
         "lights": [(each.value, found.of_light(each), meaning) for each, meaning in LIGHTS.items()],
-        "page": Paginator(found, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": Paginator(cast(Sequence[LoadRequest], found), PAGE_SIZE).get_page(request.GET.get("page")),
         "workers": workers.alive(),
         # A search through all message texts is too dear to repeat often.
         "poll_seconds": 30 if form.cleaned_data.get("message") else 2,
@@ -34,8 +36,11 @@ def request_list(request: HttpRequest) -> HttpResponse:
     return live_page(request, "monitor/requests.html", context | ({} if form.has_changed() else _worklist()))
 
 
-def _load_choices() -> list[tuple[str, str]]:
-    return [("", "All loads"), *Definition.objects.filter(kind="loads").values_list("name", "name")]
+def _load_options(chosen: str) -> str:
+    """Django's widget renders two templates for each option, and this page is polled."""
+    names = Definition.objects.filter(kind="loads").values_list("name", flat=True)
+    options = ((name, " selected" if name == chosen else "") for name in names)
+    return format_html_join("", '<option value="{0}"{1}>{0}</option>', options)
 
 
 def _worklist() -> dict[str, Any]:

@@ -83,11 +83,11 @@ def test_the_lists_are_paged_and_their_queries_do_not_grow(operator, logged):
     urls = ["/monitor/", "/loads/", "/loads/load_orders/", "/stores/", "/stores/orders/requests/"]
     first = add()
     few = [queries(operator, url) for url in urls]
-    for _ in range(50):
+    for _ in range(30):
         add()
     logged(load="other_load")
     assert [queries(operator, url) for url in urls] == few
-    assert len(numbers(operator.get("/monitor/"))) == 50
+    assert len(numbers(operator.get("/monitor/"))) == 30
     assert numbers(operator.get("/monitor/?light=yellow&page=2")) == [first]
 
 

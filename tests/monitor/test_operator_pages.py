@@ -12,6 +12,7 @@ from monitor.timeline import timeline_of
 from tests.monitor.history import CLOSED, UNUSUAL, flood, queries, with_packages
 from tests.monitor.pages import opened, orders, orders_flow, table_rows, words
 from tests.support.programs import wait_until
+from tests.support.users import user_with
 
 INSTRUCTIONS = "/monitor/messages/instructions/?id=ZDIV&number=7"
 
@@ -53,16 +54,16 @@ def test_the_timeline_has_a_lane_for_each_worker_and_cuts_a_long_pause_short(ope
 
     times = {"extraction_started_at": at(0), "extraction_ended_at": at(10)}
     run = logged(publication_started_at=at(3680), publication_ended_at=at(3698), **times)
-    spans = [("a:1", 10, 30), ("b:2", 20, 80), ("a:1", 30, 40)]
-    for package, (worker, start, end) in zip(with_packages(run, 3), spans, strict=True):
+    spans = [("a:1", 10, 30), ("b:2", 20, 80), ("a:1", 30, 40), ("b:2", 25, 35)]
+    for package, (worker, start, end) in zip(with_packages(run, 4), spans, strict=True):
         package.worker, package.started_at, package.ended_at = worker, at(start), at(end)
         package.save()
 
-    lanes = {lane.name: [(bar.x, bar.width) for bar in lane.bars] for lane in timeline_of(run).lanes}
+    lanes = [(lane.name, [(bar.x, bar.width) for bar in lane.bars]) for lane in timeline_of(run).lanes]
 
     # 98 busy seconds and a pause that is 20 wide share a width of 1,000.
-    workers = {"a:1": [(100, 200), (300, 100)], "b:2": [(200, 600)]}
-    assert lanes == {"Extraction": [(0, 100)], **workers, "Publication": [(820, 180)]}
+    workers = [("a:1", [(100, 200), (300, 100)]), ("b:2", [(200, 600)]), ("b:2", [(250, 100)])]
+    assert lanes == [("Extraction", [(0, 100)]), *workers, ("Publication", [(820, 180)])]
     page = words(opened(operator, f"/monitor/{run.pk}/"))
     assert "Extraction Green 10.0 s" in page
     assert "Publication Green 18.0 s" in page
@@ -123,6 +124,7 @@ def test_staged_data_is_paged_and_a_request_outlives_its_data_and_messages(live,
     assert len(shown) == 50
     assert shown[19] == "120 271 <i>270 99 270.50 EUR Error Division 99 is closed"
 
+    operator.force_login(user_with("ada", "administrator"))
     settings = {"package_days": 2, "rollback_days": 90, "message_days": 2}
     assert "greater than or equal to 1" in words(
         operator.post("/monitor/housekeeping/", settings | {"message_days": 0})
