@@ -7,7 +7,8 @@ from typing import Literal
 
 from django.db.models import QuerySet
 
-from etlapp.loads import lifecycle, pointers, rollback
+from etlapp.access import audit
+from etlapp.loads import lifecycle, outbound, pointers, rollback
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import LoadRequest, PointerMove, State
 from etlapp.loads.models.requests import OPEN_STATES
@@ -67,6 +68,7 @@ class DeltaLoad:
         with exclusive():
             if move := self.last_move:
                 raise LoadlightError(f"{self.name} has its pointer already, at {move}. Reset it first.")
+            self._audit(user, "Init without data started")
             return self._submit(user, is_without_data=True, file=str(file or ""))
 
     def repeat(self, user: str, confirmed: Confirmed = ()) -> LoadRequest:
@@ -74,6 +76,7 @@ class DeltaLoad:
         with exclusive():
             last = self._first_read_again("repeat")
             self._make_way(self.rereading("repeat"), user, confirmed, "Read again by a repeat.")
+            self._audit(user, f"Repeat of request {last.pk} started")
             return self._submit(user, repeats=last.repeats or last, file=last.file)
 
     def reset(self, user: str, confirmed: Confirmed = ()) -> list[int]:
@@ -82,6 +85,7 @@ class DeltaLoad:
             rereading = self.rereading("reset")
             self._make_way(rereading, user, confirmed, "The load's pointer was reset.")
             PointerMove.objects.create(load=self.load, route=self._route, value=None, user=user)
+            self._audit(user, "Reset")
         return list(rereading.requests) if rereading.deletes else []
 
     def rereading(self, action: Literal["repeat", "reset"]) -> Rereading:
@@ -100,6 +104,8 @@ class DeltaLoad:
     def _first_read_again(self, action: str) -> LoadRequest:
         if busy := self.load.requests.filter(state__in=OPEN_STATES).order_by("pk").last():
             raise LoadlightError(f"{busy} of {self.name} is still {busy.state}. Let it end, or set it red.")
+        if in_doubt := self.load.requests.filter(is_committing=True).first():
+            outbound.require_revocable(in_doubt)
         move = self.last_move if action == "repeat" else self._moves().first()
         if move is None or move.request is None:
             raise LoadlightError(f"{self.name} has no pointer, so there is nothing to {action}. Run it.")
@@ -115,6 +121,9 @@ class DeltaLoad:
             raise rollback.UnconfirmedError(rereading.warning + listed)
         if rereading.deletes:
             rollback.delete_request(next(iter(rereading.requests)), user, rereading.requests, reason)
+
+    def _audit(self, user: str, detail: str) -> None:
+        audit.record(audit.Action.POINTER, user, f"Pointer of {self.name}", detail)
 
     def _submit(self, user: str, **settings: object) -> LoadRequest:
         request = LoadRequest(load=self.load, load_name=self.name, **settings)
