@@ -62,7 +62,7 @@ def _run(arguments: list[str]) -> None:
 
 def _own_commands() -> dict[str, str]:
     apps = sorted(get_commands().items())
-    return {name: app for name, app in apps if app.startswith(("etlapp", "monitor")) or name == "changepassword"}
+    return {name: app for name, app in apps if app.startswith(("etlapp", "monitor"))}
 
 
 def _overview() -> str:

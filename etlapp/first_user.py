@@ -2,6 +2,10 @@ import secrets
 
 from django.contrib.auth.models import User
 
+from etlapp.access import users
+from etlapp.access.acting import shell_user
+from etlapp.access.roles import Role
+
 FIRST_USER = "admin"
 
 
@@ -10,5 +14,5 @@ def create_first_user() -> list[str]:
     if User.objects.exists():
         return []
     password = secrets.token_urlsafe(12)
-    User.objects.create_superuser(FIRST_USER, password=password)
+    users.create(FIRST_USER, password, [Role.ADMINISTRATOR], shell_user())
     return [f"User:     {FIRST_USER}", f"Password: {password}", "The password is shown only this once."]

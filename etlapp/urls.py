@@ -1,17 +1,12 @@
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.views import LoginView, LogoutView, PasswordChangeView
-from django.contrib.messages.views import SuccessMessageMixin
+from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
+from etlapp.access.views.users import ChangeOwnPassword
 from etlapp.health import healthz
 from monitor.views.home import home
 
-
-class ChangePassword(SuccessMessageMixin, PasswordChangeView):
-    template_name = "registration/password.html"
-    success_url = "/"
-    success_message = "Your password has been changed."
-
+handler403 = "etlapp.access.views.refusals.forbidden"
 
 urlpatterns = [
     path("", home, name="home"),
@@ -19,7 +14,8 @@ urlpatterns = [
     path("api/v1/", include("monitor.api.urls")),
     path("login/", LoginView.as_view(), name="login"),
     path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
-    path("password/", ChangePassword.as_view(), name="password"),
+    path("password/", ChangeOwnPassword.as_view(), name="password"),
+    path("", include("etlapp.access.urls")),
     path("", include("etlapp.modeling.urls")),
     path("", include("monitor.urls")),
 ]

@@ -21,6 +21,7 @@ from monitor.views import (
     staged,
     store_contents,
     stores,
+    system,
     tokens,
 )
 
@@ -46,6 +47,9 @@ urlpatterns = [
     path("monitor/<int:number>/delete/", deletion.delete_request, name="delete"),
     path("tokens/", tokens.token_list, name="tokens"),
     path("tokens/<int:number>/revoke/", tokens.revoke, name="revoke_token"),
+    path("users/tokens/", tokens.all_tokens, name="all_tokens"),
+    path("users/tokens/<int:number>/revoke/", tokens.revoke_any, name="revoke_any_token"),
+    path("system/", system.system_page, name="system"),
     path("errands/<int:number>/", errands.errand_status, name="errand"),
     path("", include("monitor.automation_urls")),
     path("", include("monitor.workbench_urls")),

@@ -81,6 +81,7 @@ function createEditor(textarea) {
     showPrintMargin: false,
     showFoldWidgets: false,
     useWorker: false,
+    readOnly: textarea.disabled || textarea.readOnly,
     newLineMode: "unix",
     enableKeyboardAccessibility: true,
     textInputAriaLabel: textarea.labels[0]?.textContent ?? "Code",
@@ -116,7 +117,7 @@ document.addEventListener("click", ({ target }) => {
   const editor = document.getElementById(problem?.problemOf ?? word?.closest("[data-insert-into]").dataset.insertInto)?.editor;
   if (!editor) return;
   if (problem) editor.gotoLine(Number(problem.line), (problem.column || 1) - 1);
-  else editor.insert(word.dataset.insert);
+  else if (!editor.getReadOnly()) editor.insert(word.dataset.insert);
   if (word?.dataset.insert.endsWith("()")) editor.navigateLeft(1);
   editor.focus();
 });

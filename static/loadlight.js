@@ -40,7 +40,8 @@ document.addEventListener("htmx:sendError", () => {
   reportConnection("The server does not answer, so this page may be out of date.");
 });
 document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
-  reportConnection(`The server answered with error ${xhr.status}. Reload the page and try again.`);
+  const isRefusal = xhr.status === 403 && xhr.getResponseHeader("Content-Type").startsWith("text/plain");
+  reportConnection(isRefusal ? xhr.responseText : `The server answered with error ${xhr.status}. Reload the page and try again.`);
 });
 document.addEventListener("htmx:beforeOnLoad", () => reportConnection(""));
 

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from django.conf import settings
 
+from etlapp.access import audit
 from etlapp.loads.lifecycle import submit
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import LoadRequest
@@ -28,7 +29,11 @@ def edit_row(store: str, values: Mapping[str, str], user: str, delete: bool = Fa
     name = f"Edit {store}"
     with exclusive():
         flow = _flow(name, catalog.active_flow().structure(store), list(values))
-        return submit(LoadRequest(load_name=name, file=str(path)), pin_plan([definition], flow), user)
+        request = submit(LoadRequest(load_name=name, file=str(path)), pin_plan([definition], flow), user)
+        action = audit.Action.DELETION if delete else audit.Action.CORRECTION
+        detail = f"{'Deletion' if delete else 'Edit'} of a row by hand, as request {request.pk}"
+        audit.record(action, user, f'store "{store}"', detail)
+    return request
 
 
 def _flow(name: str, target: Structure, fields: list[str]) -> Flow:

@@ -7,7 +7,7 @@ import logging
 import os
 import shutil
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -25,6 +25,8 @@ from etlapp.loads.journal import storable
 from etlapp.loads.leases import LEASE, LeaseLostError, renewing
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Errand
+from etlapp.modeling import code_rights
+from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 
 ERRAND_TASK = "loadlight.run_errand"
@@ -37,6 +39,7 @@ KINDS = {
     "propose_source": "etlapp.loads.work.source_proposal.propose_source",
     "forecast": "etlapp.loads.work.forecast.forecast",
     "housekeeping": "etlapp.loads.upkeep.housekeeping.run_errand",
+    "isolation": "etlapp.loads.work.isolation_check.check_isolation",
     "sample": "etlapp.loads.work.sampling.take_sample",
     "rule_values": "etlapp.loads.work.sample_runs.rule_values",
     "run_on_sample": "etlapp.loads.work.sample_runs.run_on_sample",
@@ -64,6 +67,9 @@ def start(kind: str, arguments: Mapping[str, Any], user: str, subject: str = "")
     """Its message goes out at once, and so stands behind no more than a few packages of each request."""
     if kind not in KINDS:
         raise ValueError(f"No errand is of the kind {kind}.")
+    if code_rights.is_restricted():
+        for drafts in _drafts_in(arguments, subject):
+            code_rights.require_active_code(Flow.model_validate(drafts))
     with exclusive():
         Errand.objects.filter(ended_at__lt=timezone.now() - KEPT_FOR).delete()
         errand = Errand.objects.create(kind=kind, arguments=dict(arguments), user=user, subject=subject)
@@ -101,6 +107,16 @@ def sweep(resend_before: datetime) -> None:
     unanswered = _open().filter(Q(sent_at=None) | Q(sent_at__lt=resend_before), started_at=None)
     if (lost := list(unanswered.values_list("pk", flat=True))) and workers.alive():
         _send(lost)
+
+
+def _drafts_in(arguments: Mapping[str, Any], subject: str) -> Iterator[Any]:
+    """A worker runs only what is active, and what an errand brings along under these three keys."""
+    yield arguments.get("changes", {})
+    if isinstance(arguments.get("source"), dict):
+        yield {"sources": {subject: arguments["source"]}}
+    if "rules" in arguments:
+        rules = {"source": "", "target": "", "rules": arguments["rules"]}
+        yield {"transformations": {arguments["transformation"]: rules}}
 
 
 def _open() -> QuerySet[Errand]:

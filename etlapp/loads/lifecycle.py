@@ -6,6 +6,7 @@ from pathlib import Path
 from django.db import transaction
 from django.db.models import Q
 
+from etlapp.access import audit
 from etlapp.loads import journal, outbound, packages, pointers, states
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.locking import exclusive
@@ -28,6 +29,12 @@ from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageKind
 
 CANCELLED = MessageKind("E", "REQUEST", 3)
+_DONE = {
+    Decision.Action.GREEN: "Set green",
+    Decision.Action.RED: "Set red",
+    Decision.Action.CANCEL: "Cancelled",
+    Decision.Action.RESTART: "Restarted",
+}
 
 
 def find_request(number: int) -> LoadRequest:
@@ -63,7 +70,7 @@ def start_successor(request: LoadRequest) -> None:
         submit(successor, pin_plan([catalog.find("loads", request.load_name)]), request.started_by)
 
 
-def activate_store(store_name: str) -> list[LoadRequest]:
+def activate_store(store_name: str, user: str) -> list[LoadRequest]:
     """Starts to activate the store's loaded requests together, and gives them."""
     with exclusive():
         store = catalog.find("stores", store_name)
@@ -73,6 +80,10 @@ def activate_store(store_name: str) -> list[LoadRequest]:
         Job.objects.filter(request__target=store, kind=Job.Kind.ACTIVATE).delete()
         journal.erase(loaded[-1], phase=Phase.PUBLICATION, type="E", package=None)
         enqueue(loaded[-1], Job.Kind.ACTIVATE)
+        numbers = ", ".join(str(request.pk) for request in loaded)
+        audit.record(
+            audit.Action.ACTIVATION, user, f'store "{store.name}"', "Activation of requests started", numbers
+        )
     return loaded
 
 
@@ -174,6 +185,7 @@ def _require_turn(request: LoadRequest) -> None:
 
 def _record(request: LoadRequest, action: Decision.Action, user: str, reason: str = "") -> None:
     request.decisions.create(action=action, user=user, reason=journal.storable(reason.strip()))
+    audit.record(audit.Action.DECISION, user, f"{request} of {request.load_name}", _DONE[action], reason)
 
 
 def _require_undecided(request: LoadRequest, light: str) -> None:

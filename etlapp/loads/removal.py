@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from etlapp.loads import stack, states
+from etlapp.loads import rollback, stack, states
 from etlapp.loads.involvement import require_at_rest
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Decision, State, StoreVersion
+from etlapp.loads.models import State, StoreVersion
 from etlapp.loads.warehouse import state_of
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
@@ -54,10 +54,8 @@ def remove(definition: Definition, user: str, confirmed: str = "") -> None:
 def _empty(store: Definition, user: str, reason: str) -> None:
     """So that a later store of this name starts empty, and deltas into it start anew."""
     requests = list(store.received_requests.filter(state=State.PUBLISHED))
-    Decision.objects.bulk_create(
-        Decision(request=request, action=Decision.Action.DELETE, user=user, reason=reason)
-        for request in requests
-    )
+    for request in requests:
+        rollback.record_deletion(request, user, reason)
     store.store_versions.filter(changes__isnull=False).update(is_undone=True)
     StoreVersion.objects.create(store=store, state=StoreState().content())
     Definition.objects.filter(pk=store.pk).update(holds_data=False)

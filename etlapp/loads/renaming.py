@@ -6,10 +6,12 @@ import json
 from django.db.models import Q, Value
 from django.db.models.functions import Concat, Substr
 
+from etlapp.access import audit
 from etlapp.loads.involvement import require_at_rest
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import ChainRun, LoadMessage, LoadRequest, Plan, PointerMove
 from etlapp.modeling import naming
+from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlcore.definitions.flow import STRUCTURE_KINDS
@@ -30,6 +32,7 @@ def rename(definition: Definition, name: str, user: str) -> list[Version]:
             if deleted != definition:
                 _move_aside(deleted)
         chains = dict(Definition.objects.filter(kind="chains").values_list("pk", "active"))
+        audit.record(audit.Action.ACTIVATION, user, describe(renaming.old), f'Renamed to "{name}"')
         versions = naming.rename_in_catalog(definition, name, user)
         _rename_in_requests(renaming)
         for version in versions:

@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from etlapp.access import audit
 from etlapp.loads import outbound, states
 from etlapp.loads.lifecycle import find_request
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Decision, Light, LoadRequest, StackEntry, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
-from etlapp.loads.warehouse import state_of
+from etlapp.loads.warehouse import state_of, storage
+from etlapp.modeling.catalog import flow_of, versions_needed
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlcore import faultpoints
 from etlcore.errors import LoadlightError
+from etlcore.messages import MessageError
 from etlcore.stores.state import StoreState, without_request
 
 
@@ -56,10 +59,10 @@ def delete_request(
                 f"Request {number} cannot be deleted alone. These would go first:\n{listed}"
             )
         request = find_request(number)
-        request.decisions.create(action=Decision.Action.DELETE, user=user, reason=reason)
+        record_deletion(request, user, reason)
         for casualty in casualties:
             why = f"With request {number}: it {casualty.reason}."
-            casualty.request.decisions.create(action=Decision.Action.DELETE, user=user, reason=why)
+            record_deletion(casualty.request, user, why)
         requests = [request, *(casualty.request for casualty in casualties)]
         _take_out(requests)
         faultpoints.reached("in_deletion")
@@ -67,6 +70,11 @@ def delete_request(
             outbound.take_back(each)
         states.delete(requests)
     return sorted(request.pk for request in requests)
+
+
+def record_deletion(request: LoadRequest, user: str, reason: str) -> None:
+    request.decisions.create(action=Decision.Action.DELETE, user=user, reason=reason)
+    audit.record(audit.Action.DELETION, user, f"{request} of {request.load_name}", "Deleted", reason)
 
 
 class UnconfirmedError(LoadlightError):
@@ -129,4 +137,17 @@ def _without(store: Definition, requests: list[LoadRequest]) -> StoreState:
     state = state_of(store.store_versions.latest("pk"))
     for request in requests:
         state = without_request(state, request.pk)
+    if state.parts and store.active and store.active.content["type"] == "cube":
+        _require_fitting_totals(store, state)
     return state
+
+
+def _require_fitting_totals(cube: Definition, state: StoreState) -> None:
+    """The requests that go may have offset the others."""
+    from etlcore.stores.cube import check_totals
+
+    structure = flow_of(versions_needed([cube])).structure(cube.name)
+    try:
+        check_totals(storage(), structure, state.parts)
+    except MessageError as error:
+        raise LoadlightError(f"Nothing was deleted, as the remaining requests would overflow. {error}") from error

@@ -9,6 +9,7 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from etlapp.access import audit
 from etlapp.loads import bulk, states
 from etlapp.loads.journal import storable
 from etlapp.loads.locking import exclusive
@@ -64,6 +65,7 @@ def correct(load_name: str, entries: QuerySet[StackEntry], values: Mapping[str, 
         ids = list(chosen.values_list("pk", flat=True))
         for start in range(0, len(ids), BATCH_SIZE):
             _correct(StackEntry.objects.filter(pk__in=ids[start : start + BATCH_SIZE]), values, user)
+        _audit(audit.Action.CORRECTION, user, load.name, len(ids), "corrected", ", ".join(values))
     return len(ids)
 
 
@@ -74,13 +76,22 @@ def discard(load_name: str, entries: QuerySet[StackEntry], user: str, reason: st
         chosen = entries & waiting(_open_for_change(load_name))
         why = storable(reason.strip())
         _log([(pk, "", "", "", why) for pk in chosen.values_list("pk", flat=True)], user)
-        return chosen.update(is_discarded=True)
+        count = chosen.update(is_discarded=True)
+        _audit(audit.Action.DISCARD, user, load_name, count, "discarded", why)
+    return count
 
 
 def mark_taken(entry_ids: Sequence[int], request: LoadRequest) -> None:
     ids = iter(entry_ids)
     while some := list(islice(ids, BATCH_SIZE)):
         StackEntry.objects.filter(pk__in=some).update(taken_by=request)
+
+
+def _audit(action: audit.Action, user: str, load_name: str, count: int, verb: str, note: str) -> None:
+    """The values are in the stack's own log of changes."""
+    if count:
+        detail = f"{count:,} record{'' if count == 1 else 's'} {verb}"
+        audit.record(action, user, f"Error stack of {load_name}", detail, note)
 
 
 def _open_for_change(load_name: str) -> Definition:

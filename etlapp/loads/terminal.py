@@ -1,6 +1,5 @@
 """Following a request from a command."""
 
-import getpass
 import json
 import sys
 import time
@@ -11,6 +10,7 @@ from typing import Any, NoReturn
 
 from django.db.models import Q, QuerySet
 
+from etlapp.access.acting import shell_user
 from etlapp.loads import errands, reports, workers
 from etlapp.loads.automation import courier
 from etlapp.loads.models import Errand, Light, LoadRequest
@@ -23,10 +23,7 @@ EXIT_STATUS = {Light.GREEN: 0, Light.RED: 1, Light.YELLOW: 3}
 
 
 def user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "command line"
+    return shell_user()
 
 
 def add_request_argument(parser: ArgumentParser) -> None:

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from django.db.models import Max
 
+from etlapp.access import acting, audit
+from etlapp.access.roles import Role
+from etlapp.modeling import code_rights
 from etlapp.modeling.catalog import active_flow, active_versions, flow_of, users_of
 from etlapp.modeling.connections import check_addresses, keep_passwords
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, same_content, save_draft, set_draft_aside
-from etlapp.modeling.kinds import noun
+from etlapp.modeling.kinds import describe, noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlcore.checks.flow import check_flow
 from etlcore.checks.needs import needs
+from etlcore.databases.urls import split_secrets
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import DefinitionError, Problem
 from etlcore.stores.checks import check_store_change
@@ -69,7 +73,7 @@ def activate_flow(
                 problems.append(_replaced_draft_warning(definition))
             changed.append(_freeze(definition, Draft(spec), _needs(after, reference), user))
         _refresh_needs(changed, versions, after)
-        keep_passwords(flow)
+        _keep_passwords(flow, user)
     return Activation(changed, unchanged, problems)
 
 
@@ -91,6 +95,16 @@ def changes_of(reference: Reference, draft: Draft, active: Flow) -> Flow:
         changed = spec.model_copy(update={"fields": spec.fields | draft.target_changes})
         objects[target.kind] = {target.name: changed}
     return Flow().model_copy(update=objects)
+
+
+def _keep_passwords(flow: Flow, user: str) -> None:
+    """A password is no part of a version, so it can change where nothing else does."""
+    for name, connection in flow.connections.items():
+        if split_secrets(connection.url)[1]:
+            subject = describe(Reference("connections", name))
+            acting.require(Role.DEVELOPER, f"That would set the password of {subject}.")
+            audit.record(audit.Action.ACTIVATION, user, subject, "Password set")
+    keep_passwords(flow)
 
 
 def _affected(changes: Flow, versions: Mapping[Reference, Version]) -> list[Reference]:
@@ -130,11 +144,15 @@ def _replaced_draft_warning(definition: Definition) -> Problem:
 
 
 def _freeze(definition: Definition, draft: Draft, needed: list[list[str]], user: str) -> Version:
+    code_rights.require_same_code(definition.reference, code_rights.active_spec(definition), draft.spec)
     last = definition.versions.aggregate(last=Max("number"))["last"] or 0
     definition.active = version = definition.versions.create(
         number=last + 1, content=draft.spec.content(), needs=needed, activated_by=user
     )
     save_draft(definition, draft, user)
+    if not definition.builtin:
+        detail = f"Version {version.number} activated"
+        audit.record(audit.Action.ACTIVATION, user, describe(definition.reference), detail)
     return version
 
 

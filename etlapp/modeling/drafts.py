@@ -7,7 +7,10 @@ from typing import Any
 
 from django.utils import timezone
 
+from etlapp.access import audit
+from etlapp.modeling import code_rights
 from etlapp.modeling.catalog import flow_from_contents
+from etlapp.modeling.kinds import describe
 from etlapp.modeling.models import Definition, ReplacedDraft, RoutineDraft, RuleDraft, TransformationDraft
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.transformations import Rule, Transformation
@@ -34,6 +37,7 @@ def read_draft(definition: Definition) -> Draft:
 
 
 def save_draft(definition: Definition, draft: Draft, user: str) -> None:
+    _require_same_code(definition, draft.spec)
     content = draft.spec.content()
     is_active = definition.active is not None and same_content(content, definition.active.content)
     definition.has_draft = not is_active or bool(draft.target_changes)
@@ -48,6 +52,7 @@ def discard_draft(definition: Definition, user: str) -> None:
     if definition.active:
         save_draft(definition, _draft_of(definition, definition.active.content, {}), user)
     else:
+        _require_same_code(definition, None)
         TransformationDraft.objects.filter(definition=definition).delete()
         definition.has_draft, definition.draft = False, None
         _save_edit(definition, user)
@@ -71,12 +76,26 @@ def restore_draft(definition: Definition, replaced: ReplacedDraft, user: str) ->
     replaced.delete()
 
 
+def drop_replaced_draft(definition: Definition, replaced: ReplacedDraft, user: str) -> None:
+    _require_same_code(definition, _draft_of(definition, replaced.content, {}).spec)
+    audit.record(
+        audit.Action.DISCARD, user, describe(definition.reference), "Draft that was set aside discarded"
+    )
+    replaced.delete()
+
+
 def rewrite_replaced_drafts(rewritten: Callable[[Any], Any]) -> None:
     for replaced in ReplacedDraft.objects.select_related("definition"):
         draft = _draft_of(replaced.definition, replaced.content, replaced.target_changes)
         replaced.content = rewritten(draft.spec).content()
         replaced.target_changes = _contents(rewritten(draft.target_changes))
         replaced.save(update_fields=["content", "target_changes"])
+
+
+def _require_same_code(definition: Definition, spec: Any) -> None:
+    if code_rights.is_restricted():
+        before = read_draft(definition).spec if definition.has_draft else code_rights.active_spec(definition)
+        code_rights.require_same_code(definition.reference, before, spec)
 
 
 def _save_edit(definition: Definition, user: str) -> None:

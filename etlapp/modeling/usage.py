@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from etlapp.access import audit
+from etlapp.modeling import code_rights
 from etlapp.modeling.activation import changes_of
 from etlapp.modeling.catalog import active_versions, flow_of
 from etlapp.modeling.drafts import discard_draft, read_draft
@@ -39,6 +41,8 @@ def delete_definition(definition: Definition, user: str) -> None:
             raise LoadlightError(
                 f"The {describe(definition.reference)} is used by {users}. Take it out there first."
             )
+        code_rights.require_same_code(definition.reference, code_rights.active_spec(definition), None)
+        audit.record(audit.Action.DELETION, user, describe(definition.reference), "Deleted")
         definition.active = None
         definition.replaced_drafts.all().delete()
         definition.passwords.all().delete()

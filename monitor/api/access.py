@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
+from etlapp.access.rights import enforce
 from monitor.models import Token
 
 
@@ -13,4 +14,5 @@ class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
         if user := Token.user_of(token.strip()):
             request.user = user
+            enforce(request)
         return user

@@ -4,8 +4,10 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
+
+from etlapp.access import audit
 
 PREFIX = "loadlight_"  # Lets a scanner recognise a token that has leaked.
 _USE_IS_NOTED_EVERY = timedelta(minutes=1)
@@ -28,11 +30,22 @@ class Token(models.Model):
         return self.name
 
     @classmethod
-    def issue(cls, user: User, name: str) -> str:
+    def issue(cls, user: User, name: str, by: str = "") -> str:
         """Gives the secret, which can never be read again."""
         secret = PREFIX + secrets.token_urlsafe(32)
-        cls.objects.create(user=user, name=name, digest=_digest(secret), ending=secret[-4:])
+        with transaction.atomic():
+            token = cls.objects.create(user=user, name=name, digest=_digest(secret), ending=secret[-4:])
+            token._record(by or user.username, "Created")
         return secret
+
+    def revoke(self, by: str) -> None:
+        with transaction.atomic():
+            self._record(by, "Revoked")
+            self.delete()
+
+    def _record(self, by: str, verb: str) -> None:
+        subject = f'Token "{self.name}" of {self.user.username}'
+        audit.record(audit.Action.TOKEN, by, subject, f"{verb}, ending in {self.ending}")
 
     @classmethod
     def user_of(cls, secret: str) -> User | None:

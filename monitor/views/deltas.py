@@ -25,7 +25,7 @@ def verify(request: HttpRequest, name: str) -> HttpResponse:
 def activate(request: HttpRequest, name: str) -> HttpResponse:
     active_store(name)
     try:
-        lifecycle.activate_store(name)
+        lifecycle.activate_store(name, request.user.get_username())
     except LoadlightError as error:
         messages.error(request, str(error))
     return redirect("monitor:store_requests", name)

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from etlapp.access.roles import MissingRoleError
 from etlapp.loads import workers
 from etlapp.loads.simulation import sample_runs, samples
 from etlapp.modeling.forms.routines import RoutineForm
@@ -42,7 +43,7 @@ def sample_bar(request: HttpRequest, name: str) -> HttpResponse:
                     "cells": values.of_all_rules(record),
                 }
             context |= {"values": values, "is_waiting": sample.is_being_taken or values.is_waiting}
-    except LoadlightError as error:
+    except (LoadlightError, MissingRoleError) as error:  # The page asks by itself, so it is no 403.
         context["refusal"] = str(error)
     context["lacks_workers"] = context.get("is_waiting") and not workers.alive()
     return render(request, "simulation/sample_bar.html", context)
@@ -67,7 +68,7 @@ def rule_sample(request: HttpRequest, name: str) -> HttpResponse:
             first = _record(request, values.count)
             records = range(first, min(first + RECORDS_IN_PANEL, values.count + 1))
             context["cells"] = values.of_rule(edited.target[field.name], form.rule(), records)
-    except LoadlightError as error:
+    except (LoadlightError, MissingRoleError) as error:
         context["refusal"] = str(error)
     return render(request, "simulation/rule_sample.html", context)
 

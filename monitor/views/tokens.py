@@ -24,7 +24,21 @@ def token_list(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def revoke(request: HttpRequest, number: int) -> HttpResponse:
-    token = get_object_or_404(Token, pk=number, user=request.user)
-    token.delete()
-    messages.success(request, f'The token "{token}" is revoked.')
+    _revoke(request, get_object_or_404(Token, pk=number, user=request.user))
     return redirect("monitor:tokens")
+
+
+def all_tokens(request: HttpRequest) -> HttpResponse:
+    tokens = Token.objects.select_related("user").order_by("user__username", "-pk")
+    return render(request, "access/tokens.html", {"tokens": tokens})
+
+
+@require_POST
+def revoke_any(request: HttpRequest, number: int) -> HttpResponse:
+    _revoke(request, get_object_or_404(Token, pk=number))
+    return redirect("monitor:all_tokens")
+
+
+def _revoke(request: HttpRequest, token: Token) -> None:
+    token.revoke(request.user.get_username())
+    messages.success(request, f'The token "{token}" is revoked.')

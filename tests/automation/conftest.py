@@ -6,6 +6,7 @@ import pytest
 from django.core.management import call_command
 
 from tests.support.installation import InProcess
+from tests.support.users import user_with
 
 
 @pytest.fixture
@@ -16,8 +17,8 @@ def idle(transactional_db, tmp_path):
 
 
 @pytest.fixture
-def operator(client, django_user_model):
-    client.force_login(django_user_model.objects.create_user("olga"))
+def operator(client, db):
+    client.force_login(user_with("olga", "administrator"))
     return client
 
 

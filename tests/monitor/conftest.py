@@ -7,11 +7,12 @@ from etlapp.modeling import catalog
 from etlapp.modeling.activation import activate_flow
 from etlcore.definitions.flow import Flow
 from tests.monitor.pages import orders_flow
+from tests.support.users import user_with
 
 
 @pytest.fixture
-def operator(client, django_user_model):
-    client.force_login(django_user_model.objects.create_user("olga", password="morning-shift-7"))
+def operator(client, db):
+    client.force_login(user_with("olga", "operator", password="morning-shift-7"))
     return client
 
 

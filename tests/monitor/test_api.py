@@ -10,6 +10,7 @@ from django.test import Client
 from monitor.api.urls import api
 from monitor.models import Token
 from tests.monitor.pages import orders, orders_flow, words
+from tests.support.users import user_with
 
 OPERATIONS = [
     (method, "/api/v1" + re.sub(r"{\w+}", "1", path))
@@ -42,8 +43,8 @@ class Script:
 
 
 @pytest.fixture
-def script(live, django_user_model):
-    django_user_model.objects.create_user("olga")
+def script(live):
+    user_with("olga", "operator")
     flow = orders_flow()
     live.apply(flow | {"chains": {"nightly": {"steps": {"first": {"load": "load_orders"}}}}})
     return Script(live.ok("token", "olga").strip())
@@ -125,7 +126,7 @@ def test_no_operation_takes_a_session_or_an_unknown_token(operator):
             assert (response.status_code, response["WWW-Authenticate"]) == (401, "Bearer"), url
 
 
-def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(operator, django_user_model):
+def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(operator):
     created = operator.post("/tokens/", {"name": "<b>Cron</b>"})
     secret = re.search(r'id="secret"[^>]*>([^<]+)', created.text)[1]
     assert Script(secret).get("/requests") == {"count": 0, "requests": []}
@@ -137,7 +138,7 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(opera
 
     revoke = f"/tokens/{Token.objects.get().pk}/revoke/"
     other = Client()
-    other.force_login(django_user_model.objects.create_user("otto"))
+    other.force_login(user_with("otto", "operator"))
     assert "Cron" not in other.get("/tokens/").text
     assert other.post(revoke).status_code == 404
     operator.post(revoke)
@@ -145,7 +146,7 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(opera
 
 
 def test_the_token_of_a_deactivated_user_is_refused(django_user_model):
-    user = django_user_model.objects.create_user("otto")
+    user = user_with("otto", "operator")
     script = Script(Token.issue(user, "Cron"))
     assert "/api/v1/requests" in script.get("/openapi.json")["paths"]
     django_user_model.objects.update(is_active=False)

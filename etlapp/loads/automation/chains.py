@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from etlapp.access import audit
 from etlapp.loads.automation import steps
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import ChainRun, Job, Light, RunDecision, RunState, StepRun, StepState
@@ -86,6 +87,7 @@ def cancel(number: int, user: str) -> ChainRun:
         if not run.is_open:
             raise LoadlightError(f"{run} is {run.state}, so there is nothing to cancel.")
         run.decisions.create(action=RunDecision.Action.CANCEL, user=user)
+        audit.record(audit.Action.DECISION, user, run, "Cancelled")
         for step in run.steps.filter(state__in=STEPS_UNDER_WAY):
             steps.cancel(step, user)
         run.steps.filter(state=StepState.PENDING).update(
@@ -102,6 +104,7 @@ def resume(number: int, user: str) -> ChainRun:
         if objection := objection_to_resuming(run):
             raise LoadlightError(objection)
         run.decisions.create(action=RunDecision.Action.RESUME, user=user)
+        audit.record(audit.Action.DECISION, user, run, "Resumed")
         for step in run.steps.filter(state__in=(StepState.RED, StepState.SKIPPED)):
             steps.reopen(step)
         _become(run, RunState.RUNNING)

@@ -94,7 +94,7 @@ def _follow_load(step: StepRun, request: LoadRequest) -> None:
 
 def _activate(step: StepRun, store: str) -> None:
     if catalog.find("stores", store).received_requests.filter(state=State.LOADED).exists():
-        _wait_for(step, lifecycle.activate_store(store))
+        _wait_for(step, lifecycle.activate_store(store, step.run.started_by))
     else:
         end(step, StepState.GREEN, "No request waited to be activated.")
 

@@ -10,9 +10,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
+from etlapp.access import audit
 from etlapp.modeling.activation import Activation, activate_draft, changes_of, check_changes
 from etlapp.modeling.catalog import active_flow
-from etlapp.modeling.drafts import discard_draft, read_draft, restore_draft
+from etlapp.modeling.drafts import discard_draft, drop_replaced_draft, read_draft, restore_draft
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
@@ -70,6 +71,8 @@ def discard(request: HttpRequest, pk: int) -> HttpResponse:
         definition = get_object_or_404(existing(pk=pk, active__isnull=False))
         refuse_if_unseen(request, definition)
         discard_draft(definition, request.user.get_username())
+        subject = describe(definition.reference)
+        audit.record(audit.Action.DISCARD, request.user.get_username(), subject, "Draft discarded")
         messages.success(request, "The draft is discarded. This is the active version.")
     return redirect(form_of(definition.reference))
 
@@ -83,7 +86,7 @@ def settle_replaced(request: HttpRequest, pk: int, replaced_pk: int) -> HttpResp
             restore_draft(definition, replaced, request.user.get_username())
             messages.success(request, "The draft is restored. Activating it undoes what replaced it.")
         elif replaced:
-            replaced.delete()
+            drop_replaced_draft(definition, replaced, request.user.get_username())
     return redirect(form_of(definition.reference))
 
 

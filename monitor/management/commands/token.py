@@ -3,6 +3,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlcore.errors import LoadlightError, suggestion
 from monitor.forms import TokenForm
@@ -24,4 +25,4 @@ class Command(LoadlightCommand):
         form = TokenForm({"name": options["name"]})
         if not form.is_valid():
             raise LoadlightError(f"--name: {form.errors['name'][0]}")
-        self.stdout.write(Token.issue(users[options["user"]], form.cleaned_data["name"]))
+        self.stdout.write(Token.issue(users[options["user"]], form.cleaned_data["name"], shell_user()))

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 from etlapp.loads.models import Job, LoadRequest, State
@@ -14,7 +15,7 @@ class Command(LoadlightCommand):
         parser.add_argument("store", metavar="STORE")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        loaded = lifecycle.activate_store(options["store"])
+        loaded = lifecycle.activate_store(options["store"], shell_user())
         last = loaded[-1]
         terminal.wait_while_any(LoadRequest.objects.filter(target=last.target, jobs__kind=Job.Kind.ACTIVATE))
         last.refresh_from_db()

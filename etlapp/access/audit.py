@@ -1,0 +1,32 @@
+"""Writing the audit log."""
+
+from django.db import connection
+from django.db.transaction import TransactionManagementError
+
+from etlapp.access.acting import present_request
+from etlapp.access.models import AuditEvent
+
+Action = AuditEvent.Action
+MAX_DETAIL_LENGTH = 4000
+
+
+def record(action: Action, user: str, subject: object, detail: str, reason: str = "") -> None:
+    """Call it in the change's own transaction, so that there is never one without the other."""
+    if not connection.in_atomic_block:
+        raise TransactionManagementError("An audit event belongs in the transaction of its change.")
+    detail = f"{detail}: {reason.strip()}" if reason.strip() else detail
+    AuditEvent.objects.create(
+        action=action, user=user, way=_way(), subject=_storable(str(subject)), detail=_storable(detail)
+    )
+
+
+def _way() -> AuditEvent.Way:
+    if (request := present_request()) is None:
+        return AuditEvent.Way.COMMAND
+    is_api = request.resolver_match and request.resolver_match.namespace == "api"
+    return AuditEvent.Way.API if is_api else AuditEvent.Way.PAGE
+
+
+def _storable(text: str) -> str:
+    text = text if len(text) <= MAX_DETAIL_LENGTH else f"{text[:MAX_DETAIL_LENGTH]}…"
+    return text.encode(errors="replace").decode().replace("\0", "\ufffd")

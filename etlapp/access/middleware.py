@@ -1,0 +1,30 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from etlapp.access.acting import acting_for
+from etlapp.access.controls import Controls
+from etlapp.access.rights import enforce
+from etlapp.access.roles import Role, roles_of, with_included
+
+
+class RightsMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        with acting_for(request):
+            response = self.get_response(request)
+        is_page = not response.streaming and response.get("Content-Type", "").startswith("text/html")
+        if is_page and response.content and request.user.is_authenticated:
+            held = with_included(roles_of(request.user))
+            if Role.ADMINISTRATOR not in held:
+                response.content = Controls(request.get_full_path(), held).restricted(response.text)
+        return response
+
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> None:
+        is_api = request.resolver_match and request.resolver_match.namespace == "api"
+        # An operation's user is known only once its token is read, so its rights are enforced there.
+        if not is_api or getattr(view, "login_required", True):
+            enforce(request)

@@ -1,0 +1,14 @@
+from django.urls import path
+
+from etlapp.access.views import audit, users
+
+app_name = "access"
+urlpatterns = [
+    path("audit/", audit.audit_log, name="audit"),
+    path("users/", users.user_list, name="users"),
+    path("users/new/", users.new_user, name="new_user"),
+    path("users/<int:pk>/", users.user_page, name="user"),
+    path("users/<int:pk>/password/", users.reset_password, name="reset_password"),
+    path("users/<int:pk>/active/", users.set_active, name="set_active"),
+    path("users/<int:pk>/unlock/", users.unlock, name="unlock"),
+]
