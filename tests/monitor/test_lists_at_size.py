@@ -86,7 +86,7 @@ def test_the_lists_are_paged_and_their_queries_do_not_grow(operator, logged):
     for _ in range(30):
         add()
     logged(load="other_load")
-    assert [queries(operator, url) for url in urls] == few
+    assert [url for url, before in zip(urls, few, strict=True) if queries(operator, url) > before] == []
     assert len(numbers(operator.get("/monitor/"))) == 30
     assert numbers(operator.get("/monitor/?light=yellow&page=2")) == [first]
 
