@@ -150,4 +150,6 @@ def _require_fitting_totals(cube: Definition, state: StoreState) -> None:
     try:
         check_totals(storage(), structure, state.parts)
     except MessageError as error:
-        raise LoadlightError(f"Nothing was deleted, as the remaining requests would overflow. {error}") from error
+        raise LoadlightError(
+            f"Nothing was deleted, as the remaining requests would overflow. {error}"
+        ) from error

@@ -60,7 +60,7 @@ def _cube(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: str) 
     writer = PartWriter(snapshot.storage, snapshot.structure, folder, ranged=snapshot.structure.names)
     with connect(snapshot.storage) as database:
         added = [part for delivery in deliveries for part in added_parts(database, writer, delivery)]
-        check_totals(database, writer, [*snapshot.state.parts, *added])
+    check_totals(snapshot.storage, snapshot.structure, [*snapshot.state.parts, *added])
     return _extended(writer, snapshot.state, added, CUBE_MODE)
 
 

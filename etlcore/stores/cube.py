@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import pyarrow as pa
 
-from etlcore.fields import RECORDMODE, WRITES, Field
-from etlcore.stores.database import Database, quote_all, stream
+from etlcore.fields import RECORDMODE, WRITES, Field, Structure
+from etlcore.storage import Storage
+from etlcore.stores.database import Database, connect, quote_all, stream
 from etlcore.stores.fold import FIRST_DELIVERED, Fold, largest
 from etlcore.stores.incoming import select_incoming
 from etlcore.stores.layout import REQUEST, spelling
@@ -21,16 +22,17 @@ def added_parts(database: Database, writer: PartWriter, delivery: Delivery) -> l
     incoming = select_incoming(writer.storage, writer.structure, [delivery])
     return [
         writer.write(rows.append_column(REQUEST, pa.repeat(delivery.request, rows.num_rows)), CUBE_MODE)
-        for rows in _totals(database, writer, incoming)
+        for rows in _totals(database, writer.structure, incoming)
     ]
 
 
-def check_totals(database: Database, writer: PartWriter, parts: Sequence[Part]) -> None:
+def check_totals(storage: Storage, structure: Structure, parts: Sequence[Part]) -> None:
     """Raises if a key's total over all requests does not fit. The ranges nearly always prove that it does."""
-    figures = [writer.structure[name] for name in writer.structure.key_figures]
+    figures = [structure[name] for name in structure.key_figures]
     if any(_greatest_total(parts, field) > Fraction(largest(field)) for field in figures):
-        for _ in _totals(database, writer, select_parts(database, writer.storage, parts, writer.structure)):
-            pass
+        with connect(storage) as database:
+            for _ in _totals(database, structure, select_parts(database, storage, parts, structure)):
+                pass
 
 
 def _greatest_total(parts: Sequence[Part], field: Field) -> Fraction:
@@ -46,8 +48,7 @@ def _greatest_total(parts: Sequence[Part], field: Field) -> Fraction:
     return sum(greatest.values(), Fraction(0))
 
 
-def _totals(database: Database, writer: PartWriter, rows: str) -> Iterator[pa.Table]:
-    structure = writer.structure
+def _totals(database: Database, structure: Structure, rows: str) -> Iterator[pa.Table]:
     sql = f"""
         SELECT {quote_all(structure.names)}, '' AS {RECORDMODE}, {FIRST_DELIVERED} AS {WRITES}
         FROM ({rows}) ORDER BY {quote_all(structure.key)}"""

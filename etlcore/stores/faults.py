@@ -31,6 +31,6 @@ def overflow(structure: Structure, field: Field, row: pa.Table) -> MessageError:
     value = str(total) if isinstance(total, int | float) else f"{total:f}"
     text = (
         f"field {field.name} would come to {value} for the key {key_text(row, structure.key)}, "
-        f"which does not fit {field.type}. Widen the field and load again."
+        f"which does not fit {field.type}. Widen the field and try again."
     )
     return fault(OVERFLOW, structure, text, field.name, value)

@@ -55,3 +55,17 @@ def test_a_store_refuses_a_lossy_change_until_its_data_is_deleted(live):
     live.apply(narrower)
     live.run("inbound", csv((1, "EU", "10.5")))
     assert live.query("SELECT amount FROM sales") == [("11",)]
+
+
+def test_a_request_stays_in_a_cube_whose_total_would_not_fit_without_it(live):
+    def cube(amount):
+        store = {"type": "cube", "key": ["id", "region"], "fields": layers.FIELDS | {"amount": amount}}
+        return layers.flow(store=store, inbound={"mode": "full"})
+
+    live.apply(cube("dec(2,0)"))
+    numbers = [live.run("inbound", csv((1, "EU", amount)))["request"] for amount in (90, -80, 70)]
+    assert 'amount would come to 160 for the key id "1"' in live.refused("delete", numbers[1])
+    assert (live.show(numbers[1])["state"], sales(live)) == ("published", {"1": "80"})
+    live.apply(cube("dec(3,0)"))
+    live.ok("delete", numbers[1])
+    assert sales(live) == {"1": "160"}
