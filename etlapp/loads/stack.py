@@ -16,6 +16,7 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import LoadRequest, StackChange, StackEntry
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.stack_search import in_words, notations_of, spelled
+from etlapp.loads.triggers import has_trigger_delta
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow
@@ -34,9 +35,10 @@ def waiting(load: Definition | None) -> QuerySet[StackEntry]:
 
 
 def columns_of(flow: Flow, load: str) -> list[str]:
-    """The source's fields. A store's records also have their mode."""
+    """The source's fields. The records of a store or of triggers also have their mode."""
     source, _ = flow.ends_of(load)
-    return flow.structure(source).names + ([RECORDMODE] if source in flow.stores else [])
+    has_mode = source in flow.stores or has_trigger_delta(flow.sources[source])
+    return flow.structure(source).names + ([RECORDMODE] if has_mode else [])
 
 
 def as_staged(entries: QuerySet[StackEntry], columns: Sequence[str]) -> Iterator[pa.Table]:

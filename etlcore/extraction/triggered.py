@@ -33,8 +33,8 @@ class TriggerReader:
             return Scope({"after": before, "up_to": None})
         with self._triggers.opened("write", f"working on the triggers of {self._order.source}") as changes:
             condition = changes.condition()
-            if before:
-                position = self._require_unbroken(condition, before)
+            if since := self._since(before):
+                position = self._require_unbroken(condition, since)
             elif condition.is_sound and condition.position:
                 position = condition.position
             else:
@@ -56,16 +56,22 @@ class TriggerReader:
         before, structure = bounds["after"], self._structure
         with self._triggers.opened("read", f"reading {self._order.source}") as changes:
             conditions = pushdown.conditions(changes.relation, structure, self._order.load.filter, "")
-            if before:
-                self._require_unbroken(changes.condition(), before)
+            if since := self._since(before):
+                self._require_unbroken(changes.condition(), since)
                 if self._delta.read_deleted:
-                    yield from self._deletions(changes, before["batch"], bounds["up_to"])
+                    yield from self._deletions(changes, since["batch"], bounds["up_to"])
+            if before:
                 conditions.append(changes.is_changed(before["batch"], bounds["up_to"]))
             with closing(changes.relation.read(structure.fields, conditions)) as tables:
                 for rows in tables:
                     yield rows.append_column(RECORDMODE, pa.repeat("", rows.num_rows))
-            if before:  # The log may have been pruned or replaced meanwhile.
-                self._require_unbroken(changes.condition(), before)
+            if since:  # The log may have been pruned or replaced meanwhile.
+                self._require_unbroken(changes.condition(), since)
+
+    def _since(self, before: Pointer | None) -> Pointer | None:
+        """Where the log is needed from. A repeated init owes the deletions that its pointer will pass."""
+        reached = self._order.reached
+        return before or (reached if reached and reached.get("type") == "trigger" else None)
 
     def _deletions(self, changes: TriggerLog, after: int, up_to: int | None) -> Iterator[pa.Table]:
         structure = self._structure

@@ -20,7 +20,7 @@ _CAUSE_TYPE = pa.struct(
 @dataclass(frozen=True)
 class SourceRecord:
     position: int
-    values: Mapping[str, str]  # As read. From a store, they include RECORDMODE.
+    values: Mapping[str, str]  # As read. From a store or triggers, they include RECORDMODE.
     notation: str = ""
     defect: str = ""
     file: str = ""

@@ -69,6 +69,32 @@ def test_after_the_triggers_are_removed_the_load_is_red_until_it_is_initialised_
     assert (live.run("copy")["light"], ids(live)) == ("green", [1, 2])
 
 
+def test_a_deletion_that_waited_in_the_error_stack_is_still_one_when_it_is_reposted(live, lite):
+    orders(lite, (1, 10), (2, "bad"))
+    content = flow(lite.url, TRIGGER)
+    content["loads"]["copy"]["on_error"] = "continue"
+    live.apply(content)
+    live.run("copy")
+    lite("DELETE FROM orders WHERE id = 2")
+    live.run("copy")
+    assert live.query("SELECT * FROM copy__errors") == [("2", "bad", ""), ("2", "", "D")]
+    live.ok("errors", "copy", "--where", "amount=bad", "--set", "amount=20")
+    assert (live.result("repost", "copy")["records"]["written"], ids(live)) == (2, [1])
+    live.ok("verify", "copy")
+
+
+def test_a_repeated_init_brings_the_deletions_that_its_pointer_passes(live, lite):
+    orders(lite, (1, 10), (2, 20), (3, 30))
+    content = flow(lite.url, TRIGGER, copy="standard", onward="standard")
+    content["transformations"]["onward"]["source"] = "copy"
+    live.apply(content)
+    live.run("copy"), live.run("onward")
+    lite("DELETE FROM orders WHERE id = 2")
+    for load in ("copy", "onward"):
+        live.result("run", load, "--repeat")
+        assert ids(live, load) == [1, 3]
+
+
 def test_init_without_data_then_delta_and_repeats(live, lite):
     orders(lite, (1, 10))
     live.apply(flow(lite.url, NUMBER | {"lower": 0}))

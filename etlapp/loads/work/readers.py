@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from django.db.models import QuerySet
 
 from etlapp.loads import pointers, stack, triggers
@@ -15,8 +17,10 @@ from etlapp.loads.warehouse import Snapshots
 from etlapp.modeling.connections import database_of
 from etlcore.extraction.order import Order, Reader, Scope
 from etlcore.extraction.readers import WithoutData, reader_for
+from etlcore.fields import RECORDMODE
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.settlement.effect import effect_of
+from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import ChangeLog
 
 NO_CHANGES = MessageKind("I", "DELTA", 6)
@@ -82,8 +86,20 @@ class StoreReader:
         request = self._request
         snapshot = Snapshots(request.plan.flow, request.stores_as_of)[request.source_name]
         if bounds.get("after") is None:
-            return snapshot.scan()
-        new = activations_after(request.source_store_id, bounds["after"]).filter(pk__lte=bounds["version"])
+            return chain(self._passed_deletions(snapshot, bounds["version"]), snapshot.scan())
+        return self._changes(snapshot, bounds["after"], bounds["version"])
+
+    def _passed_deletions(self, snapshot: StoreSnapshot, up_to: int) -> Iterator[pa.Table]:
+        """A repeated init moves the pointer past deletions of which the active table shows nothing."""
+        request = self._request
+        reached = pointers.reached(request) if request.repeats_id else None
+        accumulates = effect_of(request.plan.flow, request.load_name).accumulates
+        if reached and snapshot.store.type == "standard" and not accumulates:
+            for rows in self._changes(snapshot, reached["version"], up_to):
+                yield rows.filter(pc.equal(rows[RECORDMODE], "R"))
+
+    def _changes(self, snapshot: StoreSnapshot, after: int, up_to: int) -> Iterator[pa.Table]:
+        new = activations_after(self._request.source_store_id, after).filter(pk__lte=up_to)
         logs = [ChangeLog.model_validate(changes) for changes in new.values_list("changes", flat=True)]
         return replace(snapshot, changes=logs).scan_changes()
 
