@@ -26,13 +26,14 @@ def _set_up():
     rows = []
 
     def set_up():
-        if rows:
+        # A worker that has just started has set it up already.
+        if rows and not StoreVersion.objects.exists():
             with transaction.atomic():
                 for row in rows:
                     row.save_base(raw=True, force_insert=True)
         else:
             call_command("setup")
-            rows.extend(row for model in (Definition, Version, StoreVersion) for row in model.objects.all())
+            rows[:] = [row for model in (Definition, Version, StoreVersion) for row in model.objects.all()]
 
     return set_up
 
