@@ -77,7 +77,8 @@ def _table_aftermath(spec: SqlDestination, request: str) -> str:
     if spec.key:
         return (
             "Loadlight keeps no copy of the rows that were overwritten or deleted there. "
-            "A delta's pointer goes back, so its next request writes the same keys again."
+            "Loading again puts right only the keys that are delivered again. If the source no longer has "
+            "these changes, empty the table and load it anew, resetting a delta's pointer first."
         )
     rows = f"the rows whose {spec.request_column} is {request}" if spec.request_column else "its rows"
     return f"Remove {rows} yourself, or loading the same data again, as the next delta does, doubles them."
