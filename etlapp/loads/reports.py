@@ -16,6 +16,7 @@ def as_data(request: LoadRequest) -> dict[str, Any]:
 
 
 def summary(request: LoadRequest) -> dict[str, Any]:
+    moves_to = None if request.light == Light.RED else request.pointer_after
     return {
         "request": request.pk,
         "load": request.load_name,
@@ -27,7 +28,7 @@ def summary(request: LoadRequest) -> dict[str, Any]:
         "technical_light": request.technical_light,
         "waits_for": request.waits_for_id,
         "pointer_before": request.pointer_before and request.pointer_before["label"],
-        "pointer_after": request.pointer_after and request.pointer_after["label"],
+        "pointer_after": moves_to and moves_to["label"],
         "started_at": request.started_at.isoformat(),
         "started_by": request.started_by,
         "seconds": round(request.duration.total_seconds(), 3),

@@ -72,6 +72,7 @@ def test_a_delta_is_refused_while_the_last_is_undecided_and_reads_a_red_ones_dat
     held = live.run("outbound")["request"]
     assert f"Request {held} of outbound is still held" in live.refused("run", "outbound")
     live.decide(held, "red")
+    assert live.show(held)["pointer_after"] is None
     live.decide(live.run("outbound")["request"], "green")
     assert summary(live) == {"EU": "10"}
 
