@@ -11,18 +11,24 @@ from etlcore.fields import Field
 from etlcore.fitting import as_text
 from etlcore.routines.replies import Question
 from etlcore.routines.results import fit_returned
+from etlcore.routines.scratch import Scratch
 from etlcore.routines.snapshots import snapshot_content
 from etlcore.stores.snapshot import StoreSnapshot
 
 
 def answer(
-    question: Question, table: pa.Table | None, flow: Flow, stores: Mapping[str, StoreSnapshot]
+    question: Question,
+    table: pa.Table | None,
+    flow: Flow,
+    stores: Mapping[str, StoreSnapshot],
+    scratch: Scratch,
 ) -> tuple[dict[str, Any], pa.Table | None]:
     if question.about == "flow":
         return {"flow": flow.content()}, None
     if question.about == "snapshots":
         read = [name for name in stores if name.casefold() in question.sql.casefold()]
-        return {"snapshots": {name: snapshot_content(stores[name]) for name in read}}, None
+        scratch.take_back()
+        return {"snapshots": {name: snapshot_content(stores[name], scratch) for name in read}}, None
     try:
         return {}, _rows(question, table, stores)
     except LoadlightError as error:

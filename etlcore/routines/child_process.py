@@ -1,5 +1,7 @@
 """The worker's end of one child: starting it, talking to it under its limits, and ending it."""
 
+import compileall
+import json
 import os
 import selectors
 import signal
@@ -10,15 +12,19 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import psutil
 import pyarrow as pa
 from pydantic import ValidationError
 
+from etlcore.routines.confinement import in_force
 from etlcore.routines.faults import Cause, RoutineFault
 from etlcore.routines.places import Place, innermost_place
 from etlcore.routines.replies import REPLY, Reply
+from etlcore.routines.scratch import Scratch
 from etlcore.routines.wire import WireError, receive_frame, send_frame
 
 MAX_PRINTED_BYTES = 64 * 1024
@@ -31,7 +37,14 @@ _SOCKET_BYTES = 4 * 2**20
 class ChildProcess:
     """Any RoutineFault from here means that the child is of no further use."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_network: bool = False) -> None:
+        _compile_child()
+        try:
+            self.scratch = Scratch(in_force().scratch)
+        except OSError as error:
+            text = f"Its folder could not be made: {error}. Check the free space of the home folder."
+            raise RoutineFault(Cause.PROCESS, text) from error
+        rules = in_force().rules(self.scratch.lent, self.scratch.temporary, has_network)
         self._socket, their_socket = socket.socketpair()
         their_lifeline, self._lifeline = os.pipe()
         self._output, their_output = os.pipe()
@@ -44,16 +57,16 @@ class ChildProcess:
         passed = (their_socket.detach(), their_lifeline, their_stack)
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "etlcore.routines.child", *map(str, passed)],
+                [sys.executable, "-P", "-m", "etlcore.routines.child", json.dumps(rules), *map(str, passed)],
                 stdin=subprocess.DEVNULL,
                 stdout=their_output,
                 stderr=their_output,
                 pass_fds=passed,
-                env=_environment(),
+                env=_environment() | {"TMPDIR": str(self.scratch.temporary)},
                 start_new_session=True,
             )
         except OSError as error:
-            self._close_descriptors()
+            self._release()
             raise RoutineFault(Cause.PROCESS, f"Its process could not be started: {error}.") from error
         finally:
             for descriptor in (*passed, their_output):
@@ -111,12 +124,13 @@ class ChildProcess:
     def close(self) -> None:
         self.kill()
         self._selector.close()
-        self._close_descriptors()
+        self._release()
 
-    def _close_descriptors(self) -> None:
+    def _release(self) -> None:
         self._socket.close()
         for descriptor in (self._lifeline, self._output, self._stack):
             os.close(descriptor)
+        self.scratch.close()
 
     def _limit(self, seconds: float, memory_mb: int) -> None:
         now = time.monotonic()
@@ -232,6 +246,12 @@ class ChildProcess:
 def garbled() -> RoutineFault:
     text = "Its process gave an answer that cannot be read. A routine must leave alone files it did not open."
     return RoutineFault(Cause.PROCESS, text)
+
+
+@cache
+def _compile_child() -> None:
+    """A confined child cannot save bytecode, and would compile these modules at every start."""
+    compileall.compile_dir(Path(__file__).parent / "child", quiet=2)
 
 
 def _environment() -> dict[str, str]:

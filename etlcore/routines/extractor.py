@@ -37,7 +37,7 @@ class Extractor(Session):
         stores: Mapping[str, StoreSnapshot],
         log: MessageLog,
     ) -> None:
-        process = RoutineProcess(load.routine_seconds, load.routine_memory_mb)
+        process = RoutineProcess(load.routine_seconds, load.routine_memory_mb, has_network=True)
         super().__init__(process, flow, info, stores, log)
         self._structure, self._load, self._update_mode = flow.structure(source), load, update_mode
         self._place, self._database = Place(("sources", source, "extractor")), database

@@ -43,7 +43,8 @@ class RunInfo:
 class RoutineProcess:
     """One child for a worker slot and a request. `seconds` and `memory_mb` may be changed at any time."""
 
-    def __init__(self, seconds: float = 120, memory_mb: int = 2048) -> None:
+    def __init__(self, seconds: float = 120, memory_mb: int = 2048, has_network: bool = False) -> None:
+        self._has_network = has_network
         self.seconds = seconds
         self.memory_mb = memory_mb
         self._child: ChildProcess | None = None
@@ -87,7 +88,7 @@ class RoutineProcess:
         if self._child and self._child.has_ended():
             self.close()
         if self._child is None:
-            self._child = ChildProcess()
+            self._child = ChildProcess(self._has_network)
         return self._child
 
     def _call(
@@ -157,7 +158,7 @@ class Session:
             reply, table = child.receive()
             match reply:
                 case Question():
-                    child.send(*answer(reply, table, self._flow, self._stores))
+                    child.send(*answer(reply, table, self._flow, self._stores, child.scratch))
                 case Sent():
                     self._record(reply, given)
                 case Result() | Fault():

@@ -1,5 +1,6 @@
 """A version of a store as JSON, so that an SQL routine's process can query its files."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from pydantic import TypeAdapter
 
 from etlcore.definitions.targets import Store
 from etlcore.fields import Structure
+from etlcore.routines.scratch import Scratch
 from etlcore.storage import Storage
 from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import ChangeLog, StoreState
@@ -14,9 +16,22 @@ from etlcore.stores.state import ChangeLog, StoreState
 _PARTS = TypeAdapter(tuple[Path, Store, Structure, StoreState, list[ChangeLog]])
 
 
-def snapshot_content(snapshot: StoreSnapshot) -> Any:
+class _LentStorage(Storage):
+    """Its files can only be read, so its root, where DuckDB spills, is elsewhere."""
+
+    def __init__(self, lent: Path) -> None:
+        super().__init__(lent)
+        self._lent, self.root = lent, Path(tempfile.gettempdir())
+
+    def location(self, path: str) -> str:
+        return str(self._lent / path)
+
+
+def snapshot_content(snapshot: StoreSnapshot, scratch: Scratch) -> Any:
+    """The child cannot open the storage, so it is lent the files of this version."""
+    paths = [path for listing in (snapshot.state, *snapshot.changes) for path in listing.paths()]
     parts = (
-        snapshot.storage.root.absolute(),
+        scratch.lend(snapshot.storage.root, paths),
         snapshot.store,
         snapshot.structure,
         snapshot.state,
@@ -27,4 +42,4 @@ def snapshot_content(snapshot: StoreSnapshot) -> Any:
 
 def snapshot_from(content: Any) -> StoreSnapshot:
     root, store, structure, state, changes = _PARTS.validate_python(content)
-    return StoreSnapshot(Storage(root), store, structure, state, changes)
+    return StoreSnapshot(_LentStorage(root), store, structure, state, changes)

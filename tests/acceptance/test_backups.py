@@ -19,7 +19,7 @@ def test_a_backup_taken_in_mid_load_restores_and_the_load_finishes(tmp_path, req
         return Installation(tmp_path / name, **urls)
 
     original, restored = new_home("original"), new_home("restored")
-    gate, archive = tmp_path / "gate", tmp_path / "backup.tar"
+    gate, archive = original.folder / "gate", tmp_path / "backup.tar"
     routine = orders.gated(gate, "ctx.request == 2 and ctx.datapakid == 2")
     original.apply(orders.flow(start_routine=routine, load={"package_size": 2}))
     with original.serving():

@@ -13,16 +13,16 @@ def sql(installation, statement):
         return database.execute(statement).fetchall()
 
 
-def test_a_run_survives_a_kill_and_only_a_server_fires_schedules(installation, tmp_path):
+def test_a_run_survives_a_kill_and_only_a_server_fires_schedules(installation):
     content = flow(installation, {"a": "a", "b": step("b", on_green="a")}, "abc", c={"schedule": "@yearly"})
-    content["transformations"]["to_a"]["start_routine"] = orders.gated(tmp_path / "gate")
+    content["transformations"]["to_a"]["start_routine"] = orders.gated(installation.folder / "gate")
     installation.apply(content)
     sql(installation, "UPDATE loadlight_modeling_version SET activated_at = datetime('now', '-2 years')")
     loaded = "SELECT load_name, state FROM loadlight_loads_loadrequest WHERE load_id NOTNULL ORDER BY 1"
     with installation.started("run", "nightly") as (process, _):
-        wait_until((tmp_path / "gate.reached").exists, "the first step")
+        wait_until((installation.folder / "gate.reached").exists, "the first step")
         process.kill()
-    (tmp_path / "gate").touch()
+    (installation.folder / "gate").touch()
     assert sql(installation, loaded) == [("a", "running")]
     with installation.serving():
         wait_until(lambda: sql(installation, loaded) == [(name, "published") for name in "abc"], "all three")

@@ -1,7 +1,8 @@
-"""Ties the process to its worker and sets its limits, and only then imports what routines need."""
+"""Ties the process to its worker and confines it, and only then imports what routines need."""
 
 import faulthandler
 import fcntl
+import json
 import os
 import resource
 import select
@@ -12,15 +13,19 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from etlcore.routines.child import landlock
+
 
 def main() -> None:
-    channel, lifeline, stack = descriptors = [int(argument) for argument in sys.argv[1:]]
+    channel, lifeline, stack = descriptors = [int(argument) for argument in sys.argv[2:]]
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     _die_with_worker(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError):  # Should memory run out before the worker notices, Linux ends this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")
+    # Threads that exist already would stay free, and importing pandas starts some.
+    landlock.confine(json.loads(sys.argv[1]), landlock.abi())
     faulthandler.enable(stack)
     signal.signal(signal.SIGUSR1, signal.SIG_DFL)
     faulthandler.register(signal.SIGUSR1, stack, chain=True)

@@ -1,0 +1,13 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from etlapp.loads import system, workers
+
+
+def system_page(request: HttpRequest) -> HttpResponse:
+    """A POST checks the isolation."""
+    if request.method == "POST":
+        system.start_check(request.user.get_username())
+        return redirect("monitor:system")
+    context = {"facts": system.facts(), "workers": workers.alive(), "errand": system.last_check()}
+    return render(request, "monitor/system.html", context)
