@@ -11,22 +11,11 @@ from pydantic import ValidationError
 from etlapp.loads import errands, source_checks
 from etlapp.loads.source_checks import MAX_RECORDS, CheckSettings
 from etlapp.modeling.forms.choices import offer
+from etlapp.modeling.forms.loads import OPTIONS
 from etlapp.modeling.views.drafts import existing
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 
-OPTIONS = {
-    "EQ": "equal to",
-    "NE": "not equal to",
-    "GT": "greater than",
-    "GE": "at least",
-    "LT": "less than",
-    "LE": "at most",
-    "BT": "between",
-    "NB": "not between",
-    "CP": "like the pattern",
-    "NP": "unlike the pattern",
-}
 _LINE_PARTS = ("field", "sign", "option", "low", "high")
 
 
