@@ -5,9 +5,7 @@ from typing import Any
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 from etlapp.loads.automation.terminal import is_chain, run_chain
-from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.rollback import UnconfirmedError
 from etlapp.loads.simulation import command as simulation
 from etlcore.errors import LoadlightError
 
@@ -34,17 +32,21 @@ class Command(LoadlightCommand):
             run_chain(options["load"], options)
         file = options["file"] and options["file"].absolute()
         name, user = options["load"], terminal.user_name()
-        if options["repeat"]:
-            request = _repeat(name, user, options)
-        elif options["no_data"]:
-            request = DeltaLoad(name).init_without_data(user, file)
+        if options["repeat"] or options["no_data"]:
+            request = _start_unusual_delta(name, user, file, options)
         else:
             request = lifecycle.start_request(name, user, file)
         terminal.exit_with_result(request, options["json"])
 
 
-def _repeat(name: str, user: str, options: dict[str, Any]) -> LoadRequest:
-    if options["file"]:
+def _start_unusual_delta(name: str, user: str, file: Path | None, options: dict[str, Any]) -> LoadRequest:
+    # These bring in the engine, whose import would triple the time that an ordinary run takes to start.
+    from etlapp.loads.deltas import DeltaLoad
+    from etlapp.loads.rollback import UnconfirmedError
+
+    if options["no_data"]:
+        return DeltaLoad(name).init_without_data(user, file)
+    if file:
         raise LoadlightError("A repeat reads what the last delta read. Leave out --file.")
     try:
         return DeltaLoad(name).repeat(user, None if options["yes"] else ())
