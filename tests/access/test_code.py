@@ -23,6 +23,8 @@ MEANING = "def meaning(value, ctx):\n    return value\n"
 CONVERT = "def convert(value, ctx):\n    return value\n"
 EXTRACT = "def extract(ctx):\n    yield {'id': 'a'}\n"
 FIELDS = {"id": "char(8)", "note": "char(8)"}
+ROUTINE_FORM = {"shown_type": "routine", "routine": RULE, "target_type": "char(8)", "on_miss": "empty"}
+FORMULA_FORM = ROUTINE_FORM | {"shown_type": "formula", "formula": "TOUPPER(id)"}
 FLOW = {
     "connections": {
         "erp": "postgresql://reader@127.0.0.1:1/erp",
@@ -134,13 +136,11 @@ def test_a_modeller_neither_activates_nor_discards_a_developers_draft(modeller, 
 
 def test_a_modeller_saves_and_activates_a_formula_beside_a_routine_but_saves_no_field_routine(modeller):
     url = "/transformations/coded/rule/?field=note"
-    assert_refused(
-        lambda: modeller.post(url, hidden(modeller.get(url)) | {"shown_type": "routine", "routine": RULE})
-    )
-    modeller.post(url, hidden(modeller.get(url)) | {"shown_type": "formula", "formula": "UPPER(id)"})
+    assert_refused(lambda: modeller.post(url, hidden(modeller.get(url)) | ROUTINE_FORM))
+    modeller.post(url, hidden(modeller.get(url)) | FORMULA_FORM)
     draft = find("transformations", "coded")
     modeller.post(f"/drafts/{draft.pk}/activate/", {"revision": draft.revision})
-    assert active_flow().transformations["coded"].rules["note"].formula == "UPPER(id)"
+    assert active_flow().transformations["coded"].rules["note"].formula == "TOUPPER(id)"
 
 
 def test_a_modeller_cannot_write_the_routine_of_a_meaning(modeller):
@@ -186,8 +186,6 @@ def test_a_routine_that_a_modeller_types_into_the_panel_is_not_run_on_the_sample
     modeller.post("/transformations/plain/sample/")
     columns = {"id": ["a"], "note": ["b"], "RECORDMODE": [""]}
     Errand.objects.update(result={"columns": columns}, ended_at="2026-01-01T00:00Z")
-    shown = modeller.post(
-        "/transformations/plain/sample/rule/?field=note", {"shown_type": "routine", "routine": RULE}
-    )
+    shown = modeller.post("/transformations/plain/sample/rule/?field=note", ROUTINE_FORM)
     assert "That would run the routine for note" in shown.text
     assert not Errand.objects.filter(kind="rule_values").exists()

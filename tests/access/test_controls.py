@@ -16,12 +16,13 @@ def as_seen_by(role, html):
         ('<a href="/monitor/1/delete/">Delete</a>', '<a data-needs="operator">Delete</a>'),
         ('<div hx-post="/loads/a/verify/" hx-trigger="load">', '<div data-needs="operator">'),
         (
-            '<form method="post"><input type="hidden"><button>Start</button></form><button>',
-            f'<form data-needs="operator" method="post"><input type="hidden"><button {OFF}>Start</button></form>'
+            '<form method="post"><input type="hidden"><button>Go</button></form><button>',
+            f'<form data-needs="operator" method="post"><input type="hidden"><button {OFF}>Go</button></form>'
             "<button>",
         ),
         (
-            '<button data-open-dialog="d"></button><input form="f"><dialog id="d"><form id="f" method="post">',
+            '<button data-open-dialog="d"></button><input form="f"><dialog id="d">'
+            '<form id="f" method="post">',
             f'<button {OFF} data-open-dialog="d"></button><input {OFF} form="f"><dialog id="d">'
             '<form data-needs="operator" id="f" method="post">',
         ),

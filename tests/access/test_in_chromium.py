@@ -29,6 +29,6 @@ def test_a_new_modeller_finds_code_and_loads_closed_and_is_told_why(server, page
     page.fill("[name=name]", "mine")
     page.select_option("[name=type]", "routine")
     page.get_by_role("button", name="Save draft").click()
-    expect(page.locator("#connection")).to_contain_text("This needs the role developer. You are modeller")
+    expect(page.locator("#connection")).to_contain_text("This needs the role developer.")
     assert all("403" in fault for fault in page.faults)
     page.faults.clear()

@@ -8,7 +8,6 @@ from etlapp.access.rights import RIGHTS
 from monitor.api.urls import api
 from monitor.models import Token
 from tests.access.expected import EXPECTED
-from tests.monitor.pages import words
 
 ROLES = ["viewer", "operator", "modeller", "developer", "administrator"]
 
@@ -77,7 +76,7 @@ def test_only_a_developer_copies_renames_and_deletes_connections_and_libraries(c
 def test_a_refusal_names_the_role_on_a_page_for_htmx_and_in_the_api(client_of):
     viewer = client_of("viewer")
     sentence = "This needs the role operator. You are viewer; an administrator can change that."
-    assert sentence in words(viewer.post("/monitor/1/cancel/"))
+    assert sentence in viewer.post("/monitor/1/cancel/").text
     assert viewer.post("/monitor/1/cancel/", headers={"HX-Request": "true"}).text == sentence
     bearer = {"Authorization": f"Bearer {Token.issue(viewer.user, 'Cron')}"}
     assert Client().post("/api/v1/requests", headers=bearer).json() == {"detail": sentence}

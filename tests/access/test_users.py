@@ -91,7 +91,7 @@ def locked(db):
     olga = user_with("olga", "viewer", password=PASSWORD)
     tries = [log_in("olga", "wrong", REMOTE_ADDR=f"127.0.0.{n}").status_code for n in range(1, 6)]
     assert tries == [200, 200, 200, 200, 429]
-    assert "locked for 15 minutes" in words(log_in("olga", PASSWORD))
+    assert "locked for 15 minutes" in log_in("olga", PASSWORD).text
     return olga
 
 
@@ -110,6 +110,7 @@ def test_an_administrator_lifts_a_lock(locked, admin):
     assert log_in("olga", PASSWORD).status_code == 302
 
 
+@pytest.mark.django_db(transaction=True)
 def test_commands_unlock_set_passwords_and_give_roles(locked, tmp_path, monkeypatch):
     shell = InProcess(tmp_path)
     assert 'There is no user "olag"' in shell.refused("unlock", "olag")

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.modeling.flowfiles.applying import apply_file
 from etlapp.modeling.kinds import describe
@@ -14,7 +15,7 @@ class Command(LoadlightCommand):
         parser.add_argument("file", metavar="FLOW.yaml", type=Path)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        applied = apply_file(options["file"], "command line")
+        applied = apply_file(options["file"], shell_user())
         for warning in applied.warnings:
             self.stderr.write(warning, style_func=self.style.WARNING)
         changed, unchanged = applied.activation.changed, applied.activation.unchanged
