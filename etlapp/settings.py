@@ -136,6 +136,7 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
 
 REDIS_URL = env.str("REDIS_URL", "")
 LEASE_SECONDS = max(3, env.int("LOADLIGHT_LEASE_SECONDS", 30))
+MAX_UPLOAD_MB = max(1, env.int("LOADLIGHT_MAX_UPLOAD_MB", 1024))
 WEB_HOST = env.str("LOADLIGHT_HOST", "127.0.0.1")
 WEB_PORT = env.int("LOADLIGHT_PORT", 8000)
 

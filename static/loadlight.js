@@ -47,3 +47,15 @@ document.addEventListener("htmx:beforeOnLoad", () => reportConnection(""));
 
 // The server writes times, and reads dates in filters, in the browser's zone.
 document.cookie = `timezone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; samesite=lax; max-age=31536000`;
+
+// The server cuts off a larger upload, which a browser shows only as a broken connection.
+document.addEventListener("change", (event) => {
+  const input = event.target;
+  if (input.type !== "file") return;
+  const limit = Number(document.body.dataset.maxUploadMb);
+  const isTooLarge = input.files[0]?.size > limit * 2 ** 20;
+  input.setCustomValidity(isTooLarge ? `An upload has at most ${limit} MB. Pack the file with gzip, or load it from a folder.` : "");
+  if (!isTooLarge) return;
+  event.stopPropagation();
+  input.reportValidity();
+}, true);

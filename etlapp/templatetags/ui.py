@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.urls import reverse
 from django.utils.html import format_html
 from lucide.templatetags.lucide import lucide
@@ -66,6 +67,11 @@ def status(tone: str, word: str = "", plain: bool = False) -> str:
 @register.simple_tag
 def status_icon(tone: str) -> str:
     return icon(STATUS_ICONS[tone])
+
+
+@register.simple_tag
+def max_upload_mb() -> int:
+    return settings.MAX_UPLOAD_MB
 
 
 @register.filter

@@ -1,6 +1,7 @@
 """One file of a source while it is read: its bytes, its faults and its messages."""
 
 import gzip
+import os
 import stat
 import tempfile
 import zlib
@@ -18,6 +19,9 @@ from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.sources import causes
 
 MEGABYTE = 1024 * 1024
+# Real exports shrink to a tenth or a fiftieth. A file of one repeated line shrinks to a thousandth.
+MAX_GZIP_RATIO = 300
+ALWAYS_UNPACKED_BYTES = 256 * MEGABYTE
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
@@ -68,7 +72,7 @@ class SourceFile:
         """The file's bytes, unpacked if they are gzipped."""
         with self._naming_faults(), self.path.open("rb") as stream:
             if stream.peek(2).startswith(_GZIP_SIGNATURE):
-                with gzip.GzipFile(fileobj=stream) as unpacked:
+                with _Unpacking(self, stream) as unpacked:
                     yield cast(IO[bytes], unpacked)
             else:
                 yield stream
@@ -106,6 +110,20 @@ class SourceFile:
             text = f"The file cannot be read: {error.strerror or error}."
             remedy = f"See that the workers can read {printable(str(self.path))}."
             raise self.error(causes.UNREADABLE_FILE, f"{text} {remedy}") from error
+
+
+class _Unpacking(gzip.GzipFile):
+    def __init__(self, file: SourceFile, packed: IO[bytes]) -> None:
+        super().__init__(fileobj=packed)
+        self._file = file
+        self._limit = max(ALWAYS_UNPACKED_BYTES, MAX_GZIP_RATIO * os.fstat(packed.fileno()).st_size)
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if self.tell() > self._limit:
+            text = f"The file unpacks to more than the limit of {MAX_GZIP_RATIO} times its size."
+            raise self._file.error(causes.PAST_LIMIT, f"{text} If it is sound, load it unpacked.")
+        return data
 
 
 def printable(name: str) -> str:

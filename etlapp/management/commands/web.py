@@ -13,6 +13,8 @@ from etlapp.first_user import create_first_user
 from etlapp.listening import add_port_argument, listen
 from etlapp.loads.supervisor import end_with_supervisor
 
+_FORM_BYTES = 64 * 1024  # What a form sends beside its file.
+
 
 class Command(LoadlightCommand):
     help = "Serves the pages alone, for an installation whose workers and sweeper run by themselves."
@@ -33,5 +35,11 @@ class Command(LoadlightCommand):
         with suppress(KeyboardInterrupt):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             waitress.serve(
-                get_wsgi_application(), sockets=[listener], threads=8, ident="Loadlight", url_scheme=scheme
+                get_wsgi_application(),
+                sockets=[listener],
+                threads=8,
+                ident="Loadlight",
+                url_scheme=scheme,
+                # Waitress stores a whole body before Django sees it, so only Waitress can refuse in time.
+                max_request_body_size=settings.MAX_UPLOAD_MB * 2**20 + _FORM_BYTES,
             )

@@ -13,6 +13,7 @@ from etlcore.fitting import as_text, fit
 from etlcore.sources import causes
 from etlcore.sources.file import MEGABYTE, Rows, SourceFile
 from etlcore.sources.formats import headers
+from etlcore.sources.formats.text import MAX_ROW_BYTES
 
 MAX_UNPACKED_BYTES = 16_384 * MEGABYTE
 _BATCH_CELLS = 250_000
@@ -45,6 +46,7 @@ def _read(file: SourceFile, parquet: pq.ParquetFile) -> Iterator[Rows]:
     names = [header[position] for position in headers.named_positions(file, header, None)]
     file.say(causes.LAYOUT, "Parquet.")
     line, size = 1, max(100, _BATCH_CELLS // len(names))
+    _check_stated_sizes(file, parquet.metadata)
     for batch in parquet.iter_batches(size, columns=sorted(set(names)), use_threads=False):
         count = batch.num_rows
         pairs = [(field, batch.column(name)) for field, name in zip(file.structure, names, strict=True)]
@@ -57,6 +59,19 @@ def _read(file: SourceFile, parquet: pq.ParquetFile) -> Iterator[Rows]:
         table = pa.table([*texts, counting(count, line), pa.nulls(count)], schema=file.schema)
         yield Rows(table, true_numbers, has_points=True)
         line += count
+
+
+def _check_stated_sizes(file: SourceFile, metadata: pq.FileMetaData) -> None:
+    """Refuses huge rows before they are unpacked, where the footer gives them away."""
+    # Not by column: Arrow aborts the process when it is asked about a column with damaged statistics.
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        if group.total_byte_size > MAX_ROW_BYTES * (group.num_rows + 1):
+            raise _too_long(file, "A row")
+
+
+def _too_long(file: SourceFile, what: str) -> Exception:
+    text = f"{what} is longer than the limit of {MAX_ROW_BYTES // MEGABYTE} MB. Export shorter values."
+    return file.error(causes.PAST_LIMIT, text)
 
 
 def _is_plain(data_type: pa.DataType) -> bool:
@@ -77,6 +92,8 @@ def _text(file: SourceFile, field: Field, column: pa.Array) -> pa.Array:
             text.validate(full=True)
         except pa.ArrowInvalid:
             raise _wrong_kind(file, field, "bytes that are not text") from None
+        if (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_ROW_BYTES:
+            raise _too_long(file, f"A cell of {field.name}")
         return text
     fitted = fit(column, field.type)
     if not fitted.failures:

@@ -27,7 +27,7 @@ from etlcore.sources.formats.workbook_parts import MAX_UNPACKED_BYTES, CellError
 
 _BATCH_CELLS = 200_000
 _TEXT = FieldType("text")
-_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, RuntimeError)
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, LookupError, RuntimeError)
 
 
 @dataclass(frozen=True)
