@@ -69,7 +69,7 @@ def _listeners() -> Iterator[Attempts]:
         tempfile.TemporaryDirectory() as folder,
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(type=socket.SOCK_DGRAM) as udp,
-        socket.create_server(f"{folder}/s", family=socket.AF_UNIX) as unix,  # type: ignore[arg-type]
+        socket.create_server(f"{folder}/s", family=socket.AF_UNIX) as unix,
     ):
         udp.bind(("127.0.0.1", 0))
         yield {
