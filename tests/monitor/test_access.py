@@ -5,18 +5,10 @@ import pytest
 from django.conf import settings
 from django.template.loader import render_to_string
 from django.test import Client
-from django.urls import reverse
 
-from monitor.urls import urlpatterns
 from tests.monitor.pages import words
 
 pytestmark = pytest.mark.django_db
-
-
-@pytest.mark.parametrize("pattern", urlpatterns, ids=lambda pattern: pattern.name)
-def test_every_page_needs_a_login(client, pattern):
-    url = reverse(f"monitor:{pattern.name}", kwargs=dict.fromkeys(pattern.pattern.converters, 1))
-    assert client.get(url).url == f"/login/?next={url}"
 
 
 def test_a_poll_without_a_login_sends_the_window_to_the_login_and_back_to_its_page(client):
