@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from etlapp.loads.models import DataPackage, LoadMessage
+from etlapp.modeling.views.problems import place_of
 from etlcore.fields import FILE
 from etlcore.fitting import as_text
 from monitor.staged import field_names, read_staged
@@ -21,6 +22,7 @@ class StagedRecord:
 class CodeExcerpt:
     place: list[str]
     lines: list[tuple[int, str]]
+    editor_url: str
 
 
 def staged_record(package: DataPackage, record: int) -> StagedRecord | None:
@@ -41,7 +43,8 @@ def code_excerpt(message: LoadMessage) -> CodeExcerpt | None:
         return None
     lines = list(enumerate(code.rstrip().split("\n"), 1))
     middle = message.code_line or 1
-    return CodeExcerpt(place, lines[max(0, middle - 1 - LINES_AROUND) : middle + LINES_AROUND])
+    around = lines[max(0, middle - 1 - LINES_AROUND) : middle + LINES_AROUND]
+    return CodeExcerpt(place, around, place_of(tuple(place), message.code_line)[1])
 
 
 def _follow(content: Any, path: str) -> tuple[list[str], Any]:

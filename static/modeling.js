@@ -95,3 +95,9 @@ document.addEventListener("input", ({ target }) => {
     group.open = Boolean(wanted);
   }
 });
+
+// The list of transformations links to the question that comes before an expert routine.
+if (location.hash === "#expert") {
+  history.replaceState(null, "", location.pathname + location.search);
+  document.querySelector('[data-open-dialog="expert"]')?.click();
+}
