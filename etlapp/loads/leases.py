@@ -85,8 +85,7 @@ def renewing(held: QuerySet[Any], on_loss: Callable[[], None]) -> Iterator[None]
 def _keep(held: QuerySet[Any], on_loss: Callable[[], None], is_over: threading.Event) -> None:
     while not is_over.wait(RENEWAL_SECONDS):
         try:
-            with exclusive():
-                is_held = held.update(lease_until=timezone.now() + LEASE)
+            is_held = _renew(held)
         except DatabaseError as error:
             logger.warning("A lease was not renewed: %s", error)
             connection.close()
@@ -95,6 +94,14 @@ def _keep(held: QuerySet[Any], on_loss: Callable[[], None], is_over: threading.E
             on_loss()
             break
     connection.close()
+
+
+def _renew(held: QuerySet[Any]) -> bool:
+    """Looks often, so that a cancellation soon takes effect, and writes seldom, as that takes the lock."""
+    if held.filter(lease_until__gt=timezone.now() + LEASE * 0.8).exists():
+        return True
+    with exclusive():
+        return bool(held.update(lease_until=timezone.now() + LEASE))
 
 
 def claim(job_id: int) -> Lease | None:

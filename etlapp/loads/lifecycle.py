@@ -25,6 +25,7 @@ from etlapp.loads.models import (
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.plans import pin_plan, with_current_connections
 from etlapp.modeling import catalog
+from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageKind
 
@@ -47,6 +48,7 @@ def find_request(number: int) -> LoadRequest:
 
 
 def start_request(load_name: str, user: str, file: Path | None = None) -> LoadRequest:
+    Flow.model_rebuild()  # A process does this once, and it takes too long to hold the lock for.
     with exclusive():
         load = catalog.find("loads", load_name)
         return submit(

@@ -49,8 +49,9 @@ def sweep() -> None:
     errands.sweep(resend_before=timezone.now() - RESEND_AFTER)
     if not Job.objects.exists():
         return
+    # Taken before the lock: a lease has not run out while its renewal stands in the same queue.
+    now = timezone.now()
     with exclusive():
-        now = timezone.now()
         for job in Job.objects.filter(lease_until__isnull=False):
             if (job.lease_until and job.lease_until < now) or workers.has_ended(job.host, job.pid):
                 _count_crash(job)

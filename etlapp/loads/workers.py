@@ -7,6 +7,7 @@ from datetime import timedelta
 import psutil
 from django.utils import timezone
 
+from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Worker
 
 HEARTBEAT_SECONDS = 3
@@ -15,7 +16,8 @@ SILENCE = timedelta(seconds=5 * HEARTBEAT_SECONDS)
 
 def report_in(slots: int) -> None:
     news = {"slots": slots, "seen_at": timezone.now()}
-    Worker.objects.update_or_create(host=socket.gethostname(), pid=os.getpid(), defaults=news)
+    with exclusive():
+        Worker.objects.update_or_create(host=socket.gethostname(), pid=os.getpid(), defaults=news)
 
 
 def alive() -> list[Worker]:
@@ -36,4 +38,5 @@ def has_ended(host: str, pid: int | None) -> bool:
 def forget_silent() -> None:
     silent = Worker.objects.filter(seen_at__lte=timezone.now() - SILENCE)
     if silent.exists():
-        silent.delete()
+        with exclusive():
+            silent.delete()

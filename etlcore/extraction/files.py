@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from etlcore.extraction.order import Order, Scope
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
-from etlcore.sources.reading import matching_files, read_source
+from etlcore.sources.files import matching_files, read_source
 
 UNREADABLE = MessageKind("E", "DELTA", 1)
 CHANGED_MEANWHILE = MessageKind("E", "DELTA", 2)

@@ -33,9 +33,13 @@ def matching_files(source: FileSource) -> list[Path]:
     return sorted({path for path in found if not path.is_dir() and not path.name.startswith("~$")})
 
 
-def read_files(
-    source: FileSource, structure: Structure, log: MessageLog, paths: Sequence[Path] | None
+def read_source(
+    source: FileSource, structure: Structure, log: MessageLog, paths: Sequence[Path] | None = None
 ) -> Iterator[pa.Table]:
+    """Streams the source's fields as they are written, with LINE, FILE, NOTATION and DEFECT.
+
+    `paths` take the place of the source's own. A fault of the source as a whole raises MessageError.
+    """
     if paths is None:
         paths = matching_files(source) or _unmatched(source.path)
     for path in paths:

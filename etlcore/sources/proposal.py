@@ -15,7 +15,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT
 from etlcore.messages import MessageError, MessageLog
 from etlcore.sources import causes
-from etlcore.sources.files import read_files
+from etlcore.sources.files import read_source
 from etlcore.sources.notation.dates import DAY_FIRST
 from etlcore.sources.preview import preview
 
@@ -84,7 +84,7 @@ def _is_unique(rows: pa.Table, key: list[str]) -> bool:
 def _open_settings(source: FileSource, path: Path, rows: int) -> dict[str, str]:
     structure = Flow(sources={"": source}).structure("")
     try:
-        with closing(table for table in read_files(source, structure, MessageLog(), [path])) as tables:
+        with closing(table for table in read_source(source, structure, MessageLog(), [path])) as tables:
             for table in tables:
                 if (rows := rows - table.num_rows) <= 0:
                     break

@@ -12,7 +12,7 @@ from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
-from etlcore.sources.reading import matching_files
+from etlcore.sources.files import matching_files
 from monitor import uploads
 from monitor.overview import last_requests, listed
 from monitor.views.live import live_page

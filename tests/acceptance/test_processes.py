@@ -3,7 +3,7 @@
 import json
 import signal
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -92,3 +92,12 @@ def test_serve_finishes_a_request_after_kill_9_in_mid_load(installation, victims
     with installation.serving():
         assert installation.wait_for(2)["records"]["read"] == 3000
     assert ledger.figures(installation) == expected["after_initial"]
+
+
+def test_many_runs_at_once_all_turn_green_on_sqlite(installation):
+    installation.apply(orders.flow(load={"package_size": 1}))
+    with installation.serving(), ExitStack() as stack:
+        files = [installation.write(f"{n}.csv", orders.csv((n, 10, 1), (-n, 10, 1))) for n in range(1, 9)]
+        runs = [stack.enter_context(installation.started("run", "load_orders", "--file", f)) for f in files]
+        assert [process.wait() for process, _ in runs] == [0] * 8
+    assert installation.query("SELECT count(*) FROM orders") == [("16",)]

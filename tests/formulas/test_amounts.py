@@ -11,7 +11,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION
 from etlcore.messages import MessageLog
 from etlcore.reference.tables import REFERENCE_FLOW, shipped_rows
-from etlcore.sources.reading import read_source
+from etlcore.sources.files import read_source
 from etlcore.transform.package import PackageRunner
 from tests.formulas.bench import LOSES_DIGITS, NO_RATE, NO_UNIT_FACTOR, TODAY, Bench, results
 

@@ -9,8 +9,8 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, LINE, RECORD
 from etlcore.messages import MessageLog
 from etlcore.sources.conversion import convert_staged
+from etlcore.sources.files import read_source
 from etlcore.sources.formats import text
-from etlcore.sources.reading import read_source
 
 
 @dataclass

@@ -9,8 +9,8 @@ import pytest
 from etlcore.messages import MessageError, MessageLog
 from etlcore.sources.checks import check_source
 from etlcore.sources.conversion import convert_staged
+from etlcore.sources.files import read_source
 from etlcore.sources.formats import text
-from etlcore.sources.reading import read_source
 from tests.sources.loading import flow_with, load, read
 
 FIELDS = {"a": "int", "b": "text"}

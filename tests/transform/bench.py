@@ -17,7 +17,7 @@ from etlcore.fields import POSITION
 from etlcore.messages import MessageLog
 from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.routines.process import RoutineProcess
-from etlcore.sources.reading import read_source
+from etlcore.sources.files import read_source
 from etlcore.transform.package import PackageRunner
 
 SHARED_PROCESS = RoutineProcess()  # Starting one takes longer than most tests. conftest.py closes it.

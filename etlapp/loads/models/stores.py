@@ -11,7 +11,7 @@ class StoreVersion(models.Model):
     """
 
     store = models.ForeignKey(Definition, models.PROTECT, related_name="store_versions", db_index=False)
-    state = models.JSONField()  # A StoreState.
+    state = models.JSONField(null=True)  # A StoreState. None once it is past the retention.
     changes = models.JSONField(null=True)  # This activation's part of the change log.
     new = models.BigIntegerField(default=0)
     changed = models.BigIntegerField(default=0)

@@ -23,7 +23,7 @@ from etlcore.extraction.readers import reader_for
 from etlcore.messages import MessageLog
 from etlcore.settlement.effect import effect_of
 from etlcore.simulation.samples import as_staged_text
-from etlcore.sources.reading import matching_files
+from etlcore.sources.files import matching_files
 
 
 @dataclass
