@@ -1,4 +1,3 @@
-
 import pytest
 
 from etlapp.loads import lifecycle

@@ -22,7 +22,7 @@ def django_db_modify_db_settings():
 
 @pytest.fixture(scope="session")
 def _set_up():
-    """Sets up an emptied database. From the second time on it copies the first time's rows, which is quick."""
+    """Sets up an emptied database. Later calls copy the rows of the first, which is quick."""
     rows = []
 
     def set_up():
