@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow
 from etlcore.checks.rules import every_rule
@@ -47,11 +48,15 @@ def _named(flow: Flow, reference: Reference) -> Iterator[Reference]:
         case "connections":
             return
         case _:
-            yield Reference("connections", getattr(spec, "connection", ""))
-            yield from code_needs(getattr(spec, "extractor", ""), flow)
-            for field in spec.fields.values():
-                yield Reference("infoobjects", field.infoobject)
-                yield from _named_by_traits(flow, field)
+            yield from _named_by_structure(flow, spec)
+
+
+def _named_by_structure(flow: Flow, spec: Any) -> Iterator[Reference]:
+    yield Reference("connections", getattr(spec, "connection", ""))
+    yield from code_needs(getattr(spec, "extractor", ""), flow)
+    for field in spec.fields.values():
+        yield Reference("infoobjects", field.infoobject)
+        yield from _named_by_traits(flow, field)
 
 
 def _named_by_traits(flow: Flow, traits: FieldTraits) -> Iterator[Reference]:
