@@ -22,7 +22,7 @@ def moves_in_force(load: Definition | None, route: str) -> QuerySet[PointerMove]
 
 
 def history(request: LoadRequest) -> list[dict[str, Any]]:
-    return list(_moves(request).values_list("value", flat=True))
+    return [value for value in _moves(request).values_list("value", flat=True) if value]
 
 
 def current(request: LoadRequest) -> dict[str, Any] | None:

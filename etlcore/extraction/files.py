@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from etlcore.definitions.sources import FileSource
 from etlcore.extraction.order import Order, Scope
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.sources.files import matching_files, read_source
@@ -30,7 +31,9 @@ class _File:
 class FileReader:
     def __init__(self, order: Order) -> None:
         self._order = order
-        self._source = order.flow.sources[order.source]
+        source = order.flow.sources[order.source]
+        assert isinstance(source, FileSource)
+        self._source = source
 
     def scope(self, log: MessageLog) -> Scope:
         if self._order.update_mode == "full":

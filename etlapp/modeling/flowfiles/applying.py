@@ -119,7 +119,7 @@ def _with_absolute_paths(flow: Flow, folder: Path) -> Flow:
     sources = {
         name: source.model_copy(update={"path": os.path.normpath(base / os.path.expanduser(source.path))})  # noqa: PTH111
         for name, source in flow.sources.items()
-        if getattr(source, "path", "")
+        if source.type == "file" and source.path
     }
     connections = {
         name: connection.model_copy(update={"url": relative_to(connection.url, folder.resolve())})
