@@ -86,7 +86,7 @@ def _movements(before: StoreSnapshot, after: StoreSnapshot) -> list[Movement]:
     earlier, later = _totals(before), _totals(after)
     movements = []
     for total in browse(after, changes=True, limit=0).totals:
-        place, zero = (total.field, total.unit), abs(total.value * 0)
+        place, zero = (total.field, total.unit), total.value - total.value  # type: ignore[operator]
         change = _written(total.value, "+") if total.value else _written(zero)
         ends = _written(earlier.get(place, zero)), _written(later.get(place, zero))
         movements.append(Movement(*place, ends[0], change, ends[1], moves=bool(total.value)))
