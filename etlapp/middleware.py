@@ -5,7 +5,7 @@ from zoneinfo import available_timezones
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -22,6 +22,17 @@ class LoginMiddleware(LoginRequiredMiddleware):
             return super().handle_no_permission(request, view_func)
         login = redirect_to_login(request.htmx.current_url_abs_path or "/")
         return HttpResponseClientRedirect(login.url)
+
+
+def no_null_in_path(get_response: Handler) -> Handler:
+    """No name holds a null character, and PostgreSQL refuses even to look for one."""
+
+    def checked(request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path:
+            raise Http404
+        return get_response(request)
+
+    return checked
 
 
 def browser_timezone(get_response: Handler) -> Handler:

@@ -57,6 +57,7 @@ MIDDLEWARE = [
     "etlapp.middleware.browser_timezone",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "etlapp.middleware.no_null_in_path",
     "etlapp.access.middleware.RightsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
