@@ -9,6 +9,9 @@ x-loadlight: &loadlight
     DATABASE_URL: "postgresql://postgres:${POSTGRES_PASSWORD:?Set it in .env}@postgres/loadlight"
     REDIS_URL: "redis://:${REDIS_PASSWORD:?Set it in .env}@redis/0"
     LOADLIGHT_URL: "${LOADLIGHT_URL:-http://localhost:8000}"
+    LOADLIGHT_ALLOWED_FOLDERS: "${LOADLIGHT_ALLOWED_FOLDERS:-}"
+    LOADLIGHT_LEASE_SECONDS: "${LOADLIGHT_LEASE_SECONDS:-30}"
+    LOADLIGHT_MAX_UPLOAD_MB: "${LOADLIGHT_MAX_UPLOAD_MB:-1024}"
   volumes: ["data:/data"]
   depends_on:
     postgres: {condition: service_healthy}
@@ -43,6 +46,8 @@ services:
     image: postgres:15
     user: postgres
     restart: unless-stopped
+    # A busy slot holds two connections, so the default of 100 would do for only four large workers.
+    command: [postgres, -c, max_connections=400]
     environment:
       POSTGRES_DB: loadlight
       POSTGRES_PASSWORD: "${POSTGRES_PASSWORD:?Set it in .env}"

@@ -43,6 +43,18 @@ def test_there_is_no_default_password(missing):
     assert missing in done.stderr
 
 
+def test_settings_reach_every_process_of_loadlight():
+    chosen = {
+        "LOADLIGHT_ALLOWED_FOLDERS": "/in:/out",
+        "LOADLIGHT_LEASE_SECONDS": "90",
+        "LOADLIGHT_MAX_UPLOAD_MB": "50",
+        "LOADLIGHT_URL": "https://loadlight.example",
+    }
+    services = yaml.safe_load(config(**PASSWORDS, **chosen).stdout)["services"]
+    for name in OWN_SERVICES:
+        assert chosen.items() <= services[name]["environment"].items()
+
+
 def test_only_the_web_port_is_published_and_nothing_runs_as_root(services):
     assert [name for name, service in services.items() if "ports" in service] == ["web"]
     assert all("healthcheck" in service for service in services.values())
