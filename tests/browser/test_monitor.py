@@ -155,6 +155,7 @@ def test_a_request_is_cancelled_and_restarted(page, server):
 
 
 def test_the_list_gains_requests_while_someone_types_and_an_expired_login_leads_to_the_login(page, server):
+    page.goto("/monitor/")
     expect(page.locator("#workers")).to_have_text("1 worker alive")
     page.get_by_label("Message").fill("Division 99")
     number = server.run("load_orders", orders("d,99,1.00,EUR"))["request"]
