@@ -40,6 +40,7 @@ def run_job(job_id: int) -> None:
                 _work_or_fail(lease)
         except LeaseLostError:
             logger.info("Gave up %s.", lease.job)
+            faultpoints.reached("after_giving_up")
 
 
 @app.task(name=errands.ERRAND_TASK)

@@ -36,6 +36,6 @@ def test_each_fault_ends_as_the_undisturbed_run_does(installation):
 
 
 def test_without_the_attempt_check_a_worker_that_wakes_late_spoils_the_result():
-    done = drill("embedded", "--only", "freeze", "--no-attempt-check")
-    assert done.stdout.splitlines()[0].split() == ["freeze", "differs"], done.stdout + done.stderr
-    assert done.returncode == 1
+    # Rarely a worker is frozen with the lock in hand. Nobody can take its job then, so there is a second try.
+    runs = (drill("embedded", "--only", "freeze", "--no-attempt-check") for _ in range(2))
+    assert any(done.returncode == 1 and "1 differs" in done.stdout for done in runs)

@@ -45,13 +45,12 @@ def freeze_past_the_lease(site):
     yield
     frozen = site.reached(point)
     # Frozen with another thread inside a transaction, it holds everyone up until it wakes.
-    latest = threading.Timer(3 * LEASE.total_seconds(), os.kill, [frozen, signal.SIGCONT])
+    latest = threading.Timer(8 * LEASE.total_seconds(), os.kill, [frozen, signal.SIGCONT])
     latest.start()
-    patiently(lambda: not Job.objects.filter(kind=Job.Kind.PACKAGE, pid=frozen).exists())
-    patiently(lambda: not Job.objects.filter(kind=Job.Kind.PACKAGE, attempt__gt=0).exists())
-    latest.cancel()
-    os.kill(frozen, signal.SIGCONT)
-    time.sleep(1)  # A commit that is refused leaves no trace to wait for.
+    patiently(lambda: not Job.objects.filter(kind__in=[Job.Kind.EXTRACT, Job.Kind.PACKAGE]).exists())
+    if not latest.finished.is_set():
+        latest.cancel()
+        site.wake(frozen, until=["after_giving_up", "after_package_commit"])
     yield
 
 

@@ -50,6 +50,15 @@ class Site:
         self.has_struck = True
         return pid
 
+    def wake(self, pid, until):
+        """Lets a frozen process go on, and waits until it has passed one of these points."""
+        for name in until:
+            self.arm(name, "SIGCONT")
+        os.kill(pid, signal.SIGCONT)
+        wait_until(lambda: list(self.points.glob(f"reached.{pid}.*")), "the woken worker")
+        for mark in self.points.iterdir():
+            mark.unlink()
+
     @contextmanager
     def busy(self, count):
         """Gives a call that waits until so many workers hang in a job. They go on when the block ends."""
