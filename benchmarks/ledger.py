@@ -57,7 +57,7 @@ def _run_loadlight(data: Path) -> Run:
     """From `loadlight run` to published data, with `serve` running."""
     with tempfile.TemporaryDirectory() as folder:
         loadlight, seconds = Installation(Path(folder)), {}
-        with loadlight.serving() as serve, _peak_memory(serve.pid) as peak:
+        with loadlight.serving() as serve, peak_memory(serve.pid) as peak:
             loadlight.apply(ledger.FLOW)
             loadlight.run("load_cost_centers", data / "cost_centers.csv")
             for load in LOADS:
@@ -71,7 +71,7 @@ def _run_loadlight(data: Path) -> Run:
 def _run_peer(python: str, peer: str, data: Path) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         command = [python, "-m", "benchmarks.peers", peer, str(data), folder]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process, _peak_memory(process.pid) as peak:
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process, peak_memory(process.pid) as peak:
             results = json.loads(process.communicate()[0])
     for load in LOADS:
         _check(peer, data, load, results[load]["figures"])
@@ -84,7 +84,7 @@ def _check(name: str, data: Path, load: str, figures: object) -> None:
 
 
 @contextmanager
-def _peak_memory(pid: int) -> Iterator[list[int]]:
+def peak_memory(pid: int) -> Iterator[list[int]]:
     """The resident memory of a process and all its descendants, summed."""
     peak, is_over, root = [0], threading.Event(), psutil.Process(pid)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from benchmarks.peers.with_pandas import KEY, TEXT, regions_of, transformed
 
-os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
+os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR"}
 
 
 def load(items: Path, centers: Path, folder: Path) -> None:
