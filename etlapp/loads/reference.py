@@ -3,13 +3,13 @@
 from uuid import uuid4
 
 import pyarrow as pa
-from etlcore.reference.tables import REFERENCE_FLOW, shipped_rows
 
 from etlapp.loads import warehouse
 from etlapp.loads.locking import exclusive
 from etlapp.modeling.activation import activate_flow
 from etlcore.columns import counting
 from etlcore.fields import POSITION, RECORD, RECORDMODE
+from etlcore.reference.tables import REFERENCE_FLOW, shipped_rows
 from etlcore.stores.activation import activate
 from etlcore.stores.results import write_result
 from etlcore.stores.state import Delivery
