@@ -1,4 +1,4 @@
-"""Two things at once. CI runs these on PostgreSQL too."""
+"""Two things at once."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
