@@ -1,13 +1,14 @@
 """The data flow as a graph: loads between their sources and targets."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from django.utils import timezone
 
 from etlapp.graphs import Edge, Node
 from etlapp.loads.models import LoadRequest
+from etlapp.modeling.catalog import reachable
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.views.links import page_of
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
@@ -31,8 +32,11 @@ class DataFlow:
 
     def through(self, keys: Collection[str]) -> "DataFlow":
         """These nodes, all that feeds them and all that they feed."""
-        pairs = [(edge.source, edge.target) for edge in self.edges]
-        kept = _reached(keys, pairs) | _reached(keys, ((target, source) for source, target in pairs))
+        before, after = defaultdict(list), defaultdict(list)
+        for edge in self.edges:
+            before[edge.target].append(edge.source)
+            after[edge.source].append(edge.target)
+        kept = reachable(keys, before) | reachable(keys, after)
         return DataFlow(
             [node for node in self.nodes if node.key in kept],
             [edge for edge in self.edges if {edge.source, edge.target} <= kept],
@@ -84,13 +88,3 @@ def _kind_of(flow: Flow, reference: Reference) -> str:
 
 def _around(node: Node, source: str, target: str, is_dashed: bool = False) -> list[Edge]:
     return [Edge(source, node.key, is_dashed=is_dashed), Edge(node.key, target, is_dashed=is_dashed)]
-
-
-def _reached(start: Collection[str], pairs: Iterable[tuple[str, str]]) -> set[str]:
-    following = defaultdict(list)
-    for one, other in pairs:
-        following[one].append(other)
-    waiting = list(start)
-    for key in waiting:
-        waiting += following.pop(key, [])
-    return set(waiting)

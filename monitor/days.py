@@ -9,9 +9,7 @@ from django.db.models import Case, Count, Max, When
 
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.modeling.models import Definition
-from monitor.overview import local_time
-
-GRAVEST_FIRST = (Light.RED, Light.YELLOW, Light.RUNNING, Light.GREEN)
+from monitor.overview import LIGHTS_BY_URGENCY, local_time
 
 
 @dataclass
@@ -31,7 +29,7 @@ class Day:
         """Each with its count and its newest request."""
         return [
             (each.value, f"{self.counts[each]:,}", self.newest[each])
-            for each in GRAVEST_FIRST
+            for each in LIGHTS_BY_URGENCY
             if self.counts[each]
         ]
 

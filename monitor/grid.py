@@ -1,4 +1,4 @@
-"""A page of a store's rows as the cells of a table."""
+"""Rows of a store or a package as the cells of a table."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -26,15 +26,14 @@ class Row:
     key_query: str = ""
 
 
-def is_number(column: pa.DataType) -> bool:
-    return pa.types.is_integer(column) or pa.types.is_decimal(column) or pa.types.is_floating(column)
-
-
 def body_rows(rows: pa.Table, structure: Structure) -> list[Row]:
-    texts = {name: as_text(rows[name]).to_pylist() for name in rows.column_names}
-    columns = [_cells(rows[name], texts[name], name in structure.key_figures) for name in texts]
+    keys = {name: as_text(rows[name]).to_pylist() for name in structure.key}
+    columns = [
+        _figure_cells(rows[name]) if name in structure.key_figures else text_cells(rows[name])
+        for name in rows.column_names
+    ]
     return [
-        Row(list(cells), urlencode({name: texts[name][index] or "" for name in structure.key}))
+        Row(list(cells), urlencode({name: texts[index] or "" for name, texts in keys.items()}))
         for index, cells in enumerate(zip(*columns, strict=True))
     ]
 
@@ -51,14 +50,20 @@ def total_rows(browsed: Browsed, structure: Structure) -> list[Row]:
     return [Row([by_unit[unit].get(name, Cell("")) for name in names]) for unit in sorted(by_unit)]
 
 
-def _cells(column: pa.ChunkedArray, texts: list[str | None], is_key_figure: bool) -> list[Cell]:
+def text_cells(column: pa.ChunkedArray) -> list[Cell]:
+    return [Cell(_shortened(text or ""), _is_number(column.type)) for text in as_text(column).to_pylist()]
+
+
+def _figure_cells(column: pa.ChunkedArray) -> list[Cell]:
     """Only key figures are grouped: a year or an id is no quantity."""
-    if is_key_figure:
-        return [Cell(_grouped(value), is_number=True) for value in column.to_pylist()]
-    return [Cell(shortened(text or ""), is_number(column.type)) for text in texts]
+    return [Cell(_grouped(value), is_number=True) for value in column.to_pylist()]
 
 
-def shortened(text: str) -> str:
+def _is_number(column: pa.DataType) -> bool:
+    return pa.types.is_integer(column) or pa.types.is_decimal(column) or pa.types.is_floating(column)
+
+
+def _shortened(text: str) -> str:
     return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
 
 

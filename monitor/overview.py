@@ -15,6 +15,7 @@ from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, S
 from etlapp.modeling.models import Definition
 
 PAGE_SIZE = 30
+LIGHTS_BY_URGENCY = (Light.RED, Light.YELLOW, Light.RUNNING, Light.GREEN)
 
 _KIND = re.compile(r"(.+?)(?:\s+([0-9]{1,3}))?")
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 from etlapp.loads import warehouse
 from etlapp.loads.models import DataPackage, LoadMessage
 from etlcore.fields import DEFECT, FILE, INTERNAL_PREFIX, LINE
-from etlcore.fitting import as_text
-from monitor.grid import Cell, is_number, shortened
+from monitor.grid import Cell, text_cells
 from monitor.tree import GRAVEST_FIRST
 
 
@@ -43,10 +42,7 @@ def staged_rows(package: DataPackage, staged: pa.Table, records: range) -> list[
     sent = package.messages.filter(record__gte=records.start, record__lt=records.stop)
     for message in sent.order_by(GRAVEST_FIRST, "pk"):
         messages[message.record].append(message)
-    columns = [
-        [Cell(shortened(text or ""), is_number(rows[name].type)) for text in as_text(rows[name]).to_pylist()]
-        for name in field_names(rows)
-    ]
+    columns = [text_cells(rows[name]) for name in field_names(rows)]
     files, lines, defects = (
         rows[name].to_pylist() if name in rows.column_names else [None] * rows.num_rows
         for name in (FILE, LINE, DEFECT)

@@ -11,7 +11,7 @@ from django.db.models import Case, Count, Min, QuerySet, Sum, When
 from etlapp.loads.journal import IN_ORDER
 from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, Phase, State
 
-STEP_LABELS = {"convert": "Convert to source types", "check": "Check against target"}
+_STEP_TITLES = {"convert": "Convert to source types", "check": "Check against target"}
 GRAVEST_FIRST = Case(When(type="E", then=0), When(type="W", then=1), default=2)
 _SEVERITY = ["green", "yellow", "red"]
 
@@ -124,6 +124,10 @@ def _package_status(package: DataPackage) -> tuple[str, str]:
     return package.light, ""
 
 
+def step_title(name: str) -> str:
+    return _STEP_TITLES.get(name, name.replace("_", " ").capitalize())
+
+
 def step_nodes(package: DataPackage) -> tuple[list[Node], int]:
     """Its steps, and how many of its messages were only counted."""
     counts = _by_type(package.messages.all(), "step", Count("pk"))
@@ -134,7 +138,7 @@ def step_nodes(package: DataPackage) -> tuple[list[Node], int]:
     for index, step in enumerate(package.steps):
         nodes[index] = Node(
             f"package-{package.number}-step-{index}",
-            STEP_LABELS.get(step["name"], step["name"].replace("_", " ").capitalize()),
+            step_title(step["name"]),
             *_step_status(package, counts[index], unkept),
             note=step["transformation"] if has_two_transformations else "",
             duration=timedelta(seconds=step["seconds"]),

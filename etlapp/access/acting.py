@@ -27,6 +27,10 @@ def present_request() -> "HttpRequest | None":
     return _request.get()
 
 
+def is_api_call(request: "HttpRequest") -> bool:
+    return request.resolver_match is not None and request.resolver_match.namespace == "api"
+
+
 def shell_user() -> str:
     try:
         return getpass.getuser()

@@ -3,7 +3,7 @@
 from django.db import connection
 from django.db.transaction import TransactionManagementError
 
-from etlapp.access.acting import present_request
+from etlapp.access.acting import is_api_call, present_request
 from etlapp.access.models import AuditEvent
 
 Action = AuditEvent.Action
@@ -23,8 +23,7 @@ def record(action: Action, user: str, subject: object, detail: str, reason: str 
 def _way() -> AuditEvent.Way:
     if (request := present_request()) is None:
         return AuditEvent.Way.COMMAND
-    is_api = request.resolver_match and request.resolver_match.namespace == "api"
-    return AuditEvent.Way.API if is_api else AuditEvent.Way.PAGE
+    return AuditEvent.Way.API if is_api_call(request) else AuditEvent.Way.PAGE
 
 
 def _storable(text: str) -> str:

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from etlapp.access.acting import acting_for
+from etlapp.access.acting import acting_for, is_api_call
 from etlapp.access.controls import Controls
 from etlapp.access.rights import enforce
 from etlapp.access.roles import Role, roles_of, with_included
@@ -24,7 +24,6 @@ class RightsMiddleware:
         return response
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> None:
-        is_api = request.resolver_match and request.resolver_match.namespace == "api"
         # An operation's user is known only once its token is read, so its rights are enforced there.
-        if not is_api or getattr(view, "login_required", True):
+        if not is_api_call(request) or getattr(view, "login_required", True):
             enforce(request)

@@ -45,17 +45,18 @@ _ROUTES = {
         "api": """cancel_request cancel_run decide_request list_chains list_loads list_messages list_requests
             list_runs restart_request resume_run start_chain start_load start_load_on_file watch_request
             watch_run""",
-        "monitor": "stack stack_entry start",
+        "monitor": "load stack stack_entry",
     },
     Right(OPERATOR, OPERATOR): {
-        "monitor": """activate cancel cancel_run decide delete instruction keep_house no_data pause_schedule
-            repeat repost reset restart resume_run resume_schedule row start_chain verify""",
+        "monitor": """activate_store cancel_request cancel_run decide_request delete_request init_without_data
+            instruction keep_house pause_schedule repeat_delta repost reset_pointer restart_request resume_run
+            resume_schedule row start_chain verify""",
     },
     Right(VIEWER, OPERATOR + MODELLER): {"monitor": "check_source errand"},
     Right(OPERATOR + MODELLER, OPERATOR + MODELLER): {"monitor": "schedule"},
     Right(VIEWER, MODELLER): {
-        "modeling": """chain conversion edit_destination edit_load edit_store history infoobject infosource
-            library meaning rule source""",
+        "modeling": """conversion edit_chain edit_destination edit_load edit_store history infoobject
+            infosource library meaning rule source""",
     },
     Right(MODELLER, MODELLER): {
         "modeling": """activate check discard groups import new_chains new_conversions new_destinations

@@ -32,7 +32,7 @@ def create(name: str, password: str | None, roles: Collection[Role], by: str) ->
     with transaction.atomic():
         user.save()
         _give(user, roles)
-        record(user, by, f"Created as {_listed(roles)}")
+        _record(user, by, f"Created as {_listed(roles)}")
     return user
 
 
@@ -40,7 +40,7 @@ def set_roles(user: User, roles: Collection[Role], by: str) -> None:
     with _keeping_an_administrator(user):
         if set(before := roles_of(user)) != set(roles):
             _give(user, roles)
-            record(user, by, f"Roles changed from {_listed(before)} to {_listed(roles)}")
+            _record(user, by, f"Roles changed from {_listed(before)} to {_listed(roles)}")
 
 
 def set_active(user: User, is_active: bool, by: str) -> None:
@@ -50,7 +50,7 @@ def set_active(user: User, is_active: bool, by: str) -> None:
             return
         user.is_active = is_active
         user.save(update_fields=["is_active"])
-        record(user, by, "Activated" if is_active else "Deactivated")
+        _record(user, by, "Activated" if is_active else "Deactivated")
         if not is_active:
             _end_sessions(user)
             tokens: Any = getattr(user, "tokens")  # noqa: B009 (Their app lies above this one.)
@@ -64,7 +64,7 @@ def set_password(user: User, password: str, by: str) -> None:
     with transaction.atomic():
         user.save(update_fields=["password"])
         AccessAttempt.objects.filter(username=user.username).delete()
-        record(user, by, "Password changed")
+        _record(user, by, "Password changed")
 
 
 def locked_names() -> set[str]:
@@ -77,12 +77,12 @@ def unlock(user: User, by: str) -> bool:
     """Says whether the user was locked out."""
     with transaction.atomic():
         if was_locked := user.username in locked_names():
-            record(user, by, "Unlocked")
+            _record(user, by, "Unlocked")
         AccessAttempt.objects.filter(username=user.username).delete()
     return was_locked
 
 
-def record(user: User, by: str, detail: str) -> None:
+def _record(user: User, by: str, detail: str) -> None:
     audit.record(audit.Action.USER, by, f'User "{user.username}"', detail)
 
 

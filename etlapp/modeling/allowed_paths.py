@@ -14,6 +14,10 @@ def allowed_folders() -> list[Path]:
     return [Path(folder).expanduser().absolute() for folder in settings.ALLOWED_FOLDERS]
 
 
+def allowed_folders_in_words() -> str:
+    return " or ".join(map(str, allowed_folders()))
+
+
 def allowed_path(text: str, unchanged: str = "", is_pattern: bool = False) -> str:
     """The path to store. A relative one starts in the first allowed folder.
 
@@ -45,7 +49,7 @@ def _require_inside(path: Path) -> None:
     if not any(real.is_relative_to(folder) for folder in folders):
         raise LoadlightError(
             f"{path} is outside the folders that pages may use, or is a link that leads out of them. "
-            f"Use {' or '.join(map(str, allowed_folders()))}, or ask the administrator to add its folder "
+            f"Use {allowed_folders_in_words()}, or ask the administrator to add its folder "
             "to LOADLIGHT_ALLOWED_FOLDERS."
         )
 

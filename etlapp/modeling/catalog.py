@@ -1,14 +1,15 @@
 """Reading what is active. Commands that must start fast import this, so it imports nothing heavy."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeVar
 
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.models import Definition, Version
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError, suggestion
 
+Key = TypeVar("Key")
 Needs = Mapping[Reference, Iterable[Reference]]
 
 
@@ -51,7 +52,7 @@ def find(kind: str, name: str) -> Definition:
 def versions_needed(definitions: Iterable[Definition]) -> list[Version]:
     """Their active versions and all that those need."""
     versions = active_versions()
-    needed = _reachable({definition.reference for definition in definitions}, _needs_of(versions))
+    needed = reachable({definition.reference for definition in definitions}, _needs_of(versions))
     return [version for reference, version in versions.items() if reference in needed]
 
 
@@ -61,14 +62,15 @@ def users_of(references: Iterable[Reference], versions: Mapping[Reference, Versi
     for user, needs in _needs_of(versions).items():
         for need in needs:
             users[need].append(user)
-    return _reachable({user for reference in references for user in users[reference]}, users)
+    return reachable({user for reference in references for user in users[reference]}, users)
 
 
 def _needs_of(versions: Mapping[Reference, Version]) -> Needs:
     return {reference: [Reference(*need) for need in found.needs] for reference, found in versions.items()}
 
 
-def _reachable(start: set[Reference], links: Needs) -> set[Reference]:
+def reachable(start: Collection[Key], links: Mapping[Key, Iterable[Key]]) -> set[Key]:
+    """These, and all that the links lead to from them."""
     reached, waiting = set(start), list(start)
     while waiting:
         new = set(links.get(waiting.pop(), ())) - reached

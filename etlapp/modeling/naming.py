@@ -18,12 +18,6 @@ from etlcore.renaming import Renaming, named_in_code
 IS_PRESENT = Q(active__isnull=False) | Q(has_draft=True)
 
 
-class NamedInCodeError(LoadlightError):
-    def __init__(self, lines: list[Problem]) -> None:
-        super().__init__("Code names it, and Loadlight does not rewrite code.")
-        self.lines = lines
-
-
 def rivals_of(reference: Reference) -> list[Definition]:
     """The objects, deleted ones too, that have this name among the kinds that share names with it."""
     kinds = next(
@@ -38,7 +32,7 @@ def require_free(reference: Reference, own: Definition | None = None) -> None:
         raise LoadlightError(problem.text)
     for rival in rivals_of(reference):
         if rival != own and (rival.active_id or rival.has_draft):
-            raise LoadlightError(f"There is a {describe(rival.reference)} already. Choose another name.")
+            raise LoadlightError(f"The {describe(rival.reference)} exists already. Choose another name.")
 
 
 def create(reference: Reference, draft: Draft, user: str) -> Definition:
@@ -77,8 +71,8 @@ def drafted_flow() -> Flow:
 def rename_in_catalog(definition: Definition, name: str, user: str) -> list[Version]:
     """Gives the new versions: its own, and those of the objects that name it. Drafts stay drafts."""
     renaming = Renaming(definition.reference, name)
-    if lines := lines_naming(renaming.old):
-        raise NamedInCodeError(lines)
+    if lines_naming(renaming.old):
+        raise LoadlightError("Code names it, and Loadlight does not rewrite code.")
     versions = active_versions()
     drafts = {each.pk: read_draft(each) for each in _with_drafts()}
     Definition.objects.filter(pk=definition.pk).update(name=name)

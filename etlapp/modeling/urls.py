@@ -29,9 +29,7 @@ urlpatterns = [
     path("transformations/<str:name>/expert/", routines.create_expert_routine, name="create_expert"),
     path("transformations/<str:name>/routines/<str:kind>/", routines.editor, name="routine"),
     path("transformations/<str:name>/routines/<str:kind>/delete/", routines.delete, name="delete_routine"),
-    path("chains/-/new/", objects.object_page, {"kind": "chains"}, name="new_chains"),
     path("chains/-/preview/", chains.preview, name="chain_preview"),
-    path("chains/<str:name>/edit/", objects.object_page, {"kind": "chains"}, name="chain"),
     path("search/", search.search_page, name="search"),
     path("history/", history.all_changes, name="changes"),
     path("history/<str:kind>/<str:name>/", history.object_history, name="history"),
@@ -58,7 +56,13 @@ for kind, singular in {
         path(f"{kind}/<str:name>/", objects.object_page, {"kind": kind}, name=singular),
     ]
 
-for kind, singular in {"destinations": "destination", "loads": "load", "stores": "store"}.items():
+# The monitor has the lists and pages of these kinds.
+for kind, singular in {
+    "chains": "chain",
+    "destinations": "destination",
+    "loads": "load",
+    "stores": "store",
+}.items():
     urlpatterns += [
         path(f"{kind}/-/new/", objects.object_page, {"kind": kind}, name=f"new_{kind}"),
         path(f"{kind}/<str:name>/edit/", objects.object_page, {"kind": kind}, name=f"edit_{singular}"),

@@ -3,8 +3,7 @@ from typing import Any
 from django.http import HttpRequest
 from ninja import Query, Router, Status
 
-from etlapp.loads.automation import chains
-from etlapp.loads.automation.terminal import as_data
+from etlapp.loads.automation import chains, reports
 from etlapp.loads.models import ChainRun
 from etlapp.modeling import catalog
 from monitor.api import schemas
@@ -15,7 +14,7 @@ from monitor.api.watching import Wait, wait_while_running
 router = Router(tags=["Chains"])
 
 
-@router.get("/chains", response={200: schemas.Chains, 401: schemas.Refusal})
+@router.get("/chains", response={200: schemas.Chains, 401: schemas.Refusal, 403: schemas.Refusal})
 def list_chains(request: HttpRequest) -> dict[str, Any]:
     specs = sorted(catalog.active_flow().chains.items())
     return {"chains": [{"chain": name, "steps": list(spec.steps)} for name, spec in specs]}
@@ -26,7 +25,7 @@ def list_runs(request: HttpRequest, query: Query[schemas.RunQuery]) -> dict[str,
     """The runs of chains, newest first."""
     runs = ChainRun.objects.filter(chain__name=query.chain) if query.chain else ChainRun.objects.all()
     page = runs.select_related("chain").order_by("-pk")[query.offset : query.offset + query.limit]
-    return {"count": runs.count(), "runs": list(map(_summary, page))}
+    return {"count": runs.count(), "runs": list(map(reports.summary, page))}
 
 
 @router.post("/runs", response={202: schemas.Run, **REFUSED})
@@ -34,7 +33,7 @@ def start_chain(request: HttpRequest, body: schemas.NewRun) -> Status:
     """Starts a run of that chain, and answers at once."""
     with or_not_found():
         catalog.find("chains", body.chain)
-    return Status(202, as_data(chains.start_run(body.chain, request.user.get_username())))
+    return Status(202, reports.details(chains.start_run(body.chain, request.user.get_username())))
 
 
 @router.get("/runs/{int:run_number}", response={200: schemas.Run, **REFUSED})
@@ -42,31 +41,20 @@ def watch_run(request: HttpRequest, run_number: int, wait: Wait = 0) -> dict[str
     """Ask again while its light is `running`."""
     run = _find(run_number)
     wait_while_running(run, wait)
-    return as_data(run)
+    return reports.details(run)
 
 
 @router.post("/runs/{int:run_number}/cancel", response={200: schemas.Run, **REFUSED})
 def cancel_run(request: HttpRequest, run_number: int) -> dict[str, Any]:
-    return as_data(chains.cancel(_find(run_number).pk, request.user.get_username()))
+    return reports.details(chains.cancel(_find(run_number).pk, request.user.get_username()))
 
 
 @router.post("/runs/{int:run_number}/resume", response={202: schemas.Run, **REFUSED})
 def resume_run(request: HttpRequest, run_number: int) -> Status:
     """Goes on from its red steps."""
-    return Status(202, as_data(chains.resume(_find(run_number).pk, request.user.get_username())))
+    return Status(202, reports.details(chains.resume(_find(run_number).pk, request.user.get_username())))
 
 
 def _find(number: int) -> ChainRun:
     with or_not_found():
         return chains.find_run(number)
-
-
-def _summary(run: ChainRun) -> dict[str, Any]:
-    return {
-        "run": run.pk,
-        "chain": run.chain.name,
-        "light": run.light.value,
-        "state": run.state,
-        "started_at": run.started_at.isoformat(),
-        "seconds": round(run.duration.total_seconds(), 3),
-    }

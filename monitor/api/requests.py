@@ -1,13 +1,14 @@
 from typing import Any, Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import File, Form, Query, Router, Status, UploadedFile
 from ninja.errors import HttpError
 
 from etlapp.loads import lifecycle, reports
 from etlapp.loads.journal import IN_ORDER
 from etlapp.loads.models import LoadRequest
 from etlapp.modeling import catalog
+from monitor import uploads
 from monitor.api import schemas
 from monitor.api.refusals import or_not_found
 from monitor.api.schemas import REFUSED
@@ -34,7 +35,17 @@ def start_load(request: HttpRequest, body: schemas.NewRequest) -> Status:
     """Queues a request of that load, and answers at once."""
     with or_not_found():
         catalog.find("loads", body.load)
-    return accepted(lifecycle.start_request(body.load, request.user.get_username()))
+    return _accepted(lifecycle.start_request(body.load, request.user.get_username()))
+
+
+@router.post("/requests/upload", response={202: schemas.Request, **REFUSED})
+def start_load_on_file(request: HttpRequest, load: Form[schemas.Name], file: File[UploadedFile]) -> Status:
+    """Queues a request that reads the file sent, in place of its source's own."""
+    with or_not_found():
+        catalog.find("loads", load)
+    with uploads.kept(file) as path:
+        run = lifecycle.start_request(load, request.user.get_username(), path)
+    return _accepted(run)
 
 
 @router.get("/requests/{int:request_number}", response={200: schemas.Request, **REFUSED})
@@ -66,7 +77,7 @@ def list_messages(
 def decide_request(request: HttpRequest, request_number: int, body: schemas.NewDecision) -> Status:
     """Sets a yellow request green or red. Set green, it is running until it is published."""
     user = request.user.get_username()
-    return accepted(lifecycle.decide(_find(request_number).pk, body.light, user, body.reason))
+    return _accepted(lifecycle.decide(_find(request_number).pk, body.light, user, body.reason))
 
 
 @router.post("/requests/{int:request_number}/cancel", response={200: schemas.Request, **REFUSED})
@@ -81,10 +92,10 @@ def restart_request(
 ) -> Status:
     """Runs a red request's failed packages on its pinned definitions, or all on the current ones."""
     user = request.user.get_username()
-    return accepted(lifecycle.restart(_find(request_number).pk, user, current=definitions == "current"))
+    return _accepted(lifecycle.restart(_find(request_number).pk, user, current=definitions == "current"))
 
 
-def accepted(run: LoadRequest) -> Status:
+def _accepted(run: LoadRequest) -> Status:
     return Status(202, reports.details(run))
 
 

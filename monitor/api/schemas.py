@@ -185,4 +185,4 @@ class Chains(BaseModel):
     chains: list[Chain]
 
 
-REFUSED = {frozenset({401, 404, 409, 422}): Refusal}
+REFUSED = {frozenset({401, 403, 404, 409, 422}): Refusal}

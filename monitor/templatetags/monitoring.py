@@ -7,14 +7,11 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
+from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.outbound import note_after_deletion
-from etlapp.modeling.kinds import noun
-from etlapp.modeling.views import links
-from etlcore.definitions.flow import Reference
 from monitor.timeline import Bar
 
 register = template.Library()
-register.filter("noun", noun)
 register.filter("note_after_deletion", note_after_deletion)
 
 TYPE_TONES = {"E": "red", "W": "yellow", "I": "info"}
@@ -75,16 +72,6 @@ def type_word(message_type: str) -> str:
 
 
 @register.filter
-def page_name(kind: str) -> str:
-    return links.page_name(kind)
-
-
-@register.filter
-def object_link(reference: Reference) -> str:
-    return format_html('<a href="{}">{}</a>', links.page_of(reference), reference.name)
-
-
-@register.filter
 def file_name(path: str) -> str:
     return PurePath(path).name
 
@@ -93,3 +80,12 @@ def file_name(path: str) -> str:
 def pairs(mapping: Mapping[str, Any]) -> ItemsView[str, Any]:
     """For keys that users name: `mapping.items` would find a field called "items"."""
     return mapping.items()
+
+
+@register.simple_tag
+def waiting_in_stack(run: LoadRequest) -> int:
+    """Of a repost, what is left in the whole stack."""
+    if not run.rejected or run.is_open or not (run.load and run.load.active_id):
+        return 0
+    entries = StackEntry.objects.waiting()
+    return (entries.filter(load=run.load) if run.mode == "repost" else entries.filter(request=run)).count()

@@ -11,9 +11,11 @@ from etlapp.modeling.views.links import page_of, with_query
 from etlcore.definitions.flow import Reference
 from etlcore.routines.places import title
 from monitor.sample_values import Cell
+from monitor.tree import step_title
 from routines.models import RoutineCode
 
 register = template.Library()
+register.filter("step_title", step_title)
 
 _OUTCOMES = {
     "waiting": ("neutral", "Running…"),
@@ -25,18 +27,12 @@ _OUTCOMES = {
 }
 _CHANGES = {"added": ("green", "Added"), "removed": ("red", "Removed"), "changed": ("info", "Changed")}
 _INPUTS_SHOWN = 3
+_FIELD_ROUTINE = re.compile(r"(transformations/[^/]+/(?:rules|rule_groups/[^/]+))/(.+?)(?:/routine)?")
 
 
 @register.filter
 def grouped(number: str) -> str:
     return re.sub(r"^(-?)(\d{4,18})(?=\.|$)", lambda found: f"{found[1]}{int(found[2]):,}", number)
-
-
-@register.filter
-def step_title(name: str) -> str:
-    return {"convert": "Read and convert", "check": "Check against the target"}.get(name) or name.replace(
-        "_", " "
-    ).capitalize()
 
 
 @register.simple_tag
@@ -63,7 +59,7 @@ def package_rows(table: dict[str, Any]) -> str:
 @register.simple_tag
 def code_place(message: dict[str, Any]) -> dict[str, str]:
     """What a message's routine is called, and the page that edits it."""
-    path = message["routine"].split("/")
+    path = _keys_of(message["routine"])
     match path:
         case ["transformations", name, "rules", field, *_]:
             url = with_query(reverse("modeling:routine", args=[name, "rule"]), field=field)
@@ -79,6 +75,13 @@ def code_place(message: dict[str, Any]) -> dict[str, str]:
         "url": url,
         "title": title(path) + (f", line {message['code_line']}" if message["code_line"] else ""),
     }
+
+
+def _keys_of(path: str) -> list[str]:
+    """A field's name may hold slashes itself, as SAP's /BIC/ fields do."""
+    if rule := _FIELD_ROUTINE.fullmatch(path):
+        return [*rule[1].split("/"), rule[2]]
+    return path.split("/")
 
 
 def _row(row: dict[str, Any], columns: list[str], numbers: set[str]) -> str:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from etlapp.loads import lifecycle
 from etlapp.loads.models import Light, LoadRequest
-from etlcore.errors import LoadlightError
+from etlapp.modeling.views.refusals import refusals_shown
 
 
 @require_POST
@@ -33,8 +32,6 @@ def restart(request: HttpRequest, number: int) -> HttpResponse:
 
 def _attempt(request: HttpRequest, number: int, action: Callable[[str], object]) -> HttpResponse:
     get_object_or_404(LoadRequest, pk=number)
-    try:
+    with refusals_shown(request):
         action(request.user.get_username())
-    except LoadlightError as error:
-        messages.error(request, str(error))
     return redirect("monitor:request", number)

@@ -10,7 +10,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from etlapp.loads.locking import exclusive
 from monitor import catalogue
-from monitor.forms import InstructionForm, MessageKindForm
+from monitor.forms.catalogue import InstructionForm, MessageKindForm
 from monitor.models import Instruction
 
 KINDS_ON_A_PAGE = 50

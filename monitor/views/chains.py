@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
@@ -13,11 +12,11 @@ from etlapp.graphs import Drawing, Node, lay_out
 from etlapp.loads import workers
 from etlapp.loads.automation import chains
 from etlapp.loads.models import ChainRun, RunState, StepRun, StepState
-from etlapp.modeling.chain_graph import draw_chain, link_edges, step_node, subject_of
 from etlapp.modeling.drafts import read_draft
-from etlapp.modeling.views.drafts import existing
+from etlapp.modeling.views.chain_graph import draw_chain, link_edges, step_node, subject_of
+from etlapp.modeling.views.finding import existing
+from etlapp.modeling.views.refusals import refusals_shown
 from etlcore.definitions.chains import Chain
-from etlcore.errors import LoadlightError
 from monitor.views.live import live_page
 
 RUNS_A_PAGE = 20
@@ -41,7 +40,7 @@ def chain_list(request: HttpRequest) -> HttpResponse:
 def chain_page(request: HttpRequest, name: str) -> HttpResponse:
     chain = get_object_or_404(existing(kind="chains", name=name))
     if chain.active is None:
-        return redirect("modeling:chain", name)
+        return redirect("modeling:edit_chain", name)
     runs = chain.runs.select_related("version").defer("version__content").order_by("-pk")
     context = {
         "chain": chain,
@@ -81,11 +80,9 @@ def resume(request: HttpRequest, number: int) -> HttpResponse:
 
 
 def _attempt(request: HttpRequest, action: Callable[[str], ChainRun], back: str) -> HttpResponse:
-    try:
+    with refusals_shown(request):
         return redirect("monitor:run", action(request.user.get_username()).pk)
-    except LoadlightError as error:
-        messages.error(request, str(error))
-        return redirect(back)
+    return redirect(back)
 
 
 def _tone(step: StepRun) -> str:

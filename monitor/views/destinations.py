@@ -1,11 +1,11 @@
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.outbound import deletion_rule
-from etlapp.modeling.models import Definition
+from etlapp.modeling.views.finding import active_of, active_or_404
 from etlcore.definitions.flow import Reference
 from etlcore.destinations.layout import written_structure
 from etlcore.destinations.paths import format_of
@@ -13,20 +13,21 @@ from monitor.overview import PAGE_SIZE, listed
 from monitor.views.live import live_page
 from monitor.views.stores import flow_and_uses
 
-_ACTIVE = Definition.objects.filter(kind="destinations", active__isnull=False).select_related("active")
 _FORMATS = {"csv": "CSV", "parquet": "Parquet", "xlsx": "Excel"}
 
 
 def destination_list(request: HttpRequest) -> HttpResponse:
     newest = LoadRequest.objects.filter(target=OuterRef("pk")).order_by("-pk").values("pk")[:1]
-    found = sorted(_ACTIVE.annotate(newest=Subquery(newest)), key=lambda each: each.name.casefold())
+    found = sorted(
+        active_of("destinations").annotate(newest=Subquery(newest)), key=lambda each: each.name.casefold()
+    )
     last = LoadRequest.objects.in_bulk([each.newest for each in found])
     context = {"destinations": [(each, last.get(each.newest)) for each in found]}
     return render(request, "monitor/destinations.html", context)
 
 
 def destination_page(request: HttpRequest, name: str) -> HttpResponse:
-    destination = get_object_or_404(_ACTIVE, name=name)
+    destination = active_or_404("destinations", name)
     flow, uses = flow_and_uses(destination.reference)
     spec, runs = flow.destinations[name], LoadRequest.objects.filter(target=destination)
     context = {

@@ -16,7 +16,8 @@ from django.views.decorators.http import require_POST
 from etlapp.loads import lifecycle, stack, stack_search
 from etlapp.loads.models import StackChange, StackEntry
 from etlapp.modeling import catalog
-from etlapp.modeling.models import Definition
+from etlapp.modeling.views.finding import active_or_404
+from etlapp.modeling.views.refusals import refusals_shown
 from etlcore.errors import LoadlightError
 
 ENTRIES_ON_A_PAGE = 50
@@ -33,12 +34,8 @@ class Search(forms.Form):
     value = forms.CharField(required=False, strip=False)
 
 
-def active_load(name: str) -> Definition:
-    return get_object_or_404(Definition, kind="loads", name=name, active__isnull=False)
-
-
 def entry_list(request: HttpRequest, name: str) -> HttpResponse:
-    load = active_load(name)
+    load = active_or_404("loads", name)
     columns, waiting = stack.columns_of(catalog.active_flow(), name), stack.waiting(load)
     found = _found(request, waiting, columns)
     if request.method == "POST":
@@ -63,7 +60,7 @@ def entry_list(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def entry_form(request: HttpRequest, name: str, number: int) -> HttpResponse:
-    load = active_load(name)
+    load = active_or_404("loads", name)
     entry = get_object_or_404(load.stack_entries.select_related("request"), pk=number)
     cells = _cells(entry, stack.columns_of(catalog.active_flow(), name))
     own = stack.waiting(load).filter(pk=number)
@@ -91,7 +88,7 @@ def entry_form(request: HttpRequest, name: str, number: int) -> HttpResponse:
 
 
 def history(request: HttpRequest, name: str) -> HttpResponse:
-    load = active_load(name)
+    load = active_or_404("loads", name)
     changes = StackChange.objects.filter(entry__load=load).order_by("-pk")
     page = Paginator(changes, ENTRIES_ON_A_PAGE).get_page(request.GET.get("page"))
     context = {"load": load, "count": stack.waiting(load).count(), "page": page, "changes": page}
@@ -100,12 +97,10 @@ def history(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def repost(request: HttpRequest, name: str) -> HttpResponse:
-    active_load(name)
-    try:
+    active_or_404("loads", name)
+    with refusals_shown(request):
         return redirect("monitor:request", lifecycle.repost(name, request.user.get_username()).pk)
-    except LoadlightError as error:
-        messages.error(request, str(error))
-        return redirect("monitor:stack", name)
+    return redirect("monitor:stack", name)
 
 
 def _found(request: HttpRequest, entries: QuerySet[StackEntry], columns: list[str]) -> QuerySet[StackEntry]:
@@ -124,19 +119,15 @@ def _change(request: HttpRequest, name: str, found: QuerySet[StackEntry]) -> Non
     numbers = [int(text) for text in form.getlist("newest" if "all" in form else "entry") if _is_id(text)]
     # Entries that came after the page was shown are not among "all".
     chosen = found.filter(pk__lte=max(numbers, default=0)) if "all" in form else found.filter(pk__in=numbers)
-    try:
+    with refusals_shown(request):
         if not chosen.exists():
             raise LoadlightError("No waiting entry was chosen. Tick some, or choose all of them.")
         if form.get("action") == "discard":
             done, count = "Discarded", stack.discard(name, chosen, user, form.get("reason", ""))
         else:
-            done, count = (
-                "Corrected",
-                stack.correct(name, chosen, {form.get("field", ""): form.get("value", "")}, user),
-            )
+            values = {form.get("field", ""): form.get("value", "")}
+            done, count = "Corrected", stack.correct(name, chosen, values, user)
         messages.success(request, f"{done} {count:,} entr{pluralize(count, 'y,ies')}.")
-    except LoadlightError as error:
-        messages.error(request, str(error))
 
 
 def _is_id(text: str) -> bool:

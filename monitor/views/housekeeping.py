@@ -8,7 +8,7 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Retention
 from etlapp.loads.upkeep import housekeeping
 from etlapp.loads.upkeep.space import space_in_use
-from monitor.forms import RetentionForm
+from monitor.forms.housekeeping import RetentionForm
 
 
 def settings_form(request: HttpRequest) -> HttpResponse:

@@ -5,12 +5,6 @@ from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
 
 
-def asked_number(request: HttpRequest, name: str, least: int = 0) -> int:
-    """Of the address's query. Anything that is no number counts as `least`."""
-    text = request.GET.get(name, "")
-    return max(least, int(text)) if text.isdecimal() and len(text) < 13 else least
-
-
 def live_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     """The whole page or, for a poll, only its block "live"."""
     frame = "monitor/live_part.html" if "HX-Request" in request.headers else "monitor/live_page.html"

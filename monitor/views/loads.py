@@ -4,11 +4,14 @@ from django import forms
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 
-from etlapp.loads import lifecycle
+from etlapp.loads import errands, lifecycle, stack
 from etlapp.loads.models import LoadRequest
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
+from etlapp.modeling.views.finding import active_or_404
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
@@ -34,7 +37,8 @@ def load_list(request: HttpRequest) -> HttpResponse:
     return live_page(request, "monitor/loads.html", {"loads": loads})
 
 
-def start_load(request: HttpRequest, name: str) -> HttpResponse:
+def load_page(request: HttpRequest, name: str) -> HttpResponse:
+    """A POST starts a request."""
     flow = catalog.active_flow()
     if name not in flow.loads:
         raise Http404
@@ -53,13 +57,23 @@ def start_load(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "load": load,
         "form": form,
+        "stacked": stack.waiting(active_or_404("loads", name)).count(),
         "drafts": Definition.objects.filter(kind="transformations", name__in=names, has_draft=True),
         "page": Paginator(requests, RECENT_REQUESTS).get_page(request.GET.get("page")),
     }
     if isinstance(source, FileSource):
         files = matching_files(source) if source.path else []
         context |= {"source": source, "files": files[:FILES_NAMED], "more_files": len(files[FILES_NAMED:])}
-    return render(request, "monitor/start.html", context)
+    return render(request, "monitor/load.html", context)
+
+
+@require_POST
+def verify(request: HttpRequest, name: str) -> HttpResponse:
+    active_or_404("loads", name)
+    last = errands.latest("verify", name)
+    if last is None or not last.is_open:
+        errands.start("verify", {"load": name}, request.user.get_username(), subject=name)
+    return redirect(reverse("monitor:load", args=[name]) + "#verification")
 
 
 def _start(name: str, user: str, form: StartForm) -> LoadRequest:

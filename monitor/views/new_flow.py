@@ -21,7 +21,7 @@ from etlcore.definitions.sources import FileSource, SqlSource
 from etlcore.errors import DefinitionError, LoadlightError, Problem
 from etlcore.sources.checks import check_source
 from monitor import uploads
-from monitor.new_flow_forms import PathForm, ReviewForm, TableForm, UploadForm
+from monitor.forms.new_flow import PathForm, ReviewForm, TableForm, UploadForm
 
 KIND = "propose_source"
 MAX_PROBLEMS_SHOWN = 10
@@ -119,7 +119,7 @@ def _create(request: HttpRequest, form: ReviewForm) -> HttpResponse | None:
     made = ", ".join(map(describe, flow.references()))
     messages.success(request, f"Created and activated: {made}.")
     if flow.loads:
-        return redirect("monitor:start", *flow.loads)
+        return redirect("monitor:load", *flow.loads)
     return redirect("modeling:source", *flow.sources)
 
 

@@ -13,7 +13,7 @@ from etlapp.modeling.kinds import describe, noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.usage import uses_of
-from etlapp.modeling.views.drafts import existing
+from etlapp.modeling.views.finding import existing
 from etlapp.modeling.views.links import form_of, list_of, page_for
 from etlapp.modeling.views.problems import place_of
 from etlcore.checks.names import MAX_NAME_LENGTH
@@ -87,7 +87,7 @@ def _about(definition: Definition) -> dict[str, Any]:
 def _ties(definition: Definition) -> dict[str, Any]:
     requests = involvement.unfinished_requests(definition)
     return {
-        "uses": [(use, describe(use.user), form_of(use.user)) for use in uses_of(definition.reference)],
+        "uses": uses_of(definition.reference),
         "unfinished": [(request, involvement.remedy_for(request)) for request in requests],
         "open_runs": involvement.open_runs(definition),
     }

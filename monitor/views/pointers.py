@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from etlapp.loads import triggers
 from etlapp.loads.deltas import DeltaLoad
+from etlapp.modeling.views.refusals import refusals_shown
 from etlcore.errors import LoadlightError
 
 MOVES_ON_A_PAGE = 50
@@ -27,11 +28,9 @@ def history(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def init_without_data(request: HttpRequest, name: str) -> HttpResponse:
-    try:
+    with refusals_shown(request):
         return redirect("monitor:request", _find(name).init_without_data(request.user.get_username()).pk)
-    except LoadlightError as error:
-        messages.error(request, str(error))
-    return redirect("monitor:start", name)
+    return redirect("monitor:load", name)
 
 
 def read_again(request: HttpRequest, name: str, action: Literal["repeat", "reset"]) -> HttpResponse:
@@ -49,10 +48,10 @@ def read_again(request: HttpRequest, name: str, action: Literal["repeat", "reset
         elif request.method == "POST":
             load.reset(user, confirmed)
             messages.success(request, "The pointer is reset. The next request is an init.")
-            return redirect("monitor:start", name)
+            return redirect("monitor:load", name)
     except LoadlightError as error:
         messages.error(request, str(error))
-        return redirect("monitor:start", name)
+        return redirect("monitor:load", name)
     context = {"delta": load, "move": load.last_move, "action": action, "rereading": rereading}
     return render(request, "monitor/pointer/confirm.html", context)
 

@@ -8,7 +8,8 @@ from etlapp.loads import forecasts, workers
 from etlapp.loads.models import Light, LoadMessage, LoadRequest, State
 from monitor import tree
 from monitor.balance import shares
-from monitor.views.live import asked_number, live_page
+from monitor.views.live import live_page
+from monitor.views.query import asked_number
 
 PACKAGES_ON_A_PAGE = 20
 GROUPS_ON_A_PAGE = 100
@@ -22,6 +23,7 @@ def request_page(request: HttpRequest, number: int) -> HttpResponse:
     context = {
         "run": run,
         "problem": problem,
+        "chain_steps": run.chain_steps.select_related("run__chain"),
         "shares": shares(run.counts),
         "decisions": list(run.decisions.all()),
         "versions": run.plan.versions.select_related("definition").defer("content").order_by("definition"),

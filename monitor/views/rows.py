@@ -8,7 +8,7 @@ from etlapp.loads.models import LoadRequest
 from etlapp.modeling.models import Definition
 from etlcore.errors import LoadlightError
 from etlcore.stores.snapshot import StoreSnapshot
-from monitor.rows import RowForm, find_row
+from monitor.forms.rows import RowForm, find_row
 
 
 def row_form(request: HttpRequest, name: str) -> HttpResponse:
@@ -26,7 +26,7 @@ def row_form(request: HttpRequest, name: str) -> HttpResponse:
             return _to_store(name, edit_row(name, form.cleaned_data, user))
     except LoadlightError as error:
         form.add_error(None, str(error))
-    return render(request, "monitor/row.html", {"name": name, "form": form})
+    return render(request, "monitor/store/row.html", {"name": name, "form": form})
 
 
 def _stored_row(snapshot: StoreSnapshot, key: dict[str, str]) -> dict[str, str]:

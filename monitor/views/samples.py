@@ -11,7 +11,7 @@ from etlapp.access.roles import MissingRoleError
 from etlapp.loads import workers
 from etlapp.loads.simulation import sample_runs, samples
 from etlapp.modeling.forms.routines import RoutineForm
-from etlapp.modeling.views.overview import open_workbench
+from etlapp.modeling.views.finding import open_workbench
 from etlapp.modeling.views.problems import shown
 from etlapp.modeling.views.routines import slot_of
 from etlapp.modeling.views.rules import posted_form

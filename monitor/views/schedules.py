@@ -3,7 +3,6 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,31 +12,15 @@ from django.views.decorators.http import require_POST
 from etlapp.loads.automation import schedules
 from etlapp.modeling.models import Definition
 from etlapp.modeling.scheduling import set_schedule
-from etlcore.checks.schedules import CRON_HELP, check_schedule, time_zones
+from etlapp.modeling.views.finding import active_of
+from etlapp.modeling.views.refusals import refusals_shown
+from etlcore.checks.schedules import time_zones
 from etlcore.cron import in_words, times_after
 from etlcore.definitions.schedules import Schedule
-from etlcore.errors import LoadlightError
+from monitor.forms.schedules import ScheduleForm
 
 TIMES_SHOWN = 5
-_PAGES = {"loads": "monitor:start", "chains": "monitor:chain"}
-
-
-class ScheduleForm(forms.Form):
-    cron = forms.CharField(
-        label="Cron expression",
-        help_text=CRON_HELP,
-        widget=forms.TextInput({"class": "mono", "autofocus": True, "list": "usual-schedules"}),
-    )
-    time_zone = forms.CharField(widget=forms.TextInput({"list": "time-zones"}))
-
-    def clean(self) -> None:
-        if not self.errors:
-            for problem in check_schedule((), self.schedule):
-                self.add_error(str(problem.path[0]), problem.text)
-
-    @property
-    def schedule(self) -> Schedule:
-        return Schedule(**self.cleaned_data)
+_PAGES = {"loads": "monitor:load", "chains": "monitor:chain"}
 
 
 def outlook(schedule: Schedule) -> dict[str, Any]:
@@ -53,13 +36,10 @@ def edit(request: HttpRequest, kind: str, name: str) -> HttpResponse:
     form = ScheduleForm(request.POST if request.method == "POST" else initial)
     removes = "remove" in request.POST
     if request.method == "POST" and (removes or form.is_valid()):
-        try:
+        with refusals_shown(request):
             set_schedule(
                 definition.reference, None if removes else form.schedule, request.user.get_username()
             )
-        except LoadlightError as error:
-            messages.error(request, str(error))
-        else:
             schedules.timetable_of(definition)
             messages.success(request, "The schedule is removed." if removes else "The schedule is saved.")
             return redirect(_PAGES[kind], name)
@@ -90,7 +70,7 @@ def resume(request: HttpRequest, kind: str, name: str) -> HttpResponse:
 
 
 def _find(kind: str, name: str) -> Definition:
-    return get_object_or_404(Definition, kind=kind, kind__in=_PAGES, name=name, active__isnull=False)
+    return get_object_or_404(active_of(kind), kind__in=_PAGES, name=name)
 
 
 def _written(time: datetime, zone: ZoneInfo) -> str:

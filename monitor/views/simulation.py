@@ -3,7 +3,6 @@
 from contextlib import nullcontext
 from typing import Any
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -12,42 +11,14 @@ from etlapp.loads.simulation import starting
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import read_draft
 from etlapp.modeling.models import Definition
-from etlapp.modeling.views.drafts import existing
+from etlapp.modeling.views.finding import existing, open_workbench
 from etlapp.modeling.views.links import page_of
-from etlapp.modeling.views.overview import open_workbench
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
 from etlcore.errors import LoadlightError
 from monitor import uploads
-
-RECORDS = {"1000": "First 1,000", "10000": "First 10,000", "100000": "First 100,000", "all": "All"}
-
-
-class SimulationForm(forms.Form):
-    load = forms.ChoiceField(required=False)
-    records = forms.ChoiceField(choices=RECORDS, required=False)
-    package = forms.IntegerField(
-        label="Package to show",
-        min_value=1,
-        max_value=10**9,
-        required=False,
-        widget=forms.NumberInput({"placeholder": "First with an error"}),
-    )
-    is_full = forms.BooleanField(label="Read the whole source, not the next delta", required=False)
-    file = forms.FileField(label="Read another file", required=False, allow_empty_file=True)
-    keeps_file = forms.BooleanField(required=False)
-
-    def offer(self, loads: dict[str, Load], reads_file: bool, earlier_file: str) -> None:
-        self.fields["load"].choices = [(name, name) for name in loads]  # type: ignore[attr-defined]
-        self.fields["keeps_file"].label = f"Read {earlier_file.rpartition('/')[2]} again"
-        offered = {
-            "load": len(loads) > 1,
-            "is_full": any(load.mode == "delta" for load in loads.values()),
-            "file": reads_file,
-            "keeps_file": earlier_file,
-        }
-        for name in (name for name, is_offered in offered.items() if not is_offered):
-            del self.fields[name]
+from monitor.forms.simulation import SimulationForm
+from monitor.views.query import asked_number
 
 
 def of_transformation(request: HttpRequest, name: str) -> HttpResponse:
@@ -70,9 +41,7 @@ def _reads_file(flow: Flow, transformation: str) -> bool:
 def _page(
     request: HttpRequest, subject: Definition, loads: dict[str, Load], reads_file: bool
 ) -> HttpResponse:
-    number = request.GET.get("run", "")
-    runs = Errand.objects.filter(kind=starting.KIND)
-    errand = runs.filter(pk=int(number)).first() if number.isdecimal() and len(number) < 10 else None
+    errand = Errand.objects.filter(kind=starting.KIND, pk=asked_number(request, "run")).first()
     earlier = starting.Settings(**errand.arguments["settings"]) if errand else starting.Settings(records=1000)
     initial = vars(earlier) | {"records": str(earlier.records or "all"), "file": None, "keeps_file": True}
     form = (
@@ -100,11 +69,8 @@ def _start(
     chosen: dict[str, Any], subject: Definition, loads: dict[str, Load], earlier: starting.Settings, user: str
 ) -> Errand:
     upload, records = chosen.get("file"), chosen["records"] or "1000"
-    with (
-        uploads.kept(upload)
-        if upload
-        else nullcontext(earlier.file if chosen.get("keeps_file") else "") as file
-    ):
+    earlier_file = earlier.file if chosen.get("keeps_file") else ""
+    with uploads.kept(upload) if upload else nullcontext(earlier_file) as file:
         settings = starting.Settings(
             load=chosen.get("load") or next(iter(loads), ""),
             transformation="" if loads else subject.name,

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, render
 
 from etlapp.loads.models import DataPackage, Retention
 from monitor.staged import field_names, read_staged, staged_rows
-from monitor.views.live import asked_number
+from monitor.views.query import asked_number
 
 ROWS_ON_A_PAGE = 100
 

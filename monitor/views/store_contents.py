@@ -7,19 +7,21 @@ from django.http import FileResponse, HttpRequest, HttpResponseBase
 
 from etlapp.loads import warehouse
 from etlapp.loads.models import LoadRequest
+from etlapp.modeling.views.finding import active_or_404
 from etlcore.errors import LoadlightError
 from etlcore.stores.browsing import FILTER_HELP, browse, scan_browsed
 from etlcore.stores.snapshot import StoreSnapshot
 from monitor import export, grid
-from monitor.views.live import asked_number, live_page
-from monitor.views.stores import TABS, active_store
+from monitor.views.live import live_page
+from monitor.views.query import asked_number
+from monitor.views.stores import TABS
 
 ROWS_ON_A_PAGE = 50
 FILTER_PREFIX = "f."
 
 
 def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResponseBase:
-    store = active_store(name)
+    store = active_or_404("stores", name)
     # Read before the rows, so that an edit never shows as published above rows that lack it.
     edit = LoadRequest.objects.filter(pk=asked_number(request, "edit"), target=store).first()
     snapshot = warehouse.present()[name]

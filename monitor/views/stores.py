@@ -2,12 +2,15 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
+from etlapp.loads import lifecycle
 from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.modeling import catalog
-from etlapp.modeling.models import Definition
+from etlapp.modeling.views.finding import active_of, active_or_404
+from etlapp.modeling.views.refusals import refusals_shown
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.stores.state import StoreState
 from monitor.overview import PAGE_SIZE, listed
@@ -21,20 +24,13 @@ TABS = [
 ]
 
 
-def active_store(name: str) -> Definition:
-    stores = Definition.objects.filter(kind="stores", name=name, active__isnull=False)
-    if store := stores.select_related("active").first():
-        return store
-    raise Http404
-
-
 def store_list(request: HttpRequest) -> HttpResponse:
-    stores = Definition.objects.filter(kind="stores", active__isnull=False)
+    stores = active_of("stores")
     newest = StoreVersion.objects.filter(store=OuterRef("pk")).order_by("-pk").values("pk")[:1]
     versions = StoreVersion.objects.filter(pk__in=stores.annotate(newest=Subquery(newest)).values("newest"))
     present = {version.store_id: version for version in versions.defer("changes")}
     context: dict[str, list[Any]] = {"stores": [], "reference_stores": []}
-    for store in sorted(stores.select_related("active"), key=lambda store: store.name.casefold()):
+    for store in sorted(stores, key=lambda store: store.name.casefold()):
         version = present.get(store.pk)
         rows = StoreState.model_validate(version.state).rows if version else 0
         entry = {"definition": store, "rows": rows, "changed_at": version and version.created_at}
@@ -43,17 +39,25 @@ def store_list(request: HttpRequest) -> HttpResponse:
 
 
 def requests(request: HttpRequest, name: str) -> HttpResponse:
-    store = active_store(name)
+    store = active_or_404("stores", name)
     paginator = Paginator(listed(LoadRequest.objects.filter(target=store)), PAGE_SIZE)
     context = {"store": store, "tabs": TABS, "page": paginator.get_page(request.GET.get("page"))}
     return live_page(request, "monitor/store/requests.html", context)
 
 
 def definition(request: HttpRequest, name: str) -> HttpResponse:
-    store = active_store(name)
+    store = active_or_404("stores", name)
     flow, uses = flow_and_uses(store.reference)
     context = {"store": store, "tabs": TABS, "structure": flow.structure(name), "uses": uses}
     return render(request, "monitor/store/definition.html", context)
+
+
+@require_POST
+def activate(request: HttpRequest, name: str) -> HttpResponse:
+    active_or_404("stores", name)
+    with refusals_shown(request):
+        lifecycle.activate_store(name, request.user.get_username())
+    return redirect("monitor:store_requests", name)
 
 
 def flow_and_uses(target: Reference) -> tuple[Flow, list[tuple[Reference, str]]]:

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from monitor.forms import TokenForm
+from monitor.forms.tokens import TokenForm
 from monitor.models import Token
 
 
@@ -19,7 +19,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         secret, form = Token.issue(user, form.cleaned_data["name"]), TokenForm()
     context = {"form": form, "secret": secret, "tokens": Token.objects.filter(user=user)}
-    return render(request, "monitor/api/tokens.html", context)
+    return render(request, "monitor/tokens/own.html", context)
 
 
 @require_POST
@@ -30,7 +30,7 @@ def revoke(request: HttpRequest, number: int) -> HttpResponse:
 
 def all_tokens(request: HttpRequest) -> HttpResponse:
     tokens = Token.objects.select_related("user").order_by("user__username", "-pk")
-    return render(request, "access/tokens.html", {"tokens": tokens})
+    return render(request, "monitor/tokens/all.html", {"tokens": tokens})
 
 
 @require_POST

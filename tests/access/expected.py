@@ -8,9 +8,10 @@ _LINES = """
 vomdaun vomdaun healthz login/ logout/ api/v1/ api/v1/^.+$
 vomdau  vomdau  password/ api/v1/openapi.json
 
-vomda vomda / search/ fields/*/ history/ flow-files/ flow-files/export/ tokens/ tokens/*/revoke/ api/v1/docs
+vomda vomda / search/ lineage/*/ history/ flow-files/ flow-files/export/
+vomda vomda tokens/ tokens/*/revoke/ api/v1/docs
 vomda vomda monitor/ monitor/days/ monitor/messages/ monitor/housekeeping/space/ monitor/*/
-vomda vomda monitor/*/timeline/ monitor/*/effect/ monitor/*/packages/*/ monitor/*/packages/*/data/
+vomda vomda monitor/*/timeline/ monitor/*/forecast/ monitor/*/packages/*/ monitor/*/packages/*/data/
 vomda vomda monitor/*/messages/ monitor/*/messages/*/ loads/ loads/*/pointer/ loads/*/errors/changes/
 vomda vomda stores/ stores/*/ stores/*/changes/ stores/*/requests/ stores/*/definition/
 vomda vomda destinations/ destinations/*/ chains/ chains/*/ chains/-/runs/*/ alerts/
@@ -24,7 +25,7 @@ oa    oa loads/*/pointer/no-data/ loads/*/pointer/repeat/ loads/*/pointer/reset/
 oa    oa loads/*/verify/ loads/*/errors/repost/ schedules/*/*/pause/ schedules/*/*/resume/
 oa    oa chains/*/start/ chains/-/runs/*/cancel/ chains/-/runs/*/resume/
 vomda oa api/v1/requests api/v1/requests/* api/v1/requests/*/messages api/v1/requests/*/decide
-vomda oa api/v1/requests/*/cancel api/v1/requests/*/restart api/v1/loads api/v1/uploads
+vomda oa api/v1/requests/*/cancel api/v1/requests/*/restart api/v1/loads api/v1/requests/upload
 vomda oa api/v1/chains api/v1/runs api/v1/runs/* api/v1/runs/*/cancel api/v1/runs/*/resume
 
 vomda omda errands/*/ sources/*/check/
@@ -45,7 +46,8 @@ da    da libraries/-/new/ connections/-/new/ transformations/*/expert/
 da    da transformations/*/routines/*/delete/ transformations/*/sample/run/*/
 
 vomda a monitor/housekeeping/
-a     a alerts/new/ alerts/*/ alerts/*/test/ alerts/*/delete/ audit/ users/tokens/ users/tokens/*/revoke/
+a     a alerts/channels/new/ alerts/channels/*/ alerts/channels/*/test/ alerts/channels/*/delete/
+a     a audit/ users/tokens/ users/tokens/*/revoke/
 a     a users/ users/new/ users/*/ users/*/password/ users/*/active/ users/*/unlock/ system/
 """
 

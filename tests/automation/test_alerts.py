@@ -12,7 +12,7 @@ SECRET = "s3cr3t-t0ken"
 
 def add_channel(client, url, name="Team", events=("red", "yellow", "missed"), subjects=()):
     pks = list(Definition.objects.filter(name__in=subjects).values_list("pk", flat=True))
-    return client.post("/alerts/new/", {"name": name, "url": url, "events": events, "subjects": pks})
+    return client.post("/alerts/channels/new/", {"name": name, "url": url, "events": events, "subjects": pks})
 
 
 def press_test(client, name="Team"):
@@ -59,10 +59,10 @@ def test_a_failing_receiver_is_retried_later_and_its_url_is_shown_nowhere(live, 
     courier.send_due_and_wait()
     assert not receiver.received
     channel = Channel.objects.get()
-    shown = operator.get("/alerts/").text + operator.get(f"/alerts/{channel.pk}/").text
+    shown = operator.get("/alerts/").text + operator.get(f"/alerts/channels/{channel.pk}/").text
     assert "503" in shown
     assert SECRET not in shown + caplog.text + str(Channel.objects.values())
-    operator.post(f"/alerts/{channel.pk}/", {"name": "Renamed", "url": "", "events": ["red"]})
+    operator.post(f"/alerts/channels/{channel.pk}/", {"name": "Renamed", "url": "", "events": ["red"]})
     Alert.objects.update(due_at=timezone.now())
     courier.send_due_and_wait()
     courier.send_due_and_wait()

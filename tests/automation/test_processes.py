@@ -32,7 +32,7 @@ def test_a_chain_is_built_run_decided_and_resumed_in_the_browser(server, page, r
     server.apply(flow(server, loads="ab", a={"on_error": "review"}))
     server.write("a.csv", BAD)
     server.write("b.csv", BAD)
-    page.goto("/alerts/new/")
+    page.goto("/alerts/channels/new/")
     page.fill("[name=name]", "Team")
     page.fill("[name=url]", receiver.url)
     page.get_by_role("button", name="Save channel").click()

@@ -17,7 +17,7 @@ MONITOR = f"""
     /loads/ /loads/order_history/ /loads/order_history/pointer/ /loads/order_history/pointer/reset/
     /loads/outbound/pointer/repeat/ /loads/inbound/errors/ /loads/inbound/errors/1/
     /loads/inbound/errors/changes/ /chains/ /chains/nightly/ /chains/-/runs/1/
-    /alerts/ /alerts/new/ /destinations/ /destinations/order_export/ /stores/ /stores/ledger/
+    /alerts/ /alerts/channels/new/ /destinations/ /destinations/order_export/ /stores/ /stores/ledger/
     /stores/sales/changes/ /stores/ledger/requests/ /stores/ledger/definition/ /stores/TCURR/row/
 """
 WORKBENCH = """
@@ -32,7 +32,7 @@ WORKBENCH = """
     /stores/-/new/ /stores/sales/edit/ /loads/-/new/ /loads/inbound/edit/
     /destinations/-/new/ /destinations/order_mart/edit/ /chains/-/new/ /chains/nightly/edit/
     /objects/stores/sales/copy/ /objects/stores/sales/rename/ /objects/stores/sales/delete/
-    /search/?q=amount /fields/ledger/?field=amount /history/ /history/stores/sales/ /flow-files/
+    /search/?q=amount /lineage/ledger/?field=amount /history/ /history/stores/sales/ /flow-files/
 """
 ACCOUNT = """
     /password/ /tokens/ /api/v1/docs /users/ /users/new/ /users/1/ /users/1/password/ /users/tokens/
@@ -143,12 +143,12 @@ def an_import_is_previewed(tour, server):
 
 
 def a_channel_is_made(tour, server):
-    tour.page.goto("/alerts/new/")
+    tour.page.goto("/alerts/channels/new/")
     tour.page.get_by_label("Name", exact=True).fill("On call")
     tour.page.get_by_label("Apprise URL").fill(server.url.replace("http", "json"))
     tour.press("Save channel")
     tour.press("On call", "link")
-    tour.page.wait_for_url("**/alerts/1/")
+    tour.page.wait_for_url("**/alerts/channels/1/")
     tour.examine()
 
 

@@ -31,7 +31,9 @@ class Script:
 
     def upload(self, *rows):
         file = SimpleUploadedFile("orders.csv", orders(*rows).encode())
-        queued = self._json(self.client.post("/api/v1/uploads", {"load": "load_orders", "file": file}), 202)
+        queued = self._json(
+            self.client.post("/api/v1/requests/upload", {"load": "load_orders", "file": file}), 202
+        )
         return self.end_of(queued["request"])
 
     def end_of(self, number):

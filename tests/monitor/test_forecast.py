@@ -13,7 +13,7 @@ from tests.support.programs import wait_until
 def forecast(live, operator):
     def shown(request):
         assert request["state"] == "held"
-        url = f"/monitor/{request['request']}/effect/"
+        url = f"/monitor/{request['request']}/forecast/"
         assert url in operator.get(f"/monitor/{request['request']}/").text
         operator.get(url)
         wait_until(lambda: not Errand.objects.filter(ended_at=None).exists(), "the forecast")
@@ -36,7 +36,7 @@ def test_rows_and_amounts_by_currency_are_foreseen_and_nothing_is_written(live, 
     assert Errand.objects.count() == 1
     live.decide(held["request"], "green")
     assert "1 new, 1 changed and 1 deleted" in words(operator.get(f"/monitor/{held['request']}/"))
-    assert not operator.get(f"/monitor/{held['request']}/effect/").content
+    assert not operator.get(f"/monitor/{held['request']}/forecast/").content
 
 
 def test_requests_ahead_count_as_published_until_they_are_set_red(live, forecast):
@@ -96,7 +96,7 @@ def test_a_destination_shows_what_is_sent_and_a_cancelled_forecast_starts_again(
     fields = flow.pop("stores")["orders"]["fields"]
     live.apply(flow | {"destinations": {"orders": {"type": "file", "path": "out.csv", "fields": fields}}})
     held = live.run("load_orders", orders("a,20,5.00,EUR", "a,10,7.00,EUR"))
-    operator.get(f"/monitor/{held['request']}/effect/")
+    operator.get(f"/monitor/{held['request']}/forecast/")
     errands.cancel(Errand.objects.get(), "olga")
     shown = forecast(held)
     assert "Rows written 2" in words(shown)

@@ -1,4 +1,5 @@
 import json
+import re
 
 from django.conf import settings
 
@@ -120,3 +121,13 @@ def test_an_extractor_is_sampled_and_a_transformation_without_a_load_is_simulate
         "rule", "def rule(source_fields, ctx):\n    return 'x'\n", query="?group=two&field=kind", name="pull"
     )
     assert ada.result["step"]["package"]["rows"][0]["values"]["→ kind"] == "x"
+
+
+def test_a_message_links_to_the_routine_of_a_field_with_slashes_in_its_name(ada, live):
+    live.apply(FLOW.replace("kind:", "/BIC/ZKIND:"))
+    routine = "def rule(source_fields, ctx):\n    ctx.monitor.warning('Odd')\n    return 'A'"
+    ada.rule(**{"/BIC/ZKIND": {"routine": routine}})
+    page = ada.post("simulate", "post")
+    url, title = re.search(r'href="([^"]*/routines/[^"]*)">([^<]*)', page).groups()
+    assert title == "Routine for field /BIC/ZKIND, line 2"
+    assert "Field routine for /BIC/ZKIND" in ada.client.get(url).text

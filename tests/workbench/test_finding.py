@@ -41,7 +41,7 @@ def test_the_flow_runs_from_sources_to_destinations_and_every_node_is_a_link(dev
         ("NIGHT", ["/chains/nightly/"]),
         (".where(", ["/transformations/inbound/routines/start_routine/#L2"]),
         ("return text", ["/libraries/tools/#L2"]),
-        ("count", ["/fields/sales_table/?field=COUNT", "/transformations/inbound/?field=total"]),
+        ("count", ["/lineage/sales_table/?field=COUNT", "/transformations/inbound/?field=total"]),
         ("<script>", []),
     ],
 )
@@ -75,8 +75,8 @@ def test_a_field_is_followed_across_layers_through_formulas_lookups_and_routines
         "sales.city",
         "sales.note",
     }
-    assert "/fields/report/?field=sum" in developer.get("/fields/sales_table/?field=price").text
-    assert "/fields/neutral/?field=total" in developer.get("/fields/sales/").text
+    assert "/lineage/report/?field=sum" in developer.get("/lineage/sales_table/?field=price").text
+    assert "/lineage/neutral/?field=total" in developer.get("/lineage/sales/").text
 
 
 @pytest.mark.parametrize(

@@ -127,3 +127,11 @@ def test_a_bulk_button_retypes_no_field_of_a_store_that_holds_data(developer, ho
     assert ("sales holds data" in page.text and "Add a field of type char(10)" in page.text) == holds_data
     assert find("transformations", "inbound").has_draft != holds_data
     assert not page.context["problems"]
+
+
+@pytest.mark.parametrize("revision", ["", "x", "99"])
+def test_a_connection_is_not_saved_from_a_page_that_showed_another_revision(developer, revision):
+    before = active_flow().connections["erp"]
+    answer = developer.post("/connections/erp/", {"url_env": "OTHER_URL", "revision": revision})
+    assert "Reload it" in answer.text
+    assert active_flow().connections["erp"] == before

@@ -1,3 +1,5 @@
+import re
+
 """Copying, renaming and deleting, where no request has run."""
 
 import json
@@ -108,7 +110,8 @@ def test_every_kind_is_copied_and_the_copy_deleted(developer):
 
 def test_deleting_what_is_in_use_says_where(developer):
     page = developer.post("/objects/stores/clients/delete/")
-    assert [url for *_, url in page.context["uses"]] == ["/infoobjects/client/", "/transformations/inbound/"]
+    links = re.findall(r'<li><a href="([^"]*)"', page.text)
+    assert links == ["/infoobjects/client/", "/transformations/inbound/"]
     assert "clients" in active_flow().stores
     assert developer.post("/objects/stores/TCURX/delete/").status_code == 404
 

@@ -8,8 +8,8 @@ from django.db.models import Max
 
 from etlapp.loads import errands
 from etlapp.loads.models import Errand
-from etlapp.modeling.forms.routines import RoutineSlot
 from etlapp.modeling.models import Version
+from etlapp.modeling.slots import RoutineSlot
 from etlapp.modeling.workbench import Workbench
 from etlcore.definitions.transformations import Rule
 from etlcore.errors import Problem

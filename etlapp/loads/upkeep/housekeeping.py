@@ -15,7 +15,7 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Errand, Job, LoadRequest, Retention
 from etlapp.loads.upkeep import expiry
 from etlapp.loads.upkeep.inventory import listed_files
-from etlapp.modeling.models import Definition, Version
+from etlapp.modeling.models import Definition, ReplacedDraft, Version
 
 INTERVAL = timedelta(days=1)
 # An unlisted file may belong to a commit that is still to come.
@@ -90,7 +90,8 @@ def _files_before(folder: Path, moment: datetime) -> Iterator[Path]:
 
 def _texts_that_name_uploads() -> Iterator[str]:
     yield from LoadRequest.objects.filter(has_files=True).exclude(file="").values_list("file", flat=True)
-    yield from map(str, Version.objects.filter(definition__kind="sources").values_list("content", flat=True))
+    for kept in (Version.objects, ReplacedDraft.objects):
+        yield from map(str, kept.filter(definition__kind="sources").values_list("content", flat=True))
     yield from map(str, Definition.objects.filter(kind="sources").values_list("draft", flat=True))
 
 

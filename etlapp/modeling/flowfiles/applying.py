@@ -49,7 +49,7 @@ class FlowFile:
         """Relative paths start in `folder`. Raises UnreadableError."""
         root, findings = parse(text)
         objects = read_objects(_top_level(root, findings))
-        flow = _with_absolute_destinations(_with_absolute_paths(objects.flow, folder), folder)
+        flow = _with_absolute_paths(objects.flow, folder.resolve())
         return cls(flow, objects, findings, root, text.split("\n"))
 
     def located(self, problems: Iterable[Problem]) -> list[Finding]:
@@ -115,26 +115,22 @@ def _top_level(root: Node, findings: list[Finding]) -> dict[str, Node]:
 
 
 def _with_absolute_paths(flow: Flow, folder: Path) -> Flow:
-    base = Path(glob.escape(str(folder.resolve())))  # Only the part that the file gives may be a pattern.
+    base = Path(glob.escape(str(folder)))  # Only the part that the file gives may be a pattern.
     sources = {
         name: source.model_copy(update={"path": os.path.normpath(base / os.path.expanduser(source.path))})  # noqa: PTH111
         for name, source in flow.sources.items()
         if source.type == "file" and source.path
     }
     connections = {
-        name: connection.model_copy(update={"url": relative_to(connection.url, folder.resolve())})
+        name: connection.model_copy(update={"url": relative_to(connection.url, folder)})
         for name, connection in flow.connections.items()
     }
-    return flow.model_copy(update={"sources": flow.sources | sources, "connections": connections})
-
-
-def _with_absolute_destinations(flow: Flow, folder: Path) -> Flow:
-    files = {
-        name: destination.model_copy(update={"path": anchored(destination.path, folder.resolve())})
+    destinations = {
+        name: destination.model_copy(update={"path": anchored(destination.path, folder)})
         for name, destination in flow.destinations.items()
         if destination.type == "file" and destination.path
     }
-    return flow.model_copy(update={"destinations": flow.destinations | files})
+    return flow.overlaid(Flow(sources=sources, connections=connections, destinations=destinations))
 
 
 def _stands_alone(problem: Problem, objects: Objects) -> bool:

@@ -3,13 +3,12 @@ from typing import Any
 
 from django import forms
 
-from etlapp.modeling.allowed_paths import allowed_path
 from etlapp.modeling.connections import has_password
+from etlapp.modeling.forms.places import cleaned_path
 from etlcore.checks.names import MAX_NAME_LENGTH
 from etlcore.databases.connections import fault_in_url
 from etlcore.databases.urls import sqlite_path, with_secrets
 from etlcore.definitions.connections import MAX_URL_LENGTH, Connection
-from etlcore.errors import LoadlightError
 
 _UNASSISTED = {"autocomplete": "off", "spellcheck": "false", "class": "mono"}
 
@@ -58,10 +57,7 @@ class ConnectionForm(forms.Form):
     def clean_url(self) -> str:
         url = self.cleaned_data["url"]
         if path := sqlite_path(url):
-            try:
-                url = f"sqlite:///{allowed_path(str(path), unchanged=self._path)}"
-            except LoadlightError as error:
-                raise forms.ValidationError(str(error)) from None
+            url = f"sqlite:///{cleaned_path(str(path), unchanged=self._path)}"
         if url and (fault := fault_in_url(url)):
             raise forms.ValidationError(fault)
         return str(url)

@@ -12,11 +12,11 @@ _WAYS = [("formula", "A formula over the text VALUE"), ("routine", "A Python rou
 
 
 def _formula() -> CodeField:
-    return CodeField("formula", "formula-words", lines=3, label="Formula", initial="VALUE", required=False)
+    return CodeField("formula", lines=3, label="Formula", initial="VALUE", required=False)
 
 
 def _routine() -> CodeField:
-    return CodeField("python", "python-words", label="Routine", initial=TEMPLATES["convert"], required=False)
+    return CodeField("python", label="Routine", initial=TEMPLATES["convert"], required=False)
 
 
 class ConversionForm(ObjectForm):

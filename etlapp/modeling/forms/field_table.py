@@ -114,6 +114,11 @@ class FieldTableField(forms.Field):
         return FieldTable(fields, tuple(row.name for row in keyed))
 
 
+def one_of_the_fields() -> forms.TextInput:
+    """An input that suggests the names in its form's `field_table`."""
+    return forms.TextInput({"list": "id_field_table-fields", "autocomplete": "off"})
+
+
 def _fault_of(row: _Row, seen: set[str]) -> str:
     if not row.name:
         return "The field has no name."

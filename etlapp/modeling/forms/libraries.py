@@ -13,7 +13,7 @@ class LibraryForm(ObjectForm):
     name_help = 'Routines use it as "import name".'
     editors = {(): "code"}
 
-    code = CodeField("python", "python-words", lines=26, initial=TEMPLATES["library"])
+    code = CodeField("python", lines=26, initial=TEMPLATES["library"])
 
     @staticmethod
     def summary(spec: Library) -> tuple[str, ...]:

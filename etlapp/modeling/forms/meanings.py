@@ -53,7 +53,7 @@ class MeaningForm(ObjectForm):
     store = forms.ChoiceField(label="Master data store", required=False)
     sid_field = forms.ChoiceField(label="Its SID field", required=False)
     value_field = forms.ChoiceField(label="The field that a SID stands for", required=False)
-    routine = CodeField("python", "python-words", lines=14, initial=TEMPLATES["meaning"], required=False)
+    routine = CodeField("python", lines=14, initial=TEMPLATES["meaning"], required=False)
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

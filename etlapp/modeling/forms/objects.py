@@ -1,4 +1,4 @@
-"""What the forms of libraries, meanings, conversion routines and InfoObjects share."""
+"""What the forms that edit a whole object share."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -18,9 +18,7 @@ class ObjectForm(forms.Form):
     icon: ClassVar[str]
     columns: ClassVar[tuple[str, ...]] = ()  # Of the list, if it has this one; `summary` gives the cells.
     name_help: ClassVar[str]
-    editors: ClassVar[
-        Mapping[tuple[str, ...], str]
-    ] = {}  # Fields that hold code, by their keys in the object.
+    editors: ClassVar[Mapping[tuple[str, ...], str]] = {}  # Fields of code, by their keys in the object.
     entries: ClassVar[tuple[Entry, ...]] = ()  # What its Python code can use, beyond what all routines can.
     pages_after_saving: ClassVar[Mapping[str, str]] = {}  # By the name of the button that leads there.
 

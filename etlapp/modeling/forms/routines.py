@@ -1,78 +1,18 @@
-"""The editor's form, and the places in a transformation that hold code."""
+"""The routine editor's form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from django import forms
 
 from etlapp.modeling.forms.choices import aggregation_choices
+from etlapp.modeling.slots import RoutineSlot
 from etlapp.modeling.workbench import Workbench
-from etlcore.definitions.transformations import Routine, Rule
-from etlcore.errors import LoadlightError
+from etlcore.definitions.transformations import Routine
 from etlcore.routines.checks import assigned_fields, sql_assigned_fields
 from routines.assistance import templates
 from routines.forms import CodeField
 from routines.models import RoutineCode
-
-# What is saved along with the code of that kind.
-_SETTINGS = {"end_routine": "end_routine_fields", "expert_routine": "expert_aggregation"}
-
-
-@dataclass(frozen=True)
-class RoutineSlot:
-    kind: str  # A RoutineCode.Kind, or "rule" for the field routine of that group and field.
-    group: str = ""
-    field: str = ""
-
-    @property
-    def title(self) -> str:
-        return f"Field routine for {self.field}" if self.kind == "rule" else RoutineCode.Kind(self.kind).label
-
-    def routine(self, bench: Workbench) -> Routine | None:
-        if self.kind == "rule":
-            found = getattr(bench.rule(self.group, self.field), "routine", None)
-        else:
-            found = getattr(bench.spec, self.kind)
-        return Routine(python=found) if found and isinstance(found, str) else found or None
-
-    def paths(self, bench: Workbench) -> list[tuple[str, ...]]:
-        """Where a flow file has the code, and then the settings that go with it."""
-        if self.kind == "rule":
-            return [bench.rule_path(self.group, self.field)]
-        return [(*bench.definition.reference, key) for key in (self.kind, _SETTINGS.get(self.kind)) if key]
-
-    def as_text(self, bench: Workbench) -> str:
-        """All that a save here overwrites, in a form whose difference a person can read."""
-        if (routine := self.routine(bench)) is None:
-            other_rule = bench.rule(self.group, self.field) if self.kind == "rule" else None
-            return str(other_rule.content()) if other_rule else ""
-        key = _SETTINGS.get(self.kind, "")
-        setting = bench.spec.content().get(key)
-        return (routine.python or routine.sql or "") + (f"\n{key}: {setting}" if setting else "")
-
-    def require_possible(self, bench: Workbench) -> None:
-        bench.require_group(self.group)
-        if self.kind == "expert_routine" and not bench.spec.expert_routine:
-            raise LoadlightError("There is no expert routine. Create it on the transformation's page.")
-        if self.kind not in ("expert_routine", "global_part") and bench.spec.expert_routine:
-            raise LoadlightError("The expert routine takes the place of all other routines. Delete it first.")
-
-    def filled(self, bench: Workbench, routine: Routine) -> Workbench:
-        self.require_possible(bench)
-        if self.kind == "rule":
-            aggregation = getattr(bench.rule(self.group, self.field), "aggregation", None)
-            return bench.with_rule(
-                self.group, self.field, Rule(routine=routine.python, aggregation=aggregation)
-            )
-        return bench.with_settings(**{self.kind: routine.python if self.kind == "global_part" else routine})
-
-    def emptied(self, bench: Workbench) -> Workbench:
-        if self.routine(bench) is None:
-            return bench
-        if self.kind == "rule":
-            return bench.with_rule(self.group, self.field, None)
-        return bench.without_routine(self.kind)
 
 
 class RoutineForm(forms.Form):
@@ -89,7 +29,6 @@ class RoutineForm(forms.Form):
         )
         self.fields["code"] = CodeField(
             language,
-            f"{language}-words",
             lines=24,
             initial=getattr(routine, language),
             error_messages={"required": "There is none. To do without this routine, delete it."},

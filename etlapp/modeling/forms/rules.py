@@ -134,9 +134,7 @@ class InitialForm(RuleForm):
 class FormulaForm(RuleForm):
     key, label, purpose = "formula", "Formula", "Source fields, 'text', numbers, operators and functions."
 
-    formula = CodeField(
-        "formula", "formula-words", lines=4, help_text="Ctrl+Space lists fields and functions."
-    )
+    formula = CodeField("formula", lines=4, help_text="Ctrl+Space lists fields and functions.")
     on_miss = miss_field()
 
     def read(self, rule: Rule, tree: Node | None) -> Values | None:
@@ -150,7 +148,7 @@ class FieldRoutineForm(RuleForm):
     key, label = "routine", "Routine"
     purpose = "Python that runs for each record. Where a formula can do the same, it is much faster."
 
-    routine = CodeField("python", "python-words", lines=10, initial=TEMPLATES["rule"])
+    routine = CodeField("python", lines=10, initial=TEMPLATES["rule"])
 
     def read(self, rule: Rule, tree: Node | None) -> Values | None:
         return None if rule.routine is None else {"routine": rule.routine}

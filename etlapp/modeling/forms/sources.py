@@ -3,13 +3,13 @@ from typing import Any
 from django import forms
 from django.core import signing
 
-from etlapp.modeling.allowed_paths import allowed_folders, allowed_path
+from etlapp.modeling.allowed_paths import allowed_folders_in_words
 from etlapp.modeling.forms.choices import offer
-from etlapp.modeling.forms.field_table import FieldTable, FieldTableField
+from etlapp.modeling.forms.field_table import FieldTable, FieldTableField, one_of_the_fields
 from etlapp.modeling.forms.objects import ObjectForm
+from etlapp.modeling.forms.places import cleaned_connection, cleaned_path
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.sources import Delta, FileSource, PythonSource, Source, SqlSource
-from etlcore.errors import LoadlightError
 from etlcore.routines.catalog import EXTRACTOR_CONTEXT, TEMPLATES
 from routines.forms import CodeField
 
@@ -35,10 +35,6 @@ _TEMPLATE_FIELDS = FieldTable({"ID": FieldSpec(type="int"), "NAME": FieldSpec(ty
 
 def _found_by_itself(example: str) -> forms.TextInput:
     return forms.TextInput({"placeholder": f"Detected, or {example}"})
-
-
-def _one_of_the_fields() -> forms.TextInput:
-    return forms.TextInput({"list": "id_field_table-fields", "autocomplete": "off"})
 
 
 class FileSettingsForm(forms.Form):
@@ -81,11 +77,11 @@ class SourceForm(ObjectForm, FileSettingsForm):
     connection = forms.ChoiceField(required=False)
     reads = forms.ChoiceField(choices={"table": "A table or view", "query": "A query"}, initial="table")
     table = forms.CharField(required=False, help_text="As orders, or with its schema as sales.orders.")
-    query = CodeField("sql", "sql-words", lines=6, required=False)
-    extractor = CodeField("python", "python-words", lines=16, initial=TEMPLATES["extract"], required=False)
+    query = CodeField("sql", lines=6, required=False)
+    extractor = CodeField("python", lines=16, initial=TEMPLATES["extract"], required=False)
     delta_type = forms.ChoiceField(label="Delta", choices=_DELTAS, required=False)
     delta_field = forms.CharField(
-        label="Field that rises with each change", required=False, widget=_one_of_the_fields()
+        label="Field that rises with each change", required=False, widget=one_of_the_fields()
     )
     delta_lower = forms.IntegerField(
         label="Lower safety interval",
@@ -115,7 +111,7 @@ class SourceForm(ObjectForm, FileSettingsForm):
     record_mode = forms.CharField(
         label="Record mode field",
         required=False,
-        widget=_one_of_the_fields(),
+        widget=one_of_the_fields(),
         help_text="If the records say themselves what they are, as D for a deletion.",
     )
     field_table = FieldTableField(
@@ -129,7 +125,7 @@ class SourceForm(ObjectForm, FileSettingsForm):
         offer(self, "connection", sorted(self.flow.connections), "None")
         self.fields["field_table"].offer(self.flow)  # type: ignore[attr-defined]
         self.fields["path"].help_text = (
-            f"As orders/*.csv, inside {' or '.join(map(str, allowed_folders()))}. "
+            f"As orders/*.csv, inside {allowed_folders_in_words()}. "
             "With no path, each request is given its file."
         )
 
@@ -157,15 +153,10 @@ class SourceForm(ObjectForm, FileSettingsForm):
         path, stored = self.cleaned_data["path"], getattr(self.spec, "path", "")
         if self.cleaned_data.get("type") != "file" or path in (stored, self._uploaded_path()):
             return path
-        try:
-            return allowed_path(path.strip(), stored, is_pattern=True)
-        except LoadlightError as error:
-            raise forms.ValidationError(str(error)) from error
+        return cleaned_path(path.strip(), stored, is_pattern=True)
 
     def clean_connection(self) -> str:
-        if self.cleaned_data.get("type") == "sql" and not self.cleaned_data["connection"]:
-            raise forms.ValidationError("Choose one. If there is none yet, create it under Connections.")
-        return self.cleaned_data["connection"]
+        return cleaned_connection(self.cleaned_data)
 
     def result(self) -> Source:
         data = self.cleaned_data

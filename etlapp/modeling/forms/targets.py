@@ -5,23 +5,17 @@ from typing import Any
 
 from django import forms
 
-from etlapp.modeling.allowed_paths import allowed_folders, allowed_path
+from etlapp.modeling.allowed_paths import allowed_folders_in_words
 from etlapp.modeling.forms.choices import offer, structure_choices
-from etlapp.modeling.forms.field_table import FieldTable, FieldTableField
+from etlapp.modeling.forms.field_table import FieldTable, FieldTableField, one_of_the_fields
 from etlapp.modeling.forms.objects import ObjectForm
+from etlapp.modeling.forms.places import cleaned_connection, cleaned_path
 from etlcore.definitions.targets import Destination, FileDestination, InfoSource, SqlDestination, Store
 from etlcore.destinations.paths import format_of
-from etlcore.errors import LoadlightError
-
-_NAME_HELP = "Sources, InfoSources, stores and destinations share one set of names."
-
-
-def _one_of_the_fields() -> forms.TextInput:
-    return forms.TextInput({"list": "id_field_table-fields", "autocomplete": "off"})
 
 
 class TargetForm(ObjectForm):
-    name_help = _NAME_HELP
+    name_help = "Sources, InfoSources, stores and destinations share one set of names."
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -58,8 +52,8 @@ class StoreForm(TargetForm):
         required=False,
         choices={"automatic": "As soon as a request is green", "manual": "When someone activates it"},
     )
-    valid_from = forms.CharField(required=False, widget=_one_of_the_fields())
-    valid_to = forms.CharField(required=False, widget=_one_of_the_fields())
+    valid_from = forms.CharField(required=False, widget=one_of_the_fields())
+    valid_to = forms.CharField(required=False, widget=one_of_the_fields())
     field_table = FieldTableField(
         without=("column",), help_text="The key is in the order in which you tick its fields."
     )
@@ -117,7 +111,7 @@ class DestinationForm(TargetForm):
         super().__init__(*args)
         offer(self, "connection", sorted(self.flow.connections), "Choose one")
         self.fields["path"].help_text = (
-            f"As out/orders-{{request}}.csv, inside {' or '.join(map(str, allowed_folders()))}. "
+            f"As out/orders-{{request}}.csv, inside {allowed_folders_in_words()}. "
             "{request}, {load}, {date} and {time} are filled in."
         )
 
@@ -128,15 +122,10 @@ class DestinationForm(TargetForm):
     def clean_path(self) -> str:
         if self.cleaned_data.get("type") != "file":
             return ""
-        try:
-            return allowed_path(self.cleaned_data["path"], getattr(self.spec, "path", ""))
-        except LoadlightError as error:
-            raise forms.ValidationError(str(error)) from error
+        return cleaned_path(self.cleaned_data["path"], getattr(self.spec, "path", ""))
 
     def clean_connection(self) -> str:
-        if self.cleaned_data.get("type") == "sql" and not self.cleaned_data["connection"]:
-            raise forms.ValidationError("Choose one. If there is none yet, create it under Connections.")
-        return self.cleaned_data["connection"]
+        return cleaned_connection(self.cleaned_data)
 
     def result(self) -> Destination:
         data = self.cleaned_data

@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from etlapp.modeling.chain_graph import draw_chain
 from etlapp.modeling.forms.chains import StepsField
+from etlapp.modeling.views.chain_graph import draw_chain
 from etlcore.definitions.chains import Chain
 
 

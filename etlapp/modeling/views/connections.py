@@ -4,23 +4,20 @@ from collections import Counter
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRedirect
 
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.catalog import active_versions, flow_of
 from etlapp.modeling.connections import has_password, resolve
 from etlapp.modeling.forms.connections import ConnectionForm
-from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
-from etlapp.modeling.models import Definition
 from etlapp.modeling.usage import uses_of
-from etlapp.modeling.views.links import form_of, page_of
+from etlapp.modeling.views.finding import active_of, active_or_404
+from etlapp.modeling.views.links import page_of
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import DefinitionError, LoadlightError
-
-_ACTIVE = Definition.objects.filter(kind="connections", active__isnull=False).select_related("active")
 
 
 def connection_list(request: HttpRequest) -> HttpResponse:
@@ -35,14 +32,13 @@ def connection_list(request: HttpRequest) -> HttpResponse:
 
 
 def connection_page(request: HttpRequest, name: str = "") -> HttpResponse:
-    definition = get_object_or_404(_ACTIVE, name=name) if name else None
+    definition = active_or_404("connections", name) if name else None
     spec = Connection.model_validate(definition.active.content) if definition and definition.active else None
     if request.method != "POST":
-        uses = uses_of(definition.reference) if definition else []
         context = {
             "definition": definition,
             "form": ConnectionForm(None, name, spec),
-            "uses": [(use, describe(use.user), form_of(use.user)) for use in uses],
+            "uses": uses_of(definition.reference) if definition else [],
         }
         return render(request, "modeling/connections/page.html", context)
     form, is_test = ConnectionForm(request.POST, name, spec), "test" in request.POST
@@ -69,12 +65,10 @@ def _test(request: HttpRequest, name: str, form: ConnectionForm) -> HttpResponse
 def _save(request: HttpRequest, present_name: str, form: ConnectionForm) -> HttpResponse:
     name = present_name or form.cleaned_data["name"]
     with locked_catalog():
-        if not present_name and _ACTIVE.filter(name=name).exists():
+        stored = active_of("connections").filter(name=name).first()
+        if stored and not present_name:
             raise LoadlightError(f'There is a connection "{name}" already. Choose another name.')
-        if (
-            present_name
-            and not _ACTIVE.filter(name=name, revision=request.POST.get("revision") or 0).exists()
-        ):
+        if present_name and not (stored and request.POST.get("revision") == str(stored.revision)):
             raise LoadlightError("Somebody has changed this connection since the page was shown. Reload it.")
         activation = activate_flow(Flow(connections={name: form.result()}), request.user.get_username())
     messages.success(request, f'Saved connection "{name}".')

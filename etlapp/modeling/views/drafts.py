@@ -1,10 +1,6 @@
 """What can be done to the draft of any kind of object."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from django.contrib import messages
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.defaultfilters import pluralize
@@ -17,24 +13,10 @@ from etlapp.modeling.drafts import discard_draft, drop_replaced_draft, read_draf
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
-from etlapp.modeling.naming import IS_PRESENT
+from etlapp.modeling.views.finding import existing
 from etlapp.modeling.views.links import form_of
-from etlcore.errors import DefinitionError, LoadlightError
-
-
-def existing(**wanted: object) -> QuerySet[Definition]:
-    return Definition.objects.filter(IS_PRESENT, builtin=False, **wanted).select_related("active")
-
-
-@contextmanager
-def refusals_shown(request: HttpRequest) -> Iterator[None]:
-    try:
-        yield
-    except DefinitionError as error:
-        count = sum(not problem.is_warning for problem in error.problems)
-        messages.error(request, f"Not activated: the draft has {count:,} error{pluralize(count)}.")
-    except LoadlightError as error:
-        messages.error(request, str(error))
+from etlapp.modeling.views.refusals import activation_refusals_shown, refusals_shown
+from etlcore.errors import LoadlightError
 
 
 def announce(request: HttpRequest, activation: Activation) -> None:
@@ -58,7 +40,7 @@ def check(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def activate(request: HttpRequest, pk: int) -> HttpResponse:
-    with refusals_shown(request), locked_catalog():
+    with activation_refusals_shown(request), locked_catalog():
         definition = get_object_or_404(existing(pk=pk))
         refuse_if_unseen(request, definition)
         announce(request, activate_draft(definition, request.user.get_username()))

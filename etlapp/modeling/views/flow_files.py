@@ -20,7 +20,7 @@ from etlapp.modeling.flowfiles.exporting import as_flow_file
 from etlapp.modeling.flowfiles.nodes import UnreadableError
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.models import Definition
-from etlapp.modeling.views.drafts import refusals_shown
+from etlapp.modeling.views.refusals import activation_refusals_shown
 
 _DIFFERENCES_SHOWN = 200
 
@@ -62,7 +62,7 @@ def import_file(request: HttpRequest) -> HttpResponse:
         gone = "This file was applied already, or its preview is too old. " if token else ""
         messages.error(request, f"{gone}Choose a flow file.")
         return redirect("modeling:flow_files")
-    with refusals_shown(request):
+    with activation_refusals_shown(request):
         done = importing.apply_previewed(kept, request.POST.get("digest", ""), request.user.get_username())
         shutil.rmtree(_place(token).parent, ignore_errors=True)
         messages.success(

@@ -13,8 +13,9 @@ from etlapp.modeling.history import restore_version
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
-from etlapp.modeling.views.drafts import refusals_shown, refuse_if_unseen
+from etlapp.modeling.views.drafts import refuse_if_unseen
 from etlapp.modeling.views.links import page_for
+from etlapp.modeling.views.refusals import refusals_shown
 
 _PAGE_SIZE = 50
 _DRAFT = "draft"

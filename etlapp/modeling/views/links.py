@@ -15,7 +15,7 @@ _PAGES = {
     "infoobjects": "modeling:infoobject",
     "infosources": "modeling:infosource",
     "libraries": "modeling:library",
-    "loads": "monitor:start",
+    "loads": "monitor:load",
     "meanings": "modeling:meaning",
     "sources": "modeling:source",
     "stores": "monitor:store",
@@ -23,15 +23,11 @@ _PAGES = {
 }
 # The monitor has the pages and lists of these kinds, for those that are active. Their forms stand apart.
 _FORMS = {
-    "chains": "modeling:chain",
+    "chains": "modeling:edit_chain",
     "destinations": "modeling:edit_destination",
     "loads": "modeling:edit_load",
     "stores": "modeling:edit_store",
 }
-
-
-def page_name(kind: str) -> str:
-    return _PAGES[kind]
 
 
 def list_of(kind: str) -> str:

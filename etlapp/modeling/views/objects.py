@@ -13,7 +13,7 @@ from etlapp.modeling.catalog import active_flow, active_versions
 from etlapp.modeling.differences import as_text
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
 from etlapp.modeling.forms.chains import ChainForm
-from etlapp.modeling.forms.choices import builtin_conversions, formula_words
+from etlapp.modeling.forms.completions import builtin_conversions, formula_words
 from etlapp.modeling.forms.conversions import ConversionForm
 from etlapp.modeling.forms.infoobjects import InfoObjectForm
 from etlapp.modeling.forms.libraries import LibraryForm
@@ -22,14 +22,16 @@ from etlapp.modeling.forms.meanings import MeaningForm
 from etlapp.modeling.forms.objects import ObjectForm
 from etlapp.modeling.forms.sources import SourceForm
 from etlapp.modeling.forms.targets import DestinationForm, InfoSourceForm, StoreForm
-from etlapp.modeling.kinds import describe, noun
+from etlapp.modeling.kinds import noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.naming import require_free
 from etlapp.modeling.usage import uses_of
-from etlapp.modeling.views.drafts import announce, existing, refusals_shown
+from etlapp.modeling.views.drafts import announce
+from etlapp.modeling.views.finding import existing
 from etlapp.modeling.views.links import form_of, list_of, page_of
 from etlapp.modeling.views.problems import ShownProblem, shown
+from etlapp.modeling.views.refusals import activation_refusals_shown
 from etlapp.modeling.views.saving import Feedback, answer, base_of, tell_saved
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError
@@ -100,7 +102,7 @@ def object_page(request: HttpRequest, kind: str, name: str | None = None) -> Htt
     if definition and spec:
         context |= {
             "feedback": Feedback(fingerprint(as_text(spec.content())), _problems(definition, flow)),
-            "uses": [(use, describe(use.user), form_of(use.user)) for use in uses_of(definition.reference)],
+            "uses": uses_of(definition.reference),
         }
     return render(request, f"modeling/forms/{kind}.html", context)
 
@@ -130,7 +132,7 @@ def _save(request: HttpRequest, kind: str, definition: Definition | None, form: 
             saved = _current(definition, spec, feedback.base) if definition else _created(kind, form)
             save_draft(saved, Draft(spec), user)
             if activates:
-                with refusals_shown(request):
+                with activation_refusals_shown(request):
                     announce(request, activate_draft(saved, user))
     except LoadlightError as error:
         feedback.refuse(error)

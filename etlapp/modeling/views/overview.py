@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
 from etlapp.modeling.forms.calls import DATE_PATTERNS, TIME_PATTERNS
-from etlapp.modeling.views.drafts import existing
 from etlapp.modeling.views.links import page_of
 from etlapp.modeling.views.problems import shown
 from etlapp.modeling.views.rule_table import rule_rows
@@ -37,10 +35,6 @@ class RoutineButton:
     url: str
     language: str  # Empty if there is no such routine.
     is_possible: bool
-
-
-def open_workbench(name: str) -> Workbench:
-    return Workbench.open(get_object_or_404(existing(kind="transformations", name=name)))
 
 
 def routine_buttons(name: str, languages: Mapping[str, str]) -> list[RoutineButton]:

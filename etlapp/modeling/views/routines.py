@@ -8,12 +8,13 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from etlapp.modeling.forms.routines import RoutineForm, RoutineSlot
+from etlapp.modeling.forms.routines import RoutineForm
 from etlapp.modeling.locking import locked_catalog
-from etlapp.modeling.views.drafts import refusals_shown
+from etlapp.modeling.slots import RoutineSlot
+from etlapp.modeling.views.finding import open_workbench
 from etlapp.modeling.views.links import page_of
-from etlapp.modeling.views.overview import open_workbench
 from etlapp.modeling.views.problems import ShownProblem, shown, within
+from etlapp.modeling.views.refusals import refusals_shown
 from etlapp.modeling.views.saving import Feedback, answer, base_of, tell_saved
 from etlapp.modeling.workbench import Workbench
 from etlcore.definitions.transformations import Routine

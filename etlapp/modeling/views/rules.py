@@ -8,12 +8,13 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from etlapp.modeling.flowfiles.exporting import as_yaml
-from etlapp.modeling.forms.choices import function_groups
+from etlapp.modeling.forms.completions import function_groups
 from etlapp.modeling.forms.rule_types import RULE_FORMS, form_showing
 from etlapp.modeling.forms.rules import COMMON, FieldRoutineForm, FormulaForm, RuleForm
 from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.views.finding import open_workbench
 from etlapp.modeling.views.links import page_of, with_query
-from etlapp.modeling.views.overview import open_workbench, overview
+from etlapp.modeling.views.overview import overview
 from etlapp.modeling.views.problems import shown, within
 from etlapp.modeling.views.saving import Feedback, base_of
 from etlapp.modeling.workbench import Workbench

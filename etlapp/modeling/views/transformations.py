@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from etlapp.modeling.forms.choices import formula_words
+from etlapp.modeling.forms.completions import formula_words
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import TransformationDraft
-from etlapp.modeling.views.drafts import refusals_shown
+from etlapp.modeling.views.finding import open_workbench
 from etlapp.modeling.views.links import page_of
-from etlapp.modeling.views.overview import BUTTONS, open_workbench, overview, routine_buttons
+from etlapp.modeling.views.overview import BUTTONS, overview, routine_buttons
+from etlapp.modeling.views.refusals import refusals_shown
 from etlapp.modeling.views.rules import Panel
 from etlapp.modeling.workbench import Workbench
 from etlcore.definitions.flow import Reference

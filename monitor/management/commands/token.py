@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlcore.errors import LoadlightError, suggestion
-from monitor.forms import TokenForm
+from monitor.forms.tokens import TokenForm
 from monitor.models import Token
 
 

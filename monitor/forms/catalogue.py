@@ -1,12 +1,6 @@
 from django import forms
 
-from etlapp.loads.models import Retention
-
 LONGEST_INSTRUCTION = 20_000
-
-
-class TokenForm(forms.Form):
-    name = forms.CharField(max_length=100, help_text="What will use it, such as the scheduler's host.")
 
 
 class MessageKindForm(forms.Form):
@@ -24,9 +18,3 @@ class InstructionForm(forms.Form):
     )
     # When the text that this form started from was saved.
     based_on = forms.CharField(required=False, widget=forms.HiddenInput)
-
-
-class RetentionForm(forms.ModelForm):
-    class Meta:
-        model = Retention
-        fields = ["package_days", "rollback_days", "message_days"]

@@ -6,13 +6,13 @@ from typing import Any
 from django import forms
 
 from etlapp.modeling import new_flows
-from etlapp.modeling.allowed_paths import allowed_folders, allowed_path
+from etlapp.modeling.allowed_paths import allowed_folders_in_words
 from etlapp.modeling.forms.choices import offer
 from etlapp.modeling.forms.field_table import FieldTable, FieldTableField
+from etlapp.modeling.forms.places import cleaned_path
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource, SqlSource
-from etlcore.errors import LoadlightError
 from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST
 
 SAMPLES = 3
@@ -49,13 +49,10 @@ class PathForm(forms.Form):
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
-        self.fields["path"].help_text = f"As orders/*.csv, inside {' or '.join(map(str, allowed_folders()))}."
+        self.fields["path"].help_text = f"As orders/*.csv, inside {allowed_folders_in_words()}."
 
     def clean_path(self) -> str:
-        try:
-            return allowed_path(self.cleaned_data["path"], is_pattern=True)
-        except LoadlightError as error:
-            raise forms.ValidationError(str(error)) from error
+        return cleaned_path(self.cleaned_data["path"], is_pattern=True)
 
 
 class TableForm(forms.Form):
