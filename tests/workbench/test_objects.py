@@ -1,8 +1,7 @@
-import re
-
 """Copying, renaming and deleting, where no request has run."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
