@@ -1,19 +1,13 @@
 """The worker's end of one child: starting it, talking to it under its limits, and ending it."""
 
-import compileall
-import json
 import os
 import selectors
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -22,6 +16,7 @@ from pydantic import ValidationError
 
 from etlcore.routines.confinement import in_force
 from etlcore.routines.faults import Cause, RoutineFault
+from etlcore.routines.launcher import launcher
 from etlcore.routines.places import Place, innermost_place
 from etlcore.routines.replies import REPLY, Reply
 from etlcore.routines.scratch import Scratch
@@ -38,7 +33,6 @@ class ChildProcess:
     """Any RoutineFault from here means that the child is of no further use."""
 
     def __init__(self, has_network: bool = False) -> None:
-        _compile_child()
         try:
             self.scratch = Scratch(in_force().scratch)
         except OSError as error:
@@ -54,24 +48,18 @@ class ChildProcess:
         for descriptor in (self._output, self._stack):
             os.set_blocking(descriptor, False)
         self._socket.setblocking(False)
-        passed = (their_socket.detach(), their_lifeline, their_stack)
+        passed = (their_socket.detach(), their_lifeline, their_stack, their_output)
         try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "etlcore.routines.child", json.dumps(rules), *map(str, passed)],
-                stdin=subprocess.DEVNULL,
-                stdout=their_output,
-                stderr=their_output,
-                pass_fds=passed,
-                env=_environment() | {"TMPDIR": str(self.scratch.temporary)},
-                start_new_session=True,
-            )
+            self._launcher = launcher()
+            self._pid = self._launcher.fork(rules, str(self.scratch.temporary), passed)
         except OSError as error:
             self._release()
             raise RoutineFault(Cause.PROCESS, f"Its process could not be started: {error}.") from error
         finally:
-            for descriptor in (*passed, their_output):
+            for descriptor in passed:
                 os.close(descriptor)
-        self._family = [psutil.Process(self._process.pid)]
+        self._family = [psutil.Process(self._pid)]
+        self._exit_code: int | None = None
         self._selector = selectors.PollSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
@@ -81,7 +69,7 @@ class ChildProcess:
         self._limit(_START_SECONDS, memory_mb=2**20)
 
     def begin_call(self, seconds: float, memory_mb: int) -> None:
-        """Starts the clock, once the child has finished its imports."""
+        """Starts the clock, once the child is ready."""
         if not self._is_ready:
             self._limit(_START_SECONDS, memory_mb)
             self.receive()
@@ -113,13 +101,16 @@ class ChildProcess:
         except psutil.NoSuchProcess:
             return True
 
-    def kill(self) -> None:
-        """Ends the child and all that it started. Any thread may call this."""
+    def kill(self) -> int:
+        """Ends the child and all that it started, and gives its exit code. Any thread may call this."""
         with self._reaping:
-            if self._process.returncode is None:
+            if self._exit_code is None:
+                with suppress(psutil.NoSuchProcess):  # It may not lead its group yet.
+                    self._family[0].kill()
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-                self._process.wait()
+                    os.killpg(self._pid, signal.SIGKILL)
+                self._exit_code = self._launcher.reap(self._pid)
+            return self._exit_code
 
     def close(self) -> None:
         self.kill()
@@ -214,11 +205,11 @@ class ChildProcess:
         self._await_end(seconds=0.1)
         return self._dumped_place()
 
-    def _await_end(self, seconds: float) -> None:
+    def _await_end(self, seconds: float) -> int:
         until = time.monotonic() + seconds
         while not self.has_ended() and time.monotonic() < until:
             time.sleep(0.002)
-        self.kill()
+        return self.kill()
 
     def _dumped_place(self) -> Place | None:
         try:
@@ -227,8 +218,7 @@ class ChildProcess:
             return None
 
     def _death(self) -> RoutineFault:
-        self._await_end(seconds=1)
-        code = self._process.returncode
+        code = self._await_end(seconds=1)
         how = f"with exit code {code}" if code >= 0 else f"by signal {-code} ({signal.strsignal(-code)})"
         if not self._is_ready:
             last_words = self.take_printed().decode(errors="replace").strip().rpartition("\n")[2]
@@ -246,23 +236,3 @@ class ChildProcess:
 def garbled() -> RoutineFault:
     text = "Its process gave an answer that cannot be read. A routine must leave alone files it did not open."
     return RoutineFault(Cause.PROCESS, text)
-
-
-@cache
-def _compile_child() -> None:
-    """A confined child cannot save bytecode, and would compile these modules at every start."""
-    compileall.compile_dir(Path(__file__).parent / "child", quiet=2)
-
-
-def _environment() -> dict[str, str]:
-    """None of the worker's settings or secrets, and nothing that differs from one worker to the next."""
-    return {
-        "PATH": os.defpath,
-        "PYTHONPATH": os.pathsep.join(entry or "." for entry in sys.path),
-        "PYTHONHASHSEED": "0",
-        "PYTHONUTF8": "1",
-        "TZ": "UTC",
-        # Packages run side by side already.
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }

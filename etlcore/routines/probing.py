@@ -28,7 +28,6 @@ def probe(secrets: Mapping[str, Path]) -> list[dict[str, Any]]:
     """`secrets` are existing files, by what to call them. The network is tried on listeners opened here."""
     closed = _on_files(secrets) | _on_worker()
     with _listeners() as network, RoutineProcess() as routine, RoutineProcess(has_network=True) as extractor:
-        extractor.start()
         attempts = closed | network
         outcomes = zip(attempts, _outcomes(routine, attempts), _outcomes(extractor, attempts), strict=True)
     return [

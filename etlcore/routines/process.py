@@ -1,7 +1,7 @@
 """Runs the routines of a transformation in a child process."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any, Literal, Self
@@ -56,11 +56,6 @@ class RoutineProcess:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def start(self) -> None:
-        """Lets a child warm up ahead of its first routine, and returns at once."""
-        with suppress(RoutineFault):  # The first routine tries again, and has a request to tell.
-            self._living_child()
 
     def open_package(
         self,

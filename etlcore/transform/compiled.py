@@ -37,11 +37,6 @@ class CompiledRules:
         return {name for name, rule in self.groups[group].items() if rule.is_delete_flag}
 
     @property
-    def has_routines(self) -> bool:
-        on_package = (self.spec.start_routine, self.spec.end_routine, self.spec.expert_routine)
-        return any(on_package) or any(rule.spec.routine for rule in self)
-
-    @property
     def flags(self) -> set[str]:
         return {rule.target.name for rule in self if rule.is_delete_flag}
 

@@ -45,8 +45,6 @@ def site(tmp_path_factory, needs_landlock):
         patch.setattr(confinement, "_in_force", Confinement((home,), (home / "files",), home / "scratch"))
         patch.syspath_prepend(root / "checkout")
         patch.chdir(root / "checkout")
-        routine.start()
-        extractor.start()
         benches = {"routine": Bench(routine, home / "data"), "extractor": Bench(extractor, home / "data")}
         yield SimpleNamespace(root=root, home=home, **benches)
 

@@ -86,17 +86,43 @@ def test_a_child_that_died_while_idle_is_replaced_without_a_fault(bench):
     assert_next_routine_runs(bench)
 
 
-def test_a_child_is_warmed_up_by_a_thread_that_then_ends_and_leaves_nothing_open(tmp_path):
-    me = psutil.Process()
-    others, descriptors = set(me.children()), me.num_fds()
+def test_a_child_outlives_the_thread_that_started_it_and_leaves_nothing_open(bench, tmp_path):
+    child_pid(bench)  # The launcher stays.
+    descriptors, pids = psutil.Process().num_fds(), []
     with RoutineProcess() as process:
-        starter = threading.Thread(target=process.start)
+        own = Bench(process, tmp_path)
+        starter = threading.Thread(target=lambda: pids.append(child_pid(own)))
         starter.start()
         starter.join()
-        (warmed,) = set(me.children()) - others
-        assert child_pid(Bench(process, tmp_path)) == warmed.pid
-    assert not warmed.is_running()
-    assert me.num_fds() <= descriptors
+        assert pids == [child_pid(own)]
+    assert not psutil.pid_exists(pids[0])
+    assert psutil.Process().num_fds() <= descriptors
+
+
+def test_children_share_neither_what_an_earlier_one_changed_nor_their_random_numbers(tmp_path):
+    code = (
+        "import numpy, random; print(hasattr(pd, 'mark'), numpy.random.rand(), random.random()); pd.mark = 1"
+    )
+    printed = []
+    for _ in range(2):
+        with RoutineProcess() as process:
+            bench = Bench(process, tmp_path)
+            bench.start(code)
+            printed.append(bench.routines.printed.split())
+    marks, *numbers = zip(*printed, strict=True)
+    assert marks == ("False", "False")
+    assert all(first != second for first, second in numbers)
+
+
+def test_a_killed_launcher_takes_no_routine_with_it_and_is_replaced(own_bench):
+    pid = child_pid(own_bench)
+    launcher = psutil.Process(pid).parent()
+    launcher.kill()
+    wait_for(lambda: has_ended(launcher.pid))
+    assert child_pid(own_bench) == pid
+    own_bench.process.close()
+    wait_for(lambda: has_ended(pid))
+    assert_next_routine_runs(own_bench)
 
 
 def test_another_thread_can_stop_a_routine_for_good(own_bench, tmp_path):

@@ -16,11 +16,8 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION
 from etlcore.messages import MessageLog
 from etlcore.reference.tables import REFERENCE_FLOW
-from etlcore.routines.process import RoutineProcess
 from etlcore.sources.files import read_source
 from etlcore.transform.package import PackageRunner
-
-SHARED_PROCESS = RoutineProcess()  # Starting one takes longer than most tests. conftest.py closes it.
 
 
 def flow_of(text):
@@ -49,17 +46,14 @@ def stage(plan, rows, first_position=1):
     return staged.append_column(POSITION, counting(staged.num_rows, first_position))
 
 
-def _runner(plan, process=None):
-    assert [problem for problem in check_flow(plan) if not problem.is_warning] == []
-    return PackageRunner(plan, "load", {}, request=7, today=date(2024, 6, 1), process=process)
-
-
 def runner_for(plan):
-    return closing(_runner(plan))
+    assert [problem for problem in check_flow(plan) if not problem.is_warning] == []
+    return closing(PackageRunner(plan, "load", {}, request=7, today=date(2024, 6, 1)))
 
 
 def run(plan, rows, first_position=1):
-    return _runner(plan, SHARED_PROCESS).run(stage(plan, rows, first_position), datapakid=1)
+    with runner_for(plan) as runner:
+        return runner.run(stage(plan, rows, first_position), datapakid=1)
 
 
 def table(outcome, *names):

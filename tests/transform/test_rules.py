@@ -42,10 +42,10 @@ def test_each_kind_of_rule_fills_its_field():
 
 def test_a_load_without_routines_starts_no_process():
     plan = plan_of(SOURCE, {"id": "char(2)"}, rules={"id": "id"}, global_part="LIMIT = 1")
-    before = psutil.Process().children()
+    before = psutil.Process().children(recursive=True)
     with runner_for(plan) as runner:
         outcome = runner.run(stage(plan, [("01", "1", "")]), 1)
-        assert psutil.Process().children() == before
+        assert psutil.Process().children(recursive=True) == before
     assert [step.name for step in outcome.steps] == ["convert", "rules", "check"]
 
 

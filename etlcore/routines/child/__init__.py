@@ -1,1 +1,1 @@
-"""What runs inside the routine's process. No other process imports this package."""
+"""What runs inside a routine's process and its launcher. No other process imports this package."""

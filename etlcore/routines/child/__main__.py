@@ -1,62 +1,55 @@
-"""Ties the process to its worker and confines it, and only then imports what routines need."""
+"""The launcher: forks a child for each order, and ends with its worker."""
 
-import faulthandler
-import fcntl
+import gc
 import json
 import os
-import resource
-import select
 import signal
 import socket
 import sys
-import threading
 from contextlib import suppress
-from pathlib import Path
+from typing import Any
 
-from etlcore.routines.child import landlock
+from etlcore.routines.child.birth import become_child
+from etlcore.routines.orders import NUMBER, receive_order
 
 
 def main() -> None:
-    channel, lifeline, stack = descriptors = [int(argument) for argument in sys.argv[2:]]
-    for descriptor in descriptors:
-        os.set_inheritable(descriptor, False)
-    _die_with_worker(lifeline)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(OSError):  # Should memory run out before the worker notices, Linux ends this process first.
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    # Threads that exist already would stay free, and importing pandas starts some.
-    landlock.confine(json.loads(sys.argv[1]), landlock.abi())
-    faulthandler.enable(stack)
-    signal.signal(signal.SIGUSR1, signal.SIG_DFL)
-    faulthandler.register(signal.SIGUSR1, stack, chain=True)
-    sys.stdout = sys.stderr  # One stream, written line by line, so that a killed routine's output is kept.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the worker, which may finish its jobs first.
+    if sys.platform == "linux":  # The system libraries of macOS do not survive a fork.
+        gc.disable()
+        from etlcore.routines.child.server import prepare
 
-    from etlcore.routines.child.server import serve
-
-    serve(socket.socket(fileno=channel))
+        prepare()
+        gc.enable()
+    with suppress(ConnectionError), socket.socket(fileno=int(sys.argv[1])) as control:
+        birth = _obey(control)
+        if birth:
+            control.close()
+            become_child(*birth)
+    os._exit(0)
 
 
-def _die_with_worker(lifeline: int) -> None:
-    """Only the worker holds the other end of the lifeline, so it closes however the worker ends.
+def _obey(control: socket.socket) -> tuple[dict[str, Any], list[int]] | None:
+    """Returns in each child with its order, and in the launcher when the worker has gone."""
+    while True:
+        text, descriptors = receive_order(control)
+        if not text:
+            return None
+        order = json.loads(text)
+        if "reap" in order:
+            answer = os.waitstatus_to_exitcode(os.waitpid(order["reap"], 0)[1])
+        elif not (answer := _fork()):
+            return order, descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+        control.sendall(NUMBER.pack(answer))
 
-    PR_SET_PDEATHSIG would fire when the thread that started this process ends, and spare its descendants.
-    """
 
-    def wait_and_die() -> None:
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-
-    if sys.platform != "linux":
-        threading.Thread(target=wait_and_die, daemon=True).start()
-        return
-    # The kernel sends the signal itself, which works even while a routine holds the interpreter's lock.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    closed_already = select.poll()
-    closed_already.register(lifeline)
-    if closed_already.poll(0):
-        wait_and_die()
+def _fork() -> int:
+    try:
+        return os.fork()
+    except OSError as error:
+        return -(error.errno or 1)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,10 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -29,13 +31,20 @@ _RUNNERS: dict[str, Callable[[runs.Call, pa.Table, Any], runs.Outcome]] = {
 }
 
 
-def serve(channel: socket.socket) -> None:
-    worker = Worker(channel)
+@cache
+def prepare() -> None:
+    """What all children have in common. The launcher does it for them where it can."""
     exact_pandas.install()
     # pandas only warns of an assignment that it ignores.
     warnings.simplefilter("error", pd.errors.ChainedAssignmentError)
     pd.set_option("display.width", 160, "display.max_columns", 100)
     gc.freeze()  # Spares every later collection the modules.
+
+
+def serve(channel: socket.socket) -> None:
+    prepare()
+    np.random.seed()  # Or every child would draw the same numbers.
+    worker = Worker(channel)
     worker.send("ready")
     ctx = None
     while True:

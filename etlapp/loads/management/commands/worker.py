@@ -8,6 +8,7 @@ from typing import Any
 
 from celery.exceptions import SecurityWarning
 from celery.signals import worker_ready
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 
@@ -16,6 +17,7 @@ from etlapp.command import LoadlightCommand
 from etlapp.heartbeats import note_alive
 from etlapp.loads import workers
 from etlapp.loads.supervisor import end_with_supervisor
+from etlcore.routines.launcher import launcher
 
 # One slot more than cores, as an extraction holds its slot while the packages want the others.
 DEFAULT_SLOTS = min(os.cpu_count() or 1, 8) + 1
@@ -35,6 +37,8 @@ class Command(LoadlightCommand):
         # Reporting in before the engine is imported keeps a command from starting a second worker.
         workers.report_in(slots)
         connection.close()
+        if not settings.REDIS_URL:  # Each process of a prefork pool starts its own, once it needs one.
+            launcher()
         heartbeat = threading.Thread(target=_beat, args=[slots], name="heartbeat", daemon=True)
         worker_ready.connect(lambda **_: heartbeat.start(), weak=False)
         # Celery's advice to root is about an option that this command does not have.
