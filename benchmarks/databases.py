@@ -1,25 +1,57 @@
-"""The ledger job from PostgreSQL to PostgreSQL, with its figures checked: python -m benchmarks.databases"""
+"""The ledger job from PostgreSQL to PostgreSQL, on Loadlight and on dlt, with the figures of both checked."""
 
-import argparse
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks.ledger import peak_memory
-from tests.support import ledger_databases
+from benchmarks.memory import peak_memory
 from tests.support.installation import Installation
+from tests.support.ledger_databases import LedgerDatabases
 from tests.support.servers import Postgres
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=2_000_000)
-    rows = parser.parse_args().rows
-    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
-        loadlight = Installation(Path(folder))
-        with loadlight.serving() as serve, peak_memory(serve.pid) as peak:
-            seconds = ledger_databases.run_job(loadlight, postgres, rows)
-    print(f"initial {seconds['initial']:.1f} s, delta {seconds['delta']:.1f} s, peak {peak[0] / 1e9:.2f} GB")
+ROOT = Path(__file__).resolve().parents[1]
 
 
-if __name__ == "__main__":
-    main()
+def measure(data: Path, peer_python: str) -> dict[str, dict[str, float]]:
+    """For each, the seconds of "initial" and "delta", and "peak_bytes" without the database server's."""
+    with Postgres() as postgres, tempfile.TemporaryDirectory() as folder:
+        return {
+            "Loadlight": _loadlight(LedgerDatabases(postgres, data), Path(folder)),
+            "dlt": _dlt(LedgerDatabases(postgres, data), Path(folder) / "dlt", peer_python),
+        }
+
+
+def _loadlight(databases: LedgerDatabases, folder: Path) -> dict[str, float]:
+    """From `loadlight run` to published data, with `serve` running."""
+    loadlight, seconds = Installation(folder), {}
+    with loadlight.serving() as serve, peak_memory(serve.pid) as peak:
+        loadlight.apply(databases.flow())
+        loadlight.ok("run", "load_cost_centers")
+        for load in databases.loads():
+            start = time.perf_counter()
+            loadlight.ok("run", "load_ledger")
+            seconds[load] = time.perf_counter() - start
+    return seconds | {"peak_bytes": peak[0]}
+
+
+def _dlt(databases: LedgerDatabases, folder: Path, python: str) -> dict[str, float]:
+    seconds, peaks = {}, []
+    target = databases.target.replace("@", ":unused@")  # dlt insists on a password.
+    for load in databases.loads():
+        command = [
+            python,
+            "-m",
+            "benchmarks.peers.with_dlt_databases",
+            load,
+            databases.source,
+            target,
+            folder,
+        ]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as run, peak_memory(run.pid) as peak:
+            printed = run.communicate()[0]
+        if run.returncode:
+            raise subprocess.CalledProcessError(run.returncode, command)
+        seconds[load] = float(printed)
+        peaks += peak
+    return seconds | {"peak_bytes": max(peaks)}

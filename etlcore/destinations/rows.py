@@ -42,7 +42,10 @@ def appended_rows(consignment: Consignment, spec: Destination) -> Iterator[pa.Ta
 
 
 def changes_by_key(consignment: Consignment) -> Iterator[Deletion | Upsert]:
-    """What the records of each key come to: first the deletions, then at most one upsert for a key."""
+    """What the records of each key come to: first the deletions, then at most one upsert for a key.
+
+    They come in the key's order, in which a database builds and searches its index several times as fast.
+    """
     structure, files = consignment.structure, _files(consignment)
     if not files:
         return
@@ -50,7 +53,7 @@ def changes_by_key(consignment: Consignment) -> Iterator[Deletion | Upsert]:
     incoming = select_incoming(consignment.storage, structure, consignment.deliveries)
     with connect(consignment.storage) as database:
         if modes & _REMOVING:
-            removed = f"SELECT DISTINCT {key} FROM ({incoming}) WHERE {RECORDMODE} IN ('D', 'R')"
+            removed = f"SELECT DISTINCT {key} FROM ({incoming}) WHERE {RECORDMODE} IN ('D', 'R') ORDER BY ALL"
             yield from map(Deletion, stream(database, removed))
         written = {
             frozenset(delivery.writes[index])
@@ -62,7 +65,8 @@ def changes_by_key(consignment: Consignment) -> Iterator[Deletion | Upsert]:
         are_unique = f"SELECT count(*) = count(DISTINCT hash({key})) FROM ({incoming})"
         if modes <= {"", "N"} and len(written) == 1 and database.execute(are_unique).fetchall()[0][0]:
             [fields] = written
-            yield from (Upsert(rows.select(structure.names), fields) for rows in _read(consignment))
+            by_key = f"SELECT {quote_all(structure.names)} FROM ({incoming}) ORDER BY {key}"
+            yield from (Upsert(rows, fields) for rows in stream(database, by_key))
         else:
             yield from _folded(database, consignment, incoming)
 

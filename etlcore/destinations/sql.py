@@ -1,7 +1,9 @@
 """A database table as a destination: all of a request's rows and its marker in one transaction."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -19,6 +21,8 @@ from etlcore.destinations.tables.postgresql import PostgreSql
 from etlcore.destinations.tables.sqlite import Sqlite
 from etlcore.destinations.tables.writer import TableWriter
 from etlcore.messages import MessageError
+
+Batch = TypeVar("Batch")
 
 _DIALECTS: dict[str, type[Dialect]] = {"postgresql": PostgreSql, "mysql": MariaDb, "sqlite": Sqlite}
 
@@ -56,13 +60,13 @@ class SqlOutlet:
 
     def _write(self, writer: TableWriter) -> Receipt:
         if self._spec.key:
-            for change in changes_by_key(self._consignment):
+            for change in _ahead(changes_by_key(self._consignment)):
                 if isinstance(change, Deletion):
                     writer.delete(change.keys)
                 else:
                     writer.upsert(change.rows, change.overwritten)
         else:
-            for rows in appended_rows(self._consignment, self._spec):
+            for rows in _ahead(appended_rows(self._consignment, self._spec)):
                 writer.append(rows)
         writer.finish()
         place = f'the table {self._spec.table} at "{self._database.name}"'
@@ -80,3 +84,12 @@ class SqlOutlet:
             text = f"tables can be written in PostgreSQL, MariaDB and SQLite, and not in {name}."
             raise fault(WRITE_FAILED, self._consignment.structure, text)
         return _DIALECTS[name]
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The next batch is prepared while the database works on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch

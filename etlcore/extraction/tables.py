@@ -6,11 +6,10 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import pyarrow as pa
-import sqlalchemy as sa
 
 from etlcore.databases import pushdown
 from etlcore.databases.delta_field import NativeField, TextField, delta_field
-from etlcore.databases.dialects.base import Column, Expression
+from etlcore.databases.dialects.base import Column, Expression, sql
 from etlcore.databases.dialects.catalog import dialect_of
 from etlcore.databases.engines import connected
 from etlcore.databases.relations import Relation
@@ -49,7 +48,7 @@ class TableReader:
                 "last delta, and no delta reads such rows. Fill it in the source, or reset the pointer."
             )
             log.add(Message(MORE_EMPTY, text, field=delta.field))
-        return Scope(scope.bounds, (scope.pointer or {}) | {"empty": empty})
+        return Scope(scope.bounds | {"has_empty": empty > 0}, (scope.pointer or {}) | {"empty": empty})
 
     def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
         fields = self._structure.fields
@@ -60,7 +59,8 @@ class TableReader:
                 return
             field, window = self._delta_field(relation, delta), Window.of(delta, bounds)
             conditions.append(field.condition(window))
-            with closing(relation.read(fields, conditions, self._ordering(field.column))) as tables:
+            order = self._ordering(field.column, window.is_init and bounds["has_empty"])
+            with closing(relation.read(fields, conditions, order)) as tables:
                 for rows in tables:
                     yield field.within(rows, window)
 
@@ -78,14 +78,13 @@ class TableReader:
     def _delta_field(self, relation: Relation, delta: Delta) -> NativeField | TextField:
         return delta_field(relation, self._structure[delta.field], delta)
 
-    def _ordering(self, column: Column) -> list[Expression]:
+    def _ordering(self, column: Column, has_empty: bool) -> list[Expression]:
         """Several rows may overwrite one of the target, and then the latest must come last."""
         if self._order.accumulates or re.search(r"(?i)\border\s+by\b", self._source.query):
             return []
-        return [
-            sa.case((column.plain.is_(None), sa.literal_column("0")), else_=sa.literal_column("1")),
-            column.plain,
-        ]
+        # Putting the empty ones first keeps the database from reading along an index.
+        is_filled = sql(f"CASE WHEN {column.sql} IS NULL THEN 0 ELSE 1 END")
+        return [is_filled, column.plain] if has_empty else [column.plain]
 
 
 def _present(relation: Relation, column: Column, delta: Delta, log: MessageLog) -> tuple[Value, Value]:

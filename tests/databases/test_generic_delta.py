@@ -126,6 +126,13 @@ def test_the_latest_row_comes_last(other, set_clock):
     assert rows == [(1, None), (2, date(2024, 6, 1)), (0, date(2024, 6, 2))]
 
 
+def test_without_empty_rows_an_init_and_a_delta_come_in_the_fields_order_too(other):
+    reading = by(other, "number", [30, 10, 20], lower=0)
+    assert reading.rows() == [(1, 10), (2, 20), (0, 30)]
+    other.insert("t", (3, 50), (4, None), (5, 40))
+    assert reading.rows() == [(5, 40), (3, 50)]
+
+
 def test_a_pointer_of_another_kind_of_delta_is_refused(lite):
     reading = by(lite, "number", [1])
     reading.pointers = [{"type": "date", "field": "x", "value": "2024-06-03"}]

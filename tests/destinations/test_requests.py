@@ -2,11 +2,13 @@
 
 import pytest
 
+from etlapp.demo import make_ledger
 from etlapp.loads import stack
 from etlapp.loads.models import StackEntry
 from tests.destinations.dock import sql, tables
 from tests.destinations.flows import amounts, flow, with_modes
-from tests.support import ledger_databases, orders
+from tests.support import orders
+from tests.support.ledger_databases import LedgerDatabases
 from tests.support.orders import csv, errors
 
 
@@ -122,4 +124,10 @@ def test_a_table_that_differs_turns_the_request_red_until_it_is_mended(live, url
 
 
 def test_the_ledger_job_runs_from_postgresql_to_postgresql(live, postgres):
-    ledger_databases.run_job(live, postgres, rows=4000, package_size=2500)
+    make_ledger.write(live.folder, 4000, seed=1)
+    databases = LedgerDatabases(postgres, live.folder)
+    live.apply(databases.flow(package_size=2500))
+    assert live.run("load_cost_centers")["light"] == "green"
+    requests = {load: live.run("load_ledger") for load in databases.loads()}
+    assert [request["state"] for request in requests.values()] == ["published", "published"]
+    assert requests["initial"]["records"]["read"] == 4000

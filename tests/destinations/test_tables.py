@@ -29,7 +29,7 @@ def test_every_type_arrives_exactly(database_url, tmp_path):
     fields = {"id": "int", "code": "numc(4)", "words": "text", "amount": "dec(38,10)", "ratio": "float"}
     fields |= {"day": "date", "moment": "timestamp", "clock": "time", "flag": "bool"}
     moment, amount = datetime(2024, 3, 2, 1, 2, 3, 456789, UTC), Decimal("-" + "9" * 28 + ".0000000001")
-    words = 'a,"b"\r\n\\.\n\\N \'%s :x 倔🙂 '
+    words = 'a,"b"\r\n\\.\n\\N\t\\t \'%s :x 倔🙂 '
     full = (2**63 - 1, "0042", words, amount, 0.1 + 0.2, date(9999, 12, 31), moment, "240000", True)
     empty = (0, "0000", "", None, None, None, None, "000000", None)
     tiny = (1, "0001", "NULL", Decimal("0.0000000001"), -1e300, date(1, 1, 1), moment, "000001", False)
@@ -147,6 +147,33 @@ def test_mariadb_neither_merges_keys_by_collation_nor_writes_where_it_cannot_rol
     sql(url, "ALTER TABLE orders ENGINE=MyISAM")
     assert "MyISAM, which cannot roll back" in refusal(dock, ("b", 2))
     assert sql(url, "SELECT * FROM orders") == [("a", 1)]
+
+
+def test_many_rows_arrive_whole_and_a_few_odd_texts_among_them_stay_as_they_are(postgres, tmp_path):
+    url, odd = postgres.new_database(), {0: "\\N", 4999: "a\tb", 5000: "\\.", 11_999: "\r\n"}
+    dock = Dock(tmp_path, url, key="id", fields=ORDERS)
+    for amount in ("1.00", None):
+        records = [(key, odd.get(key, str(key)), amount and Decimal(amount)) for key in range(12_000)]
+        dock.send(*reversed(records), package_size=7000)
+        assert orders(url) == [(key, note, amount) for key, note, _ in records]
+
+
+def test_a_table_of_nothing_but_its_key_gains_only_the_new_keys(database_url, tmp_path):
+    dock = Dock(tmp_path, database_url, key="id", fields={"id": "int"})
+    dock.send((1,), (2,))
+    dock.send((2,), (3,))
+    assert sql(database_url, "SELECT id FROM orders ORDER BY id") == [(1,), (2,), (3,)]
+
+
+def test_a_table_with_a_rule_is_upserted_and_its_rule_applies(postgres, tmp_path):
+    url = postgres.new_database()
+    dock = Dock(tmp_path, url, key="id", fields=ORDERS)
+    dock.send((1, "a", 1))
+    rule = "CREATE RULE keep AS ON UPDATE TO orders DO ALSO INSERT INTO history VALUES (OLD.note)"
+    sql(url, "CREATE TABLE history (note text)", rule)
+    dock.send((1, "b", 2), (2, "c", 3))
+    assert orders(url) == [(1, "b", "2.00"), (2, "c", "3.00")]
+    assert sql(url, "SELECT note FROM history") == [("a",)]
 
 
 def test_a_table_can_be_in_another_schema(postgres, tmp_path):

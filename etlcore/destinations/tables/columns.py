@@ -15,11 +15,15 @@ def limits_of_column(field: Field, name: str, kind: Any) -> list[Limit] | None:
     holder = f'the column "{name}"'
     if field.type.is_text:
         if isinstance(kind, sa.String):
-            return [at_most_characters(field, kind.length, holder, WIDEN)] if kind.length else []
+            if kind.length and not 0 < field.type.length <= kind.length:
+                return [at_most_characters(field, kind.length, holder, WIDEN)]
+            return []
         is_own_kind = isinstance(kind, sa.Time if field.type.kind == "time" else sa.Uuid)
         return [] if is_own_kind else None
     if field.type.kind in ("int", "dec") and isinstance(kind, sa.Numeric) and not isinstance(kind, sa.Float):
-        return [at_most_decimals(field, max(kind.scale or 0, 0), holder, WIDEN)] if kind.precision else []
+        scale = max(kind.scale or 0, 0)
+        may_round = kind.precision and scale < field.type.scale
+        return [at_most_decimals(field, scale, holder, WIDEN)] if may_round else []
     if field.type.kind == "timestamp" and isinstance(kind, sa.DateTime):
         # MariaDB keeps no decimals unless it is told to, and PostgreSQL keeps all.
         decimals = (kind.fsp or 0) if hasattr(kind, "fsp") else getattr(kind, "precision", None)

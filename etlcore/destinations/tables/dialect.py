@@ -16,6 +16,8 @@ LOCK_SECONDS = 300  # For which a request waits for another transaction.
 PAUSE_SECONDS = 60  # After which the server drops a worker that froze just before its commit.
 INSERT_ROWS = 10_000
 
+Condition = sa.ColumnElement[bool]
+
 
 class Dialect:
     parameter = "%s"
@@ -24,6 +26,7 @@ class Dialect:
         self.connection, self.structure, self.marker = connection, structure, marker
         schema, _, self.name = table.rpartition(".")
         self.schema, self.title = schema or None, table
+        self.preparer = connection.dialect.identifier_preparer
         self.start_session()
 
     def start_session(self) -> None:
@@ -75,10 +78,24 @@ class Dialect:
         """The text as it compares by its characters, where a column may ignore case or trailing blanks."""
         return None
 
-    def deletion(self, table: sa.TableClause, match: sa.ColumnElement[bool], key: Sequence[str]) -> sa.Delete:
+    def deletion(self, table: sa.TableClause, match: Condition, key: Sequence[str]) -> sa.Delete:
         return table.delete().where(match)
 
-    def analyze(self, table: sa.TableClause) -> None:
+    def merge(
+        self, table: sa.TableClause, stage: sa.TableClause, match: Condition, changing: list[str]
+    ) -> None:
+        """An update and an insert.
+
+        The databases' own upserts would refuse a row that leaves a required column alone, and MariaDB's would
+        overwrite a row that matches in any unique index.
+        """
+        if changing:
+            values = {table.c[name]: stage.c[name] for name in changing}
+            self.connection.execute(table.update().where(match).values(values))
+        is_stored = sa.select(1).select_from(table).where(match).correlate(stage).exists()
+        self.connection.execute(table.insert().from_select(list(table.c), sa.select(stage).where(~is_stored)))
+
+    def analyze(self, table: sa.TableClause, key: Sequence[str]) -> None:
         pass
 
     def clear(self, table: sa.TableClause) -> None:
@@ -86,13 +103,17 @@ class Dialect:
 
     def insert(self, table: sa.TableClause, rows: pa.Table) -> None:
         """The rows' columns are named as the table's."""
-        preparer = self.connection.dialect.identifier_preparer
-        names, values = map(preparer.quote, rows.column_names), [self.parameter] * rows.num_columns
-        place = ".".join(preparer.quote(part) for part in (table.schema, table.name) if part)
-        sql = f"INSERT INTO {place} ({', '.join(names)}) VALUES ({', '.join(values)})"
+        values = ", ".join([self.parameter] * rows.num_columns)
+        sql = f"INSERT INTO {self.place(table, rows.column_names)} VALUES ({values})"
         for batch in rows.to_batches(INSERT_ROWS):
             if batch.num_rows:
                 self.connection.exec_driver_sql(sql, list(zip(*map(_values, batch.columns), strict=True)))
+
+    def place(self, table: sa.TableClause, columns: Iterable[str]) -> str:
+        return f"{self.preparer.format_table(table)} ({self.listed(columns)})"
+
+    def listed(self, columns: Iterable[str]) -> str:
+        return ", ".join(map(self.preparer.quote, columns))
 
 
 def _values(column: pa.Array) -> Iterable[object]:

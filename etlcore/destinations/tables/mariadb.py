@@ -36,7 +36,7 @@ class MariaDb(Dialect):
         if self._property("table_comment") != self._comment:
             return
         table = self.new_table(with_key=False)
-        name = self.connection.dialect.identifier_preparer.format_table(table)
+        name = self.preparer.format_table(table)
         self.connection.exec_driver_sql(f"LOCK TABLES {name} WRITE")
         if not self.connection.exec_driver_sql(f"SELECT 1 FROM {name} LIMIT 1").first():
             table.drop(self.connection)

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from etlcore.destinations.limits import Limit, at_most_digits
-from etlcore.destinations.tables.dialect import LOCK_SECONDS, Dialect
+from etlcore.destinations.tables.dialect import LOCK_SECONDS, Condition, Dialect
 from etlcore.fields import Field
 
 _AFFINITIES = {"integer": "INT", "text": "CHAR|CLOB|TEXT", "none": "BLOB|^$", "real": "REAL|FLOA|DOUB"}
@@ -54,6 +54,6 @@ class Sqlite(Dialect):
     def exactly(self, text: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
         return text.collate("binary")
 
-    def deletion(self, table: sa.TableClause, match: sa.ColumnElement[bool], key: Sequence[str]) -> sa.Delete:
+    def deletion(self, table: sa.TableClause, match: Condition, key: Sequence[str]) -> sa.Delete:
         columns = [table.c[name] for name in key]
         return table.delete().where(sa.tuple_(*columns).in_(sa.select(*columns).where(match).correlate(None)))

@@ -7,18 +7,14 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlcore.destinations.limits import within
-from etlcore.destinations.tables.dialect import Dialect
+from etlcore.destinations.tables.dialect import Condition, Dialect
 from etlcore.destinations.tables.inspection import match_table
 
 STAGE = "loadlight_stage"
 
 
 class TableWriter:
-    """Changes go by way of a temporary table, as an update and an insert.
-
-    The databases' own upserts would refuse a row that leaves a required column alone, and MariaDB's would
-    overwrite a row that matches in any unique index.
-    """
+    """Changes go by way of a temporary table, the stage."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect, self._connection, self._structure = dialect, dialect.connection, dialect.structure
@@ -48,21 +44,14 @@ class TableWriter:
             self.append(rows)
             return
         self._fill_stage(rows)
-        table, stage = self._table, self._stage
         changing = [self._match.columns[name] for name in overwritten if name not in self._structure.key]
-        if changing:
-            values = {table.c[name]: stage.c[name] for name in changing}
-            self._connection.execute(table.update().where(self._same_key()).values(values))
-        is_stored = sa.select(1).select_from(table).where(self._same_key()).correlate(stage).exists()
-        self._connection.execute(
-            table.insert().from_select(list(table.c), sa.select(stage).where(~is_stored))
-        )
+        self._dialect.merge(self._table, self._stage, self._same_key(), changing)
         self.written += rows.num_rows
 
     def finish(self) -> None:
-        if self._is_new:
+        if self._is_new and self._key:
             self._dialect.finish_created()
-            self._dialect.analyze(self._table)
+            self._dialect.analyze(self._table, self._key)
 
     def _insert(self, table: sa.TableClause, rows: pa.Table) -> None:
         within(self._match.limits, self._structure, rows)
@@ -71,7 +60,7 @@ class TableWriter:
     def _fill_stage(self, rows: pa.Table) -> None:
         self._dialect.clear(self._stage)
         self._insert(self._stage, rows)
-        self._dialect.analyze(self._stage)
+        self._dialect.analyze(self._stage, self._key)
 
     @cached_property
     def _stage(self) -> sa.TableClause:
@@ -88,7 +77,7 @@ class TableWriter:
     def _like_target(self, name: str, schema: str | None) -> sa.TableClause:
         return sa.table(name, *map(sa.column, self._match.columns.values()), schema=schema)
 
-    def _same_key(self) -> sa.ColumnElement[bool]:
+    def _same_key(self) -> Condition:
         """Keys that only the table takes for equal do not match, so its unique index refuses the second."""
         conditions = []
         for field, column in zip(self._structure.key, self._key, strict=True):
