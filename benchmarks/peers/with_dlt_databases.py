@@ -1,6 +1,9 @@
 """The ledger job between two PostgreSQL databases. Prints its seconds, without imports.
 
 python -m benchmarks.peers.with_dlt_databases initial|delta SOURCE_URL TARGET_URL FOLDER
+
+The fastest settings found: ConnectorX as a stream, Arrow throughout, and Parquet files that load in parallel
+by ADBC. The first load is appended, so unlike Loadlight's it checks no key and builds no index.
 """
 
 import importlib
@@ -18,6 +21,7 @@ from dlt.sources.sql_database import sql_table
 
 from benchmarks.peers.with_pandas import DOCUMENT_TYPES, KEY
 
+CHUNK_ROWS = 50_000
 SHIFTS = {"JPY": Decimal(100), "KWD": Decimal("0.1")}
 
 LATE_IMPORTS = [
@@ -26,7 +30,6 @@ LATE_IMPORTS = [
     "dlt.common.libs.pyarrow",
     "dlt.destinations.impl.postgres.postgres",
     "psycopg",
-    "pyarrow.csv",
     "requests",
     "sqlalchemy.dialects.postgresql",
 ]
@@ -34,8 +37,7 @@ LATE_IMPORTS = [
 os.environ |= {
     "RUNTIME__DLTHUB_TELEMETRY": "false",
     "RUNTIME__LOG_LEVEL": "ERROR",
-    "DATA_WRITER__DISABLE_COMPRESSION": "true",
-    "DATA_WRITER__FILE_MAX_ITEMS": "100000",  # Files load in parallel.
+    "DATA_WRITER__FILE_MAX_ITEMS": str(CHUNK_ROWS),  # Files load in parallel.
 }
 
 
@@ -85,22 +87,20 @@ def load(is_initial: bool, source: str, target: str, folder: str) -> None:
         "gl_items",
         backend="connectorx",
         backend_kwargs={"return_type": "arrow_stream"},
-        chunk_size=100_000,
+        chunk_size=CHUNK_ROWS,
         incremental=dlt.sources.incremental("SEQ", primary_key=(), range_start="open"),
     )
-    # Without FORCE_NULL, which dlt sets for columns that may be null, an empty text stays one.
-    hints = {"region": {"nullable": False}, "plan_actual": {"nullable": False}}
-    hints |= {"is_deleted": {"hard_delete": True}, "SEQ": {"dedup_sort": "desc"}}
+    hints = {"is_deleted": {"hard_delete": True}, "SEQ": {"dedup_sort": "desc"}}
 
     @dlt.transformer(primary_key=KEY, columns=hints, write_disposition="append" if is_initial else "merge")
     def ledger(rows: pa.Table) -> Iterator[pa.Table]:
-        if rows.num_rows:
+        if rows.num_rows:  # The loader fails on an empty file.
             yield transformed(rows, regions)
 
     pipeline = dlt.pipeline(
         "ledger", folder, destination=dlt.destinations.postgres(target), dataset_name="public"
     )
-    pipeline.run(items | ledger, loader_file_format="csv")
+    pipeline.run(items | ledger, loader_file_format="parquet")
 
 
 if __name__ == "__main__":
