@@ -50,6 +50,7 @@ class PackageRunner:
         request: int,
         today: date,
         simulation: bool = False,
+        process: RoutineProcess | None = None,
     ) -> None:
         spec = plan.loads[load]
         self._plan, self._stores = plan, stores
@@ -70,7 +71,8 @@ class PackageRunner:
         self._check = TargetCheck(plan, self._chain[-1])
         self._steps = list(self._plan_steps())
         self._context = Context(plan, stores, self._call_value_routine, today)
-        self._process = RoutineProcess(spec.routine_seconds, spec.routine_memory_mb)
+        self._process = process or RoutineProcess()
+        self._process.seconds, self._process.memory_mb = spec.routine_seconds, spec.routine_memory_mb
         self._opened: dict[str, PackageRoutines] = {}
         self._current: tuple[Progress, str]
 
