@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.columns import arrow_type, contiguous, empty_column
+from etlcore.columns import arrow_type, as_grid, byte_lengths, bytes_of, contiguous, empty_column
 from etlcore.fields import FieldType
 
 # The causes, which are message numbers under the id VALUE.
@@ -217,7 +217,7 @@ _Read = tuple[pa.Array, pa.Array | None]
 
 
 def _chars(text: pa.Array, field_type: FieldType) -> _Read:
-    if field_type.kind == "text" or pc.max(pc.binary_length(text)).as_py() <= field_type.length:
+    if field_type.kind == "text" or byte_lengths(text).max() <= field_type.length:
         return text, None
     return text, pc.less_equal(pc.utf8_length(text), field_type.length)
 
@@ -227,11 +227,18 @@ def _char(text: str, field_type: FieldType) -> str:
 
 
 def _numcs(text: pa.Array, field_type: FieldType) -> _Read:
+    if as_grid(text, field_type.length) is not None and _is_all_digits(text):
+        return text, None
     lengths = pc.binary_length(text)
     is_read = pc.and_(pc.ascii_is_decimal(text), pc.less_equal(lengths, field_type.length))
     if pc.min(lengths).as_py() < field_type.length:
         text = pc.ascii_lpad(text, field_type.length, "0")
     return text, is_read
+
+
+def _is_all_digits(text: pa.Array) -> bool:
+    data = bytes_of(text)
+    return bool(data.min(initial=ord("0")) >= ord("0") and data.max(initial=0) <= ord("9"))
 
 
 def _numc(text: str, field_type: FieldType) -> str:
@@ -291,6 +298,9 @@ def _number(text: str, field_type: FieldType) -> int | float | Decimal:
 
 
 def _times(text: pa.Array, field_type: FieldType) -> _Read:
+    if (grid := as_grid(text, 6)) is not None and _is_all_digits(text):
+        tens, hours, minutes, _, seconds, _ = grid.T - ord("0")
+        return text, pa.array((tens * 10 + hours < 24) & (minutes < 6) & (seconds < 6))
     is_read = pc.match_substring_regex(text, f"^({_TIME})$")
     if not is_read.false_count:
         return text, None

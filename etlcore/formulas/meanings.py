@@ -23,8 +23,11 @@ def meaningful_values(
 def bracketed(codes: pa.Array, meanings: pa.Array, empty: str) -> pa.Array:
     if not meanings.null_count:
         return meanings
-    is_blank = pc.or_(pc.equal(pc.ascii_trim(codes, " "), ""), pc.equal(codes, empty))
-    return pc.coalesce(meanings, pc.if_else(is_blank, "", pc.binary_join_element_wise("(", codes, ")", "")))
+    is_unknown = meanings.is_null()
+    unknown = codes.filter(is_unknown)
+    is_blank = pc.or_(pc.equal(pc.ascii_trim(unknown, " "), ""), pc.equal(unknown, empty))
+    kept = pc.if_else(is_blank, "", pc.binary_join_element_wise("(", unknown, ")", ""))
+    return pc.replace_with_mask(meanings, is_unknown, kept)
 
 
 def meanings_of(

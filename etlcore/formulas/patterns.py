@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.columns import as_grid, from_grid
 from etlcore.fitting import NO_DATE, Fitted, quoted
 from etlcore.formulas.failures import RowError, map_distinct
 
@@ -20,6 +22,11 @@ class _Part:
     width: int
     write: Callable[[pa.Array], pa.Array]  # From the digits YYYYMMDD or HHMMSS.
     regex: str = ""
+    start: int | None = None  # Where it stands among the digits, if it is a plain cut of them.
+
+
+def _digits(start: int, width: int, regex: str = "") -> _Part:
+    return _Part(width, _cut(start, start + width), regex, start)
 
 
 def _cut(start: int, stop: int) -> Callable[[pa.Array], pa.Array]:
@@ -33,20 +40,20 @@ def _named(start: int, names: list[str]) -> Callable[[pa.Array], pa.Array]:
 
 _NUMBERS = [str(number) for number in range(32)]
 _DATE_PARTS = {
-    "YYYY": _Part(4, _cut(0, 4), "(?P<year>[0-9]{4})"),
-    "YY": _Part(2, _cut(2, 4), "(?P<year>[0-9]{2})"),
+    "YYYY": _digits(0, 4, "(?P<year>[0-9]{4})"),
+    "YY": _digits(2, 2, "(?P<year>[0-9]{2})"),
     "MMMM": _Part(9, _named(4, ["", *MONTHS]), "(?P<month>[a-z]{3,9})"),
     "MMM": _Part(3, _named(4, ["", *(name[:3] for name in MONTHS)]), "(?P<month>[a-z]{3})"),
-    "MM": _Part(2, _cut(4, 6), "(?P<month>[0-9]{2})"),
+    "MM": _digits(4, 2, "(?P<month>[0-9]{2})"),
     "M": _Part(2, _named(4, _NUMBERS), "(?P<month>[0-9]{1,2})"),
-    "DD": _Part(2, _cut(6, 8), "(?P<day>[0-9]{2})"),
+    "DD": _digits(6, 2, "(?P<day>[0-9]{2})"),
     "D": _Part(2, _named(6, _NUMBERS), "(?P<day>[0-9]{1,2})"),
 }
 _TIME_PARTS = {
-    "HH": _Part(2, _cut(0, 2)),
+    "HH": _digits(0, 2),
     "H": _Part(2, _named(0, _NUMBERS)),
-    "MM": _Part(2, _cut(2, 4)),
-    "SS": _Part(2, _cut(4, 6)),
+    "MM": _digits(2, 2),
+    "SS": _digits(4, 2),
 }
 _TWELVE_HOURS = _TIME_PARTS | {
     "HH": _Part(2, _named(0, [f"{hour % 12 or 12:02}" for hour in range(25)])),
@@ -89,8 +96,24 @@ class Pattern:
         return sum(len(piece) if isinstance(piece, str) else piece.width for piece in self.pieces)
 
     def write_times(self, times: pa.Array) -> pa.Array:
+        if (written := self._rearranged(times)) is not None:
+            return written
         pieces = [piece if isinstance(piece, str) else piece.write(times) for piece in self.pieces]
         return pc.binary_join_element_wise(*pieces, "")
+
+    def _rearranged(self, times: pa.Array) -> pa.Array | None:
+        """A pattern such as HH:MM:SS only moves bytes, which is far quicker than joining texts."""
+        if (grid := as_grid(times, len("HHMMSS"))) is None:
+            return None
+        columns: list[np.ndarray] = []
+        for piece in self.pieces:
+            if isinstance(piece, str):
+                columns += (np.full(len(grid), byte, np.uint8) for byte in piece.encode())
+            elif piece.start is None:
+                return None
+            else:
+                columns += list(grid.T[piece.start : piece.start + piece.width])
+        return from_grid(np.stack(columns, axis=1))
 
     def write_dates(self, dates: pa.Array) -> pa.Array:
         encoded = dates.dictionary_encode()

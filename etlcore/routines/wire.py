@@ -18,14 +18,26 @@ class WireError(Exception):
     """The other side sent something that is no frame."""
 
 
+class _Pieces(list[memoryview]):
+    """A file that keeps what it is given. Arrow gives it the columns' own buffers, so none is copied."""
+
+    closed = False
+
+    def write(self, data: bytes | pa.Buffer) -> None:
+        self.append(memoryview(data).cast("B"))
+
+
 def send_frame(
     write: Callable[[memoryview], None], header: Mapping[str, Any], table: pa.Table | None
 ) -> None:
     text = json.dumps(header).encode()
-    body = memoryview(b"" if table is None else _serialize(table))
-    write(memoryview(_SIZES.pack(len(text), len(body)) + text))
-    if body:
-        write(body)
+    body = _Pieces()
+    if table is not None:
+        with pa.ipc.new_stream(body, table.schema) as writer:
+            writer.write_table(table)
+    write(memoryview(_SIZES.pack(len(text), sum(map(len, body))) + text))
+    for piece in body:
+        write(piece)
 
 
 def receive_frame(fill: Callable[[memoryview], None], max_bytes: int) -> tuple[Any, pa.Table | None]:
@@ -42,18 +54,6 @@ def receive_frame(fill: Callable[[memoryview], None], max_bytes: int) -> tuple[A
         return json.loads(text.to_pybytes()), None if body is None else _deserialize(body)
     except (ValueError, OSError, RecursionError, pa.ArrowException) as error:
         raise WireError(str(error)) from error
-
-
-def _serialize(table: pa.Table) -> pa.Buffer:
-    def write(sink: pa.NativeFile) -> None:
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-
-    # Measuring first copies nothing, whereas a growing buffer copies the data again and again.
-    write(measure := pa.MockOutputStream())
-    buffer = pa.allocate_buffer(measure.size())
-    write(pa.FixedSizeBufferWriter(buffer))
-    return buffer
 
 
 def _deserialize(body: pa.Buffer) -> pa.Table:

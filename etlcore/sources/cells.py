@@ -6,17 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.columns import bytes_of
+
 # Old exports pad with NUL and end with Ctrl+Z; joined files have byte order marks in their middle.
 BLANKS = " \t\f\0\x1a\xa0\ufeff"
-
-
-def bytes_of(column: pa.Array) -> np.ndarray:
-    """The UTF-8 of all cells, not copied."""
-    _, offsets, data = column.buffers()
-    if not len(column) or data is None:
-        return np.empty(0, np.uint8)
-    bounds = np.frombuffer(offsets, np.int32, len(column) + 1, column.offset * 4)
-    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
 
 
 def trimmed(column: pa.Array) -> pa.Array:

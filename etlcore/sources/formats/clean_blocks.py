@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from etlcore.columns import contiguous
-from etlcore.sources.cells import BLANKS, bytes_of, trimmed
+from etlcore.columns import bytes_of, contiguous
+from etlcore.sources.cells import BLANKS, trimmed
 from etlcore.sources.formats.layout import Layout
 
 

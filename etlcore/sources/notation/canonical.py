@@ -7,8 +7,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.columns import bytes_of
 from etlcore.fields import FieldType
-from etlcore.sources.cells import bytes_of, rewritten
+from etlcore.sources.cells import rewritten
 from etlcore.sources.notation.dates import canonical_dates, canonical_times, canonical_timestamps
 from etlcore.sources.notation.numbers import canonical_numbers
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.sources.cells import bytes_of, rewritten, unlike
+from etlcore.columns import bytes_of
+from etlcore.sources.cells import rewritten, unlike
 from etlcore.sources.notation.numbers import UNREADABLE
 
 DAY_FIRST, MONTH_FIRST = "DD/MM/YYYY", "MM/DD/YYYY"

@@ -3,7 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.sources.cells import bytes_of, unlike
+from etlcore.columns import bytes_of
+from etlcore.sources.cells import unlike
 
 UNREADABLE = "?"  # Stands in for a cell that the notation cannot read, so that it fits no type.
 
