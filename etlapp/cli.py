@@ -13,8 +13,17 @@ from etlcore.errors import LoadlightError, suggestion
 USAGE_ERROR = 2
 
 
+class _NoPandas:
+    """Only a routine's process uses it, but pyarrow imports it wherever it can, which takes half a second."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("pandas is for routines only.", name=name)
+
+
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
+    sys.meta_path.insert(0, _NoPandas())
     try:
         _set_up_django()
     except LoadlightError as error:

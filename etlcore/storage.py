@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,9 +48,13 @@ class Storage:
             writer.write_table(table)
         return self._write(path, sink.getvalue(), table.num_rows)
 
-    def read_arrow(self, path: str) -> pa.Table:
+    def read_arrow(self, path: str, columns: Collection[str] = ()) -> pa.Table:
+        """All its columns, or those of the given ones that it has."""
         with self.filesystem.open_input_file(path) as file:
-            return pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+            wanted = [i for i, name in enumerate(pa.ipc.open_stream(file).schema.names) if name in columns]
+            file.seek(0)
+            options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
+            return pa.ipc.open_stream(file, options=options).read_all()
 
     def _write(self, path: str, content: pa.Buffer, rows: int) -> DataFile:
         """Returns once the file would survive a power cut, as the database may then list it."""

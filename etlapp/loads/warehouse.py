@@ -50,9 +50,17 @@ class Snapshots(Mapping[str, StoreSnapshot]):
     def _look_up(self, name: str) -> StoreSnapshot:
         store, versions = self.flow.stores[name], self.versions(name)
         state = state_of(versions.last())
-        logs = versions.filter(changes__isnull=False, is_undone=False).values_list("changes", flat=True)
-        changes = [ChangeLog.model_validate(log) for log in logs]
-        return StoreSnapshot(storage(), store, self.flow.structure(name), state, changes)
+        return StoreSnapshot(storage(), store, self.flow.structure(name), state, _ChangeLogs(versions))
+
+
+class _ChangeLogs:
+    """Fetched only by those who read them, as they grow with every activation."""
+
+    def __init__(self, versions: QuerySet[StoreVersion]) -> None:
+        self._logs = versions.filter(changes__isnull=False, is_undone=False).values_list("changes", flat=True)
+
+    def __iter__(self) -> Iterator[ChangeLog]:
+        return map(ChangeLog.model_validate, self._logs)
 
 
 def state_of(version: StoreVersion | None) -> StoreState:

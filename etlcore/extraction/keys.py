@@ -6,12 +6,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import contiguous, counting
-from etlcore.fields import DEFECT, RECORD, Field, Structure
+from etlcore.fields import DEFECT, NOTATION, RECORD, Field, Structure
 from etlcore.fitting import as_text
 from etlcore.messages import MessageLog
 from etlcore.sources.conversion import convert_staged
 
 _SEPARATOR = "\x1f"
+
+
+def columns_behind(fields: Sequence[Field]) -> list[str]:
+    """Those of a staged package that `key_texts` may read."""
+    return [*(field.name for field in fields), DEFECT, NOTATION]
 
 
 def key_texts(staged: pa.Table, fields: Sequence[Field]) -> pa.Array:
@@ -23,11 +28,11 @@ def key_texts(staged: pa.Table, fields: Sequence[Field]) -> pa.Array:
 
 def _values(staged: pa.Table, field: Field) -> pa.Array:
     """A value that cannot be converted stands for itself."""
-    written = as_text(contiguous(staged[field.name])).fill_null("")
+    written = as_text(staged[field.name])
     if DEFECT not in staged.column_names:
         return written
     converted = convert_staged(staged, Structure("", (field,)), MessageLog())
+    if converted.num_rows == staged.num_rows:
+        return as_text(converted[field.name])
     is_converted = pc.is_in(counting(staged.num_rows, 1), contiguous(converted[RECORD]))
-    return pc.replace_with_mask(
-        written, is_converted, as_text(contiguous(converted[field.name])).fill_null("")
-    )
+    return pc.replace_with_mask(written, is_converted, as_text(converted[field.name]))

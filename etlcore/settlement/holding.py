@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import contiguous, counting
-from etlcore.extraction.keys import key_texts
+from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import POSITION, RECORD, Field
 
 
@@ -15,6 +15,7 @@ class Blockers:
 
     def __init__(self, fields: Sequence[Field], rejected: Sequence[pa.Table]) -> None:
         self._fields = fields
+        self.columns = [*columns_behind(fields), POSITION]  # All that `records_behind` reads.
         places = [pa.table({"key": key_texts(rows, fields), POSITION: rows[POSITION]}) for rows in rejected]
         first = pa.concat_tables(places).group_by("key").aggregate([(POSITION, "min")])
         self._keys, self._positions = contiguous(first["key"]), contiguous(first[f"{POSITION}_min"])

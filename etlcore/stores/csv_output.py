@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.errors import LoadlightError
 from etlcore.fitting import as_text
 
 
@@ -43,7 +44,12 @@ def _cells(column: pa.Array) -> pa.Array:
         convert = bytes.hex
     else:
         return as_text(column)
-    return pa.array(["" if value is None else convert(value) for value in column.to_pylist()], pa.string())
+    try:
+        values = column.to_pylist()
+    except (ValueError, OverflowError) as error:
+        text = "A list or struct holds a time with nanoseconds, or past the year 9999. Cast it to text."
+        raise LoadlightError(text) from error
+    return pa.array(["" if value is None else convert(value) for value in values], pa.string())
 
 
 def _json(value: object) -> str:

@@ -1,6 +1,6 @@
 """One version of one store, for reading."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -28,7 +28,7 @@ class StoreSnapshot:
     store: Store
     structure: Structure
     state: StoreState
-    changes: Sequence[ChangeLog] = ()
+    changes: Iterable[ChangeLog] = ()
 
     @property
     def change_parts(self) -> list[Part]:

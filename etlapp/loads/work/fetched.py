@@ -62,7 +62,8 @@ class Fetched:
     def latest_changes(self) -> Iterator[pa.Table]:
         """Of a store that is read by delta, as only they have several records for a key."""
         if self.store and self._spec.mode == "delta":
-            yield from replace(self.store, changes=self.store.changes[-SAMPLED_ACTIVATIONS:]).scan_changes()
+            latest = list(self.store.changes)[-SAMPLED_ACTIVATIONS:]
+            yield from replace(self.store, changes=latest).scan_changes()
 
     def _store(self) -> StoreSnapshot:
         store = Snapshots(self._flow, self.last.source_version)[self._source.name]

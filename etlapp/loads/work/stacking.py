@@ -3,9 +3,10 @@
 import heapq
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import write_rows
 from etlcore.columns import contiguous
-from etlcore.extraction.keys import key_texts
+from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import LINE, POSITION, RECORD
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.settlement.effect import Effect
@@ -29,8 +30,27 @@ from etlcore.stores.state import ResultFile
 
 HELD_BACK = MessageKind("E", "STACK", 1)
 
+_READING_THREADS = 2
 _CAUSE_FIELDS = ["message_id", "number", "text", "field", "value"]
-_COLUMNS = [column.attname for column in StackEntry._meta.fields if not column.primary_key]
+
+
+class _Entry(NamedTuple):
+    """A StackEntry's columns. Making the models themselves would take longer than writing them."""
+
+    load_id: int
+    request_id: int
+    position: int
+    values: str
+    notation: str
+    defect: str
+    file: str
+    line: int | None
+    message_id: str
+    number: int
+    text: str
+    field: str
+    value: str
+    is_discarded: bool = False
 
 
 @dataclass
@@ -48,21 +68,24 @@ def hold_back(lease: Lease, effect: Effect) -> HeldBack:
     blockers = Blockers(effect.semantic_key, rejected)
     names = ", ".join(field.name for field in effect.semantic_key)
     text = f"Held back behind a rejected record with the same {names}. Correct or discard that, then repost."
-    for package in list(request.packages.filter(result__isnull=False)):
-        staged = storage().read_arrow(package.staged["path"])
-        behind = blockers.records_behind(staged)
-        if len(behind):
-            _hold_in_package(lease, package, staged, behind, text, held)
+
+    def behind(package: DataPackage) -> pa.Array:
+        return blockers.records_behind(storage().read_arrow(package.staged["path"], blockers.columns))
+
+    packages = list(request.packages.filter(result__isnull=False))
+    with ThreadPoolExecutor(_READING_THREADS) as threads:
+        for package, records in zip(packages, threads.map(behind, packages), strict=True):
+            if len(records):
+                _hold_in_package(lease, package, records, text, held)
     return held
 
 
-def _hold_in_package(
-    lease: Lease, package: DataPackage, staged: pa.Table, behind: pa.Array, text: str, held: HeldBack
-) -> None:
+def _hold_in_package(lease: Lease, package: DataPackage, behind: pa.Array, text: str, held: HeldBack) -> None:
     result = read_result(storage(), ResultFile.model_validate(package.result))
     rest, records = without_records(result, behind)
     if not records:
         return
+    staged = storage().read_arrow(package.staged["path"])
     log = held.logs[package] = MessageLog()
     for record in sorted(records):
         line = staged[LINE][record - 1].as_py() if LINE in staged.column_names else None
@@ -103,20 +126,20 @@ class StackUpdate:
     def apply(self, request: LoadRequest) -> None:
         stack.mark_taken(self._taken, request)
         if request.mode != REPOST:
-            bulk.insert(StackEntry, _COLUMNS, map(attrgetter(*_COLUMNS), self._entries))
+            bulk.insert(StackEntry, _Entry._fields, self._entries)
             return
         # These stay the entries that they were, with the cause that holds now.
         bulk.update(StackEntry, _CAUSE_FIELDS, map(attrgetter(*_CAUSE_FIELDS, "position"), self._entries))
 
 
-def _position(entry: StackEntry) -> int:
+def _position(entry: _Entry) -> int:
     return entry.position
 
 
-def _entries(request: LoadRequest, rows: pa.Table) -> Iterator[StackEntry]:
+def _entries(request: LoadRequest, rows: pa.Table) -> Iterator[_Entry]:
     records = source_records(rows, request.plan.flow.structure(request.source_name))
     for record, cause in zip(records, rows[CAUSE].to_pylist(), strict=True):
-        yield StackEntry(
+        yield _Entry(
             load_id=request.load_id,
             request_id=request.pk,
             position=record.position,
@@ -131,9 +154,10 @@ def _entries(request: LoadRequest, rows: pa.Table) -> Iterator[StackEntry]:
         )
 
 
-def _reposted(request: LoadRequest, rejected_again: list[StackEntry]) -> list[int]:
+def _reposted(request: LoadRequest, rejected_again: list[_Entry]) -> list[int]:
     staged = (
-        storage().read_arrow(file["path"]) for file in list(request.packages.values_list("staged", flat=True))
+        storage().read_arrow(file["path"], [POSITION])
+        for file in list(request.packages.values_list("staged", flat=True))
     )
     read = {position for rows in staged for position in rows[POSITION].to_pylist()}
     return sorted(read - set(map(_position, rejected_again)))
@@ -154,6 +178,7 @@ def _superseded(request: LoadRequest, effect: Effect) -> list[int]:
     for package in list(request.packages.all()):
         if package.delivered:
             records = storage().read_parquet(package.delivered["path"], [RECORD])[RECORD].drop_null()
-            written = storage().read_arrow(package.staged["path"]).take(pc.subtract(records, 1))
+            staged = storage().read_arrow(package.staged["path"], columns_behind(key))
+            written = staged.take(pc.subtract(records, 1))
             is_superseded = pc.or_(is_superseded, pc.is_in(keys, key_texts(written, key)))
     return contiguous(waiting[POSITION]).filter(is_superseded).to_pylist()
