@@ -8,6 +8,7 @@ from functools import cached_property
 RECORD = "RECORD"
 RECORDMODE = "RECORDMODE"
 RULE_GROUP = "RULE_GROUP"
+CONTROL_COLUMNS = (RECORD, RECORDMODE, RULE_GROUP)  # What routines see beside the fields.
 
 # The engine's own columns. No field's name may start with their prefix.
 INTERNAL_PREFIX = "__"

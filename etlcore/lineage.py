@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from etlcore.checks.rules import every_rule
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import Path, every_rule
 from etlcore.definitions.transformations import Routine, Rule
 from etlcore.fields import Field, Structure
 from etlcore.formulas.compiler import FormulaError, compile_formula
@@ -29,7 +29,7 @@ class Place(NamedTuple):
 class Link:
     origin: Place | None  # None for a rule that reads no field.
     target: Place
-    path: tuple[str | int, ...]  # Of the rule or the routine.
+    path: Path  # Of the rule or the routine.
     how: str  # The formula, or the kind of rule or routine.
     is_code: bool = False  # Told from the fields that the code names, so it may not hold.
 
@@ -78,7 +78,7 @@ class _Reading:
             links += list(self._of_end(self._spec.end_routine, links))
         return links
 
-    def _of_rule(self, path: tuple[str | int, ...], rule: Rule, field: Field) -> list[Link]:
+    def _of_rule(self, path: Path, rule: Rule, field: Field) -> list[Link]:
         origins: list[Place] = []
         how = "Initial" if rule.initial else rule.formula or f"Constant {rule.constant}"
         if rule.routine is not None:

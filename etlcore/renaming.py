@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from etlcore.checks.transformations import Code, every_code
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.parts import Code, all_code
 from etlcore.errors import Problem
 from etlcore.formulas.naming import with_renamed
 from etlcore.routines import reading_code
@@ -70,25 +70,10 @@ class Renaming:
 
 def named_in_code(flow: Flow, reference: Reference) -> Iterator[Problem]:
     """Each line of code that names the object. Its text is the line."""
-    for code in _all_code(flow):
+    for code in all_code(flow):
         lines = code.text.splitlines()
         found = _sql_lines(code.text, flow, reference) if code.is_sql else _python_lines(code, reference)
         yield from (Problem(code.path, lines[line - 1].strip(), line) for line in sorted(set(found)))
-
-
-def _all_code(flow: Flow) -> Iterator[Code]:
-    for name, transformation in flow.transformations.items():
-        yield from every_code(name, transformation)
-    for name, library in flow.libraries.items():
-        yield Code(("libraries", name), library.code, None)
-    for name, meaning in flow.meanings.items():
-        yield Code(("meanings", name, "routine"), meaning.routine, None)
-    for name, conversion in flow.conversions.items():
-        for direction in ("input", "output"):
-            routine = getattr(conversion, direction).routine
-            yield Code(("conversions", name, direction, "routine"), routine or "", None)
-    for name, source in flow.sources.items():
-        yield Code(("sources", name, "extractor"), getattr(source, "extractor", ""), None)
 
 
 def _sql_lines(sql: str, flow: Flow, reference: Reference) -> Iterator[int]:

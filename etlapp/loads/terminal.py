@@ -22,10 +22,6 @@ MESSAGES_OF_A_KIND = 10
 EXIT_STATUS = {Light.GREEN: 0, Light.RED: 1, Light.YELLOW: 3}
 
 
-def user_name() -> str:
-    return shell_user()
-
-
 def add_request_argument(parser: ArgumentParser) -> None:
     parser.add_argument("request", type=int, metavar="REQUEST", help="The request's number.")
 
@@ -79,7 +75,7 @@ def result_of(errand: Errand) -> Any:
                 time.sleep(POLL_SECONDS)
                 errand.refresh_from_db(fields=["ended_at"])
         except KeyboardInterrupt:
-            errands.cancel(errand, user_name())
+            errands.cancel(errand, shell_user())
     errand.refresh_from_db()
     if errand.error:
         raise LoadlightError(errand.error)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from etlcore.checks.names import MAX_NAME_LENGTH, Path, keyed, listed, repeated, unknown
+from etlcore.checks.names import MAX_NAME_LENGTH, is_plain_name, keyed, listed, repeated, unknown
 from etlcore.checks.schedules import check_schedule
 from etlcore.definitions.chains import CONDITIONS, Chain, ChainStep
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import Path
 from etlcore.errors import Problem
 
 MAX_STEPS = 500
@@ -29,7 +30,7 @@ def check_chain(flow: Flow, name: str) -> Iterator[Problem]:
 
 
 def _check_step(flow: Flow, path: Path, name: str, step: ChainStep) -> Iterator[Problem]:
-    if not name or name != name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+    if not is_plain_name(name):
         text = f"A step's name has 1 to {MAX_NAME_LENGTH} printable characters and no blanks around them."
         yield Problem(path, text)
     if bool(step.load) == bool(step.activate):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from etlcore.checks.deltas import check_delta
-from etlcore.checks.names import Path, unknown
+from etlcore.checks.names import unknown
 from etlcore.databases.connections import fault_in_url
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import Path
 from etlcore.errors import Problem
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from etlcore.checks.names import Path, check_field_list, keyed, listed, unknown
-from etlcore.checks.rules import every_rule
+from etlcore.checks.names import check_field_list, keyed, listed, unknown
 from etlcore.checks.schedules import check_schedule
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load, Selection
+from etlcore.definitions.parts import Path, every_rule
 from etlcore.destinations.checks import check_load_into_file
 from etlcore.errors import LoadlightError, Problem
 from etlcore.fields import Field, Structure

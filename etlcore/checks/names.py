@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from etlcore.definitions.flow import RUNNABLE_KINDS, STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.parts import Path
 from etlcore.errors import Problem, suggestion
 from etlcore.fields import INTERNAL_PREFIX, RECORD, RECORDMODE, RULE_GROUP, Structure
 
 MAX_NAME_LENGTH = 100
 
-Path = tuple[str | int, ...]
 
 NOUNS = {
     "connections": "connection",
@@ -53,8 +53,12 @@ def check_object_name(flow: Flow, reference: Reference) -> Iterator[Problem]:
                 )
 
 
+def is_plain_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_NAME_LENGTH and name == name.strip() and name.isprintable()
+
+
 def check_field_name(path: Path, name: str, is_record_mode: bool) -> Iterator[Problem]:
-    if not name or name != name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+    if not is_plain_name(name):
         yield Problem(
             path,
             f"A field's name has 1 to {MAX_NAME_LENGTH} printable characters and no blanks around them. "

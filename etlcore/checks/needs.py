@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow
-from etlcore.checks.rules import every_rule
-from etlcore.checks.transformations import every_code
 from etlcore.definitions.fields import FieldTraits
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.parts import every_code, every_rule
 from etlcore.fields import Field, Structure
 from etlcore.formulas.checks import conversion_needs
 from etlcore.formulas.compiler import FormulaError, compile_formula
-from etlcore.routines.checks import code_needs, sql_needs
+from etlcore.routines.checks import code_needs
+from etlcore.routines.sql_checks import sql_needs
 
 
 def needs(flow: Flow, reference: Reference) -> set[Reference]:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 
 from etlcore.checks.guarded import until_broken
-from etlcore.checks.names import MAX_NAME_LENGTH, Path, check_field_list, keyed, repeated
+from etlcore.checks.names import MAX_NAME_LENGTH, check_field_list, keyed, repeated
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import Path, every_rule, rule_sets
 from etlcore.definitions.transformations import Aggregation, Rule, Transformation
 from etlcore.errors import Problem
 from etlcore.fields import Field, Structure
@@ -15,16 +16,6 @@ from etlcore.fitting import fit
 from etlcore.formulas.compiler import FormulaError, compile_formula
 
 MAX_RULE_GROUPS = 1000
-
-
-def rule_sets(name: str, spec: Transformation) -> Iterator[tuple[Path, dict[str, Rule]]]:
-    yield ("transformations", name, "rules"), spec.rules
-    for group, rules in spec.rule_groups.items():
-        yield ("transformations", name, "rule_groups", group), rules
-
-
-def every_rule(name: str, spec: Transformation) -> Iterator[tuple[Path, Rule]]:
-    return (((*path, field), rule) for path, rules in rule_sets(name, spec) for field, rule in rules.items())
 
 
 def check_rules(flow: Flow, name: str, broken_names: Collection[str]) -> Iterator[Problem]:

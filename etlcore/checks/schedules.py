@@ -5,8 +5,8 @@ from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from etlcore.checks.names import Path
 from etlcore.cron import expression
+from etlcore.definitions.parts import Path
 from etlcore.definitions.schedules import Schedule
 from etlcore.errors import Problem, suggestion
 

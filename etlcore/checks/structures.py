@@ -2,17 +2,10 @@
 
 from collections.abc import Iterator
 
-from etlcore.checks.names import (
-    Path,
-    check_field_name,
-    keyed,
-    listed,
-    repeated,
-    unknown,
-    unknown_field,
-)
+from etlcore.checks.names import check_field_name, keyed, listed, repeated, unknown, unknown_field
 from etlcore.definitions.fields import FieldSpec, FieldTraits
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.parts import Path
 from etlcore.errors import Problem
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.formulas.checks import conversion_names

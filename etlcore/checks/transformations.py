@@ -1,40 +1,15 @@
 """Checks a transformation's ends and routines."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from etlcore.checks.guarded import until_broken
-from etlcore.checks.names import NOUNS, Path, check_field_list, keyed, listed, unknown
-from etlcore.checks.rules import check_aggregation, check_rules, every_rule
+from etlcore.checks.names import NOUNS, check_field_list, keyed, listed, unknown
+from etlcore.checks.rules import check_aggregation, check_rules
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.transformations import Transformation
+from etlcore.definitions.parts import Code, every_code, every_rule
 from etlcore.errors import Problem
-from etlcore.routines.checks import assigned_fields, check_code, check_sql, sql_assigned_fields
-
-PACKAGE_ROUTINES = ("start_routine", "end_routine", "expert_routine")
-
-
-class Code(NamedTuple):
-    path: Path
-    text: str
-    function: str | None  # What it must define.
-    is_sql: bool = False
-
-
-def every_code(name: str, spec: Transformation) -> Iterator[Code]:
-    path = ("transformations", name)
-    if spec.global_part:
-        yield Code((*path, "global_part"), spec.global_part, None)
-    for kind in PACKAGE_ROUTINES:
-        if (routine := getattr(spec, kind)) is None:
-            continue
-        if routine.sql is None:
-            yield Code((*path, kind), routine.python, kind)
-        else:
-            yield Code((*path, kind, "sql"), routine.sql, kind, is_sql=True)
-    for rule_path, rule in every_rule(name, spec):
-        if rule.routine is not None:
-            yield Code((*rule_path, "routine"), rule.routine, "rule")
+from etlcore.routines.checks import assigned_fields, check_code
+from etlcore.routines.sql_checks import check_sql, sql_assigned_fields
 
 
 def check_transformation(flow: Flow, name: str, broken_names: Collection[str]) -> Iterator[Problem]:

@@ -31,6 +31,11 @@ class Spec(BaseModel):
         return content[self.shorthand] if list(content) == [self.shorthand] else content
 
 
+def separator_of(delimiter: str) -> str:
+    """The character that the setting of a source or a destination names."""
+    return "\t" if delimiter.lower() in ("tab", "\\t") else delimiter
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from etlcore.definitions.base import Names, Spec
+from etlcore.definitions.base import Names, Spec, separator_of
 from etlcore.definitions.fields import FieldSpec
 
 
@@ -17,6 +17,10 @@ class FileSource(Spec):
     sheet: str = ""
     record_mode: str = ""
     fields: dict[str, FieldSpec]
+
+    @property
+    def separator(self) -> str:
+        return separator_of(self.delimiter)
 
 
 Interval = Annotated[int, Field(ge=0, le=10**18)]

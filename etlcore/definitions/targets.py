@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from etlcore.definitions.base import Names, Spec
+from etlcore.definitions.base import Names, Spec, separator_of
 from etlcore.definitions.fields import FieldSpec
 
 
@@ -42,7 +42,7 @@ class FileDestination(Spec):
 
     @property
     def separator(self) -> str:
-        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+        return separator_of(self.delimiter)
 
 
 Destination = Annotated[SqlDestination | FileDestination, Field(discriminator="type")]

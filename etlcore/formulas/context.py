@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import pyarrow as pa
 
@@ -16,9 +16,6 @@ from etlcore.reference.tables import REFERENCE_FLOW, shipped_rows
 if TYPE_CHECKING:
     from etlcore.stores.snapshot import StoreSnapshot
 
-# A larger store is asked for each package's keys, so that memory does not grow with it.
-LARGEST_CACHED_STORE = 1_000_000
-
 # From the routine's path in a flow file, its code, its function's name and distinct values, to texts.
 ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], pa.Array]
 
@@ -26,6 +23,9 @@ ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], pa.Array]
 @dataclass
 class Context:
     """Lives for one request in one worker slot, and so sees one version of each store."""
+
+    # A larger store is asked for each package's keys, so that memory does not grow with it.
+    largest_cached_store: ClassVar[int] = 1_000_000
 
     flow: Flow
     stores: Mapping[str, "StoreSnapshot"]
@@ -40,7 +40,8 @@ class Context:
     def candidates(self, store: str, columns: Sequence[str], keys: pa.Table) -> pa.Table:
         """These columns of at least those rows of the store that have these keys."""
         wanted = tuple(dict.fromkeys([*keys.column_names, *columns]))
-        if store in self.stores and self.stores[store].state.rows > LARGEST_CACHED_STORE and keys.num_columns:
+        is_large = store in self.stores and self.stores[store].state.rows > self.largest_cached_store
+        if is_large and keys.num_columns:
             return self.stores[store].read(list(wanted), matching=keys.take(groups(keys.columns)[1]))
         if (store, wanted) not in self._cached:
             self._cached[store, wanted] = self._read(store, list(wanted))

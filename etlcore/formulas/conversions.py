@@ -13,7 +13,7 @@ from etlcore.formulas.failures import NOT_CONVERTIBLE, RowError, map_distinct
 from etlcore.formulas.patterns import full_year
 
 MATERIAL_DIGITS, MATERIAL_CHARACTERS = 18, 40
-_INVERTED = 99_999_999
+INVERTED = 99_999_999  # SAP inverts a date by taking YYYYMMDD from this.
 
 
 def alpha_in(values: pa.Array, length: int, other_length: int | None = None) -> Fitted:
@@ -81,7 +81,7 @@ def invdt_in(values: pa.Array) -> Fitted:
     dates = fit(values, FieldType("date"))
 
     def invert(day: date | None) -> str:
-        return f"{_INVERTED - int(day.isoformat().replace('-', '')) if day else 0:08}"
+        return f"{INVERTED - int(day.isoformat().replace('-', '')) if day else 0:08}"
 
     return Fitted(map_distinct(invert, pa.string(), dates.values).values, dates.failures)
 
@@ -90,7 +90,7 @@ def invdt_out(values: pa.Array) -> Fitted:
     """Gives dates."""
 
     def convert(text: str) -> str:
-        digits = f"{_INVERTED - int(text):08}" if re.fullmatch("[0-9]{8}", text) else "?"
+        digits = f"{INVERTED - int(text):08}" if re.fullmatch("[0-9]{8}", text) else "?"
         return "" if digits == "00000000" else date.fromisoformat(digits).isoformat()
 
     texts = _each(values, convert, "an inverted date, which is 99999999 minus YYYYMMDD")

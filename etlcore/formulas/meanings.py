@@ -10,14 +10,7 @@ from etlcore.definitions.conversions import Meaning
 from etlcore.fields import FieldType
 from etlcore.fitting import as_text, fit
 from etlcore.formulas.context import Context
-from etlcore.formulas.matching import find_rows, take_found
-
-
-def meaningful_values(
-    context: Context, name: str, codes: pa.Array, languages: pa.Array | None = None
-) -> pa.Array:
-    """For codes as text. One with no meaning is kept in brackets, and blank stays blank."""
-    return bracketed(codes, meanings_of(context, name, codes, FieldType("text"), languages), "")
+from etlcore.formulas.matching import MISS, find_rows, take_found
 
 
 def bracketed(codes: pa.Array, meanings: pa.Array, empty: str) -> pa.Array:
@@ -93,7 +86,7 @@ def _resolved(context: Context, meaning: Meaning, codes: pa.Array) -> pa.Array:
     sids = fit(codes, sid_field.type)
     table = context.candidates(meaning.store, [value_field.name], pa.table({sid_field.name: sids.values}))
     rows = find_rows([sids.values], [table[sid_field.name]])
-    rows[list(sids.failures)] = -1
+    rows[list(sids.failures)] = MISS
     return pc.if_else(
-        pc.or_(rows < 0, pc.equal(codes, "")), None, as_text(take_found(table[value_field.name], rows))
+        pc.or_(rows == MISS, pc.equal(codes, "")), None, as_text(take_found(table[value_field.name], rows))
     )

@@ -156,6 +156,11 @@ def to_text(term: Term, wanted_by: str) -> Term:
     return written(term)
 
 
+def to_code(term: Term, wanted_by: str) -> Term:
+    """Text, or the digits of a whole number."""
+    return written(term) if term.is_whole else to_text(term, wanted_by)
+
+
 def written(term: Term) -> Term:
     """Any value as text. A date is YYYYMMDD, as in BW."""
     if term.type.is_text:

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.fields import MAX_PRECISION
 from etlcore.fitting import Failure, quoted
+from etlcore.formulas.conversions import INVERTED
 from etlcore.formulas.exact import Exact, powers_of_ten
 from etlcore.formulas.failures import NO_RATE, NOT_CONVERTIBLE, failing
 from etlcore.formulas.matching import MISS, find_rows, find_rows_at, groups, take_found
 
 STORED_DECIMALS = 2
-_MOST_DECIMALS = 38
 _MOST_REDIRECTIONS = 5
-_INVERTED = 99_999_999
 
 _Result = tuple[Exact, dict[int, Failure]]
 
@@ -28,7 +28,7 @@ class Currencies:
         table = self._table("TCURX")
         found = take_found(table["CURRDEC"], find_rows([currencies], [table["CURRKEY"]]))
         decimals = np.asarray(found.fill_null(STORED_DECIMALS))
-        is_odd = (decimals < 0) | (decimals > _MOST_DECIMALS)
+        is_odd = (decimals < 0) | (decimals > MAX_PRECISION)
 
         def explain(row: int) -> Failure:
             text = f"The store TCURX gives {currencies[row]} {decimals[row]} decimals. Correct it there."
@@ -108,5 +108,5 @@ class Currencies:
     def _valid_rows(self, name: str, keys: list[pa.Array], days: pa.Array) -> np.ndarray:
         """A row holds from its date until that of the next."""
         table = self._table(name)
-        starts = pc.subtract(_INVERTED, table["GDATU"].cast(pa.int64()))
+        starts = pc.subtract(INVERTED, table["GDATU"].cast(pa.int64()))
         return find_rows_at(keys, days, [table["KURST"], table["FCURR"], table["TCURR"]], starts)

@@ -9,17 +9,6 @@ from etlcore.definitions.flow import Flow
 if TYPE_CHECKING:
     import pyarrow as pa
 
-DESCRIPTIONS = {
-    "TCURX": "Decimals of currencies",
-    "TCURR": "Exchange rates",
-    "TCURF": "Factors of exchange rates",
-    "T006": "Units of measure",
-    "T006A": "Names of units",
-    "T002": "Languages",
-    "T009": "Fiscal year variants",
-    "T009B": "Periods of fiscal year variants",
-}
-
 _Fields = dict[str, tuple[str, str]]
 
 
@@ -45,7 +34,9 @@ _VARIANT = {"PERIV": ("char(2)", "Fiscal year variant")}
 REFERENCE_FLOW = Flow.model_validate(
     {
         "stores": {
+            # Decimals of currencies.
             "TCURX": _store({"CURRKEY": ("char(5)", "Currency")}, {"CURRDEC": ("int", "Decimals")}),
+            # Exchange rates.
             "TCURR": _store(
                 _RATE_KEY,
                 {
@@ -54,6 +45,7 @@ REFERENCE_FLOW = Flow.model_validate(
                     "TFACT": ("int", "To factor, not used"),
                 },
             ),
+            # Factors of exchange rates.
             "TCURF": _store(
                 _RATE_KEY,
                 {
@@ -63,6 +55,7 @@ REFERENCE_FLOW = Flow.model_validate(
                     "ABWGA": ("date", "From when to use it"),
                 },
             ),
+            # Units of measure.
             "T006": _store(
                 _UNIT,
                 {
@@ -73,6 +66,7 @@ REFERENCE_FLOW = Flow.model_validate(
                     "ADDKO": ("dec(21,12)", "Additive constant"),
                 },
             ),
+            # Names of units.
             "T006A": _store(
                 _LANGUAGE | _UNIT,
                 {
@@ -82,7 +76,9 @@ REFERENCE_FLOW = Flow.model_validate(
                     "MSEHL": ("char(30)", "Long text"),
                 },
             ),
+            # Languages.
             "T002": _store(_LANGUAGE, {"LAISO": ("char(2)", "ISO code")}),
+            # Fiscal year variants.
             "T009": _store(
                 _VARIANT,
                 {
@@ -92,6 +88,7 @@ REFERENCE_FLOW = Flow.model_validate(
                     "ANZSP": ("numc(2)", "Special periods"),
                 },
             ),
+            # Periods of fiscal year variants.
             "T009B": _store(
                 _VARIANT
                 | {

@@ -8,22 +8,11 @@ from importlib.util import find_spec
 
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import Problem, suggestion
-from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
+from etlcore.fields import CONTROL_COLUMNS, Structure
 from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.routines import reading_code
 from etlcore.routines.catalog import CONTEXT, EXTRACTOR_CONTEXT, TEMPLATES
 from etlcore.routines.places import CodePath
-from etlcore.routines.sql_checks import check_sql, sql_assigned_fields, sql_needs
-
-__all__ = [
-    "assigned_fields",
-    "check_code",
-    "check_library",
-    "check_sql",
-    "code_needs",
-    "sql_assigned_fields",
-    "sql_needs",
-]
 
 MAX_CODE_CHARACTERS = 1_000_000
 
@@ -187,7 +176,7 @@ def _unknown_fields(tree: ast.Module, path: CodePath, flow: Flow) -> Iterator[_F
     uses = list(reading_code.record_uses(rule))
     if any(isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) for _, node in uses):
         return
-    known = [*flow.get(source).fields, RECORD, RECORDMODE, RULE_GROUP]
+    known = [*flow.get(source).fields, *CONTROL_COLUMNS]
     for name, node in uses:
         if name is not None and name not in known:
             yield f'{source.name} has no field "{name}".{suggestion(name, known)}', node

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 _COMPILING = threading.Lock()  # Warning filters are shared by all threads.
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+SPREADING_HELPERS = ("spread_over_days", "spread_over_months", "spread_over_periods")
 
 
 def parse(code: str) -> ast.Module:
@@ -109,9 +110,7 @@ def assigned_columns(tree: ast.Module) -> set[str]:
                 columns.update(map(text_of, _labels(picked)))
             case ast.Call(func=ast.Attribute(attr="assign")):
                 columns.update(keyword.arg for keyword in node.keywords)
-            case ast.Call(
-                func=ast.Name(id="spread_over_days" | "spread_over_months" | "spread_over_periods")
-            ):
+            case ast.Call(func=ast.Name(id=name)) if name in SPREADING_HELPERS:
                 columns.update(text_of(keyword.value) for keyword in node.keywords if keyword.arg == "into")
     return {column for column in columns if column}
 

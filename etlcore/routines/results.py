@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import contiguous, empty_column
-from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
+from etlcore.fields import CONTROL_COLUMNS, RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
 from etlcore.fitting import WRONG_KIND, Failure, Fitted, fit
 from etlcore.messages import Message, MessageKind
 from etlcore.routines.faults import Cause, RoutineFault
 from etlcore.routines.places import Place
-from etlcore.routines.shapes import CONTROL_COLUMNS, shape_fault
+from etlcore.routines.shapes import shape_fault
 
 
 @dataclass(frozen=True)

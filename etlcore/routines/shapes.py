@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from etlcore.errors import suggestion
-from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
+from etlcore.fields import CONTROL_COLUMNS, Structure
 
-CONTROL_COLUMNS = (RECORD, RECORDMODE, RULE_GROUP)
 MESSAGE_COLUMNS = ("MSGTY", "MSGID", "MSGNO", "MSGTEXT")  # In the result of an SQL routine.
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -13,10 +14,13 @@ from etlcore.errors import Problem, suggestion
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
 from etlcore.routines.places import CodePath
 from etlcore.routines.shapes import MESSAGE_COLUMNS, as_spelled, package_name, shape_fault
+from etlcore.storage import Storage
+from etlcore.stores.query import CHANGES_SUFFIX
+from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.stores.state import StoreState
 
 MAX_SQL_CHARACTERS = 100_000
 
-_CHANGES = "__changes"
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
 _ERROR_LINE = re.compile(r"^LINE (\d+):", re.MULTILINE)
 _UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
@@ -76,7 +80,7 @@ def explain_sql_error(error: str) -> tuple[str, int | None]:
 
 
 def sql_needs(sql: str, flow: Flow) -> set[Reference]:
-    words = {word.removesuffix(_CHANGES) for word in _words(sql)}
+    words = {word.removesuffix(CHANGES_SUFFIX) for word in _words(sql)}
     return {Reference("stores", name) for name in flow.stores if name.casefold() in words}
 
 
@@ -96,10 +100,13 @@ def _words(sql: str) -> list[str]:
 
 
 def _store_tables(sql: str, flow: Flow) -> Iterator[tuple[str, pa.Table]]:
+    """With the columns that a query will find beside the fields."""
     for _, name in sql_needs(sql, flow):
-        structure = flow.structure(name)
-        yield name, _empty(structure, {})
-        yield name + _CHANGES, _empty(structure, {RECORDMODE: pa.string(), "SEQUENCE": pa.int64()})
+        store = StoreSnapshot(Storage(Path()), flow.stores[name], flow.structure(name), StoreState())
+        for table, is_change_log in ((name, False), (name + CHANGES_SUFFIX, True)):
+            columns = store.extra_columns(is_change_log).values()
+            extra = {column: pa.string() if column == RECORDMODE else pa.int64() for column in columns}
+            yield table, _empty(store.structure, extra)
 
 
 def _empty(structure: Structure, extra: dict[str, pa.DataType]) -> pa.Table:

@@ -1,6 +1,5 @@
 """What single rules make of sample records. One rule's fault does not keep the others from showing."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,11 +11,8 @@ from etlcore.extraction.trial import shortened
 from etlcore.fields import Field, Structure
 from etlcore.fitting import as_text, fit
 from etlcore.formulas.compiler import Context, Formula, FormulaError, compile_formula
-from etlcore.formulas.matching import groups
 from etlcore.messages import Message, MessageError
 from etlcore.routines.reading_code import fields_read
-
-_LARGEST_STORE_READ_WHOLE = 10_000
 
 
 class Value(NamedTuple):
@@ -28,12 +24,7 @@ class Value(NamedTuple):
 class FewRowsContext(Context):
     """For so few rows, asking a large store for their keys is quicker than reading it once."""
 
-    def candidates(self, store: str, columns: Sequence[str], keys: pa.Table) -> pa.Table:
-        is_large = store in self.stores and self.stores[store].state.rows > _LARGEST_STORE_READ_WHOLE
-        if not (is_large and keys.num_columns):
-            return super().candidates(store, columns, keys)
-        wanted = list(dict.fromkeys([*keys.column_names, *columns]))
-        return self.stores[store].read(wanted, matching=keys.take(groups(keys.columns)[1]))
+    largest_cached_store = 10_000
 
 
 class SampledRule:

@@ -17,6 +17,8 @@ DOUBLED_COLUMN = MessageKind("E", "FILE", 10)
 OPEN_SHEET = MessageKind("E", "FILE", 11)
 OPEN_DECIMAL = MessageKind("E", "FILE", 12)
 OPEN_DATE_FORMAT = MessageKind("E", "FILE", 13)
+OPEN_DELIMITER = MessageKind("E", "FILE", 14)
+MISSING_SHEET = MessageKind("E", "FILE", 15)
 
 RECORD_ABOVE_HEADER = MessageKind("W", "FILE", 40)
 

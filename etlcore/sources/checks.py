@@ -6,7 +6,6 @@ from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
 from etlcore.sources.formats.headers import column_number
-from etlcore.sources.formats.layout import delimiter_of
 from etlcore.sources.notation.dates import date_patterns
 
 
@@ -26,7 +25,7 @@ def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
             ("encoding",),
             f'"{source.encoding}" is no encoding. Name one such as utf-8, cp1250 or shift_jis.',
         )
-    delimiter = delimiter_of(source.delimiter)
+    delimiter = source.separator
     if len(delimiter) > 1 or delimiter.isalnum() or delimiter in ('"', "\r", "\n", "\0"):
         yield ("delimiter",), f'"{delimiter}" cannot separate cells. Give one sign, such as ";", or "tab".'
     try:

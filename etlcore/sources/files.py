@@ -13,10 +13,10 @@ from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources import causes
-from etlcore.sources.file import Rows, SourceFile, printable
 from etlcore.sources.formats.catalog import format_of
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.inference import NotationFinder
+from etlcore.sources.source_file import Rows, SourceFile, printable
 
 
 def matching_files(source: FileSource) -> list[Path]:

@@ -10,15 +10,22 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.sources import FileSource
-from etlcore.fields import DEFECT, MAX_PRECISION, RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
+from etlcore.fields import (
+    CONTROL_COLUMNS,
+    DEFECT,
+    MAX_PRECISION,
+    Field,
+    FieldType,
+    Structure,
+)
 from etlcore.fitting import fit
 from etlcore.messages import MessageLog
 from etlcore.sources import causes
-from etlcore.sources.file import SourceFile
 from etlcore.sources.formats.catalog import format_of
 from etlcore.sources.formats.headers import folded
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST
+from etlcore.sources.source_file import SourceFile
 
 PREVIEW_ROWS = 1000
 
@@ -68,7 +75,7 @@ def preview(source: FileSource, path: Path, log: MessageLog, cells: int = 0) -> 
 
 
 def _text_fields(columns: list[str]) -> tuple[Field, ...]:
-    fields, taken = [], {name.casefold() for name in (RECORD, RECORDMODE, RULE_GROUP)}
+    fields, taken = [], {name.casefold() for name in CONTROL_COLUMNS}
     for column in columns:
         name = re.sub(r"\W+", "_", column)[:_LONGEST_NAME].strip("_")
         name = name if name.isidentifier() else f"COLUMN_{name}"

@@ -1,6 +1,7 @@
 """What the buttons of the transformation page do to its rules and to the target's fields."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -83,10 +84,11 @@ def propose(
             (Pattern.for_dates if button == "date_format" else Pattern.for_times)(pattern)
         except ValueError as error:
             raise LoadlightError(str(error)) from None
-    return _Proposing(flow, transformation, button, ticked or (), pattern, objection).run()
+    proposing = _NewRules if button == "rules" else _WrappedRules
+    return proposing(flow, transformation, button, ticked or (), pattern, objection).run()
 
 
-class _Proposing:
+class _Proposing(ABC):
     def __init__(
         self,
         flow: Flow,
@@ -114,12 +116,16 @@ class _Proposing:
             if self._ticked and target.name not in self._ticked:
                 continue
             try:
-                results = list(self._proposed(target) if self._button == "rules" else self._wrapped(target))
+                results = list(self._results(target))
             except _Skip as skip:
                 self._note(target.name, skip)
             else:
                 self._make_room(target, results)
         return self._proposal
+
+    @abstractmethod
+    def _results(self, target: Field) -> Iterator[FieldType]:
+        """Changes the field's rules, and gives the types that it must then hold."""
 
     def _note(self, place: str, skip: _Skip) -> None:
         if skip.is_notable or self._ticked:
@@ -135,7 +141,34 @@ class _Proposing:
             (place, rules, name) for place, rules in places for name in rules if name.casefold() == folded
         ]
 
-    def _proposed(self, target: Field) -> Iterator[FieldType]:
+    def _objection_to(self, target: Field, result: FieldType) -> str:
+        needed = widened(target.type, result) or result
+        return "" if needed == target.type else self._objection(target.name, needed)
+
+    def _require_room(self, target: Field, result: FieldType) -> None:
+        if objection := self._objection_to(target, result):
+            needed = widened(target.type, result) or result
+            raise _Skip(f"it would have to change from {target.type} to {needed}, but {objection}")
+
+    def _make_room(self, target: Field, results: list[FieldType]) -> None:
+        needed = target.type
+        for result in results:
+            needed = widened(needed, result) or result
+        if needed == target.type:
+            return
+        written = self._target_spec.fields[target.name]
+        key_figure = written.key_figure if needed.is_number else None
+        self._proposal.target_fields[target.name] = written.model_copy(
+            update={"type": str(needed), "key_figure": key_figure}
+        )
+        verb = "widened" if widened(target.type, needed) else "retyped"
+        self._proposal.changes.append(f"{target.name} is {verb} from {target.type} to {needed}.")
+
+
+class _NewRules(_Proposing):
+    """Gives a field that has no rule its counterpart in the source."""
+
+    def _results(self, target: Field) -> Iterator[FieldType]:
         spec = self._proposal.transformation
         if self._rules_of(target):
             raise _Skip("it has a rule already", is_notable=False)
@@ -157,15 +190,6 @@ class _Proposing:
         else:
             yield source.type
 
-    def _objection_to(self, target: Field, result: FieldType) -> str:
-        needed = widened(target.type, result) or result
-        return "" if needed == target.type else self._objection(target.name, needed)
-
-    def _require_room(self, target: Field, result: FieldType) -> None:
-        if objection := self._objection_to(target, result):
-            needed = widened(target.type, result) or result
-            raise _Skip(f"it would have to change from {target.type} to {needed}, but {objection}")
-
     def _counterpart(self, target: Field) -> Field:
         fields = [each for each in self._source if each.name != RECORDMODE]
         for likeness in _LIKENESSES:
@@ -184,7 +208,11 @@ class _Proposing:
             return False
         return True
 
-    def _wrapped(self, target: Field) -> Iterator[FieldType]:
+
+class _WrappedRules(_Proposing):
+    """Puts the button's function around the source field of a rule."""
+
+    def _results(self, target: Field) -> Iterator[FieldType]:
         if not (found := self._rules_of(target)):
             raise _Skip("it has no rule yet", is_notable=False)
         for place, rules, name in found:
@@ -259,20 +287,6 @@ class _Proposing:
         is_in_cube = getattr(self._target_spec, "type", "") == "cube" and target.is_key_figure
         if is_in_cube or rule.aggregation not in (None, "overwrite") or target.currency or target.unit:
             raise _Skip(f"it is aggregated or has a currency or unit, so it must stay {target.type}")
-
-    def _make_room(self, target: Field, results: list[FieldType]) -> None:
-        needed = target.type
-        for result in results:
-            needed = widened(needed, result) or result
-        if needed == target.type:
-            return
-        written = self._target_spec.fields[target.name]
-        key_figure = written.key_figure if needed.is_number else None
-        self._proposal.target_fields[target.name] = written.model_copy(
-            update={"type": str(needed), "key_figure": key_figure}
-        )
-        verb = "widened" if widened(target.type, needed) else "retyped"
-        self._proposal.changes.append(f"{target.name} is {verb} from {target.type} to {needed}.")
 
 
 def _letters(text: str) -> str:

@@ -17,7 +17,7 @@ from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import KeyFields
 from etlcore.transform.log import PackageLog
 
-ABORTED_BY_FORMULA = MessageKind("E", "PACKAGE", 8)
+ABORTED_BY_FORMULA = MessageKind("E", "PACKAGE", 9)
 
 
 @dataclass

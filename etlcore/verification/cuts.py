@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import PACKAGE_ROUTINES
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.extraction.grouping import cut_by_key
 from etlcore.fields import POSITION
@@ -18,8 +19,6 @@ SAMPLE_RECORDS = 1000
 MOST_PACKAGES = 40
 MOST_LISTED = 20
 
-_PACKAGE_ROUTINES = ("start_routine", "end_routine", "expert_routine")
-
 
 def sample_of(batches: Iterable[pa.Table]) -> pa.Table | None:
     unplaced = (rows.drop_columns(POSITION) if POSITION in rows.column_names else rows for rows in batches)
@@ -30,7 +29,7 @@ def routines_of(plan: Flow, load: str) -> list[tuple[str, ...]]:
     """Their paths in a flow file. A field routine counts too, as it may keep state in the global part."""
     paths: list[tuple[str, ...]] = []
     for rules in compile_load(plan, load):
-        paths += [("transformations", rules.name, k) for k in _PACKAGE_ROUTINES if getattr(rules.spec, k)]
+        paths += [("transformations", rules.name, k) for k in PACKAGE_ROUTINES if getattr(rules.spec, k)]
         paths += [(*rule.path, "routine") for rule in rules if rule.spec.routine]
     return paths
 

@@ -49,7 +49,7 @@ def filled(tmp_path_factory):
 @pytest.fixture(params=["cached", "too large to cache"])
 def bench(request, filled, monkeypatch):
     if request.param != "cached":
-        monkeypatch.setattr(context, "LARGEST_CACHED_STORE", 0)
+        monkeypatch.setattr(context.Context, "largest_cached_store", 0)
     return filled
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from etlcore.messages import MessageError
-from etlcore.routines.checks import check_sql, sql_assigned_fields, sql_needs
+from etlcore.routines.sql_checks import check_sql, sql_assigned_fields, sql_needs
 from tests.routines.bench import texts
 
 PATH = ("transformations", "t", "start_routine", "sql")
@@ -45,6 +45,19 @@ def test_an_expert_routine_makes_other_fields_in_any_letter_case(bench):
         "total": [9007199254740996, None],
         "changes": [2, 2],
     }
+
+
+@pytest.mark.parametrize(
+    ("store_type", "query", "expected"),
+    [
+        ("append", "max(REQUEST) FROM moves WHERE RECORDMODE = ''", 1),
+        ("standard", "max(SEQUENCE_) FROM moves__changes WHERE Sequence LIKE 'b%'", 2),
+    ],
+)
+def test_activation_knows_the_columns_that_a_query_finds_in_a_store(bench, store_type, query, expected):
+    bench.add_store("moves", {"Sequence": "char(1)"}, [("a",), ("b",)], "Sequence", type=store_type)
+    returned = run(bench, f"SELECT * REPLACE ((SELECT {query}) AS count) FROM source_package")
+    assert returned.rows["count"].to_pylist() == [expected] * 3
 
 
 def test_message_columns_send_a_message_for_their_row(bench):

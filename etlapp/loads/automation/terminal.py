@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
+from etlapp.access.acting import shell_user
 from etlapp.loads import workers
 from etlapp.loads.automation import chains, reports
 from etlapp.loads.models import ChainRun, LoadRequest, RunState, StepState
-from etlapp.loads.terminal import EXIT_STATUS, POLL_SECONDS, user_name, worker_on_demand
+from etlapp.loads.terminal import EXIT_STATUS, POLL_SECONDS, worker_on_demand
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import RUNNABLE_KINDS
 from etlcore.errors import LoadlightError
@@ -28,7 +29,7 @@ def run_chain(name: str, options: Mapping[str, Any]) -> NoReturn:
     for option in ("file", "simulate"):
         if options.get(option):
             raise LoadlightError(f'--{option} applies to one load, and "{name}" is a chain. Leave it out.')
-    exit_with_result(chains.start_run(name, user_name()), options["json"])
+    exit_with_result(chains.start_run(name, shell_user()), options["json"])
 
 
 def exit_with_result(run: ChainRun, as_json: bool) -> NoReturn:

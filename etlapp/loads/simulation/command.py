@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from django.core.management import CommandError
 
+from etlapp.access.acting import shell_user
 from etlapp.loads import terminal
 from etlapp.loads.automation.terminal import is_chain
 from etlapp.loads.simulation.report import as_text
@@ -44,7 +45,7 @@ def exit_with_result(options: dict[str, Any]) -> NoReturn:
         is_full=options["full"],
         file=str(options["file"].absolute()) if options["file"] else "",
     )
-    result = terminal.result_of(start(settings, terminal.user_name()))
+    result = terminal.result_of(start(settings, shell_user()))
     print(json.dumps(result) if options["json"] else as_text(result))
     sys.exit(terminal.EXIT_STATUS[result["light"]])
 

@@ -8,7 +8,7 @@ from django.conf import settings
 from etlapp.address import note_served
 from etlapp.command import LoadlightCommand
 from etlapp.first_user import FIRST_USER, create_first_user
-from etlapp.listening import add_port_argument, listen
+from etlapp.listening import LOOPBACK, add_port_argument, listen
 from etlapp.loads.automation.clock import keeping_time
 from etlapp.loads.supervisor import supervised
 
@@ -24,8 +24,8 @@ class Command(LoadlightCommand):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
         with listen(options["port"]) as listener, suppress(KeyboardInterrupt):
-            descriptor = listener.fileno()
-            note_served(f"http://127.0.0.1:{listener.getsockname()[1]}")
+            descriptor, address = listener.fileno(), f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+            note_served(address)
             with (
                 supervised([["worker"], ["web", f"--descriptor={descriptor}"]], [descriptor]),
                 keeping_time(),
@@ -34,12 +34,12 @@ class Command(LoadlightCommand):
                     from etlapp.demo.installing import install_demo
 
                     install_demo()
-                _greet(listener.getsockname()[1])
+                _greet(address)
                 while True:
                     signal.pause()
 
 
-def _greet(port: int) -> None:
+def _greet(address: str) -> None:
     login = create_first_user() or [f'Forgot the password? Run "loadlight changepassword {FIRST_USER}".']
-    lines = [f"Loadlight is running at http://127.0.0.1:{port}/", f"Data:     {settings.HOME}", *login]
+    lines = [f"Loadlight is running at {address}/", f"Data:     {settings.HOME}", *login]
     print(*lines, "Press Ctrl+C to stop.", sep="\n", flush=True)

@@ -9,7 +9,8 @@ from etlapp.modeling.forms.choices import aggregation_choices
 from etlapp.modeling.slots import RoutineSlot
 from etlapp.modeling.workbench import Workbench
 from etlcore.definitions.transformations import Routine
-from etlcore.routines.checks import assigned_fields, sql_assigned_fields
+from etlcore.routines.checks import assigned_fields
+from etlcore.routines.sql_checks import sql_assigned_fields
 from routines.assistance import templates
 from routines.forms import CodeField
 from routines.models import RoutineCode

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from etlcore.checks.names import Path
 from etlcore.checks.review.signs import Sign, either, sign_of
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import Path
+from etlcore.formulas.functions.dates import DATE_PARTS
+from etlcore.formulas.naming import LOOKUPS
 from etlcore.formulas.syntax import Node
 from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import fields_behind_key, filtered_on_deletion
@@ -17,19 +19,13 @@ LOOKUP_DRIFTS = (
 
 Drift = tuple[Path, str]
 
-_LOOKUPS = {"LOOKUP", "LOOKUP_AT", "CURRENCY_TRANSLATE"}
+_READING_STORES = {*LOOKUPS, "CURRENCY_TRANSLATE"}
 # These give one value for many, so a key that is made by them has only a part of their argument.
 _COARSENING = {
-    *("LEFT", "RIGHT", "SUBSTRING", "LOOKUP", "LOOKUP_AT", "DIV", "MOD", "FISCPER_CALMONTH"),
-    *(
-        "DATE_YEAR",
-        "DATE_QUARTER",
-        "DATE_MONTH",
-        "DATE_WEEK",
-        "DATE_WEEKDAY1",
-        "DATE_FISCPER",
-        "DATE_FISCYEAR",
-    ),
+    *("LEFT", "RIGHT", "SUBSTRING", "STR_LEN", *LOOKUPS),
+    *("DIV", "MOD", "SIGN", "ROUND", "TRUNC", "FRAC", "FLOOR", "CEIL"),
+    *("DATE_FISCPER", "DATE_FISCPER3", "DATE_FISCYEAR", "FISCPER_CALMONTH"),
+    *DATE_PARTS,
 }
 
 
@@ -71,7 +67,7 @@ def drift_in_summing(
     signs = {name.casefold(): Sign.FOLLOWS for name in source.key_figures}
     for rules in chain:
         own = {rule: _sign_of_rule(rule, signs) for rule in rules}
-        yield from ((_place(rule), LOOKUP_DRIFTS) for rule in rules if _calls(rule, _LOOKUPS))
+        yield from ((_place(rule), LOOKUP_DRIFTS) for rule in rules if _calls(rule, _READING_STORES))
         if rules is chain[-1]:
             for rule, sign in own.items():
                 if text := _sign_fault(rule, sign, summed, rules):

@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from etlcore.checks.names import Path
+from etlcore.definitions.parts import Path
 
 
 class Effect(Enum):

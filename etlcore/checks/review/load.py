@@ -11,10 +11,10 @@ from etlcore.checks.review.drift import (
 from etlcore.checks.review.effects import Effect, Finding
 from etlcore.checks.review.python_code import Module, lookup_lines, package_findings, skip_findings
 from etlcore.checks.review.sql_code import sql_findings
-from etlcore.checks.transformations import every_code
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import every_code
 from etlcore.errors import Problem
-from etlcore.routines.checks import sql_needs
+from etlcore.routines.sql_checks import sql_needs
 from etlcore.transform.compiled import CompiledRules, compile_load
 
 

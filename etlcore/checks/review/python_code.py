@@ -7,9 +7,9 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from etlcore.checks.names import Path
 from etlcore.checks.review.effects import Effect, Finding
-from etlcore.routines.reading_code import find_function, parse_or_empty, text_of
+from etlcore.definitions.parts import Path
+from etlcore.routines.reading_code import SPREADING_HELPERS, find_function, parse_or_empty, text_of
 
 MAX_DEPTH = 100
 
@@ -19,7 +19,7 @@ _EFFECTS = {
         Effect.SORTS: "sort_values sort_index reindex",
         Effect.DELETES: "query drop dropna drop_duplicates head tail nlargest nsmallest sample take truncate",
         Effect.CONDENSES: "groupby pivot pivot_table resample",
-        Effect.COPIES: "concat explode melt stack spread_over_days spread_over_periods",
+        Effect.COPIES: "concat explode melt stack " + " ".join(SPREADING_HELPERS),
         Effect.COPIES_WHOLE: "copy deepcopy DataFrame",
         Effect.JOINS: "merge merge_asof join",
     }.items()

@@ -4,8 +4,8 @@ import re
 from bisect import bisect
 from dataclasses import dataclass, field
 
-from etlcore.checks.names import Path
 from etlcore.checks.review.effects import Effect, Finding
+from etlcore.definitions.parts import Path
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|("[^"]*"|\w+|[(),.])""", re.DOTALL)
 _PACKAGES = {"source_package", "result_package"}

@@ -23,7 +23,7 @@ _VALUE = Field("VALUE", TEXT)
 
 
 def _code(call: Call, value: Term) -> Term:
-    return terms.written(value) if value.is_whole else terms.to_text(value, call.node.value)
+    return terms.to_code(value, call.node.value)
 
 
 def _fixed_length(length: Term) -> int:

@@ -65,7 +65,7 @@ def time_format(call: Call, time: Term, pattern: Term) -> Term:
 def dateconv(call: Call, value: Term, pattern: Term | None = None) -> Term:
     if pattern is None and value.type in (DATE, TIMESTAMP):
         return call.giving(DATE, lambda dates: dates, terms.to_date(value, ""))
-    text = terms.written(value) if value.is_whole else terms.to_text(value, "DATECONV")
+    text = terms.to_code(value, "DATECONV")
     if pattern is None:
         return call.giving(DATE, lambda dates: dates, terms.retyped(text, DATE))
     with _refusing(pattern) as form:
@@ -146,3 +146,5 @@ _PARTS: list[tuple[str, str, FieldType, Callable[[date], object], str]] = [
 ]
 for _name, _help, _type, _part, _result in _PARTS:
     GROUP.define(f"{_name}(date: date)", _help, f"{_name}('2021-01-01')", _result)(_of_each_day(_type, _part))
+
+DATE_PARTS = [name for name, *_ in _PARTS]

@@ -8,8 +8,7 @@ GROUP = Group("Fiscal periods")
 
 
 def _period(call: Call, value: Term, digits: int) -> Term:
-    text = terms.written(value) if value.is_whole else terms.to_text(value, call.node.value)
-    return terms.retyped(text, numc(digits))
+    return terms.retyped(terms.to_code(value, call.node.value), numc(digits))
 
 
 @GROUP.define(

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from etlcore.errors import LoadlightError
-from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP
+from etlcore.fields import CONTROL_COLUMNS
 from etlcore.routines.child.helpers.arguments import NOT_GIVEN
 from etlcore.routines.child.monitor import Monitor
 from etlcore.routines.child.scope import Scope
@@ -121,7 +121,7 @@ def _matching_table(matching: Any) -> pa.Table:
     elif isinstance(matching, pd.Series):
         matching = matching.to_frame()
     if isinstance(matching, pd.DataFrame):
-        matching = matching.drop(columns=[RECORD, RECORDMODE, RULE_GROUP], errors="ignore")
+        matching = matching.drop(columns=list(CONTROL_COLUMNS), errors="ignore")
     if not isinstance(matching, pd.DataFrame) or matching.columns.empty:
         raise LoadlightError(
             '"matching" takes a DataFrame with fields of the store, as in package[["KOSTL"]].'

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from etlcore.sources import causes
-from etlcore.sources.file import Rows, SourceFile
 from etlcore.sources.formats.delimited import delimited_columns, read_delimited
 from etlcore.sources.formats.json_lines import json_lines_columns, read_json_lines
 from etlcore.sources.formats.parquet import parquet_columns, read_parquet
 from etlcore.sources.formats.text import UTF16_MARKS
 from etlcore.sources.formats.workbook import read_workbook, workbook_columns
+from etlcore.sources.source_file import Rows, SourceFile
 
 
 class Format(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from etlcore.columns import counting
-from etlcore.sources.file import Rows, SourceFile
 from etlcore.sources.formats import text
 from etlcore.sources.formats.clean_blocks import CleanBlocks
 from etlcore.sources.formats.layout import SAMPLE_LINES, find_layout, likely_columns
 from etlcore.sources.formats.odd_blocks import OddBlocks
 from etlcore.sources.formats.totals import marking_totals
+from etlcore.sources.source_file import Rows, SourceFile
 
 
 def delimited_columns(file: SourceFile) -> list[str]:

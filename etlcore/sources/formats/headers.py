@@ -10,7 +10,7 @@ from etlcore.fields import Field, Structure
 from etlcore.fitting import quoted
 from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.file import SourceFile, counted
+from etlcore.sources.source_file import SourceFile, counted
 
 HEADER_WITHIN_ROWS = 200
 MAX_COLUMNS = 16_384

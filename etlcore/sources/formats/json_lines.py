@@ -11,8 +11,8 @@ import pyarrow as pa
 from etlcore.fitting import quoted
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
-from etlcore.sources.file import Rows, SourceFile
 from etlcore.sources.formats import headers, text
+from etlcore.sources.source_file import Rows, SourceFile
 
 
 class _Number(str):

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from etlcore.sources import causes
-from etlcore.sources.file import SourceFile, counted
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.quoting import Splitter
+from etlcore.sources.source_file import SourceFile, counted
 
 DELIMITERS = ",;\t|"
 SAMPLE_LINES = 2 * headers.HEADER_WITHIN_ROWS
@@ -44,14 +44,10 @@ def title_pattern(line: str) -> str:
     return re.sub(r"[\d\s]+", " ", line).strip()
 
 
-def delimiter_of(setting: str) -> str:
-    return "\t" if setting.lower() in ("tab", "\\t") else setting
-
-
 def find_layout(file: SourceFile, lines: Sequence[bytes]) -> Layout:
     if not any(line.strip() for line in lines):
         raise file.error(causes.EMPTY_FILE, "The file starts with nothing but blank lines. Export it again.")
-    delimiters = delimiter_of(file.source.delimiter) or DELIMITERS
+    delimiters = file.source.separator or DELIMITERS
     layout = (_with_header if file.source.header else _without_header)(file, lines, delimiters)
     separator = "tabs" if layout.delimiter == "\t" else f'"{layout.delimiter}"'
     text = f"{'A list download' if layout.is_list else 'Text'} separated by {separator}"
@@ -61,7 +57,7 @@ def find_layout(file: SourceFile, lines: Sequence[bytes]) -> Layout:
 
 def likely_columns(file: SourceFile, lines: Sequence[bytes]) -> list[str]:
     """The columns under the separator that splits the most rows."""
-    delimiters = delimiter_of(file.source.delimiter) or DELIMITERS[::-1]
+    delimiters = file.source.separator or DELIMITERS[::-1]
     tables = ([row.cells for row in _rows(lines, delimiter)] for delimiter in delimiters)
     rows = max(tables, key=lambda table: sum(len(cells) > 1 for cells in table))
     return headers.likely_columns(file, rows)
@@ -154,6 +150,6 @@ def _without_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -
     _, delimiter, width = max(ranked, key=lambda entry: entry[0])
     if needed == 1 and width > 1 and not file.source.delimiter:
         text = f'"{delimiter}" may separate columns or be part of the only one.'
-        raise file.error(causes.MISSING_COLUMN, f'{text} Set the source\'s "delimiter".')
+        raise file.error(causes.OPEN_DELIMITER, f'{text} Set the source\'s "delimiter".')
     headers.check_width(file, width, None, needed)
     return Layout(delimiter, positions, width, range(width, width + 1), width)

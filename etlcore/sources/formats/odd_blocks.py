@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS, trimmed
-from etlcore.sources.file import SourceFile, counted
 from etlcore.sources.formats.layout import RULE, Layout, title_pattern
 from etlcore.sources.formats.quoting import Record, Splitter
+from etlcore.sources.source_file import SourceFile, counted
 
 _CELLS = pa.list_(pa.string())
 _SHOWN_OF_A_LINE = 1000

@@ -11,9 +11,9 @@ from etlcore.columns import counting
 from etlcore.fields import Field
 from etlcore.fitting import as_text, fit
 from etlcore.sources import causes
-from etlcore.sources.file import MEGABYTE, Rows, SourceFile
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.text import MAX_ROW_BYTES
+from etlcore.sources.source_file import MEGABYTE, Rows, SourceFile
 
 MAX_UNPACKED_BYTES = 16_384 * MEGABYTE
 _BATCH_CELLS = 250_000

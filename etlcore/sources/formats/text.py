@@ -10,7 +10,7 @@ import numpy as np
 
 from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.file import MEGABYTE, SourceFile
+from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 BLOCK_BYTES = MEGABYTE
 MAX_ROW_BYTES = 8 * MEGABYTE

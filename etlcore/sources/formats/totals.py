@@ -10,7 +10,7 @@ from etlcore.columns import contiguous
 from etlcore.fields import DEFECT
 from etlcore.fitting import quoted
 from etlcore.sources.causes import Defect
-from etlcore.sources.file import Rows, SourceFile
+from etlcore.sources.source_file import Rows, SourceFile
 
 _LABEL = re.compile(r"(grand |overall )?(totals?|sum|result)\W*|(gesamt)?(summe|ergebnis)\W*|gesamt\W*", re.I)
 

@@ -20,10 +20,10 @@ from etlcore.fields import FieldType
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS
-from etlcore.sources.file import Rows, SourceFile
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.totals import marking_totals
 from etlcore.sources.formats.workbook_parts import MAX_UNPACKED_BYTES, CellErrors, WorkbookParts
+from etlcore.sources.source_file import Rows, SourceFile
 
 _BATCH_CELLS = 200_000
 _TEXT = FieldType("text")
@@ -75,7 +75,7 @@ def _sheet_names(file: SourceFile, book: CalamineWorkbook) -> list[str]:
     if found := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
         return found[:1]
     text = f'There is no sheet "{wanted}", only {_listed(names)}.{suggestion(wanted, names)}'
-    raise file.error(causes.OPEN_SHEET, text)
+    raise file.error(causes.MISSING_SHEET, text)
 
 
 def _choose_sheet(file: SourceFile, book: CalamineWorkbook, parts: WorkbookParts) -> _Sheet:

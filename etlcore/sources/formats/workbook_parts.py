@@ -7,7 +7,7 @@ from typing import IO
 from xml.etree import ElementTree
 
 from etlcore.sources import causes
-from etlcore.sources.file import MEGABYTE, SourceFile
+from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 MAX_UNPACKED_BYTES = 1024 * MEGABYTE
 MAX_SHEET_CELLS = 30_000_000

@@ -14,10 +14,10 @@ from etlcore.fields import DEFECT, LINE
 from etlcore.fitting import quoted
 from etlcore.messages import MessageError, MessageKind
 from etlcore.sources import causes
-from etlcore.sources.file import Rows, SourceFile
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST, order_evidence
 from etlcore.sources.notation.numbers import decimal_evidence
+from etlcore.sources.source_file import Rows, SourceFile
 
 
 class _Question(NamedTuple):

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import terminal
 from etlapp.loads.automation import chains
 from etlapp.loads.automation.terminal import print_run
 
@@ -15,5 +15,5 @@ class Command(LoadlightCommand):
         parser.add_argument("--json", action="store_true", help="Print the run as one JSON object.")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        run = chains.cancel(chains.latest_run(options["chain"]).pk, terminal.user_name())
+        run = chains.cancel(chains.latest_run(options["chain"]).pk, shell_user())
         print_run(run, options["json"])

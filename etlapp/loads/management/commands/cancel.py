@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 
@@ -13,6 +14,6 @@ class Command(LoadlightCommand):
         terminal.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        request = lifecycle.cancel(options["request"], terminal.user_name())
+        request = lifecycle.cancel(options["request"], shell_user())
         terminal.follow(request, with_successors=True)
         terminal.print_request(request, options["json"])

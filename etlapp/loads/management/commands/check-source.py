@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import source_checks, terminal
 from etlapp.loads.source_checks import CheckSettings
@@ -44,7 +45,7 @@ class Command(LoadlightCommand):
         given = {key: options[key] for key in ("mode", "package_size", "packages", "load", "pointer")}
         settings = CheckSettings.model_validate(given | {"selections": selections})
         source = catalog.find("sources", options["source"])
-        result = terminal.result_of(source_checks.start(source, settings, terminal.user_name()))
+        result = terminal.result_of(source_checks.start(source, settings, shell_user()))
         if options["json"]:
             print(json.dumps(result))
         else:
@@ -89,17 +90,16 @@ def _log_lines(result: dict[str, Any]) -> list[str]:
         after = f"after {result['delta_from']}, " if result["delta_from"] else ""
         lines.append(f"Selected {after}up to {result['delta_to']}.")
     count = result["records"]
-    end = (
-        "It failed there."
-        if result["has_failed"]
-        else "That is all."
-        if result["is_whole"]
-        else "It may have more."
-    )
     lines.append(
         f"{result['source']}, {result['mode']}: {count['selected']:,} selected, "
-        f"{count['rejected']:,} of them rejected, {count['filtered']:,} filtered. {end}"
+        f"{count['rejected']:,} of them rejected, {count['filtered']:,} filtered. {_ending(result)}"
     )
     if len(result["rows"]) < count["selected"]:
         lines.append(f"{len(result['rows']):,} of the rows are printed.")
     return lines
+
+
+def _ending(result: dict[str, Any]) -> str:
+    if result["has_failed"]:
+        return "It failed there."
+    return "That is all." if result["is_whole"] else "It may have more."

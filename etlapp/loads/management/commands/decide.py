@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 from etlapp.loads.automation.terminal import carry_on_after
@@ -19,7 +20,7 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         light = options["light"]
-        request = lifecycle.decide(options["request"], light, terminal.user_name(), options["reason"])
+        request = lifecycle.decide(options["request"], light, shell_user(), options["reason"])
         terminal.follow(request, with_successors=True)
         carry_on_after(request)
         terminal.print_request(request, options["json"])

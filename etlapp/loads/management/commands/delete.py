@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, outbound, rollback, terminal
 from etlcore.errors import LoadlightError
@@ -17,7 +18,7 @@ class Command(LoadlightCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         number, confirmed = options["request"], None if options["yes"] else ()
         try:
-            deleted = rollback.delete_request(number, terminal.user_name(), confirmed, options["reason"])
+            deleted = rollback.delete_request(number, shell_user(), confirmed, options["reason"])
         except rollback.UnconfirmedError as refusal:
             raise LoadlightError(
                 f"{refusal}\nTo delete them all: loadlight delete {number} --yes"

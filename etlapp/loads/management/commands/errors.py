@@ -3,10 +3,11 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterator
 from typing import Any
 
+from django.core.management import CommandError
 from django.db.models import QuerySet
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import terminal
 from etlapp.loads.models import StackEntry
 from etlapp.modeling import catalog
 from etlcore.errors import LoadlightError
@@ -14,7 +15,7 @@ from etlcore.errors import LoadlightError
 LISTED = 100
 
 
-def assignment(text: str) -> tuple[str, str]:
+def _assignment(text: str) -> tuple[str, str]:
     field, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f'"{text}" is not of the form FIELD=VALUE')
@@ -26,7 +27,7 @@ class Command(LoadlightCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         pairs: dict[str, Any] = {
-            "type": assignment,
+            "type": _assignment,
             "action": "append",
             "default": [],
             "metavar": "FIELD=VALUE",
@@ -47,6 +48,8 @@ class Command(LoadlightCommand):
         # These import the engine, which listing the commands need not wait for.
         from etlapp.loads import stack, stack_search
 
+        if options["reason"] and not options["discard"]:
+            raise CommandError("--reason goes only with --discard.", returncode=2)
         load = catalog.find("loads", options["load"])
         entries = _numbered(stack.waiting(load), options["ids"])
         where = stack_search.spelled(
@@ -56,18 +59,20 @@ class Command(LoadlightCommand):
         if not options["set"] and not options["discard"]:
             shown = entries if options["all"] or options["json"] else entries[:LISTED]
             listed = [_as_data(entry, stack_search.in_words([entry.notation])) for entry in shown]
-            as_json = options["json"] and json.dumps({"load": load.name, "entries": listed})
-            self.stdout.write(as_json or "\n".join(_lines(listed, entries.count())))
+            if options["json"]:
+                self.stdout.write(json.dumps({"load": load.name, "entries": listed}))
+            else:
+                self.stdout.write("\n".join(_lines(listed, entries.count())))
             return
         if not (options["ids"] or where or options["all"]):
             raise LoadlightError("Choose the entries by their ids, with --where FIELD=VALUE, or with --all.")
         if not entries.exists():
             raise LoadlightError(f'No entry matches. "loadlight errors {load.name}" lists those that wait.')
         if options["discard"]:
-            count = stack.discard(load.name, entries, terminal.user_name(), options["reason"])
+            count = stack.discard(load.name, entries, shell_user(), options["reason"])
             self.stdout.write(f"Discarded {_entries(count)}.")
         else:
-            count = stack.correct(load.name, entries, dict(options["set"]), terminal.user_name())
+            count = stack.correct(load.name, entries, dict(options["set"]), shell_user())
             self.stdout.write(f"Corrected {_entries(count)}. To load them: loadlight repost {load.name}")
 
 

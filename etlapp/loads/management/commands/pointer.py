@@ -1,8 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import rollback, terminal
+from etlapp.loads import rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlcore.errors import LoadlightError
 
@@ -30,7 +31,7 @@ class Command(LoadlightCommand):
 
     def _reset(self, load: DeltaLoad, is_confirmed: bool) -> None:
         try:
-            deleted = load.reset(terminal.user_name(), None if is_confirmed else ())
+            deleted = load.reset(shell_user(), None if is_confirmed else ())
         except rollback.UnconfirmedError as refusal:
             remedy = f"To go ahead: loadlight pointer {load.name} --reset --yes"
             raise LoadlightError(f"{refusal}\n{remedy}") from refusal

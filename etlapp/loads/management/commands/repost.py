@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 
@@ -13,5 +14,5 @@ class Command(LoadlightCommand):
         terminal.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        request = lifecycle.repost(options["load"], terminal.user_name())
+        request = lifecycle.repost(options["load"], shell_user())
         terminal.exit_with_result(request, options["json"])

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 
@@ -18,5 +19,5 @@ class Command(LoadlightCommand):
         terminal.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        request = lifecycle.restart(options["request"], terminal.user_name(), options["current"])
+        request = lifecycle.restart(options["request"], shell_user(), options["current"])
         terminal.exit_with_result(request, options["json"])

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import terminal
 from etlapp.loads.automation import chains
 from etlapp.loads.automation.terminal import exit_with_result
 
@@ -19,5 +19,5 @@ class Command(LoadlightCommand):
         if run.is_open and chains.objection_to_resuming(run):
             run = chains.advance(run.pk)  # It has not failed, but was interrupted or is held.
         else:
-            run = chains.resume(run.pk, terminal.user_name())
+            run = chains.resume(run.pk, shell_user())
         exit_with_result(run, options["json"])

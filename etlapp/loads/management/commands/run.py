@@ -2,6 +2,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.core.management import CommandError
+
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import lifecycle, terminal
 from etlapp.loads.automation.terminal import is_chain, run_chain
@@ -26,13 +29,18 @@ class Command(LoadlightCommand):
         simulation.add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        name, user = options["load"], shell_user()
+        unusual = "--no-data" if options["no_data"] else "--repeat" if options["repeat"] else ""
         if simulation.is_wanted(options):
+            if unusual:
+                raise CommandError(f"{unusual} cannot be simulated. Leave out one of the two.", returncode=2)
             simulation.exit_with_result(options)
-        if is_chain(options["load"]) and not (options["no_data"] or options["repeat"]):
-            run_chain(options["load"], options)
+        if is_chain(name):
+            if unusual:
+                raise LoadlightError(f'{unusual} applies to one load, and "{name}" is a chain. Leave it out.')
+            run_chain(name, options)
         file = options["file"] and options["file"].absolute()
-        name, user = options["load"], terminal.user_name()
-        if options["repeat"] or options["no_data"]:
+        if unusual:
             request = _start_unusual_delta(name, user, file, options)
         else:
             request = lifecycle.start_request(name, user, file)

@@ -1,5 +1,6 @@
 from typing import Any
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import system, terminal, workers
 
@@ -11,7 +12,7 @@ class Command(LoadlightCommand):
         running = ", ".join(f"{worker} ({worker.slots} slots)" for worker in workers.alive())
         for name, value in (system.facts() | {"Workers": running or "None"}).items():
             self.stdout.write(f"{name:11}{value}")
-        result = terminal.result_of(system.start_check(terminal.user_name()))
+        result = terminal.result_of(system.start_check(shell_user()))
         landlock = f"Landlock ABI {result['landlock']}" if result["landlock"] else "no Landlock"
         self.stdout.write(f"\nIsolation on {result['host']}: {result['system']}, {landlock}")
         self.stdout.write(f"{'':32}{'Routine':10}Extractor")

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.template.defaultfilters import pluralize
 
+from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads import errands, terminal
 from etlapp.modeling import catalog
@@ -23,7 +24,7 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         load = catalog.find("loads", options["load"]).name
-        result = terminal.result_of(errands.start("verify", {"load": load}, terminal.user_name(), load))
+        result = terminal.result_of(errands.start("verify", {"load": load}, shell_user(), load))
         self.stdout.write(json.dumps(result) if options["json"] else "\n".join(_lines(result)))
         sys.exit(0 if result["ok"] else 1)
 

@@ -11,7 +11,7 @@ class Command(LoadlightCommand):
     help = "Prints a flow file with the active version of those objects and all that they need."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("names", metavar="NAME", nargs="*", help="with none, all objects are exported")
+        parser.add_argument("names", metavar="NAME", nargs="*", help="With none, all objects are exported.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
