@@ -13,6 +13,13 @@ settings.load_profile("seeded")
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
 
 
+def pytest_collection_modifyitems(items):
+    """The acceptance tests and those with installations of their own are the longest, so they start first."""
+    items.sort(
+        key=lambda item: (item.path.parent.name != "acceptance", "new_installation" not in item.fixturenames)
+    )
+
+
 @pytest.fixture(scope="session")
 def samples():
     """Public files that other people wrote. They are not part of this repository."""

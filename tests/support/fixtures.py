@@ -1,10 +1,13 @@
 """Fixtures that bring up real parts: workers, servers and a browser."""
 
 import shutil
+from contextlib import ExitStack
 
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
 from django.core.management import call_command
 from django.db import connection, transaction
+from django.db.models.signals import post_migrate
 
 from etlapp.loads import workers
 from etlapp.loads.models import StoreVersion, Worker
@@ -13,6 +16,10 @@ from etlapp.modeling.models import Definition, Version
 from tests.support.installation import InProcess, Installation
 from tests.support.programs import require, wait_until
 from tests.support.servers import MariaDB, Postgres, Redis
+
+# Django would make these rows again after each test. Loadlight's roles use neither.
+post_migrate.disconnect(create_contenttypes)
+post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
 
 
 @pytest.fixture(scope="session")
@@ -43,11 +50,39 @@ def reference_tables(db, _set_up):
     _set_up()
 
 
+class _SharedWorker(ExitStack):
+    """Starting a worker takes seconds, so test files that follow each other share one."""
+
+    row = None
+
+    def start(self, django_db_blocker):
+        self.enter_context(django_db_blocker.unblock())
+        self.enter_context(supervised([["worker"]]))
+        self.callback(connection.close)
+        self.callback(setattr, self, "row", None)
+        self.row = wait_until(workers.alive, "the worker")[0]
+
+
+_shared_worker = _SharedWorker()
+
+
+@pytest.fixture(scope="session")
+def _stopped_before_the_database_goes(django_db_setup):
+    with _shared_worker:
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_unwanted_worker(request):
+    if "_worker" not in request.fixturenames:
+        _shared_worker.close()
+
+
 @pytest.fixture(scope="module")
-def _worker(django_db_setup, django_db_blocker):
-    with django_db_blocker.unblock(), supervised([["worker"]]):
-        yield wait_until(workers.alive, "the worker")[0]
-        connection.close()
+def _worker(_stopped_before_the_database_goes, django_db_blocker):
+    if not _shared_worker.row:
+        _shared_worker.start(django_db_blocker)
+    return _shared_worker.row
 
 
 @pytest.fixture
