@@ -149,3 +149,20 @@ def test_canonical_text_reads_back_to_the_same_values(data, type_name):
     values = data.draw(st.lists(st.none() | VALUES[type_name], max_size=6))
     fitted = fit(as_text(pa.array(values, arrow_type(field_type))), field_type)
     assert (fitted.values.to_pylist(), fitted.failures) == (values, {})
+
+
+SIX_BYTES = st.text("0123456789", min_size=6, max_size=6) | st.sampled_from(
+    ["240000", "240001", "235959", "236000", "235960", "12345/", "12345:", "1234é"]
+)
+
+
+@given(st.lists(SIX_BYTES, min_size=1, max_size=6))
+def test_cells_of_one_width_are_checked_like_any_others(cells):
+    def misfits(type_name):
+        return sorted(fit(pa.array(["cut off", *cells])[1:], FieldType.parse(type_name)).failures)
+
+    def is_time(cell):
+        return cell == "240000" or (cell.isdigit() and cell[:2] < "24" and cell[2] < "6" and cell[4] < "6")
+
+    assert misfits("numc(6)") == [row for row, cell in enumerate(cells) if not cell.isdigit()]
+    assert misfits("time") == [row for row, cell in enumerate(cells) if not is_time(cell)]
