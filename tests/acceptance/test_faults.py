@@ -1,5 +1,6 @@
 """The drill's quick set. docs/team.md has the figures of a long run."""
 
+import re
 import subprocess
 import sys
 
@@ -15,7 +16,14 @@ QUICK = {
         "kill:in_deletion",
         "messages:doubled",
     ],
-    "team": ["kill:after_claim", "kill:mid_file", "kill:in_activation", "freeze", "redis:full", "postgres"],
+    "team": [
+        "kill:after_claim",
+        "kill:mid_file",
+        "kill:in_activation",
+        "freeze:until_published",
+        "redis:full",
+        "postgres",
+    ],
 }
 
 
@@ -37,5 +45,5 @@ def test_each_fault_ends_as_the_undisturbed_run_does(installation):
 
 def test_without_the_attempt_check_a_worker_that_wakes_late_spoils_the_result():
     # Rarely a worker is frozen with the lock in hand. Nobody can take its job then, so there is a second try.
-    runs = (drill("embedded", "--only", "freeze", "--no-attempt-check") for _ in range(2))
-    assert any(done.returncode == 1 and "1 differs" in done.stdout for done in runs)
+    runs = (drill("embedded", "--only", "freeze:until_published", "--no-attempt-check") for _ in range(2))
+    assert any(re.search("1 differs|red request has left data", done.stdout + done.stderr) for done in runs)

@@ -20,7 +20,7 @@ FILE = csv((1, 10, "1.00"), (2, 10, "2.00"))
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _points(tmp_path_factory):
+def _points(tmp_path_factory, own_worker):
     """Before the module's worker starts, so that it inherits the variable."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(faultpoints.VARIABLE, str(folder := tmp_path_factory.mktemp("points")))

@@ -38,8 +38,8 @@ def kill_at(point, site):
     yield
 
 
-def freeze_past_the_lease(site):
-    """The worker wakes when another has committed its package."""
+def freeze_past_the_lease(done, site):
+    """The worker wakes when another has done all jobs of these kinds, its own package among them."""
     point = "before_package_commit"
     site.arm(point, "SIGSTOP")
     yield
@@ -47,7 +47,7 @@ def freeze_past_the_lease(site):
     # Frozen with another thread inside a transaction, it holds everyone up until it wakes.
     latest = threading.Timer(8 * LEASE.total_seconds(), os.kill, [frozen, signal.SIGCONT])
     latest.start()
-    patiently(lambda: not Job.objects.filter(kind__in=[Job.Kind.EXTRACT, Job.Kind.PACKAGE]).exists())
+    patiently(lambda: not Job.objects.filter(kind__in=done).exists())
     if not latest.finished.is_set():
         latest.cancel()
         site.wake(frozen, until=["after_giving_up", "after_package_commit"])
@@ -129,7 +129,8 @@ def faults_of(installation):
     faults |= {f"kill:{point}": ("ship", partial(kill_at, point)) for point in DESTINATION_POINTS}
     others = {
         "kill:in_deletion": kill_in_deletion,
-        "freeze": freeze_past_the_lease,
+        "freeze:until_transformed": partial(freeze_past_the_lease, [Job.Kind.EXTRACT, Job.Kind.PACKAGE]),
+        "freeze:until_published": partial(freeze_past_the_lease, list(Job.Kind)),
         "messages:doubled": double_messages,
         "messages:lost": lose_messages,
     }

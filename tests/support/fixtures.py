@@ -79,6 +79,14 @@ def _no_unwanted_worker(request):
 
 
 @pytest.fixture(scope="module")
+def own_worker():
+    """For a file whose worker needs another environment."""
+    _shared_worker.close()
+    yield
+    _shared_worker.close()
+
+
+@pytest.fixture(scope="module")
 def _worker(_stopped_before_the_database_goes, django_db_blocker):
     if not _shared_worker.row:
         _shared_worker.start(django_db_blocker)
