@@ -16,15 +16,16 @@ def open_home() -> Path:
     home = Path(os.environ.get("LOADLIGHT_HOME") or user_data_path("loadlight")).expanduser().resolve()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if home.stat().st_uid == os.geteuid() and not any(home.iterdir()):
+            home.chmod(0o700)  # An empty folder that someone has made for it.
         found = _written_once(home / "format", str(FORMAT))
     except OSError as error:
         raise LoadlightError(
             f"{home} cannot be used: {error.strerror}. Set LOADLIGHT_HOME to a folder that you can write to."
         ) from error
     if found != str(FORMAT):
-        raise LoadlightError(
-            f"{home} has format {found}, and this version reads format {FORMAT}. Install a newer Loadlight."
-        )
+        remedy = "Install a newer Loadlight" if found.isdigit() else "Check that it is a home of Loadlight"
+        raise LoadlightError(f"{home} has format {found}, and this version reads format {FORMAT}. {remedy}.")
     (home / "data").mkdir(exist_ok=True)
     return home
 

@@ -201,7 +201,8 @@ def _require_undecided(request: LoadRequest, light: str) -> None:
     if decision and decision.action in (Decision.Action.GREEN, Decision.Action.RED):
         done = f"{decision.user} has already set request {request.pk} {decision.action}"
         raise LoadlightError(f'{done}: "{decision.reason}"')
-    remedy = " It is incomplete: restart it instead." if request.light == Light.RED else ""
+    is_incomplete = request.light == Light.RED and request.state != State.DELETED
+    remedy = " It is incomplete: restart it instead." if is_incomplete else ""
     raise LoadlightError(f"{request} is {request.state}, and only a yellow request can be decided.{remedy}")
 
 

@@ -17,6 +17,7 @@ MAX_QUERY_LENGTH = 1_000_000
 
 _READ_ONLY = "A query can only read: write a SELECT. To change a store, run a load."
 _LISTS_TABLES = re.compile(r"^\s*show\b|\binformation_schema\b|\bduckdb_(views|columns)\b", re.IGNORECASE)
+_UNREADABLE_FILE = re.compile(r"No files found|TProtocolException|No magic bytes|too small to be a Parquet")
 _UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 
 
@@ -99,6 +100,8 @@ def _explanation(error: str, known: Iterable[str], memory_mb: int) -> str:
         return f'There is no table "{unknown[1]}".{suggestion(unknown[1], known)}'
     if error.startswith("Permission Error"):
         return "A query can read stores, but no files, extensions or addresses."
+    if _UNREADABLE_FILE.search(error.partition("\n")[0]):
+        return 'A data file of a store is missing or damaged. "loadlight integrity" says which.'
     if error.startswith("Out of Memory Error"):
         return f"The query needs more than {memory_mb:,} MB of memory. Select fewer rows or columns."
     return _READ_ONLY if "the configuration has been locked" in error else error

@@ -2,7 +2,9 @@ import hashlib
 from pathlib import Path
 
 import pytest
+from django.conf import settings
 
+from etlapp.loads import warehouse
 from tests.support import orders
 from tests.support.installation import Installation
 from tests.support.programs import wait_until
@@ -36,11 +38,24 @@ def test_a_backup_taken_in_mid_load_restores_and_the_load_finishes(tmp_path, req
     assert restored.query("SELECT count(*), sum(amount) FROM orders") == [("6", "24.00")]
 
 
-def test_a_file_that_is_no_backup_is_refused(tmp_path):
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])])
+def test_a_damaged_file_is_named_by_a_backup_and_explained_by_a_query(live, tmp_path, damage):
+    live.apply(orders.flow())
+    number = live.run("load_orders", orders.DIVISIONS)["request"]
+    damaged = warehouse.present()["orders"].state.parts[0].path
+    damage(settings.DATA_ROOT / damaged)
+
+    done = live.command("backup", tmp_path / "backup.tar")
+    assert (done.returncode, f"requests/{number}/result-1" in done.stdout) == (1, True)
+    assert "keep your earlier backups" in done.stderr
+    assert "loadlight integrity" in live.refused("query", "FROM orders")
+
+
+def test_a_file_that_is_no_backup_is_refused_and_a_folder_made_for_the_home_is_closed_to_others(tmp_path):
     installation = Installation(tmp_path)
-    assert "cannot be read as a backup" in installation.refused(
-        "restore", installation.write("x.tar", "text")
-    )
+    installation.home.mkdir(mode=0o755)
+    assert "another kind of file" in installation.refused("restore", installation.write("x.tar", "text"))
+    assert installation.home.stat().st_mode & 0o777 == 0o700
 
 
 def test_a_home_of_a_newer_format_is_refused_untouched(tmp_path):

@@ -31,7 +31,7 @@ def test_later_and_downstream_requests_are_named_and_go_only_when_confirmed(live
     assert f"Request {later} (inbound into sales)" in refusal
     assert summary(live) == {"US": "70"}
 
-    assert live.ok("delete", doomed, "--yes") == f"Deleted request {doomed}, {fetched}, {later}.\n"
+    assert live.ok("delete", doomed, "--yes") == f"Deleted requests {doomed}, {fetched}, {later}.\n"
     assert (sales(live), summary(live)) == ({"1": "10"}, {"EU": "10"})
     live.run("inbound", csv((1, "EU", 12)))
     live.run("outbound")

@@ -18,15 +18,17 @@ from etlcore.errors import LoadlightError
 _DATABASE = "database"
 
 
-def back_up(target: Path) -> int:
-    """Gives the number of files. The database is taken first: the files that it lists never change."""
+def back_up(target: Path) -> None:
+    """The database is taken first: the files that it lists never change."""
     if target.exists():
         raise LoadlightError(f"{target} exists already. Choose a new name.")
+    if not target.parent.is_dir():
+        raise LoadlightError(f"There is no folder {target.parent}. Create it, or choose another.")
     draft = target.with_name(f"{target.name}.partial")
     try:
         with files_standing_still(), TemporaryDirectory(dir=settings.HOME) as scratch:
             dumps.dump(Path(scratch, _DATABASE))
-            return _write(draft, target, Path(scratch, _DATABASE))
+            _write(draft, target, Path(scratch, _DATABASE))
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise LoadlightError(f"The backup failed, and nothing was kept of it: {error}") from error
@@ -55,18 +57,16 @@ def forget_workers() -> None:
     Job.objects.update(lease_until=None, sent_at=None)
 
 
-def _write(draft: Path, target: Path, database: Path) -> int:
+def _write(draft: Path, target: Path, database: Path) -> None:
     draft.touch(mode=0o600)
     with draft.open("wb") as file:
         with tarfile.open(fileobj=file, mode="w") as archive:
             archive.add(database, _DATABASE)
-            paths = list(_kept_files())
-            for path in paths:
+            for path in _kept_files():
                 archive.add(path, path.relative_to(settings.HOME))
         file.flush()
         os.fsync(file.fileno())
     draft.rename(target)
-    return len(paths)
 
 
 def _kept_files() -> Iterator[Path]:
@@ -78,11 +78,16 @@ def _kept_files() -> Iterator[Path]:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
+    if not archive.is_file():
+        raise LoadlightError(f'There is no file {archive}. Name one that "loadlight backup" wrote.')
     try:
         with tarfile.open(archive) as content:
             content.extractall(folder, filter="data")
         found = (folder / "format").read_text(encoding="ascii").strip()
-    except (OSError, tarfile.TarError) as error:
-        raise LoadlightError(f"{archive} cannot be read as a backup of Loadlight: {error}") from error
+    except (FileNotFoundError, tarfile.TarError) as error:
+        cause = "it is another kind of file, or damaged or cut short. Copy it again, or take another"
+        raise LoadlightError(f"{archive} cannot be read as a backup of Loadlight: {cause}.") from error
+    except OSError as error:
+        raise LoadlightError(f"{archive} cannot be unpacked: {error}. Check space and rights.") from error
     if found != str(FORMAT):
         raise LoadlightError(f"The backup has format {found}, not {FORMAT}. Install a newer Loadlight.")

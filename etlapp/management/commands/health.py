@@ -19,7 +19,13 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         process = options["process"]
-        if not (_web_answers() if process == "web" else heartbeats.is_alive(process)):
+        if process == "web":
+            if not _web_answers():
+                remedy = "Look at its output, or set LOADLIGHT_PORT if it has another"
+                raise LoadlightError(
+                    f"No web process on port {settings.WEB_PORT} of this host is well. {remedy}."
+                )
+        elif not heartbeats.is_alive(process):
             raise LoadlightError(f"No {process} process on this host is well. Look at its output.")
 
 

@@ -2,8 +2,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.core.management import call_command
+
 from etlapp.command import LoadlightCommand
 from etlapp.loads.upkeep.backups import back_up
+from etlcore.errors import LoadlightError
 
 
 class Command(LoadlightCommand):
@@ -13,7 +16,11 @@ class Command(LoadlightCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        count = back_up(options["file"])
-        self.stdout.write(
-            f"{options['file']} holds the database and {count:,} files. Keep it secret: it has the keys."
-        )
+        back_up(target := options["file"])
+        self.stdout.write(f"{target} holds the database and the data. Keep it secret: it has the keys.")
+        try:
+            call_command("integrity")
+        except LoadlightError as error:
+            raise LoadlightError(
+                f"{target} has these faults too, so keep your earlier backups. {error}"
+            ) from error

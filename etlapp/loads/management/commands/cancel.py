@@ -7,7 +7,7 @@ from etlapp.loads import lifecycle, terminal
 
 
 class Command(LoadlightCommand):
-    help = "Stops a running request and turns it red."
+    help = "Stops a queued, running or waiting request, and turns it red."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         terminal.add_request_argument(parser)

@@ -24,7 +24,7 @@ class Command(LoadlightCommand):
                 f"{refusal}\nTo delete them all: loadlight delete {number} --yes"
             ) from refusal
         terminal.follow(lifecycle.find_request(number), with_successors=True)
-        self.stdout.write("Deleted request " + ", ".join(map(str, deleted)) + ".")
+        self.stdout.write(f"Deleted request{'s' if len(deleted) > 1 else ''} {', '.join(map(str, deleted))}.")
         for number in deleted:
             if note := outbound.note_after_deletion(lifecycle.find_request(number)):
                 self.stdout.write(note)

@@ -1,5 +1,7 @@
 from typing import Any
 
+from django.conf import settings
+
 from etlapp.command import LoadlightCommand
 from etlapp.loads.upkeep.integrity import check_integrity
 from etlcore.errors import LoadlightError
@@ -12,5 +14,8 @@ class Command(LoadlightCommand):
         findings = check_integrity()
         if findings.faults:
             self.stdout.write("\n".join(findings.faults))
-            raise LoadlightError("Files never change, so copy those listed from any backup that has them.")
+            raise LoadlightError(
+                "Files never change, so take those listed from any backup in which they are whole: "
+                f"tar xf BACKUP -C {settings.HOME} data/PATH"
+            )
         self.stdout.write(f"All {findings.files:,} files are whole.")

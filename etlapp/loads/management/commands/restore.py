@@ -18,6 +18,7 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         backups.restore(options["file"])
-        call_command("integrity")
+        call_command("setup")
         backups.forget_workers()
         self.stdout.write(f"Restored into {settings.HOME}.")
+        call_command("integrity")

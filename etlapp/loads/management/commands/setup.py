@@ -1,20 +1,21 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, call_command
+from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from etlapp.command import LoadlightCommand
 from etlapp.loads.models import StoreVersion
 from etlcore.errors import LoadlightError
 
 
-class Command(BaseCommand):
+class Command(LoadlightCommand):
     help = (
         "Creates or upgrades the database and fills the built-in stores. Every other command does so first."
     )
-    requires_system_checks = []
+    sets_up_home = False
 
     def handle(self, *args: Any, **options: Any) -> None:
         with FileLock(settings.HOME / "setup.lock"):
