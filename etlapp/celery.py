@@ -29,6 +29,7 @@ def _embedded() -> dict[str, Any]:
 app = Celery("loadlight", include=["etlapp.loads.tasks"])
 app.conf.update(
     _redis() if settings.REDIS_URL else _embedded(),
+    CELERY_DB_REUSE_MAX=1000,  # Tasks to a connection. Celery would open a new one for each.
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     task_default_queue="loadlight",

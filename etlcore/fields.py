@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 RECORD = "RECORD"
 RECORDMODE = "RECORDMODE"
@@ -33,6 +33,7 @@ class FieldType:
     scale: int = 0
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def parse(cls, text: str) -> "FieldType":
         match = _TYPE.fullmatch("".join(text.lower().split()))
         kind, length, scale = match.groups() if match else ("", None, None)

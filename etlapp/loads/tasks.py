@@ -1,8 +1,11 @@
 """The Celery tasks: one message, one job or errand."""
 
 import logging
+from typing import Any
 
+from celery.signals import task_prerun
 from django.db import Error as DatabaseError
+from django.db import connection
 
 from etlapp.celery import app
 from etlapp.loads import errands, packages, states, timing
@@ -29,6 +32,13 @@ _WORK = {
 }
 
 logger = logging.getLogger(__name__)
+
+
+@task_prerun.connect
+def _drop_dead_connection(**_: Any) -> None:
+    """The database may have been restarted since the last task."""
+    if connection.connection is not None and not connection.is_usable():
+        connection.close()
 
 
 @app.task(name=TASK_NAME)

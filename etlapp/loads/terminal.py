@@ -17,7 +17,8 @@ from etlapp.loads.models import Errand, Light, LoadRequest
 from etlapp.loads.supervisor import supervised
 from etlcore.errors import LoadlightError
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.04
+POLLS_TO_A_REFRESH = 6
 MESSAGES_OF_A_KIND = 10
 EXIT_STATUS = {Light.GREEN: 0, Light.RED: 1, Light.YELLOW: 3}
 
@@ -63,7 +64,7 @@ def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
         while current := awaited.order_by("pk").first():
             ensure_worker()
             show_progress(current)
-            _pause(current)
+            _pause(current, awaited)
 
 
 def result_of(errand: Errand) -> Any:
@@ -98,9 +99,13 @@ def worker_on_demand() -> Iterator[Callable[[], None]]:
         yield ensure_worker
 
 
-def _pause(request: LoadRequest) -> None:
+def _pause(request: LoadRequest, awaited: QuerySet[LoadRequest]) -> None:
+    """Only asks whether it is over, which takes the least processor time from the workers."""
     try:
-        time.sleep(POLL_SECONDS)
+        for _ in range(POLLS_TO_A_REFRESH):
+            time.sleep(POLL_SECONDS)
+            if not awaited.exists():
+                return
     except KeyboardInterrupt:
         sys.exit(f"\n{request} goes on whenever a worker runs. To stop it: loadlight cancel {request.pk}")
 

@@ -1,5 +1,5 @@
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from uuid import uuid4
 
 from django.db import models
@@ -60,7 +60,13 @@ class Plan(models.Model):
 
     @cached_property
     def flow(self) -> Flow:
-        return Flow.model_validate_json(self.content)
+        return _parsed(self.content)
+
+
+@lru_cache(maxsize=8)
+def _parsed(plan: str) -> Flow:
+    """Each of a request's packages asks for it."""
+    return Flow.model_validate_json(plan)
 
 
 class LoadRequest(Counted):
