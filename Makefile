@@ -12,7 +12,7 @@ test: .venv/installed
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loadlight needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet -r requirements.txt
+	.venv/bin/python -m pip install --quiet --no-compile -r requirements.txt
 	.venv/bin/python -m pip install --quiet --no-deps --editable .
-	.venv/bin/python -m compileall -q etlapp etlcore monitor routines
+	.venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib etlapp etlcore monitor routines
 	touch $@

@@ -13,11 +13,14 @@ settings.load_profile("seeded")
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+        item.add_marker("database")
+
+
 def pytest_collection_modifyitems(items):
-    """The acceptance tests and those with installations of their own are the longest, so they start first."""
-    items.sort(
-        key=lambda item: (item.path.parent.name != "acceptance", "new_installation" not in item.fixturenames)
-    )
+    """The longest tests start first, so that no process is left with one of them at the end."""
+    items.sort(key=lambda item: ("browser" not in item.fixturenames, item.path.parent.name != "acceptance"))
 
 
 @pytest.fixture(scope="session")

@@ -36,8 +36,10 @@ def git_url(folder):
 def test_an_installed_copy_serves_a_styled_page_and_runs_the_ledger_job(tmp_path, programs, origin):
     pip = [programs / "python", "-m", "pip", "--quiet"]
     subprocess.run([*pip, "uninstall", "--yes", "loadlight"], check=True)
-    subprocess.run([*pip, "install", "-c", CHECKOUT / "requirements.txt", origin(tmp_path)], check=True)
-    installed = Installation(tmp_path, program=[programs / "loadlight"])
+    subprocess.run(
+        [*pip, "install", "--no-compile", "-c", CHECKOUT / "requirements.txt", origin(tmp_path)], check=True
+    )
+    installed = Installation(tmp_path, [programs / "loadlight"], PYTHONDONTWRITEBYTECODE="")
     with installed.serving():
         with urlopen(installed.url) as page:
             assets = re.findall(r'(?:href|src)="(/static/[^"]+)"', page.read().decode())

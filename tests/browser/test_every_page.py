@@ -4,7 +4,7 @@ import itertools
 from urllib.parse import urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from django.urls import URLResolver, get_resolver, resolve, reverse
 from playwright.sync_api import expect
 
@@ -43,6 +43,14 @@ NOT_PAGES = {"healthz", "modeling:export"}
 _IS_SETTLED = """() => !document.querySelector(
     '.htmx-request, .htmx-settling, [id^=errand-][hx-get], [hx-trigger^="load delay"]')"""
 
+# Running the milder rules, or fetching all that has passed, would double the time.
+_SERIOUS_VIOLATIONS = """async () => {
+    const serious = axe._audit.rules.filter(rule => rule.enabled && /serious|critical/.test(rule.impact)
+        && !rule.tags.some(tag => /experimental|deprecated/.test(tag)));
+    const results = await axe.run({runOnly: serious.map(rule => rule.id), resultTypes: ["violations"]});
+    return results.violations;
+}"""
+
 
 @pytest.fixture(scope="module")
 def server(new_installation, tmp_path_factory):
@@ -57,7 +65,7 @@ class Tour:
 
     def __init__(self, page):
         self.page, self.findings, self.routes = page, [], set()
-        self._axe, self._schemes = Axe(), itertools.cycle(["light", "dark"])
+        self._schemes = itertools.cycle(["light", "dark"])
         page.on("response", self._note)
 
     def _note(self, response):
@@ -79,10 +87,10 @@ class Tour:
         self.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
         self.page.wait_for_load_state()
         self.page.wait_for_function(_IS_SETTLED)
+        self.page.evaluate(AXE_SCRIPT)
         found = [
             f"{violation['id']} at {node['target']}: {node['failureSummary']}"
-            for violation in self._axe.run(self.page).response["violations"]
-            if violation["impact"] in ("serious", "critical")
+            for violation in self.page.evaluate(_SERIOUS_VIOLATIONS)
             for node in violation["nodes"][:3]
         ]
         self.findings += [f"{self.page.url} ({scheme}): {each}" for each in found + self.page.faults]
@@ -209,6 +217,13 @@ def unknown_pages(tour):
         for name, address in routes(get_resolver().url_patterns)
         if name not in tour.routes | NOT_PAGES and tour.page.request.get(address).status != 405
     ]
+
+
+def test_axe_finds_a_button_without_a_name(page):
+    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    tour = Tour(page)
+    tour.examine()
+    assert ["button-name" in finding for finding in tour.findings] == [True]
 
 
 def test_every_page_opens_without_a_fault_or_a_serious_finding_of_axe(page, server):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import sqlalchemy as sa
@@ -116,11 +117,12 @@ def test_a_sqlite_path_follows_the_flow_file_and_a_missing_file_is_not_created(h
 
 def test_no_connection_opens_loadlights_own_database(home, tmp_path, monkeypatch):
     (tmp_path / "link.db").symlink_to(settings.DATABASES["default"]["NAME"])
-    assert "own database" in refusal(home, {"connections": {"erp": "sqlite:///link.db"}})
+    own = os.environ.get("DATABASE_URL", f"sqlite:///{tmp_path}/link.db")
+    assert "own database" in refusal(home, {"connections": {"erp": own}})
     home.apply({"connections": {"erp": {"url_env": "SHOP_URL"}}})
     with pytest.raises(MessageError, match="SHOP_URL is not set"):
         opened()
-    monkeypatch.setenv("SHOP_URL", f"sqlite:///{tmp_path}/link.db")
+    monkeypatch.setenv("SHOP_URL", own)
     with pytest.raises(MessageError, match="own database"):
         opened()
 

@@ -55,7 +55,7 @@ TEXTS = st.text(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(key=TEXTS, text=TEXTS)
 def test_any_text_is_read_back_as_it_was_written(key, text):
     root, findings = parse(

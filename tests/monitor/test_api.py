@@ -3,8 +3,8 @@
 import re
 
 import pytest
+from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import connection
 from django.test import Client
 
 from monitor.api.urls import api
@@ -136,7 +136,7 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_only_by_its_owner(opera
     assert secret not in later.text
     assert "<b>Cron</b>" in words(later)
     assert "Never" not in words(later)
-    assert secret[10:-4] not in "".join(connection.connection.iterdump())
+    assert secret[10:-4] not in str([list(model.objects.values()) for model in apps.get_models()])
 
     revoke = f"/tokens/{Token.objects.get().pk}/revoke/"
     other = Client()

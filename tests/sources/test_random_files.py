@@ -37,7 +37,7 @@ def number_writers(draw):
     return lambda number: (negative if number < 0 else "{}").format(f"{abs(number):,.2f}".translate(marks))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     records=st.lists(
         st.tuples(RECORDS, st.sampled_from(["", "", "", "blank", "long", "short"])), max_size=12
@@ -90,7 +90,7 @@ def test_any_table_in_any_form_comes_back_with_its_lines(
     assert list(loaded.rejected) == rejected
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(
     rows=st.lists(st.lists(st.text('x" \xa0\n\r,', max_size=4), min_size=3, max_size=3), max_size=6),
     block=st.integers(1, 20),

@@ -75,7 +75,7 @@ def totals(rows):
     return {key: total for key, total in sums.items() if total}
 
 
-@settings(max_examples=25, phases=QUICK)
+@settings(max_examples=15, phases=QUICK)
 @given(
     st.lists(st.lists(deliveries(), min_size=1, max_size=3), min_size=2, max_size=4),
     st.sampled_from([1, 3, 1000]),

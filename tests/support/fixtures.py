@@ -25,6 +25,9 @@ post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_perm
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """Each test process has a home of its own, so the database's name needs no suffix."""
+    if connection.vendor == "postgresql":
+        # Emptying it by TRUNCATE would deadlock with the sweeper's queries.
+        connection.ops.sql_flush = lambda style, tables, **_: [f'DELETE FROM "{table}"' for table in tables]
 
 
 @pytest.fixture(scope="session")
@@ -161,7 +164,8 @@ def browser():
     """For a module only: while Playwright runs, its event loop keeps Django from using the database."""
     from playwright.sync_api import expect, sync_playwright
 
-    program = require("chromium", "chromium-browser", "google-chrome")
+    # The shell opens a page in a fraction of the time that the whole browser takes.
+    program = require("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--disable-gpu"])
