@@ -1,4 +1,4 @@
-"""The monitor's pages on the demo and on a long history: python benchmarks/monitor.py
+"""The monitor's pages on the demo and on a long history: python -m benchmarks.monitor
 
 The history is the demo's database plus generated rows. Pages are fetched in turn from the one and the other,
 each over a new database connection as the server does, and without HTTP. Exit status 1 means a missed goal.
@@ -15,9 +15,6 @@ from collections.abc import Callable
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
-
-# In place of this folder, where this file would hide the package of the same name.
-sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 REQUESTS = 100_000
 MESSAGES = 1_000_000
