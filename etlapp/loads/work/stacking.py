@@ -37,7 +37,7 @@ _CAUSE_FIELDS = ["message_id", "number", "text", "field", "value"]
 class _Entry(NamedTuple):
     """A StackEntry's columns. Making the models themselves would take longer than writing them."""
 
-    load_id: int
+    load_id: int | None
     request_id: int
     position: int
     values: str
@@ -150,7 +150,9 @@ def _entries(request: LoadRequest, rows: pa.Table) -> Iterator[_Entry]:
             line=record.line,
             message_id=storable(cause["id"]),
             number=cause["number"],
-            **{name: storable(cause[name]) for name in ("text", "field", "value")},
+            text=storable(cause["text"]),
+            field=storable(cause["field"]),
+            value=storable(cause["value"]),
         )
 
 
