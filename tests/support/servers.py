@@ -103,6 +103,7 @@ class MariaDB(Server):
         self.options = [
             "--no-defaults",
             f"--datadir={self.folder}/data",
+            f"--tmpdir={self.folder}",  # A starting server deletes all temporary tables that it finds there.
             "--innodb-log-file-size=8M",
             "--innodb-flush-log-at-trx-commit=0",
         ]
