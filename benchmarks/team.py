@@ -26,7 +26,7 @@ _BUSY_ROUTINE = """item_text:
                   checksum = (checksum * 31 + ord(character)) % 9973
               return f"{source_fields.SGTXT} {checksum}\""""
 _PACKAGES = 40
-_STATISTICS_SECONDS = 1.5  # PostgreSQL's sessions report their times this late.
+_STATISTICS_SECONDS = 11  # An idle session of PostgreSQL reports its times up to 10 s late.
 
 
 class _DurablePostgres(Postgres):
@@ -66,13 +66,17 @@ def _team(data: Ledger, flow: str, workers: int) -> Iterator[tuple[Installation,
 
 def _seconds_spent(postgres: Postgres, broker: Redis) -> Measures:
     time.sleep(_STATISTICS_SECONDS)
+    # Sessions that have ended count in the server's own figures for its children.
+    of_postgres = sum(
+        sum(each.info["cpu_times"][:4])
+        for each in psutil.process_iter(["ppid", "cpu_times"])
+        if postgres.process.pid in (each.pid, each.info["ppid"])
+    )
     with psycopg.connect(postgres.url()) as database, redis.Redis.from_url(broker.url) as client:
         sql = "SELECT sum(active_time + idle_in_transaction_time) / 1000 FROM pg_stat_database"
         in_transactions, of_redis = database.execute(sql).fetchall()[0][0], client.info("cpu")
-    server = psutil.Process(postgres.process.pid)
-    sessions = sum(sum(each.cpu_times()[:2]) for each in server.children())
     return {
         "in transactions": in_transactions,
-        "PostgreSQL's processor": sum(server.cpu_times()[:4]) + sessions,
+        "PostgreSQL's processor": of_postgres,
         "Redis's processor": of_redis["used_cpu_user"] + of_redis["used_cpu_sys"],
     }
