@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from etlcore.messages import MessageError
-from etlcore.sources.formats import workbook_parts
+from etlcore.sources.formats.surveys import parts
 from tests.sources.loading import load
 
 
@@ -85,7 +85,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_the_memory(tm
 
 
 def test_a_workbook_past_the_size_limit_is_refused(workbook, monkeypatch):
-    monkeypatch.setattr(workbook_parts, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(parts, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(MessageError, match="unpacks to more than"):
         load(workbook(Data=[["v"]]), {"v": "int"})
 

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. A record's line is its row in the sheet."""
 
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
 from python_calamine import SheetTypeEnum as SheetType
 from python_calamine import SheetVisibleEnum as Visibility
+from xlrd import XLRDError
+from xlrd.compdoc import CompDocError
 
 from etlcore.errors import suggestion
 from etlcore.fields import FieldType
@@ -21,13 +24,26 @@ from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS
 from etlcore.sources.formats import headers
+from etlcore.sources.formats.surveys.parts import MAX_UNPACKED_BYTES, WorkbookParts
+from etlcore.sources.formats.surveys.survey import CellErrors
 from etlcore.sources.formats.totals import marking_totals
-from etlcore.sources.formats.workbook_parts import MAX_UNPACKED_BYTES, CellErrors, WorkbookParts
 from etlcore.sources.source_file import Rows, SourceFile
 
 _BATCH_CELLS = 200_000
 _TEXT = FieldType("text")
-_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, LookupError, RuntimeError)
+_DAMAGE = (
+    CalamineError,
+    XLRDError,
+    CompDocError,
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    ElementTree.ParseError,
+    AssertionError,  # xlrd checks a file's structure with assertions.
+    LookupError,
+    RuntimeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -148,9 +164,7 @@ def _as_rows(
         for index, shown in with_errors:
             if position in shown:
                 columns[-1][index] = shown[position]
-                detail = (
-                    f"the field {field.name} has {shown[position]}. Correct the cell, and save it in Excel."
-                )
+                detail = f"the field {field.name} has {shown[position]}. Correct or recalculate the cell."
                 defects[index] = Defect.CELL_ERROR.saying(detail)
     lines = [number for number, _ in batch]
     return Rows(pa.table([*columns, lines, defects], schema=file.schema), true_numbers)

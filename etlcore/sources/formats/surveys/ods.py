@@ -1,0 +1,55 @@
+"""Surveys the sheets of an OpenDocument workbook, where one element may stand for many rows or cells."""
+
+import re
+from xml.etree.ElementTree import Element, iterparse
+from zipfile import ZipFile
+
+from etlcore.sources.formats.surveys.survey import NO_RESULT, Survey
+
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_PARAGRAPH = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}p"
+_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+_LIBREOFFICE_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+_ERROR_TEXT = re.compile(r"#[A-Z][A-Z/0]+[!?]|#N/?[AV]|(?:Err|Fehler):\d{3}")
+
+
+def survey_ods(archive: ZipFile) -> dict[str, Survey]:
+    surveys, survey, rows_above = {}, Survey(), 0
+    with archive.open("content.xml") as part:
+        for _, element in iterparse(part):
+            if element.tag == _TABLE + "table-row":
+                height = int(element.get(_TABLE + "number-rows-repeated", 1))
+                _add_rows(survey, element, range(rows_above + 1, rows_above + height + 1))
+                rows_above += height
+                element.clear()
+            elif element.tag == _TABLE + "table":
+                surveys[element.get(_TABLE + "name", "")] = survey
+                survey, rows_above = Survey(), 0
+                element.clear()
+    return surveys
+
+
+def _add_rows(survey: Survey, row: Element, numbers: range) -> None:
+    errors: dict[int, str] = {}
+    end = 0
+    for cell in row:
+        start, end = end, end + int(cell.get(_TABLE + "number-columns-repeated", 1))
+        shown = _error(cell)
+        if shown or _TYPE in cell.attrib:
+            survey.rows, survey.columns = numbers[-1], max(survey.columns, end)
+        if shown and not survey.is_too_large:
+            errors.update(dict.fromkeys(range(start, end), shown))
+    if errors:
+        survey.errors.update(dict.fromkeys(numbers, errors))
+
+
+def _error(cell: Element) -> str | None:
+    if "error" in (cell.get(_TYPE), cell.get(_LIBREOFFICE_TYPE)):
+        return cell.findtext(_PARAGRAPH) or "an error"
+    if _TABLE + "formula" not in cell.attrib:
+        return None
+    shown = cell.findtext(_PARAGRAPH)
+    if shown is None:
+        return None if _TYPE in cell.attrib else NO_RESULT
+    # OpenOffice saves an error as the number 0, so only the text tells.
+    return shown if cell.get(_TYPE) != "string" and _ERROR_TEXT.fullmatch(shown) else None

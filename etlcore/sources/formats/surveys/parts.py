@@ -1,0 +1,49 @@
+"""Picks the survey that fits a workbook's format, and holds the workbook to its limits."""
+
+from functools import partial
+from typing import IO
+from zipfile import ZipFile
+
+from etlcore.sources import causes
+from etlcore.sources.formats.surveys.ods import survey_ods
+from etlcore.sources.formats.surveys.survey import MAX_SHEET_CELLS, CellErrors, Survey, Surveyor
+from etlcore.sources.formats.surveys.xls import survey_xls
+from etlcore.sources.formats.surveys.xlsb import survey_xlsb
+from etlcore.sources.formats.surveys.xlsx import survey_xlsx
+from etlcore.sources.source_file import MEGABYTE, SourceFile
+
+MAX_UNPACKED_BYTES = 1024 * MEGABYTE
+
+
+class WorkbookParts:
+    def __init__(self, file: SourceFile, stream: IO[bytes]) -> None:
+        self.file = file
+        is_zipped = stream.read(2) == b"PK"
+        stream.seek(0)
+        self._survey = self._surveyor(ZipFile(stream)) if is_zipped else partial(survey_xls, stream.read())
+
+    def inspect(self, sheet: str) -> CellErrors:
+        return self._within_limit(sheet, self._survey(sheet)).errors
+
+    def _surveyor(self, archive: ZipFile) -> Surveyor:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise self.file.too_large(MAX_UNPACKED_BYTES)
+        names = archive.namelist()
+        if "xl/workbook.xml" in names:
+            return partial(survey_xlsx, archive)
+        if "xl/workbook.bin" in names:
+            return partial(survey_xlsb, archive)
+        if "content.xml" in names:
+            # The reader takes in all sheets of this format as it opens the file.
+            surveys = {name: self._within_limit(name, found) for name, found in survey_ods(archive).items()}
+            return surveys.__getitem__
+        text = "This is a ZIP archive, but no workbook. Unpack it, or pack the file with gzip."
+        raise self.file.error(causes.WRONG_FORMAT, text)
+
+    def _within_limit(self, sheet: str, survey: Survey) -> Survey:
+        """The reader holds the whole rectangle of a sheet's cells in memory."""
+        if survey.is_too_large:
+            text = f'The sheet "{sheet}" spans {survey.rows:,} rows by {survey.columns:,} columns.'
+            limit = f"The limit is {MAX_SHEET_CELLS:,} cells. Clear stray cells, or save it as CSV."
+            raise self.file.error(causes.PAST_LIMIT, f"{text} {limit}")
+        return survey

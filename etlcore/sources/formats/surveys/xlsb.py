@@ -1,0 +1,66 @@
+"""Surveys the sheets of an .xlsb workbook, whose parts are runs of records as [MS-XLSB] describes them."""
+
+import io
+import struct
+from collections.abc import Iterator
+from typing import IO
+from zipfile import ZipFile
+
+from etlcore.sources.formats.surveys.survey import Survey
+from etlcore.sources.formats.surveys.xls import error_text
+from etlcore.sources.formats.surveys.xlsx import linked_parts
+
+_ROW = 0
+_CELLS = range(1, 12)
+_SHORT_CELLS = range(12, 19)  # These name no column: each follows the cell before it.
+_BLANK_CELLS = (1, 12)
+_ERROR_CODE_AT = {3: 8, 11: 8, 14: 4}  # In a constant, the result of a formula, and a short cell.
+_SHEET = 156
+_NUMBER = struct.Struct("<I")
+
+
+def survey_xlsb(archive: ZipFile, sheet: str) -> Survey:
+    survey, row, column = Survey(), 1, -1
+    for kind, data in _records(archive, _sheet_parts(archive)[sheet]):
+        if kind == _ROW:
+            row, column = _NUMBER.unpack_from(data)[0] + 1, -1
+        elif kind in _CELLS or kind in _SHORT_CELLS:
+            column = _NUMBER.unpack_from(data)[0] if kind in _CELLS else column + 1
+            if kind not in _BLANK_CELLS:
+                survey.rows, survey.columns = max(survey.rows, row), max(survey.columns, column + 1)
+            if kind in _ERROR_CODE_AT:
+                survey.add_error(row, column, error_text(data[_ERROR_CODE_AT[kind]]))
+    return survey
+
+
+def _sheet_parts(archive: ZipFile) -> dict[str, str]:
+    parts, sheets = linked_parts(archive, "workbook.bin"), {}
+    for kind, data in _records(archive, "xl/workbook.bin"):
+        if kind == _SHEET:
+            texts = io.BytesIO(data[8:])
+            link, name = _text(texts), _text(texts)
+            sheets[name] = parts.get(link, "")
+    return sheets
+
+
+def _text(stream: IO[bytes]) -> str:
+    (length,) = struct.unpack("<i", stream.read(4))  # -1 stands for no text.
+    return stream.read(2 * max(length, 0)).decode("utf-16-le")
+
+
+def _records(archive: ZipFile, path: str) -> Iterator[tuple[int, bytes]]:
+    with io.BufferedReader(archive.open(path)) as part:  # type: ignore[type-var]
+        while part.peek(1):
+            kind = _short_number(part)
+            yield kind, part.read(_short_number(part))
+
+
+def _short_number(stream: IO[bytes]) -> int:
+    """Up to four bytes of seven bits each. The eighth bit says that another byte follows."""
+    number = 0
+    for shift in (0, 7, 14, 21):
+        byte = stream.read(1)[0]
+        number |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+    return number
