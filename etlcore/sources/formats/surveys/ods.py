@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.survey import NO_RESULT, Survey
+from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, Survey
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _PARAGRAPH = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}p"
@@ -45,7 +45,7 @@ def _add_rows(survey: Survey, row: Element, numbers: range) -> None:
 
 def _error(cell: Element) -> str | None:
     if "error" in (cell.get(_TYPE), cell.get(_LIBREOFFICE_TYPE)):
-        return cell.findtext(_PARAGRAPH) or "an error"
+        return cell.findtext(_PARAGRAPH) or UNNAMED_ERROR
     if _TABLE + "formula" not in cell.attrib:
         return None
     shown = cell.findtext(_PARAGRAPH)

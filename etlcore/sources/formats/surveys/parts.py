@@ -1,15 +1,14 @@
 """Picks the survey that fits a workbook's format, and holds the workbook to its limits."""
 
-from functools import partial
 from typing import IO
 from zipfile import ZipFile
 
 from etlcore.sources import causes
 from etlcore.sources.formats.surveys.ods import survey_ods
 from etlcore.sources.formats.surveys.survey import MAX_SHEET_CELLS, CellErrors, Survey, Surveyor
-from etlcore.sources.formats.surveys.xls import survey_xls
-from etlcore.sources.formats.surveys.xlsb import survey_xlsb
-from etlcore.sources.formats.surveys.xlsx import survey_xlsx
+from etlcore.sources.formats.surveys.xls import xls_surveyor
+from etlcore.sources.formats.surveys.xlsb import xlsb_surveyor
+from etlcore.sources.formats.surveys.xlsx import xlsx_surveyor
 from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 MAX_UNPACKED_BYTES = 1024 * MEGABYTE
@@ -20,7 +19,7 @@ class WorkbookParts:
         self.file = file
         is_zipped = stream.read(2) == b"PK"
         stream.seek(0)
-        self._survey = self._surveyor(ZipFile(stream)) if is_zipped else partial(survey_xls, stream.read())
+        self._survey = self._surveyor(ZipFile(stream)) if is_zipped else xls_surveyor(stream.read())
 
     def inspect(self, sheet: str) -> CellErrors:
         return self._within_limit(sheet, self._survey(sheet)).errors
@@ -30,9 +29,9 @@ class WorkbookParts:
             raise self.file.too_large(MAX_UNPACKED_BYTES)
         names = archive.namelist()
         if "xl/workbook.xml" in names:
-            return partial(survey_xlsx, archive)
+            return xlsx_surveyor(archive)
         if "xl/workbook.bin" in names:
-            return partial(survey_xlsb, archive)
+            return xlsb_surveyor(archive)
         if "content.xml" in names:
             # The reader takes in all sheets of this format as it opens the file.
             surveys = {name: self._within_limit(name, found) for name, found in survey_ods(archive).items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 MAX_SHEET_CELLS = 30_000_000
 NO_RESULT = "a formula with no result"  # As programs write it that cannot calculate.
+UNNAMED_ERROR = "an error"
 
 CellErrors = dict[int, dict[int, str]]  # By row from 1, then by column from 0.
 

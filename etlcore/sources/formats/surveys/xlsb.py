@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.survey import Survey
+from etlcore.sources.formats.surveys.survey import Survey, Surveyor
 from etlcore.sources.formats.surveys.xls import error_text
 from etlcore.sources.formats.surveys.xlsx import linked_parts
 
@@ -19,9 +19,14 @@ _SHEET = 156
 _NUMBER = struct.Struct("<I")
 
 
-def survey_xlsb(archive: ZipFile, sheet: str) -> Survey:
+def xlsb_surveyor(archive: ZipFile) -> Surveyor:
+    paths = _sheet_parts(archive)
+    return lambda sheet: _survey(archive, paths[sheet])
+
+
+def _survey(archive: ZipFile, path: str) -> Survey:
     survey, row, column = Survey(), 1, -1
-    for kind, data in _records(archive, _sheet_parts(archive)[sheet]):
+    for kind, data in _records(archive, path):
         if kind == _ROW:
             row, column = _NUMBER.unpack_from(data)[0] + 1, -1
         elif kind in _CELLS or kind in _SHORT_CELLS:

@@ -6,7 +6,7 @@ from typing import IO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.survey import NO_RESULT, Survey
+from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, Survey, Surveyor
 from etlcore.sources.source_file import MEGABYTE
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
@@ -18,9 +18,14 @@ _OPEN_FORMULA = re.compile(
 _ERROR_VALUE = re.compile(rb"v>(#[^<]{1,30})<")
 
 
-def survey_xlsx(archive: ZipFile, sheet: str) -> Survey:
+def xlsx_surveyor(archive: ZipFile) -> Surveyor:
+    paths = _sheet_parts(archive)
+    return lambda sheet: _survey(archive, paths[sheet])
+
+
+def _survey(archive: ZipFile, path: str) -> Survey:
     survey, letters = Survey(), {b"A"}
-    with archive.open(_sheet_parts(archive)[sheet]) as part:
+    with archive.open(path) as part:
         for xml in _cut_between_cells(part):
             cells = _FILLED_CELL.findall(xml)
             letters.update(column for column, _ in cells)
@@ -53,7 +58,7 @@ def _sheet_parts(archive: ZipFile) -> dict[str, str]:
 def _add_errors(survey: Survey, xml: bytes) -> None:
     for match in _ERROR_CELL.finditer(xml) if b't="e"' in xml else ():
         value = _ERROR_VALUE.search(xml, match.end(), match.end() + 10_000)
-        shown = value[1].decode(errors="replace") if value else "an error"
+        shown = value[1].decode(errors="replace") if value else UNNAMED_ERROR
         survey.add_error(int(match[2]), _column_index(match[1]), shown)
     for column, row in _OPEN_FORMULA.findall(xml) if b"<f" in xml else ():
         survey.add_error(int(row), _column_index(column), NO_RESULT)
