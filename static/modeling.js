@@ -58,6 +58,15 @@ document.addEventListener("htmx:beforeSwap", () => {
 });
 document.addEventListener("htmx:afterSwap", restoreTicks);
 
+// A saved rule replaces the table, which would start again at its first row.
+let scrolledBy = 0;
+document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  if (detail.target.id === "rules") scrolledBy = detail.target.querySelector(".scroll")?.scrollTop ?? 0;
+});
+document.addEventListener("htmx:oobAfterSwap", ({ detail }) => {
+  if (detail.target.id === "rules") detail.target.querySelector(".scroll")?.scrollTo({ top: scrolledBy });
+});
+
 document.addEventListener("change", ({ target }) => {
   if (target.id === "tick-all") {
     for (const box of document.querySelectorAll("[name=fields]")) box.checked = target.checked;

@@ -197,3 +197,25 @@ def test_each_bulk_button_shows_in_the_loaded_store(page):
         strict=True,
     ):
         assert [text.strip() for text in line.locator("td").all_inner_texts()[:6]] == cells
+
+
+def test_a_long_table_keeps_its_header_in_view_and_its_place_after_a_save(page, server):
+    fields = {f"field_{number}": "char(8)" for number in range(300)}
+    server.apply(
+        {
+            "format": 1,
+            "stores": {"wide": {"type": "standard", "key": ["field_0"], "fields": fields}},
+            "transformations": {
+                "long": {"source": "order_file", "target": "wide", "rules": {"field_0": "ID"}}
+            },
+        }
+    )
+    page.goto("/transformations/long/")
+    open_rule(page, "field_250")
+    choose(page, "Rule type", "direct")
+    choose(page, "Source field", "UNIT")
+    save(page)
+    expect(row(page, "field_250")).to_contain_text("UNIT")
+    expect(row(page, "field_250")).to_be_in_viewport()
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    expect(page.locator(".rules thead")).to_be_in_viewport()
