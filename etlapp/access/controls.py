@@ -61,6 +61,8 @@ class Controls:
 
     def _for_own_address(self, name: str, attributes: Attributes) -> str | None:
         """None for an element that has no address."""
+        if "data-saves-to" in attributes:  # A link to a page that is of no use unless it can be saved.
+            return self._lacking(attributes["data-saves-to"], "POST")
         for key, method in (("hx-post", "POST"), ("formaction", "POST"), ("hx-get", "GET"), ("href", "GET")):
             if key in attributes:
                 return self._lacking(attributes[key], method)

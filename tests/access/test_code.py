@@ -189,3 +189,12 @@ def test_a_routine_that_a_modeller_types_into_the_panel_is_not_run_on_the_sample
     shown = modeller.post("/transformations/plain/sample/rule/?field=note", ROUTINE_FORM)
     assert "That would run the routine for note" in shown.text
     assert not Errand.objects.filter(kind="rule_values").exists()
+
+
+@pytest.mark.parametrize("page", ["/transformations/", "/transformations/coded/"])
+def test_only_a_developer_is_offered_a_new_routine_and_anyone_reads_an_old_one(modeller, client_of, page):
+    new, old = (f'href="/transformations/coded/routines/{kind}_routine/"' for kind in ("end", "start"))
+    assert new in client_of("developer").get(page).text
+    seen = modeller.get(page).text
+    assert new not in seen
+    assert old in seen
