@@ -41,7 +41,7 @@ ACCOUNT = """
 NOT_PAGES = {"healthz", "modeling:export"}
 # These mark the parts that a page is still fetching.
 _IS_SETTLED = """() => !document.querySelector(
-    '.htmx-request, .htmx-settling, [id^=errand-][hx-get], [hx-trigger^="load delay"]')"""
+    '.htmx-request, [id^=errand-][hx-get], [hx-trigger^="load delay"]')"""
 
 # Running the milder rules, or fetching all that has passed, would double the time.
 _SERIOUS_VIOLATIONS = """async () => {

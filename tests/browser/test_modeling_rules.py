@@ -31,7 +31,7 @@ def row(page, field):
 def swapping_the_panel(page, action):
     page.evaluate("document.querySelector('#panel form')?.classList.add('before')")
     action()
-    page.wait_for_selector("#panel:not(.htmx-settling) form:not(.before)")
+    page.wait_for_selector("#panel form:not(.before)")
 
 
 def open_rule(page, field):
@@ -128,6 +128,18 @@ def test_a_formula_has_help_completion_and_its_error_at_its_position(page):
     save(page)
     page.get_by_role("button", name="Activate").click()
     expect(page.get_by_text("Active, version 2")).to_be_visible()
+
+
+def test_a_rule_type_chosen_the_moment_the_panel_appears_gets_its_form(page):
+    page.goto("/transformations/unsaved/")
+    page.evaluate("""() => new MutationObserver((_, observer) => {
+        observer.disconnect();
+        const select = document.getElementById("rule-type");
+        select.value = "constant";
+        select.dispatchEvent(new Event("change", { bubbles: true }));
+    }).observe(document.getElementById("panel"), { childList: true })""")
+    row(page, "status").get_by_role("link").click()
+    expect(page.locator("#panel").get_by_label("Value", exact=True)).to_be_visible()
 
 
 def test_a_rule_that_is_not_saved_is_not_lost_by_opening_another(page):
