@@ -1,6 +1,14 @@
 // Behaviour that all pages share. It hangs on data attributes, so pages need no scripts of their own for it.
 "use strict";
 
+// A page shows only once its scripts have run. Before that, its controls would lose what is done to them.
+// So this file is not deferred, and its top level cannot use the body.
+document.documentElement.classList.add("starting");
+document.addEventListener("DOMContentLoaded", () => {
+  document.documentElement.classList.remove("starting");
+  document.querySelector("[autofocus]:not(dialog *)")?.focus(); // Browsers pass over a hidden one.
+});
+
 document.addEventListener("click", (event) => {
   const opener = event.target.closest("[data-open-dialog]");
   if (opener) document.getElementById(opener.dataset.openDialog).showModal();

@@ -200,6 +200,7 @@ def test_each_bulk_button_shows_in_the_loaded_store(page):
     expect(page.locator(".page-header .status.green").first).to_be_visible()
     page.goto("/transformations/buttons/")
     page.get_by_role("link", name="plain", exact=True).click()
+    expect(page.locator("tbody tr:visible")).to_have_count(2)
     for line, cells in zip(
         page.locator("tbody tr").all(),
         [

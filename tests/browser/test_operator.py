@@ -50,7 +50,7 @@ def test_an_operator_traces_a_red_light_weighs_a_yellow_one_and_hands_a_script_a
     page.get_by_role("link", name="API tokens").click()
     page.get_by_label("Name").fill("Scheduler")
     page.get_by_role("button", name="Create token").click()
-    secret = page.locator("#secret").inner_text()
+    secret = page.locator("#secret:visible").inner_text()
     page.get_by_role("link", name="API reference").click()
     page.get_by_role("button", name="Authorize", exact=True).click()
     page.locator(".modal-ux input").fill(secret)

@@ -68,3 +68,21 @@ def test_a_flow_is_built_renamed_searched_and_traced_in_forms(page, server):
     page.goto("/search/?q=second")
     press("Line 2", "link")
     page.wait_for_function("() => document.querySelector('#id_code')?.editor?.getCursorPosition().row === 1")
+
+
+def test_a_form_on_a_slow_line_shows_only_when_it_works(page):
+    script, held = "**/field-table*.js", []
+    page.route(script, lambda route: held.append(route))
+    page.click("#new-menu summary")
+    with page.expect_request(script):
+        page.get_by_role("link", name="Store", exact=True).click()
+    while not held:
+        page.wait_for_timeout(10)
+    name = page.locator("#id_name")
+    expect(name).to_be_attached()
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert not name.is_visible()
+
+    held[0].continue_()
+    expect(name).to_be_visible()
+    expect(name).to_be_focused()
