@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest
-from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.earlier_records import EarlierRecords
-from etlapp.loads.work.package_cuts import MOST_RECORDS, changed_fields, described, with_store
-from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.package_cuts import MOST_RECORDS
+from etlapp.loads.work.scratch_target import ScratchTarget, changed_fields, described
 from etlcore.batches import BATCH_BYTES
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.checks.review.load import condenses_packages
@@ -23,13 +22,10 @@ from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import RELOAD, Action, Remedy, Setting
 from etlcore.settlement.effect import Effect
 from etlcore.settlement.shared_rows import Rows
-from etlcore.stores.database import spill_folder
 from etlcore.stores.snapshot import StoreSnapshot
-from etlcore.stores.state import Delivery, StoreState
+from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import Writes
-from etlcore.verification.comparison import Comparison
-from etlcore.verification.rebuilding import Rebuilder
 
 GROUP_PARTED = MessageKind("W", "WATCH", 12)
 
@@ -43,27 +39,19 @@ def check_delta_groups(lease: Lease, effect: Effect, delivery: Delivery, log: Me
         return
     if not (keys := related_by(flow, request.load_name)):
         return
-    stores = Snapshots(flow, request.stores_as_of)
-    with (
-        Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials,
-        spill_folder(storage()) as folder,
-    ):
-        lease.on_loss = trials.kill
-        groups = _Groups(request, effect, delivery, trials, str(folder.relative_to(storage().root)))
+    with ScratchTarget.of(lease) as scratch:
+        groups = _Groups(request, effect, delivery, scratch)
         if finding := groups.finding(keys):
             log.report(finding)
 
 
 class _Groups:
     def __init__(
-        self, request: LoadRequest, effect: Effect, delivery: Delivery, trials: Trials, folder: str
+        self, request: LoadRequest, effect: Effect, delivery: Delivery, scratch: ScratchTarget
     ) -> None:
-        self._request, self._effect, self._delivery = request, effect, delivery
+        self._request, self._effect, self._delivery, self._scratch = request, effect, delivery, scratch
         self._flow, load, target = request.plan.flow, request.load_name, request.target.name
         self._source, self._target = self._flow.structure(request.source_name), self._flow.structure(target)
-        self._stored = with_store(self._flow, target)
-        empty = StoreSnapshot(storage(), self._stored.stores[target], self._target, StoreState())
-        self._rebuilder = Rebuilder(load, empty, folder, lambda plan, staged, _: trials.run(plan, staged))
         self._condenses = condenses_packages(self._flow, load)
         self._store = self._flow.stores.get(request.source_name)
         self._has_states = bool(self._source.key) and (not self._store or self._store.type == "standard")
@@ -119,7 +107,7 @@ class _Groups:
         return before, changes.filter(earlier.is_among(changes, identity, chosen))
 
     def _compared(self, before: pa.Table, changes: pa.Table) -> Finding | None:
-        after, built = self._earlier.after(before, changes), self._rebuilder.built
+        after, built = self._earlier.after(before, changes), self._scratch.built
         with suppress(LoadlightError):  # A routine may refuse the sample, which proves nothing.
             parts, whole = [self._made(before), self._made(changes)], built([self._made(after)])
             if not (found := self._differences(whole, built(parts))):
@@ -138,11 +126,11 @@ class _Groups:
         return None
 
     def _made(self, rows: pa.Table) -> Delivery:
-        return self._rebuilder.transformed(self._flow, numbered(filter(len, [rows])))
+        return self._scratch.made(numbered(filter(len, [rows])))
 
     def _differences(self, whole: StoreSnapshot, parts: StoreSnapshot) -> list[dict[str, Any]]:
         """The watch has its own messages for a single record's row that stays behind."""
-        found = Comparison(self._stored, self._request.load_name).differences(whole, parts).listed
+        found = self._scratch.differences(whole, parts)
         return [
             each for each in found if self._condenses or each["kind"] != "surplus" or not self._has_states
         ]

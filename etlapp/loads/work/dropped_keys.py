@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
@@ -65,9 +65,7 @@ def dropped_keys(
         own = [*own, History(request.pk, [as_written(request, now)])]
         return select_owned(storage(), target, own, history.rivals() if history.own else (), among)
 
-    stores = Snapshots(flow, request.stores_as_of)
-    with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
-        lease.on_loss = trials.kill
+    with Trials.of(lease) as trials:
         unwritten = _unwritten(request, flow, trials)
         found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None)
     if found.count:

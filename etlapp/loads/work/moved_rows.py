@@ -12,6 +12,7 @@ from etlapp.loads.models import Light, LoadRequest, Plan, State
 from etlapp.loads.warehouse import present, storage
 from etlapp.loads.work.deliveries import in_target, write_rows
 from etlapp.loads.work.key_history import KeyHistory
+from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.snapshots import REMOVE
 from etlapp.loads.work.spread_records import spread_of
 from etlcore.messages import Finding, MessageKind, MessageLog
@@ -41,7 +42,7 @@ def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object
         return []
     spread = spread_of(request, delivery)
     identity = spread.identity if spread else _identity(request)
-    has_states = bool(request.source_store_id) or len((request.bounds or {}).get("files", ())) > 1
+    has_states = bool(request.source_store_id) or len(files_in(request.bounds)) > 1
     if _are_all_new(request, delivery, identity, has_states) if identity else not spread:
         return []
 

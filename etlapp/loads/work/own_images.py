@@ -45,11 +45,7 @@ def check_own_images(lease: Lease, log: MessageLog) -> None:
         tracing.mode_column(flow, load),
     )
     choices = [negated] if negated else _choices(tracing.reversed_fields(flow, load))
-    with (
-        Trials(load, stores, request.pk, request.started_at.date()) as trials,
-        connect(storage()) as database,
-    ):
-        lease.on_loss = trials.kill
+    with Trials.of(lease) as trials, connect(storage()) as database:
         for staged in staged_rows(request):
             rows = tracing.typed(staged.filter(is_reversal(pa.table({RECORDMODE: staged[mode]}))), source)
             if rows.num_rows and (reversals := trials.rows(flow, rows)):

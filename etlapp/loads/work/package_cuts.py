@@ -12,13 +12,12 @@ import pyarrow.compute as pc
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import storage
 from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN
-from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.scratch_target import ScratchTarget, changed_fields, described
 from etlcore.batches import BATCH_BYTES
 from etlcore.checks.review.relating import related_by
 from etlcore.columns import contiguous
-from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.extraction.grouping import cut_by_key
 from etlcore.extraction.keys import columns_behind, key_texts
@@ -26,12 +25,9 @@ from etlcore.fields import POSITION, Field
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.tracing import typed
-from etlcore.stores.database import connect, spill_folder
+from etlcore.stores.database import connect
 from etlcore.stores.snapshot import StoreSnapshot
-from etlcore.stores.state import StoreState
-from etlcore.verification.comparison import Comparison
 from etlcore.verification.cuts import MOST_PACKAGES
-from etlcore.verification.rebuilding import Rebuilder
 
 CUT_MATTERS = MessageKind("W", "WATCH", 10)
 
@@ -46,13 +42,8 @@ def check_package_cuts(lease: Lease, log: MessageLog) -> None:
         return
     if not (keys := related_by(flow, request.load_name)):
         return
-    stores = Snapshots(flow, request.stores_as_of)
-    with (
-        Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials,
-        spill_folder(storage()) as folder,
-    ):
-        lease.on_loss = trials.kill
-        cuts = _Cuts(request, trials, str(folder.relative_to(storage().root)))
+    with ScratchTarget.of(lease) as scratch:
+        cuts = _Cuts(request, scratch)
         for key in keys:
             if (packages := cuts.parted(key))[1:] and (differences := cuts.differences(packages)):
                 sample = cuts.joined([*packages, *cuts.parted(())])
@@ -62,16 +53,11 @@ def check_package_cuts(lease: Lease, log: MessageLog) -> None:
 
 
 class _Cuts:
-    def __init__(self, request: LoadRequest, trials: Trials, folder: str) -> None:
-        self._flow, load, target = request.plan.flow, request.load_name, request.target.name
-        self._source = self._flow.structure(request.source_name)
+    def __init__(self, request: LoadRequest, scratch: ScratchTarget) -> None:
+        self._source = request.plan.flow.structure(request.source_name)
         self._kept_together = {self._source[name].name for name in request.settings.semantic_key}
         self._paths = [file["path"] for file in request.packages.values_list("staged", flat=True)]
-        stored = with_store(self._flow, target)
-        empty = StoreSnapshot(storage(), stored.stores[target], stored.structure(target), StoreState())
-        # Every package has one number, so that a routine which notes it gives the same rows.
-        self._rebuilder = Rebuilder(load, empty, folder, lambda plan, staged, _: trials.run(plan, staged))
-        self._comparison = Comparison(stored, load)
+        self._scratch = scratch
 
     def parted(self, key: Sequence[str]) -> list[pa.Table]:
         """A sample of the records whose key stands in several packages, cut as they were."""
@@ -102,9 +88,9 @@ class _Cuts:
         together = [self.joined(packages)]
         with suppress(LoadlightError):  # A routine may refuse the sample, which proves nothing.
             whole = self._built(together)
-            if not (found := self._comparison.differences(whole, self._built(packages)).listed):
+            if not (found := self._scratch.differences(whole, self._built(packages))):
                 return []
-            noise = self._comparison.differences(whole, self._built(together)).listed
+            noise = self._scratch.differences(whole, self._built(together))
             unsteady = {name for each in noise for name in changed_fields(each)}
             return [each for each in found if changed_fields(each) - unsteady]
         return []
@@ -132,29 +118,7 @@ class _Cuts:
         return typed(staged.filter(pc.is_in(staged[POSITION], pa.array(positions))), self._source)
 
     def _built(self, packages: list[pa.Table]) -> StoreSnapshot:
-        return self._rebuilder.built([self._rebuilder.transformed(self._flow, packages)])
-
-
-def with_store(flow: Flow, target: str) -> Flow:
-    """A destination is compared as the store that is most like it."""
-    if target in flow.stores:
-        return flow
-    content, key = flow.content(), flow.structure(target).key
-    fields = content["destinations"].pop(target)["fields"]
-    store = {"type": "standard" if key else "append", "key": key, "fields": fields}
-    return Flow.model_validate(content | {"stores": content.get("stores", {}) | {target: store}})
-
-
-def changed_fields(difference: dict[str, Any]) -> set[str]:
-    return set(difference["fields"]) if difference["kind"] == "changed" else {""}
-
-
-def described(difference: dict[str, Any]) -> str:
-    row = ", ".join(f'{name} "{value}"' for name, value in difference["key"].items()) or "The total"
-    if difference["kind"] != "changed":
-        return f"{row} is {'missing' if difference['kind'] == 'missing' else 'one row too many'}"
-    name, values = next(iter(difference["fields"].items()))
-    return f'{row} gets {name} "{values["target"]}" in place of "{values["recomputed"]}"'
+        return self._scratch.built([self._scratch.made(packages)])
 
 
 def _finding(request: LoadRequest, differences: list[dict[str, Any]], key: tuple[str, ...]) -> Finding:

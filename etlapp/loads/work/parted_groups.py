@@ -12,7 +12,7 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.stack_entries import Stack, by_sequence
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import storage
 from etlapp.loads.work.staged import staged_paths, staged_rows
 from etlapp.loads.work.trials import Trials
 from etlcore.batches import in_lists, row_bytes
@@ -37,9 +37,7 @@ def warn_of_parted_groups(lease: Lease, log: MessageLog) -> None:
     if not (load.semantic_key or effect.overwrites):
         return
     key, names = effect.semantic_key, flow.structure(request.target.name).names
-    stores = Snapshots(flow, request.stores_as_of)
-    with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
-        lease.on_loss = trials.kill
+    with Trials.of(lease) as trials:
 
         def rows_of(records: Sequence[SourceRecord]) -> Counter[str]:
             staged = restaged(sorted(records, key=lambda record: record.position), stack.columns)

@@ -10,7 +10,7 @@ from django.db.models import Q
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import storage
 from etlapp.loads.work.staged import staged_paths
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import arrow_schema
@@ -38,12 +38,10 @@ def check_row_states(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
         return
     if request.settings.repeats == "allow" or not any("sum" in each.values() for each in delivery.writes):
         return
-    stores = Snapshots(flow, request.stores_as_of)
-    with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
-        lease.on_loss = trials.kill
+    with Trials.of(lease) as trials:
         for (_, key), senders in _senders(request).items():
             if senders[1:] and (
-                rows := _summed_twice(request, trials, stores[request.source_name], key, senders)
+                rows := _summed_twice(request, trials, trials.stores[request.source_name], key, senders)
             ):
                 log.report(_finding(request, key, rows))
     after = (request.bounds or {}).get("after") or 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.late_files import files_in
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.fields import RECORD
 from etlcore.settlement.effect import effect_of
@@ -54,5 +55,5 @@ def spread_of(request: LoadRequest, delivery: Delivery) -> Spread | None:
 
 def _meets_earlier_rows(request: LoadRequest) -> bool:
     """A snapshot looks for all the keys that are gone, and so does an init unless it reads files."""
-    is_delta = request.mode == "delta" and bool(request.pointer_before or (request.bounds or {}).get("files"))
+    is_delta = request.mode == "delta" and bool(request.pointer_before or files_in(request.bounds))
     return bool(request.load_id) and (is_delta or request.mode == "full")

@@ -44,9 +44,7 @@ def check_store_delta(lease: Lease, effect: Effect, delivery: Delivery, log: Mes
         return
     if (kind := flow.stores[request.source_name].type) == "append" or not any(f.rows for f in delivery.files):
         return
-    stores = Snapshots(flow, request.stores_as_of)
-    with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
-        lease.on_loss = trials.kill
+    with Trials.of(lease) as trials:
         delta = StoreDelta(request, effect, delivery, trials)
         if kind == "cube":
             delta.check_totals(log)

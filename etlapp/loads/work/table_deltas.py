@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.warehouse import Snapshots
 from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN
 from etlapp.loads.work.earlier_records import EarlierRecords
 from etlapp.loads.work.store_deltas import StoreDelta
@@ -32,9 +31,8 @@ def check_table_delta(lease: Lease, effect: Effect, delivery: Delivery, log: Mes
     told = {*behind.names, *fixed_by_filter(flow, request.load_name, source)}
     if not behind.is_complete or set(source.key) <= told:
         return
-    stores, earlier = Snapshots(flow, request.stores_as_of), EarlierRecords(request, source.key)
-    with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
-        lease.on_loss = trials.kill
+    earlier = EarlierRecords(request, source.key)
+    with Trials.of(lease) as trials:
         _TableDelta(request, effect, delivery, trials, earlier).check_rows(log)
     is_open = request.settings.duplicates != "last" and RECORDS_OVERWRITTEN not in log.counts
     if is_open and (rows := earlier.forgotten_rows(delivery)):

@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, State
-from etlapp.loads.warehouse import Snapshots, present, storage
+from etlapp.loads.warehouse import present, storage
 from etlapp.loads.work import shipping
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.key_history import KeyHistory
@@ -38,8 +38,7 @@ def watch_for_drift(
     if not ((past := _past(request)) or has_modes):
         return logs
     green = request.target.received_requests.filter(state__in=Light.GREEN.states).order_by("pk")
-    with Trials(load, Snapshots(flow, request.stores_as_of), request.pk, request.started_at.date()) as trials:
-        lease.on_loss = trials.kill
+    with Trials.of(lease) as trials:
         watch = Watch(flow, load, trials.rows, green.exclude(load=request.load).exists(), past)
         for package in filtering:
             watch.note_dropped(_watched(package))
