@@ -16,7 +16,7 @@ from etlcore.stores.selects import for_each_file, read_files, same_values
 from etlcore.stores.state import Part, TableFile
 
 IS_THERE = "__is_there"
-_ORDER = "__order"
+ORDER = "__order"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,17 @@ def select_keys(
     Without `pads`, a key that has become a longer numc is spelled as it was written. `among` names a table
     of the only keys that are wanted.
     """
+    return f"""
+        SELECT {quote_all(target.key)}, max({REQUEST}) AS {REQUEST},
+            arg_max({RECORDMODE} NOT IN ('D', 'R'), {ORDER}) AS {IS_THERE}
+        FROM ({select_records(storage, target, history, pads, among)})
+        WHERE {RECORDMODE} <> 'X' GROUP BY {quote_all(target.key)}"""
+
+
+def select_records(
+    storage: Storage, target: Structure, history: Iterable[Written], pads: bool = True, among: str = ""
+) -> str:
+    """Each record's key, REQUEST, RECORDMODE, POSITION and ORDER. A flagged deletion has the mode D."""
     alike: dict[tuple, list[tuple[TableFile, int]]] = defaultdict(list)
     key = [target[name] for name in target.key]
     for written in history:
@@ -69,20 +80,18 @@ def select_keys(
         request = own_request or for_each_file(requests)
         return f"""
             SELECT {", ".join(f"{value} AS {quote(f.name)}" for f, value in zip(key, values, strict=True))},
-                {request} AS {REQUEST}, {mode} NOT IN ('D', 'R') AS {IS_THERE},
-                ({request}, {position}::BIGINT, file.file_index, file.file_row_number) AS {_ORDER}
-            FROM {read_files(storage, files)} WHERE {" AND ".join([f"{mode} <> 'X'", *conditions])}"""
+                {request} AS {REQUEST}, {mode} AS {RECORDMODE}, {position}::BIGINT AS {POSITION},
+                ({request}, {position}::BIGINT, file.file_index, file.file_row_number) AS {ORDER}
+            FROM {read_files(storage, files)} WHERE {" AND ".join(conditions)}"""
 
     if not alike:
         nothing = ", ".join(f"NULL::{sql_type(field.type)} AS {quote(field.name)}" for field in key)
-        return f"SELECT {nothing}, 0::BIGINT AS {REQUEST}, true AS {IS_THERE} WHERE false"
+        rest = f"0::BIGINT AS {REQUEST}, '' AS {RECORDMODE}, 0 AS {POSITION}, 0 AS {ORDER}"
+        return f"SELECT {nothing}, {rest} WHERE false"
     records = " UNION ALL ".join(select(entries, *shape) for shape, entries in alike.items())
     if among:
         records = f"FROM ({records}) AS record SEMI JOIN {among} ON {same_values(key, 'record', among)}"
-    return f"""
-        SELECT {quote_all(target.key)}, max({REQUEST}) AS {REQUEST},
-            arg_max({IS_THERE}, {_ORDER}) AS {IS_THERE}
-        FROM ({records}) GROUP BY {quote_all(target.key)}"""
+    return records
 
 
 def write_key_files(

@@ -1,7 +1,12 @@
 """A record that moves to another source."""
 
+import random
+import time
+
 import pytest
 
+from etlapp.loads.models import LoadRequest, State
+from etlapp.loads.models.requests import OPEN_STATES
 from tests.loads.test_dropped_keys import is_verified
 from tests.loads.test_snapshot_keys import database, holds, sql  # noqa: F401
 from tests.support import layers
@@ -51,11 +56,15 @@ def test_a_record_that_moves_between_two_stores_stays_in_their_target(live, data
     assert items_after("cleared", [(2, "", "", "D")]) == {1: 10}
 
 
-def test_a_record_that_moves_between_the_filters_of_two_deltas_stays_with_the_one_that_has_delivered_it(live):
-    flow = layers.flow(second=STANDARD)
+def by_region(**settings):
+    flow = layers.flow(second=STANDARD, outbound=settings)
     load = flow["loads"].pop("outbound")
     flow["loads"] |= {name: load | {"filter": {"region": [{"low": name.upper()}]}} for name in ("eu", "us")}
-    live.apply(flow)
+    return flow
+
+
+def test_a_record_that_moves_between_the_filters_of_two_deltas_stays_with_the_one_that_has_delivered_it(live):
+    live.apply(by_region())
 
     def summary_after(order, *files):
         for rows in files:
@@ -67,3 +76,42 @@ def test_a_record_that_moves_between_the_filters_of_two_deltas_stays_with_the_on
     there = [(1, "", "", "D"), (2, "EU", 21), (3, "US", 31)]
     back = [(1, "US", 11), (2, "US", 22)]
     assert summary_after(["us", "eu"], there, back) == {"1": "11", "2": "22", "3": "31"}
+
+    live.run("inbound", csv((1, "", "", "D"), (2, "EU", 23)))
+    live.run("inbound", csv((1, "EU", 12)))
+    assert live.run("eu")["light"] == "green"
+    assert summary_after(["us", "eu"], [(4, "EU", 40)]) == {"1": "12", "2": "23", "3": "31", "4": "40"}
+
+
+@pytest.mark.parametrize(("seed", "is_stepping"), [(1, False), (2, True)])
+def test_two_filters_equal_a_full_load_in_any_order_of_activations_and_runs(live, seed, is_stepping):
+    live.apply(by_region(request_by_request=is_stepping))
+    chance, amounts, keys = random.Random(seed), {}, range(1, 301)
+
+    def activate():
+        rows = [
+            (key, chance.choice(["EU", "US"]), chance.randint(1, 999), chance.choice(["", "", "D"]))
+            for key in chance.sample(keys, 150)
+        ]
+        assert live.run("inbound", csv(*rows))["light"] == "green"
+        for key, _, amount, mode in rows:
+            amounts[key] = None if mode else amount
+
+    def catch_up(load):
+        live.run(load)
+        while request := LoadRequest.objects.filter(state__in=OPEN_STATES).first():
+            if request.state == State.HELD:  # A row has left, and the other load has yet to take it.
+                warnings = request.message_counts.filter(type="W").values_list("message_id", "number")
+                assert set(warnings) == {("WATCH", 1)}
+                live.decide(request.pk, "green")
+            time.sleep(0.05)
+
+    activate(), catch_up("eu"), catch_up("us")
+    for _ in range(3):
+        for load in chance.sample(["eu", "us"], 2):
+            for _ in range(chance.randint(1, 2)):
+                activate()
+            catch_up(load)
+    catch_up("eu"), catch_up("us")
+    expected = {str(key): str(amount) for key, amount in amounts.items() if amount}
+    assert sales(live, "summary") == expected

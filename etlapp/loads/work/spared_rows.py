@@ -1,25 +1,30 @@
 """A record that has moved to another source, such as from open to cleared items, stays in their target."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 
 import pyarrow as pa
+from django.db.models import Q
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.key_history import HAS_ARRIVED, KeyHistory, as_written, same_targets
 from etlapp.loads.work.readers import activations_after
 from etlapp.loads.work.snapshots import KEYS_STAY
 from etlapp.loads.work.stacking import HeldBack
+from etlapp.loads.work.staged import staged_rows
+from etlcore.fields import POSITION
 from etlcore.messages import Finding, MessageLog
 from etlcore.settlement.effect import Effect
 from etlcore.settlement.snapshots import first_keys
-from etlcore.settlement.spared_rows import find_moved, without_moved
+from etlcore.settlement.spared_rows import Reach, find_moved, outdated_positions, without_moved
 from etlcore.stores.database import Database, connect
 from etlcore.stores.results import read_result
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import ChangeLog, Delivery, ResultFile
 
 
 def spare_moved_rows(
@@ -34,18 +39,17 @@ def spare_moved_rows(
         for package in request.packages.only("request", "number", "result")
         if (result := held.by_package.get(package.number, {"result": package.result})["result"])
     }
-    delivery = Delivery(request.pk, list(results.values()), [])
-    now, last_modes = as_written(request, delivery.files), {"D", "R", "X"} if request.filtered else {"D", "R"}
-    if not any(now.flags or last_modes.intersection(file.modes) for file in delivery.files):
+    now, reach = as_written(request, list(results.values())), _reach(request)
+    last_modes = {"D", "R", "X"} if request.filtered else {"D", "R"}
+    if not any(
+        now.flags or reach.outdated or last_modes.intersection(file.modes) for file in results.values()
+    ):
         return None
     history = KeyHistory(request, after)
-    rivals = history.rivals() if history.own else []
-    alike = _with_older_states(request)
+    others = history.rivals() if history.own else []
     own = [written for each in history.own for written in each.requests]
-    own += [written for written in rivals if written.request in alike]
-    others = [written for written in rivals if written.request not in alike]
     with connect(storage()) as database:
-        count = others and find_moved(database, storage(), history.target, now, delivery, own, others)
+        count = others and find_moved(database, storage(), history.target, now, own, others, reach)
         if not count:
             return None
         cause = "Keys that have left this load stay, as another load has delivered them since"
@@ -67,13 +71,30 @@ def _may_meet_moved_rows(request: LoadRequest, effect: Effect, after: Sequence[D
     return bool(after) or arrived.exclude(load=request.load_id).exists()
 
 
-def _with_older_states(request: LoadRequest) -> set[int]:
-    """The requests from its own source, but for those that have read a store as far as it has."""
-    alike = LoadRequest.objects.filter(source=request.source_id)
-    read = activations_after(request.source_store_id, 0).filter(pk__lte=request.source_version)
-    if request.source_store_id and (last := read.values_list("pk", flat=True).last()):
-        alike = alike.exclude(source_store=request.source_store_id, source_version__gte=last)
-    return set(alike.values_list("pk", flat=True))
+def _reach(request: LoadRequest) -> Reach:
+    """Only a store tells how far it was read, so other requests from a table count as behind this one."""
+    alike = LoadRequest.objects.filter(source=request.source_id, target__in=same_targets(request))
+    positions = dict.fromkeys(alike.values_list("pk", flat=True), 0)
+    if not request.source_store_id:
+        return Reach(positions)
+    after, own = request.pointer_before["version"], request.source_version
+    further = alike.filter(
+        HAS_ARRIVED | Q(state__in=OPEN_STATES, pk__lt=request.pk), source_version__gt=after
+    )
+    further = further.filter(source_store=request.source_store_id)
+    versions = dict(further.exclude(load=request.load_id).values_list("pk", "source_version"))
+    read = activations_after(request.source_store_id, after).filter(pk__lte=max(versions.values(), default=0))
+    logs = {pk: ChangeLog.model_validate(changes) for pk, changes in read.values_list("pk", "changes")}
+    numbers, ends = list(logs), [0, *accumulate(log.rows for log in logs.values())]
+    positions |= {pk: ends[bisect_right(numbers, version)] for pk, version in versions.items()}
+    if (
+        not (later := [part for pk, log in logs.items() if pk > own for part in log.parts])
+        or not request.read
+    ):
+        return Reach(positions)
+    source = request.plan.flow.structure(request.source_name)
+    outdated = outdated_positions(storage(), source, staged_rows(request, [*source.key, POSITION]), later)
+    return Reach(positions, {pk for pk, version in versions.items() if version > own}, outdated)
 
 
 def _spare_in_package(
