@@ -1,8 +1,7 @@
 """Recognising records that have been loaded before, whatever their file's name, order or format."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -14,13 +13,16 @@ from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import FILE, Field, Structure
 from etlcore.fitting import as_text
 from etlcore.identity import column_of
+from etlcore.settlement.hash_files import HashFile, may_hold, select_hashes, write_hash_files
 from etlcore.storage import Storage
 from etlcore.stores.database import Database
 
 SAMPLE_SIZE = 128
 _MUCH = 0.3  # Records without a date may be equal by chance, but hardly so many of them.
 _MOSTLY_DISTINCT = 0.5
-_TEXTS = pa.schema({"name": pa.string(), "text": pa.string()}.items())
+_SUSPECT = 0.02  # Of a sample, where 15% are expected if much comes again in a file of half the size.
+_NO_END = "9000"  # Later dates stand for "until further notice".
+_TEXTS = pa.schema(dict.fromkeys(("name", "text", "date"), pa.string()).items())
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,14 @@ class Content:
     digest: str  # The sum of its records' hashes.
     # The lowest hashes. None where records recur so often that meeting them again means nothing.
     sample: Sequence[int] = ()
+    hash_files: Sequence[HashFile] = ()
 
 
 @dataclass(frozen=True)
 class Match:
     earlier: Content
     name: str  # Of the present content.
-    records: int  # That come again. An estimate unless they are the same.
+    records: int  # That come again. An estimate if only a sample of the earlier ones is known.
     likeness: Literal["same", "partly", "as many", "corrected", "keys"]
 
 
@@ -68,92 +71,176 @@ class Hashes:
         columns: Sequence[str],
     ) -> None:
         self._database, self._storage, self._columns = database, storage, columns
-        self._is_dated = is_dated(field for field in source if column_of(field) in columns)
+        self._dates = [column_of(each) for each in source if is_dated([each]) and column_of(each) in columns]
         self._make_table("hashes", staged, source)
 
     @cached_property
     def contents(self) -> list[Content]:
         sql = f"""
             SELECT name, sum(n), sum(h::HUGEINT * n)::TEXT, count(*), min(h, {SAMPLE_SIZE})
-            FROM (SELECT name, h, count(*) AS n FROM hashes GROUP BY ALL) GROUP BY name ORDER BY name"""
+            FROM hashes GROUP BY name ORDER BY name"""
         return [
             Content(name, records, digest, sample if distinct >= _MOSTLY_DISTINCT * records else ())
             for name, records, digest, distinct, sample in self._database.sql(sql).fetchall()
         ]
 
+    def keep(self, stem: str) -> list[Content]:
+        """The contents, with the files that let a later request count exactly what comes again."""
+        telling = {content.digest: content.name for content in self.contents if content.sample}
+        if not telling:
+            return self.contents
+        self._database.register("telling", pa.table({"digest": [*telling], "name": [*telling.values()]}))
+        sql = "SELECT digest, day, h, n FROM hashes JOIN telling USING (name)"
+        files = write_hash_files(self._database, self._storage, stem, sql, self._dates)
+        return [replace(content, hash_files=files.get(content.digest, [])) for content in self.contents]
+
     def matches(self, earlier: Sequence[Content]) -> dict[int, Match]:
         """By their index, those that come again: whole, or in part, as in a corrected or continued file."""
-        found: dict[int, Match] = {}
-        for number, match in self._matches(earlier):
-            found.setdefault(number, match)
-        return found
+        names = {content.digest: content.name for content in reversed(self.contents)}
+        found = {
+            each.digest: Match(each, names[each.digest], each.records, "same")
+            for each in earlier
+            if each.digest in names
+        }
+        rest = {each.digest: each for each in earlier if each.sample and each.digest not in found}
+        for match in self._overlaps(rest):
+            digest = match.earlier.digest
+            records = match.records + (found[digest].records if digest in found else 0)
+            found[digest] = replace(match, records=min(records, match.earlier.records))
+        return {
+            number: replace(found[each.digest], earlier=each)
+            for number, each in enumerate(earlier)
+            if each.digest in found
+        }
 
     def copies(self) -> list[Match]:
         """The files that repeat an earlier one among these."""
-        found = {
-            match.name: match for _, match in self._matches(self.contents) if match.name > match.earlier.name
-        }
-        if self._is_dated and not found:
-            return self._shared("hashes", "hashes.name > earlier.name")
+        first = {content.digest: content for content in reversed(self.contents)}
+        overlaps = self._shared("hashes", "hashes.name > earlier.name")
+        found = {each.name: each for each, distinct in overlaps if self._is_no_chance(each, distinct)}
+        for content in self.contents:
+            if (before := first[content.digest]) is not content:
+                found[content.name] = Match(before, content.name, content.records, "same")
         return list(found.values())
 
     def shared_with(self, staged: Iterable[str], source: Structure) -> list[Match]:
-        """Counts exactly, for which it reads those earlier packages again."""
+        """Any record that comes again, for which it reads those earlier packages."""
         self._make_table("others", staged, source)
-        return self._shared("others", "true")
+        return [match for match, _ in self._shared("others", "true")]
 
-    def _shared(self, table: str, condition: str) -> list[Match]:
-        """Files that are mostly copies of their own records are left out, as for a sample."""
+    def _shared(self, table: str, condition: str) -> list[tuple[Match, int]]:
+        """Each with its distinct records. Files that are mostly copies of their own records are left out."""
         sql = f"""
-            WITH telling AS (
-                SELECT name, count(*) AS records FROM {table} GROUP BY name
-                HAVING count(DISTINCT h) >= {_MOSTLY_DISTINCT} * count(*)
-            ), earlier AS (SELECT h, min(name) AS name FROM {table} SEMI JOIN telling USING (name) GROUP BY h)
-            SELECT earlier.name, telling.records, hashes.name, count(*)
-            FROM hashes JOIN earlier USING (h) JOIN telling ON telling.name = earlier.name
+            WITH sizes AS (
+                SELECT name, sum(n) AS records FROM {table} GROUP BY name
+                HAVING count(*) >= {_MOSTLY_DISTINCT} * sum(n)
+            ), earlier AS (
+                SELECT h, min(name) AS name, arg_min(n, name) AS n
+                FROM {table} SEMI JOIN sizes USING (name) GROUP BY h
+            )
+            SELECT earlier.name, sizes.records, hashes.name, sum(least(hashes.n, earlier.n)), count(*)
+            FROM hashes JOIN earlier USING (h) JOIN sizes ON sizes.name = earlier.name
             WHERE {condition} GROUP BY ALL ORDER BY ALL"""
-        found = self._database.sql(sql).fetchall()
         return [
-            Match(Content(before, size, before), name, count, "partly") for before, size, name, count in found
+            (Match(Content(before, size, before), name, records, "partly"), distinct)
+            for before, size, name, records, distinct in self._database.sql(sql).fetchall()
         ]
+
+    def _overlaps(self, earlier: dict[str, Content]) -> Iterator[Match]:
+        """`earlier` goes by digest."""
+        if not (earlier and self.contents):
+            return
+        sampled = self._sampled([each for each in earlier.values() if not (self._dates and each.hash_files)])
+        found = [
+            (digest, name, min(self._sizes[name], round(met / len(before.sample) * before.records)), met)
+            for digest, name, met in sampled
+            if not (before := earlier[digest]).hash_files
+        ]
+        files = self._of_same_days(earlier) if self._dates else self._of_suspects(earlier, sampled)
+        for digest, name, records, distinct in (*found, *self._counted(files)):
+            # A file also holds the other contents of its request.
+            if digest in earlier:
+                match = Match(earlier[digest], name, records, "partly")
+                if self._is_no_chance(match, distinct):
+                    yield match
+
+    def _sampled(self, earlier: Sequence[Content]) -> list[tuple[str, str, int]]:
+        """An earlier digest, a present name, and how many of that sample come again there."""
+        if not earlier:
+            return []
+        samples = {"digest": [each.digest for each in earlier], "sample": [each.sample for each in earlier]}
+        self._database.register("samples", pa.table(samples))
+        sql = """
+            SELECT digest, name, count(*) FROM (SELECT digest, unnest(sample) AS h FROM samples)
+            JOIN hashes USING (h) GROUP BY ALL ORDER BY ALL"""
+        return self._database.sql(sql).fetchall()
+
+    def _of_same_days(self, earlier: dict[str, Content]) -> list[HashFile]:
+        days = [day for (day,) in self._database.sql("SELECT DISTINCT day FROM hashes ORDER BY 1").fetchall()]
+        files = (file for content in earlier.values() for file in content.hash_files)
+        return [file for file in files if may_hold(file, self._dates, days)]
+
+    def _of_suspects(
+        self, earlier: dict[str, Content], sampled: Iterable[tuple[str, str, int]]
+    ) -> list[HashFile]:
+        """Without a date only a large share counts, and that shows among the smaller file's lowest hashes."""
+        suspects = {digest for digest, _, met in sampled if met >= _SUSPECT * len(earlier[digest].sample)}
+        smallest = min(self._sizes.values())
+        highest = max(max(content.sample, default=0) for content in self.contents)
+        longer = (
+            file for each in earlier.values() if each.records > 2 * smallest for file in each.hash_files
+        )
+        low = [file for file in longer if file["lowest"] <= highest]
+        suspects |= {digest for digest, *_ in self._counted(low, f"h <= {highest}") if digest in earlier}
+        return [file for digest in suspects for file in earlier[digest].hash_files]
+
+    def _counted(self, files: Sequence[HashFile], condition: str = "true") -> list[tuple[str, str, int, int]]:
+        """An earlier digest, a present name, the records that both have, and the distinct ones of those."""
+        if not files:
+            return []
+        sql = f"""
+            SELECT digest, name, sum(n), count(*) FROM (
+                SELECT DISTINCT digest, name, h, least(hashes.n, earlier.n) AS n
+                FROM ({select_hashes(self._storage, files)} WHERE {condition}) AS earlier
+                JOIN hashes USING (h)
+            ) GROUP BY ALL ORDER BY ALL"""
+        return self._database.sql(sql).fetchall()
+
+    def _is_no_chance(self, match: Match, distinct: int) -> bool:
+        is_much = match.records >= _MUCH * min(match.earlier.records, self._sizes[match.name])
+        return bool(self._dates) or (is_much and (distinct > 1 or match.earlier.name == match.name))
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        return {content.name: content.records for content in self.contents}
 
     def _make_table(self, table: str, staged: Iterable[str], source: Structure) -> None:
         by_column = {column_of(field): field for field in source}
         texts = _texts(self._storage, staged, [by_column[column] for column in self._columns])
         self._database.register("texts", pa.RecordBatchReader.from_batches(_TEXTS, texts))
         # Unlike DuckDB's own hash, this one stays the same in later versions.
-        hashed = "SELECT name, (md5_number(text) >> 65)::BIGINT h FROM texts"
+        hashed = """
+            SELECT name, (md5_number(text) >> 65)::BIGINT AS h, count(*) AS n,
+                coalesce(TRY_CAST(TRY_CAST(date AS DATE) - DATE '1970-01-01' AS INTEGER), 0) AS day
+            FROM texts GROUP BY ALL"""
         self._database.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {hashed}")
-
-    def _matches(self, earlier: Sequence[Content]) -> Iterator[tuple[int, Match]]:
-        alike = defaultdict(list)
-        for content in self.contents:
-            alike[content.digest].append(content.name)
-        for number, content in enumerate(earlier):
-            yield from (
-                (number, Match(content, name, content.records, "same")) for name in alike[content.digest]
-            )
-        samples = [(number, each) for number, content in enumerate(earlier) for each in content.sample]
-        if not samples:
-            return
-        present = {content.name: content for content in self.contents}
-        self._database.register("samples", pa.table(list(zip(*samples, strict=True)), names=["number", "h"]))
-        sql = "SELECT number, name, count(DISTINCT h) FROM samples JOIN hashes USING (h) GROUP BY ALL"
-        for number, name, met in sorted(self._database.sql(sql).fetchall()):
-            before, now = earlier[number], present[name]
-            records = min(now.records, round(met / len(before.sample) * before.records))
-            is_much = records >= _MUCH * min(before.records, now.records)
-            is_no_chance = self._is_dated or (is_much and (met > 1 or before.name == name))
-            if is_no_chance and before.digest != now.digest:
-                yield number, Match(before, name, records, "partly")
 
 
 def _texts(storage: Storage, staged: Iterable[str], fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
     for path in staged:
         rows = storage.read_arrow(path, [*columns_behind(fields), FILE])
-        names = as_text(rows[FILE]) if FILE in rows.column_names else pa.repeat("", rows.num_rows)
-        texts = pc.binary_join_element_wise(*(_cells(rows, field) for field in fields), "\x1f")
-        yield pa.RecordBatch.from_arrays([contiguous(names), contiguous(texts)], schema=_TEXTS)
+        nothing = pa.repeat("", rows.num_rows)
+        names = as_text(rows[FILE]) if FILE in rows.column_names else nothing
+        cells = [_cells(rows, field) for field in fields]
+        texts = pc.binary_join_element_wise(*cells, "\x1f")
+        # A record's latest date moves on from one delivery to the next, unlike a date of birth.
+        dates = (_days(each) for field, each in zip(fields, cells, strict=True) if is_dated([field]))
+        columns = names, texts, pc.max_element_wise(nothing, *dates)
+        yield pa.RecordBatch.from_arrays(list(map(contiguous, columns)), schema=_TEXTS)
+
+
+def _days(cells: pa.Array) -> pa.Array:
+    return pc.if_else(pc.less(cells, _NO_END), pc.utf8_slice_codeunits(cells, 0, 10), "")
 
 
 def _cells(rows: pa.Table, field: Field) -> pa.Array:

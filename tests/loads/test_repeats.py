@@ -8,6 +8,7 @@ from django.utils import timezone
 from etlapp.loads.models import LoadRequest, ReadContent, Retention
 from etlapp.loads.upkeep import expiry
 from tests.databases.other import Other
+from tests.loads.test_housekeeping import clean_up_after, files_of
 from tests.support import layers
 
 ROWS = [(1, "EU", 10), (2, "EU", 20), (3, "US", 30), (4, "US", 40)]
@@ -374,3 +375,60 @@ def test_a_query_whose_amounts_have_all_changed_is_not_added_again(live, tmp_pat
     if key:
         lite.insert("t", (5, "UK", 1))
     assert holds(live.run("l")) == [("REPEAT", 1)]
+
+
+def test_a_request_is_offered_for_replacing_only_if_most_of_it_comes_again_and_the_loss_is_stated(
+    live, tmp_path
+):
+    lite = Other(f"sqlite:///{tmp_path / 'other.db'}")
+    lite("CREATE TABLE t (id INTEGER, region TEXT, amount INTEGER)")
+    source = {"type": "sql", "connection": "db", "query": "SELECT * FROM t", "fields": layers.FIELDS}
+    live.apply(flow() | {"connections": {"db": lite.url}, "sources": {"file": source | {"key": ["id"]}}})
+
+    def replacing(keys, amount):
+        lite("DELETE FROM t")
+        lite.insert("t", *((key, "EU", amount) for key in keys))
+        request = live.run("l")
+        return declined(live, request), [each for each in request["remedies"] if each.startswith("Delete")]
+
+    replacing([1, 2, 3, 4], 1)
+    assert replacing([4, 5, 6], 2) == ([("REPEAT", 1)], [])
+    assert replacing([2, 3, 4], 2)[1][0].endswith("which lacks 1 of those 4")
+
+
+def postings(month, keys):
+    return "".join(f"{key},EU,1,2026-{month:02}-{key % 28 + 1:02}\n" for key in keys)
+
+
+def test_a_few_records_of_any_earlier_delivery_are_counted_also_after_housekeeping(live):
+    def run(*lines):
+        return live.run("l", "id,region,amount,day\n" + "".join(lines))
+
+    live.apply(flow(fields=layers.FIELDS | {"day": "date"}))
+    january = run(postings(1, range(20_000)))["request"]
+    run(postings(2, range(100)))
+    clean_up_after(live, 400)
+    request = run(postings(3, range(100)), postings(1, [7, 8, 19_000]))
+    assert [(hold["id"], hold["count"]) for hold in request["holds"]] == [("REPEAT", 3)]
+    live.decide(request["request"], "red")
+    assert run(postings(3, range(100)), postings(1, [20_001]))["state"] == "published"
+    live.ok("delete", january, "--yes")
+    clean_up_after(live, 400)
+    assert "hashes" not in files_of(january)
+
+
+def test_a_small_part_of_a_long_file_without_dates_is_recognised(live):
+    def run(keys):
+        return declined(live, live.run("l", layers.csv(*((key, "EU", 1) for key in keys))))
+
+    live.apply(flow())
+    run(range(20_000))
+    assert run([5, 6, 7]) == [("REPEAT", 1)]
+    assert run([5, 6, *range(30_000, 30_010)]) == []
+
+
+def test_contents_that_were_kept_without_their_hashes_are_compared_by_their_sample(live):
+    live.apply(flow())
+    live.run("l", layers.csv(*ROWS))
+    ReadContent.objects.update(hash_files=[])
+    assert holds(live.run("l", layers.csv(*ROWS[1:]))) == [("REPEAT", 1)]

@@ -10,6 +10,7 @@ from etlapp.loads import lifecycle, rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.work.late_files import files_in
 from etlapp.modeling.single_settings import change_setting
 from etlcore.errors import LoadlightError
 from etlcore.remedies import RELOAD, REPLACE_FILES, START_ANEW
@@ -78,7 +79,7 @@ def _published(request: LoadRequest) -> QuerySet[LoadRequest]:
 
 
 def _paths(request: LoadRequest) -> list[str]:
-    return [file["path"] for file in (request.bounds or {}).get("files", ())]
+    return [file.path for file in files_in(request.bounds)]
 
 
 def _delete_from(first: LoadRequest, request: LoadRequest, user: str, remedy: str) -> None:

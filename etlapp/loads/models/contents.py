@@ -12,6 +12,7 @@ class ReadContent(models.Model):
     records = models.BigIntegerField()
     digest = models.CharField(max_length=40)
     sample = models.JSONField(default=list)
+    hash_files = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return self.name or self.digest

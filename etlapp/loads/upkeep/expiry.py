@@ -11,6 +11,7 @@ from etlapp.loads.models import (
     LoadFinding,
     LoadMessage,
     LoadRequest,
+    ReadContent,
     Retention,
     StackEntry,
     State,
@@ -18,7 +19,7 @@ from etlapp.loads.models import (
 )
 from etlapp.loads.models.requests import OPEN_STATES
 from etlapp.loads.upkeep.key_files import at_rest, keep_keys
-from etlapp.loads.work.key_history import KNOWS_ALL_KEYS
+from etlapp.loads.work.key_history import HAS_ARRIVED, KNOWS_ALL_KEYS
 
 _REQUESTS_AT_ONCE = 20
 
@@ -34,6 +35,9 @@ def expire_packages(retention: Retention, now: datetime) -> int:
             LoadRequest.objects.filter(pk__in=requests).update(has_files=False)
             DataPackage.objects.filter(request__in=requests).update(result=None, rejects=None, held_back=None)
         count += len(requests)
+    with exclusive():
+        gone = LoadRequest.objects.filter(has_files=False).exclude(HAS_ARRIVED)
+        ReadContent.objects.filter(request__in=gone).delete()
     return count
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from etlapp.loads.models import DataPackage, LoadRequest, Restatement, StoreVersion
+from etlapp.loads.models import DataPackage, LoadRequest, ReadContent, Restatement, StoreVersion
 from etlcore.stores.state import ChangeLog, Part, StoreState
 
 _ROWS_AT_ONCE = 500
@@ -36,6 +36,8 @@ def listed_files() -> Iterator[Listed]:
         for request, files in _rows(deleting, "id", deletions):
             yield from (Listed(f"request {request}", file) for file in files)
     for request, files in _rows(LoadRequest.objects.filter(key_files__isnull=False), "id", "key_files"):
+        yield from (Listed(f"request {request}", file) for file in files)
+    for request, files in _rows(ReadContent.objects.all(), "request", "hash_files"):
         yield from (Listed(f"request {request}", file) for file in files)
     for request, files in _rows(Restatement.objects.filter(request__has_files=True), "request", "files"):
         yield from (Listed(f"request {request}", file) for file in files)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
 from django.db.models import QuerySet
 
 from etlapp.loads.journal import storable
+from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, ReadContent
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
@@ -23,22 +24,24 @@ Found = tuple[int, Match]  # With the earlier request's number.
 _MOST_SUSPECTS = 10  # Each is read again.
 
 
-def contents_of(request: LoadRequest) -> list[ReadContent]:
+def contents_of(lease: Lease) -> list[ReadContent]:
     """To be kept, so that later requests can be compared with it."""
+    request = lease.job.request
+    if request.mode == REPOST and not is_dated(_source(request)):
+        return []  # A few records without a date may come again by chance.
     with _hashes(request, _columns(request)) as hashes:
-        return _to_keep(request, hashes)
+        return _to_keep(lease, hashes)
 
 
-def compare_contents(
-    request: LoadRequest, earlier: QuerySet[LoadRequest]
-) -> tuple[list[ReadContent], list[Found]]:
+def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list[ReadContent], list[Found]]:
     """The request's own contents, to be kept, and those that come again, by the request that read them."""
-    own = _columns(request)
+    request = lease.job.request
+    own, last = _columns(request), earlier.exclude(mode=REPOST).order_by("pk").last()
     by_columns: dict[tuple[str, ...], Earlier] = defaultdict(list, {own: []})
-    for kept in ReadContent.objects.filter(request__in=earlier):
-        if set(kept.columns) <= set(own):
-            content = Content(kept.name, kept.records, kept.digest, kept.sample)
-            by_columns[tuple(kept.columns)].append((kept.request_id, content))
+    rows = ReadContent.objects.filter(request__in=earlier)
+    for number, columns, *kept in rows.values_list("request", "columns", *(f.name for f in fields(Content))):
+        if set(columns) <= set(own):
+            by_columns[tuple(columns)].append((number, Content(*kept)))
     known = {number for contents in by_columns.values() for number, _ in contents}
     matches = []
     for other in _likely_the_same(request, earlier, known):
@@ -55,32 +58,42 @@ def compare_contents(
             if columns == own:
                 if len(hashes.contents) > 1:
                     matches += ((request.pk, match) for match in hashes.copies())
-                to_keep = _to_keep(request, hashes)
-                matches += [] if matches else _at_the_seam(request, earlier, hashes)
-    matches = matches or _with_same_keys(request, earlier)
-    return to_keep, matches or list(_corrected(request, to_keep, by_columns[own]))
+                to_keep = _to_keep(lease, hashes)
+                recent = earlier.filter(pk__gte=last.pk if last else 0, has_files=True)
+                matches += [] if matches else _without_hashes(request, recent, contents, hashes)
+    return to_keep, matches or _with_other_values(request, last, to_keep, by_columns[own])
 
 
-def _at_the_seam(request: LoadRequest, earlier: QuerySet[LoadRequest], hashes: Hashes) -> list[Found]:
-    """A sample misses the few records that overlap the last delivery, or that were reposted since."""
-    last = earlier.exclude(mode=REPOST).order_by("pk").last()
-    recent = earlier.filter(pk__gte=last.pk if last else 0, has_files=True)
+def shared_records(request: LoadRequest, other: LoadRequest) -> list[Match]:
+    """For each file of the other request and each of this one, the records that both have."""
+    columns = [column for column in _columns(request) if column in _columns(other)]
+    if not columns:
+        return []
+    with _hashes(request, columns) as hashes:
+        return [match for _, match in _shared(hashes, columns, [other])]
+
+
+def _without_hashes(
+    request: LoadRequest, recent: QuerySet[LoadRequest], known: Earlier, hashes: Hashes
+) -> list[Found]:
+    """Any record counts that was reposted since the last delivery, or that has a date and was part of it."""
     if not is_dated(_source(request)):
         recent = recent.filter(mode=REPOST)
-    return _shared(hashes, _columns(request), recent)
+    counted = {number for number, content in known if content.hash_files or not content.sample}
+    return _shared(hashes, _columns(request), (other for other in recent if other.pk not in counted))
 
 
-def _with_same_keys(request: LoadRequest, earlier: QuerySet[LoadRequest]) -> list[Found]:
+def _with_other_values(
+    request: LoadRequest, last: LoadRequest | None, own: list[ReadContent], earlier: Earlier
+) -> list[Found]:
     """A query's or an extractor's key says that it is the same row, whatever its values."""
     source = _source(request)
-    last = earlier.exclude(mode=REPOST).order_by("pk").last()
     if not (source.key and last and last.has_files):
-        return []
+        return list(_corrected(request, own, earlier))
     columns = [column_of(source[name]) for name in source.key]
     with _hashes(request, columns) as hashes:
-        return [
-            (number, replace(match, likeness="keys")) for number, match in _shared(hashes, columns, [last])
-        ]
+        found = _shared(hashes, columns, dict.fromkeys([last, *_as_long(own, earlier)]))
+    return [(number, replace(match, likeness="keys")) for number, match in found]
 
 
 def _shared(hashes: Hashes, columns: Sequence[str], others: Iterable[LoadRequest]) -> list[Found]:
@@ -99,10 +112,7 @@ def _corrected(request: LoadRequest, own: list[ReadContent], earlier: Earlier) -
     # Next month's file may describe the same things.
     if (is_file and not is_dated(source)) or len(columns) in (0, len(_columns(request))):
         return
-    sizes = {content.records for content in own}
-    as_long = {number for number, content in earlier if content.records in sizes}
-    suspects = LoadRequest.objects.filter(pk__in=as_long, has_files=True).order_by("-pk")[:_MOST_SUSPECTS]
-    if not suspects:
+    if not (suspects := _as_long(own, earlier)):
         return
     with _hashes(request, columns) as hashes:
         present = {content.digest: content.name for content in hashes.contents}
@@ -110,6 +120,12 @@ def _corrected(request: LoadRequest, own: list[ReadContent], earlier: Earlier) -
         with _hashes(other, columns) as hashes:
             same = [content for content in hashes.contents if content.sample and content.digest in present]
         yield from ((other.pk, Match(each, present[each.digest], each.records, "corrected")) for each in same)
+
+
+def _as_long(own: list[ReadContent], earlier: Earlier) -> list[LoadRequest]:
+    sizes = {content.records for content in own}
+    numbers = {number for number, content in earlier if content.records in sizes}
+    return list(LoadRequest.objects.filter(pk__in=numbers, has_files=True).order_by("-pk")[:_MOST_SUSPECTS])
 
 
 def _likely_the_same(
@@ -136,9 +152,10 @@ def _hashes(request: LoadRequest, columns: Sequence[str]) -> Iterator[Hashes]:
         yield Hashes(database, storage(), staged_paths(request), _source(request), columns)
 
 
-def _to_keep(request: LoadRequest, hashes: Hashes) -> list[ReadContent]:
+def _to_keep(lease: Lease, hashes: Hashes) -> list[ReadContent]:
+    request = lease.job.request
     columns = _columns(request)
     return [
         ReadContent(request=request, columns=columns, **asdict(content) | {"name": storable(content.name)})
-        for content in hashes.contents
+        for content in hashes.keep(lease.path("hashes"))
     ]

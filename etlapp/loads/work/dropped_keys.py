@@ -15,7 +15,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
-from etlapp.loads.work.late_files import has_later_files
+from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.staged import first_positions, staged_rows
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import contiguous, counting
@@ -51,7 +51,8 @@ def dropped_keys(
         return None
     # A late file's record may be the older version.
     removes = request.vanished_keys == "remove" or (
-        request.settings.dropped_keys == "remove" and not (_files(request) and has_later_files(request))
+        request.settings.dropped_keys == "remove"
+        and not (files_in(request.bounds) and has_later_files(request))
     )
     # With the records that are held back, as a repost will bring them.
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
@@ -97,14 +98,10 @@ def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table
         ).to_arrow_table()
 
 
-def _files(request: LoadRequest) -> Sequence[object]:
-    return (request.bounds or {}).get("files", ())
-
-
 def _reads_versions(request: LoadRequest) -> bool:
     if request.source_store_id:
         return request.mode != REPOST and is_append_store(request.plan.flow, request.source_name)
-    return bool(_files(request)) and request.mode == "delta"
+    return bool(files_in(request.bounds)) and request.mode == "delta"
 
 
 def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
@@ -117,7 +114,7 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     if request.source_store_id and not is_passed_on:
         if not is_row_for_row(flow, request.load_name) or _has_watched_images(request):
             return False
-    elif not (len(_files(request)) > 1 or _has_written(request)):
+    elif not (len(files_in(request.bounds)) > 1 or _has_written(request)):
         return False
     return _reads_again(request) or not _drops_only_by_key(request, effect)
 
@@ -143,7 +140,7 @@ def _drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
 
 
 def _reads_again(request: LoadRequest) -> bool:
-    return bool(_files(request)) and not request.pointer_before and _has_written(request)
+    return bool(files_in(request.bounds)) and not request.pointer_before and _has_written(request)
 
 
 def _has_written(request: LoadRequest) -> bool:

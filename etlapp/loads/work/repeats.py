@@ -1,13 +1,15 @@
 """Holding a request that would add to its target what has been added there before."""
 
+from collections.abc import Sequence
 from operator import itemgetter
 
 from django.db.models import QuerySet
 
+from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.bookings import Records, from_same_source, has_rows, with_same_rows
-from etlapp.loads.work.contents import compare_contents, contents_of
+from etlapp.loads.work.contents import Found, compare_contents, contents_of
 from etlapp.loads.work.shipping import table_of
 from etlapp.loads.work.stacking import adds_entries
 from etlcore.destinations.receipts import TableHistory
@@ -34,10 +36,9 @@ _LIKENESS = {
 }
 
 
-def look_for_repeats(
-    request: LoadRequest, effect: Effect, delivery: Delivery, log: MessageLog
-) -> list[ReadContent]:
+def look_for_repeats(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> list[ReadContent]:
     """Gives what is to be kept of the request, so that later ones can be compared with it."""
+    request = lease.job.request
     destination = request.plan.flow.destinations.get(request.target.name)
     is_file = destination is not None and destination.type == "file"
     if request.load_id is None or is_file or not effect.accumulates:
@@ -46,8 +47,13 @@ def look_for_repeats(
         return []
     # A repeat of a delta was confirmed with the list of what it sends again.
     if request.settings.repeats == "allow" or request.repeats_id is not None:
-        return contents_of(request) if _goes_by_content(request) else []
-    return _Search(request, delivery, log).run()
+        return _uncompared(lease)
+    return _Search(lease, delivery, log).run()
+
+
+def _uncompared(lease: Lease) -> list[ReadContent]:
+    request = lease.job.request
+    return [] if has_rows(request.plan.flow, request.source_name) else contents_of(lease)
 
 
 def _goes_by_content(request: LoadRequest) -> bool:
@@ -55,13 +61,14 @@ def _goes_by_content(request: LoadRequest) -> bool:
 
 
 class _Search:
-    def __init__(self, request: LoadRequest, delivery: Delivery, log: MessageLog) -> None:
+    def __init__(self, lease: Lease, delivery: Delivery, log: MessageLog) -> None:
+        self._lease, request = lease, lease.job.request
         self._request, self._records, self._log = request, Records.of(request, delivery), log
         self._history = table_of(request).history() if request.target.kind == "destinations" else None
 
     def run(self) -> list[ReadContent]:
         request, history = self._request, self._history
-        contents = self._compare_contents() if _goes_by_content(request) else []
+        contents = self._compare_contents() if _goes_by_content(request) else _uncompared(self._lease)
         if not self._log.has("W") or not _goes_by_content(request):
             self._compare_rows()
         if history and history.has_rows and not self._log.has("W"):
@@ -94,7 +101,7 @@ class _Search:
 
     def _compare_contents(self) -> list[ReadContent]:
         request = self._request
-        contents, matches = compare_contents(request, self._still_there(from_same_source(request)))
+        contents, matches = compare_contents(self._lease, self._still_there(from_same_source(request)))
         is_told = request.message_counts.filter(message_id=CHANGED_FILE.id, number=CHANGED_FILE.number)
         if not matches or is_told.exists():
             return contents
@@ -118,8 +125,7 @@ class _Search:
                     " If only some records overlap, set this request red and take them out of its source."
                 )
             examples = [_read(*match) for match in matches]
-            is_replaced = request.mode != "delta" and any(map(_is_mostly_met, (each for _, each in matches)))
-            remedies = _replacing(request, booked) if is_replaced else []
+            remedies = _replacing(request, booked, matches) if request.mode != "delta" else []
             self._report(SAME_CONTENT, cause, count, examples, advice, *remedies)
         return contents
 
@@ -170,19 +176,20 @@ class _Search:
         )
 
 
-def _is_mostly_met(match: Match) -> bool:
-    """Replacing a request that merely overlaps this one would lose the rest of its records."""
-    return match.likeness != "partly" or 2 * match.records >= match.earlier.records
-
-
-def _replacing(request: LoadRequest, booked: set[int]) -> list[Action]:
-    """Only where that takes one request out of a store, with its reposts."""
-    booked = set(LoadRequest.objects.filter(pk__in=booked).exclude(mode=REPOST).values_list("pk", flat=True))
-    if len(booked) != 1 or request.target.kind != "stores":
+def _replacing(request: LoadRequest, booked: set[int], matches: Sequence[Found] = ()) -> list[Action]:
+    """Only where that takes one request out of a store, with its reposts, and most of it comes again."""
+    others = list(LoadRequest.objects.filter(pk__in=booked).exclude(mode=REPOST))
+    if len(others) != 1 or request.target.kind != "stores":
         return []
-    [earlier] = booked
-    label = f"Delete request {earlier} with all its records, and load this one in its place"
-    return [Action(label, "replace_request", {"earlier": earlier})]
+    [earlier] = others
+    met = sum(match.records for number, match in matches if number == earlier.pk)
+    lacking = max(0, earlier.read - met) if matches else 0
+    if 2 * lacking > earlier.read:
+        return []
+    label = f"Delete request {earlier.pk} with all its records, and load this one in its place"
+    if lacking:
+        label += f", which lacks {lacking:,} of those {earlier.read:,}"
+    return [Action(label, "replace_request", {"earlier": earlier.pk})]
 
 
 def _still_in_table(

@@ -58,7 +58,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_currency_extract(pinned, delivery, log)
     later = settle_repost(lease, delivery, log) if pinned.mode == REPOST else []
     look_for_duplicates(pinned, effect, delivery, _staged_behind(pinned, held), log)
-    contents = look_for_repeats(pinned, effect, delivery, log)
+    contents = look_for_repeats(lease, effect, delivery, log)
     whole = _delivery_without(pinned, HeldBack())
     drift = watch_for_drift(lease, whole, moved)
     check_store_delta(lease, effect, whole, log)
