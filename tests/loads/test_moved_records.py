@@ -7,7 +7,7 @@ import pytest
 
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import OPEN_STATES
-from tests.loads.test_dropped_keys import is_verified
+from tests.loads.test_dropped_keys import is_verified, remedy
 from tests.loads.test_snapshot_keys import database, holds, sql  # noqa: F401
 from tests.support import layers
 from tests.support.layers import FIELDS, RULES, csv, sales
@@ -54,6 +54,10 @@ def test_a_record_that_moves_between_two_stores_stays_in_their_target(live, data
     assert items_after("open", *changes) == {1: 10, 2: 22}
     assert is_table or is_verified(live, "from_open")
     assert items_after("cleared", [(2, "", "", "D")]) == {1: 10}
+    if not is_table:  # There and back twice is no collision of the two sources.
+        items_after("cleared", [(1, "EU", 11)])
+        items_after("open", [(1, "", "", "D")], [(1, "EU", 12)])
+        assert items_after("cleared", [(1, "", "", "D")], [(1, "EU", 13)]) == {1: 13}
 
 
 def by_region(**settings):
@@ -115,3 +119,61 @@ def test_two_filters_equal_a_full_load_in_any_order_of_activations_and_runs(live
     catch_up("eu"), catch_up("us")
     expected = {str(key): str(amount) for key, amount in amounts.items() if amount}
     assert sales(live, "summary") == expected
+
+
+def two_systems(target, b_rules=RULES):
+    file = layers.flow()["sources"]["file"]
+    rules = {"a": RULES, "b": b_rules}
+    return target | {
+        "sources": {"erp_a": file, "erp_b": file},
+        "transformations": {
+            f"from_{name}": {"source": f"erp_{name}", "target": "items", "rules": rules[name]}
+            for name in "ab"
+        },
+        "loads": {name: {"transformation": f"from_{name}"} for name in "ab"},
+    }
+
+
+def said(request, number):
+    return [each["text"] for each in request["messages"] if (each["id"], each["number"]) == ("MERGE", number)]
+
+
+@pytest.mark.parametrize("is_table", [False, True])
+def test_two_sources_that_both_go_on_delivering_a_key_are_held_and_a_move_is_stated(live, database, is_table):  # noqa: F811
+    table = {"type": "sql", "connection": "db", "table": "items", "key": ["id"], "fields": FIELDS}
+    outside = {"connections": {"db": f"sqlite:///{database}"}, "destinations": {"items": table}}
+    live.apply(two_systems(outside if is_table else {"stores": {"items": STANDARD}}))
+
+    def run(load, *keys):
+        """Key 1 collides, 2 has equal values, and 3 and 4 are missing from one delivery."""
+        return live.run(load, csv(*((key, "EU", 5 if key == 2 or load == "a" else 7) for key in keys)))
+
+    run("a", 1, 2, 3, 4)
+    moved = run("b", 1, 2, 3, 4)
+    assert said(moved, 3) == [
+        'Overwrites values that a wrote from erp_a: 3 keys. For example: id "1"; id "3"; id "4".'
+    ]
+    between = [moved, run("b", 1, 2, 3), run("a", 1, 2, 4), run("a", 1, 2, 3, 4)]
+    assert ([each["light"] for each in between], said(between[1], 3)) == (["green"] * 4, [])
+    held = run("b", 1, 2, 3, 4)
+    assert (holds(held), held["holds"][0]["examples"]) == ([("MERGE", 4, 1)], ['id "1"'])
+    assert [remedy(live, held, 1)["light"], run("a", 1, 2, 3, 4)["light"]] == ["green", "green"]
+
+
+def test_loads_of_other_fields_stay_green_and_a_deletion_names_the_load_whose_fields_go(live):
+    fields = FIELDS | {"system": "char(1)"}
+    b_rules = {"id": "id", "region": "region", "system": "'b'"}
+    flow = two_systems({"stores": {"items": STANDARD | {"fields": fields}}}, b_rules=b_rules)
+    flow["transformations"]["from_a"]["rules"] = {"id": "id", "amount": "amount", "system": "'a'"}
+    flow["loads"]["a"] |= {"mode": "snapshot", "max_deleted_percent": 100}
+    live.apply(flow)
+    runs = [live.run(load, csv((1, "EU", 1), (2, "EU", 2), (3, "EU", 3))) for load in "abab"]
+    assert [(each["light"], said(each, 3)) for each in runs] == [("green", [])] * 4
+    assert said(live.run("a", csv((2, "EU", 2), (3, "EU", 3))), 5) == [
+        'Deletes whole rows, with the fields that b wrote and this load does not: 1 key. For example: id "1".'
+    ]
+    deleting = live.run("b", csv((1, "", "", "D"), (2, "", "", "D")))
+    assert (deleting["light"], said(deleting, 5)[0].endswith('1 key. For example: id "2".')) == (
+        "green",
+        True,
+    )

@@ -15,7 +15,7 @@ from tests.model.plain import Model, Record, Run, totals
 KEYS = range(1, 9)
 FILE_LOADS = [load for load in LOADS if load != "outbound"]
 # Causes that the walk does not foresee, and that are rightly a person's to decide on.
-MAY_HOLD = {("POINTER", 1), ("SNAPSHOT", 4)}
+MAY_HOLD = {("POINTER", 1), ("SNAPSHOT", 4), ("MERGE", 4)}
 
 
 class Walk:

@@ -34,6 +34,10 @@ def look_for_duplicates(
         log.report(_finding(request, found, versions))
 
 
+def last_wins(request: LoadRequest) -> Setting:
+    return Setting("Let the last record win", ("loads", request.load_name, "duplicates"), "last")
+
+
 def _versions(request: LoadRequest, delivery: Delivery) -> Versions:
     flow = request.plan.flow
     source, spec = flow.structure(request.source_name), flow.sources.get(request.source_name)
@@ -59,8 +63,7 @@ def _finding(request: LoadRequest, found: Overwrites, versions: Versions) -> Fin
         f"To add amounts up, {adding}. To keep every record, give {target} a longer key. "
         'If the last one should win, set "duplicates: last" on the load.'
     )
-    remedy = Setting("Let the last record win", ("loads", request.load_name, "duplicates"), "last")
-    remedies = (remedy, *_summing(request, found))
+    remedies = (last_wins(request), *_summing(request, found))
     return Finding(RECORDS_OVERWRITTEN, cause, found.count, "record", found.examples, None, advice, remedies)
 
 

@@ -25,7 +25,41 @@ KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & ~Q(
 )
 
 
-class KeyHistory:
+class KeyReader:
+    """Reads other requests under the key and the names that one request's target has."""
+
+    def __init__(self, request: LoadRequest, unpadded: Sequence[str] = ()) -> None:
+        self._unpadded, self._fields = unpadded, dict[tuple[int, str], set[str]]()
+        self.flow_of = cache(lambda plan: Plan.objects.get(pk=plan).flow)
+        self.target = request.plan.flow.structure(request.target.name)
+        self.place = place_of(request.plan.flow, request.target.name)
+
+    def written(self, request: LoadRequest) -> Written | None:
+        flow = self.flow_of(request.plan_id)
+        names = self._names(flow, request.target.name)
+        # A store's earlier rows have a new key field empty. In a table, someone else has filled it.
+        if request.target.kind == "destinations" and not names.keys() >= set(self.target.key):
+            return None if request.written else Written(request.pk, names)
+        written = written_by(request, {name: names[name] for name in self.target.key if name in names})
+        return written and replace(written, unpadded=self._unpadded)
+
+    def _names(self, flow: Flow, target: str) -> dict[str, str]:
+        then = flow.structure(target)
+        if target in flow.destinations:
+            return earlier_names(then, self.target)
+        return {field.name: old.name for field in self.target if (old := then.find(field.name))}
+
+    def fields_of(self, request: LoadRequest) -> set[str]:
+        """Those outside the key that it writes, by their present names."""
+        if (same := (request.plan_id, request.load_name)) not in self._fields:
+            flow = self.flow_of(request.plan_id)
+            written = {name for writes in written_fields(flow, request.load_name) for name in writes}
+            names = self._names(flow, request.target.name)
+            self._fields[same] = {name for name, old in names.items() if old in written} - {*self.target.key}
+        return self._fields[same]
+
+
+class KeyHistory(KeyReader):
     """As one request sees it. `after` is what the requests ahead of it would deliver, for a forecast.
 
     `with_repairs`, the keys that other loads wrote with the same transformations count as the load's own.
@@ -38,10 +72,8 @@ class KeyHistory:
         unpadded: Sequence[str] = (),
         with_repairs: bool = False,
     ) -> None:
-        self._request, self._after, self._unpadded = request, after, unpadded
-        self._flow_of = cache(lambda plan: Plan.objects.get(pk=plan).flow)
-        self.target = request.plan.flow.structure(request.target.name)
-        self.place = place_of(request.plan.flow, request.target.name)
+        super().__init__(request, unpadded)
+        self._request, self._after = request, after
         self.unknown: list[int] = []  # The load's requests whose keys can no longer be told.
         self.earlier_places: list[Place] = []  # Where it has written since it last accounted for its keys.
         self._repairs = self._repairing() if with_repairs else Q(pk__in=[])
@@ -59,18 +91,16 @@ class KeyHistory:
             .exclude(Q(load=request.load) | self._repairs)
             .select_related("target")
         )
-        fields, verdicts = self._fields_of(request), dict[tuple[int, int | None], bool]()
+        fields = self.fields_of(request)
 
         def is_rival(other: LoadRequest) -> bool:
-            if (same := (other.plan_id, other.load_id)) not in verdicts:
-                theirs = self._fields_of(other)
-                verdicts[same] = fields <= theirs if fields else not theirs
-            return verdicts[same]
+            theirs = self.fields_of(other)
+            return fields <= theirs if fields else not theirs
 
-        found = [self._written(other) for other in others if is_rival(other)]
+        found = [self.written(other) for other in others if is_rival(other)]
         with_entries = others.filter(pk__in=StackEntry.objects.waiting().values("request"))
         for other in filter(is_rival, with_entries):
-            if waiting and (written := self._written(other)):
+            if waiting and (written := self.written(other)):
                 found.append(Written(other.pk, written.names, waiting(other), unpadded=self._unpadded))
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
@@ -80,7 +110,7 @@ class KeyHistory:
         same_ends = Q(source=request.source_id, target=request.target_id, load__isnull=False)
         others = LoadRequest.objects.filter(HAS_ARRIVED, same_ends).exclude(load=request.load).order_by()
         for plan, load, name in others.values_list("plan", "load", "load_name").distinct():
-            own, theirs = request.settings, self._flow_of(plan).loads[name]
+            own, theirs = request.settings, self.flow_of(plan).loads[name]
             is_within = all(theirs.filter.get(field) == lines for field, lines in own.filter.items() if lines)
             if is_within and theirs.transformation == own.transformation:
                 found |= Q(plan=plan, load=load)
@@ -99,7 +129,7 @@ class KeyHistory:
         for pk, plan in list(own.order_by("-pk").values_list("pk", "plan")):
             if pk < last_complete and closed == numbers.keys():
                 break
-            place = place_of(self._flow_of(plan), request.target.name)
+            place = place_of(self.flow_of(plan), request.target.name)
             if place not in closed and (place in numbers or pk >= last_complete):
                 numbers.setdefault(place, []).append(pk)
                 closed |= {place} if pk in complete else set()
@@ -114,33 +144,11 @@ class KeyHistory:
             return History(self._request.pk if not self._after else self._after[0].request, [])
         since, wanted, found = latest_first[-1], set(latest_first), []
         for each in own.filter(pk__gte=since).select_related("target").order_by("pk"):
-            if each.pk in wanted and (written := self._written(each)):
+            if each.pk in wanted and (written := self.written(each)):
                 found.append(written)
             elif each.pk in wanted and each.load_id == self._request.load_id:
                 self.unknown.append(each.pk)
         return History(since, found)
-
-    def _written(self, request: LoadRequest) -> Written | None:
-        flow = self._flow_of(request.plan_id)
-        names = self._names(flow, request.target.name)
-        # A store's earlier rows have a new key field empty. In a table, someone else has filled it.
-        if request.target.kind == "destinations" and not names.keys() >= set(self.target.key):
-            return None if request.written else Written(request.pk, names)
-        written = written_by(request, {name: names[name] for name in self.target.key if name in names})
-        return written and replace(written, unpadded=self._unpadded)
-
-    def _names(self, flow: Flow, target: str) -> dict[str, str]:
-        then = flow.structure(target)
-        if target in flow.destinations:
-            return earlier_names(then, self.target)
-        return {field.name: old.name for field in self.target if (old := then.find(field.name))}
-
-    def _fields_of(self, request: LoadRequest) -> set[str]:
-        """Those outside the key that it writes, by their present names."""
-        flow = self._flow_of(request.plan_id)
-        written = {name for writes in written_fields(flow, request.load_name) for name in writes}
-        names = self._names(flow, request.target.name)
-        return {name for name, old in names.items() if old in written and name not in self.target.key}
 
     def _requests_ahead(self, is_own: bool) -> list[LoadRequest]:
         ahead = LoadRequest.objects.filter(pk__in={each.request for each in self._after}, load__isnull=False)
@@ -151,7 +159,7 @@ class KeyHistory:
         for request in requests:
             rows, *rest = (each.files for each in self._after if each.request == request.pk)
             deletions = rest[0] if rest and request.mode != REPOST else []
-            names = self._names(self._flow_of(request.plan_id), request.target.name)
+            names = self._names(self.flow_of(request.plan_id), request.target.name)
             found.append(Written(request.pk, names, rows, deletions, flags=_flags_of(request)))
         return found
 

@@ -34,6 +34,7 @@ from etlapp.loads.work.stacking import HeldBack, hold_back
 from etlapp.loads.work.store_deltas import check_store_delta
 from etlapp.loads.work.superseding import warn_of_rows_left_out
 from etlapp.loads.work.table_deltas import check_table_delta
+from etlapp.loads.work.takeovers import check_takeovers
 from etlapp.loads.work.undone_rows import undone_rows
 from etlapp.loads.work.watching import watch_for_drift
 from etlcore.messages import MessageLog
@@ -58,6 +59,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_currency_extract(pinned, delivery, log)
     later = settle_repost(lease, delivery, log) if pinned.mode == REPOST else []
     look_for_duplicates(pinned, effect, delivery, _staged_behind(pinned, held), log)
+    check_takeovers(pinned, effect, [delivery, *as_deletions(pinned, deletions, replaced)], log)
     contents = look_for_repeats(lease, effect, delivery, log)
     whole = _delivery_without(pinned, HeldBack())
     drift = watch_for_drift(lease, whole, moved)
