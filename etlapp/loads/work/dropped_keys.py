@@ -67,10 +67,10 @@ def dropped_keys(
         return select_owned(storage(), target, own, history.rivals() if history.own else (), among)
 
     with Trials.of(lease) as trials:
-        unwritten = _unwritten(request, flow, trials)
+        unwritten = unwritten_keys(request, flow, trials)
         found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None)
     if found.count:
-        log.report(_finding(request, found))
+        log.report(dropped_finding(request, found))
     return [file.content() for file in found.deletions] or None
 
 
@@ -87,7 +87,8 @@ def _select_appended(request: LoadRequest, target: Structure, now: Sequence[Resu
 def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table | None:
     """Those that are gone after these requests of one load, if any of them has removed such rows."""
     if not any(
-        each.replaced_rows or (each.snapshot_deletions and _reads_versions(each)) for each in requests
+        each.replaced_rows or (each.snapshot_deletions and (each.mode == REPOST or _reads_versions(each)))
+        for each in requests
     ):
         return None
     history = filter(None, (written_by(request, {name: name for name in target.key}) for request in requests))
@@ -116,7 +117,7 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
             return False
     elif not (len(files_in(request.bounds)) > 1 or _has_written(request)):
         return False
-    return _reads_again(request) or not _drops_only_by_key(request, effect)
+    return _reads_again(request) or not drops_only_by_key(request, effect)
 
 
 def _is_watched(request: LoadRequest) -> bool:
@@ -130,7 +131,7 @@ def _has_watched_images(request: LoadRequest) -> bool:
     return _is_watched(request) and any("X" in each for each in modes)
 
 
-def _drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
+def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
     """Then it has never written the keys of those records."""
     source = request.plan.flow.structure(request.source_name)
     steps = (step for each in request.packages.values_list("steps", flat=True) for step in each)
@@ -147,7 +148,7 @@ def _has_written(request: LoadRequest) -> bool:
     return in_target(request).filter(load=request.load_id, written__gt=0).exists()
 
 
-def _unwritten(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator[pa.Table]:
+def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator[pa.Table]:
     """As a deletion, a record passes the filters outside the key, and so gives the key that it has."""
     load, modes = request.load_name, ("", "N") if _is_watched(request) else ("", "N", "D", "R")
     plan, key = tracing.key_plan(flow, load), flow.structure(request.target.name).key
@@ -197,7 +198,7 @@ def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa
     return staged.append_column(IS_REJECTED, pc.is_in(records, rejected)).filter(is_wanted)
 
 
-def _finding(request: LoadRequest, found: Vanished) -> Finding:
+def dropped_finding(request: LoadRequest, found: Vanished) -> Finding:
     cause = "The filter or a routine drops the latest records of rows that this load wrote"
     if found.deletions:
         return Finding(ROWS_REMOVED, cause, found.count, "key", found.examples, advice="They are removed.")
