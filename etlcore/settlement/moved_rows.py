@@ -39,6 +39,12 @@ def select_moved(
         FROM ({owned}) AS owned SEMI JOIN latest ON {same_record} ANTI JOIN latest ON {same_key}"""
 
 
+def select_listed(storage: Storage, target: Structure, owned: str, keys: ResultFile) -> str:
+    same_key = same_values([target[name] for name in target.key], "owned", "listed")
+    listed = select_incoming(storage, target, [Delivery(0, [keys], [])])
+    return f"FROM ({owned}) AS owned SEMI JOIN ({listed}) AS listed ON {same_key}"
+
+
 def find_moved(
     storage: Storage, target: Structure, moved: str, write: Callable[[pa.Table], ResultFile] | None
 ) -> Moved:

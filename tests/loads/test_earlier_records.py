@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from etlapp.loads.models import LoadRequest
+from tests.loads.test_housekeeping import clean_up_after
 from tests.support import layers
 from tests.support.layers import FIELDS, RULES, csv
 
@@ -99,18 +100,18 @@ def changed(live, sql):
     return live.run("outbound")
 
 
-def from_table(live, store, key="id"):
+def from_table(live, store, key="id", how=None, load=None):
     with closing(sqlite3.connect(live.folder / "erp.db")) as database:
         database.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, region TEXT, amount TEXT)")
     table = {"type": "sql", "connection": "erp", "table": "t", "key": key, "fields": FIELDS}
-    rules = {name: RULES[name] for name in store["fields"]}
+    how = how or {"rules": {name: RULES[name] for name in store["fields"]}}
     live.apply(
         {
             "connections": {"erp": "sqlite:///erp.db"},
             "sources": {"t": table | {"delta": {"type": "trigger", "read_deleted": True}}},
             "stores": {"summary": store},
-            "transformations": {"onward": {"source": "t", "target": "summary", "rules": rules}},
-            "loads": {"outbound": {"transformation": "onward", "mode": "delta"}},
+            "transformations": {"onward": {"source": "t", "target": "summary"} | how},
+            "loads": {"outbound": {"transformation": "onward", "mode": "delta"} | (load or {})},
         }
     )
     changed(live, "INSERT INTO t VALUES (1, 'EU', '10'), (2, 'US', '20')")
@@ -152,3 +153,99 @@ def test_a_tables_records_neither_overwrite_nor_delete_each_others_row(live):
     request = changed(live, "DELETE FROM t WHERE id = 4")
     assert holds(request) == [("WATCH", 8, 'region "EU", which region "EU", id "1" still fills')]
     assert (remedied(live, request), totals(live)) == ("published", {"EU": "11", "UK": "1", "US": "20"})
+
+
+BY_MADE_KEY = {"type": "standard", "key": ["k"], "fields": {"k": "char(9)"} | BY_REGION["fields"]}
+MADE_KEY = "SELECT {} RECORDMODE, id || region AS k, region, amount FROM source_package"
+
+
+def keyed_by(rule):
+    return {"rules": {"k": rule, "region": "region", "amount": "amount"}}
+
+
+CONCATENATED = keyed_by("id & region")
+BY_ROUTINE = keyed_by(
+    {"routine": "def rule(source_fields, ctx):\n    return '{0.id}{0.region}'.format(source_fields)"}
+)
+
+
+@pytest.mark.parametrize(
+    ("how", "days"),
+    [
+        (CONCATENATED, 400),
+        (BY_ROUTINE, 0),
+        ({"expert_routine": {"sql": MADE_KEY.format("RECORD,")}}, 400),
+        ({"expert_routine": {"sql": MADE_KEY.format("")}}, 0),
+    ],
+    ids=["formula", "field routine", "expert routine", "without RECORD"],
+)
+def test_nor_does_one_whose_key_is_computed(live, how, days):
+    from_table(live, BY_MADE_KEY, how=how)
+    request = changed(live, "UPDATE t SET amount = '11' WHERE id = 1; INSERT INTO t VALUES (3, 'EU', '1')")
+    assert request["state"] == "published"
+    clean_up_after(live, days)
+    request = changed(live, "UPDATE t SET region = 'US' WHERE id = 1")
+    assert holds(request) == [("WATCH", 13, 'k "1EU"')]
+    assert (remedied(live, request), totals(live)) == ("published", {"EU": "1", "US": "31"})
+    request = changed(live, "DELETE FROM t WHERE id = 2; UPDATE t SET region = 'EU' WHERE id = 1")
+    assert (request["state"], totals(live)) == ("published", {"EU": "12"})
+
+
+def test_a_row_stays_while_another_record_makes_it(live):
+    from_table(live, BY_MADE_KEY, how=keyed_by("MOD(id, 2) & region"))
+    changed(live, "INSERT INTO t VALUES (3, 'EU', '10')")
+    assert changed(live, "UPDATE t SET region = 'UK' WHERE id = 3")["state"] == "published"
+    assert holds(changed(live, "UPDATE t SET region = 'UK' WHERE id = 1")) == [("WATCH", 13, 'k "1EU"')]
+
+
+@pytest.mark.parametrize(("store", "how"), [(BY_BOTH, None), (BY_MADE_KEY, CONCATENATED)])
+def test_a_record_that_moves_out_of_the_filter_or_by_a_repost_leaves_no_row(live, store, how):
+    load = {"filter": {"region": [{"low": "EU", "high": "US", "option": "BT"}]}, "on_error": "continue"}
+    from_table(live, store, how=how, load=load)
+    request = changed(live, "UPDATE t SET region = 'ZA' WHERE id = 1")
+    assert [hold[:2] for hold in holds(request)] == [("WATCH", 13)]
+    assert (remedied(live, request), totals(live)) == ("published", {"US": "20"})
+    changed(live, "UPDATE t SET region = 'UK', amount = 'x' WHERE id = 2")
+    assert totals(live) == {"US": "20"}
+    live.ok("errors", "outbound", "--where", "id=2", "--set", "amount=21")
+    assert (live.result("repost", "outbound")["state"], totals(live)) == ("published", {"UK": "21"})
+
+
+@pytest.mark.parametrize("source", ["sales", "log"])
+def test_a_computed_key_is_followed_behind_a_store(live, source):
+    content = layers.flow(second=BY_MADE_KEY)
+    content["stores"]["log"] = {"type": "append", "fields": FIELDS}
+    content["transformations"]["to_log"] = {"source": "sales", "target": "log", "rules": RULES}
+    content["transformations"]["to_summary"] |= {"source": source} | BY_ROUTINE
+    content["loads"]["between"] = {"transformation": "to_log", "mode": "delta"}
+    live.apply(content)
+    for rows in ([(1, "EU", 10), (2, "US", 20)], [(1, "US", 10), (2, "US", 21)]):
+        live.run("inbound", csv(*rows))
+        live.run("between")
+        request = live.run("outbound")
+    assert holds(request) == [("WATCH", 13, 'k "1EU"')]
+    assert (remedied(live, request), totals(live)) == ("published", {"US": "31"})
+
+
+SPREAD = """
+def expert_routine(source_package, ctx):
+    from datetime import date
+    months = [{"EU": 1, "US": 4, "UK": 7}[region] for region in source_package.region]
+    rows = source_package.assign(
+        first=[date(2026, month, 1) for month in months], last=[date(2026, month + 2, 28) for month in months]
+    )
+    rows = spread_over_months(rows, "first", "last", "amount")
+    return rows.assign(k=%s)[["RECORD", "RECORDMODE", "id", "k", "region", "amount"]]
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "made"), [(["id", "k"], "rows.month"), (["k"], "rows.id.astype(str) + rows.month")]
+)
+def test_a_contract_that_moves_to_other_months_leaves_none_behind(live, key, made):
+    store = {"type": "standard", "key": key, "fields": FIELDS | {"k": "char(9)"}}
+    from_table(live, store, how={"expert_routine": SPREAD % made})
+    assert changed(live, "INSERT INTO t VALUES (3, 'UK', '3')")["state"] == "published"
+    request = changed(live, "UPDATE t SET region = 'UK' WHERE id = 1")
+    assert [(hold["number"], hold["count"]) for hold in request["holds"]] == [(13, 3)]
+    assert (remedied(live, request), totals(live)) == ("published", {"UK": "13", "US": "20"})

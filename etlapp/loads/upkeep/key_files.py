@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
@@ -12,6 +13,8 @@ from etlapp.loads.models import Job, LoadRequest, StoreVersion
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.appended_states import table_by_row
 from etlapp.loads.work.key_history import HAS_ARRIVED, written_by
+from etlapp.loads.work.made_rows import keep_makers
+from etlcore.errors import LoadlightError
 from etlcore.fields import Structure
 from etlcore.settlement.keys import write_key_files
 
@@ -66,4 +69,8 @@ def _key_files(requests: Sequence[LoadRequest], target: Structure) -> list[dict[
     paths = (file.path for each in history for file in (*each.rows, *each.deletions, *each.key_files))
     if not all((files.root / path).exists() for path in paths):
         return None
-    return write_key_files(files, f"requests/{requests[-1].pk}/keys-{uuid4().hex[:8]}", target, history)
+    stem = f"requests/{requests[-1].pk}/keys-{uuid4().hex[:8]}"
+    keys = write_key_files(files, stem, target, history)
+    with suppress(FileNotFoundError, LoadlightError):  # Nor must a lost package or a faulty plan.
+        keys += keep_makers(requests, f"{stem}-makers")
+    return keys

@@ -1,0 +1,179 @@
+"""The rows that a delta's records have made before, and that neither they nor other records make now."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.routes import Route
+from etlapp.loads.warehouse import storage
+from etlapp.loads.work.earlier_records import EarlierRecords
+from etlapp.loads.work.key_history import written_by
+from etlapp.loads.work.moving_keys import moving_key
+from etlapp.loads.work.trials import Trials
+from etlcore.columns import arrow_schema, contiguous, counting
+from etlcore.extraction.cutting import cut_packages, numbered
+from etlcore.extraction.keys import columns_behind, key_texts
+from etlcore.fields import POSITION, RECORD, RECORDMODE, Field, Structure
+from etlcore.settlement import tracing
+from etlcore.settlement.keys import IS_THERE
+from etlcore.settlement.row_makers import MAKER, RowMakers, read_makers
+from etlcore.settlement.stack_fields import field_map
+from etlcore.stores.database import connect
+from etlcore.stores.layout import REQUEST
+from etlcore.stores.parts import scan_file
+from etlcore.stores.state import ResultFile, TableFile
+
+_REPOSTED = 2**61  # A reposted record counts behind all that its request has read.
+
+
+def left_rows(lease: Lease, record: Sequence[str]) -> pa.Table:
+    """Their keys. `record` has the source's fields that name a record."""
+    request = lease.job.request
+    made = _MadeRows(request, record)
+    own = list(made.of(request))
+    if any(rows[MAKER].null_count for rows in own):
+        return _left_in_trial(lease, record, made.target)
+    own += (made.marked(request, *each) for each in dropped_states(lease))
+    touched = pa.chunked_array([chunk for rows in own for chunk in rows[MAKER].chunks], pa.string()).unique()
+    earlier = Route.of(request).requests().filter(state__in=Light.GREEN.states)
+    with connect(storage()) as database:
+        makers = RowMakers(database, made.target)
+        makers.add(own)
+        makers.add(rows for other in earlier for rows in made.of(other, touched))
+        if makers.left(touched):  # Only then do the other records matter.
+            makers.add(rows for other in earlier for rows in made.of(other))
+        return makers.left(touched)
+
+
+def dropped_states(lease: Lease) -> Iterator[tuple[pa.Table, pa.Table]]:
+    """Staged records that were dropped, and the rows of their keys. Those rows are left to the watch."""
+    request, flow, load = lease.job.request, lease.job.request.plan.flow, lease.job.request.load_name
+    has_images = getattr(flow.stores.get(request.source_name), "type", "") == "standard"
+    if not request.filtered or has_images or request.settings.dropped_keys == "keep":
+        return
+    plan, mode = tracing.key_plan(flow, load), tracing.mode_column(flow, load)
+    with Trials.of(lease) as trials:
+        for package in request.packages.filter(filtered__gt=0).defer("steps", "printed"):
+            staged = storage().read_arrow(package.staged["path"])
+            passed = storage().read_parquet(package.result["path"], [RECORD]) if package.result else None
+            if passed and passed[RECORD].null_count:
+                continue
+            rejected = storage().read_arrow(package.rejects["path"], [RECORD]) if package.rejects else None
+            known = [chunk for each in (passed, rejected) if each for chunk in each[RECORD].chunks]
+            staged = staged.filter(
+                pc.invert(pc.is_in(counting(len(staged), 1), contiguous(pa.chunked_array(known, pa.int64()))))
+            )
+            if mode in staged.column_names:
+                staged = staged.filter(pc.invert(pc.is_in(staged[mode], pa.array(["X"]))))
+            deletions = tracing.as_deletions(plan, load, staged) if staged else None
+            if deletions and (rows := trials.rows(plan, deletions)):
+                yield deletions, tracing.with_mode(rows, RECORDMODE, "")
+
+
+def keep_makers(requests: Sequence[LoadRequest], stem: str) -> list[dict[str, Any]]:
+    """More key files for requests of one plan, as a record may move long after their packages are gone."""
+    moving = moving_key(requests[-1])
+    if not moving or moving.identity:
+        return []
+    made = _MadeRows(requests[-1], moving.record)
+    with connect(storage()) as database:
+        makers = RowMakers(database, made.target)
+        makers.add(rows.filter(pc.is_valid(rows[MAKER])) for each in requests for rows in made.of(each))
+        return list(makers.write(storage(), stem))
+
+
+class _MadeRows:
+    def __init__(self, request: LoadRequest, record: Sequence[str]) -> None:
+        self._request, self._flow = request, request.plan.flow
+        self._record = [self._flow.structure(request.source_name)[name] for name in record]
+        self.target = self._flow.structure(request.target.name)
+        self._key = [self.target[name] for name in self.target.key]
+
+    def of(self, request: LoadRequest, among: pa.Array | None = None) -> Iterator[pa.Table]:
+        """What RowMakers takes, for all its records or some. A row without RECORD has no MAKER."""
+        if not self._fits(request):
+            return
+        if request.key_files is not None:
+            for rows in read_makers(storage(), self.target, map(TableFile.model_validate, request.key_files)):
+                yield rows if among is None else rows.filter(pc.is_in(rows[MAKER], among))
+        elif request.has_files and (fields := self._record_in(request)):
+            for path, result in request.packages.filter(written__gt=0).values_list("staged__path", "result"):
+                staged = storage().read_arrow(path, [*columns_behind(fields), POSITION])
+                if not result or not {field.name for field in fields} <= set(staged.column_names):
+                    continue
+                states = self._states(request, staged, fields)
+                if among is None or pc.any(pc.is_in(states[MAKER], among)).as_py():
+                    for rows in scan_file(storage(), ResultFile(**result), self._key, [RECORDMODE, RECORD]):
+                        rows = self._joined(states, rows)
+                        yield rows if among is None else rows.filter(pc.is_in(rows[MAKER], among))
+
+    def marked(self, request: LoadRequest, staged: pa.Table, rows: pa.Table) -> pa.Table:
+        return self._joined(self._states(request, staged, self._record), rows)
+
+    def _joined(self, states: pa.Table, rows: pa.Table) -> pa.Table:
+        rows = rows.filter(pc.not_equal(rows[RECORDMODE], "X"))
+        own = states.take(pc.subtract(rows[RECORD], 1))
+        is_there = pc.invert(pc.is_in(rows[RECORDMODE], pa.array(["D", "R"])))
+        keys = {name: rows[name] for name in self.target.key}
+        return pa.table(keys | {name: own[name] for name in own.column_names} | {IS_THERE: is_there})
+
+    def _states(self, request: LoadRequest, staged: pa.Table, fields: Sequence[Field]) -> pa.Table:
+        positions, numbers = staged[POSITION].to_numpy(), np.full(len(staged), request.pk)
+        written = written_by(request, {}) if request.mode == REPOST else None
+        if runs := sorted(written.origins.items() if written else ()):
+            firsts, origins = np.array(runs).T
+            numbers = origins[np.searchsorted(firsts, positions, "right") - 1]
+            positions = positions + _REPOSTED
+        makers = contiguous(key_texts(staged, fields)).fill_null("")
+        return pa.table({MAKER: makers, REQUEST: numbers, POSITION: positions})
+
+    def _record_in(self, request: LoadRequest) -> list[Field]:
+        """The fields that name a record, as they were called then. None if one was missing."""
+        then = request.plan.flow
+        stored = field_map(then, request.load_name, self._flow, self._request.load_name).stored
+        found = [then.structure(request.source_name).find(stored[field.name]) for field in self._record]
+        return list(filter(None, found)) if all(found) else []
+
+    def _fits(self, request: LoadRequest) -> bool:
+        """A store's fields can only grow, but a table's can change in any way."""
+        then = request.plan.flow.structure(request.target.name)
+        kinds = (getattr(then.find(field.name), "type", None) == field.type for field in self._key)
+        return request.target.kind == "stores" or all(kinds)
+
+
+def _left_in_trial(lease: Lease, record: Sequence[str], target: Structure) -> pa.Table:
+    """Where a routine returns no RECORD, only running the records again tells which rows are theirs."""
+    request, nothing = lease.job.request, arrow_schema(target).empty_table().select(target.key)
+    earlier = EarlierRecords(request, record)
+    changes = pa.concat_tables(earlier.changes())
+    if not (before := list(filter(len, earlier.sharing(record, changes)))):
+        return nothing
+    with Trials.of(lease) as trials, connect(storage()) as database:
+        makers = RowMakers(database, target)
+
+        def add(maker: str, state: int, records: Iterable[pa.Table]) -> bool:
+            for staged in cut_packages(numbered(records), request.settings.package_size):
+                if (rows := trials.rows(request.plan.flow, staged)) is None:
+                    return False  # A routine may refuse the trial, which proves nothing.
+                rows = rows.filter(pc.is_in(rows[RECORDMODE], pa.array(["", "N"]))).select(target.key)
+                for name, value in ((MAKER, maker), (REQUEST, state), (POSITION, 0), (IS_THERE, True)):
+                    rows = rows.append_column(name, pa.repeat(value, len(rows)))
+                makers.add([rows])
+            return True
+
+        touched = pa.array(["touched"])
+        is_run = add("touched", 0, before) and add("touched", 1, [earlier.after(changes[:0], changes)])
+        makers.end("touched", 1)
+        if is_run and makers.left(touched):
+            others = (
+                rows.filter(pc.invert(earlier.is_among(rows, record, changes)))
+                for rows in earlier.sharing((), changes)
+            )
+            is_run = add("others", 0, others)
+        return makers.left(touched) if is_run else nothing
