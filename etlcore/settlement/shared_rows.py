@@ -57,6 +57,12 @@ class SharedRows:
         )
         self._database.execute(f"CREATE TEMP TABLE final AS {self._final()}")
 
+    def remove(self, keys: pa.Table) -> None:
+        """For the rows that the request deletes after its own records."""
+        self._database.register("removed", keys)
+        same_key = self._same("final", "removed")
+        self._database.execute(f"UPDATE final SET __is_there = false FROM removed WHERE {same_key}")
+
     def add_present(self, tables: Iterable[pa.Table]) -> None:
         self._insert("present", tables, f"SEMI JOIN suspects ON {self._same('new', 'suspects')}")
 

@@ -11,7 +11,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import LINE, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.fitting import as_text
 from etlcore.messages import Message, MessageKind
-from etlcore.remedies import START_ANEW
+from etlcore.remedies import Remedy
 from etlcore.settlement import tracing
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, connect, quote_all, stream
@@ -23,6 +23,7 @@ from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Delivery
 from etlcore.transform.keys import key_source_fields
 from etlcore.transform.writes import written_fields
+from etlcore.verification.cuts import routines_of
 
 LOST_AFTER_IMAGE = MessageKind("W", "WATCH", 1)
 LOST_DELETION = MessageKind("W", "WATCH", 2)
@@ -34,6 +35,10 @@ Trial = Callable[[Flow, pa.Table], pa.Table | None]
 Finding = tuple[int, Message]  # With its package's number.
 
 _PACKAGE, _IS_DELETION = "__package", "__is_deletion"
+_ROUTINE_ADVICE = (
+    " A routine should pass deletions, and give an unwanted after image the RECORDMODE D "
+    "instead of dropping it."
+)
 _REMEDY = "Let the filter or routine treat an image and its reversal alike, whatever their sign and mode."
 
 
@@ -78,6 +83,7 @@ class Watch:
         """`is_shared` says that other loads have written the target too. New states need a `past`."""
         source, target = plan.ends_of(load)
         self._plan, self._key_plan, self._trial = plan, tracing.key_plan(plan, load), trial
+        self._load = load
         self._source, self._target = plan.structure(source), plan.structure(target)
         self._mode, self._reversed = tracing.mode_column(plan, load), tracing.reversed_fields(plan, load)
         kind = plan.target(target).type
@@ -85,6 +91,7 @@ class Watch:
             name for writes in written_fields(plan, load) for name, how in writes.items() if how == "sum"
         }
         self._summed = [name for name in self._target.key_figures if name in summed or kind == "append"]
+        self._advice = _ROUTINE_ADVICE if routines_of(plan, load) else ""
         self._is_keyed = kind in ("standard", "sql")
         behind_key = key_source_fields(plan, load)
         self._source_key = self._source.key or behind_key
@@ -95,6 +102,7 @@ class Watch:
         self._new_states: list[pa.Table] = []
         self._before_lost: list[pa.Array] = []  # The positions just before dropped after images.
         self._suspects: list[pa.Table] = []
+        self._rejected: list[pa.Table] = []  # The keys and positions of rejected after images.
         self._findings: list[Finding] = []
 
     def note_dropped(self, package: Watched) -> None:
@@ -118,6 +126,7 @@ class Watch:
             self._suspect(
                 package, self._tried(self._key_plan, package, pc.and_(is_orphan, is_rejected), "D"), False
             )
+            self._note_rejected(package.staged.filter(pc.and_(is_rejected, self._has_mode(package, "", "N"))))
             if self._owns_rows:
                 is_deletion = pc.or_(is_deletion, pc.and_(is_reverse, is_dropped))
             # Where the row may be another's, only a record that this load had written is missed.
@@ -132,16 +141,30 @@ class Watch:
             )
 
     def excuse(self, keys: pa.Table, storage: Storage) -> None:
-        """Call it once all packages are examined, for the rows that another load has taken over."""
+        """Call it once all packages are examined, for rows that go or that another load has taken over."""
         same_key = same_values([self._target[name] for name in self._target.key], "suspect", "excused")
-        if self._suspects:
+        for suspects in filter(None, (self._suspects, self._new_states)):
             with connect(storage) as database:
-                database.register("suspect", pa.concat_tables(self._suspects, promote_options="permissive"))
+                database.register("suspect", pa.concat_tables(suspects, promote_options="permissive"))
                 database.register("excused", keys)
-                self._suspects = list(stream(database, f"FROM suspect ANTI JOIN excused ON {same_key}"))
+                suspects[:] = list(stream(database, f"FROM suspect ANTI JOIN excused ON {same_key}"))
+
+    def stale_keys(
+        self, target: StoreSnapshot | WatchedTable, deliveries: Sequence[Delivery]
+    ) -> pa.Table | None:
+        """Those of the rows that stay although their record is dropped. Some may be other loads'."""
+        stale = [
+            *self._left_behind(target, deliveries, self._suspects, is_in_order=True),
+            *self._left_behind(target, deliveries, self._new_states, is_in_order=False),
+        ]
+        keys = [rows.select(self._target.key) for rows in stale]
+        return pa.concat_tables(keys, promote_options="permissive") if keys else None
 
     def findings(
-        self, target: StoreSnapshot | WatchedTable, deliveries: Sequence[Delivery]
+        self,
+        target: StoreSnapshot | WatchedTable,
+        deliveries: Sequence[Delivery],
+        remedies: tuple[Remedy, ...],
     ) -> Iterator[Finding]:
         """`deliveries` are all that the target has yet to activate, and end with the watched request."""
         yield from self._findings
@@ -155,15 +178,12 @@ class Watch:
                 kind, cause = (
                     (LOST_DELETION, "A deletion was dropped")
                     if is_deletion
-                    else (LOST_AFTER_IMAGE, "This before image lost its after image")
+                    else (LOST_AFTER_IMAGE, "A row's after image was dropped by the filter or a routine")
                 )
-                text = (
-                    f"{cause}, so {kept}, which a full load would not write. Let the routine pass deletions, "
-                    "and give an unwanted after image the RECORDMODE D instead of dropping it."
-                )
-                yield number, Message(kind, text, record=record, line=line)
+                text = f"{cause}, so {kept}, which a full load would not write.{self._advice}"
+                yield number, Message(kind, text, record=record, line=line, remedies=remedies)
         if self._past:
-            yield from self._lost_states(target, deliveries, self._past, named)
+            yield from self._lost_states(target, deliveries, self._past, named, remedies)
 
     def _lost_states(
         self,
@@ -171,6 +191,7 @@ class Watch:
         deliveries: Sequence[Delivery],
         past: Past,
         named: set[str],
+        remedies: tuple[Remedy, ...],
     ) -> Iterator[Finding]:
         # A source that sends one key twice in a request keeps its history, and a full load reads both too.
         if not (stored := list(self._left_behind(target, deliveries, self._new_states, is_in_order=False))):
@@ -191,7 +212,12 @@ class Watch:
                     )
                     # A safety interval reads the same row again and again.
                     if kept not in named and accepted.get(text, 0) <= written_by:
-                        yield number, Message(LOST_AFTER_IMAGE, text, record=record, remedies=(START_ANEW,))
+                        yield number, Message(LOST_AFTER_IMAGE, text, record=record, remedies=remedies)
+
+    def _note_rejected(self, staged: pa.Table) -> None:
+        plan = self._key_plan
+        if staged and (rows := self._trial(plan, tracing.as_deletions(plan, self._load, staged))):
+            self._rejected.append(rows.select([*self._target.key, POSITION]))
 
     def _kept(self, rows: pa.Table, row: int) -> str:
         return f"{self._target.name} keeps the row {key_text(rows.slice(row, 1), self._target.key)}"
@@ -271,6 +297,11 @@ class Watch:
                 ) AS latest ON {same_values(fields, "suspect", "latest")}
                 WHERE latest.{RECORDMODE} NOT IN {"('D')" if self._summed else "('D', 'R')"}
                     AND (latest.{DELIVERY} < {len(deliveries)} OR {is_earlier})"""
+            if self._rejected:  # A repost will write the row again.
+                database.register("rejected", pa.concat_tables(self._rejected, promote_options="permissive"))
+                same_key = same_values(fields, "suspect", "rejected")
+                sql = f"""FROM ({sql}) AS suspect
+                    ANTI JOIN rejected ON {same_key} AND rejected.{POSITION} > suspect.{POSITION}"""
             last = f"row_number() OVER (PARTITION BY {key} ORDER BY {POSITION} DESC) = 1"
             yield from stream(database, f"SELECT * FROM ({sql}) QUALIFY {last} ORDER BY {POSITION}")
 

@@ -43,6 +43,50 @@ def test_a_before_image_that_lost_its_after_image_is_named_whatever_the_cut(live
     assert sales(live, "summary") == {"1": "10", "2": "20", "3": "31"}
 
 
+ALWAYS = ["Always remove such rows", "Always keep such rows"]
+
+
+@pytest.mark.parametrize(
+    "dropping", [{"outbound": ONLY_EU}, {"onward": keeping('source_package.region == "EU"')}]
+)
+def test_rows_that_leave_the_filter_are_removed_for_good_once_that_is_chosen(live, dropping):
+    started(live, second=STANDARD, **dropping)
+    held = delta(live, (1, "US", 10), (2, "US", 21), (4, "EU", 40))
+    assert held["remedies"][:2] == ALWAYS
+    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert sales(live, "summary") == {"3": "30", "4": "40"}
+    live.run("inbound", csv((5, "EU", 50), (3, "US", 30)))
+    request = delta(live, (5, "US", 50), (3, "EU", 31), (4, "US", 40), (1, "EU", 11))
+    assert (request["light"], sales(live, "summary")) == ("green", {"1": "11", "3": "31"})
+    live.ok("verify", "outbound")
+    live.ok("delete", request["request"], "--yes")
+    assert sales(live, "summary") == {"3": "30", "4": "40"}
+
+
+def test_rows_that_leave_the_filter_are_kept_for_good_once_that_is_chosen(live):
+    started(live, second=STANDARD, outbound=ONLY_EU)
+    assert live.result("remedy", delta(live, (1, "US", 11))["request"], 2)["light"] == "green"
+    assert (delta(live, (3, "US", 31))["light"], sales(live, "summary")) == ("green", {"1": "10", "3": "30"})
+
+
+def test_a_row_that_other_records_may_fill_is_not_removed(live):
+    by_amount = {"type": "standard", "key": ["amount"], "fields": {"amount": "int", "region": "char(2)"}}
+    live.apply(layers.flow(second=by_amount, outbound=ONLY_EU | {"dropped_keys": "remove"}))
+    delta(live, (1, "EU", 10), (2, "EU", 20))
+    held = delta(live, (1, "US", 10))
+    assert (held["light"], ALWAYS[0] in held["remedies"]) == ("yellow", False)
+
+
+def test_a_removed_row_returns_with_the_repost_of_its_later_record(live):
+    narrow = STANDARD | {"fields": layers.FIELDS | {"amount": "dec(4,2)"}}
+    started(live, second=narrow, outbound=ONLY_EU | {"dropped_keys": "remove", "on_error": "continue"})
+    live.run("inbound", csv((1, "US", 10), (3, "EU", 3000)))
+    assert delta(live, (1, "EU", 1200), (3, "US", 30))["light"] == "green"
+    live.ok("errors", "outbound", "--where", "amount=1200.00", "--set", "amount=12")
+    live.ok("repost", "outbound")
+    assert sales(live, "summary") == {"1": "12"}
+
+
 def test_a_lost_after_image_is_no_drift_where_a_later_record_mends_it_or_nothing_was_written(live):
     started(live, second=STANDARD, outbound=ONLY_EU)
     live.run("inbound", csv((1, "US", 10), (2, "US", 21), (3, "US", 30)))

@@ -1,6 +1,7 @@
 """A request's result files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 
 import pyarrow as pa
 from django.db.models import Q, QuerySet
@@ -8,10 +9,10 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, Restatement, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import storage
+from etlapp.loads.warehouse import Snapshots, storage
 from etlcore.stores.results import write_result
 from etlcore.stores.state import Delivery, ResultFile
-from etlcore.transform.flags import deletion_writes
+from etlcore.transform.flags import as_flagged, deletion_flags, deletion_writes
 from etlcore.transform.writes import written_fields
 
 
@@ -19,6 +20,18 @@ def write_rows(lease: Lease, name: str, rows: pa.Table) -> ResultFile:
     flow, target = lease.job.request.plan.flow, lease.job.request.target.name
     path = lease.path(name, ".parquet")
     return write_result(storage(), path, flow.target(target), flow.structure(target), rows)
+
+
+def deletion_writer(lease: Lease, name: str) -> Callable[[pa.Table], ResultFile]:
+    """Writes a file of deletions at each call. Where the load has `DELETE_FLAG()`, they only flag."""
+    request, flow, numbers = lease.job.request, lease.job.request.plan.flow, count(1)
+
+    def write(rows: pa.Table) -> ResultFile:
+        stores = Snapshots(flow, request.stores_as_of)
+        flags = deletion_flags(flow, request.load_name, stores, request.started_at.date())
+        return write_rows(lease, f"{name}-{next(numbers)}", as_flagged(rows, flags))
+
+    return write
 
 
 def delivery_of(request: LoadRequest, is_alone: bool = False) -> Delivery:

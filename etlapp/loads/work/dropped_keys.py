@@ -17,13 +17,14 @@ from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.staged import first_positions, staged_rows
+from etlapp.loads.work.stale_rows import CAUSE, lasting_choices, rows_removed
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.fitting import as_text
-from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.remedies import Action, Setting
+from etlcore.messages import Finding, MessageLog
+from etlcore.remedies import Action
 from etlcore.settlement import tracing
 from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED, find_dropped
 from etlcore.settlement.effect import Effect, effect_of
@@ -34,8 +35,6 @@ from etlcore.settlement.watch import LOST_AFTER_IMAGE
 from etlcore.stores.database import connect, quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Delivery, ResultFile
-
-ROWS_REMOVED = MessageKind("I", "WATCH", 20)
 
 _REMOVING = Action("Remove these rows from the target", "choose_vanished_keys", {"choice": "remove"})
 
@@ -86,10 +85,7 @@ def _select_appended(request: LoadRequest, target: Structure, now: Sequence[Resu
 
 def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table | None:
     """Those that are gone after these requests of one load, if any of them has removed such rows."""
-    if not any(
-        each.replaced_rows or (each.snapshot_deletions and (each.mode == REPOST or _reads_versions(each)))
-        for each in requests
-    ):
+    if not any(map(_has_removed, requests)):
         return None
     history = filter(None, (written_by(request, {name: name for name in target.key}) for request in requests))
     keys = select_keys(storage(), target, history)
@@ -97,6 +93,12 @@ def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table
         return database.sql(
             f"SELECT {quote_all(target.key)} FROM ({keys}) WHERE NOT {IS_THERE}"
         ).to_arrow_table()
+
+
+def _has_removed(request: LoadRequest) -> bool:
+    """A standard store is recomputed from its rows, so no key needs an excuse."""
+    is_replayed = _reads_versions(request) or (request.mode == "delta" and not request.source_store_id)
+    return bool(request.replaced_rows or (request.snapshot_deletions and is_replayed))
 
 
 def _reads_versions(request: LoadRequest) -> bool:
@@ -199,20 +201,13 @@ def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa
 
 
 def dropped_finding(request: LoadRequest, found: Vanished) -> Finding:
-    cause = "The filter or a routine drops the latest records of rows that this load wrote"
     if found.deletions:
-        return Finding(ROWS_REMOVED, cause, found.count, "key", found.examples, advice="They are removed.")
+        return rows_removed(found.count, found.examples)
     advice = (
         f"If those records are newer versions, the rows no longer belong in {request.target.name}. If they "
         "are lines of another kind with the same key, set the request green, which keeps the rows."
     )
     if is_append_store(request.plan.flow, request.target.name):
         advice += " To remove a row, a deletion is appended, which the loads from there pass on."
-    path = ("loads", request.load_name, "dropped_keys")
-    always = {"remove": "Always remove such rows", "keep": "Always keep such rows"}
-    settings = (
-        Setting(label, path, how) for how, label in always.items() if how != request.settings.dropped_keys
-    )
-    return Finding(
-        LOST_AFTER_IMAGE, cause, found.count, "key", found.examples, None, advice, (_REMOVING, *settings)
-    )
+    remedies = (_REMOVING, *lasting_choices(request))
+    return Finding(LOST_AFTER_IMAGE, CAUSE, found.count, "key", found.examples, None, advice, remedies)

@@ -62,8 +62,9 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_takeovers(pinned, effect, [delivery, *as_deletions(pinned, deletions, replaced)], log)
     contents = look_for_repeats(lease, effect, delivery, log)
     whole = _delivery_without(pinned, HeldBack())
-    drift = watch_for_drift(lease, whole, moved)
-    check_store_delta(lease, effect, whole, log)
+    drift = watch_for_drift(lease, whole, moved, log)
+    deletions = _with(deletions, drift.deletions)
+    check_store_delta(lease, effect, whole, drift.removed, log)
     warn_of_rows_left_out(pinned, effect, log)
     check_corrected_images(pinned, effect, log)
     check_own_images(lease, log)
@@ -71,13 +72,13 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_appended_states(pinned, delivery, log)
     check_package_cuts(lease, log)
     check_table_delta(lease, effect, whole, log)
-    if not drift and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
+    if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
         check_delta_groups(lease, effect, whole, log)
     bounds = with_first_places(pinned, delivery)
     with lease.committing(ends_job=False) as request:
         request.bounds = bounds
         seen = _warnings(request)
-        _record(request, held, drift, log)
+        _record(request, held, drift.logs, log)
         request.contents.all().delete()
         ReadContent.objects.bulk_create(contents)
         request.snapshot_deletions, request.replaced_rows = deletions, replaced
@@ -95,10 +96,14 @@ def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
     request = lease.job.request
     effect = effect_of(request.plan.flow, request.load_name)
     held = hold_back(lease, effect)
-    spare_moved_rows(lease, effect, held, MessageLog(), after)
+    moved = spare_moved_rows(lease, effect, held, MessageLog(), after)
     delivery = _delivery_without(request, held)
     files = snapshot_deletions(lease, MessageLog(), after, check_padded_keys(request, delivery, MessageLog()))
-    deletions = as_deletions(request, files, _replaced(lease, delivery, files, MessageLog()))
+    replaced = _replaced(lease, delivery, files, MessageLog())
+    if request.settings.dropped_keys == "remove":
+        whole = _delivery_without(request, HeldBack())
+        files = _with(files, watch_for_drift(lease, whole, moved, MessageLog(), after).deletions)
+    deletions = as_deletions(request, files, replaced)
     later = later_writes(lease, delivery, after) if request.mode == REPOST else []
     return [delivery, *deletions, *later]
 
@@ -110,6 +115,10 @@ def _replaced(
     rows = undone_rows(lease, delivery, log) or replaced_rows(lease, delivery, deletions, log)
     moved = [*moved_rows(lease, delivery, log), *rows_of_corrected_files(lease, delivery, log)]
     return [*(rows or ()), *moved] if moved else rows
+
+
+def _with(files: list[object] | None, more: list[object]) -> list[object] | None:
+    return [*(files or ()), *more] if more else files
 
 
 def _record(

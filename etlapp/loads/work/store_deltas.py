@@ -37,8 +37,10 @@ VALUE_GONE = MessageKind("W", "WATCH", 7)
 ROW_LOST = MessageKind("W", "WATCH", 8)
 
 
-def check_store_delta(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> None:
-    """`delivery` has the held-back records too, as a repost will bring them."""
+def check_store_delta(
+    lease: Lease, effect: Effect, delivery: Delivery, removed: pa.Table | None, log: MessageLog
+) -> None:
+    """`delivery` has the held-back records too, as a repost will bring them. The keys `removed` go."""
     request, flow = lease.job.request, lease.job.request.plan.flow
     if not (request.source_store_id and request.mode == "delta" and request.pointer_before):
         return
@@ -50,7 +52,7 @@ def check_store_delta(lease: Lease, effect: Effect, delivery: Delivery, log: Mes
             delta.check_totals(log)
         else:
             delta.check_sums(log)
-            delta.check_rows(log)
+            delta.check_rows(log, removed)
 
 
 class StoreDelta:
@@ -106,7 +108,7 @@ class StoreDelta:
                     for finding in uncancelled(database, self._target, self._summed, images, reversals):
                         log.report(finding)
 
-    def check_rows(self, log: MessageLog) -> None:
+    def check_rows(self, log: MessageLog, removed: pa.Table | None = None) -> None:
         request, has_extremes = self._request, any(how in ("min", "max") for _, how in self._ways)
         may_share = self._effect.overwrites and not is_row_for_row(self._chain)
         if not (may_share or has_extremes) or self._flow.target(self._target.name).type == "append":
@@ -116,6 +118,8 @@ class StoreDelta:
         with connect(storage()) as database:
             rows = SharedRows(database, watched_target(request), deliveries)
             rows.add_withdrawn(self._transformed(map(self._as_first_read, self._withdrawals())))
+            if removed:
+                rows.remove(removed)
             if may_share or rows.has_doubts():
                 rows.add_present(self._transformed(self._present()))
                 for finding in self._findings(rows, log):

@@ -1,6 +1,8 @@
 """Shows a request's packages to the watch. Done over the whole request, so the cut does not matter."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 from django.db.models import Max
@@ -11,32 +13,44 @@ from etlapp.loads.warehouse import present, storage
 from etlapp.loads.work import shipping
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.key_history import KeyHistory
+from etlapp.loads.work.stale_rows import lasting_choices, remove_own
 from etlapp.loads.work.trials import Trials
+from etlcore.checks.review.drift import whole_in_key
 from etlcore.columns import contiguous
 from etlcore.fields import RECORD
 from etlcore.messages import MessageLog
+from etlcore.remedies import START_ANEW, Remedy
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.ownership import select_owned
+from etlcore.settlement.record_keys import replacing_key
 from etlcore.settlement.tracing import mode_column
-from etlcore.settlement.watch import LOST_AFTER_IMAGE, Past, Watch, Watched, WatchedTable
+from etlcore.settlement.watch import LOST_AFTER_IMAGE, Past, Watch, Watched, WatchedTable, fixed_by_filter
 from etlcore.stores.results import read_result
 from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Delivery, ResultFile
+from etlcore.transform.compiled import compile_load
+
+
+@dataclass
+class Drift:
+    logs: dict[DataPackage, MessageLog] = field(default_factory=lambda: defaultdict(MessageLog))
+    removed: pa.Table | None = None  # The keys that go under `dropped_keys: remove`.
+    deletions: list[object] = field(default_factory=list)
 
 
 def watch_for_drift(
-    lease: Lease, delivery: Delivery, moved: pa.Table | None
-) -> dict[DataPackage, MessageLog]:
+    lease: Lease, delivery: Delivery, moved: pa.Table | None, log: MessageLog, after: Sequence[Delivery] = ()
+) -> Drift:
     """`delivery` has the held-back records too, as a repost will bring them. `moved` are others' keys."""
-    request, logs = lease.job.request, defaultdict[DataPackage, MessageLog](MessageLog)
+    request, drift = lease.job.request, Drift()
     if not _may_drift(request):
-        return logs
+        return drift
     flow, load = request.plan.flow, request.load_name
     packages = {package.number: package for package in request.packages.defer("steps", "printed")}
     filtering = [package for package in packages.values() if package.filtered]
     has_modes = mode_column(flow, load) in storage().read_arrow(filtering[0].staged["path"]).column_names
     if not ((past := _past(request)) or has_modes):
-        return logs
+        return drift
     green = request.target.received_requests.filter(state__in=Light.GREEN.states).order_by("pk")
     with Trials.of(lease) as trials:
         watch = Watch(flow, load, trials.rows, green.exclude(load=request.load).exists(), past)
@@ -47,9 +61,33 @@ def watch_for_drift(
     if moved:
         watch.excuse(moved, storage())
     loaded = [each for other in green.filter(state=State.LOADED) for each in deliveries_of(other)]
-    for number, message in watch.findings(watched_target(request), [*loaded, delivery]):
-        logs[packages[number]].add(message)
-    return logs
+    target, deliveries = watched_target(request), [*loaded, *after, delivery]
+    removes = request.settings.dropped_keys == "remove" and _may_remove(request)
+    if removes and (stale := watch.stale_keys(target, deliveries)):
+        drift.removed, drift.deletions = remove_own(lease, stale, delivery, after, log)
+        watch.excuse(drift.removed, storage())
+    for number, message in watch.findings(target, deliveries, _remedies(request)):
+        drift.logs[packages[number]].add(message)
+    return drift
+
+
+def _only_overwrites(request: LoadRequest) -> bool:
+    effect = effect_of(request.plan.flow, request.load_name)
+    return effect.overwrites and not effect.accumulates
+
+
+def _may_remove(request: LoadRequest) -> bool:
+    """Only a row whose key is certain, and that no other record of the source can fill."""
+    flow, load = request.plan.flow, request.load_name
+    chain = compile_load(flow, load)
+    told = {*whole_in_key(chain), *fixed_by_filter(flow, load, chain[0].source)}
+    return set(chain[0].source.key) <= told and bool(replacing_key(flow, load, effect_of(flow, load)))
+
+
+def _remedies(request: LoadRequest) -> tuple[Remedy, ...]:
+    if not _only_overwrites(request):
+        return ()
+    return (*lasting_choices(request, _may_remove(request)), START_ANEW)
 
 
 def _past(request: LoadRequest) -> Past | None:
@@ -86,6 +124,8 @@ def _may_drift(request: LoadRequest) -> bool:
     # A file or a table without a key only passes records on, and its reader decides what they mean.
     is_passing_on = target in flow.destinations and not flow.structure(target).key
     if not request.filtered or request.settings.mode != "delta" or is_passing_on:
+        return False
+    if request.settings.dropped_keys == "keep" and _only_overwrites(request):
         return False
     # The first delta from a store reads its active table, and so is a full load.
     is_init = bool(request.source_store_id) and not request.pointer_before

@@ -118,7 +118,7 @@ class LoadForm(ObjectForm):
         choices={"name": "The last by name wins", "arrival": "The last to arrive wins"},
     )
     dropped_keys = forms.ChoiceField(
-        label="A row whose record in a later file is filtered out",
+        label="A row whose latest record is filtered out",
         required=False,
         choices={"hold": "Hold the request for a decision", "remove": "Is removed", "keep": "Stays"},
     )

@@ -43,12 +43,13 @@ def drift_in_overwriting(flow: Flow, load: str, chain: Sequence[CompiledRules]) 
     if is_never_changed or not is_keyed or not overwrites:
         return
     key = filtered_on_deletion(chain)
+    is_settled = flow.loads[load].dropped_keys != "hold"
     for name, lines in flow.loads[load].filter.items():
-        if lines and source[name].name not in key.names:
+        if lines and source[name].name not in key.names and not is_settled:
             yield (
                 ("loads", load, "filter", name),
                 f"{source[name].name} is outside the key. When a record changes so that it no longer passes, "
-                "the target keeps its old values. Filter on key fields only.",
+                "the target keeps its old values. Filter on key fields only, or set the load's dropped_keys.",
             )
     if source.key:
         yield from _drift_in_key(chain)
@@ -93,13 +94,18 @@ def is_row_for_row(chain: Sequence[CompiledRules]) -> bool:
     return not any(_drift_in_key(chain))
 
 
-def _drift_in_key(chain: Sequence[CompiledRules]) -> Iterator[Drift]:
-    source, last = chain[0].source, chain[-1]
-    behind = fields_behind_key(chain)
-    whole = set(last.target.key)
+def whole_in_key(chain: Sequence[CompiledRules]) -> set[str]:
+    """The source's fields of which no part is lost on their way into the target's key."""
+    whole = set(chain[-1].target.key)
     for rules in reversed(chain):
         keeping = (rule for rule in rules if rule.target.name in whole and not _calls(rule, _COARSENING))
         whole = {name for rule in keeping for name in rule.reads or ()}
+    return whole
+
+
+def _drift_in_key(chain: Sequence[CompiledRules]) -> Iterator[Drift]:
+    source, last = chain[0].source, chain[-1]
+    behind, whole = fields_behind_key(chain), whole_in_key(chain)
     path = ("transformations", last.name, "target")
     if behind.is_complete and (missing := [name for name in source.key if name not in whole]):
         yield (
