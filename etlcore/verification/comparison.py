@@ -1,6 +1,6 @@
 """Comparing two versions of a load's target, in the fields that the load writes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from typing import Any
@@ -33,12 +33,15 @@ class Differences:
 class Comparison:
     """A standard store is compared row by row, a cube or an append store by its totals."""
 
-    def __init__(self, plan: Flow, load: str, allows_surplus: bool = False) -> None:
+    def __init__(
+        self, plan: Flow, load: str, allows_surplus: bool = False, ignored: Collection[str] = ()
+    ) -> None:
         self._join = "LEFT" if allows_surplus else "FULL"
         name = plan.ends_of(load)[1]
         target, self._kind = plan.structure(name), plan.stores[name].type
         every = written_fields(plan, load)
         written = [f for f in target if f.name not in target.key and any(f.name in each for each in every)]
+        written = [field for field in written if field.name not in ignored]
         self._summed = [f for f in written if any(each.get(f.name) == "sum" for each in every)]
         self._key, self._values = [target[name] for name in target.key], written
         self._flags = flag_tests(plan, load)

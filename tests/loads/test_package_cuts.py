@@ -2,9 +2,13 @@
 
 import pytest
 
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import Job, LoadRequest
+from etlapp.loads.work import package_cuts
 from etlapp.modeling.catalog import active_flow
 from etlcore.checks.review.relating import related_by
 from etlcore.definitions.flow import Flow
+from etlcore.messages import MessageLog
 from tests.support import ledger, orders
 
 FIELDS = {"doc": "char(4)", "centre": "char(4)", "amount": "dec(15,2)"}
@@ -97,3 +101,76 @@ def test_the_fields_that_relate_records_are_read_from_the_routine(routine, keys)
 def test_the_ledger_job_needs_no_trial(live):
     live.apply(ledger.FLOW)
     assert related_by(active_flow(), "load_ledger") == []
+
+
+SEEN = """
+def start_routine(source_package, ctx):
+    seen, is_kept = {}, []
+    for doc in source_package.doc:
+        is_kept.append(doc not in seen)
+        seen[doc] = True
+    return source_package[is_kept].dropna(subset="amount")
+"""
+FIRST_IN_A_CENTRE = python(
+    "return source_package[source_package.groupby('centre').doc.transform(lambda d: d != d.shift()) == True]"
+)
+
+
+def postings(docs):
+    return "doc,centre,amount\n" + "".join(f"{doc},A,{n}\n" for n, doc in enumerate(docs, 1))
+
+
+def sized(routine, size, mode="full"):
+    content = flow(routine)
+    content["loads"]["l"] |= {"package_size": size, "mode": mode}
+    content["sources"]["file"]["fields"] = FIELDS | {"doc": "char(5)"}
+    return content
+
+
+def numbers(request):
+    assert request["light"] != "red"
+    return [hold["number"] for hold in request["holds"]]
+
+
+@pytest.mark.parametrize("routine", [SEEN, FIRST_IN_A_CENTRE], ids=["by hand", "in a large group"])
+def test_one_duplicate_outside_the_sample_is_found(live, routine):
+    live.apply(sized(routine, 600))
+    request = live.run("l", postings([*range(600), *range(599, 1100)]))
+    assert numbers(request) == [10]
+    assert (live.result("remedy", request["request"], 1)["state"], total(live)) == (
+        "published",
+        str(sum(range(1102)) - 601),
+    )
+
+
+@pytest.mark.parametrize(("last", "is_found"), [(43, True), (99, False)])
+def test_a_large_request_is_tried_group_by_group_in_all_its_packages(live, monkeypatch, last, is_found):
+    live.apply(sized(SEEN, 10))
+    request = LoadRequest.objects.get(pk=live.run("l", postings([*range(50), last]))["request"])
+    for name, value in {"MOST_PACKAGES": 2, "MOST_RECORDS": 4, "MOST_TOGETHER": 5}.items():
+        monkeypatch.setattr(package_cuts, name, value)
+    package_cuts.check_package_cuts(Lease(Job(request=request)), log := MessageLog())
+    assert log.has("W") == is_found
+
+
+def test_a_field_of_chance_does_not_hide_a_duplicate(live):
+    fields = FIELDS | {"luck": "int"}
+    lucky = {"routine": "import random\ndef rule(source_fields, ctx):\n    return random.randrange(10**9)"}
+    content = sized(SEEN, 600)
+    content["stores"]["totals"] = {"type": "standard", "key": ["doc"], "fields": fields}
+    content["transformations"]["t"]["rules"] = {name: name for name in FIELDS} | {"luck": lucky}
+    content["loads"]["l"]["duplicates"] = "last"
+    live.apply(content)
+    assert numbers(live.run("l", postings([999, *range(1000, 2100), 999]))) == [10]
+
+
+@pytest.mark.parametrize(
+    ("routine", "earlier"), [(SEEN, 3), (FIRST_IN_A_CENTRE, 20_001)], ids=["by hand", "in a large group"]
+)
+def test_so_is_one_duplicate_of_an_earlier_delta(live, routine, earlier):
+    live.apply(sized(routine, 50_000, "delta"))
+    live.run("l", postings(range(earlier)))
+    request = live.run("l", postings([earlier - 1, 70_000]))
+    assert numbers(request) == [12]
+    live.decide(request["request"], "red")
+    assert live.run("l", postings([70_001]))["state"] == "published"

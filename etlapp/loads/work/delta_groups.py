@@ -1,33 +1,36 @@
 """Holds a delta whose routines would have given another result with the earlier records of its groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.work.earlier_records import EarlierRecords
-from etlapp.loads.work.package_cuts import MOST_RECORDS
-from etlapp.loads.work.scratch_target import ScratchTarget, changed_fields, described
+from etlapp.loads.work.scratch_target import MOST_RECORDS, MOST_TOGETHER, ScratchTarget, described
 from etlcore.batches import BATCH_BYTES
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.checks.review.load import condenses_packages
-from etlcore.checks.review.relating import related_by
+from etlcore.checks.review.relating import rarely_related_by, related_by
 from etlcore.errors import LoadlightError
 from etlcore.extraction.cutting import numbered
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import RELOAD, Action, Remedy, Setting
 from etlcore.settlement.effect import Effect
 from etlcore.settlement.shared_rows import Rows
-from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import Writes
 
 GROUP_PARTED = MessageKind("W", "WATCH", 12)
+
+_FEWEST_OF_A_GROUP = 50
 
 
 def check_delta_groups(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> None:
@@ -83,6 +86,10 @@ class _Groups:
                 is_tried = True
                 if finding := self._compared(*sample):
                     return finding
+        for key in rarely_related_by(self._flow, self._request.load_name) if changes else ():
+            for part in self._every_group(key):
+                if finding := self._compared(*part):
+                    return finding
         if self._condenses and self._figures and (rows := self._earlier.forgotten_rows(self._delivery)):
             return self._finding("A routine's totals of this delta alone overwrite earlier totals", rows, [])
         return None
@@ -106,18 +113,53 @@ class _Groups:
         before = _first(earlier.sharing(identity, chosen), 2 * MOST_RECORDS, is_bounded=False) or before
         return before, changes.filter(earlier.is_among(changes, identity, chosen))
 
+    def _every_group(self, key: Sequence[str]) -> Iterator[tuple[pa.Table, pa.Table]]:
+        """As `_sample`, but in parts that leave out no group. A history is not run again as a whole."""
+        earlier, identity = self._earlier, self._earlier.identity
+        changes = pa.concat_tables(earlier.changes())
+        states = earlier.sharing(identity, changes) if identity and not self._store else ()
+        touching = pa.concat_tables([changes, *states])
+        groups = earlier.texts(touching, key).unique()
+
+        def numbers(rows: pa.Table) -> np.ndarray:
+            return pc.index_in(earlier.texts(rows, key), groups).fill_null(0).to_numpy()
+
+        most = max(_FEWEST_OF_A_GROUP, MOST_TOGETHER // len(groups))
+        counts, found = np.zeros(len(groups), np.int64), [changes[:0]]
+        for rows in earlier.sharing(key, touching):
+            own = numbers(rows)
+            found.append(rows.filter(counts[own] + _ranks(own) < most))
+            counts += np.bincount(own, minlength=len(groups))
+            if counts.min() >= most:
+                break
+        before, related = pa.concat_tables(found), changes.filter(counts[numbers(changes)] > 0)
+        size = len(before) + len(related)
+        if size <= MOST_RECORDS and len(touching) <= MOST_RECORDS and counts.sum() == len(before):
+            return  # The sample had them all.
+        parts, numbered_both = (
+            ceil(size / MOST_TOGETHER),
+            [(each, numbers(each)) for each in (before, related)],
+        )
+        for part in range(parts):
+            old, new = (rows.filter(own % parts == part) for rows, own in numbered_both)
+            if identity:
+                chosen = pa.concat_tables([new, old])
+                old = pa.concat_tables([old[:0], *earlier.sharing(identity, chosen)]) or old
+                new = changes.filter(earlier.is_among(changes, identity, chosen))
+            if old and new:
+                yield old, new
+
     def _compared(self, before: pa.Table, changes: pa.Table) -> Finding | None:
         after, built = self._earlier.after(before, changes), self._scratch.built
         with suppress(LoadlightError):  # A routine may refuse the sample, which proves nothing.
             parts, whole = [self._made(before), self._made(changes)], built([self._made(after)])
-            if not (found := self._differences(whole, built(parts))):
+            if not self._scratch.differences(whole, apart := built(parts)):
                 return None
-            noise = self._differences(whole, built([self._made(after)]))
-            unsteady = {name for each in noise for name in changed_fields(each)}
-            if found := [each for each in found if changed_fields(each) - unsteady]:
+            again = built([self._made(after)])
+            if found := self._own(self._scratch.steady_differences(whole, again, apart)):
                 sums: Writes = dict.fromkeys(self._figures, "sum")
                 summed = [replace(part, writes=[{**each, **sums} for each in part.writes]) for part in parts]
-                adds_up = self._may_sum() and not self._differences(whole, built(summed))
+                adds_up = self._may_sum() and not self._own(self._scratch.differences(whole, built(summed)))
                 cause = "A routine relates records to others that earlier requests have read. In a sample, "
                 rows = Rows(len(found), tuple(map(described, found[:EXAMPLES])))
                 return self._finding(
@@ -128,9 +170,8 @@ class _Groups:
     def _made(self, rows: pa.Table) -> Delivery:
         return self._scratch.made(numbered(filter(len, [rows])))
 
-    def _differences(self, whole: StoreSnapshot, parts: StoreSnapshot) -> list[dict[str, Any]]:
+    def _own(self, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The watch has its own messages for a single record's row that stays behind."""
-        found = self._scratch.differences(whole, parts)
         return [
             each for each in found if self._condenses or each["kind"] != "surplus" or not self._has_states
         ]
@@ -175,3 +216,11 @@ def _first(tables: Iterable[pa.Table], most: int = MOST_RECORDS, is_bounded: boo
         if is_bounded and (sum(map(len, found)) >= most or sum(each.nbytes for each in found) > BATCH_BYTES):
             break
     return pa.concat_tables(found)[:most] if found else None
+
+
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    """For each, how many equal ones stand before it."""
+    order = np.argsort(numbers, kind="stable")
+    ranks = np.empty(len(numbers), np.int64)
+    ranks[order] = np.arange(len(numbers)) - np.searchsorted(numbers[order], numbers[order])
+    return ranks

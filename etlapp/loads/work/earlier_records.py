@@ -72,7 +72,7 @@ class EarlierRecords:
         return pa.concat_tables([kept, self._standing(changes)])
 
     def is_among(self, rows: pa.Table, names: Sequence[str], others: pa.Table) -> pa.Array:
-        return pc.is_in(self._texts(rows, names), self._texts(others, names))
+        return pc.is_in(self.texts(rows, names), self.texts(others, names))
 
     def forgotten_rows(self, delivery: Delivery) -> Rows | None:
         """The rows that it writes again, and whose earlier records housekeeping has removed."""
@@ -102,32 +102,32 @@ class EarlierRecords:
 
     def _staged(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
         """The latest package first."""
-        wanted = self._texts(others, names).unique()
+        wanted = self.texts(others, names).unique()
         columns = [*columns_behind([self._source[name] for name in names]), POSITION]
         for request in self._requests.filter(has_files=True).reverse():
             for path in reversed(staged_paths(request)):
                 keys = storage().read_arrow(path, columns)
                 if not set(names) <= set(keys.column_names):
                     continue
-                if (is_wanted := pc.is_in(self._texts(keys, names), wanted)).true_count:
+                if (is_wanted := pc.is_in(self.texts(keys, names), wanted)).true_count:
                     yield self._plain(storage().read_arrow(path).filter(is_wanted))
 
     def _latest(self, packages: Iterable[pa.Table]) -> Iterator[pa.Table]:
         seen = pa.array([], pa.string())
         for rows in packages:
             if self.identity:
-                keys = self._texts(rows, self.identity)
+                keys = self.texts(rows, self.identity)
                 rows = self._standing(rows.filter(pc.invert(pc.is_in(keys, seen))))
                 seen = pa.concat_arrays([seen, keys]).unique()
             yield rows
 
     def _standing(self, rows: pa.Table) -> pa.Table:
         if self._source.key:
-            keys = self._texts(rows, self.identity).dictionary_encode().indices.to_numpy()
+            keys = self.texts(rows, self.identity).dictionary_encode().indices.to_numpy()
             rows = rows.take(np.sort(rows.num_rows - 1 - np.unique(keys[::-1], return_index=True)[1]))
         return rows.filter(pc.invert(pc.is_in(rows[self._mode], pa.array(["X", "R", "D"]))))
 
-    def _texts(self, rows: pa.Table, names: Sequence[str]) -> pa.Array:
+    def texts(self, rows: pa.Table, names: Sequence[str]) -> pa.Array:
         if not (names and rows.num_rows):
             return pa.repeat("", rows.num_rows)
         return contiguous(key_texts(rows, [self._source[name] for name in names])).fill_null("")

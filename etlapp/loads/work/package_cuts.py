@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from math import ceil
 from typing import Any
 
@@ -14,9 +15,9 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN
-from etlapp.loads.work.scratch_target import ScratchTarget, changed_fields, described
+from etlapp.loads.work.scratch_target import MOST_RECORDS, MOST_TOGETHER, ScratchTarget, described
 from etlcore.batches import BATCH_BYTES
-from etlcore.checks.review.relating import related_by
+from etlcore.checks.review.relating import rarely_related_by, related_by
 from etlcore.columns import contiguous
 from etlcore.errors import LoadlightError
 from etlcore.extraction.grouping import cut_by_key
@@ -31,7 +32,6 @@ from etlcore.verification.cuts import MOST_PACKAGES
 
 CUT_MATTERS = MessageKind("W", "WATCH", 10)
 
-MOST_RECORDS = 20_000
 ONE_PACKAGE = 1_000_000
 _PLACES = pa.schema({"key": pa.string(), "package": pa.int64(), "position": pa.int64()}.items())
 
@@ -44,8 +44,8 @@ def check_package_cuts(lease: Lease, log: MessageLog) -> None:
         return
     with ScratchTarget.of(lease) as scratch:
         cuts = _Cuts(request, scratch)
-        for key in keys:
-            if (packages := cuts.parted(key))[1:] and (differences := cuts.differences(packages)):
+        for packages in chain(map(cuts.parted, keys), cuts.beyond_samples()):
+            if packages[1:] and (differences := cuts.differences(packages)):
                 sample = cuts.joined([*packages, *cuts.parted(())])
                 settling = next((each for each in keys if each and cuts.is_settled_by(each, sample)), ())
                 log.report(_finding(request, differences, settling))
@@ -57,11 +57,11 @@ class _Cuts:
         self._source = request.plan.flow.structure(request.source_name)
         self._kept_together = {self._source[name].name for name in request.settings.semantic_key}
         self._paths = [file["path"] for file in request.packages.values_list("staged", flat=True)]
-        self._scratch = scratch
+        self._request, self._scratch = request, scratch
 
     def parted(self, key: Sequence[str]) -> list[pa.Table]:
         """A sample of the records whose key stands in several packages, cut as they were."""
-        if self._kept_together and self._kept_together <= set(key):
+        if self._is_whole(key):
             return []
         sql = f"""
             SELECT package, position FROM (SELECT * REPLACE (hash(key) AS key) FROM places)
@@ -69,30 +69,53 @@ class _Cuts:
             QUALIFY min(package) OVER same < max(package) OVER same AND {MOST_RECORDS // MOST_PACKAGES}
                 >= row_number() OVER (PARTITION BY key, package ORDER BY position)
             ORDER BY key, position LIMIT {MOST_RECORDS}"""
-        with connect(storage()) as database:
-            places = self._places([self._source[name] for name in key])
-            database.register("places", pa.RecordBatchReader.from_batches(_PLACES, places))
-            found = database.sql(sql).fetchall()
+        found = self._found(sql, key)
         chosen: dict[int, list[int]] = {}
-        for package, position in found:
+        for package, position in zip(*found.to_pydict().values(), strict=True):
             if package in chosen or len(chosen) < MOST_PACKAGES:
                 chosen.setdefault(package, []).append(position)
         parts: dict[int, pa.Table] = {}
         for package, positions in chosen.items():
             if sum(rows.nbytes for rows in parts.values()) < 2 * BATCH_BYTES:
-                parts[package] = self._records(package, positions)
+                parts[package] = self._records(package, pa.array(positions))
         return [parts[package] for package in sorted(parts) if parts[package].num_rows]
+
+    def beyond_samples(self) -> Iterator[list[pa.Table]]:
+        """All records if they fit into one package, or else all groups where a single one may differ."""
+        request, first = self._request, storage().read_arrow(self._paths[0])
+        keys = rarely_related_by(request.plan.flow, request.load_name)
+        is_sampled = len(self._paths) <= MOST_PACKAGES and request.read <= MOST_RECORDS // MOST_PACKAGES
+        if is_sampled or (keys and all(map(self._is_whole, keys))):
+            return
+        most = max(1, min(MOST_TOGETHER, 4 * BATCH_BYTES * len(first) // (first.nbytes + 1)))
+        if request.read <= most:
+            yield list(filter(len, (typed(storage().read_arrow(path), self._source) for path in self._paths)))
+            return
+        for key in keys:
+            yield from () if self._is_whole(key) else self._whole_groups(key, most)
+
+    def _whole_groups(self, key: Sequence[str], most: int) -> Iterator[list[pa.Table]]:
+        """The records whose key stands in several packages, about `most` at a time."""
+        sql = f"""
+            SELECT (rank() OVER (ORDER BY first, key) - 1) // {most} AS turn, package, position FROM (
+                SELECT *, min(package) OVER same AS first
+                FROM (SELECT * REPLACE (hash(key) AS key) FROM places) WINDOW same AS (PARTITION BY key)
+                QUALIFY first < max(package) OVER same AND count(*) OVER same <= {most}
+            )"""
+        lists = f"SELECT turn, package, list(position) AS positions FROM ({sql}) GROUP BY ALL"
+        found = self._found(f"{lists} ORDER BY turn, package", key)
+        for turn in found["turn"].unique():
+            own = found.filter(pc.equal(found["turn"], turn))
+            parts = zip(own["package"].to_pylist(), own["positions"], strict=True)
+            yield list(filter(len, (self._records(package, at.values) for package, at in parts)))
 
     def differences(self, packages: list[pa.Table]) -> list[dict[str, Any]]:
         """Between these packages and one of them all, but for what chance or the clock changes anyway."""
         together = [self.joined(packages)]
         with suppress(LoadlightError):  # A routine may refuse the sample, which proves nothing.
             whole = self._built(together)
-            if not (found := self._scratch.differences(whole, self._built(packages))):
-                return []
-            noise = self._scratch.differences(whole, self._built(together))
-            unsteady = {name for each in noise for name in changed_fields(each)}
-            return [each for each in found if changed_fields(each) - unsteady]
+            if self._scratch.differences(whole, apart := self._built(packages)):
+                return self._scratch.steady_differences(whole, self._built(together), apart)
         return []
 
     def joined(self, packages: list[pa.Table]) -> pa.Table:
@@ -105,6 +128,15 @@ class _Cuts:
         is_new = set(key) != self._kept_together
         return is_new and not self.differences(list(cut_by_key(iter([rows]), fields, size, storage())))
 
+    def _is_whole(self, key: Sequence[str]) -> bool:
+        return bool(self._kept_together) and self._kept_together <= set(key)
+
+    def _found(self, sql: str, key: Sequence[str]) -> pa.Table:
+        with connect(storage()) as database:
+            places = self._places([self._source[name] for name in key])
+            database.register("places", pa.RecordBatchReader.from_batches(_PLACES, places))
+            return database.sql(sql).to_arrow_table()
+
     def _places(self, fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
         for number, path in enumerate(self._paths if fields else self._paths[:MOST_PACKAGES]):
             staged = storage().read_arrow(path, [*columns_behind(fields), POSITION])
@@ -113,9 +145,9 @@ class _Cuts:
             columns = [keys, pa.repeat(number, staged.num_rows), contiguous(staged[POSITION])]
             yield pa.RecordBatch.from_arrays(columns, schema=_PLACES)
 
-    def _records(self, package: int, positions: list[int]) -> pa.Table:
+    def _records(self, package: int, positions: pa.Array) -> pa.Table:
         staged = storage().read_arrow(self._paths[package])
-        return typed(staged.filter(pc.is_in(staged[POSITION], pa.array(positions))), self._source)
+        return typed(staged.filter(pc.is_in(staged[POSITION], positions)), self._source)
 
     def _built(self, packages: list[pa.Table]) -> StoreSnapshot:
         return self._scratch.built([self._scratch.made(packages)])

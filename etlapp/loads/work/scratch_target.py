@@ -1,6 +1,6 @@
 """An empty copy of a request's target, to compare what two ways of running some records make of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -17,6 +17,9 @@ from etlcore.stores.state import Delivery, StoreState
 from etlcore.verification.comparison import Comparison
 from etlcore.verification.rebuilding import Rebuilder
 
+MOST_RECORDS = 20_000  # In a sample.
+MOST_TOGETHER = 250_000  # In one package, where whole groups are run.
+
 
 class ScratchTarget:
     def __init__(self, request: LoadRequest, trials: Trials, folder: str) -> None:
@@ -25,7 +28,7 @@ class ScratchTarget:
         empty = StoreSnapshot(storage(), stored.stores[target], stored.structure(target), StoreState())
         # Every package has one number, so that a routine which notes it gives the same rows.
         self._rebuilder = Rebuilder(load, empty, folder, lambda plan, staged, _: trials.run(plan, staged))
-        self._comparison = Comparison(stored, load)
+        self._stored, self._load = stored, load
 
     @classmethod
     @contextmanager
@@ -39,8 +42,17 @@ class ScratchTarget:
     def built(self, deliveries: Sequence[Delivery]) -> StoreSnapshot:
         return self._rebuilder.built(deliveries)
 
-    def differences(self, right: StoreSnapshot, other: StoreSnapshot) -> list[dict[str, Any]]:
-        return self._comparison.differences(right, other).listed
+    def differences(
+        self, right: StoreSnapshot, other: StoreSnapshot, ignored: Collection[str] = ()
+    ) -> list[dict[str, Any]]:
+        return Comparison(self._stored, self._load, ignored=ignored).differences(right, other).listed
+
+    def steady_differences(
+        self, right: StoreSnapshot, again: StoreSnapshot, other: StoreSnapshot
+    ) -> list[dict[str, Any]]:
+        """Without what chance or the clock changes anyway, as it does between `right` and `again`."""
+        unsteady = {name for each in self.differences(right, again) for name in _changed_fields(each)}
+        return [each for each in self.differences(right, other, unsteady) if _changed_fields(each) - unsteady]
 
 
 def _with_store(flow: Flow, target: str) -> Flow:
@@ -53,7 +65,7 @@ def _with_store(flow: Flow, target: str) -> Flow:
     return Flow.model_validate(content | {"stores": content.get("stores", {}) | {target: store}})
 
 
-def changed_fields(difference: dict[str, Any]) -> set[str]:
+def _changed_fields(difference: dict[str, Any]) -> set[str]:
     return set(difference["fields"]) if difference["kind"] == "changed" else {""}
 
 

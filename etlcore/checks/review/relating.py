@@ -6,9 +6,11 @@ A guess from their words, and a generous one: it only says where a trial is wort
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import PACKAGE_ROUTINES, every_code
+from etlcore.fields import Structure
 from etlcore.routines.reading_code import parse_or_empty
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
@@ -27,36 +29,74 @@ _SQL = re.compile(
 _SQL_GROUPS = re.compile(
     r"(?:(?:partition|group)\s+by|distinct\s+on\s*\()(.*?)(?=\)|\b(?:order|having)\b|\Z)", re.I | re.S
 )
+_SQL_CHOOSING = re.compile(r"\b(over|qualify|distinct|having|min|max|first|last|any_value|arg_\w+)\b", re.I)
+_SUMMING = {"", "groupby", "sum", "reset_index", "rename", "assign", "merge"}
+_MEMORY = re.compile(r"\{\}|(set|dict)\(\)|(collections\.)?(defaultdict|Counter)\(")
 _WORD = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|(\w+)""")
+
+
+class _Relation(NamedTuple):
+    fields: tuple[str, ...]
+    may_be_rare: bool  # It may change just one of many groups, as dropping duplicates does.
 
 
 def related_by(flow: Flow, load: str) -> list[tuple[str, ...]]:
     """Sets of source fields, the likeliest first. The last is empty, and stands for all records."""
-    chain, keys = compile_load(flow, load), list[tuple[str, ...]]()
+    keys = [each.fields for each in _relations(flow, load)]
+    return list(dict.fromkeys([*filter(None, keys), ()])) if keys else []
+
+
+def rarely_related_by(flow: Flow, load: str) -> list[tuple[str, ...]]:
+    """Those of them where a sample of the groups proves nothing."""
+    return list(dict.fromkeys(each.fields for each in _relations(flow, load) if all(each)))
+
+
+def _relations(flow: Flow, load: str) -> Iterator[_Relation]:
+    chain = compile_load(flow, load)
     for index, rules in enumerate(chain):
         shared = [rules.spec.global_part, *(library.code for library in flow.libraries.values())]
         for code in every_code(rules.name, rules.spec):
             if code.function not in PACKAGE_ROUTINES:
                 continue
-            is_end = code.function == "end_routine"
+            is_end, whole = code.function == "end_routine", "\n".join([code.text, *shared])
             fields = rules.target if is_end else rules.source
-            groups = _in_sql(code.text) if code.is_sql else _in_python("\n".join([code.text, *shared]))
-            for text in groups:
-                named = {field.name for word in _WORD.findall(text) if (field := fields.find("".join(word)))}
-                behind = fields_behind(chain[: index + is_end], named or fields.names).names
-                keys.append(tuple(name for name in chain[0].source.names if name in behind))
-    return list(dict.fromkeys([*filter(None, keys), ()])) if keys else []
+            groups = _in_sql(code.text) if code.is_sql else _in_python(whole)
+            # A set of the values seen so far may hold any field that the code names.
+            if not code.is_sql and _remembers(parse_or_empty(whole)):
+                named = _named(whole, fields)
+                groups = [*((f'"{name}"', True) for name in fields.names if name in named), *groups]
+            for text, may_be_rare in groups:
+                behind = fields_behind(chain[: index + is_end], _named(text, fields) or fields.names).names
+                yield _Relation(tuple(name for name in chain[0].source.names if name in behind), may_be_rare)
 
 
-def _in_sql(sql: str) -> list[str]:
-    return (_SQL_GROUPS.findall(sql) or [sql]) if _SQL.search(sql) else []
+def _named(text: str, fields: Structure) -> set[str]:
+    return {field.name for word in _WORD.findall(text) if (field := fields.find("".join(word)))}
 
 
-def _in_python(code: str) -> list[str]:
-    calls = list(_relating_calls(parse_or_empty(code)))
-    grouping = [call for name, call in calls if name in _GROUPING]
-    texts = [" ".join(map(ast.unparse, _grouped_by(call))) for call in grouping]
-    return texts or ([code] if calls else [])
+def _in_sql(sql: str) -> list[tuple[str, bool]]:
+    texts = (_SQL_GROUPS.findall(sql) or [sql]) if _SQL.search(sql) else []
+    return [(text, bool(_SQL_CHOOSING.search(sql))) for text in texts]
+
+
+def _in_python(code: str) -> list[tuple[str, bool]]:
+    tree = parse_or_empty(code)
+    calls = list(_relating_calls(tree))
+    called = {getattr(node.func, "attr", "") for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    only_sums = "sum" in called and called <= _SUMMING
+    groups = [
+        (" ".join(map(ast.unparse, _grouped_by(call))), name != "merge" and not only_sums)
+        for name, call in calls
+        if name in _GROUPING
+    ]
+    return groups or ([(code, False)] if calls or _remembers(tree) else [])
+
+
+def _remembers(tree: ast.Module) -> bool:
+    """Whether it begins an empty collection in which values can be looked up."""
+    texts = {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Call | ast.Dict | ast.List)}
+    has_test = any(isinstance(node, ast.In | ast.NotIn) for node in ast.walk(tree))
+    return any(map(_MEMORY.match, texts)) or (has_test and "[]" in texts)
 
 
 def _grouped_by(call: ast.Call) -> list[ast.expr]:
