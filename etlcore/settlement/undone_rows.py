@@ -32,14 +32,20 @@ def find_undone(
     deleted: Collection[int],
     now: Delivery,
     write: Callable[[pa.Table], ResultFile] | None,
+    replaced: Collection[int] = (),
 ) -> Undone:
-    """`history` includes the `deleted` requests. Without `write` it only counts."""
+    """`history` includes the `deleted` requests. Without `write` it only counts.
+
+    What the `replaced` requests wrote is no row to go back to.
+    """
     same_key = same_values((target[name] for name in target.key), "written", "other")
     delivered = (
         f"ANTI JOIN ({select_incoming(storage, target, [now])}) AS other ON {same_key}" if now.files else ""
     )
     kept = select_keys(storage, target, (each for each in history if each.request not in deleted))
-    in_kept = f"JOIN (FROM ({kept}) WHERE {IS_THERE}) AS other ON {same_key}"
+    # Requests may share a file of keys.
+    is_kept = f"{IS_THERE} AND {REQUEST} NOT IN {[*deleted, *replaced]}"
+    in_kept = f"JOIN (FROM ({kept}) WHERE {is_kept}) AS other ON {same_key}"
     with connect(storage) as database:
         last = f"FROM ({select_keys(storage, target, history)}) WHERE {REQUEST} IN {list(deleted)}"
         make_table(database, "written", f"FROM ({last}) AS written {delivered}")

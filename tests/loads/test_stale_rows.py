@@ -1,5 +1,6 @@
 """Rows that would stay behind in a target that is overwritten, or vanish from it."""
 
+from etlapp.loads.models import LoadMessage
 from tests.loads.test_housekeeping import clean_up_after
 from tests.loads.test_snapshot_keys import sql
 from tests.support import layers
@@ -72,6 +73,48 @@ def test_a_name_without_a_date_is_a_correction_only_where_names_do_not_come_agai
     request = deliver(live, c={5: 1})
     assert holds(request) == [("DELTA", 16, 'id "4"')]
     assert (remedied(live, request, 2), len(sales(live))) == ("published", 5)
+
+
+def notes(request):
+    return list(LoadMessage.objects.filter(request=request["request"], message_id="DELTA", number=17))
+
+
+def test_a_file_under_one_name_is_a_correction_if_it_repeats_half_of_its_records(live):
+    live.apply(layers.flow(inbound={"on_error": "continue"}))
+    deliver(live, stock={8: 1, 9: 1})
+    daily = deliver(live, stock={1: 10, 2: 20, 9: 2})
+    assert (daily["state"], len(notes(daily)), "1 key" in notes(daily)[0].text) == ("published", 1, True)
+    assert deliver(live, stock={1: 10, 2: 21, 9: 2})["state"] == "published"
+    request = deliver(live, stock={1: 10, 2: 21})
+    assert holds(request) == [("DELTA", 16, 'id "9"')]
+    assert (remedied(live, request, 1), sales(live)) == ("published", {"1": "10", "2": "21", "8": "1"})
+    assert deliver(live, stock={1: 10, 2: "bad"})["state"] == "published"
+    assert deliver(live, stock={1: 10, 3: 30})["state"] == "published"
+    window = deliver(live, stock={3: 30, 4: 40})
+    assert (holds(window), remedied(live, window, 2)) == ([("DELTA", 16, 'id "1"')], "published")
+    assert (deliver(live, stock={4: 40, 5: 50})["state"], len(sales(live))) == ("published", 6)
+
+
+def test_a_whole_extract_under_one_name_can_become_a_snapshot_also_after_housekeeping(live):
+    live.apply(layers.flow())
+    deliver(live, stock={1: 1, 2: 2, 3: 3})
+    deliver(live, stock={1: 9, 2: 2, 3: 3})
+    clean_up_after(live, 400)
+    request = deliver(live, stock={1: 9, 2: 2})
+    assert holds(request) == [("DELTA", 16, 'id "3"')]
+    assert (remedied(live, request, 3), sales(live)) == ("published", {"1": "9", "2": "2"})
+
+
+def test_one_of_several_files_is_corrected_after_housekeeping(live):
+    live.apply(layers.flow())
+    deliver(live, **{"20261130": {5: 1, 6: 2}, "20261201": {1: 10, 22: 20, 6: 900}})
+    clean_up_after(live, 400)
+    request = deliver(live, **{"20261201": {1: 10, 2: 20}})
+    assert (request["state"], request["remedies"][0]) == ("held", "Reset the pointer and read everything")
+    request = live.result("remedy", request["request"], 1)
+    assert holds(request) == [("DELTA", 16, 'id "22"')]
+    assert remedied(live, request, 1) == "published"
+    assert sales(live) == {"1": "10", "2": "20", "5": "1", "6": "2"}
 
 
 SPREAD = """

@@ -64,13 +64,18 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     return to_keep, matches or _with_other_values(request, last, to_keep, by_columns[own])
 
 
-def shared_records(request: LoadRequest, other: LoadRequest) -> list[Match]:
-    """For each file of the other request and each of this one, the records that both have."""
-    columns = [column for column in _columns(request) if column in _columns(other)]
-    if not columns:
-        return []
+def repeated_files(request: LoadRequest, other: LoadRequest) -> set[str]:
+    """The files that repeat half of the records of their namesake in the other request, or have no others."""
+    if not (columns := [column for column in _columns(request) if column in _columns(other)]):
+        return set()
     with _hashes(request, columns) as hashes:
-        return [match for _, match in _shared(hashes, columns, [other])]
+        sizes = {content.name: content.records for content in hashes.contents}
+        return {
+            match.name
+            for _, match in _shared(hashes, columns, [other])
+            if match.name == match.earlier.name
+            and match.records >= min(match.earlier.records / 2, sizes[match.name])
+        }
 
 
 def _without_hashes(

@@ -1,32 +1,39 @@
 """A file that is corrected in place may lack keys that it had, and nothing else takes their rows back."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from django.db.models import QuerySet
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.contents import repeated_files
 from etlapp.loads.work.deliveries import write_rows
-from etlapp.loads.work.key_history import KeyHistory
+from etlapp.loads.work.dropped_keys import unwritten_keys
+from etlapp.loads.work.key_history import KeyHistory, KeyReader
 from etlapp.loads.work.late_files import file_deltas, file_starts, files_in
 from etlapp.loads.work.snapshots import KEYS_DELETED, REMOVE
-from etlcore.extraction.file_order import by_arrival
+from etlapp.loads.work.trials import Trials
 from etlcore.fields import POSITION
-from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.remedies import START_ANEW, Action, Remedy
+from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
+from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
+from etlcore.settlement.snapshots import deletion_rows
 from etlcore.settlement.undone_rows import Undone, find_undone
+from etlcore.sources.source_file import printable
 from etlcore.stores.results import read_result
 from etlcore.stores.state import Delivery, ResultFile
 
 KEYS_LEFT = MessageKind("W", "DELTA", 16)
+KEYS_STAY = MessageKind("I", "DELTA", 17)
 
 _REMOVING = Action("The file was corrected: remove these rows", "choose_vanished_keys", {"choice": REMOVE})
 _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
@@ -34,81 +41,197 @@ _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
 
 def rows_of_corrected_files(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
-    request, numbers = lease.job.request, count(1)
-    if not (paths := _corrected(request)):
+    request = lease.job.request
+    if not files_in(request.bounds) or request.file:
         return []
+    effect = effect_of(request.plan.flow, request.load_name)
+    return _Check(lease, delivery, log).run() if effect.overwrites and not effect.accumulates else []
 
-    def write(rows: pa.Table) -> ResultFile:
-        return write_rows(lease, f"corrected-{request.pk}-{next(numbers)}", rows)
 
-    history = KeyHistory(request)
-    if history.earlier_places or not history.own:
-        return []
-    written, undone = {each.request: each for each in history.own[0].requests}, []
-    for earlier in file_deltas(request).filter(pk__in=written):
-        read = {file.path for file in files_in(earlier.bounds)}
-        if read & paths and (read <= paths or written[earlier.pk].rows):
-            undone.append(earlier.pk)
-            if not read <= paths:
+class _Check:
+    def __init__(self, lease: Lease, delivery: Delivery, log: MessageLog) -> None:
+        self._lease, self._request, self._delivery, self._log = lease, lease.job.request, delivery, log
+        self._target, self._numbers = self._request.plan.flow.structure(self._request.target.name), count(1)
+        self._read: dict[int, set[str]] = {}  # The paths of each earlier request.
+        self._last: dict[str, int] = {}  # The request that has read a path last.
+        contents: dict[str, str] = {}
+        with_new_names = with_changes = 0
+        for number, bounds in file_deltas(self._request).values_list("pk", "bounds"):
+            files = files_in(bounds)
+            with_new_names += bool(contents) and any(file.path not in contents for file in files)
+            with_changes += any(contents.get(file.path, file.sha256) != file.sha256 for file in files)
+            contents |= {file.path: file.sha256 for file in files}
+            self._read[number] = {file.path for file in files}
+            self._last |= dict.fromkeys(self._read[number], number)
+        own = files_in(self._request.bounds)
+        self._own, present = {file.path for file in own}, {file.sha256 for file in own}
+        # A file whose content goes on under another name was only rotated.
+        self._changed = {path for path in self._own if path in contents and contents[path] not in present}
+        self._has_new_names = with_new_names > with_changes
+
+    def run(self) -> list[object]:
+        corrected = set[str]()
+        for earlier in LoadRequest.objects.filter(pk__in={self._last[path] for path in self._changed}):
+            paths = {path for path in self._changed if self._last[path] == earlier.pk}
+            corrected |= (its := self._corrected(earlier, paths))
+            if (delivered := paths - its) and (lacking := self._lacking(earlier, delivered)).added:
+                self._log.report(self._staying(earlier, delivered, lacking))
+        if not corrected or self._history.earlier_places:
+            return []
+        is_known = self._is_known(corrected)
+        found = self._undone(corrected, removes=is_known and self._request.vanished_keys == REMOVE)
+        for finding in self._findings(corrected, found) if is_known else self._doubts(corrected, found):
+            self._log.report(finding)
+        return [file.content() for file in found.deletions]
+
+    def _corrected(self, earlier: LoadRequest, paths: set[str]) -> set[str]:
+        """The others are new deliveries, under a name that each delivery gets."""
+        if self._request.settings.file_order == "arrival":
+            return set()
+        by_name = {path for path in paths if self._has_new_names or _DATED.search(Path(path).name)}
+        if not (rest := paths - by_name) or not (lacking := self._lacking(earlier, rest)).added:
+            return by_name
+        shared = earlier.written - lacking.added
+        if len(self._own | self._read[earlier.pk]) == 1 and shared < min(
+            earlier.written / 2, self._request.written
+        ):
+            return by_name  # Too few keys come again, which saves comparing the records.
+        if earlier.has_files:
+            repeated = repeated_files(self._request, earlier)
+            return by_name | {path for path in rest if printable(Path(path).name) in repeated}
+        # Housekeeping has left only its keys, and not which of its files they came from.
+        may_repeat = self._read[earlier.pk] != rest or shared >= min(
+            earlier.written / 2, self._request.written or 1
+        )
+        return paths if may_repeat else by_name
+
+    def _lacking(self, earlier: LoadRequest, paths: set[str]) -> Undone:
+        """Counts as added whatever those files wrote last time, and the request does not bring."""
+        if earlier.has_files:
+            written = KeyReader(self._request).written(earlier)
+            history = [replace(self._part(earlier, written, paths), deletions=())] if written else []
+        else:
+            history = [written for written in self._written.values() if not written.rows]
+        found = find_undone(storage(), self._target, history, [earlier.pk], self._now, None)
+        return replace(found, added=found.added + found.changed)
+
+    def _undone(self, paths: set[str], removes: bool) -> Undone:
+        """What these files wrote last time is taken back. Their still earlier contents do not count."""
+        written, undone, replaced = dict(self._written), {self._last[path] for path in paths}, set[int]()
+        for earlier in self._readers(paths).filter(pk__in=written):
+            whole, read = written[earlier.pk], self._read[earlier.pk]
+            if not whole.rows:
+                replaced.add(earlier.pk)
+            elif earlier.pk in undone:
+                last = {path for path in paths if self._last[path] == earlier.pk}
+                written[earlier.pk] = self._part(earlier, whole, last)
                 # Under a negative number, the rows of its other files count as written before.
-                written[earlier.pk], written[-earlier.pk] = _split(earlier, written[earlier.pk], paths, write)
-    if not undone:
-        return []
-    removing = write if request.vanished_keys == REMOVE else None
-    every = [*written.values(), *history.rivals()]
-    found = find_undone(storage(), history.target, every, undone, delivery, removing)
-    for finding in _findings(request, paths, found):
-        log.report(finding)
-    return [file.content() for file in found.deletions]
+                others = self._part(earlier, whole, read - paths)
+                written[-earlier.pk] = replace(others, request=-earlier.pk, deletions=())
+            else:
+                written[earlier.pk] = self._part(earlier, whole, read - paths)
+        history = [*written.values(), *(self._history.rivals() if self._history.own else ())]
+        write = self._write if removes else None
+        return find_undone(storage(), self._target, history, undone, self._now, write, replaced)
+
+    def _is_known(self, paths: set[str]) -> bool:
+        """Whether it is known which rows only these files have written.
+
+        Housekeeping keeps keys by request and not by file, and later only each key's last request. That does
+        no harm where the other files are read again.
+        """
+        expired = self._readers(paths).filter(has_files=False).values_list("pk", flat=True)
+        mixed = {number for number in expired if not self._read[number] <= self._own}
+        if mixed & {self._last[path] for path in paths}:
+            return False
+        if not expired or not self._request.pointer_before or self._last.keys() <= self._own:
+            return True
+        return not mixed and not file_deltas(self._request).filter(key_files=[]).exists()
+
+    def _readers(self, paths: set[str]) -> QuerySet[LoadRequest]:
+        return LoadRequest.objects.filter(pk__in=[pk for pk, read in self._read.items() if read & paths])
+
+    def _part(self, request: LoadRequest, written: Written, paths: Collection[str]) -> Written:
+        """With the rows that these files have written."""
+        files = {file: int(file.path in paths) for file in files_in(request.bounds)}
+        if all(files.values()) or not any(files.values()):
+            return written if any(files.values()) else replace(written, rows=())
+        starts, sides = np.array(sorted(file_starts(request, files, latest=True).items())).T
+        part = []
+        for file in written.rows:
+            assert isinstance(file, ResultFile)
+            rows = read_result(storage(), file)
+            is_in = sides[np.searchsorted(starts, rows[POSITION].to_numpy(), side="right") - 1] == 1
+            if is_in.any():
+                part.append(file if is_in.all() else self._write(rows.filter(is_in)))
+        return replace(written, rows=part)
+
+    @cached_property
+    def _history(self) -> KeyHistory:
+        return KeyHistory(self._request)
+
+    @cached_property
+    def _written(self) -> dict[int, Written]:
+        return {each.request: each for history in self._history.own[:1] for each in history.requests}
+
+    @cached_property
+    def _now(self) -> Delivery:
+        """A file does not lack a key whose record is rejected, held back or dropped."""
+        request = self._request
+        results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
+        files = list(map(ResultFile.model_validate, results))
+        if request.packages.exclude(filtered=0, rejected=0).exists():
+            with Trials.of(self._lease) as trials:
+                unwritten = unwritten_keys(request, request.plan.flow, trials)
+                files += (self._write(deletion_rows(keys, self._target)) for keys in unwritten)
+        return replace(self._delivery, files=files)
+
+    def _write(self, rows: pa.Table) -> ResultFile:
+        return write_rows(self._lease, f"corrected-{self._request.pk}-{next(self._numbers)}", rows)
+
+    def _staying(self, earlier: LoadRequest, paths: set[str], lacking: Undone) -> Finding:
+        cause = (
+            f"{_names(paths)} counts as a new delivery, and lacks keys that it had in request {earlier.pk}"
+        )
+        return Finding(
+            KEYS_STAY, cause, lacking.added, "key", lacking.added_examples, advice="Their rows stay."
+        )
+
+    def _findings(self, paths: set[str], found: Undone) -> Iterator[Finding]:
+        lacking = f"{_names(paths)} has changed, and now lacks keys"
+        if found.deletions:
+            cause = f"{lacking}, whose rows are removed as chosen"
+            yield Finding(KEYS_DELETED, cause, found.added, "key", found.added_examples)
+        elif found.added:
+            cause = f"{lacking} that only it had written"
+            yield self._hold(cause, found.added, found.added_examples, _REMOVING)
+        if found.changed:
+            cause = f"{lacking} whose earlier rows it had overwritten"
+            advice = "To bring the earlier rows back, read their files too. "
+            yield self._hold(cause, found.changed, found.changed_examples, START_ANEW, advice)
+
+    def _doubts(self, paths: set[str], found: Undone) -> Iterator[Finding]:
+        if keys := found.added + found.changed:
+            cause = f"{_names(paths)} has changed, and may lack keys that it wrote"
+            advice = (
+                "Housekeeping has removed the records that tell which file wrote these keys. To find out, "
+                "see that the load's other files are where the source looks, and read everything. "
+            )
+            examples = (*found.added_examples, *found.changed_examples)[:EXAMPLES]
+            yield self._hold(cause, keys, examples, START_ANEW, advice)
+
+    def _hold(
+        self, cause: str, keys: int, examples: tuple[str, ...], first: Remedy, advice: str = ""
+    ) -> Finding:
+        load = ("loads", self._request.load_name)
+        label = "Each content is a new delivery, such as a rolling window: always keep the earlier rows"
+        remedies = [first, Setting(label, (*load, "file_order"), "arrival")]
+        if self._last.keys() <= self._changed and not any(_DATED.search(Path(p).name) for p in self._own):
+            label = "Each content is the whole extract: always remove every row that it lacks"
+            remedies.append(Setting(label, (*load, "mode"), "snapshot"))
+        advice += "If it is a new delivery, set the request green, which keeps those rows as they are."
+        return Finding(KEYS_LEFT, cause, keys, "key", examples, None, advice, tuple(remedies))
 
 
-def _corrected(request: LoadRequest) -> set[str]:
-    """The changed files, unless their names are of the kind that each new delivery gets again."""
-    own = files_in(request.bounds)
-    if not own or request.file or request.settings.file_order == "arrival":
-        return set()
-    if effect_of(request.plan.flow, request.load_name).accumulates:
-        return set()
-    loaded: dict[str, str] = {}
-    with_new_names = with_changes = 0
-    for files in map(files_in, file_deltas(request).values_list("bounds", flat=True)):
-        with_new_names += bool(loaded) and any(file.path not in loaded for file in files)
-        with_changes += any(loaded.get(file.path, file.sha256) != file.sha256 for file in files)
-        loaded |= {file.path: file.sha256 for file in files}
-    changed = {file.path for file in own if loaded.get(file.path, file.sha256) != file.sha256}
-    # A file whose content goes on under another name was only rotated.
-    changed -= {path for path in changed if any(file.sha256 == loaded[path] for file in own)}
-    return {path for path in changed if with_new_names > with_changes or _DATED.search(Path(path).name)}
-
-
-def _split(
-    request: LoadRequest, written: Written, paths: Collection[str], write: Callable[[pa.Table], ResultFile]
-) -> tuple[Written, Written]:
-    """What these files have written, and what the request's other files have."""
-    files = {file: int(file.path not in paths) for file in files_in(request.bounds)}
-    starts, sides = np.array(sorted(file_starts(request, files, latest=True).items())).T
-    parts: Sequence[list[ResultFile]] = [], []
-    for file in written.rows:
-        assert isinstance(file, ResultFile)
-        rows = read_result(storage(), file)
-        side = sides[np.searchsorted(starts, rows[POSITION].to_numpy(), side="right") - 1]
-        for number in np.unique(side):
-            parts[number].append(file if (side == number).all() else write(rows.filter(side == number)))
-    return replace(written, rows=parts[0]), replace(written, request=-request.pk, rows=parts[1], deletions=())
-
-
-def _findings(request: LoadRequest, paths: Collection[str], found: Undone) -> Iterator[Finding]:
-    lacking = f"{', '.join(sorted(Path(path).name for path in paths))} has changed, and now lacks keys"
-    keeping = "If it is a new delivery, set the request green, which keeps those rows as they are."
-    arrival = by_arrival(request.load_name)
-    remedies: tuple[Remedy, ...]
-    if found.deletions:
-        cause = f"{lacking}, whose rows are removed as chosen"
-        yield Finding(KEYS_DELETED, cause, found.added, "key", found.added_examples)
-    elif found.added:
-        cause, remedies = f"{lacking} that only it had written", (_REMOVING, *arrival)
-        yield Finding(KEYS_LEFT, cause, found.added, "key", found.added_examples, None, keeping, remedies)
-    if found.changed:
-        cause, remedies = f"{lacking} whose earlier rows it had overwritten", (START_ANEW, *arrival)
-        advice = f"To bring the earlier rows back, read their files too. {keeping}"
-        yield Finding(KEYS_LEFT, cause, found.changed, "key", found.changed_examples, None, advice, remedies)
+def _names(paths: Collection[str]) -> str:
+    return ", ".join(sorted(Path(path).name for path in paths))
