@@ -61,3 +61,22 @@ def test_an_init_after_a_change_of_the_filter_offers_to_remove_the_rows_outside_
     held = remedy(live, live.run("inbound"), 1)
     assert holds(held) == [("WATCH", 1, 1)]
     assert (remedy(live, held, 1)["light"], sales(live)) == ("green", {"2": "20"})
+
+
+@pytest.mark.parametrize(("how", "together"), [("hold", False), ("remove", True), ("keep", False)])
+def test_a_repost_does_not_bring_back_a_record_that_a_later_file_has_dropped(live, how, together):
+    live.apply(only("EU", on_error="continue", dropped_keys=how))
+    (live.folder / "in").mkdir()
+    live.write("in/1.csv", csv((3, "US", 3), *((key, "EU", "bad") for key in (1, 2, 3, 4)), (3, "US", 3)))
+    if not together:
+        live.run("inbound")
+    assert deliver(live, 2, (1, "US", 1), (2, "US", 2))["light"] == "green"
+    deliver(live, 3, (2, "EU", 22))
+    live.ok("errors", "inbound", "--where", "amount=bad", "--set", "amount=5")
+    repost = live.result("repost", "inbound")
+    if how == "hold":
+        assert (holds(repost), repost["holds"][0]["examples"]) == ([("WATCH", 1, 1)], ['id "1"'])
+        repost = remedy(live, repost, 1)
+    kept = {"1": "5"} if how == "keep" else {}
+    assert (repost["light"], sales(live)) == ("green", kept | {"2": "22", "3": "5", "4": "5"})
+    assert is_verified(live, "inbound")

@@ -19,9 +19,9 @@ from etlcore.transform.writes import written_fields
 
 # A destination's table keeps the rows of a deleted request.
 HAS_ARRIVED = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
-# It has accounted for every key of its load. Most deltas delete only those that they have read.
-KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & ~Q(
-    Q(bounds__has_key="files") | Q(pointer_before__isnull=False), mode="delta"
+# It has accounted for every key of its load. Reposts and most deltas delete only those that they have read.
+KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & ~(
+    Q(Q(bounds__has_key="files") | Q(pointer_before__isnull=False), mode="delta") | Q(mode=REPOST)
 )
 
 

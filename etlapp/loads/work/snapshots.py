@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.deliveries import write_rows
+from etlapp.loads.work.dropped_entries import dropped_entries
 from etlapp.loads.work.dropped_keys import dropped_keys
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.waiting_keys import waiting_keys
@@ -43,6 +45,8 @@ def snapshot_deletions(
 ) -> list[object] | None:
     """None unless the request accounts for every key that its load has written, or drops records of some."""
     request = lease.job.request
+    if request.mode == REPOST:
+        return dropped_entries(lease, log, _writer(lease))
     is_cleared = _misses_cleared_keys(request)
     if not (request.mode == "snapshot" or _is_overwriting_init(request) or is_cleared):
         return dropped_keys(lease, log, after, _writer(lease))
