@@ -1,6 +1,6 @@
-"""Tells a column that a routine passed on from one that it calculated. Only the latter may be rounded."""
+"""Tells the values that a routine passed on from those that it calculated. Only the latter may be rounded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,25 +16,43 @@ _WITH_DECIMALS = r"^\s*[+-]?[0-9]{0,40}\.[0-9]*[1-9][0-9]*\s*$"
 
 
 def rounded_in_passing(
-    returned: pa.Array | pa.ChunkedArray, fitted: Fitted, field: Field, seen: list[pa.ChunkedArray]
+    returned: pa.Array | pa.ChunkedArray,
+    fitted: Fitted,
+    field: Field,
+    given: list[pa.ChunkedArray],
+    read: list[pa.ChunkedArray],
+    may_move: Callable[[], bool],
+    given_rows: Callable[[], pa.Array | None],
 ) -> Roundings:
-    """`seen` is what the routine was given or has read.
+    """`given_rows` tells, for each returned row, the given one that it was made of.
 
-    A column was passed on if it has no value with decimals that is not among those. Single values would not
-    tell, as a price times a quantity of one is that price.
+    A column was passed on if it has no value with decimals that the routine was not given and has not read.
+    Single values count only where its code `may_move` some, as a price times a quantity of one is that price.
     """
     returned = contiguous(returned)
     if field.round or not fitted.may_be_rounded or field.type.kind not in ("int", "dec"):
         return {}
-    origins = list(_finer(seen, field.type.scale, takes_text=_holds_text(returned)))
-    if not origins:
+    given, read = (list(_finer(each, field.type.scale, _holds_text(returned))) for each in (given, read))
+    if not (given or read):
         return {}
     if pa.types.is_struct(returned.type):  # Values of mixed types.
         returned = pc.binary_join_element_wise(*map(as_text, returned.flatten()), "")
-    known = pa.concat_arrays([_fractions(column) for column in origins])
-    if pc.is_in(_fractions(returned), known).false_count:
+    values = _fractions(returned)
+    is_moved = _is_among(values, [*given, *read])
+    if is_moved.true_count == len(values) - values.null_count:
+        return roundings(returned, fitted, field.type)
+    if not (is_moved.true_count and may_move()):
         return {}
-    return roundings(returned, fitted, field.type)
+    if (rows := given_rows()) is not None:  # Another record may have the calculated value by chance.
+        is_moved = _is_among(values, read)
+        for column in given:
+            is_moved = pc.or_(is_moved, pc.equal(values, _fractions(column).take(rows)).fill_null(False))
+    return roundings(pc.if_else(is_moved, returned, None), fitted, field.type)
+
+
+def _is_among(values: pa.Array, columns: list[pa.ChunkedArray]) -> pa.Array:
+    known = pa.chunked_array([_fractions(column) for column in columns], pa.float64())
+    return pc.is_in(values, known, skip_nulls=True)
 
 
 def stored_among(returned: pa.ChunkedArray, field: Field, store: StoreSnapshot) -> Iterator[pa.ChunkedArray]:
@@ -69,6 +87,6 @@ def _finer(columns: list[pa.ChunkedArray], scale: int, takes_text: bool) -> Iter
 
 
 def _fractions(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The values that have decimals, without their sign, in a type that all kinds compare in."""
+    """The values that have decimals, without their sign, in a type that all kinds compare in. Else null."""
     text = as_text(column)
-    return pc.abs(fit(text.filter(pc.match_substring_regex(text, _WITH_DECIMALS)), _FLOAT).values)
+    return pc.abs(fit(pc.if_else(pc.match_substring_regex(text, _WITH_DECIMALS), text, ""), _FLOAT).values)

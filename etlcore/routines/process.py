@@ -1,16 +1,18 @@
 """Runs the routines of a transformation in a child process."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any, Literal, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from etlcore.columns import contiguous
+from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
-from etlcore.fields import RECORD, Field, Structure
+from etlcore.fields import RECORD, Field, FieldType, Structure
 from etlcore.fitting import Fitted
 from etlcore.formulas.failures import message_kind
 from etlcore.formulas.misses import miss_finding
@@ -21,6 +23,7 @@ from etlcore.routines.answers import answer
 from etlcore.routines.child_process import MAX_PRINTED_BYTES, ChildProcess, garbled
 from etlcore.routines.confinement import report_if_unconfined
 from etlcore.routines.faults import Cause, RoutineFault
+from etlcore.routines.moving_code import python_may_move, sql_may_move
 from etlcore.routines.passing import rounded_in_passing, stored_among
 from etlcore.routines.places import Place, title
 from etlcore.routines.reading_code import fields_read
@@ -235,8 +238,20 @@ class PackageRoutines(Session):
             trusted = [] if kind == "expert_routine" else result.unchanged
             given = self._transformation.target if kind == "end_routine" else self._transformation.source
 
+            def given_rows() -> pa.Array | None:
+                if RECORD not in table.column_names or RECORD not in rows.column_names:
+                    return None
+                numbers = fit_returned(table[RECORD], FieldType("int")).values
+                return pc.index_in(numbers, contiguous(rows[RECORD]))
+
             def report(column: pa.ChunkedArray, fitted: Fitted, target: Field) -> None:
-                if rounded := self._rounded(column, fitted, target, rows, given, routine.sql or ""):
+                may_move = (
+                    partial(sql_may_move, routine.sql, target.name)
+                    if routine.sql
+                    else partial(self._may_move, routine.python, kind, target.name)
+                )
+                sql = routine.sql or ""
+                if rounded := self._rounded(column, fitted, target, rows, given, may_move, given_rows, sql):
                     mover = _title(place)
                     self._log.report(
                         target_finding(ROUNDED_BY_ROUTINE, mover, self._flow, output.name, target, rounded)
@@ -263,7 +278,13 @@ class PackageRoutines(Session):
         records = contiguous(rows[RECORD]) if RECORD in rows.column_names else None
         failures = failure_messages(fitted, target, records, place)
         rounded = self._rounded(
-            table["value"], fitted, target, rows.select(used), self._transformation.source
+            table["value"],
+            fitted,
+            target,
+            rows.select(used),
+            self._transformation.source,
+            partial(self._may_move, code, "rule", None),
+            partial(counting, len(rows)),
         )
         return RuleValues(fitted.values, failures, contiguous(table["skipped"]), rounded)
 
@@ -283,6 +304,10 @@ class PackageRoutines(Session):
         ]
         del self._read[:-_MOST_COLUMNS_REMEMBERED]
 
+    def _may_move(self, code: str, function: str, column: str | None) -> bool:
+        libraries = (each.code for each in self._flow.libraries.values())
+        return python_may_move((*libraries, self._transformation.global_part, code), function, column)
+
     def _rounded(
         self,
         returned: pa.ChunkedArray,
@@ -290,6 +315,8 @@ class PackageRoutines(Session):
         target: Field,
         given: pa.Table,
         structure: str,
+        may_move: Callable[[], bool],
+        given_rows: Callable[[], pa.Array | None],
         sql: str = "",
     ) -> Roundings:
         if not (fitted.may_be_rounded and target.type.is_number):
@@ -298,10 +325,11 @@ class PackageRoutines(Session):
         seen = [
             given[each.name] for each in fields if not each.round and each.type.kind not in ("numc", "time")
         ]
+        read = list(self._read)
         # SQL reads the stores' files itself, so what it got from them is not known here.
         for store in (name for name in self._stores if sql and mentions(sql, name)):
-            seen += stored_among(returned, target, self._stores[store])
-        return rounded_in_passing(returned, fitted, target, [*seen, *self._read])
+            read += stored_among(returned, target, self._stores[store])
+        return rounded_in_passing(returned, fitted, target, seen, read, may_move, given_rows)
 
     def _opening(self) -> dict[str, Any]:
         own = {"transformation": self._name, "global_part": self._transformation.global_part}

@@ -175,6 +175,38 @@ def test_a_package_routine_is_held_for_a_column_that_it_only_passes_on(code, fou
     assert held(run(plan, [(0, "0.49"), (1, "1.49"), (2, "2.49")])) == found
 
 
+def expert(*lines):
+    return {"expert_routine": routine("expert_routine", *lines, "return rows")}
+
+
+def by_sql(value):
+    return {"expert_routine": {"sql": f"SELECT RECORD, id, {value} AS v FROM source_package"}}
+
+
+def by_rule(*lines):
+    return {"rules": {"id": "id", "v": {"routine": routine("rule", "v = source_fields.v", *lines)}}}
+
+
+@pytest.mark.parametrize(
+    ("code", "moves"),
+    [
+        (expert("rows.loc[rows.id > 1, 'v'] = rows.v * rows.id"), True),
+        (expert("times = rows.v * rows.id", "rows['v'] = times.where(rows.id > 1, rows.v)"), True),
+        (by_sql("CASE WHEN id > 1 THEN v * id ELSE v END"), True),
+        (by_rule("if source_fields.id > 1:", "    v *= source_fields.id", "return v"), True),
+        (expert("rows['v'] *= rows.id", "rows.loc[rows.id > 5, 'v'] = 0"), False),
+        (expert("rows['v'] = (rows.v * rows.id).where(rows.v > 0, 0)"), False),
+        (by_sql("CASE WHEN v > 0 THEN v * id ELSE 0 END"), False),
+        (by_rule("if v < 0:", "    return 0", "v = v * source_fields.id", "return v"), False),
+    ],
+)
+def test_the_moved_values_of_a_partly_calculated_column_are_held(code, moves):
+    """0.49 times one is a calculation, and so is the 0.49 * 2 that equals another record's value."""
+    plan = plan_of({"id": "int", "v": "dec(9,2)"}, {"id": "int", "v": "int"}, **code)
+    found = held(run(plan, [(1, "0.49"), (2, "0.49"), (3, "0.98")]))
+    assert [each[1:] for each in found] == ([(1, "-0.49")] if moves else [])
+
+
 STEPS = """
 stores:
   prices: {type: standard, key: id, fields: {id: int, price: "dec(9,3)"}}
