@@ -169,3 +169,58 @@ def test_a_table_without_a_key_does_not_get_two_states_of_a_row(live):
     live.apply(content)
     assert live.run("send")["state"] == "published"
     assert execute(live, "SELECT sum(amount) FROM o", "out.db") == [(36,)]
+
+
+def in_a_row(live, **changes):
+    """Two further append stores stand behind the first. Gives what runs the loads that follow `inbound`."""
+    content = layers(**changes)
+    for source, target in (("sales", "second"), ("second", "third")):
+        content["stores"][target] = APPEND | {"fields": FIELDS}
+        content["transformations"][f"to_{target}"] = {"source": source, "target": target, "rules": RULES}
+        content["loads"][f"load_{target}"] = {"transformation": f"to_{target}", "mode": "delta"}
+    content["loads"]["load_second"] |= EU
+    content["transformations"]["to_summary"]["source"] = "third"
+    live.apply(content)
+
+    def onward():
+        assert [live.run(load)["state"] for load in ("load_second", "load_third")] == ["published"] * 2
+        return live.run("outbound")
+
+    return onward
+
+
+def arrive(live, name, *rows):
+    (live.folder / "in").mkdir(exist_ok=True)
+    live.write(f"in/{name}.csv", csv(*rows))
+    assert live.run("inbound")["state"] == "published"
+
+
+def test_a_reposted_record_keeps_its_place_through_several_append_stores(live):
+    onward = in_a_row(live, inbound={"on_error": "continue"})
+    arrive(live, 1, (9, "US", 1), (4, "EU", 1), (2, "EU", "bad"), (4, "EU", "bad"), (3, "EU", "bad"))
+    arrive(live, 2, (2, "EU", 25), (5, "EU", "bad"), (6, "EU", 6))
+    onward()
+    arrive(live, 3, (9, "US", 2), (3, "EU", 30))
+    repost(live, 20, "inbound")
+    arrive(live, 4, (5, "EU", 50), (3, "EU", 31))
+    expected = {2: 25, 3: 31, 4: 20, 5: 50, 6: 6}
+    assert (onward()["state"], amounts(live)) == ("published", expected)
+    live.ok("pointer", "outbound", "--reset", "--yes")
+    assert (live.run("outbound")["state"], amounts(live)) == ("published", expected)
+
+
+def test_a_late_file_is_held_behind_several_append_stores(live):
+    onward = in_a_row(live)
+    arrive(live, 1, (1, "EU", 10))
+    onward()
+    arrive(live, 4, (2, "EU", 40))
+    onward()
+    arrive(live, 2, (1, "EU", 11))
+    assert onward()["state"] == "published"
+    arrive(live, 3, (2, "EU", 30))
+    request = onward()
+    assert [hold[:2] for hold in holds(request)] == [("DELTA", 9)]
+    live.decide(request["request"], "red")
+    live.ok("delete", request["holds"][0]["advice"].split("delete request ")[1].split(",")[0], "--yes")
+    live.run("inbound")
+    assert (onward()["state"], amounts(live)) == ("published", {1: 11, 2: 40})

@@ -1,63 +1,31 @@
-"""A request into an append store notes where its rows were read, for a load that overwrites from there."""
+"""A load that overwrites from an append store gets reposted rows where they were first read."""
 
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.models import LoadRequest, StackEntry
-from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import storage
-from etlapp.loads.work.deliveries import delivery_of
-from etlapp.loads.work.inbound_layer import is_append_store, overwriting_fields
-from etlapp.loads.work.staged import first_positions
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.work.first_places import FILES, FirstPlaces, with_reposted_rows
+from etlapp.loads.work.inbound_layer import overwriting_fields
 from etlcore.batches import gathered
 from etlcore.definitions.flow import Flow
-from etlcore.extraction.appended_rows import IS_FETCHED, AppendedRows, runs_of
+from etlcore.extraction.appended_rows import IS_FETCHED, AppendedRows, Run
 from etlcore.extraction.keys import key_texts
 from etlcore.extraction.stores import records_for
-from etlcore.fields import FILE, POSITION
+from etlcore.fields import RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import RELOAD
 from etlcore.settlement.effect import effect_of
 from etlcore.stores.faults import key_text
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.snapshot import StoreSnapshot
-from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields
 
 OLDER_RECORD_LAST = MessageKind("W", "STACK", 30)
-
-_RUNS, _FILES = "first_read", "file_rows"  # In a request's bounds.
-
-
-def with_first_places(request: LoadRequest, delivery: Delivery) -> dict | None:
-    """Its bounds. A repost's positions are its entries' sequences, and the store keeps neither."""
-    bounds = request.bounds or {}
-    if not is_append_store(request.plan.flow, request.target.name):
-        return request.bounds
-    if len(bounds.get("files", ())) > 1 and delivery.files:
-        starts = np.sort(first_positions(request, FILE)["at"].to_numpy())
-        return bounds | {_FILES: np.searchsorted(_positions(delivery), starts[1:]).tolist()}
-    if request.mode != REPOST:
-        return request.bounds
-    sequences = _positions(delivery).tolist()
-    entries = StackEntry.objects.filter(load=request.load_id, sequence__gte=min(sequences, default=0))
-    read = {sequence: place for sequence, *place in entries.values_list("sequence", "request", "position")}
-    written = cache(lambda number: _positions(delivery_of(LoadRequest.objects.get(pk=number))))
-    origins = (
-        (number, int(np.searchsorted(written(number), position)), position)
-        for number, position in map(read.__getitem__, sequences)
-    )
-    return bounds | {_RUNS: runs_of(origins)}
-
-
-def _positions(delivery: Delivery) -> np.ndarray:
-    columns = (storage().read_parquet(file.path, [POSITION])[POSITION].to_numpy() for file in delivery.files)
-    return np.sort(np.concatenate([np.empty(0, np.int64), *columns]))
 
 
 def store_records(
@@ -71,16 +39,22 @@ def store_records(
     stored = {number for part in store.state.parts for number in part.requests}
     new = stored & {n for part in store.change_parts for n in part.requests} if changes else stored
     requests = LoadRequest.objects.filter(target__kind="stores", target__name=store.structure.name)
-    noting = requests.filter(bounds__has_any_keys=[_RUNS, _FILES])
-    if new.isdisjoint(noting.values_list("pk", flat=True)):
+    noted = requests.filter(bounds__has_key=FILES).values_list("pk", f"bounds__{FILES}")
+    files = {number: starts for number, starts in noted if number in stored}
+    moved = stored & with_reposted_rows(requests)
+    if new.isdisjoint({*files, *moved}):
         return records()
-    noted = {pk: bounds or {} for pk, bounds in noting.values_list("pk", "bounds") if pk in stored}
-    runs, files = ({pk: each[name] for pk, each in noted.items() if name in each} for name in (_RUNS, _FILES))
     fetched = stored.intersection(requests.filter(activation__lte=after or 0).values_list("pk", flat=True))
+    runs, late_runs = (
+        {} if new.isdisjoint(moved) else {number: places.runs(number) for number in moved}
+        for places in (FirstPlaces(), FirstPlaces(at_latest=True))
+    )
     chain = compile_load(flow, load)
     # Other values of a field may still make the same key, unless it is copied.
     copied = [store.structure[name] for name in copied_fields(chain, chain[-1].target.key).values()]
     rows = AppendedRows(store, runs, files, new, fetched, effect.behind_key if effect.accumulates else copied)
+    if late_runs != runs:
+        _warn_of_unknown_places(flow, load, replace(rows, key=effect.behind_key), late_runs, log)
     if effect.accumulates and fetched and not new.isdisjoint(runs):
         _warn_of_later_rows(flow, load, rows, log)
         rows = AppendedRows(store, runs, files, new, (), ())
@@ -108,4 +82,33 @@ def _warn_of_later_rows(flow: Flow, load: str, reposted: AppendedRows, log: Mess
         examples = tuple(overtaken.values())[:EXAMPLES]
         log.report(
             Finding(OLDER_RECORD_LAST, cause, len(overtaken), "key", examples, None, advice, (RELOAD,))
+        )
+
+
+def _warn_of_unknown_places(
+    flow: Flow, load: str, earliest: AppendedRows, late_runs: Mapping[int, Sequence[Run]], log: MessageLog
+) -> None:
+    """Only where it matters: a key's last record differs between the earliest and the latest places."""
+    source, names = earliest.store.structure, [field.name for field in earliest.key]
+    fields = [source[name] for name in overwriting_fields(flow, load)]
+    reposted = (rows.filter(pc.less(rows[REQUEST], 0)) for rows in earliest.scan())
+    keys = pa.chunked_array([earliest.keys_of(rows) for rows in reposted], pa.string())
+
+    def last_of(appended: AppendedRows) -> dict[str, tuple[str, str]]:
+        last = {}
+        for every in appended.scan():
+            rows = every.filter(pc.is_in(appended.keys_of(every), keys))
+            for row, values in enumerate(key_texts(rows, fields).to_pylist()):
+                last[key_text(rows.slice(row, 1), names)] = values, rows[RECORDMODE][row].as_py()
+        return last
+
+    early, late = (last_of(each) if fields else {} for each in (earliest, replace(earliest, runs=late_runs)))
+    if unsure := [key for key, values in early.items() if late.get(key, values) != values]:
+        cause = f"It is no longer known whether records reposted into {source.name} are their keys' latest"
+        advice = (
+            "Housekeeping has removed the packages that would tell. Set the request red, and load the "
+            f"present records of these keys into {source.name}. Setting it green lets the other records win."
+        )
+        log.report(
+            Finding(OLDER_RECORD_LAST, cause, len(unsure), "key", tuple(unsure[:EXAMPLES]), None, advice)
         )

@@ -9,7 +9,6 @@ from etlapp.loads import journal, packages, states
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadContent
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.work.appended_rows import with_first_places
 from etlapp.loads.work.appended_states import check_appended_states
 from etlapp.loads.work.corrected_files import rows_of_corrected_files
 from etlapp.loads.work.corrected_images import check_corrected_images
@@ -17,6 +16,7 @@ from etlapp.loads.work.currency_checks import check_currency_extract
 from etlapp.loads.work.deliveries import as_deletions, delivery_of
 from etlapp.loads.work.delta_groups import check_delta_groups
 from etlapp.loads.work.duplicates import look_for_duplicates
+from etlapp.loads.work.first_places import with_first_places
 from etlapp.loads.work.grown_keys import replaced_rows
 from etlapp.loads.work.late_appended_files import check_late_appended_files
 from etlapp.loads.work.late_files import check_late_files
