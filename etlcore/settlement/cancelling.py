@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from etlcore.fields import RECORD, Structure
 from etlcore.messages import EXAMPLES, Finding, MessageKind
-from etlcore.remedies import RELOAD
+from etlcore.remedies import RELOAD, Setting
 from etlcore.settlement.tracing import negated
 from etlcore.stores.database import Database, quote, quote_all
 from etlcore.stores.faults import key_text
@@ -30,6 +30,7 @@ def uncancelled_however_read(
     summed: Sequence[str],
     guesses: Iterable[pa.Table],
     reversals: pa.Table,
+    remedies: Sequence[Setting] = (),
 ) -> list[Finding]:
     """For reversals from outside. A sum is sound if they cancel any of the guesses at their images."""
     found: dict[str, pa.Table] = {}
@@ -43,7 +44,33 @@ def uncancelled_however_read(
         "request red, let the rule or a routine negate its result for these modes, and run the load again. "
         "Or load a standard store that overwrites first, and sum that."
     )
-    return [replace(_uncancelled(target, *each), advice=advice, remedies=()) for each in found.items()]
+    return [
+        replace(_uncancelled(target, *each), advice=advice, remedies=tuple(remedies))
+        for each in found.items()
+    ]
+
+
+def uncancelled_when_appended(
+    database: Database,
+    target: Structure,
+    name: str,
+    images: pa.Table,
+    reversals: pa.Table,
+    remedies: Sequence[Setting],
+) -> list[Finding]:
+    advice = (
+        f"A sum of {name} would be wrong. Set the request red, and compute {name} in a rule or in the source "
+        "store, or let the routine negate its result for the RECORDMODE X and R. Then run the load again."
+    )
+    found = uncancelled(database, target, [name], images, reversals)
+    return [replace(each, advice=advice, remedies=tuple(remedies)) for each in found]
+
+
+def differing(
+    database: Database, target: Structure, names: Sequence[str], first: pa.Table, second: pa.Table
+) -> set[str]:
+    """The numbers in which two results of the same records differ."""
+    return {name for name, _ in _unbalanced(database, target, names, first, negated(second, names))}
 
 
 def unequal_totals(

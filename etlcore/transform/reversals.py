@@ -34,22 +34,26 @@ def turn_of(plan: Flow, chain: Sequence[CompiledRules], negated: Collection[str]
         return Turn()
     if source.name in plan.stores and plan.stores[source.name].type == "standard":
         negated = source.key_figures
-    kind = plan.target(target.name).type
-    appends = kind == "append" or (kind != "cube" and not target.key)
-    if appends and _writes_amounts_as_text(chain):
+    is_appended = appends(plan, target.name)
+    if is_appended and _writes_amounts_as_text(chain):
         return Turn()
-    results = set(_appended_amounts(chain, negated)) if appends else summed_fields(plan, chain[-1])
+    results = set(_appended_amounts(chain, negated)) if is_appended else summed_fields(plan, chain[-1])
     if negated is None:
         return _guessed_turn(plan, chain, results)
-    if results or (appends and fields_behind(chain, target.key_figures).is_complete):
+    if results or (is_appended and fields_behind(chain, target.key_figures).is_complete):
         return Turn(frozenset(negated), frozenset(results))
     # Where nothing adds, a reverse image must still find its row, as under a year.
-    return Turn() if appends else Turn(fields_behind(chain, target.key).names.intersection(negated))
+    return Turn() if is_appended else Turn(fields_behind(chain, target.key).names.intersection(negated))
 
 
 def brings_reversals(plan: Flow, source: str) -> bool:
     spec = plan.sources.get(source)
     return bool(spec.record_mode) if spec else getattr(plan.stores.get(source), "type", "cube") != "cube"
+
+
+def appends(plan: Flow, target: str) -> bool:
+    kind = plan.target(target).type
+    return kind == "append" or (kind != "cube" and not plan.structure(target).key)
 
 
 def summed_fields(plan: Flow, rules: CompiledRules) -> set[str]:
@@ -130,7 +134,7 @@ def _only_picks(rule: CompiledRule) -> bool:
 
 
 def _guessed_turn(plan: Flow, chain: Sequence[CompiledRules], results: set[str]) -> Turn:
-    """The source does not say which of its numbers are negated. The only one behind a sum must be."""
+    """The source does not say which of its numbers are negated. The only one behind a sum should be."""
     source, target = chain[0].source, chain[-1].target
     if not fields_behind(chain, target.names).is_complete:
         return Turn()

@@ -3,7 +3,10 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support.stacks import csv, warnings
+from tests.transform.bench import routine
 
 FIELDS = {"id": "int", "year": "int", "qty": "int", "amount": "dec(15,2)"}
 RESULTS = {"value": "qty * amount", "debit": "IF(amount > 0, amount, 0)", "size": "ABS(amount)", "n": "1"}
@@ -137,3 +140,91 @@ def test_an_amount_that_is_appended_as_text_keeps_the_sign_of_its_image(live):
     run(live, content, (1, 2026, 2, 10))
     run(live, content, (1, 2026, 3, 15))
     assert list(live.query("SELECT sum(qty), sum(text::DOUBLE)::INT FROM kept")[0]) == ["3", "15"]
+
+
+@pytest.mark.parametrize("knows_the_record", [True, False])
+def test_a_price_that_its_source_does_not_negate_is_held_once(live, knows_the_record):
+    content = flow({"direct": CUBE}, direct=("file", {"year": "year", "value": "amount", "n": "qty"}))
+    live.apply(content)
+    run(live, content, (1, 2026, 2, 10) if knows_the_record else (2, 2026, 1, 7))
+    change = (1, 2026, -2, 10, "X"), (1, 2026, 3, 12)
+    held = live.run("load_direct", csv(*change, header="id,year,qty,amount,mode"))
+    assert (warnings(held), held["remedies"][0]) == ([("WATCH", 5)], "Take amount of file to keep its sign")
+    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    run(live, content, (1, 2026, -3, 12, "X"), (1, 2026, 4, 13))
+    expected = ("13", "4") if knows_the_record else ("10", "3")
+    assert live.query("SELECT value::INT, n::INT FROM direct") == [expected]
+
+
+def test_a_corrected_sign_is_no_kept_sign_but_a_product_of_two_negated_numbers_is(live):
+    content = flow({"direct": CUBE}, direct=("file", {"year": "year", "value": "qty * amount"}))
+    live.apply(content)
+    run(live, content, (1, 2026, 2, -10), (2, 2026, 5, 7))
+    run(live, content, (1, 2026, 2, 10, "X"), (1, 2026, 2, 10))
+    assert live.query("SELECT value::INT FROM direct") == [("55",)]
+    held = live.run("load_direct", csv((2, 2026, -5, -7, "R"), header="id,year,qty,amount,mode"))
+    assert warnings(held) == [("WATCH", 5)]
+
+
+def behind_code(kind, expression):
+    """A standard store, and rules from it whose routine of that kind gives `size`."""
+    docs = {"type": "standard", "key": ["id"], "fields": FIELDS}
+    fields = {"region": "char(2)", "size": "dec(15,2)"}
+    rules = {"region": "'EU'", "size": "amount"}
+    if kind == "rule":
+        rules["size"] = {"routine": routine(kind, "v = source_fields.amount", f"return {expression}")}
+    stores = {
+        "docs": docs,
+        "kept": {"type": "append", "fields": fields},
+        "summed": {"type": "cube", "key": ["region"], "fields": fields},
+    }
+    steps = {"docs": ("file", copies(FIELDS)), "kept": ("docs", rules), "summed": ("kept", copies(fields))}
+    content = flow(stores, **steps)
+    result = f"return rows.assign(region='EU', size={expression})[['RECORD', 'region', 'size']]"
+    if kind == "start_routine":
+        result = f"return rows.assign(amount={expression})"
+    if kind != "rule":
+        column = "size" if kind == "end_routine" else "amount"
+        content["transformations"]["to_kept"][kind] = routine(kind, f"v = rows['{column}']", result)
+    if kind == "expert_routine":
+        del content["transformations"]["to_kept"]["rules"]
+    return content
+
+
+@pytest.mark.parametrize(
+    ("kind", "expression", "outcome"),
+    [
+        ("rule", "abs(v)", "15"),
+        ("start_routine", "abs(v)", "load_kept"),
+        ("end_routine", "v * 2", "30"),
+        ("end_routine", "abs(v)", "load_summed"),
+        ("expert_routine", "v.where(v > 0, 0)", "load_kept"),
+    ],
+)
+def test_a_routine_that_loses_the_sign_before_an_append_store_is_right_or_held(
+    live, kind, expression, outcome
+):
+    live.apply(content := behind_code(kind, expression))
+    run(live, content, (1, 2026, 2, 10))
+    live.run("load_docs", csv((1, 2026, 2, 15), header="id,year,qty,amount,mode"))
+    for load in ("load_kept", "load_summed"):
+        request = live.run(load)
+        assert warnings(request) == ([("WATCH", 5)] if load == outcome else [])
+        if load == outcome:
+            return
+    assert live.query("SELECT size::INT FROM summed") == [(outcome,)]
+
+
+@pytest.mark.parametrize(("expression", "is_held"), [("abs(v)", True), ("7", False)])
+def test_a_table_without_a_key_gets_no_amount_that_has_lost_its_sign(live, expression, is_held):
+    content = behind_code("expert_routine", expression)
+    fields = content["stores"].pop("kept")["fields"]
+    del content["transformations"]["to_summed"], content["loads"]["load_summed"]
+    content["destinations"] = {"kept": {"type": "sql", "connection": "out", "table": "t", "fields": fields}}
+    live.apply(content | {"connections": {"out": "sqlite:///out.db"}})
+    run(live, content, (1, 2026, 2, 10))
+    live.run("load_docs", csv((1, 2026, 2, 15), header="id,year,qty,amount,mode"))
+    request = live.run("load_kept")
+    assert warnings(request) == ([("WATCH", 5)] if is_held else [])
+    if is_held:
+        assert live.result("remedy", request["request"], 1)["light"] == "green"

@@ -1,6 +1,6 @@
 """The before and reverse images that a source or an append store brings must take back what was added."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,8 +8,12 @@ import pyarrow.compute as pc
 from etlapp.loads.appended_signs import reversing_loads
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.work.corrected_images import CORRECTED_UNLIKE
+from etlapp.loads.work.lost_signs import check_lost_signs
 from etlapp.loads.work.negated_years import report_negated_years
+from etlapp.loads.work.seen_signs import Seen, seen_signs
 from etlapp.loads.work.staged import staged_rows
 from etlapp.loads.work.trials import Trials
 from etlcore.checks.review.drift import sign_faults
@@ -17,6 +21,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE, Structure
 from etlcore.identity import earlier_names
 from etlcore.messages import Finding, MessageLog
+from etlcore.remedies import Setting
 from etlcore.settlement import tracing
 from etlcore.settlement.cancelling import NOT_CANCELLED, uncancelled_however_read
 from etlcore.stores.database import connect
@@ -28,30 +33,82 @@ from etlcore.verification.cuts import routines_of
 
 def check_own_images(lease: Lease, log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
-    name, load = request.source_name, request.load_name
+    name = request.source_name
     if name in flow.stores and request.target.name in flow.destinations:
         report_negated_years(request, log)
-    if not brings_reversals(flow, name) or getattr(flow.stores.get(name), "type", "") == "standard":
+    if getattr(flow.stores.get(name), "type", "") == "standard":
+        if request.pointer_before or request.mode == REPOST:
+            check_lost_signs(lease, log)
+    elif brings_reversals(flow, name):
+        negated = Snapshots(flow, request.stores_as_of)[name].negated() if name in flow.stores else None
+        if name in flow.stores and negated is None:
+            _check_way_in(request, log)
+        if NOT_CANCELLED not in log.counts and CORRECTED_UNLIKE not in log.counts:
+            _check_sums(lease, negated, log)
+
+
+def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -> None:
+    request, flow, load = lease.job.request, lease.job.request.plan.flow, lease.job.request.load_name
+    chain = compile_load(flow, load)
+    source, every = chain[0].source, sorted(summed_fields(flow, chain[-1]))
+    if not every:
         return
-    stores = Snapshots(flow, request.stores_as_of)
-    negated = stores[name].negated() if name in stores else None
-    if name in stores and negated is None:
-        _check_way_in(request, log)
-    if not (summed := _doubtful_sums(flow, load, negated)):
+    behind, doubtful = fields_behind(chain, every), _doubtful_sums(flow, load, negated)
+    read = (f for f in source if f.type.is_number and (f.name in behind.names or not behind.is_complete))
+    numbers = [field.name for field in read if field.name not in source.key]
+    if negated is not None or not numbers:
+        choices = [negated] if negated else _choices(tracing.reversed_fields(flow, load))
+        _try_sums(lease, ("X", "R"), doubtful, choices, (), log)
         return
-    source, target, mode = (
-        flow.structure(name),
-        flow.structure(request.target.name),
-        tracing.mode_column(flow, load),
-    )
-    choices = [negated] if negated else _choices(tracing.reversed_fields(flow, load))
+    for mode, seen in seen_signs(request, numbers).items():
+        unlike = [
+            name for name, is_negated in seen.negated.items() if is_negated != source[name].is_key_figure
+        ]
+        known = frozenset(name for name, is_negated in seen.negated.items() if is_negated)
+        choices = [
+            known | each for each in _choices(tracing.reversed_fields(flow, load) - seen.negated.keys())
+        ]
+        remedies = list(_sign_settings(flow, load, unlike, seen))
+        _try_sums(lease, (mode,), every if unlike else doubtful, choices, remedies, log)
+
+
+def _sign_settings(flow: Flow, load: str, names: Sequence[str], seen: Seen) -> Iterator[Setting]:
+    """Only for a field whose sum the engine can then turn."""
+    source = flow.ends_of(load)[0]
+    for name in names if source in flow.sources else ():
+        spec, is_negated = flow.sources[source], seen.negated[name]
+        told = {each: spec.fields[name].model_copy(update={"key_figure": each}) for each in (False, True)}
+        changed = spec.model_copy(update={"fields": {**spec.fields, name: told[is_negated]}})
+        plan = flow.overlaid(Flow(sources={source: changed}))
+        chain = compile_load(plan, load)
+        helps = is_negated or name in fields_behind(chain, turn_of(plan, chain).results).names
+        for each in [is_negated] * helps + [True] * (name in seen.guessed):
+            label = f"Take {name} of {source} to {'be negated' if each else 'keep its sign'}"
+            yield Setting(
+                label, ("sources", source, "fields", name), told[each].model_dump(exclude_defaults=True)
+            )
+
+
+def _try_sums(
+    lease: Lease,
+    modes: Sequence[str],
+    summed: Sequence[str],
+    choices: list[frozenset[str]],
+    remedies: Sequence[Setting],
+    log: MessageLog,
+) -> None:
+    if not summed:
+        return
+    request, flow = lease.job.request, lease.job.request.plan.flow
+    source, target = flow.structure(request.source_name), flow.structure(request.target.name)
+    mode = tracing.mode_column(flow, request.load_name)
     with Trials.of(lease) as trials, connect(storage()) as database:
         for staged in staged_rows(request):
-            rows = tracing.typed(staged.filter(is_reversal(pa.table({RECORDMODE: staged[mode]}))), source)
+            rows = tracing.typed(staged.filter(pc.is_in(staged[mode], pa.array(modes))), source)
             if rows.num_rows and (reversals := trials.rows(flow, rows)):
                 images = (trials.rows(flow, each) for each in _as_first_read(rows, source, mode, choices))
                 for finding in uncancelled_however_read(
-                    database, target, summed, filter(None, images), reversals
+                    database, target, summed, filter(None, images), reversals, remedies
                 ):
                     log.report(finding)
 
