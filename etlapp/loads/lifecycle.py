@@ -216,7 +216,7 @@ def _pin(request: LoadRequest, plan: Plan) -> None:
     request.plan, request.stores_as_of = plan, StoreVersion.present_id()
     kind = "destinations" if target in plan.flow.destinations else "stores"
     request.source_name, request.target = source, catalog.find(kind, target)
-    request.source_id, request.vanished_keys = structure_id(plan.flow, source), ""
+    request.source_id, request.row_choices = structure_id(plan.flow, source), {}
     request.replaced_rows = None
     if request.mode != REPOST:
         request.mode = request.settings.mode

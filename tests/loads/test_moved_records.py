@@ -7,7 +7,7 @@ import pytest
 
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import OPEN_STATES
-from tests.loads.test_dropped_keys import is_verified, remedy
+from tests.loads.test_dropped_keys import deliver, is_verified, only, remedy
 from tests.loads.test_snapshot_keys import database, holds, sql  # noqa: F401
 from tests.support import layers
 from tests.support.layers import FIELDS, RULES, csv, sales
@@ -177,3 +177,28 @@ def test_loads_of_other_fields_stay_green_and_a_deletion_names_the_load_whose_fi
         "green",
         True,
     )
+
+
+def test_a_row_stays_while_the_record_of_the_load_that_it_has_moved_to_waits_in_the_error_stack(live):
+    flow = open_and_cleared({"stores": {"items": STANDARD | {"fields": FIELDS | {"amount": "dec(4,2)"}}}})
+    flow["loads"]["from_cleared"]["on_error"] = "continue"
+    live.apply(flow)
+    live.run("from_cleared")
+    live.run("to_open", csv((1, "EU", 10), (2, "EU", 20), (3, "EU", 30)))
+    live.run("from_open")
+    live.run("to_cleared", csv((1, "EU", 100), (2, "EU", 200)))
+    live.run("to_cleared", csv((2, "", "", "D")))
+    assert live.run("from_cleared")["records"]["written"] == 0
+    live.run("to_open", csv((1, "", "", "D"), (2, "", "", "D")))
+    assert (live.run("from_open")["light"], sales(live, "items")) == ("green", {"1": "10", "3": "30"})
+
+
+def test_each_hold_that_offers_to_remove_rows_has_its_own_answer(live):
+    live.apply(only("EU"))
+    deliver(live, "2024-01", (1, "EU", 10), (2, "EU", 20), (3, "EU", 30))
+    live.write("in/2024-01.csv", csv((2, "EU", 20), (3, "EU", 30)))
+    held = deliver(live, "2024-02", (2, "US", 20))
+    assert sorted(holds(held)) == [("DELTA", 16, 1), ("WATCH", 1, 1)]
+    assert holds(remedy(live, held, 1)) == [("DELTA", 16, 1)]
+    live.decide(held["request"], "green")
+    assert sales(live) == {"1": "10", "3": "30"}

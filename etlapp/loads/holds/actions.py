@@ -32,7 +32,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "change_padded_keys": _change_padded_keys,
     "add_factors": currencies.add_factors,
     "remove_currencies": currencies.remove_currencies,
-    "choose_vanished_keys": pointer_actions.choose_vanished_keys,
+    "choose_for_rows": pointer_actions.choose_for_rows,
     "remove_earlier_rows": pointer_actions.remove_earlier_rows,
     "read_again": pointer_actions.read_again,
     "reload": pointer_actions.reload,

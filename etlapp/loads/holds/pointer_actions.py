@@ -16,9 +16,9 @@ from etlcore.errors import LoadlightError
 from etlcore.remedies import RELOAD, REPLACE_FILES, START_ANEW
 
 
-def choose_vanished_keys(request: LoadRequest, user: str, choice: str) -> None:
+def choose_for_rows(request: LoadRequest, user: str, cause: str, choice: str) -> None:
     remedy = f"{choice.capitalize()} the keys that the source no longer delivers"
-    lifecycle.choose(request.pk, user, remedy, vanished_keys=choice)
+    lifecycle.choose(request.pk, user, remedy, row_choices=request.row_choices | {cause: choice})
 
 
 def remove_earlier_rows(request: LoadRequest, user: str) -> None:

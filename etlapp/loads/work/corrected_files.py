@@ -19,11 +19,12 @@ from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.dropped_keys import unwritten_keys
 from etlapp.loads.work.key_history import KeyHistory, KeyReader
 from etlapp.loads.work.late_files import file_deltas, file_starts, files_in
-from etlapp.loads.work.snapshots import KEYS_DELETED, REMOVE
+from etlapp.loads.work.row_choices import CORRECTED
+from etlapp.loads.work.snapshots import KEYS_DELETED
 from etlapp.loads.work.trials import Trials
 from etlcore.fields import POSITION
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.remedies import START_ANEW, Action, Remedy, Setting
+from etlcore.remedies import START_ANEW, Remedy, Setting
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import deletion_rows
@@ -35,7 +36,7 @@ from etlcore.stores.state import Delivery, ResultFile
 KEYS_LEFT = MessageKind("W", "DELTA", 16)
 KEYS_STAY = MessageKind("I", "DELTA", 17)
 
-_REMOVING = Action("The file was corrected: remove these rows", "choose_vanished_keys", {"choice": REMOVE})
+_REMOVING = CORRECTED.removing("The file was corrected: remove these rows")
 _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
 
 
@@ -79,7 +80,7 @@ class _Check:
         if not corrected or self._history.earlier_places:
             return []
         is_known = self._is_known(corrected)
-        found = self._undone(corrected, removes=is_known and self._request.vanished_keys == REMOVE)
+        found = self._undone(corrected, removes=is_known and CORRECTED.removes(self._request))
         for finding in self._findings(corrected, found) if is_known else self._doubts(corrected, found):
             self._log.report(finding)
         return [file.content() for file in found.deletions]
@@ -130,7 +131,7 @@ class _Check:
                 written[-earlier.pk] = replace(others, request=-earlier.pk, deletions=())
             else:
                 written[earlier.pk] = self._part(earlier, whole, read - paths)
-        history = [*written.values(), *(self._history.rivals() if self._history.own else ())]
+        history = [*written.values(), *self._history.rivals(self._lease)]
         write = self._write if removes else None
         return find_undone(storage(), self._target, history, undone, self._now, write, replaced)
 

@@ -18,6 +18,7 @@ from etlapp.loads.work.dropped_keys import dropped_finding, drops_only_by_key, u
 from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, later_files
+from etlapp.loads.work.row_choices import DROPPED
 from etlapp.loads.work.trials import Trials
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, Structure
@@ -53,9 +54,9 @@ def dropped_entries(
         return None
     reposted = replace(as_written(repost, now.files), names=_names(target), origins=origins)
     records = chain(_passed(repost, target, deltas), _unwritten(lease, dropping))
-    owned = partial(_select_reposted, repost, target, reposted, since)
+    owned = partial(_select_reposted, lease, target, reposted, since)
     # A late file's record may be the older version.
-    removes = repost.vanished_keys == "remove" or (
+    removes = DROPPED.removes(repost) or (
         repost.settings.dropped_keys == "remove" and not any(map(_came_late, dropping))
     )
     found = find_dropped(storage(), target, records, (), owned, write if removes else None)
@@ -83,16 +84,16 @@ def _unwritten(lease: Lease, deltas: Sequence[LoadRequest]) -> Iterator[pa.Table
 
 
 def _select_reposted(
-    repost: LoadRequest, target: Structure, reposted: Written, since: Sequence[LoadRequest], among: str
+    lease: Lease, target: Structure, reposted: Written, since: Sequence[LoadRequest], among: str
 ) -> str:
     """The repost's keys that nothing has removed or taken over since their records were read."""
-    own, others = list[Written](), list[Written]()
+    repost, own, others = lease.job.request, list[Written](), list[Written]()
     for each in since:
         if written := written_by(each, _names(target)):
             (own if each.load_id == repost.load_id else others).append(written)
     if others and _flow_of(repost) is repost.plan.flow:
         history = KeyHistory(repost)
-        others = history.rivals() if history.own else others
+        others = history.rivals(lease) if history.own else others
     there = select_owned(storage(), target, [History(0, [*own, reposted])], others, among)
     keys = (there, select_keys(storage(), target, [reposted]))
     return " INTERSECT ".join(f"SELECT {quote_all(target.key)} FROM ({each})" for each in keys)

@@ -16,6 +16,7 @@ from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
+from etlapp.loads.work.row_choices import DROPPED
 from etlapp.loads.work.staged import first_positions, staged_rows
 from etlapp.loads.work.stale_rows import CAUSE, lasting_choices, rows_removed
 from etlapp.loads.work.trials import Trials
@@ -24,7 +25,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.fitting import as_text
 from etlcore.messages import Finding, MessageLog
-from etlcore.remedies import Action
+from etlcore.remedies import Remedy
 from etlcore.settlement import tracing
 from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED, find_dropped
 from etlcore.settlement.effect import Effect, effect_of
@@ -36,7 +37,7 @@ from etlcore.stores.database import connect, quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Delivery, ResultFile
 
-_REMOVING = Action("Remove these rows from the target", "choose_vanished_keys", {"choice": "remove"})
+_REMOVING = DROPPED.removing("Remove these rows from the target")
 
 
 def dropped_keys(
@@ -49,7 +50,7 @@ def dropped_keys(
     if not _may_drop_keys(request, flow := as_read_onward(request) or request.plan.flow):
         return None
     # A late file's record may be the older version.
-    removes = request.vanished_keys == "remove" or (
+    removes = DROPPED.removes(request) or (
         request.settings.dropped_keys == "remove"
         and not (files_in(request.bounds) and has_later_files(request))
     )
@@ -63,7 +64,7 @@ def dropped_keys(
         history = KeyHistory(request, after)
         own = history.own[: len(history.own) - len(history.earlier_places)]
         own = [*own, History(request.pk, [as_written(request, now)])]
-        return select_owned(storage(), target, own, history.rivals() if history.own else (), among)
+        return select_owned(storage(), target, own, history.rivals(lease), among)
 
     with Trials.of(lease) as trials:
         unwritten = unwritten_keys(request, flow, trials)
@@ -209,5 +210,5 @@ def dropped_finding(request: LoadRequest, found: Vanished) -> Finding:
     )
     if is_append_store(request.plan.flow, request.target.name):
         advice += " To remove a row, a deletion is appended, which the loads from there pass on."
-    remedies = (_REMOVING, *lasting_choices(request))
+    remedies: tuple[Remedy, ...] = (_REMOVING, *lasting_choices(request))
     return Finding(LOST_AFTER_IMAGE, CAUSE, found.count, "key", found.examples, None, advice, remedies)

@@ -1,13 +1,15 @@
 """Which keys the requests into a target have written, whatever has changed or been tidied away since."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
 from django.db.models import Min, Q, QuerySet
 
+from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, Plan, StackEntry, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.work.waiting_keys import waiting_keys
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.identity import Place, earlier_names, place_of
@@ -79,11 +81,13 @@ class KeyHistory(KeyReader):
         self._repairs = self._repairing() if with_repairs else Q(pk__in=[])
         self.own = self._own()
 
-    def rivals(self, waiting: Callable[[LoadRequest], list[ResultFile]] | None = None) -> list[Written]:
+    def rivals(self, lease: Lease) -> list[Written]:
         """The requests of other loads that write this load's fields, and may have taken over its keys.
 
-        `waiting` gives the keys of a request's entries in the error stack, which then count as delivered.
+        Their records that wait in the error stack count as delivered, behind the others of their request.
         """
+        if not self.own:
+            return []
         request, since = self._request, min(history.since for history in self.own)
         others = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), pk__gt=since)
         others = (
@@ -100,8 +104,9 @@ class KeyHistory(KeyReader):
         found = [self.written(other) for other in others if is_rival(other)]
         with_entries = others.filter(pk__in=StackEntry.objects.waiting().values("request"))
         for other in filter(is_rival, with_entries):
-            if waiting and (written := self.written(other)):
-                found.append(Written(other.pk, written.names, waiting(other), unpadded=self._unpadded))
+            if written := self.written(other):
+                rows, last = waiting_keys(lease, other), {0: other.pk}
+                found.append(Written(other.pk, written.names, rows, unpadded=self._unpadded, origins=last))
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
     def _repairing(self) -> Q:

@@ -17,10 +17,10 @@ from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.made_rows import dropped_states, left_rows
 from etlapp.loads.work.moving_keys import MovingKey, moving_key
-from etlapp.loads.work.snapshots import REMOVE
+from etlapp.loads.work.row_choices import MOVED
 from etlapp.loads.work.spread_records import spread_of
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.remedies import Action, Setting
+from etlcore.remedies import Setting
 from etlcore.settlement.keys import Written
 from etlcore.settlement.moved_rows import Moved, find_moved, select_listed, select_moved
 from etlcore.settlement.ownership import select_owned
@@ -32,7 +32,7 @@ from etlcore.stores.state import Delivery, ResultFile
 OLD_ROWS_STAY = MessageKind("W", "WATCH", 13)
 OLD_ROWS_REMOVED = MessageKind("I", "WATCH", 14)
 
-_REMOVING = Action("Remove the old rows, now and in later runs", "choose_vanished_keys", {"choice": REMOVE})
+_REMOVING = MOVED.removing("Remove the old rows, now and in later runs")
 
 
 def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
@@ -66,8 +66,8 @@ def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object
     # Rows from before the key gained a field have a hold of their own.
     written = [each for each in past if each.names.keys() >= key.keys()]
     own = History(written[0].request if written else 0, [*written, Written(request.pk, key, delivery.files)])
-    owned = select_owned(storage(), history.target, [own], history.rivals() if written else ())
-    removes = request.vanished_keys == REMOVE or _has_removed(request)
+    owned = select_owned(storage(), history.target, [own], history.rivals(lease) if written else ())
+    removes = MOVED.removes(request) or _has_removed(request)
     if left:
         moved = select_listed(storage(), history.target, owned, write(deletion_rows(left, history.target)))
     elif spread and not (spread.is_whole or moving):

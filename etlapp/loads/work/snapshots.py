@@ -17,9 +17,9 @@ from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.dropped_entries import dropped_entries
 from etlapp.loads.work.dropped_keys import dropped_keys
 from etlapp.loads.work.key_history import KeyHistory
-from etlapp.loads.work.waiting_keys import waiting_keys
+from etlapp.loads.work.row_choices import VANISHED
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
-from etlcore.remedies import Action, Setting
+from etlcore.remedies import Setting
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.snapshots import Vanished, find_vanished
 from etlcore.sources.files import fixed_part, matching_files
@@ -35,9 +35,8 @@ KEYS_UNKNOWN = MessageKind("W", "SNAPSHOT", 5)
 KEYS_IN_DOUBT = MessageKind("W", "SNAPSHOT", 6)
 KEYS_STAY = MessageKind("I", "SNAPSHOT", 7)
 
-REMOVE, KEEP = "remove", "keep"
-_REMOVING = Action("Remove these keys from the target", "choose_vanished_keys", {"choice": REMOVE})
-_KEEPING = Action("Keep these keys in the target", "choose_vanished_keys", {"choice": KEEP})
+_REMOVING = VANISHED.removing("Remove these keys from the target")
+_KEEPING = VANISHED.keeping("Keep these keys in the target")
 
 
 def snapshot_deletions(
@@ -55,7 +54,7 @@ def snapshot_deletions(
     is_partial = leaves_files_out(request)
     asks = request.mode != "snapshot" or bool(history.earlier_places) or is_partial
     has_rejects = request.packages.filter(rejects__isnull=False).exists()
-    deletes = not has_rejects and (request.vanished_keys == REMOVE or not asks)
+    deletes = not has_rejects and (VANISHED.removes(request) or not asks)
     vanished = _find(lease, history, deletes)
     if history.unknown:
         log.report(_unknown(history.unknown))
@@ -124,7 +123,7 @@ def _find(lease: Lease, history: KeyHistory, deletes: bool) -> Vanished:
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
     now = Delivery(request.pk, [ResultFile.model_validate(result) for result in results], [])
     is_table = request.target.kind == "destinations"
-    rivals = partial(history.rivals, partial(waiting_keys, lease))
+    rivals = partial(history.rivals, lease)
     return find_vanished(
         storage(), history.target, history.own, now, rivals, write if deletes else None, is_table
     )
@@ -166,9 +165,9 @@ def _asked(
         reason = "they may be those of the source's other files"
     if history.earlier_places:
         cause += f" to {history.earlier_places[0]}, before {target} named {history.place}"
-    if request.vanished_keys == KEEP:
+    if VANISHED.keeps(request):
         return _finding(KEYS_STAY, cause, vanished, "They are kept, as chosen.")
-    if request.vanished_keys == REMOVE and not has_rejects:
+    if VANISHED.removes(request) and not has_rejects:
         return _finding(KEYS_DELETED, cause, vanished, "They are deleted, as chosen.")
     advice = f"Setting the request green keeps them, as {reason}."
     if has_rejects:

@@ -39,7 +39,7 @@ def remove_own(
     history = KeyHistory(request, after, with_repairs=True)
     own = [*history.own, History(request.pk, [as_written(request, delivery.files)])]
     target, key = history.target, quote_all(history.target.key)
-    owned = select_owned(storage(), target, own, history.rivals() if history.own else (), "stale")
+    owned = select_owned(storage(), target, own, history.rivals(lease), "stale")
     with connect(storage()) as database:
         database.register("stale", keys)
         if count := make_table(database, "gone", f"SELECT {key} FROM ({owned})"):

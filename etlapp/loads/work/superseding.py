@@ -18,7 +18,8 @@ from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.rejects import Rejects
 from etlapp.loads.work.reversals import CANCELLED
-from etlapp.loads.work.snapshots import REMOVE, leaves_files_out
+from etlapp.loads.work.row_choices import VANISHED
+from etlapp.loads.work.snapshots import leaves_files_out
 from etlcore.columns import contiguous, counting
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import DEFECT, LINE, POSITION, RECORD, RECORDMODE, WRITES, Field
@@ -101,7 +102,7 @@ def superseded(request: LoadRequest, effect: Effect) -> Sequences:
         found[load_id].add(sequence)
     if request.mode == REPOST or request.load_id is None:
         return found
-    is_partial = request.mode == "snapshot" and request.vanished_keys != REMOVE and leaves_files_out(request)
+    is_partial = request.mode == "snapshot" and not VANISHED.removes(request) and leaves_files_out(request)
     if request.mode == "snapshot" and not is_partial:
         # It accounts for all of its load's keys, whichever source they came from.
         aside = Stack.of(request).aside.filter(request__target=request.target_id, request__mode="snapshot")

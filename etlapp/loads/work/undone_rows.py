@@ -11,14 +11,15 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.pointer_checks import ROWS_UNDONE
+from etlapp.loads.work.row_choices import UNDONE
 from etlapp.loads.work.shipping import table_of
-from etlapp.loads.work.snapshots import KEYS_DELETED, REMOVE
+from etlapp.loads.work.snapshots import KEYS_DELETED
 from etlcore.messages import Finding, MessageLog
 from etlcore.remedies import START_ANEW, Action
 from etlcore.settlement.undone_rows import Undone, find_undone
 from etlcore.stores.state import Delivery, ResultFile
 
-_REMOVING = Action("Remove these rows from the table", "choose_vanished_keys", {"choice": REMOVE})
+_REMOVING = UNDONE.removing("Remove these rows from the table")
 _LOADING = ("full", "delta")  # A snapshot deletes such keys anyway.
 
 
@@ -31,10 +32,10 @@ def undone_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[objec
     def write(rows: pa.Table) -> ResultFile:
         return write_rows(lease, f"undone-{request.pk}-{next(numbers)}", rows)
 
-    history, removes = KeyHistory(request), request.vanished_keys == REMOVE
+    history, removes = KeyHistory(request), UNDONE.removes(request)
     if history.earlier_places or not history.own:
         return []
-    written = [*history.own[0].requests, *history.rivals()]
+    written = [*history.own[0].requests, *history.rivals(lease)]
     found = find_undone(storage(), history.target, written, deleted, delivery, write if removes else None)
     _report(request, found, log)
     return [file.content() for file in found.deletions]

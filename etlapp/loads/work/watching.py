@@ -49,7 +49,7 @@ def watch_for_drift(
     packages = {package.number: package for package in request.packages.defer("steps", "printed")}
     filtering = [package for package in packages.values() if package.filtered]
     has_modes = mode_column(flow, load) in storage().read_arrow(filtering[0].staged["path"]).column_names
-    if not ((past := _past(request)) or has_modes):
+    if not ((past := _past(lease)) or has_modes):
         return drift
     green = request.target.received_requests.filter(state__in=Light.GREEN.states).order_by("pk")
     with Trials.of(lease) as trials:
@@ -90,9 +90,9 @@ def _remedies(request: LoadRequest) -> tuple[Remedy, ...]:
     return (*lasting_choices(request, _may_remove(request)), START_ANEW)
 
 
-def _past(request: LoadRequest) -> Past | None:
+def _past(lease: Lease) -> Past | None:
     """Only for a table's or an extractor's delta. Its init looks for all the keys that are gone."""
-    flow = request.plan.flow
+    request, flow = lease.job.request, lease.job.request.plan.flow
     has_delta = getattr(flow.sources.get(request.source_name), "delta", None)
     if not (has_delta and request.mode == "delta" and request.pointer_before):
         return None
@@ -101,7 +101,7 @@ def _past(request: LoadRequest) -> Past | None:
 
     def owned() -> str:
         history = KeyHistory(request)
-        return select_owned(storage(), history.target, history.own, history.rivals() if history.own else ())
+        return select_owned(storage(), history.target, history.own, history.rivals(lease))
 
     def accepted() -> dict[str, int]:
         green = LoadRequest.objects.filter(load=request.load, state__in=Light.GREEN.states)

@@ -1,0 +1,28 @@
+"""What a person has chosen for the rows that a hold names. Each hold of a request has its own answer."""
+
+from dataclasses import dataclass
+
+from etlapp.loads.models import LoadRequest
+from etlcore.remedies import Action
+
+
+@dataclass(frozen=True)
+class RowChoice:
+    cause: str  # Its key in the request's `row_choices`.
+
+    def removing(self, label: str) -> Action:
+        return Action(label, "choose_for_rows", {"cause": self.cause, "choice": "remove"})
+
+    def keeping(self, label: str) -> Action:
+        return Action(label, "choose_for_rows", {"cause": self.cause, "choice": "keep"})
+
+    def removes(self, request: LoadRequest) -> bool:
+        return request.row_choices.get(self.cause) == "remove"
+
+    def keeps(self, request: LoadRequest) -> bool:
+        return request.row_choices.get(self.cause) == "keep"
+
+
+VANISHED, DROPPED, MOVED, UNDONE, CORRECTED = map(
+    RowChoice, ("vanished", "dropped", "moved", "undone", "corrected")
+)
