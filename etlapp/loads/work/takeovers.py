@@ -147,7 +147,9 @@ def _report_overwritten(
     keys: Takeovers,
     log: MessageLog,
 ) -> None:
-    recent, other = {each.pk: each for each in _recent(theirs) if each.has_files}, theirs[-1]
+    other, fields = theirs[-1], past.shared_fields(theirs[-1])
+    readable = (each for each in _recent(theirs) if each.has_files)
+    recent = {each.pk: each for each in readable if set(fields) <= set(past.shared_fields(each))}
     if not (recent and keys.written_by(past.written(recent.values()))):
         return
     first = min(keys.requests())
@@ -155,7 +157,7 @@ def _report_overwritten(
     if not keys.untouched_since(past.written(since), ("", "N", "A", "D", "R")):
         return
     earlier = [delivery_of(recent[pk]) for pk in keys.requests()]
-    if not (count := keys.changed_by(delivery, earlier, past.shared_fields(other))):
+    if not (count := keys.changed_by(delivery, earlier, fields)):
         return
     cause = f"Overwrites values that {other.load_name} wrote from {other.source_name}"
     log.report(Finding(VALUES_TAKEN_OVER, cause, count, "key", keys.examples()))
