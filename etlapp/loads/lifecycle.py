@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from etlapp.access import audit
-from etlapp.loads import journal, outbound, packages, pointers, states
+from etlapp.loads import journal, outbound, packages, pointers, restaging, states
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import (
@@ -159,7 +159,7 @@ def run_again(number: int, user: str, remedy: str, reads_source: bool = False) -
             _require_restartable(request)
         _record(request, Decision.Action.REMEDY, user, remedy)
         request.is_extracted &= not reads_source
-        _queue_again(request, current=True)
+        _queue_again(request, current=True, is_remedy=True)
     return request
 
 
@@ -188,12 +188,14 @@ def transform_again(request: LoadRequest) -> None:
     states.queue(request)
 
 
-def _queue_again(request: LoadRequest, current: bool) -> None:
+def _queue_again(request: LoadRequest, current: bool, is_remedy: bool = False) -> None:
     plan = pin_plan([catalog.find("loads", request.load_name)]) if current else request.plan
     _require_turn(request)
-    request.is_extracted &= (
-        request.has_files and _stages_alike(request, plan) and not _has_stale_source(request)
+    is_alike = restaging.stages_alike(request, plan) or (
+        is_remedy and restaging.can_keep_records(request, plan)
     )
+    keeps_records = request.is_extracted and request.has_files and is_alike and not _has_stale_source(request)
+    request.is_extracted = keeps_records and restaging.cuts_alike(request, plan)
     runs_all = current or not request.is_extracted or _has_stale_lookups(request)
     if runs_all:
         _pin(request, plan)
@@ -202,6 +204,10 @@ def _queue_again(request: LoadRequest, current: bool) -> None:
     if request.is_extracted:
         failed = request.packages.filter(~Q(state=DataPackage.State.DONE) | Q(light=Light.RED))
         packages.run_again(request, request.packages.all() if runs_all or not failed else failed)
+    elif keeps_records:
+        staged = list(request.packages.order_by("number").values_list("staged", flat=True))
+        request.bounds = (request.bounds or {}) | {restaging.TO_CUT: staged}
+        packages.discard_all(request, keeps_messages=True)
     else:
         request.bounds = request.pointer_after = None
         request.has_files = True
@@ -302,20 +308,3 @@ def _has_stale_source(request: LoadRequest) -> bool:
     undone = StoreVersion.objects.filter(store=request.source_store, changes__isnull=True)
     has_moved = request.mode == "delta" and pointers.current(request) != request.pointer_before
     return request.mode == REPOST or has_moved or undone.filter(pk__gt=request.source_version).exists()
-
-
-def _stages_alike(request: LoadRequest, plan: Plan) -> bool:
-    """Whether the staged packages are what an extraction under `plan` would have made of the same data."""
-
-    def staging(of: Plan) -> object:
-        source, _ = of.flow.ends_of(request.load_name)
-        load = of.flow.loads[request.load_name]
-        spec = of.flow.sources.get(source)
-        # A database applies the filter as it reads.
-        pushed_down = None if spec is None or spec.type == "file" else load.filter
-        choice_of_files = load.mode == "delta" and (load.repeats, load.file_order)
-        cut = load.mode, load.package_size, load.semantic_key, choice_of_files
-        order = source in of.flow.stores and load.duplicates
-        return source, spec, of.flow.structure(source), cut, pushed_down, order
-
-    return staging(request.plan) == staging(plan)

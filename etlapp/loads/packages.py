@@ -90,8 +90,9 @@ def run_again(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     dispatch(request.pk)
 
 
-def discard_all(request: LoadRequest) -> None:
-    journal.erase(request)
+def discard_all(request: LoadRequest, keeps_messages: bool = False) -> None:
+    """`keeps_messages` spares what reading the source has said."""
+    journal.erase(request, **({"package__isnull": False} if keeps_messages else {}))
     request.packages.all().delete()
     recount(request)
 

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from etlapp.loads.models import DataPackage, LoadRequest, ReadContent, Restatement, StoreVersion
+from etlapp.loads.restaging import TO_CUT
 from etlcore.stores.state import ChangeLog, Part, StoreState
 
 _ROWS_AT_ONCE = 500
@@ -31,15 +32,7 @@ def listed_files() -> Iterator[Listed]:
     ):
         for file in filter(None, [*files, *((held["result"], held["rejects"]) if held else ())]):
             yield Listed(f"request {request}, package {number}", file)
-    for deletions in ("snapshot_deletions", "replaced_rows"):
-        deleting = LoadRequest.objects.filter(has_files=True, **{f"{deletions}__isnull": False})
-        for request, files in _rows(deleting, "id", deletions):
-            yield from (Listed(f"request {request}", file) for file in files)
-    for request, files in _rows(LoadRequest.objects.filter(key_files__isnull=False), "id", "key_files"):
-        yield from (Listed(f"request {request}", file) for file in files)
-    for request, files in _rows(ReadContent.objects.all(), "request", "hash_files"):
-        yield from (Listed(f"request {request}", file) for file in files)
-    for request, files in _rows(Restatement.objects.filter(request__has_files=True), "request", "files"):
+    for request, files in _other_files():
         yield from (Listed(f"request {request}", file) for file in files)
     for store, state, changes in _rows(StoreVersion.objects.all(), "store__name", "state", "changes"):
         for part in (
@@ -47,6 +40,17 @@ def listed_files() -> Iterator[Listed]:
             *ChangeLog.model_validate(changes or {}).parts,
         ):
             yield Listed(f"store {store}", dict(part), part)
+
+
+def _other_files() -> Iterator[tuple[Any, ...]]:
+    """Each request's number with a list of files that belong to none of its packages."""
+    with_files = LoadRequest.objects.filter(has_files=True)
+    for deletions in ("snapshot_deletions", "replaced_rows"):
+        yield from _rows(with_files.filter(**{f"{deletions}__isnull": False}), "id", deletions)
+    yield from _rows(with_files.filter(bounds__has_key=TO_CUT), "id", f"bounds__{TO_CUT}")
+    yield from _rows(LoadRequest.objects.filter(key_files__isnull=False), "id", "key_files")
+    yield from _rows(ReadContent.objects.all(), "request", "hash_files")
+    yield from _rows(Restatement.objects.filter(request__has_files=True), "request", "files")
 
 
 def _rows(rows: QuerySet[Any], *fields: str) -> Iterator[tuple[Any, ...]]:

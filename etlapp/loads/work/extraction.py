@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from etlapp.loads import journal, packages, states
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, Phase, State
+from etlapp.loads.restaging import TO_CUT
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.addresses import ADDRESSES, present_addresses
 from etlapp.loads.work.readers import reader_of
@@ -27,7 +28,7 @@ def extract(lease: Lease) -> None:
     if lease.job.attempt > 1:
         # A cursor cannot be resumed, so the interrupted attempt counts for nothing.
         with lease.committing(ends_job=False) as request:
-            packages.discard_all(request)
+            packages.discard_all(request, keeps_messages=TO_CUT in (request.bounds or {}))
     log = MessageLog()
     try:
         _stage(lease, log)
@@ -39,13 +40,13 @@ def extract(lease: Lease) -> None:
         return
     with lease.committing() as request:
         journal.record(request, Phase.EXTRACTION, log)
+        if request.bounds and request.bounds.pop(TO_CUT, None) is not None:
+            request.save(update_fields=["bounds"])
         states.end_extraction(request)
 
 
 def _stage(lease: Lease, log: MessageLog) -> None:
-    reader = reader_of(lease.job.request)
-    lease.on_loss = getattr(reader, "kill", lease.on_loss)
-    with closing(_read(reader, _bounds(lease, reader, log), log)) as batches:
+    with closing(_read(lease, log)) as batches:
         for number, rows in enumerate(_cut(lease.job.request, numbered(batches)), 1):
             staged = storage().write_arrow(lease.path(f"staged-{number}", ".arrows"), rows)
             with lease.committing(ends_job=False) as request:
@@ -85,8 +86,14 @@ def _said(log: MessageLog) -> dict[str, Any]:
     }
 
 
-def _read(reader: Reader, bounds: dict[str, Any], log: MessageLog) -> Generator[pa.Table]:
-    yield from reader.read(bounds, log)
+def _read(lease: Lease, log: MessageLog) -> Generator[pa.Table]:
+    request = lease.job.request
+    if (staged := (request.bounds or {}).get(TO_CUT)) is not None:
+        yield from (storage().read_arrow(file["path"]) for file in staged)
+        return
+    reader = reader_of(request)
+    lease.on_loss = getattr(reader, "kill", lease.on_loss)
+    yield from reader.read(_bounds(lease, reader, log), log)
 
 
 def _cut(request: LoadRequest, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
