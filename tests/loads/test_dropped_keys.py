@@ -80,3 +80,20 @@ def test_a_repost_does_not_bring_back_a_record_that_a_later_file_has_dropped(liv
     kept = {"1": "5"} if how == "keep" else {}
     assert (repost["light"], sales(live)) == ("green", kept | {"2": "22", "3": "5", "4": "5"})
     assert is_verified(live, "inbound")
+
+
+def test_nor_does_a_repost_into_an_append_store(live):
+    flow = only("EU", on_error="continue", dropped_keys="remove")
+    flow["stores"]["summary"] = dict(flow["stores"]["sales"])
+    flow["stores"]["sales"]["type"] = "append"
+    flow["transformations"]["to_summary"]["rules"] = layers.RULES
+    live.apply(flow)
+    deliver(live, 1, (1, "EU", "bad"), (2, "EU", "bad"), (3, "EU", 3))
+    deliver(live, 2, (1, "US", 1), (4, "EU", 4))
+    live.run("outbound")
+    live.ok("errors", "inbound", "--where", "amount=bad", "--set", "amount=5")
+    assert live.result("repost", "inbound")["light"] == "green"
+    assert (live.run("outbound")["light"], sales(live, "summary")) == (
+        "green",
+        {"2": "5", "3": "3", "4": "4"},
+    )

@@ -42,7 +42,7 @@ def dropped_entries(
     repost = lease.job.request
     if repost.settings.dropped_keys == "keep" or repost.source_store_id:
         return None
-    flow, now = repost.plan.flow, delivery_of(repost)
+    flow, now = _flow_of(repost), delivery_of(repost)
     effect, target = effect_of(flow, repost.load_name), flow.structure(repost.target.name)
     if not (now.files and effect.overwrites) or effect.accumulates:
         return None

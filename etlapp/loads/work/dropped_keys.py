@@ -98,7 +98,9 @@ def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table
 
 def _has_removed(request: LoadRequest) -> bool:
     """A standard store is recomputed from its rows, so no key needs an excuse."""
-    is_replayed = _reads_versions(request) or (request.mode == "delta" and not request.source_store_id)
+    is_replayed = _reads_versions(request) or (
+        request.mode in ("delta", REPOST) and not request.source_store_id
+    )
     return bool(request.replaced_rows or (request.snapshot_deletions and is_replayed))
 
 
