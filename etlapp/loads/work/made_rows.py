@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from django.db.models import Min
 
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.earlier_records import EarlierRecords
-from etlapp.loads.work.key_history import written_by
 from etlapp.loads.work.moving_keys import moving_key
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import arrow_schema, contiguous, counting
@@ -125,10 +125,9 @@ class _MadeRows:
 
     def _states(self, request: LoadRequest, staged: pa.Table, fields: Sequence[Field]) -> pa.Table:
         positions, numbers = staged[POSITION].to_numpy(), np.full(len(staged), request.pk)
-        written = written_by(request, {}) if request.mode == REPOST else None
-        if runs := sorted(written.origins.items() if written else ()):
+        if request.mode == REPOST and len(staged) and (runs := _origins(request, positions)):
             firsts, origins = np.array(runs).T
-            numbers = origins[np.searchsorted(firsts, positions, "right") - 1]
+            numbers = origins[(np.searchsorted(firsts, positions, "right") - 1).clip(0)]
             positions = positions + _REPOSTED
         makers = contiguous(key_texts(staged, fields)).fill_null("")
         return pa.table({MAKER: makers, REQUEST: numbers, POSITION: positions})
@@ -145,6 +144,13 @@ class _MadeRows:
         then = request.plan.flow.structure(request.target.name)
         kinds = (getattr(then.find(field.name), "type", None) == field.type for field in self._key)
         return request.target.kind == "stores" or all(kinds)
+
+
+def _origins(repost: LoadRequest, sequences: np.ndarray) -> list[tuple[int, int]]:
+    """The requests that read these entries, each behind the sequence of its first."""
+    span = int(sequences.min()), int(sequences.max())
+    entries = StackEntry.objects.filter(load=repost.load_id, sequence__range=span).order_by()
+    return sorted(entries.values("request").annotate(first=Min("sequence")).values_list("first", "request"))
 
 
 def _left_in_trial(lease: Lease, record: Sequence[str], target: Structure) -> pa.Table:
