@@ -112,7 +112,17 @@ class TextField:
         return sum(fitted.values.null_count - len(fitted.failures) for fitted in scanned)
 
     def condition(self, window: Window) -> Expression:
-        return self._may_be_after(window.after)
+        is_after, column, up_to = self._may_be_after(window.after), self.column, window.up_to
+        if (
+            is_after is sa.true()
+            or isinstance(window.after, date)
+            or up_to is None
+            or abs(up_to) >= 2**63 - 1
+        ):
+            return is_after
+        is_other = self._relation.dialect.is_no_plain_integer(column)
+        assert is_other is not None
+        return sa.and_(is_after, sa.or_(column.plain.is_(None), is_other, column.plain <= math.ceil(up_to)))
 
     def within(self, rows: pa.Table, window: Window) -> pa.Table:
         fitted = fit(rows[self._field.name], self._type)

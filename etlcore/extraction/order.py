@@ -33,6 +33,7 @@ class Order:
     database: Database | None = None  # The source's connection, if it has one.
     source_id: int = 0  # Names its triggers, as it never changes. A trial needs none.
     reached: Pointer | None = None  # A repeat starts before the load's pointer, which is then this.
+    numbers_restart: bool = False  # A person has said that the table's numbers have started again.
     # Of all loads of this source, those from which a delta may still start. None keeps all of a trigger log.
     needed_pointers: Sequence[Pointer] | None = None
     is_trial: bool = False  # Nothing may be written to the source's database.

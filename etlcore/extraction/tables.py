@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from hashlib import sha256
@@ -23,6 +24,7 @@ from etlcore.extraction.delta import (
     Window,
     clock_reading,
     delta_scope,
+    intervals,
     label,
     last_pointer,
     may_read_again,
@@ -31,17 +33,22 @@ from etlcore.extraction.delta import (
 )
 from etlcore.extraction.filtering import SplitFilter
 from etlcore.extraction.gaps import GapWatch, outside
-from etlcore.extraction.order import Order, Scope
+from etlcore.extraction.known_rows import KnownRows, Likeness
+from etlcore.extraction.order import Order, Pointer, Scope
 from etlcore.fields import FieldType
 from etlcore.fitting import fit
 from etlcore.identity import column_of
 from etlcore.messages import Message, MessageKind, MessageLog
-from etlcore.remedies import START_ANEW
+from etlcore.remedies import START_ANEW, Action
 
 SELECTED = MessageKind("I", "DELTA", 12)
 MORE_EMPTY = MessageKind("W", "DELTA", 13)
 TWO_CLOCKS = MessageKind("I", "DELTA", 14)
 NUMBERS_FELL = MessageKind("W", "DELTA", 15)
+
+RESTART_NUMBERS = Action(
+    "The numbers have started again: keep what is loaded, and read them from the start", "read_again"
+)
 
 _ANY_AMOUNT = FieldType("dec", 38, 9)  # The same whatever type the field is given later.
 
@@ -62,8 +69,7 @@ class TableReader:
             if delta.type != "number":
                 scope = delta_scope(self._order, delta, *self._present(relation, field.column, delta, log))
             else:
-                scope = self._scope_by_number(field, delta, after, log)
-                scope = self._with_last_row(relation, delta, scope, log)
+                scope = self._watched_scope(relation, field, delta, after, log)
             empty = field.count_empty(self._conditions(relation, self._order.load.filter), after)
         log.add(Message(SELECTED, _described(delta, Window.of(delta, scope.bounds))))
         if before and (more := empty - before.get("empty", empty)) > 0:
@@ -94,41 +100,97 @@ class TableReader:
                         )
                     yield split.without_unwanted_faults(inside)
 
-    def _scope_by_number(
-        self, field: NativeField | TextField, delta: Delta, after: Value | None, log: MessageLog
+    def _watched_scope(
+        self,
+        relation: Relation,
+        field: NativeField | TextField,
+        delta: Delta,
+        after: Value | None,
+        log: MessageLog,
     ) -> Scope:
-        order, scale = self._order, self._structure[delta.field].type.scale
+        """The pointer knows a few rows, as a refilled table can grow past its old numbers."""
+        order, before = self._order, last_pointer(self._order, delta) or {}
+        known = KnownRows(relation, self._structure, self._structure[delta.field], field)
         highest = field.highest(after)
         if after is not None and isinstance(field, TextField) and (highest is None or highest < after):
             highest = field.highest(None)  # It has left out the old numbers.
-        scope = delta_scope(order, delta, highest)
+        likeness, said = known.compared(before.get("known", {})), MessageLog()
+        scope = self._scope_by_number(order, field, delta, highest, said)
+        has_fallen = highest is not None and highest < Decimal((scope.pointer or {})["value"])
+        if has_fallen:
+            # Under rows that are what they were, only the latest ones have gone.
+            is_plain = likeness.same and not (likeness.changed or likeness.taken or order.accumulates)
+            doubt = "" if is_plain else self._fallen(delta, label(highest), (scope.pointer or {})["label"])
+        else:
+            unread = Window.of(delta, scope.bounds).after
+            doubt = self._reused(delta, known, likeness, unread) or self._changed(relation, delta, before)
+        if doubt and order.numbers_restart and not likeness.same:
+            anew = {"type": before["type"], "field": before["field"], "value": None}
+            scope = self._scope_by_number(
+                replace(order, pointers=[anew], reached=None), field, delta, highest, log
+            )
+        else:
+            for finding in said.findings.values():
+                log.report(finding)
+            if doubt:
+                log.add(self._doubt(doubt, may_restart=not likeness.same))
         pointer = scope.pointer or {}
-        if watches_gaps(delta, order.accumulates):
-            watch = GapWatch(last_pointer(order, delta), scope, scale, datetime.now(UTC))
-            for numbers in field.numbers_after(watch.floor):
-                watch.see(numbers)
-            scope = watch.scope(may_read_again(delta, order.accumulates), log)
-        if highest is None or highest >= Decimal(pointer["value"]):
-            return scope
-        log.add(self._numbers_fell(delta, label(highest), pointer["label"]))
-        # Left where it is, the pointer would also pass over the rows that are still to come.
-        return Scope(scope.bounds, pointer | {"value": label(highest), "label": label(highest)})
+        if has_fallen:  # Left where it is, the pointer would pass over the rows that are still to come.
+            pointer = pointer | {"value": label(highest), "label": label(highest)}
+        if (value := pointer.get("value")) is not None:
+            noted = known.noted(Decimal(value), intervals(delta, order.accumulates)[0])
+            pointer = pointer | {"known": noted or ({} if doubt else before.get("known", {}))}
+            if order.accumulates:
+                pointer["amounts"] = self._amounts_at(relation, delta, value)
+        return Scope(scope.bounds, pointer)
 
-    def _with_last_row(self, relation: Relation, delta: Delta, scope: Scope, log: MessageLog) -> Scope:
-        """The pointer knows the row that it stands at, as a refilled table can grow past its old numbers."""
-        before, pointer = last_pointer(self._order, delta) or {}, scope.pointer or {}
-        if not self._order.accumulates or pointer.get("value") is None:
+    def _scope_by_number(
+        self,
+        order: Order,
+        field: NativeField | TextField,
+        delta: Delta,
+        highest: Value | None,
+        log: MessageLog,
+    ) -> Scope:
+        scope, scale = delta_scope(order, delta, highest), self._structure[delta.field].type.scale
+        if not watches_gaps(delta, order.accumulates):
             return scope
-        if then := before.get("amounts"):
-            now = self._amounts_at(relation, delta, before["value"])
-            if any(now.get(column, digest) != digest for column, digest in then.items()):
-                text = (
-                    f"The row of {self._order.source} with {delta.field} {before['label']} has other amounts "
-                    "than when it was loaded. If the numbers have started again, this delta misses new rows, "
-                    "so set the request red and reset the pointer. Setting it green goes on after that row."
-                )
-                log.add(Message(NUMBERS_FELL, text))
-        return Scope(scope.bounds, pointer | {"amounts": self._amounts_at(relation, delta, pointer["value"])})
+        watch = GapWatch(last_pointer(order, delta), scope, scale, datetime.now(UTC))
+        for numbers in field.numbers_after(watch.floor):
+            watch.see(numbers)
+        return watch.scope(may_read_again(delta, order.accumulates), log)
+
+    def _fallen(self, delta: Delta, highest: str, pointer: str) -> str:
+        return (
+            f"The highest {delta.field} of {self._order.source} is {highest}, below the pointer at "
+            f"{pointer}. If only the latest rows were deleted, set the request green: the load goes on "
+            f"after {highest}."
+        )
+
+    def _reused(self, delta: Delta, known: KnownRows, likeness: Likeness, unread: Value | None) -> str:
+        """Only if that loses rows: the delta does not read the numbers up to `unread`."""
+        if unread is None:
+            return ""
+        is_lost = any(number <= unread for number in likeness.taken)
+        if not (is_lost or (likeness.is_refill and known.has_any_up_to(unread))):
+            return ""
+        example = f", such as {label(likeness.taken[0])}" if likeness.taken else ""
+        return (
+            f"{self._order.source} has other records at values of {delta.field} that were loaded{example}. "
+            "Setting the request green goes on without them."
+        )
+
+    def _changed(self, relation: Relation, delta: Delta, before: Pointer) -> str:
+        """Where the target adds, no safety interval reads the row at the pointer again."""
+        if not (self._order.accumulates and (then := before.get("amounts"))):
+            return ""
+        now = self._amounts_at(relation, delta, before["value"])
+        if all(now.get(column, digest) == digest for column, digest in then.items()):
+            return ""
+        return (
+            f"The row of {self._order.source} with {delta.field} {before['label']} has other amounts "
+            "than when it was loaded. Setting the request green goes on after that row."
+        )
 
     def _amounts_at(self, relation: Relation, delta: Delta, value: str) -> dict[str, str]:
         """A digest for each column. None unless exactly one row has that number."""
@@ -146,15 +208,19 @@ class TableReader:
         }
         return {column: sha256(str(cell[0]).encode()).hexdigest()[:16] for column, cell in values.items()}
 
-    def _numbers_fell(self, delta: Delta, highest: str, pointer: str) -> Message:
-        accumulates = self._order.accumulates
-        reset = "set the request red and reset the pointer" if accumulates else "reset the pointer"
-        text = (
-            f"The highest {delta.field} of {self._order.source} is {highest}, below the pointer at "
-            f"{pointer}. If the numbers have started again, this delta may miss new rows, so {reset}. If "
-            f"only the latest rows were deleted, set the request green: the load goes on after {highest}."
-        )
-        return Message(NUMBERS_FELL, text, remedies=() if accumulates else (START_ANEW,))
+    def _doubt(self, text: str, may_restart: bool) -> Message:
+        """Reading from the start beside rows that are still what they were would add those twice."""
+        remedies = [] if self._order.accumulates else [START_ANEW]
+        if may_restart:
+            text += (
+                " If the numbers have started again, this delta misses new rows: read them from the start."
+            )
+            remedies.append(RESTART_NUMBERS)
+        if self._order.accumulates:
+            text += (
+                " To replace all that was loaded by what the table has now, set it red and reset the pointer."
+            )
+        return Message(NUMBERS_FELL, text, remedies=tuple(remedies))
 
     def _present(
         self, relation: Relation, column: Column, delta: Delta, log: MessageLog

@@ -15,12 +15,21 @@ from etlcore.settlement.watch import WatchedTable
 from etlcore.stores.database import Database, quote, quote_all
 from etlcore.stores.faults import key_text
 from etlcore.stores.fold import FIRST_DELIVERED, Writes
-from etlcore.stores.incoming import DELIVERED_ORDER, DELIVERY, delivered_writes, select_incoming
+from etlcore.stores.incoming import (
+    DELIVERED_ORDER,
+    DELIVERY,
+    ORDER_COLUMNS,
+    delivered_writes,
+    select_incoming,
+)
 from etlcore.stores.selects import same_values
 from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Delivery
 
 ORIGIN = "__origin"  # The source key of a row's record, as users read it.
+
+_NUMBERS = ", ".join(f"0 AS {name}" for name in (WRITES, *ORDER_COLUMNS))
+_NOTHING = f"SELECT *, '' AS {RECORDMODE}, {_NUMBERS} FROM shape"
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class SharedRows:
         self._database, self._target, self._deliveries = database, target, deliveries
         self._structure, self._own = target.structure, deliveries[-1].writes
         self._key = quote_all(self._structure.key)
-        self._incoming = select_incoming(target.storage, self._structure, deliveries)
+        self._incoming = select_incoming(target.storage, self._structure, deliveries) or _NOTHING
         self._delivered = f"SELECT * FROM ({self._incoming}) WHERE {DELIVERY} = {len(deliveries)}"
         self._is_summing = any("sum" in each.values() for each in self._own)
         database.register("shape", arrow_schema(self._structure).empty_table())
@@ -65,6 +74,11 @@ class SharedRows:
 
     def add_present(self, tables: Iterable[pa.Table]) -> None:
         self._insert("present", tables, f"SEMI JOIN suspects ON {self._same('new', 'suspects')}")
+
+    def remove_unfilled(self) -> None:
+        """For a load where other checks see to the rows that no present record fills."""
+        filled = f"SELECT 1 FROM present WHERE {self._same('final', 'present')}"
+        self._database.execute(f"UPDATE final SET __is_there = false WHERE NOT EXISTS ({filled})")
 
     def has_doubts(self) -> bool:
         """Whether a minimum, a maximum or a whole row needs the present records to be judged."""

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.databases.shop import NUMBER, TRIGGER, flow, orders
+from etlcore.remedies import START_ANEW
+from tests.databases.shop import FIELDS, NUMBER, TRIGGER, flow, orders
 from tests.databases.test_requests import ids, said
 from tests.support.workbench import activate
 
@@ -35,7 +36,8 @@ def test_a_row_that_leaves_the_filter_holds_the_delta_until_an_init_removes_it(l
     held = live.run("eu")
     assert (held["state"], holds(held)) == ("held", [("WATCH", 1)])
     assert 'copy keeps the row id "1"' in said(held)
-    assert holds(live.result("remedy", held["request"], 1)) == [("SNAPSHOT", 6)]
+    init = held["remedies"].index(START_ANEW.label) + 1
+    assert holds(live.result("remedy", held["request"], init)) == [("SNAPSHOT", 6)]
     live.ok("remedy", held["request"], 1)
     assert (live.run("eu")["light"], ids(live)) == ("green", [2])
 
@@ -87,6 +89,56 @@ def test_a_refilled_table_that_has_grown_past_the_pointer_holds_a_delta_that_add
     assert holds(held) == [("DELTA", 15)]
     live.decide(held["request"], "green")
     assert live.run("copy")["light"] == "green"
+
+
+def versioned(live, lite, kind):
+    lite("CREATE TABLE orders (id INTEGER PRIMARY KEY, amount TEXT, version INTEGER)")
+    content = flow(lite.url, BY_VERSION | ({"image": "additive"} if kind == "cube" else {}), copy=kind)
+    content["sources"]["orders"]["fields"] = FIELDS | {"version": "int"}
+    live.apply(content)
+
+
+@pytest.mark.parametrize(("kind", "count"), [("standard", 200), ("cube", 200), ("cube", 20)])
+def test_a_refilled_table_is_read_from_the_start_beside_what_is_loaded(live, lite, kind, count):
+    versioned(live, lite, kind)
+    lite.insert("orders", *((number, 1, number) for number in range(1, 151)))
+    live.run("copy")
+    lite("DELETE FROM orders")
+    lite.insert("orders", *((1000 + number, 1, number) for number in range(1, count + 1)))
+    held = live.run("copy")
+    assert holds(held) == [("DELTA", 15)]
+    assert live.result("remedy", held["request"], len(held["remedies"]))["light"] == "green"
+    lite.insert("orders", (5000, 1, count + 1))
+    assert live.run("copy")["light"] == "green"
+    assert live.query("SELECT sum(amount) FROM copy") == [(f"{151 + count}.00",)]
+
+
+def test_a_refill_is_also_noticed_where_the_number_is_the_key(live, lite):
+    orders(lite, *((number, 1) for number in range(1, 151)))
+    live.apply(flow(lite.url, NUMBER))
+    live.run("copy")
+    lite("UPDATE orders SET amount = 3 WHERE id IN (49, 50, 150)")
+    assert live.run("copy")["light"] == "green"
+    lite("DELETE FROM orders")
+    lite.insert("orders", *((number, 2) for number in range(1, 201)))
+    assert holds(live.run("copy")) == [("DELTA", 15)]
+
+
+def test_ordinary_changes_of_the_newest_rows_are_no_refill(live, lite):
+    versioned(live, lite, "standard")
+    lite.insert("orders", *((number, 1, number) for number in range(1, 151)))
+    live.run("copy")
+    for change in (
+        "UPDATE orders SET amount = 2, version = 151 WHERE id = 150",
+        "DELETE FROM orders WHERE id = 150",
+        "REPLACE INTO orders VALUES (200, 1, 150)",
+        "UPDATE orders SET id = 201 WHERE id = 200",
+        "UPDATE orders SET version = version + 150",
+        "DELETE FROM orders WHERE version < 300",
+    ):
+        lite(change)
+        assert live.run("copy")["light"] == "green", change
+    assert ids(live) == [*range(1, 151), 200, 201]
 
 
 def test_set_green_a_delta_goes_on_after_the_highest_number_that_is_left(live, lite):

@@ -175,7 +175,7 @@ BY_ROUTINE = keyed_by(
         (CONCATENATED, 400),
         (BY_ROUTINE, 0),
         ({"expert_routine": {"sql": MADE_KEY.format("RECORD,")}}, 400),
-        ({"expert_routine": {"sql": MADE_KEY.format("")}}, 0),
+        ({"expert_routine": {"sql": MADE_KEY.format("")}}, 400),
     ],
     ids=["formula", "field routine", "expert routine", "without RECORD"],
 )
@@ -249,3 +249,112 @@ def test_a_contract_that_moves_to_other_months_leaves_none_behind(live, key, mad
     request = changed(live, "UPDATE t SET region = 'UK' WHERE id = 1")
     assert [(hold["number"], hold["count"]) for hold in request["holds"]] == [(13, 3)]
     assert (remedied(live, request), totals(live)) == ("published", {"UK": "13", "US": "20"})
+
+
+def extreme(how):
+    return {"rules": {"region": "region", "amount": {"formula": "amount", "aggregation": how}}}
+
+
+def numbered_table(live, store, how, load=None, by_log=False):
+    """Every change gives its row the next number. `by_log`, an append store stands in between."""
+    with closing(sqlite3.connect(live.folder / "erp.db")) as database:
+        database.execute("CREATE TABLE t (id INTEGER, region TEXT, amount TEXT, seq INTEGER PRIMARY KEY)")
+    table = {"type": "sql", "connection": "erp", "table": "t", "key": "id", "fields": FIELDS | {"seq": "int"}}
+    content = {
+        "connections": {"erp": "sqlite:///erp.db"},
+        "sources": {"t": table | {"delta": {"type": "number", "field": "seq"}}},
+        "stores": {"summary": store},
+        "transformations": {"onward": {"source": "log" if by_log else "t", "target": "summary"} | how},
+        "loads": {"outbound": {"transformation": "onward", "mode": "delta"} | (load or {})},
+    }
+    if by_log:
+        content["stores"]["log"] = {"type": "append", "fields": FIELDS}
+        content["transformations"]["to_log"] = {"source": "t", "target": "log", "rules": RULES}
+        content["loads"]["inbound"] = {"transformation": "to_log", "mode": "delta"}
+    live.apply(content)
+
+    def put(*rows):
+        with closing(sqlite3.connect(live.folder / "erp.db")) as database, database:
+            for row in rows:
+                database.execute("INSERT INTO t VALUES (?, ?, ?, NULL)", row)
+                database.execute("DELETE FROM t WHERE id = ? AND seq < last_insert_rowid()", row[:1])
+        if by_log:
+            live.run("inbound")
+        return live.run("outbound")
+
+    return put
+
+
+def test_a_maximum_that_no_record_has_any_more_is_held_also_after_housekeeping(live):
+    put = numbered_table(live, BY_REGION, extreme("max"), {"filter": {"region": [{"low": "EU"}]}})
+    put((1, "EU", 10), (2, "EU", 20), (3, "EU", 3))
+    assert (put((1, "EU", 11), (2, "EU", 25))["state"], totals(live)) == ("published", {"EU": "25"})
+    clean_up_after(live, 400)
+    request = put((2, "EU", 5))
+    assert holds(request) == [("WATCH", 7, 'region "EU" keeps amount "25.00"')]
+    assert (remedied(live, request), totals(live)) == ("published", {"EU": "11"})
+    request = put((1, "US", 11))
+    assert holds(request) == [("WATCH", 7, 'region "EU" keeps amount "11.00"')]
+    assert remedied(live, request, 2) == "published"
+    assert (put((2, "EU", 30))["state"], put((2, "EU", 1))["state"]) == ("published", "published")
+
+
+def test_so_is_a_minimum_whose_record_triggers_move_or_delete(live):
+    from_table(live, BY_REGION, how=extreme("min"))
+    assert changed(live, "INSERT INTO t VALUES (3, 'EU', '15')")["state"] == "published"
+    request = changed(live, "UPDATE t SET region = 'US', amount = '50' WHERE id = 1")
+    assert holds(request) == [("WATCH", 7, 'region "EU" keeps amount "10.00"')]
+    assert (remedied(live, request), totals(live)) == ("published", {"EU": "15", "US": "20"})
+    assert holds(changed(live, "DELETE FROM t WHERE id = 2")) == [
+        ("WATCH", 7, 'region "US" keeps amount "20.00"')
+    ]
+
+
+def test_and_a_maximum_behind_an_append_store(live):
+    put = numbered_table(live, BY_REGION, extreme("max"), by_log=True)
+    put((1, "EU", 10), (2, "EU", 20))
+    assert put((1, "EU", 5), (2, "EU", 25))["state"] == "published"
+    request = put((2, "EU", 6))
+    assert holds(request) == [("WATCH", 7, 'region "EU" keeps amount "25.00"')]
+    assert (remedied(live, request), totals(live)) == ("published", {"EU": "25"})
+
+
+def test_rows_that_are_read_again_after_housekeeping_hold_nothing(live):
+    put = numbered_table(live, BY_REGION, {"rules": {"region": "region", "amount": "amount"}})
+    first, _ = put((1, "EU", 10), (2, "US", 20)), put()
+    clean_up_after(live, 400)
+    assert list(LoadRequest.objects.filter(has_files=False).values_list("pk", flat=True)) == [
+        first["request"]
+    ]
+    assert put((1, "EU", 11))["state"] == "published"
+    assert [hold[:2] for hold in holds(put((3, "US", 1)))] == [("MERGE", 2)]
+
+
+def test_a_duplicate_of_a_record_from_before_housekeeping_is_held(live):
+    routine = 'def start_routine(source_package, ctx):\n    return source_package.drop_duplicates("id")'
+    content = layers.flow(onward={"start_routine": routine})
+    content["transformations"]["to_summary"]["source"] = "file"
+    live.apply(content)
+    live.run("outbound", csv((1, "EU", 10), (2, "EU", 20)))
+    clean_up_after(live, 400)
+    assert live.run("outbound", csv((3, "EU", 1)))["state"] == "published"
+    assert [hold[:2] for hold in holds(live.run("outbound", csv((1, "EU", 11))))] == [("WATCH", 12)]
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"), [({"expert_routine": TOTALS}, 12), (extreme("max"), 7)], ids=["snapshot", "reload"]
+)
+@pytest.mark.parametrize("purged", [1, 9], ids=["loaded", "filtered"])
+def test_reading_everything_asks_before_it_drops_what_the_table_has_purged(live, how, cause, purged):
+    put = numbered_table(live, BY_REGION, how, {"filter": {"region": [{"low": "EU"}]}})
+    put((1, "EU", 10), (2, "EU", 20), (3, "EU", 1))
+    put((9, "US", 1), *((number, "US", 0) for number in range(100, 220)))
+    assert changed(live, f"DELETE FROM t WHERE id = {purged}")["state"] == "published"
+    request = put((2, "EU", 5))
+    assert [hold[:2] for hold in holds(request)] == [("WATCH", cause)]
+    request = live.result("remedy", request["request"], 1)
+    assert holds(request) == ([("SNAPSHOT", 8, 'id "1"')] if purged == 1 else [])
+    if purged == 1:
+        live.decide(request["request"], "green")
+    expected = {(12, 1): "6", (12, 9): "16", (7, 1): "5", (7, 9): "10"}[cause, purged]
+    assert (live.run("outbound")["state"], totals(live)) == ("published", {"EU": expected})

@@ -37,15 +37,20 @@ def check_delta_groups(lease: Lease, effect: Effect, delivery: Delivery, log: Me
     request, flow = lease.job.request, lease.job.request.plan.flow
     if request.mode != "delta" or not request.pointer_before or not request.read:
         return
-    # A file or a table without a key only passes records on, and its reader decides what they mean.
-    if request.target.kind == "destinations" and not flow.structure(request.target.name).key:
-        return
-    if not (keys := related_by(flow, request.load_name)):
+    if not relates_records(request):
         return
     with ScratchTarget.of(lease) as scratch:
         groups = _Groups(request, effect, delivery, scratch)
-        if finding := groups.finding(keys):
+        if finding := groups.finding(related_by(flow, request.load_name)):
             log.report(finding)
+
+
+def relates_records(request: LoadRequest) -> bool:
+    flow = request.plan.flow
+    # A file or a table without a key only passes records on, and its reader decides what they mean.
+    if request.target.kind == "destinations" and not flow.structure(request.target.name).key:
+        return False
+    return bool(related_by(flow, request.load_name))
 
 
 class _Groups:

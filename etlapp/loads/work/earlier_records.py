@@ -6,13 +6,14 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from django.db.models import QuerySet
 
 from etlapp.loads import pointers
-from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models import DataPackage, Light, LoadRequest
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.key_history import KeyHistory
-from etlapp.loads.work.staged import staged_paths
+from etlapp.loads.work.staged import staged_rows
 from etlcore.columns import arrow_schema, contiguous, counting, empty_column
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import DEFECT, POSITION, RECORD
@@ -28,21 +29,28 @@ from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery
 
 
+def since_init(request: LoadRequest) -> QuerySet[LoadRequest]:
+    """Its load's green requests since the pointer began."""
+    route = Route.of(request)
+    init = pointers.moves_in_force(route).filter(request__isnull=False).first()
+    return route.requests().filter(
+        state__in=Light.GREEN.states, pk__gte=init.request_id if init else request.pk
+    )
+
+
 class EarlierRecords:
     """A store is read as it was before the delta. Of any other source, only the staged packages are left.
 
     Records with equal values in `identity` are states of one record. Without it, each one stands by itself.
     """
 
-    def __init__(self, request: LoadRequest, identity: Sequence[str]) -> None:
+    def __init__(
+        self, request: LoadRequest, identity: Sequence[str], requests: QuerySet[LoadRequest] | None = None
+    ) -> None:
         self._request, self._flow, self.identity = request, request.plan.flow, identity
         self._source = self._flow.structure(request.source_name)
         self._mode = mode_column(self._flow, request.load_name)
-        route = Route.of(request)
-        init = pointers.moves_in_force(route).filter(request__isnull=False).first()
-        self._requests = route.requests().filter(
-            state__in=Light.GREEN.states, pk__gte=init.request_id if init else request.pk
-        )
+        self._requests = since_init(request) if requests is None else requests
 
     def changes(self) -> Iterator[pa.Table]:
         """The delta's own records, without the rejected ones."""
@@ -63,6 +71,30 @@ class EarlierRecords:
         # A record may have left the group since.
         keys = [rows.select(self.identity) for rows in found]
         return self._latest(self._staged(self.identity, pa.concat_tables(keys))) if keys else iter(())
+
+    def unread(self) -> Iterator[pa.Table]:
+        """The records of which the request itself has read no state."""
+        columns = [*columns_behind([self._source[name] for name in self.identity]), POSITION]
+        read = [self.texts(rows, self.identity) for rows in staged_rows(self._request, columns)]
+        known = pa.chunked_array(read, pa.string()).unique()
+        return self._latest(self._staged_with(self.identity, known, is_inverted=True))
+
+    def holders(self) -> set[int]:
+        """The requests that have staged the last state of a record."""
+        requests = self._requests.filter(has_files=True)
+        columns = [*columns_behind([self._source[name] for name in self.identity]), POSITION]
+        # Listed here, as the batches are read in another thread.
+        files = list(DataPackage.objects.filter(request__in=requests).values_list("request", "staged"))
+        schema = pa.schema({"key": pa.string(), "number": pa.int64()})
+        batches = (
+            pa.record_batch([self.texts(rows, self.identity), pa.repeat(number, len(rows))], schema)
+            for number, file in files
+            if set(self.identity) <= set((rows := storage().read_arrow(file["path"], columns)).column_names)
+        )
+        with connect(storage()) as database:
+            database.register("read", pa.RecordBatchReader.from_batches(schema, batches))
+            lasts = database.sql("SELECT DISTINCT max(number) FROM read GROUP BY key").fetchall()
+        return {number for (number,) in lasts}
 
     def after(self, earlier: pa.Table, changes: pa.Table) -> pa.Table:
         """What a full load would read in place of both."""
@@ -101,16 +133,21 @@ class EarlierRecords:
             yield from map(self._plain, filter(len, found))
 
     def _staged(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
+        return self._staged_with(names, self.texts(others, names).unique())
+
+    def _staged_with(
+        self, names: Sequence[str], texts: pa.Array, is_inverted: bool = False
+    ) -> Iterator[pa.Table]:
         """The latest package first."""
-        wanted = self.texts(others, names).unique()
         columns = [*columns_behind([self._source[name] for name in names]), POSITION]
-        for request in self._requests.filter(has_files=True).reverse():
-            for path in reversed(staged_paths(request)):
-                keys = storage().read_arrow(path, columns)
-                if not set(names) <= set(keys.column_names):
-                    continue
-                if (is_wanted := pc.is_in(self.texts(keys, names), wanted)).true_count:
-                    yield self._plain(storage().read_arrow(path).filter(is_wanted))
+        packages = DataPackage.objects.filter(request__in=self._requests.filter(has_files=True))
+        for file in list(packages.order_by("-request_id", "-number").values_list("staged", flat=True)):
+            keys = storage().read_arrow(file["path"], columns)
+            if not set(names) <= set(keys.column_names):
+                continue
+            is_among = pc.is_in(self.texts(keys, names), texts)
+            if (is_wanted := pc.invert(is_among) if is_inverted else is_among).true_count:
+                yield self._plain(storage().read_arrow(file["path"]).filter(is_wanted))
 
     def _latest(self, packages: Iterable[pa.Table]) -> Iterator[pa.Table]:
         seen = pa.array([], pa.string())

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from django.db.models import QuerySet
 
 from etlapp.loads import pointers, triggers
-from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.models import Decision, LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import Snapshots
@@ -23,6 +23,7 @@ from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
 from etlcore.extraction.order import Order, Reader, Scope
 from etlcore.extraction.readers import WithoutData, reader_for
+from etlcore.extraction.tables import RESTART_NUMBERS
 from etlcore.fields import RECORDMODE
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.settlement.effect import effect_of
@@ -61,7 +62,15 @@ def _order_of(request: LoadRequest) -> Order:
         source_id=request.plan.versions.get(definition__kind="sources").definition_id if has_triggers else 0,
         needed_pointers=triggers.needed_pointers(request.source_name) if has_triggers else None,
         reached=pointers.reached(request) if request.repeats_id else None,
+        numbers_restart=is_delta and _is_told_of_restart(request),
     )
+
+
+def _is_told_of_restart(request: LoadRequest) -> bool:
+    told = Decision.objects.filter(
+        action=Decision.Action.REMEDY, reason__in=(RESTART_NUMBERS.label, "Read the source again")
+    )
+    return told.filter(request__in=[request.pk, request.repeats_id or request.pk]).exists()
 
 
 def activations_after(store_id: int | None, version: int) -> QuerySet[StoreVersion]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ from etlapp.loads.models import Light, LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.staged import staged_paths
+from etlapp.loads.work.store_deltas import VALUE_GONE, StoreDelta, has_extremes
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import arrow_schema
 from etlcore.definitions.flow import Flow
@@ -20,6 +22,7 @@ from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import RECORD, RECORDMODE, Structure
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
+from etlcore.settlement.effect import effect_of
 from etlcore.stores.database import connect, quote_all, stream
 from etlcore.stores.faults import key_text
 from etlcore.stores.layout import REQUEST
@@ -36,18 +39,77 @@ def check_row_states(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
     if not request.source_store_id or flow.stores[request.source_name].type != "append":
         return
-    if request.settings.repeats == "allow" or not any("sum" in each.values() for each in delivery.writes):
+    if has_extremes(request):
+        _check_extremes(lease, delivery, log)
+    if request.settings.repeats == "allow":
+        return
+    is_summing = any("sum" in each.values() for each in delivery.writes)
+    if not (is_summing or has_extremes(request)):
         return
     with Trials.of(lease) as trials:
-        for (_, key), senders in _senders(request).items():
+        for (_, key), senders in _senders(request).items() if is_summing else ():
             if senders[1:] and (
                 rows := _summed_twice(request, trials, trials.stores[request.source_name], key, senders)
             ):
                 log.report(_finding(request, key, rows))
     after = (request.bounds or {}).get("after") or 0
     for requests, new in _untraced(request.source_store_id, after, request.source_version):
-        if finding := _sent_again(request, requests, new):
+        if finding := _sent_again(request, requests, new, "sum" if is_summing else "count"):
             log.report(finding)
+
+
+def _check_extremes(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
+    request = lease.job.request
+    with Trials.of(lease) as trials:
+        for (_, key), senders in _senders(request).items():
+            if senders[1:] and request.read and VALUE_GONE not in log.counts:
+                advice = (
+                    f"To count only the latest state, load a standard store with the key {', '.join(key)} "
+                    f"from {request.source_name}, delete this load's requests, and let it read that store."
+                )
+                _LoggedStates(request, delivery, trials, key, senders).check_extremes(log, advice)
+
+
+class _LoggedStates(StoreDelta):
+    """A row's earlier states in the append store stand in for before images."""
+
+    def __init__(
+        self,
+        request: LoadRequest,
+        delivery: Delivery,
+        trials: Trials,
+        key: tuple[str, ...],
+        senders: list[int],
+    ) -> None:
+        super().__init__(request, effect_of(request.plan.flow, request.load_name), delivery, trials)
+        self._source, self._senders = replace(self._source, key=key), senders
+
+    def _withdrawals(self) -> Iterator[pa.Table]:
+        return self._states(self._source.key, is_latest=False)
+
+    def _as_first_read(self, reversals: pa.Table) -> pa.Table:
+        return reversals
+
+    def _present(self) -> Iterator[pa.Table]:
+        return self._states((), is_latest=True)
+
+    def _states(self, shared: tuple[str, ...], is_latest: bool) -> Iterator[pa.Table]:
+        """Those that have the `shared` fields' values in common with a record of the request."""
+        store = self._trials.stores[self._request.source_name]
+        fields, is_sent = (
+            [self._source[name] for name in shared],
+            f"list_contains({self._senders}, {REQUEST})",
+        )
+        join = f"SEMI JOIN read ON {same_values(fields, 'stored', 'read')}" if shared else ""
+        latest = f"max({REQUEST}) FILTER ({is_sent}) OVER (PARTITION BY {quote_all(self._source.key)})"
+        with connect(storage()) as database:
+            if shared:
+                database.register("read", pa.concat_tables(rows.select(shared) for rows in self._staged()))
+            sql = f"""
+                SELECT {quote_all([*store.structure.names, RECORDMODE])}
+                FROM ({store.select_rows(database, store.state.parts)}) AS stored {join}
+                QUALIFY {RECORDMODE} <> 'D' AND (NOT {is_sent} OR {REQUEST} = {latest}) = {is_latest}"""
+            yield from cut_packages(numbered(stream(database, sql)), self._request.settings.package_size)
 
 
 def _senders(request: LoadRequest) -> dict[tuple[int | None, tuple[str, ...]], list[int]]:
@@ -101,7 +163,9 @@ def _untraced(
             yield from _untraced(source, read, max(each.source_version for each in new), (*behind, store))
 
 
-def _sent_again(request: LoadRequest, requests: list[LoadRequest], new: list[LoadRequest]) -> Finding | None:
+def _sent_again(
+    request: LoadRequest, requests: list[LoadRequest], new: list[LoadRequest], verb: str
+) -> Finding | None:
     """Goes by the keys that those requests read. Without them, any delta by time or triggers may have."""
     flow, name = new[-1].plan.flow, new[-1].source_name
     source = flow.structure(name)
@@ -121,7 +185,7 @@ def _sent_again(request: LoadRequest, requests: list[LoadRequest], new: list[Loa
         f"To count only the latest state, load {name} into a standard store with the key of its rows, "
         "delete this load's requests, and let it read that store."
     )
-    cause += f", and {request.target.name} would sum both"
+    cause += f", and {request.target.name} would {verb} both"
     return (
         Finding(STATES_SUMMED, cause, count, unit, examples, None, advice, (_allowing(request),))
         if count

@@ -11,6 +11,7 @@ from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN
+from etlapp.loads.work.moving_keys import moving_key
 from etlapp.loads.work.trials import Trials
 from etlapp.loads.work.watching import watched_target
 from etlcore.checks.review.drift import is_row_for_row, sign_faults
@@ -19,22 +20,33 @@ from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.fields import POSITION, RECORD, RECORDMODE
 from etlcore.fitting import as_text
 from etlcore.messages import Finding, MessageError, MessageKind, MessageLog
-from etlcore.remedies import RELOAD, START_ANEW, Setting
+from etlcore.remedies import RELOAD, START_ANEW, Remedy, Setting
 from etlcore.settlement import tracing
 from etlcore.settlement.cancelling import uncancelled, unequal_totals
 from etlcore.settlement.effect import Effect
 from etlcore.settlement.shared_rows import ORIGIN, SharedRows
-from etlcore.stores.database import connect
+from etlcore.stores.database import Database, connect
 from etlcore.stores.results import read_result
 from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields
 from etlcore.transform.reversals import is_reversal
+from etlcore.transform.writes import written_fields
 from etlcore.verification.cuts import routines_of
 
 ROW_LEFT_BEHIND = MessageKind("W", "WATCH", 6)
 VALUE_GONE = MessageKind("W", "WATCH", 7)
 ROW_LOST = MessageKind("W", "WATCH", 8)
+
+EXTREMES = ("min", "max")
+
+
+def has_extremes(request: LoadRequest) -> bool:
+    """Whether a minimum or a maximum is to be that of the source's present records."""
+    flow = request.plan.flow
+    if request.settings.repeats == "allow" or flow.target(request.target.name).type == "append":
+        return False
+    return any(how in EXTREMES for each in written_fields(flow, request.load_name) for how in each.values())
 
 
 def check_store_delta(
@@ -109,21 +121,44 @@ class StoreDelta:
                         log.report(finding)
 
     def check_rows(self, log: MessageLog, removed: pa.Table | None = None) -> None:
-        request, has_extremes = self._request, any(how in ("min", "max") for _, how in self._ways)
+        keeps_extremes = any(how in EXTREMES for _, how in self._ways)
         may_share = self._effect.overwrites and not is_row_for_row(self._chain)
-        if not (may_share or has_extremes) or self._flow.target(self._target.name).type == "append":
+        if not (may_share or keeps_extremes) or self._flow.target(self._target.name).type == "append":
             return
-        loaded = request.target.received_requests.filter(state=State.LOADED).order_by("pk")
-        deliveries = [*(each for other in loaded for each in deliveries_of(other)), self._delivery]
         with connect(storage()) as database:
-            rows = SharedRows(database, watched_target(request), deliveries)
-            rows.add_withdrawn(self._transformed(map(self._as_first_read, self._withdrawals())))
+            rows = self._shared_rows(database)
             if removed:
                 rows.remove(removed)
             if may_share or rows.has_doubts():
                 rows.add_present(self._transformed(self._present()))
                 for finding in self._findings(rows, log):
                     log.report(finding)
+
+    def check_extremes(self, log: MessageLog, advice: str, *remedies: Remedy) -> None:
+        """For a source that sends states without before images, where a history of them may be meant."""
+        request = self._request
+        with connect(storage()) as database:
+            rows = self._shared_rows(database)
+            if not rows.gone_values(EXTREMES):
+                return
+            rows.add_present(self._transformed(self._present()))
+            if moving_key(request) or set(self._source.key) <= {
+                each.name for each in self._effect.behind_key
+            }:
+                rows.remove_unfilled()
+            found = rows.gone_values(EXTREMES)
+        if found:
+            cause = f"{self._target.name} keeps values that no record has any more"
+            label = "Let the earlier states of a record count too"
+            remedies += (Setting(label, ("loads", request.load_name, "repeats"), "allow"),)
+            log.report(Finding(VALUE_GONE, cause, found.count, "row", found.examples, None, advice, remedies))
+
+    def _shared_rows(self, database: Database) -> SharedRows:
+        loaded = self._request.target.received_requests.filter(state=State.LOADED).order_by("pk")
+        deliveries = [*(each for other in loaded for each in deliveries_of(other)), self._delivery]
+        rows = SharedRows(database, watched_target(self._request), deliveries)
+        rows.add_withdrawn(self._transformed(map(self._as_first_read, self._withdrawals())))
+        return rows
 
     def _findings(self, rows: SharedRows, log: MessageLog) -> Iterator[Finding]:
         request, target = self._request, self._target.name
@@ -149,7 +184,7 @@ class StoreDelta:
             return
         only_overwrites = all(how == "overwrite" for _, how in self._ways)
         remedy = START_ANEW if only_overwrites else RELOAD
-        ways = ("min", "max") if self._effect.accumulates else ("min", "max", "overwrite")
+        ways = EXTREMES if self._effect.accumulates else (*EXTREMES, "overwrite")
         left = rows.left_behind()
         advice = (
             f"A delta cannot work such a row out anew. If this comes often, give {target} the key of "

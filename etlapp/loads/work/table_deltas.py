@@ -1,4 +1,4 @@
-"""A table's or an extractor's delta into a target whose key lacks part of the source's key."""
+"""A table's or an extractor's delta into rows that several records share, or into a minimum or a maximum."""
 
 from collections.abc import Iterator
 
@@ -8,12 +8,13 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN
 from etlapp.loads.work.earlier_records import EarlierRecords
-from etlapp.loads.work.store_deltas import StoreDelta
+from etlapp.loads.work.purged_records import check_purged_records
+from etlapp.loads.work.store_deltas import StoreDelta, has_extremes
 from etlapp.loads.work.trials import Trials
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.messages import Finding, MessageLog
-from etlcore.remedies import Setting
-from etlcore.settlement.effect import Effect
+from etlcore.remedies import RELOAD, Setting
+from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.watch import fixed_by_filter
 from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
@@ -22,18 +23,24 @@ from etlcore.transform.keys import copied_fields, fields_behind_key
 
 def check_table_delta(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
-    spec, source = flow.sources.get(request.source_name), flow.structure(request.source_name)
-    if not (getattr(spec, "delta", None) and request.mode == "delta" and request.pointer_before):
+    check_purged_records(request, log)
+    if not (request.mode == "delta" and request.pointer_before and request.read):
         return
-    if not effect.overwrites or effect.accumulates or not any(file.rows for file in delivery.files):
+    is_shared = _shares_rows(request, effect) and any(file.rows for file in delivery.files)
+    if not (is_shared or _keeps_extremes(request)):
         return
-    behind = fields_behind_key(compile_load(flow, request.load_name))
-    told = {*behind.names, *fixed_by_filter(flow, request.load_name, source)}
-    if not behind.is_complete or set(source.key) <= told:
-        return
+    source = flow.structure(request.source_name)
     earlier = EarlierRecords(request, source.key)
     with Trials.of(lease) as trials:
-        _TableDelta(request, effect, delivery, trials, earlier).check_rows(log)
+        delta = _TableDelta(request, effect, delivery, trials, earlier)
+        if not is_shared:
+            advice = (
+                "A delta cannot work such a row out anew. If this comes often, keep the records of "
+                f"{source.name} in a standard store, and work the value out when you query it."
+            )
+            delta.check_extremes(log, advice, RELOAD)
+            return
+        delta.check_rows(log)
     is_open = request.settings.duplicates != "last" and RECORDS_OVERWRITTEN not in log.counts
     if is_open and (rows := earlier.forgotten_rows(delivery)):
         cause = f"Rows of {request.target.name} are written again, maybe by other records of {source.name}"
@@ -46,6 +53,26 @@ def check_table_delta(lease: Lease, effect: Effect, delivery: Delivery, log: Mes
         log.report(
             Finding(RECORDS_OVERWRITTEN, cause, rows.count, "row", rows.examples, None, advice, (last,))
         )
+
+
+def compares_states(request: LoadRequest) -> bool:
+    """Whether the deltas of its load are checked against the records that earlier ones have staged."""
+    return _keeps_extremes(request) or _shares_rows(request, effect_of(request.plan.flow, request.load_name))
+
+
+def _keeps_extremes(request: LoadRequest) -> bool:
+    flow, name = request.plan.flow, request.source_name
+    delta = getattr(flow.sources.get(name), "delta", None)
+    return bool(delta and delta.image == "new_status" and flow.structure(name).key) and has_extremes(request)
+
+
+def _shares_rows(request: LoadRequest, effect: Effect) -> bool:
+    flow, name = request.plan.flow, request.source_name
+    if not getattr(flow.sources.get(name), "delta", None) or not effect.overwrites or effect.accumulates:
+        return False
+    source, behind = flow.structure(name), fields_behind_key(compile_load(flow, request.load_name))
+    told = {*behind.names, *fixed_by_filter(flow, request.load_name, source)}
+    return behind.is_complete and not set(source.key) <= told
 
 
 class _TableDelta(StoreDelta):
