@@ -209,6 +209,11 @@ def test_a_record_that_moves_out_of_the_filter_or_by_a_repost_leaves_no_row(live
     assert totals(live) == {"US": "20"}
     live.ok("errors", "outbound", "--where", "id=2", "--set", "amount=21")
     assert (live.result("repost", "outbound")["state"], totals(live)) == ("published", {"UK": "21"})
+    # A later state wins over one that is reposted.
+    changed(live, "UPDATE t SET region = 'US', amount = 'x' WHERE id = 2")
+    changed(live, "UPDATE t SET region = 'EU', amount = '5' WHERE id = 2")
+    live.ok("errors", "outbound", "--where", "id=2", "--set", "amount=22")
+    assert (live.result("repost", "outbound")["state"], totals(live)) == ("published", {"EU": "5"})
 
 
 @pytest.mark.parametrize("source", ["sales", "log"])
