@@ -1,5 +1,6 @@
 """What a held or red request offers, so that its cause is settled for good."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -27,6 +28,11 @@ Remedy = Setting | Action
 START_ANEW = Action("Reset the pointer and read everything", "start_anew")
 RELOAD = Action("Delete this load's requests and read everything", "reload")
 REPLACE_FILES = Action("The file was corrected: replace what it brought before", "replace_files")
+
+
+def sum_and_reload(fields: Sequence[str]) -> Action:
+    label = f"Add up {', '.join(fields)}, delete this load's requests and read everything"
+    return Action(label, "sum_and_reload", {"fields": list(fields)})
 
 
 def remedy_content(remedy: Remedy) -> dict[str, Any]:

@@ -75,9 +75,9 @@ def repost(load_name: str, user: str) -> LoadRequest:
         return submit(LoadRequest(load=load, load_name=load.name, mode=REPOST), pin_plan([load]), user)
 
 
-def start_successor(request: LoadRequest) -> None:
-    """For a load that fetches request by request and has more to fetch. Call it inside `exclusive`."""
-    successor = LoadRequest(load=request.load, load_name=request.load_name, follows=request)
+def start_successor(request: LoadRequest, mode: str = "") -> None:
+    """For a load that has more to fetch request by request, or to repost. Call it inside `exclusive`."""
+    successor = LoadRequest(load=request.load, load_name=request.load_name, follows=request, mode=mode)
     # What refuses it refuses the next run too, and is explained there.
     with suppress(LoadlightError), transaction.atomic():
         submit(successor, pin_plan([catalog.find("loads", request.load_name)]), request.started_by)

@@ -51,7 +51,7 @@ def details(request: LoadRequest) -> dict[str, Any]:
         ],
         "message_counts": _message_counts(request),
         "holds": _holds(request),
-        "remedies": [offer.label for offer in offers_of(request)],
+        "remedies": list(map(str, offers_of(request))),
     }
 
 

@@ -32,14 +32,17 @@ class Casualty:
         return f"{self.request} ({self.request.load_name} into {self.request.target.name}) {self.reason}"
 
 
-def preview(number: int) -> list[Casualty]:
-    """The other requests that would go with this one, across all layers."""
+def preview(number: int, keeps_later_deltas: bool = False) -> list[Casualty]:
+    """The other requests that would go with this one, across all layers.
+
+    Later deltas can stay where the pointer is a set of files, and their order does not matter.
+    """
     request = find_request(number)
     outbound.require_revocable(request)
     if request.light in (Light.RED, Light.RUNNING):
         remedy = "Cancel it instead." if request.light == Light.RUNNING else "Nothing of it is in the target."
         raise LoadlightError(f"{request} is {request.state}. {remedy}")
-    found, unvisited, search = {request.pk: Casualty(request, "")}, [request.pk], _Search()
+    found, unvisited, search = {request.pk: Casualty(request, "")}, [request.pk], _Search(keeps_later_deltas)
     while unvisited:
         for casualty in search.dependents(found[heappop(unvisited)].request):
             if casualty.request.pk not in found:
@@ -51,11 +54,15 @@ def preview(number: int) -> list[Casualty]:
 
 @scans_outside_lock
 def delete_request(
-    number: int, user: str, confirmed: Collection[int] | None = (), reason: str = ""
+    number: int,
+    user: str,
+    confirmed: Collection[int] | None = (),
+    reason: str = "",
+    keeps_later_deltas: bool = False,
 ) -> list[int]:
     """Deletes it in one transaction, if all that goes with it is `confirmed`. None confirms whatever goes."""
     with exclusive(), locked_catalog():
-        casualties = preview(number)
+        casualties = preview(number, keeps_later_deltas)
         if confirmed is None or {casualty.request.pk for casualty in casualties} <= set(confirmed):
             return _delete(find_request(number), casualties, user, reason)
     # The notes look at the destinations' files, so the lock is given up first.
@@ -89,7 +96,8 @@ class UnconfirmedError(LoadlightError):
 class _Search:
     """Finds what builds on each request. It asks for no request twice for one reason, and so stays linear."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_later_deltas: bool) -> None:
+        self._keeps_later_deltas = keeps_later_deltas
         alive = LoadRequest.objects.exclude(state__in=Light.RED.states, is_committing=False)
         self._alive = alive.select_related("target__active")
         self._searched_from: dict[tuple[object, ...], int] = {}
@@ -110,7 +118,7 @@ class _Search:
             reasons[f"was activated together with request {number}"] = self._new(
                 "pk", 0, activation=activation
             )
-        if request.mode == "delta":
+        if request.mode == "delta" and not self._keeps_later_deltas:
             later = self._new("pk", number + 1, load=load, target=target)
             reasons[f"is a later request of the same delta load as {number}"] = later
         if request.mode == REPOST and request.source and _is_standard(request.source):

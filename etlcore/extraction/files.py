@@ -95,7 +95,9 @@ class FileReader:
         """Also gives those that are left out for their content, each with the file that had it."""
         order, new, left_out = self._order, list[File](), {}
         by_path, by_content = {file.path: file for file in loaded}, {file.sha256: file for file in loaded}
-        latest = {self._place(file): file.sha256 for file in loaded}
+        by_place = {self._place(file): file for file in loaded}
+        latest = {place: file.sha256 for place, file in by_place.items()}
+        replaced = {Path(path).name if order.file else path for path in order.replaced_paths}
         seen = {(self._place(file), file.sha256) for file in loaded}
         newest = max((file.changed_ns for file in loaded), default=0)
         allows_repeats = order.accumulates and order.load.repeats == "allow"
@@ -116,8 +118,10 @@ class FileReader:
                 if not is_read:
                     left_out[file] = twin
                     continue
-            elif order.accumulates and file.path in by_path and not allows_repeats:
-                log.report(self._changed(by_path[file.path], file))
+            elif order.accumulates and not allows_repeats:
+                before = by_place.get(self._place(file)) if order.is_upload else by_path.get(file.path)
+                if before and self._place(file) not in replaced:
+                    log.report(self._changed(before, file))
             by_content[file.sha256] = file
             new.append(file)
         return new, left_out
@@ -147,17 +151,19 @@ class FileReader:
 
     def _changed(self, before: File, file: File) -> Finding:
         cause = "A file has changed since it was loaded, and the target adds rows up"
-        example = f"{file.path} had {before.size:,} bytes and now has {file.size:,}"
+        path = Path(file.path).name if self._order.is_upload else file.path
+        example = f"{path} had {before.size:,} bytes and now has {file.size:,}"
+        if before.size == file.size:
+            example = f"{path} has other content than was loaded, of the same length"
         advice = (
             "All its rows are added again, so those that it had before would count twice. Set the request "
-            "green if they are all new. If the file was corrected, set it red, delete the request that "
-            "loaded the file, and run the load again."
+            "green if they are all new. If the file was corrected, the request that loaded it has to go."
         )
         label = "Each delivery holds only new rows: always add it"
         flow, name = self._order.flow, self._order.load_name
         remedies: tuple[Remedy, ...] = (Setting(label, ("loads", name, "repeats"), "allow"),) if name else ()
         # A table would keep the rows of the deleted request.
-        if name and flow.ends_of(name)[1] in flow.stores and not self._order.file:
+        if name and flow.ends_of(name)[1] in flow.stores:
             remedies = (REPLACE_FILES, *remedies)
         return Finding(CHANGED_FILE, cause, 1, "file", (example,), advice=advice, remedies=remedies)
 

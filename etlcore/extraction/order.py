@@ -1,6 +1,6 @@
 """What every kind of source is asked for, and how it answers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -26,6 +26,9 @@ class Order:
     update_mode: str  # full, init, delta or repeat.
     pointers: Sequence[Pointer] = ()  # Where earlier deltas left off. The last is the load's pointer.
     file: Path | None = None  # Read in place of the source's path.
+    is_upload: bool = False  # That file lies in a folder of its own, so only its name tells which it is.
+    # A remedy has deleted what these paths brought last, so their present content takes the place of that.
+    replaced_paths: Collection[str] = ()
     # Raises MessageError for a file that the source's own path must not lead to.
     check_file: Callable[[Path], None] = lambda file: None
     accumulates: bool = False  # The target sums or appends, so a row that is read again counts twice.

@@ -11,17 +11,18 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import FILE, Field, Structure
-from etlcore.fitting import as_text
+from etlcore.fitting import as_text, quoted
 from etlcore.identity import column_of
 from etlcore.settlement.hash_files import HashFile, may_hold, select_hashes, write_hash_files
 from etlcore.storage import Storage
-from etlcore.stores.database import Database
+from etlcore.stores.database import Database, literal
 
 SAMPLE_SIZE = 128
 _MUCH = 0.3  # Records without a date may be equal by chance, but hardly so many of them.
 _MOSTLY_DISTINCT = 0.5
 _SUSPECT = 0.02  # Of a sample, where 15% are expected if much comes again in a file of half the size.
 _NO_END = "9000"  # Later dates stand for "until further notice".
+_HASH = "(md5_number(text) >> 65)::BIGINT"  # Unlike DuckDB's own, it stays the same in later versions.
 _TEXTS = pa.schema(dict.fromkeys(("name", "text", "date"), pa.string()).items())
 
 
@@ -72,7 +73,8 @@ class Hashes:
     ) -> None:
         self._database, self._storage, self._columns = database, storage, columns
         self._dates = [column_of(each) for each in source if is_dated([each]) and column_of(each) in columns]
-        self._make_table("hashes", staged, source)
+        self._staged, self._source = list(staged), source
+        self._make_table("hashes", self._staged, source)
 
     @cached_property
     def contents(self) -> list[Content]:
@@ -127,6 +129,22 @@ class Hashes:
         """Any record that comes again, for which it reads those earlier packages."""
         self._make_table("others", staged, source)
         return [match for match, _ in self._shared("others", "true")]
+
+    def example(self, match: Match) -> str:
+        """One of the records that come again, if it can tell which they are."""
+        earlier, known = match.earlier, f"h IN (SELECT unnest({list(match.earlier.sample)}::BIGINT[]))"
+        if earlier.hash_files:
+            files = select_hashes(self._storage, earlier.hash_files)
+            known = f"h IN (SELECT h {files} WHERE digest = {literal(earlier.digest)})"
+        self._register_texts(self._staged, self._source)
+        sql = f"""
+            SELECT text FROM (SELECT text, {_HASH} AS h FROM texts WHERE name = {literal(match.name)})
+            WHERE {known if match.likeness == "partly" else "true"} LIMIT 1"""
+        if not (found := self._database.sql(sql).fetchall()):
+            return ""
+        cells = dict(zip(self._columns, found[0][0].split("\x1f"), strict=False))
+        fields = (field for field in self._source if cells.get(column_of(field)))
+        return ", ".join(f"{field.name} {quoted(cells[column_of(field)])}" for field in fields)
 
     def _shared(self, table: str, condition: str) -> list[tuple[Match, int]]:
         """Each with its distinct records. Files that are mostly copies of their own records are left out."""
@@ -214,13 +232,15 @@ class Hashes:
     def _sizes(self) -> dict[str, int]:
         return {content.name: content.records for content in self.contents}
 
-    def _make_table(self, table: str, staged: Iterable[str], source: Structure) -> None:
+    def _register_texts(self, staged: Iterable[str], source: Structure) -> None:
         by_column = {column_of(field): field for field in source}
         texts = _texts(self._storage, staged, [by_column[column] for column in self._columns])
         self._database.register("texts", pa.RecordBatchReader.from_batches(_TEXTS, texts))
-        # Unlike DuckDB's own hash, this one stays the same in later versions.
-        hashed = """
-            SELECT name, (md5_number(text) >> 65)::BIGINT AS h, count(*) AS n,
+
+    def _make_table(self, table: str, staged: Iterable[str], source: Structure) -> None:
+        self._register_texts(staged, source)
+        hashed = f"""
+            SELECT name, {_HASH} AS h, count(*) AS n,
                 coalesce(TRY_CAST(TRY_CAST(date AS DATE) - DATE '1970-01-01' AS INTEGER), 0) AS day
             FROM texts GROUP BY ALL"""
         self._database.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {hashed}")

@@ -4,14 +4,17 @@ from collections.abc import Callable
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from etlapp.access import acting
 from etlapp.access.roles import Role
 from etlapp.loads import lifecycle
-from etlapp.loads.holds.remedying import take_remedy
+from etlapp.loads.holds.needed_files import files_of, name_of
+from etlapp.loads.holds.remedying import chosen_offer, take_remedy
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.rollback import UnconfirmedError
 from etlapp.modeling.views.refusals import refusals_shown
 
 
@@ -23,18 +26,37 @@ def decide(request: HttpRequest, number: int) -> HttpResponse:
     return _attempt(request, number, lambda user: lifecycle.decide(number, light, user, reason))
 
 
-@require_POST
 def remedy(request: HttpRequest, number: int) -> HttpResponse:
-    choice, label = request.POST.get("remedy", ""), request.POST.get("label", "")
+    """Shows what it would delete, and deletes nothing but what the confirmed page has listed."""
+    asked = request.POST if request.method == "POST" else request.GET
+    choice, label = asked.get("remedy", ""), asked.get("label", "")
     if not choice.isdecimal() or len(choice) > 3:
         return HttpResponseBadRequest("A remedy is chosen by its number.")
+    run = get_object_or_404(LoadRequest, pk=number)
+    with refusals_shown(request):
+        if request.method != "POST" or not _take_remedy(request, number, int(choice), label):
+            offer = chosen_offer(run, int(choice), label)
+            rows = [(each, _file_names(each)) for each in offer.outlook.deleted]
+            has_reposts = any(each.mode == REPOST for each, _ in rows)
+            context = {"run": run, "offer": offer, "choice": choice, "rows": rows, "has_reposts": has_reposts}
+            return render(request, "monitor/request/remedy.html", context)
+    return redirect("monitor:request", number)
 
-    def take(user: str) -> None:
-        take_remedy(number, int(choice), user, label)
-        if not acting.holds(Role.OPERATOR):
-            messages.success(request, "The setting is active. An operator can now take this remedy too.")
 
-    return _attempt(request, number, take)
+def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> bool:
+    try:
+        take_remedy(number, choice, request.user.get_username(), label, request.POST.get("confirmed", ""))
+    except UnconfirmedError as error:
+        messages.error(request, str(error))
+        return False
+    if not acting.holds(Role.OPERATOR):
+        messages.success(request, "The setting is active. An operator can now take this remedy too.")
+    return True
+
+
+def _file_names(run: LoadRequest) -> list[str]:
+    names = [name_of(file) for _, file in files_of([run])]
+    return names or list(run.contents.exclude(name="").values_list("name", flat=True))
 
 
 @require_POST

@@ -88,6 +88,25 @@ def test_adding_up_is_no_longer_offered_once_the_store_has_rows(live, activation
     assert live.run("l", csv([(1, "A", 5), (2, "A", 7)]))["remedies"] == ["Let the last record win"]
 
 
+def test_a_store_that_holds_data_sums_anew_only_if_all_its_files_can_be_read_again(live):
+    live.apply(flow({"path": "day*.csv"}, {"mode": "delta"}))
+    live.write("day1.csv", csv([(1, "A", 1), (2, "B", 40)]))
+    live.run("l")
+    live.write("day2.csv", csv([(3, "A", 5), (4, "A", 7)]))
+    request = live.run("l")
+    assert request["remedies"][0].startswith("Add up amount, delete")
+    for name in ("day1.csv", "day2.csv"):
+        loaded = (live.folder / name).read_text()
+        live.write(name, loaded.replace("A", "C"))
+        assert f"{name} of request" in live.refused("remedy", request["request"], 1)
+        assert (live.show(request["request"])["state"], centres(live)) == ("held", {"A": 1, "B": 40})
+        live.write(name, loaded)
+    (live.folder / "day1.csv").rename(live.folder / "day0.csv")
+    done = live.result("remedy", request["request"], 1)
+    assert (done["state"], centres(live)) == ("published", {"A": 13, "B": 40})
+    assert done["decisions"][-1]["reason"].startswith("Add up amount, delete")
+
+
 def test_a_cent_is_a_difference(live):
     live.apply(flow())
     assert holds(live.run("l", csv([(1, "A", "0.00"), (2, "A", "-0.01")]))) == [("MERGE", 2, 1)]
@@ -145,7 +164,7 @@ def test_versions_of_one_source_key_are_green_and_different_keys_are_held(live):
     assert request["holds"][0]["examples"] == [
         'centre "A" gets amount "8.00" (from doc "9"), then "1.00" (from doc "3")'
     ]
-    assert (live.result("remedy", request["request"], 1)["state"], centres(live)) == ("published", {"A": 8})
+    assert (live.result("remedy", request["request"], 2)["state"], centres(live)) == ("published", {"A": 8})
     assert "No difference" in live.ok("verify", "l")
 
     # A key that has gone does not take another's row with it, however high it is.

@@ -112,12 +112,33 @@ def test_a_late_file_is_held_only_where_it_undoes_a_later_one(live, deliver, cho
     assert holds(deliver(day3={1: 3})) == ([("DELTA", 9, 1)] if choice == 1 else [])
 
 
+def test_everything_is_read_for_a_late_file_only_if_the_later_ones_are_there(live, deliver):
+    deliver(a={1: 10, 2: 20})
+    deliver(c={1: 13})
+    move(live, "in/a", "a")
+    move(live, "in/c", "c")
+    number = deliver(b={1: 12, 3: 5})["request"]
+    assert "c.csv of request" in live.refused("remedy", number, 1)
+    move(live, "c", "in/c")
+    assert outcome(live, live.result("remedy", number, 1)) == (3, [13, 20, 5])
+
+
+def test_one_remedy_removes_and_restores_the_rows_that_a_corrected_file_lacks(live, deliver):
+    deliver(**{"2026-01-01": {1: 10, 2: 20}})
+    deliver(**{"2026-01-02": {1: 11, 4: 5, 5: 6}})
+    number = deliver(**{"2026-01-02": {5: 7}})["request"]
+    move(live, "in/2026-01-01", "old")
+    assert "2026-01-01.csv of request" in live.refused("remedy", number, 1)
+    move(live, "old", "in/2026-01-01")
+    assert outcome(live, live.result("remedy", number, 1)) == (3, [10, 20, 7])
+
+
 def test_a_late_file_is_still_held_once_the_later_one_is_archived_and_its_rows_expired(live, deliver):
     deliver(day5={1: 5})
     move(live, "in/day5", "day5")
     clean_up_after(live, 400)
     assert outcome(live, deliver(day3={2: 3})) == (1, [5, 3])
-    request = live.result("remedy", deliver(day4={1: 4})["request"], 1)
+    request = deliver(day4={1: 4})
     assert holds(request) == [("DELTA", 9, 1)]
     move(live, "day5", "in/day5")
     assert outcome(live, live.result("remedy", request["request"], 1)) == (3, [5, 3])

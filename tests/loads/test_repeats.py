@@ -3,6 +3,8 @@
 from datetime import timedelta
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
 from django.utils import timezone
 
 from etlapp.loads.models import LoadRequest, ReadContent, Retention
@@ -10,6 +12,7 @@ from etlapp.loads.upkeep import expiry
 from tests.databases.other import Other
 from tests.loads.test_housekeeping import clean_up_after, files_of
 from tests.support import layers
+from tests.support.users import user_with
 
 ROWS = [(1, "EU", 10), (2, "EU", 20), (3, "US", 30), (4, "US", 40)]
 TOTALS = {"EU": "30", "US": "70"}
@@ -55,8 +58,9 @@ def test_the_same_file_is_held_until_repeats_are_allowed(live, kind):
     first = live.run("l", layers.csv(*ROWS))
     request = live.run("l", layers.csv(*ROWS))
     assert (holds(request), request["holds"][0]["count"], totals(live)) == ([("REPEAT", 1)], 4, TOTALS)
+    record = 'id "1", region "EU", amount "10"'
     assert request["holds"][0]["examples"] == [
-        f"request {first['request']} read the same records from input-1.csv"
+        f"request {first['request']} read the same records from input-1.csv, such as {record}"
     ]
     assert live.result("remedy", request["request"], 2)["state"] == "published"
     assert live.run("l", layers.csv(*ROWS))["state"] == "published"
@@ -93,6 +97,68 @@ def test_a_corrected_file_replaces_the_request_that_loaded_it(live):
         {"EU": "30"},
     )
     assert live.query("FROM l__errors") == []
+    assert request["remedies"][0].startswith(live.show(request["request"])["decisions"][-1]["reason"])
+
+
+def from_folder(live, store=CUBE, **load):
+    content = flow(store, **load)
+    content["sources"]["file"]["path"] = "day*.csv"
+    live.apply(content)
+
+
+def test_a_request_is_not_replaced_by_one_that_lacks_one_of_its_files(live):
+    from_folder(live)
+    live.write("day1.csv", layers.csv(*ROWS[:3]))
+    archived = live.write("day2.csv", layers.csv(ROWS[3]))
+    live.run("l")
+    archived.unlink()
+    assert "has also loaded day2.csv" in live.refused("remedy", live.run("l")["request"], 1)
+    assert totals(live) == TOTALS
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("cube", "delta"), ("append", "delta"), ("cube", "full")])
+def test_reposted_corrections_take_effect_again_after_a_file_was_replaced(live, kind, mode):
+    from_folder(live, CUBE | {"type": kind}, mode=mode, on_error="continue")
+    live.write("day1.csv", layers.csv(*ROWS, (5, "EU", "bad")))
+    live.run("l")
+    live.ok("errors", "l", "--where", "amount=bad", "--set", "amount=500")
+    live.ok("repost", "l")
+    live.write("day1.csv", layers.csv((5, "EU", "bad"), (1, "EU", 11), *ROWS[1:]))
+    assert live.result("remedy", live.run("l")["request"], 1)["state"] == "published"
+    assert (totals(live), live.query("FROM l__errors")) == ({"EU": "531", "US": "70"}, [])
+
+
+def test_a_corrected_delivery_replaces_only_the_last_one_of_its_name(live):
+    from_folder(live, mode="delta")
+    live.write("day.csv", layers.csv(*ROWS))
+    live.run("l")
+    live.write("day.csv", layers.csv((7, "CH", 7), (8, "CH", 8)))
+    second = live.decide(live.run("l")["request"], "green")["request"]
+    live.write("day.csv", layers.csv((7, "CH", 7), (8, "CH", 9)))
+    request = live.run("l")
+    assert live.result("remedy", request["request"], 1)["state"] == "published"
+    assert totals(live) == TOTALS | {"CH": "16"}
+    assert request["remedies"][0].endswith(f"(Deletes request {second}.)")
+    assert "of the same length" in request["holds"][0]["examples"][0]
+
+
+def test_a_corrected_upload_replaces_its_namesake(live):
+    from_folder(live, mode="delta")
+    secret = live.ok("token", user_with("otto", "operator").username, "--name", "job").split()[-1]
+    client = Client(headers={"Authorization": f"Bearer {secret}"})
+
+    def upload(name, *rows):
+        file = SimpleUploadedFile(name, layers.csv(*rows).encode())
+        return live.wait_for(
+            client.post("/api/v1/requests/upload", {"load": "l", "file": file}).json()["request"]
+        )
+
+    assert [upload("jan.csv", *ROWS[:2])["light"], upload("feb.csv", *ROWS[2:])["light"]] == ["green"] * 2
+    request = upload("jan.csv", (1, "EU", 11), (2, "EU", 22))
+    assert holds(request) == [("DELTA", 3)]
+    assert live.result("remedy", request["request"], 1)["state"] == "published"
+    live.write("day.csv", layers.csv((9, "CH", 1)))
+    assert (live.run("l")["light"], totals(live)) == ("green", {"EU": "33", "US": "70", "CH": "1"})
 
 
 def test_a_hold_ends_when_the_earlier_request_is_deleted(live):
@@ -299,9 +365,7 @@ def test_an_init_replaces_the_full_load_that_brought_the_history(live):
 
 
 def test_a_delta_replaces_what_a_corrected_file_brought_if_the_later_files_are_there(live):
-    content = flow(mode="delta")
-    content["sources"]["file"]["path"] = "day*.csv"
-    live.apply(content)
+    from_folder(live, CUBE | {"type": "append"}, mode="delta")
     for day, row in enumerate(ROWS[:3], 1):
         last = live.write(f"day{day}.csv", layers.csv(row))
         live.run("l")
@@ -312,7 +376,9 @@ def test_a_delta_replaces_what_a_corrected_file_brought_if_the_later_files_are_t
     assert "Give the number of one:\n  1. The file was corrected" in live.refused(
         "remedy", request["request"]
     )
-    assert "day3.csv is gone" in live.refused("remedy", request["request"], 1)
+    assert f"day3.csv of request {request['request'] - 1} is gone" in live.refused(
+        "remedy", request["request"], 1
+    )
     assert totals(live) == {"EU": "30", "US": "30"}
     archived.rename(last)
     assert live.result("remedy", request["request"], 1)["state"] == "published"
@@ -393,7 +459,7 @@ def test_a_request_is_offered_for_replacing_only_if_most_of_it_comes_again_and_t
 
     replacing([1, 2, 3, 4], 1)
     assert replacing([4, 5, 6], 2) == ([("REPEAT", 1)], [])
-    assert replacing([2, 3, 4], 2)[1][0].endswith("which lacks 1 of those 4")
+    assert "which lacks 1 of those 4" in replacing([2, 3, 4], 2)[1][0]
 
 
 def postings(month, keys):

@@ -138,7 +138,9 @@ def test_records_of_different_requests_overwrite_each_other_only_if_the_last_may
     assert holds(request) == [
         ("MERGE", 2, 'region "EU" gets amount "10.00" from id "1", and "30.00" from id "3"')
     ]
-    assert (remedied(live, request)["state"], summary(live)) == ("published", {"EU": "30", "US": "20"})
+    assert request["remedies"][0].startswith("Add up amount, delete")
+    assert live.result("remedy", request["request"], 2)["state"] == "published"
+    assert summary(live) == {"EU": "30", "US": "20"}
     assert delta(live, (4, "EU", 40))["state"] == "published"
     assert delta(live, (1, "CH", 10))["state"] == "published"
 

@@ -125,6 +125,7 @@ def test_staged_data_is_paged_and_a_request_outlives_its_data_and_messages(live,
     assert shown[19] == "120 271 <i>270 99 270.50 EUR Error Division 99 is closed"
 
     operator.force_login(user_with("ada", "administrator"))
+    assert re.findall(r' min="(\d+)"', operator.get("/monitor/housekeeping/").text) == ["1"] * 3
     settings = {"package_days": 2, "rollback_days": 90, "message_days": 2}
     assert "greater than or equal to 1" in words(
         operator.post("/monitor/housekeeping/", settings | {"message_days": 0})

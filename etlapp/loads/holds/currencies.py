@@ -12,7 +12,9 @@ _SINCE_ALWAYS = "99989898"  # 1 January of the year 1, inverted.
 _SECONDS_FOR_A_PAGE = 30
 
 
-def add_factors(request: LoadRequest, user: str, rate_type: str, source: str, target: str) -> None:
+def add_factors(
+    request: LoadRequest, user: str, label: str, rate_type: str, source: str, target: str
+) -> None:
     from etlapp.loads import warehouse  # It loads Arrow, which most commands do without.
 
     pair = {"KURST": rate_type, "FCURR": source, "TCURR": target}
@@ -25,11 +27,11 @@ def add_factors(request: LoadRequest, user: str, rate_type: str, source: str, ta
             raise LoadlightError(
                 f"{edit} adds the factors, and is {edit.state}. Once it is green, restart {request}."
             )
-    lifecycle.run_again(request.pk, user, f"Factors for {source} to {target}, rate type {rate_type}")
+    lifecycle.run_again(request.pk, user, label)
 
 
-def remove_currencies(request: LoadRequest, user: str, currencies: list[str]) -> None:
-    lifecycle.decide(request.pk, Light.GREEN, user, f"{', '.join(currencies)} are removed from TCURX.")
+def remove_currencies(request: LoadRequest, user: str, label: str, currencies: list[str]) -> None:
+    lifecycle.decide(request.pk, Light.GREEN, user, label)
     edits = [edit_row("TCURX", {"CURRKEY": currency}, user, delete=True) for currency in currencies]
     _wait_for(edits[-1])
 

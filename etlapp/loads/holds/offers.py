@@ -1,17 +1,40 @@
 """The remedies that a request's messages offer at present."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from etlapp.loads.journal import IN_ORDER
 from etlapp.loads.models import LoadRequest, State
 from etlapp.modeling.models import Definition
-from etlcore.remedies import Remedy, Setting, parse_remedy
+from etlcore.remedies import Action, Remedy, Setting, parse_remedy, sum_and_reload
+
+if TYPE_CHECKING:
+    from etlapp.loads.holds.outlooks import Outlook
 
 MOST_OFFERS = 20
 _STOPPED = (State.FAILED, State.TERMINATED, State.DECLINED)
 
 
-def offers_of(request: LoadRequest) -> list[Remedy]:
+@dataclass(frozen=True)
+class Offer:
+    remedy: Remedy
+    outlook: "Outlook"
+
+    def __str__(self) -> str:
+        hint = self.outlook.hint
+        return f"{self.remedy.label} ({hint})" if hint else self.remedy.label
+
+
+def offers_of(request: LoadRequest) -> list[Offer]:
+    """One that is not possible keeps its place, so that its number never passes to another."""
+    if not (remedies := _remedies_of(request)):
+        return []
+    from etlapp.loads.holds.outlooks import outlook_of  # It loads Arrow, which most commands do without.
+
+    return [Offer(remedy, outlook_of(request, remedy)) for remedy in remedies]
+
+
+def _remedies_of(request: LoadRequest) -> list[Remedy]:
     if request.load_id is None or request.is_committing or request.state not in (State.HELD, *_STOPPED):
         return []
     # A red request would be held again for its warnings, but its errors come first.
@@ -22,13 +45,24 @@ def offers_of(request: LoadRequest) -> list[Remedy]:
         contents += (content for content in offered or () if content not in contents)
         if len(contents) >= MOST_OFFERS:
             break
-    present = filter(None, map(_present, contents[:MOST_OFFERS]))
-    return [remedy for remedy in present if not _would_add_to_earlier_rows(remedy, request)]
+    present = list(filter(None, map(_present, contents[:MOST_OFFERS])))
+    sums = [
+        each for each in present if isinstance(each, Setting) and _would_add_to_earlier_rows(each, request)
+    ]
+    return [*_summing_anew(request, sums), *(each for each in present if each not in sums)]
 
 
-def _would_add_to_earlier_rows(remedy: Remedy, request: LoadRequest) -> bool:
+def _summing_anew(request: LoadRequest, sums: list[Setting]) -> list[Action]:
+    """Only a delta of files or of a store brings each amount once, and can take it back if it changes."""
+    source = request.plan.flow.sources.get(request.source_name)
+    if not sums or request.mode != "delta" or (source and source.type != "file"):
+        return []
+    return [sum_and_reload([each.path[-2] for each in sums])]
+
+
+def _would_add_to_earlier_rows(remedy: Setting, request: LoadRequest) -> bool:
     """A field may begin to sum only while its store is empty."""
-    if not isinstance(remedy, Setting) or (remedy.path[-1], remedy.value) != ("aggregation", "sum"):
+    if (remedy.path[-1], remedy.value) != ("aggregation", "sum"):
         return False
     loaded = request.target.received_requests.filter(state=State.LOADED, written__gt=0)
     return request.target.holds_data or loaded.exists()

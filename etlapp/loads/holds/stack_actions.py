@@ -6,11 +6,11 @@ from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.stack_entries import in_pieces
 
 
-def discard_entries(request: LoadRequest, user: str, entries: list[int]) -> None:
+def discard_entries(request: LoadRequest, user: str, label: str, entries: list[int]) -> None:
     reason = "A later request has brought the same record."
     with exclusive():
         if request.is_open:  # A stack cannot be changed under its repost.
             lifecycle.decide(request.pk, Light.RED, user, "Some of its entries are discarded.")
         for some in in_pieces(entries):
             stack.discard(request.load_name, StackEntry.objects.filter(pk__in=some), user, reason)
-        lifecycle.run_again(request.pk, user, "Repost the other entries")
+        lifecycle.run_again(request.pk, user, label)

@@ -1,7 +1,9 @@
 from datetime import timedelta
 from functools import cached_property, lru_cache
+from pathlib import Path
 from uuid import uuid4
 
+from django.conf import settings as django_settings
 from django.db import models
 from django.utils import timezone
 
@@ -89,6 +91,8 @@ class LoadRequest(Counted):
     is_without_data = models.BooleanField(default=False)  # An init that only sets the pointer.
     # A repeat starts where this request started.
     repeats = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    # A remedy has deleted it, so that this request brings its records anew.
+    replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaced")
 
     # What it reads, fixed when its extraction first starts.
     bounds = models.JSONField(null=True)
@@ -162,6 +166,10 @@ class LoadRequest(Counted):
     def is_in_doubt(self) -> bool:
         """It failed while committing, and its destination could not be asked how that ended."""
         return self.is_committing and not self.is_open
+
+    @property
+    def is_upload(self) -> bool:
+        return Path(self.file).is_relative_to(django_settings.HOME / "uploads")
 
     @property
     def duration(self) -> timedelta:

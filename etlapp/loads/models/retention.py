@@ -1,7 +1,8 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-_DAYS = [MinValueValidator(1), MaxValueValidator(36_500)]
+LEAST_DAYS, MOST_DAYS = 1, 36_500
+_DAYS = [MinValueValidator(LEAST_DAYS), MaxValueValidator(MOST_DAYS)]
 
 
 class Retention(models.Model):

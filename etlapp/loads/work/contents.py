@@ -64,6 +64,14 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     return to_keep, matches or _with_other_values(request, last, to_keep, by_columns[own])
 
 
+def record_of(request: LoadRequest, match: Match) -> str:
+    """An example of what comes again."""
+    if match.likeness not in ("same", "partly", "corrected"):
+        return ""
+    with _hashes(request, _columns(request)) as hashes:
+        return hashes.example(match)
+
+
 def repeated_files(request: LoadRequest, other: LoadRequest) -> set[str]:
     """The files that repeat half of the records of their namesake in the other request, or have no others."""
     if not (columns := [column for column in _columns(request) if column in _columns(other)]):

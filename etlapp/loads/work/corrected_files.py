@@ -24,7 +24,7 @@ from etlapp.loads.work.snapshots import KEYS_DELETED
 from etlapp.loads.work.trials import Trials
 from etlcore.fields import POSITION
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.remedies import START_ANEW, Remedy, Setting
+from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import deletion_rows
@@ -37,6 +37,11 @@ KEYS_LEFT = MessageKind("W", "DELTA", 16)
 KEYS_STAY = MessageKind("I", "DELTA", 17)
 
 _REMOVING = CORRECTED.removing("The file was corrected: remove these rows")
+_RESTORING = Action(
+    "The file was corrected: read everything, and take back the rows that it lacks",
+    START_ANEW.name,
+    {"choices": {CORRECTED.cause: "remove"}},
+)
 _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
 
 
@@ -205,11 +210,13 @@ class _Check:
             yield Finding(KEYS_DELETED, cause, found.added, "key", found.added_examples)
         elif found.added:
             cause = f"{lacking} that only it had written"
-            yield self._hold(cause, found.added, found.added_examples, _REMOVING)
+            yield self._hold(
+                cause, found.added, found.added_examples, _RESTORING if found.changed else _REMOVING
+            )
         if found.changed:
             cause = f"{lacking} whose earlier rows it had overwritten"
             advice = "To bring the earlier rows back, read their files too. "
-            yield self._hold(cause, found.changed, found.changed_examples, START_ANEW, advice)
+            yield self._hold(cause, found.changed, found.changed_examples, _RESTORING, advice)
 
     def _doubts(self, paths: set[str], found: Undone) -> Iterator[Finding]:
         if keys := found.added + found.changed:

@@ -21,7 +21,7 @@ from etlcore.checks.review.relating import rarely_related_by, related_by
 from etlcore.errors import LoadlightError
 from etlcore.extraction.cutting import numbered
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.remedies import RELOAD, Action, Remedy, Setting
+from etlcore.remedies import RELOAD, Remedy, Setting, sum_and_reload
 from etlcore.settlement.effect import Effect
 from etlcore.settlement.shared_rows import Rows
 from etlcore.stores.state import Delivery
@@ -96,7 +96,9 @@ class _Groups:
                 if finding := self._compared(*part):
                     return finding
         if self._condenses and self._figures and (rows := self._earlier.forgotten_rows(self._delivery)):
-            return self._finding("A routine's totals of this delta alone overwrite earlier totals", rows, [])
+            # No sample can show any more that they add up. Later deltas find out, once all is read again.
+            cause = "A routine's totals of this delta alone overwrite earlier totals"
+            return self._finding(cause, rows, self._figures if self._may_sum() else [])
         return None
 
     def _may_be_versions(self) -> bool:
@@ -194,8 +196,7 @@ class _Groups:
         path, remedies = ("loads", self._request.load_name), list[Remedy]()
         advice = "A delta shows a routine only the records that are new or changed."
         if summed:
-            label = f"Add up {', '.join(summed)}, delete this load's requests and read everything"
-            remedies.append(Action(label, "sum_and_reload", {"fields": list(summed)}))
+            remedies.append(sum_and_reload(summed))
         is_file = getattr(self._flow.sources.get(self._source.name), "type", "") == "file"
         if self._effect.accumulates or is_file:  # Earlier files need not be there any more.
             advice += (

@@ -1,5 +1,7 @@
 """Counting a request's merged records, and holding it where different ones overwrite each other."""
 
+from collections.abc import Iterable
+
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
@@ -63,15 +65,16 @@ def _finding(request: LoadRequest, found: Overwrites, versions: Versions) -> Fin
         f"To add amounts up, {adding}. To keep every record, give {target} a longer key. "
         'If the last one should win, set "duplicates: last" on the load.'
     )
-    remedies = (last_wins(request), *_summing(request, found))
+    remedies = (last_wins(request), *summing(request, found.fields))
     return Finding(RECORDS_OVERWRITTEN, cause, found.count, "record", found.examples, None, advice, remedies)
 
 
-def _summing(request: LoadRequest, found: Overwrites) -> list[Setting]:
+def summing(request: LoadRequest, overwritten: Iterable[str]) -> list[Setting]:
+    """Where the store holds data, `holds.offers` makes it a remedy that loads the store anew."""
     flow, target = request.plan.flow, request.target
     name = request.settings.transformation[-1]
     spec = flow.transformations[name]
-    figures = [field for field in found.fields if field in flow.structure(target.name).key_figures]
+    figures = [field for field in overwritten if field in flow.structure(target.name).key_figures]
     if target.kind != "stores" or len(figures) != 1 or figures[0] not in spec.rules:
         return []
     path = ("transformations", name, "rules", figures[0], "aggregation")

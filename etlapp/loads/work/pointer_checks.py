@@ -197,7 +197,7 @@ def _missing_files(request: LoadRequest, deltas: QuerySet[LoadRequest]) -> list[
         return []  # A table keeps the rows of a deleted request.
     moves = PointerMove.objects.filter(
         **Route.of(request).filter(), request__state=State.DELETED, request__is_without_data=False
-    )
+    ).exclude(request__replaced_by__file__gt="")  # A corrected upload stands for the earlier one.
     deletion: dict[str, Any] = {"request__decisions__action": Decision.Action.DELETE}
     if looked := deltas.filter(file="").aggregate(last=Max("ended_at"))["last"]:
         deletion["request__decisions__made_at__gt"] = looked

@@ -7,9 +7,11 @@ from etlapp.loads import lifecycle, states, warehouse
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
+from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work import padded_keys, shipping
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.readers import activations_after
+from etlapp.loads.work.replacing import owes_repost
 from etlapp.loads.work.settlement import settle
 from etlapp.loads.work.stacking import StackUpdate
 from etlcore import faultpoints
@@ -121,9 +123,12 @@ def _turn_green(
     request: LoadRequest, stack_update: StackUpdate, state: State, version: StoreVersion | None = None
 ) -> None:
     stack_update.apply(request)
+    lacks_reposts = owes_repost(request)
     states.turn_green(request, state, version)
     is_stepping = request.source_store_id and request.pointer_after and request.settings.request_by_request
-    if is_stepping and activations_after(request.source_store_id, request.source_version).exists():
+    if lacks_reposts:
+        lifecycle.start_successor(request, REPOST)
+    elif is_stepping and activations_after(request.source_store_id, request.source_version).exists():
         lifecycle.start_successor(request)
 
 

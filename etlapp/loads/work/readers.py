@@ -18,6 +18,7 @@ from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import Snapshots
 from etlapp.loads.work.appended_rows import store_records
 from etlapp.loads.work.inbound_layer import as_read_onward
+from etlapp.loads.work.replacing import replaced_paths
 from etlapp.loads.work.reversals import REVERSED, Reversals
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
@@ -52,6 +53,8 @@ def _order_of(request: LoadRequest) -> Order:
         update_mode=(after_init if request.pointer_before else "init") if is_delta else "full",
         pointers=pointers.history(request) if is_delta else (),
         file=Path(request.file) if request.file else None,
+        is_upload=request.is_upload,
+        replaced_paths=replaced_paths(request) if is_delta else (),
         accumulates=effect_of(flow, request.load_name).accumulates,
         feeds_overwriting=bool(is_delta and request.settings.filter and as_read_onward(request)),
         check_file=check_for("sources", flow.sources[request.source_name]),

@@ -9,7 +9,7 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.bookings import Records, from_same_source, has_rows, with_same_rows
-from etlapp.loads.work.contents import Found, compare_contents, contents_of
+from etlapp.loads.work.contents import Found, compare_contents, contents_of, record_of
 from etlapp.loads.work.shipping import table_of
 from etlapp.loads.work.stacking import adds_entries
 from etlcore.destinations.receipts import TableHistory
@@ -125,6 +125,8 @@ class _Search:
                     " If only some records overlap, set this request red and take them out of its source."
                 )
             examples = [_read(*match) for match in matches]
+            if record := record_of(request, matches[-1][1]):
+                examples[-1] += f", such as {record}"
             remedies = _replacing(request, booked, matches) if request.mode != "delta" else []
             self._report(SAME_CONTENT, cause, count, examples, advice, *remedies)
         return contents

@@ -10,7 +10,7 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.deliveries import deliveries_of
-from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN
+from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN, last_wins, summing
 from etlapp.loads.work.moving_keys import moving_key
 from etlapp.loads.work.trials import Trials
 from etlapp.loads.work.watching import watched_target
@@ -169,7 +169,7 @@ class StoreDelta:
                 f"To keep every record, give {target} a longer key, or sum its amounts and load it anew. "
                 'If the last one should win, set "duplicates: last" on the load.'
             )
-            last = Setting("Let the last record win", ("loads", request.load_name, "duplicates"), "last")
+            overwritten = (name for name, how in self._ways if how == "overwrite")
             yield Finding(
                 RECORDS_OVERWRITTEN,
                 cause,
@@ -178,7 +178,7 @@ class StoreDelta:
                 overwrites.examples,
                 None,
                 advice,
-                (last,),
+                (last_wins(request), *summing(request, overwritten)),
             )
         if RECORDS_OVERWRITTEN in log.counts:  # Once the last may win, the records come in another order.
             return

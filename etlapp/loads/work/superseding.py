@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.rejects import Rejects
+from etlapp.loads.work.replacing import inherited_entries
 from etlapp.loads.work.reversals import CANCELLED
 from etlapp.loads.work.row_choices import VANISHED
 from etlapp.loads.work.snapshots import leaves_files_out
@@ -45,7 +46,23 @@ def met_again(request: LoadRequest, effect: Effect, rejected: Rejects) -> dict[i
     Equal records of one request are as many entries. Where the target adds, an equal record of another
     request is one more posting, unless a delta reads its own past again or the whole source is the same.
     """
-    if not rejected or not _may_read_again(request):
+    if not rejected:
+        return {}
+    return _inherited(request, rejected) or _waiting_again(request, effect, rejected)
+
+
+def _inherited(request: LoadRequest, rejected: Rejects) -> dict[int, int]:
+    """A corrected file may have a record in another line, and a file may have been renamed."""
+    if not (entries := inherited_entries(request)).exists():
+        return {}
+    stack = Stack.of(request)
+    found = _twins(stack, entries, rejected, lambda record: Path(record.file).name)
+    rest = (record for record in rejected if record.position not in found)
+    return found | _twins(stack, entries, rest, lambda record: None, without=set(found.values()))
+
+
+def _waiting_again(request: LoadRequest, effect: Effect, rejected: Rejects) -> dict[int, int]:
+    if not _may_read_again(request):
         return {}
     stack = Stack.of(request)
     if not effect.accumulates:
@@ -72,8 +89,9 @@ def met_again(request: LoadRequest, effect: Effect, rejected: Rejects) -> dict[i
 def _twins(
     stack: Stack,
     entries: QuerySet[StackEntry],
-    rejected: Rejects,
+    rejected: Iterable[SourceRecord],
     place: Callable[[SourceRecord], object],
+    without: Container[int] = (),
 ) -> dict[int, int]:
     def identity(record: SourceRecord) -> bytes:
         # Empty values are left out, so that a field that the source has gained changes nothing.
@@ -84,7 +102,8 @@ def _twins(
     known: dict[bytes, deque[int]] = defaultdict(deque)
     for records in stack.records(entries, as_read=True):
         for record in records:
-            known[identity(record)].append(record.position)
+            if record.position not in without:
+                known[identity(record)].append(record.position)
     twins = ((record.position, known.get(identity(record))) for record in (rejected if known else ()))
     return {position: waiting.popleft() for position, waiting in twins if waiting}
 

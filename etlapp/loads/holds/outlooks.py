@@ -1,0 +1,190 @@
+"""What a remedy would delete or put at risk, and why it cannot be taken if it cannot.
+
+A remedy that deletes requests or reads everything must be able to read again all that it takes out.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from etlapp.loads import rollback
+from etlapp.loads.deltas import DeltaLoad
+from etlapp.loads.holds.needed_files import Needed, files_of, name_of, objection_to_files
+from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.work.corrected_files import KEYS_LEFT
+from etlapp.loads.work.late_files import LATE_FILE, file_deltas, later_files
+from etlcore.definitions.sources import FileSource
+from etlcore.errors import LoadlightError
+from etlcore.extraction.known_files import File
+from etlcore.messages import EXAMPLES, MessageKind
+from etlcore.remedies import Remedy, Setting
+
+
+@dataclass(frozen=True)
+class Outlook:
+    deleted: Sequence[LoadRequest] = ()  # In their order.
+    caution: str = ""  # What may be lost, where Loadlight cannot find out.
+    obstacle: str = ""
+    keeps_later_deltas: bool = False
+
+    @property
+    def needs_confirming(self) -> bool:
+        return bool(self.deleted or self.caution)
+
+    @property
+    def numbers(self) -> str:
+        """What a person confirms."""
+        return " ".join(str(each.pk) for each in self.deleted)
+
+    @property
+    def hint(self) -> str:
+        if self.obstacle:
+            return f"Not possible now. {self.obstacle}"
+        numbers = self.numbers.split()
+        listed = ", ".join(numbers)
+        if numbers[10:]:
+            listed = f"{numbers[0]} to {numbers[-1]} of this load, {len(numbers):,} in all"
+        deleting = f"Deletes request{'s' * (len(numbers) > 1)} {listed}." if numbers else ""
+        return f"{deleting} {self.caution}".strip()
+
+
+def outlook_of(request: LoadRequest, remedy: Remedy) -> Outlook:
+    if isinstance(remedy, Setting):
+        is_snapshot = (remedy.path[-1], remedy.value) == ("mode", "snapshot")
+        return Outlook(caution=_caution(request) if is_snapshot else "")
+    try:
+        return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
+    except LoadlightError as error:
+        return Outlook(obstacle=str(error))
+
+
+def _start_anew(request: LoadRequest, choices: object = None) -> Outlook:
+    """It deletes nothing, so earlier files matter only where the hold is about what they wrote."""
+    needed = own = files_of([request])
+    if _is_held_for(request, KEYS_LEFT):
+        needed = list({each[1].path: each for each in [*files_of(file_deltas(request)), *own]}.values())
+    elif _is_held_for(request, LATE_FILE) and own:
+        later = {file.path: (pk, file) for pk, files in later_files(request).items() for file in files}
+        needed = [*later.values(), *own]
+    _require_files(request, needed)
+    return Outlook(caution=_caution(request))
+
+
+def _reload(request: LoadRequest) -> Outlook:
+    deleted = _with_dependents(request, _published(request))
+    _require_readable(request, deleted)
+    return Outlook(deleted, _caution(request))
+
+
+def _sum_and_reload(request: LoadRequest, fields: list[str]) -> Outlook:
+    green = request.target.received_requests.filter(state__in=Light.GREEN.states)
+    if other := green.exclude(load=request.load).first():
+        raise LoadlightError(
+            f"A field may begin to sum only while its store is empty, and request {other.pk} of "
+            f"{other.load_name} has written to {request.target.name} too."
+        )
+    return _reload(request)
+
+
+def _replace_files(request: LoadRequest) -> Outlook:
+    """What each of the request's files brought last time goes. Its still earlier contents were deliveries."""
+
+    def place(file: File) -> str:
+        return name_of(file) if request.is_upload else file.path
+
+    last = {place(each[1]): each for each in files_of(_published(request).filter(mode="delta"))}
+    corrected = {last[place(file)] for _, file in files_of([request]) if place(file) in last}
+    earlier = _published(request).filter(pk__in={number for number, _ in corrected})
+    # A cube's totals do not depend on the order of its files.
+    is_cube = request.plan.flow.target(request.target.name).type == "cube"
+    deleted = _with_dependents(request, earlier, is_cube)
+    _require_readable(request, deleted, corrected)
+    return Outlook(deleted, keeps_later_deltas=is_cube)
+
+
+def _replace_request(request: LoadRequest, earlier: int) -> Outlook:
+    if not (old := LoadRequest.objects.filter(pk=earlier, state__in=Light.GREEN.states).first()):
+        return Outlook()
+    going = [each for each in rollback.preview(earlier) if each.request != request]
+    reposts = LoadRequest.objects.filter(mode=REPOST, taken_entries__request=earlier)
+    _require_none([each for each in going if each.request not in reposts], earlier)
+    own = {trait for traits in request.contents.values_list("name", "digest") for trait in traits}
+    files = list(old.contents.values_list("name", "digest"))
+    # A single file has been compared by its records, and may have another name by now.
+    if files[1:] and (lacking := [name for name, digest in files if own.isdisjoint((name, digest))]):
+        raise LoadlightError(
+            f"Request {earlier} has also loaded {', '.join(lacking[:EXAMPLES])}, which this request lacks. "
+            f"Put that back and run the load anew. To go on without it, delete request {earlier} on its page."
+        )
+    return Outlook([old, *(each.request for each in going)])
+
+
+def _published(request: LoadRequest) -> QuerySet[LoadRequest]:
+    own = LoadRequest.objects.filter(load=request.load, target=request.target_id)
+    return own.filter(state__in=Light.GREEN.states).order_by("pk")
+
+
+def _with_dependents(
+    request: LoadRequest, chosen: Iterable[LoadRequest], keeps_later_deltas: bool = False
+) -> list[LoadRequest]:
+    found: dict[int, LoadRequest] = {}
+    for first in chosen:
+        if first.pk not in found:
+            going = rollback.preview(first.pk, keeps_later_deltas)
+            _require_none([each for each in going if each.request.load_id != request.load_id], first.pk)
+            found |= {first.pk: first} | {each.request.pk: each.request for each in going}
+    return [found[pk] for pk in sorted(found) if pk != request.pk]
+
+
+def _require_none(others: Sequence[rollback.Casualty], number: int) -> None:
+    if others:
+        listed = "; ".join(map(str, others[:EXAMPLES])) + ("; and more" if others[EXAMPLES:] else "")
+        raise LoadlightError(f"Delete request {number} on its page, as these go with it: {listed}.")
+
+
+def _require_readable(
+    request: LoadRequest, deleted: Sequence[LoadRequest], corrected: Iterable[Needed] = ()
+) -> None:
+    is_file = isinstance(request.plan.flow.sources.get(request.source_name), FileSource)
+    for each in (each for each in deleted if each.read and each.mode != REPOST):
+        if each.source_id != request.source_id:
+            why = f"has read {each.source_name}, which the load no longer reads"
+        elif is_file and each.mode != "delta":
+            why = f"was a {each.mode} load, so it is not known whether its files are still the same"
+        else:
+            continue
+        raise LoadlightError(f"{each} {why}. If its records are not needed, delete it on its page.")
+    replaced = set(corrected)
+    _require_files(request, [each for each in files_of([*deleted, request]) if each not in replaced])
+
+
+def _require_files(request: LoadRequest, needed: Sequence[Needed]) -> None:
+    delta = DeltaLoad(request.load.name if request.load else request.load_name)
+    source = delta.flow.sources.get(delta.source)
+    if isinstance(source, FileSource) and (objection := objection_to_files(request, source, needed)):
+        raise LoadlightError(objection)
+
+
+def _caution(request: LoadRequest) -> str:
+    source = request.plan.flow.sources.get(request.source_name)
+    if source is None or source.type == "file" or not _published(request).filter(written__gt=0).exists():
+        return ""
+    return (
+        f"It reads only what {request.source_name} has now. If old rows have been purged there, "
+        f"{request.target.name} can lose what they brought."
+    )
+
+
+def _is_held_for(request: LoadRequest, kind: MessageKind) -> bool:
+    return request.message_counts.filter(message_id=kind.id, number=kind.number).exists()
+
+
+_OUTLOOKS: dict[str, Callable[..., Outlook]] = {
+    "reload": _reload,
+    "replace_files": _replace_files,
+    "replace_request": _replace_request,
+    "start_anew": _start_anew,
+    "sum_and_reload": _sum_and_reload,
+}

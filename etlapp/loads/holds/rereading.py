@@ -1,0 +1,51 @@
+"""The remedies that delete requests or read everything again. `outlooks` has said that they may."""
+
+from etlapp.access import acting
+from etlapp.access.roles import Role
+from etlapp.loads import lifecycle, rollback
+from etlapp.loads.deltas import DeltaLoad
+from etlapp.loads.holds.outlooks import Outlook
+from etlapp.loads.locking import exclusive
+from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.modeling.single_settings import change_setting
+
+
+def make_way(request: LoadRequest, user: str, label: str, outlook: Outlook) -> None:
+    """Call it inside the `exclusive` in which the request runs again, so that a refusal deletes nothing."""
+    numbers = {each.pk for each in outlook.deleted}
+    if request.state == State.HELD and request.mode == "delta":
+        lifecycle.decide(request.pk, Light.RED, user, label)  # Or it would go with the earlier deltas.
+    elif request.state == State.HELD:
+        lifecycle.choose(request.pk, user, label)
+    left, reason = set(numbers), f"Replaced by request {request.pk}."
+    while left:
+        left -= set(rollback.delete_request(min(left), user, numbers, reason, outlook.keeps_later_deltas))
+    LoadRequest.objects.filter(pk__in=numbers).update(replaced_by=request)
+
+
+def read_again(request: LoadRequest, user: str, label: str) -> None:
+    lifecycle.run_again(request.pk, user, label, reads_source=True)
+
+
+def start_anew(request: LoadRequest, user: str, label: str, choices: dict[str, str] | None = None) -> None:
+    """`choices` answers in advance what the init would ask about rows."""
+    with exclusive():
+        DeltaLoad(request.load_name).reset_for(request, user)
+        LoadRequest.objects.filter(pk=request.pk).update(repeats=None)
+        read_again(request, user, label)
+        LoadRequest.objects.filter(pk=request.pk).update(row_choices=choices or {})
+
+
+def sum_and_reload(request: LoadRequest, user: str, label: str, fields: list[str]) -> None:
+    name = request.settings.transformation[-1]
+    acting.require(Role.MODELLER, f'That would change the transformation "{name}".')
+    is_expert = request.plan.flow.transformations[name].expert_routine
+    for field in fields:
+        keys = ("expert_aggregation", field) if is_expert else ("rules", field, "aggregation")
+        change_setting(("transformations", name, *keys), "sum", user)
+    start_anew(request, user, label)
+
+
+def replace_request(request: LoadRequest, user: str, label: str, earlier: int) -> None:
+    if lifecycle.find_request(request.pk).light == Light.RED:  # Or it has gone on by itself.
+        lifecycle.run_again(request.pk, user, label)
