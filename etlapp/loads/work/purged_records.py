@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 from django.db.models import QuerySet
 
-from etlapp.loads.models import Decision, Light, LoadRequest, State
+from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.work.earlier_records import EarlierRecords, since_init
@@ -42,8 +42,7 @@ def _replaced_deltas(request: LoadRequest) -> QuerySet[LoadRequest]:
     """Those before a first snapshot that totals, or those that were deleted to make way for this init."""
     own = Route.of(request).requests()
     if request.mode == "delta" and not request.pointer_before and not request.is_without_data:
-        deletions = Decision.objects.filter(action=Decision.Action.DELETE, made_at__gte=request.started_at)
-        return own.filter(state=State.DELETED, mode="delta", pk__in=deletions.values("request"))
+        return own.filter(mode="delta", replaced_by=request)
     # Where each record has its own row, a snapshot is declared to delete it.
     if request.mode == "snapshot" and related_by(request.plan.flow, request.load_name):
         last = own.filter(state__in=Light.GREEN.states).exclude(mode=REPOST).last()

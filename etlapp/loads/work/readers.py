@@ -70,9 +70,7 @@ def _order_of(request: LoadRequest) -> Order:
 
 
 def _is_told_of_restart(request: LoadRequest) -> bool:
-    told = Decision.objects.filter(
-        action=Decision.Action.REMEDY, reason__in=(RESTART_NUMBERS.label, "Read the source again")
-    )
+    told = Decision.objects.filter(action=Decision.Action.REMEDY, reason=RESTART_NUMBERS.label)
     return told.filter(request__in=[request.pk, request.repeats_id or request.pk]).exists()
 
 
