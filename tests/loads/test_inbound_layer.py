@@ -224,3 +224,15 @@ def test_a_late_file_is_held_behind_several_append_stores(live):
     live.ok("delete", request["holds"][0]["advice"].split("delete request ")[1].split(",")[0], "--yes")
     live.run("inbound")
     assert (onward()["state"], amounts(live)) == ("published", {1: 11, 2: 40})
+
+
+def test_a_record_is_dropped_before_several_append_stores(live):
+    onward = in_a_row(live, inbound=EU)
+    arrive(live, 1, (1, "EU", 10), (2, "EU", 20))
+    arrive(live, 2, (3, "US", 1))
+    onward()
+    live.write("in/3.csv", csv((2, "US", 20), (3, "US", 2)))
+    request = live.run("inbound")
+    assert holds(request) == [("WATCH", 1, ['id "2"'])]
+    remedy(live, request, 1)
+    assert (onward()["state"], amounts(live)) == ("published", {1: 10})

@@ -31,7 +31,7 @@ def as_read_onward(request: LoadRequest) -> Flow | None:
     flow, name = request.plan.flow, request.target.name
     if not is_append_store(flow, name):
         return None
-    for key in sorted(_overwritten_keys(name), key=len):
+    for key in sorted(_overwritten_keys(catalog.active_flow(), name), key=len):
         if set(key) <= set(flow.structure(name).names):
             store = flow.stores[name].model_copy(update={"type": "standard", "key": key})
             if is_row_for_row(keyed := flow.overlaid(Flow(stores={name: store})), request.load_name):
@@ -54,9 +54,13 @@ def overwriting_fields(flow: Flow, load: str) -> list[str]:
     return [name for name in source.names if name in read or not behind.is_complete]
 
 
-def _overwritten_keys(store: str) -> Iterator[tuple[str, ...]]:
-    active = catalog.active_flow()
+def _overwritten_keys(active: Flow, store: str, *passed: str) -> Iterator[tuple[str, ...]]:
+    """The store's fields behind the key of each such target, also through further append stores."""
     for load in (load for load in active.loads if active.ends_of(load)[0] == store):
-        effect = effect_of(active, load)
+        effect, target = effect_of(active, load), active.ends_of(load)[1]
         if effect.overwrites and effect.behind_key and not effect.accumulates:
             yield tuple(field.name for field in effect.behind_key)
+        elif is_append_store(active, target) and target not in (store, *passed):
+            for key in _overwritten_keys(active, target, store, *passed):
+                if names := fields_behind(compile_load(active, load), key).names:
+                    yield tuple(name for name in active.structure(store).names if name in names)
