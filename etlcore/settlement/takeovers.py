@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from etlcore.fields import RECORDMODE, WRITES, Structure
 from etlcore.settlement.keys import IS_THERE, ORDER, Written, select_keys, select_records
@@ -44,13 +45,24 @@ class Takeovers:
 
     def changed_by(self, now: Delivery, theirs: Sequence[Delivery], fields: Sequence[str]) -> int:
         """Where `now` overwrites one of these fields with another value than the key's REQUEST gave it."""
-        differs = " OR ".join(f"own.{quote(name)} <> other.{quote(name)}" for name in fields)
+        make_table(self._database, "own", self._select_values([now], fields))
+        make_table(self._database, "other", self._select_taken(theirs, fields))
         return self._narrow(f"""
-            SELECT taken.* FROM taken
-            JOIN ({self._select_values([now], fields)}) AS own ON {self._same("taken", "own")}
-            JOIN ({self._select_values(theirs, fields)}) AS other
-                ON {self._same("taken", "other")} AND other.{REQUEST} = taken.{REQUEST}
-            WHERE {differs}""")
+            SELECT taken.* FROM taken JOIN own ON {self._same("taken", "own")}
+            JOIN other ON {self._same("taken", "other")} WHERE {_differ("own", "other", fields)}""")
+
+    def unchanged(
+        self, side: Literal["own", "other"], earlier: Sequence[Delivery], fields: Sequence[str]
+    ) -> int:
+        """Without the keys to which their REQUEST gave other values than that side did in `changed_by`."""
+        if not earlier:
+            return self._narrow("FROM taken")
+        changed = f"""
+            SELECT past.* FROM ({self._select_taken(earlier, fields)}) AS past
+            JOIN {side} ON {self._same("past", side)} WHERE {_differ("past", side, fields)}"""
+        return self._narrow(
+            f"FROM taken ANTI JOIN ({changed}) AS changed ON {self._same('taken', 'changed')}"
+        )
 
     def held_before(self, history: Sequence[Written], complete: Collection[int]) -> int:
         """Where one load has held the key without a break since before its REQUEST.
@@ -82,6 +94,12 @@ class Takeovers:
     def examples(self) -> tuple[str, ...]:
         return first_keys(self._database, "taken", self._target)
 
+    def _select_taken(self, deliveries: Sequence[Delivery], fields: Sequence[str]) -> str:
+        """The values that each key's REQUEST gave it."""
+        return f"""
+            FROM ({self._select_values(deliveries, fields)}) AS given
+            SEMI JOIN taken ON {self._same("given", "taken")} AND given.{REQUEST} = taken.{REQUEST}"""
+
     def _select_values(self, deliveries: Sequence[Delivery], fields: Sequence[str]) -> str:
         """As texts, by key and REQUEST. A field is NULL if none of the key's records overwrites it."""
         target, writes = self._target, delivered_writes(deliveries)
@@ -107,3 +125,7 @@ class Takeovers:
 
     def _same(self, left: str, right: str) -> str:
         return same_values((self._target[name] for name in self._target.key), left, right)
+
+
+def _differ(left: str, right: str, fields: Sequence[str]) -> str:
+    return " OR ".join(f"{left}.{quote(name)} <> {right}.{quote(name)}" for name in fields)

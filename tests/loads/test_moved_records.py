@@ -160,6 +160,15 @@ def test_two_sources_that_both_go_on_delivering_a_key_are_held_and_a_move_is_sta
     assert [remedy(live, held, 1)["light"], run("a", 1, 2, 3, 4)["light"]] == ["green", "green"]
 
 
+def test_two_sources_of_the_same_data_stay_green_whichever_sees_a_change_first(live):
+    live.apply(two_systems({"stores": {"items": STANDARD}}))
+    # Key 1 changes once, 2 before each run, and 3 reaches b late.
+    amounts = [(1, 1, 2), (1, 2, 1), (1, 3, 3), (2, 4, 2), (2, 5, 3), (2, 6, 3)]
+    for load, each in zip("ababab", amounts, strict=True):
+        request = live.run(load, csv(*((key, "EU", amount) for key, amount in enumerate(each, 1))))
+        assert holds(request) == []
+
+
 def test_loads_of_other_fields_stay_green_and_a_deletion_names_the_load_whose_fields_go(live):
     fields = FIELDS | {"system": "char(1)"}
     b_rules = {"id": "id", "region": "region", "system": "'b'"}

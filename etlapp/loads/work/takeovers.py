@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
@@ -81,6 +82,10 @@ class _Past:
     def shared_fields(self, other: LoadRequest) -> list[str]:
         return self._shared(other.plan_id, other.load_name)
 
+    def tells(self, other: LoadRequest, fields: Sequence[str]) -> bool:
+        """Whether it is still known what it wrote to these fields."""
+        return other.has_files and set(fields) <= set(self.shared_fields(other))
+
     def written(self, requests: Iterable[LoadRequest]) -> list[Written]:
         return [written for each in requests if (written := self._written(each))]
 
@@ -148,8 +153,7 @@ def _report_overwritten(
     log: MessageLog,
 ) -> None:
     other, fields = theirs[-1], past.shared_fields(theirs[-1])
-    readable = (each for each in _recent(theirs) if each.has_files)
-    recent = {each.pk: each for each in readable if set(fields) <= set(past.shared_fields(each))}
+    recent = {each.pk: each for each in _recent(theirs) if past.tells(each, fields)}
     if not (recent and keys.written_by(past.written(recent.values()))):
         return
     first = min(keys.requests())
@@ -166,9 +170,19 @@ def _report_overwritten(
     own = [each for each in past.alike() if each.load_id == request.load_id]
     start = max(_complete(own), default=0)
     own = [each for each in own if each.pk >= start]
-    if not keys.held_before([*past.as_sent(own), as_written(request, delivery.files)], _complete(own)):
-        return
-    if count := keys.held_before(past.as_sent(theirs), _complete(theirs)):
+
+    def unchanged(side: Literal["own", "other"], requests: Sequence[LoadRequest]) -> int:
+        """Two sources of the same data differ too, while one has seen a change and the other has not."""
+        numbers = set(keys.requests())
+        earlier = [delivery_of(each) for each in requests if each.pk in numbers and past.tells(each, fields)]
+        return keys.unchanged(side, earlier, fields)
+
+    if (
+        keys.held_before([*past.as_sent(own), as_written(request, delivery.files)], _complete(own))
+        and unchanged("own", own)
+        and keys.held_before(past.as_sent(theirs), _complete(theirs))
+        and (count := unchanged("other", theirs))
+    ):
         log.report(_collision(request, other, count, keys.examples()))
 
 
