@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.loads.test_housekeeping import clean_up_after
 from tests.support.stacks import csv, warnings
 from tests.transform.bench import routine
 
@@ -164,6 +165,31 @@ def test_a_corrected_sign_is_no_kept_sign_but_a_product_of_two_negated_numbers_i
     assert live.query("SELECT value::INT FROM direct") == [("55",)]
     held = live.run("load_direct", csv((2, 2026, -5, -7, "R"), header="id,year,qty,amount,mode"))
     assert warnings(held) == [("WATCH", 5)]
+
+
+@pytest.mark.parametrize("is_appended", [False, True])
+def test_one_reversal_that_keeps_its_sign_among_many_that_do_not_is_held(live, is_appended):
+    stores, rules = {"summed": CUBE}, {"year": "year", "value": "amount"}
+    if is_appended:
+        stores["kept"] = {"type": "append", "fields": FIELDS}
+        live.apply(content := flow(stores, kept=("file", copies(FIELDS)), summed=("kept", rules)))
+    else:
+        live.apply(content := flow(stores, summed=("file", rules)))
+    run(live, content, *((key, 2026, 1, key) for key in range(1, 601)))
+    change = [(key, 2026, -1, key if key == 590 else -key, "R") for key in range(1, 601)]
+    held = live.run(next(iter(content["loads"])), csv(*change, header="id,year,qty,amount,mode"))
+    held = live.run("load_summed") if is_appended else held
+    assert [(hold["id"], hold["number"], hold["count"]) for hold in held["holds"]] == [("WATCH", 5, 1)]
+    assert "got 590.00 from a record, and gets 590.00" in held["holds"][0]["examples"][0]
+
+
+def test_the_reversal_of_an_expired_credit_is_not_taken_for_that_of_a_like_debit(live):
+    live.apply(content := flow({"direct": CUBE}, direct=("file", {"year": "year", "value": "amount"})))
+    run(live, content, (1, 2026, 1, -10))
+    clean_up_after(live, 400)
+    run(live, content, (2, 2026, 1, 10), (3, 2026, 1, 3), (4, 2026, 1, 4))
+    run(live, content, (1, 2026, -1, 10, "R"), (3, 2026, -1, -3, "R"), (4, 2026, -1, -4, "R"))
+    assert live.query("SELECT value::INT FROM direct") == [("10",)]
 
 
 def behind_code(kind, expression):

@@ -1,6 +1,7 @@
 """The before and reverse images that a source or an append store brings must take back what was added."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,12 +14,12 @@ from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.corrected_images import CORRECTED_UNLIKE
 from etlapp.loads.work.lost_signs import check_lost_signs
 from etlapp.loads.work.negated_years import report_negated_years
-from etlapp.loads.work.seen_signs import Seen, seen_signs
+from etlapp.loads.work.seen_signs import Seen, odd_reversals, seen_signs
 from etlapp.loads.work.staged import staged_rows
 from etlapp.loads.work.trials import Trials
 from etlcore.checks.review.drift import sign_faults
 from etlcore.definitions.flow import Flow
-from etlcore.fields import RECORDMODE, Structure
+from etlcore.fields import POSITION, RECORDMODE, Structure
 from etlcore.identity import earlier_names
 from etlcore.messages import Finding, MessageLog
 from etlcore.remedies import Setting
@@ -29,6 +30,11 @@ from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 from etlcore.transform.reversals import brings_reversals, is_reversal, summed_fields, turn_of
 from etlcore.verification.cuts import routines_of
+
+_ODD = (
+    "The source gives these reversals other signs than the rest. Set the request red, correct them where "
+    "they come from, and load them again. Or load a standard store that overwrites first, and sum that."
+)
 
 
 def check_own_images(lease: Lease, log: MessageLog) -> None:
@@ -60,7 +66,8 @@ def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -
         choices = [negated] if negated else _choices(tracing.reversed_fields(flow, load))
         _try_sums(lease, ("X", "R"), doubtful, choices, (), log)
         return
-    for mode, seen in seen_signs(request, numbers).items():
+    by_mode = seen_signs(request, numbers)
+    for mode, seen in by_mode.items():
         unlike = [
             name for name, is_negated in seen.negated.items() if is_negated != source[name].is_key_figure
         ]
@@ -70,6 +77,9 @@ def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -
         ]
         remedies = list(_sign_settings(flow, load, unlike, seen))
         _try_sums(lease, (mode,), every if unlike else doubtful, choices, remedies, log)
+    if by_mode and NOT_CANCELLED not in log.counts:
+        for names, positions in odd_reversals(request, numbers, by_mode).items():
+            _try_sums(lease, ("X", "R"), every, [names], (), log, only=pa.array(positions, pa.int64()))
 
 
 def _sign_settings(flow: Flow, load: str, names: Sequence[str], seen: Seen) -> Iterator[Setting]:
@@ -96,7 +106,9 @@ def _try_sums(
     choices: list[frozenset[str]],
     remedies: Sequence[Setting],
     log: MessageLog,
+    only: pa.Array | None = None,
 ) -> None:
+    """`only` are the positions of reversals whose signs are not those of the rest."""
     if not summed:
         return
     request, flow = lease.job.request, lease.job.request.plan.flow
@@ -104,13 +116,14 @@ def _try_sums(
     mode = tracing.mode_column(flow, request.load_name)
     with Trials.of(lease) as trials, connect(storage()) as database:
         for staged in staged_rows(request):
-            rows = tracing.typed(staged.filter(pc.is_in(staged[mode], pa.array(modes))), source)
+            chosen = pc.is_in(staged[POSITION], only) if only else pc.is_in(staged[mode], pa.array(modes))
+            rows = tracing.typed(staged.filter(chosen), source)
             if rows.num_rows and (reversals := trials.rows(flow, rows)):
                 images = (trials.rows(flow, each) for each in _as_first_read(rows, source, mode, choices))
                 for finding in uncancelled_however_read(
                     database, target, summed, filter(None, images), reversals, remedies
                 ):
-                    log.report(finding)
+                    log.report(replace(finding, advice=_ODD) if only else finding)
 
 
 def _check_way_in(request: LoadRequest, log: MessageLog) -> None:

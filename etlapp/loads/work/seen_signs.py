@@ -1,11 +1,12 @@
 """Which numbers a source negates in its reversals, as the records that they reverse show."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from django.db.models import Q
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
@@ -17,12 +18,15 @@ from etlcore.columns import contiguous, counting
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import POSITION, RECORDMODE, Field
 from etlcore.settlement.tracing import mode_column
+from etlcore.settlement.unmatched_reversals import UnmatchedReversals
+from etlcore.stores.database import connect
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.parts import scan_parts
 from etlcore.transform.compiled import compile_load
 
 _SAMPLE = 500  # Reversals of each mode.
 _ENOUGH = 3  # By chance, a record may have the opposite amount of the one that is reversed.
+_POSITIVE, _NEGATIVE = "^[^-]*[1-9]", "^-.*[1-9]"
 
 
 class Seen(NamedTuple):
@@ -43,14 +47,31 @@ def seen_signs(request: LoadRequest, names: Sequence[str]) -> dict[str, Seen]:
     return {mode: records.seen(sample, mode) for mode, sample in samples.items()}
 
 
+def odd_reversals(
+    request: LoadRequest, names: Sequence[str], seen: dict[str, Seen]
+) -> dict[frozenset[str], list[int]]:
+    """The positions of those that negate other numbers than the rest do, by those numbers."""
+    numbers = [request.plan.flow.structure(request.source_name)[name] for name in names]
+    usual = {
+        mode: {field.name for field in numbers if each.negated.get(field.name, field.is_key_figure)}
+        for mode, each in seen.items()
+    }
+    odd, has_all = _Records(request, numbers).odd(usual)
+    others = in_target(request).filter(~Q(source=request.source_id) | Q(has_files=False))
+    if odd and not (has_all and (request.source_store_id or not others.exists())):
+        # The record may be gone, and another be like it in all that the rules read.
+        odd, _ = _Records(request, numbers, is_whole=True).odd(usual)
+    return odd
+
+
 class _Records:
-    def __init__(self, request: LoadRequest, numbers: Sequence[Field]) -> None:
+    def __init__(self, request: LoadRequest, numbers: Sequence[Field], is_whole: bool = False) -> None:
         flow, load = request.plan.flow, request.load_name
         self._request, self._numbers, self._mode = request, numbers, mode_column(flow, load)
         rules = compile_load(flow, load)[0]
         source, delta = rules.source, getattr(flow.sources.get(request.source_name), "delta", None)
         differing = {self._mode, source[delta.field].name if delta and delta.field else ""}
-        read = (field for field in source if field.name in source.key or rules.may_read(field.name))
+        read = (f for f in source if is_whole or f.name in source.key or rules.may_read(f.name))
         self._fields = [*(f for f in read if f.name not in differing and f not in numbers), *numbers]
         self._columns = [*columns_behind(self._fields), self._mode, POSITION]
 
@@ -68,7 +89,7 @@ class _Records:
         signed = [f for i, f in enumerate(self._numbers) if any(each.signs[i] for each in reversals)]
         wanted = pa.array({each.identity for each in reversals}, pa.string())
         for rows in self._earlier(max(each.position for each in reversals)):
-            rows = rows.filter(pc.is_in(_modes(rows, self._mode), pa.array(["", "N", "A"])))
+            rows = rows.filter(self._is_image(rows))
             for record in self._records(
                 rows.filter(pc.is_in(self._identities(rows), wanted)) if rows else rows
             ):
@@ -82,6 +103,39 @@ class _Records:
         guesses = {field: guesses[field] for field in lacking if guesses.get(field) and self._is_open(field)}
         negated = {field.name: vote > 0 for field, vote in (votes | guesses).items() if vote}
         return Seen(negated, frozenset(field.name for field in guesses))
+
+    def odd(self, usual: dict[str, set[str]]) -> tuple[dict[frozenset[str], list[int]], bool]:
+        """Also whether each reversal has met a record. `usual` are the numbers that each mode negates."""
+        found = defaultdict[frozenset[str], list[int]](list)
+        with connect(storage()) as database:
+            reversals = UnmatchedReversals(database)
+            for rows in staged_rows(self._request, self._columns):
+                for mode, negated in usual.items():
+                    if own := rows.filter(pc.equal(_modes(rows, self._mode), mode)):
+                        reversals.add(self._signed(own), self._signs(own, negated))
+            images = (rows.filter(self._is_image(rows)) for rows in self._earlier(reversals.last_position()))
+            left = reversals.left_by(self._signed(rows) for rows in images if rows)
+        for signs, twin, positions in left:
+            if twin:
+                flipped = zip(self._numbers, signs, twin, strict=True)
+                found[frozenset(field.name for field, own, its in flipped if own != its)] += positions
+        return found, all(twin for _, twin, _ in left)
+
+    def _signed(self, rows: pa.Table) -> pa.Table:
+        return pa.table(
+            {"identity": self._identities(rows), "place": rows[POSITION], "signs": self._signs(rows)}
+        )
+
+    def _signs(self, rows: pa.Table, negated: Collection[str] = ()) -> pa.Array:
+        """A character for each number. A zero counts as positive, negated or not."""
+        patterns = (_POSITIVE if field.name in negated else _NEGATIVE for field in self._numbers)
+        tests = map(pc.match_substring_regex, (key_texts(rows, [f]) for f in self._numbers), patterns)
+        return pc.binary_join_element_wise(
+            *(pc.if_else(each.fill_null(False), "-", "+") for each in tests), ""
+        )
+
+    def _is_image(self, rows: pa.Table) -> pa.Array:
+        return pc.is_in(_modes(rows, self._mode), pa.array(["", "N", "A"]))
 
     def _is_open(self, field: Field) -> bool:
         spec = self._request.plan.flow.sources.get(self._request.source_name)
