@@ -144,7 +144,7 @@ def restart(number: int, user: str, current: bool = False) -> LoadRequest:
             request.plan = with_current_connections(request.plan) if current else request.plan
             states.resume_commit(request)
             return request
-        _require_restartable(request)
+        require_restartable(request)
         _record(request, Decision.Action.RESTART, user, "On the current definitions." if current else "")
         _queue_again(request, current)
     return request
@@ -156,7 +156,7 @@ def run_again(number: int, user: str, remedy: str, reads_source: bool = False) -
         request = find_request(number)
         outbound.require_revocable(request)
         if request.state != State.HELD:
-            _require_restartable(request)
+            require_restartable(request)
         _record(request, Decision.Action.REMEDY, user, remedy)
         request.is_extracted &= not reads_source
         _queue_again(request, current=True, is_remedy=True)
@@ -276,7 +276,7 @@ def _require_undecided(request: LoadRequest, light: str) -> None:
     raise LoadlightError(f"{request} is {request.state}, and only a yellow request can be decided.{remedy}")
 
 
-def _require_restartable(request: LoadRequest) -> None:
+def require_restartable(request: LoadRequest) -> None:
     if request.light != Light.RED:
         raise LoadlightError(f"{request} is {request.state}, and only a red request can be restarted.")
     if request.state == State.DELETED:

@@ -36,7 +36,8 @@ def test_a_row_that_leaves_the_filter_holds_the_delta_until_an_init_removes_it(l
     held = live.run("eu")
     assert (held["state"], holds(held)) == ("held", [("WATCH", 1)])
     assert 'copy keeps the row id "1"' in said(held)
-    init = held["remedies"].index(START_ANEW.label) + 1
+    [init] = (place for place, text in enumerate(held["remedies"], 1) if text.startswith(START_ANEW.label))
+    assert "If old rows have been purged" in held["remedies"][init - 1]
     assert holds(live.result("remedy", held["request"], init)) == [("SNAPSHOT", 6)]
     live.ok("remedy", held["request"], 1)
     assert (live.run("eu")["light"], ids(live)) == ("green", [2])

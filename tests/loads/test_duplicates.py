@@ -85,6 +85,7 @@ def test_adding_up_is_no_longer_offered_once_the_store_has_rows(live, activation
     live.decide(number, "red")
     live.run("l", csv([(1, "A", 12)]))
     assert "does not offer that remedy" in live.refused("remedy", number, 2)
+    assert "Not possible now. Request" in live.show(number)["remedies"][0]
     assert live.run("l", csv([(1, "A", 5), (2, "A", 7)]))["remedies"] == ["Let the last record win"]
 
 

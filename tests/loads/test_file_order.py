@@ -66,6 +66,16 @@ def test_a_correction_is_held_where_later_files_are_gone(live, deliver, choice, 
     assert outcome(live, deliver())[1] == [expected, 21]
 
 
+def test_a_request_does_not_read_again_without_its_own_file(live, deliver):
+    deliver(a={1: 10})
+    deliver(b={1: 15})
+    move(live, "in/b", "b")
+    number = deliver(a={1: 11, 2: 20})["request"]
+    move(live, "b", "in/b")
+    move(live, "in/a", "a")
+    assert f"a.csv of request {number} is gone" in live.refused("remedy", number, 1)
+
+
 def test_names_that_come_round_are_new_deliveries_once_that_is_declared(live, deliver):
     deliver(mon={1: 1}), deliver(tue={1: 2})
     request = deliver(mon={1: 3})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from etlapp.loads import rollback
+from etlapp.loads import lifecycle, rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.holds.needed_files import Needed, files_of, name_of, objection_to_files
 from etlapp.loads.models import Light, LoadRequest
@@ -51,13 +51,26 @@ class Outlook:
 
 
 def outlook_of(request: LoadRequest, remedy: Remedy) -> Outlook:
+    try:
+        outlook = _of_remedy(request, remedy)
+        if request.light == Light.RED and not outlook.deleted:
+            lifecycle.require_restartable(request)
+    except LoadlightError as error:
+        return Outlook(obstacle=str(error))
+    return outlook
+
+
+def _of_remedy(request: LoadRequest, remedy: Remedy) -> Outlook:
     if isinstance(remedy, Setting):
         is_snapshot = (remedy.path[-1], remedy.value) == ("mode", "snapshot")
         return Outlook(caution=_caution(request) if is_snapshot else "")
-    try:
-        return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
-    except LoadlightError as error:
-        return Outlook(obstacle=str(error))
+    return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
+
+
+def _read_again(request: LoadRequest) -> Outlook:
+    if own := files_of([request]):
+        _require_files(request, own)
+    return Outlook()
 
 
 def _start_anew(request: LoadRequest, choices: object = None) -> Outlook:
@@ -182,6 +195,7 @@ def _is_held_for(request: LoadRequest, kind: MessageKind) -> bool:
 
 
 _OUTLOOKS: dict[str, Callable[..., Outlook]] = {
+    "read_again": _read_again,
     "reload": _reload,
     "replace_files": _replace_files,
     "replace_request": _replace_request,
