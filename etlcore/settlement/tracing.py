@@ -41,10 +41,10 @@ def with_mode(rows: pa.Table, column: str, mode: str) -> pa.Table:
 
 
 def as_deletions(plan: Flow, load: str, rows: pa.Table) -> pa.Table:
-    """Texts outside the key are emptied, so that a bad value there does not hide the key."""
+    """Texts outside the keys are emptied, so that a bad value there does not hide the key."""
     chain = compile_load(plan, load)
     behind, source = fields_behind_key(chain), chain[0].source
-    for name in set(source.names) - behind.names if behind.is_complete else ():
+    for name in set(source.names) - behind.names - set(source.key) if behind.is_complete else ():
         if pa.types.is_string(rows[name].type):
             rows = replaced(rows, name, pa.repeat("", rows.num_rows))
     return with_mode(typed(rows, source), mode_column(plan, load), "D")

@@ -14,6 +14,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.earlier_records import EarlierRecords
+from etlapp.loads.work.inbound_layer import is_row_for_row
 from etlapp.loads.work.moving_keys import moving_key
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import arrow_schema, contiguous, counting
@@ -52,12 +53,16 @@ def left_rows(lease: Lease, record: Sequence[str]) -> pa.Table:
 
 
 def dropped_states(lease: Lease) -> Iterator[tuple[pa.Table, pa.Table]]:
-    """Staged records that were dropped, and the rows of their keys. Those rows are left to the watch."""
+    """Staged records that were dropped, and the rows of their keys.
+
+    Such a row is left to the watch if its key tells whose it is. Otherwise its record counts as deleted.
+    """
     request, flow, load = lease.job.request, lease.job.request.plan.flow, lease.job.request.load_name
     has_images = getattr(flow.stores.get(request.source_name), "type", "") == "standard"
     if not request.filtered or has_images or request.settings.dropped_keys == "keep":
         return
     plan, mode = tracing.key_plan(flow, load), tracing.mode_column(flow, load)
+    fate = "" if is_row_for_row(flow, load) else "D"
     with Trials.of(lease) as trials:
         for package in request.packages.filter(filtered__gt=0).defer("steps", "printed"):
             staged = storage().read_arrow(package.staged["path"])
@@ -73,7 +78,7 @@ def dropped_states(lease: Lease) -> Iterator[tuple[pa.Table, pa.Table]]:
                 staged = staged.filter(pc.invert(pc.is_in(staged[mode], pa.array(["X"]))))
             deletions = tracing.as_deletions(plan, load, staged) if staged else None
             if deletions and (rows := trials.rows(plan, deletions)):
-                yield deletions, tracing.with_mode(rows, RECORDMODE, "")
+                yield deletions, tracing.with_mode(rows, RECORDMODE, fate)
 
 
 def keep_makers(requests: Sequence[LoadRequest], stem: str) -> list[dict[str, Any]]:

@@ -20,11 +20,9 @@ ROWS_REMOVED = MessageKind("I", "WATCH", 20)
 CAUSE = "The filter or a routine drops the latest records of rows that this load wrote"
 
 
-def lasting_choices(request: LoadRequest, may_remove: bool = True) -> list[Setting]:
-    labels = {"remove": "Always remove such rows"} if may_remove else {}
-    labels["keep"] = "Always keep such rows"
+def lasting_choices(request: LoadRequest, choices: Sequence[str] = ("remove", "keep")) -> list[Setting]:
     path, chosen = ("loads", request.load_name, "dropped_keys"), request.settings.dropped_keys
-    return [Setting(label, path, choice) for choice, label in labels.items() if choice != chosen]
+    return [Setting(f"Always {choice} such rows", path, choice) for choice in choices if choice != chosen]
 
 
 def rows_removed(count: int, examples: tuple[str, ...]) -> Finding:

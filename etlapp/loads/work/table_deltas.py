@@ -26,7 +26,8 @@ def check_table_delta(lease: Lease, effect: Effect, delivery: Delivery, log: Mes
     check_purged_records(request, log)
     if not (request.mode == "delta" and request.pointer_before and request.read):
         return
-    is_shared = _shares_rows(request, effect) and any(file.rows for file in delivery.files)
+    changes_rows = request.filtered or any(file.rows for file in delivery.files)
+    is_shared = _shares_rows(request, effect) and changes_rows
     if not (is_shared or _keeps_extremes(request)):
         return
     source = flow.structure(request.source_name)

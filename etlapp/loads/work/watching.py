@@ -15,7 +15,7 @@ from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.stale_rows import lasting_choices, remove_own
 from etlapp.loads.work.trials import Trials
-from etlcore.checks.review.drift import whole_in_key
+from etlcore.checks.review.drift import is_row_for_row, whole_in_key
 from etlcore.columns import contiguous
 from etlcore.fields import RECORD
 from etlcore.messages import MessageLog
@@ -87,7 +87,11 @@ def _may_remove(request: LoadRequest) -> bool:
 def _remedies(request: LoadRequest) -> tuple[Remedy, ...]:
     if not _only_overwrites(request):
         return ()
-    return (*lasting_choices(request, _may_remove(request)), START_ANEW)
+    # Where rows move or are shared, another check would hold the row that is kept.
+    may_keep = is_row_for_row(compile_load(request.plan.flow, request.load_name))
+    removing = lasting_choices(request, ["remove"] if _may_remove(request) else [])
+    keeping = lasting_choices(request, ["keep"] if may_keep else [])
+    return (*removing, *keeping, START_ANEW) if removing else (START_ANEW, *keeping)
 
 
 def _past(lease: Lease) -> Past | None:
