@@ -50,6 +50,10 @@ def compared_columns(source: Structure) -> list[str]:
     return sorted({column_of(field) for field in source})
 
 
+def key_columns(source: Structure) -> list[str]:
+    return sorted({column_of(source[name]) for name in source.key})
+
+
 def describing_columns(source: Structure) -> list[str]:
     """All but the amounts."""
     return sorted({column_of(field) for field in source if field.type.kind not in ("dec", "float")})
@@ -73,6 +77,8 @@ class Hashes:
     ) -> None:
         self._database, self._storage, self._columns = database, storage, columns
         self._dates = [column_of(each) for each in source if is_dated([each]) and column_of(each) in columns]
+        # Then not even one record comes again by chance.
+        self._is_telling = bool(self._dates) or list(columns) == key_columns(source)
         self._staged, self._source = list(staged), source
         self._make_table("hashes", self._staged, source)
 
@@ -168,13 +174,15 @@ class Hashes:
         """`earlier` goes by digest."""
         if not (earlier and self.contents):
             return
-        sampled = self._sampled([each for each in earlier.values() if not (self._dates and each.hash_files)])
+        sampled = self._sampled(
+            [each for each in earlier.values() if not (self._is_telling and each.hash_files)]
+        )
         found = [
             (digest, name, min(self._sizes[name], round(met / len(before.sample) * before.records)), met)
             for digest, name, met in sampled
             if not (before := earlier[digest]).hash_files
         ]
-        files = self._of_same_days(earlier) if self._dates else self._of_suspects(earlier, sampled)
+        files = self._of_same_days(earlier) if self._is_telling else self._of_suspects(earlier, sampled)
         for digest, name, records, distinct in (*found, *self._counted(files)):
             # A file also holds the other contents of its request.
             if digest in earlier:
@@ -226,7 +234,7 @@ class Hashes:
 
     def _is_no_chance(self, match: Match, distinct: int) -> bool:
         is_much = match.records >= _MUCH * min(match.earlier.records, self._sizes[match.name])
-        return bool(self._dates) or (is_much and (distinct > 1 or match.earlier.name == match.name))
+        return self._is_telling or (is_much and (distinct > 1 or match.earlier.name == match.name))
 
     @cached_property
     def _sizes(self) -> dict[str, int]:

@@ -462,6 +462,27 @@ def test_a_request_is_offered_for_replacing_only_if_most_of_it_comes_again_and_t
     assert "which lacks 1 of those 4" in replacing([2, 3, 4], 2)[1][0]
 
 
+def test_a_key_of_any_earlier_delivery_is_not_added_again_also_after_housekeeping(live, tmp_path):
+    def run(*rows):
+        lite("DELETE FROM t")
+        lite.insert("t", *rows)
+        return live.run("l")
+
+    lite = Other(f"sqlite:///{tmp_path / 'other.db'}")
+    lite("CREATE TABLE t (id INTEGER, region TEXT, amount INTEGER)")
+    source = {"type": "sql", "connection": "db", "query": "SELECT * FROM t", "fields": layers.FIELDS}
+    live.apply(flow() | {"connections": {"db": lite.url}, "sources": {"file": source | {"key": ["id"]}}})
+    first = run(*ROWS)["request"]
+    assert run((5, "EU", 10))["state"] == "published"
+    clean_up_after(live, 400)
+    new = [(key, "EU", 10) for key in range(6, 12)]
+    request = run((2, "EU", 21), *new)
+    examples = [f"request {first} read records with the same keys"]
+    assert [(hold["count"], hold["examples"]) for hold in request["holds"]] == [(1, examples)]
+    live.decide(request["request"], "red")
+    assert run(*new)["state"] == "published"
+
+
 def postings(month, keys):
     return "".join(f"{key},EU,1,2026-{month:02}-{key % 28 + 1:02}\n" for key in keys)
 

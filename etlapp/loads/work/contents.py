@@ -14,8 +14,15 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.staged import staged_paths
 from etlcore.fields import Structure
-from etlcore.identity import column_of
-from etlcore.settlement.contents import Content, Hashes, Match, compared_columns, describing_columns, is_dated
+from etlcore.settlement.contents import (
+    Content,
+    Hashes,
+    Match,
+    compared_columns,
+    describing_columns,
+    is_dated,
+    key_columns,
+)
 from etlcore.stores.database import connect
 
 Earlier = list[tuple[int, Content]]  # Each with its request's number.
@@ -30,7 +37,8 @@ def contents_of(lease: Lease) -> list[ReadContent]:
     if request.mode == REPOST and not is_dated(_source(request)):
         return []  # A few records without a date may come again by chance.
     with _hashes(request, _columns(request)) as hashes:
-        return _to_keep(lease, hashes)
+        contents = _to_keep(lease, hashes)
+    return contents if request.mode == REPOST else contents + _compare_keys(lease, [])[0]
 
 
 def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list[ReadContent], list[Found]]:
@@ -43,7 +51,7 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
         if set(columns) <= set(own):
             by_columns[tuple(columns)].append((number, Content(*kept)))
     known = {number for contents in by_columns.values() for number, _ in contents}
-    matches = []
+    matches: list[Found] = []
     for other in _likely_the_same(request, earlier, known):
         shared = tuple(column for column in _columns(other) if column in own)
         if other.has_files and shared:
@@ -51,6 +59,7 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
                 by_columns[shared] += ((other.pk, content) for content in hashes.contents)
         elif other.read == request.read:
             matches.append((other.pk, Match(Content("", other.read, ""), "", other.read, "as many")))
+    keyed = by_columns.pop(key, []) if (key := _key(request)) else []
     for columns, contents in by_columns.items():
         with _hashes(request, columns) as hashes:
             found = hashes.matches([content for _, content in contents])
@@ -61,7 +70,11 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
                 to_keep = _to_keep(lease, hashes)
                 recent = earlier.filter(pk__gte=last.pk if last else 0, has_files=True)
                 matches += [] if matches else _without_hashes(request, recent, contents, hashes)
-    return to_keep, matches or _with_other_values(request, last, to_keep, by_columns[own])
+    keys, same_keys = _compare_keys(lease, keyed)
+    met = {number for number, _ in matches}
+    matches += (each for each in same_keys if each[0] not in met)
+    compared = {number for number, content in keyed if content.hash_files}
+    return to_keep + keys, matches or _with_other_values(request, last, to_keep, by_columns[own], compared)
 
 
 def record_of(request: LoadRequest, match: Match) -> str:
@@ -96,16 +109,32 @@ def _without_hashes(
     return _shared(hashes, _columns(request), (other for other in recent if other.pk not in counted))
 
 
-def _with_other_values(
-    request: LoadRequest, last: LoadRequest | None, own: list[ReadContent], earlier: Earlier
-) -> list[Found]:
+def _compare_keys(lease: Lease, earlier: Earlier) -> tuple[list[ReadContent], list[Found]]:
     """A query's or an extractor's key says that it is the same row, whatever its values."""
-    source = _source(request)
-    if not (source.key and last and last.has_files):
+    if not (key := _key(lease.job.request)):
+        return [], []
+    with _hashes(lease.job.request, key) as hashes:
+        found = hashes.matches([content for _, content in earlier])
+        to_keep = _to_keep(lease, hashes, key)
+    return to_keep, [(earlier[index][0], replace(match, likeness="keys")) for index, match in found.items()]
+
+
+def _with_other_values(
+    request: LoadRequest,
+    last: LoadRequest | None,
+    own: list[ReadContent],
+    earlier: Earlier,
+    compared: set[int],
+) -> list[Found]:
+    """For requests whose keys were not `compared`, as when the source had another key or none."""
+    columns = key_columns(_source(request))
+    if not (columns and last and last.has_files):
         return list(_corrected(request, own, earlier))
-    columns = [column_of(source[name]) for name in source.key]
+    others = [each for each in dict.fromkeys([last, *_as_long(own, earlier)]) if each.pk not in compared]
+    if not others:
+        return []
     with _hashes(request, columns) as hashes:
-        found = _shared(hashes, columns, dict.fromkeys([last, *_as_long(own, earlier)]))
+        found = _shared(hashes, columns, others)
     return [(number, replace(match, likeness="keys")) for number, match in found]
 
 
@@ -155,6 +184,12 @@ def _columns(request: LoadRequest) -> tuple[str, ...]:
     return tuple(compared_columns(_source(request)))
 
 
+def _key(request: LoadRequest) -> tuple[str, ...]:
+    """Empty if it is the whole record, which is compared anyway."""
+    key = tuple(key_columns(_source(request)))
+    return () if key == _columns(request) else key
+
+
 def _source(request: LoadRequest) -> Structure:
     return request.plan.flow.structure(request.source_name)
 
@@ -165,10 +200,10 @@ def _hashes(request: LoadRequest, columns: Sequence[str]) -> Iterator[Hashes]:
         yield Hashes(database, storage(), staged_paths(request), _source(request), columns)
 
 
-def _to_keep(lease: Lease, hashes: Hashes) -> list[ReadContent]:
+def _to_keep(lease: Lease, hashes: Hashes, key: tuple[str, ...] = ()) -> list[ReadContent]:
     request = lease.job.request
-    columns = _columns(request)
+    columns = key or _columns(request)
     return [
         ReadContent(request=request, columns=columns, **asdict(content) | {"name": storable(content.name)})
-        for content in hashes.keep(lease.path("hashes"))
+        for content in hashes.keep(lease.path("hashes-of-keys" if key else "hashes"))
     ]
