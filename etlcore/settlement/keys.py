@@ -17,6 +17,9 @@ from etlcore.stores.state import Part, TableFile
 
 IS_THERE = "__is_there"
 ORDER = "__order"
+_AFTER_ALL = 2**62
+# In key files: which of its request's files wrote the key last, from 1. It is 0 where that is not known.
+_FILE = Field("__file_number", FieldType.parse("int"))
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Written:
     flags: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Its load's `flag_tests`.
     # For a repost, by the first position of each run: the request that read those records.
     origins: Mapping[int, int] = dataclasses.field(default_factory=dict)
+    # By request, the numbers of files whose keys count as written under the request's negative number.
+    other_files: Mapping[int, Sequence[int]] = dataclasses.field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
@@ -40,15 +45,21 @@ class Written:
 
 
 def select_keys(
-    storage: Storage, target: Structure, history: Iterable[Written], pads: bool = True, among: str = ""
+    storage: Storage,
+    target: Structure,
+    history: Iterable[Written],
+    pads: bool = True,
+    among: str = "",
+    *more: str,
 ) -> str:
     """Each key once, with the last REQUEST that touched it, and whether that left it there (IS_THERE).
 
     Without `pads`, a key that has become a longer numc is spelled as it was written. `among` names a table
-    of the only keys that are wanted.
+    of the only keys that are wanted. `more` are further columns of each key's last record.
     """
     return f"""
         SELECT {quote_all(target.key)}, max({REQUEST}) AS {REQUEST},
+            {"".join(f"arg_max({name}, {ORDER}) AS {name}, " for name in more)}
             arg_max({RECORDMODE} NOT IN ('D', 'R'), {ORDER}) AS {IS_THERE}
         FROM ({select_records(storage, target, history, pads, among)})
         WHERE {RECORDMODE} <> 'X' GROUP BY {quote_all(target.key)}"""
@@ -95,16 +106,31 @@ def select_records(
 
 
 def write_key_files(
-    storage: Storage, stem: str, target: Structure, history: Sequence[Written]
+    storage: Storage,
+    stem: str,
+    target: Structure,
+    history: Sequence[Written],
+    starts: Mapping[int, int] | None = None,
 ) -> list[dict[str, Any]]:
-    """All that these requests say of the keys, in far less space than their rows take."""
+    """All that these requests say of the keys, in far less space than their rows take.
+
+    For one request that has read several files, `starts` has each file's number by its first position.
+    """
     key, numbers = replace(target, fields=tuple(target[name] for name in target.key)), count(1)
+    keys, kept = f"({select_keys(storage, target, history, True, '', POSITION)}) AS last", key
+    if starts:
+        runs = ", ".join(map(str, {0: 0, **starts, _AFTER_ALL: 0}.items()))
+        keys += f" ASOF JOIN (VALUES {runs}) AS run(__start, {_FILE.name}) ON {POSITION} >= __start"
+    else:
+        keys = f"(SELECT *, {POSITION} AS {_FILE.name} FROM {keys})"
+    if starts or any(_FILE.name in file.fields for each in history for file in each.key_files):
+        kept = replace(key, fields=(*key.fields, _FILE))
     sql = f"""
-        SELECT {quote_all(key.names)}, {REQUEST}, if({IS_THERE}, '', 'D') AS {RECORDMODE}
-        FROM ({select_keys(storage, target, history)}) ORDER BY {quote_all(key.names)}"""
+        SELECT {quote_all(kept.names)}, {REQUEST}, if({IS_THERE}, '', 'D') AS {RECORDMODE}
+        FROM {keys} ORDER BY {quote_all(key.names)}"""
     with connect(storage) as database:
         return [
-            write_table(storage, f"{stem}-{next(numbers)}.parquet", key, rows, ())
+            write_table(storage, f"{stem}-{next(numbers)}.parquet", kept, rows, ())
             for rows in stream(database, sql)
         ]
 
@@ -119,8 +145,13 @@ def _files(written: Written) -> Iterator[tuple[TableFile, str, str, str]]:
         position, origin = f"({position} + {2**61})", f"(CASE {cases} ELSE {written.request} END)::BIGINT"
     yield from ((file, _unless_flagged(mode, written, file), position, origin) for file in written.rows)
     # They come after the rows, and count as gone even where the target only flags them.
-    yield from ((file, "'D'", str(2**62), "") for file in written.deletions)
-    yield from ((file, mode, "0", f"file.{REQUEST}") for file in written.key_files)
+    yield from ((file, "'D'", str(_AFTER_ALL), "") for file in written.deletions)
+    for file in written.key_files:
+        number, request = f"file.{_FILE.name}" if _FILE.name in file.fields else "0", f"file.{REQUEST}"
+        tests = (f"{request} = {pk} AND {number} IN {list(each)}" for pk, each in written.other_files.items())
+        if is_other := " OR ".join(tests):
+            request = f"if({is_other}, -{request}, {request})"
+        yield file, mode, number, request
     for place, part in enumerate(written.changes):
         own = mode if part.mode is None else literal(part.mode)
         yield part, _unless_flagged(own, written, part), str(place), ""

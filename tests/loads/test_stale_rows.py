@@ -1,6 +1,8 @@
 """Rows that would stay behind in a target that is overwritten, or vanish from it."""
 
-from etlapp.loads.models import LoadMessage
+import pytest
+
+from etlapp.loads.models import LoadMessage, LoadRequest
 from tests.loads.test_housekeeping import clean_up_after
 from tests.loads.test_snapshot_keys import sql
 from tests.support import layers
@@ -58,7 +60,6 @@ def test_a_file_that_is_corrected_in_place_offers_to_take_back_the_keys_that_it_
     request = deliver(live, **{"20261201": {1: 10, 2: 20}})
     assert sorted(holds(request)) == [("DELTA", 16, 'id "22"'), ("DELTA", 16, 'id "6"')]
     assert request["remedies"][0].startswith("The file was corrected")
-    assert (remedied(live, request, 1), remedied(live, request, 1)) == ("held", "held")
     assert remedied(live, request, 1) == "published"
     assert sales(live) == {"1": "10", "2": "20", "5": "1", "6": "2"}
     live.ok("verify", "inbound")
@@ -115,6 +116,35 @@ def test_one_of_several_files_is_corrected_after_housekeeping(live):
     assert holds(request) == [("DELTA", 16, 'id "22"')]
     assert remedied(live, request, 1) == "published"
     assert sales(live) == {"1": "10", "2": "20", "5": "1", "6": "2"}
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_one_that_loses_no_key_stays_green_after_housekeeping(live, is_merged):
+    live.apply(layers.flow())
+    for key in (20, 21) if is_merged else ():
+        deliver(live, **{f"202611{key}": {key: 1}})
+    deliver(live, **{"20261129": {7: 1, 8: 1}, "20261130": {5: 1, 6: 2}, "20261201": {1: 10, 6: 900}})
+    clean_up_after(live, 400)
+    assert LoadRequest.objects.filter(key_files=[]).exists() == is_merged
+    lacking = deliver(live, **{"20261201": {2: 20, 6: 900}})
+    assert holds(lacking) == [("DELTA", 16, 'id "1"')]
+    live.decide(lacking["request"], "red")
+    assert holds(deliver(live, **{"20261201": {1: 11, 2: 20, 6: 900}})) == []
+
+
+def test_a_changed_file_whose_earlier_keys_were_not_kept_is_held_once(live):
+    (path := live.folder / "mart.db").touch()
+    flow = layers.flow()
+    del flow["stores"], flow["transformations"]["to_summary"], flow["loads"]["outbound"]
+    table = {"type": "sql", "connection": "db", "table": "sales", "key": ["id"], "fields": FIELDS}
+    live.apply(flow | {"connections": {"db": f"sqlite:///{path}"}, "destinations": {"sales": table}})
+    deliver(live, **{"20261201": {1: 10, 22: 20}})
+    clean_up_after(live, 400)
+    LoadRequest.objects.update(key_files=None)
+    request = deliver(live, **{"20261201": {1: 10, 2: 20}})
+    assert holds(request) == [("DELTA", 16)]
+    live.decide(request["request"], "green")
+    assert holds(deliver(live, **{"20261201": {1: 11, 2: 20}, "20261202": {3: 1}})) == []
 
 
 SPREAD = """

@@ -13,6 +13,7 @@ from etlapp.loads.models import Job, LoadRequest, StoreVersion
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.appended_states import table_by_row
 from etlapp.loads.work.key_history import HAS_ARRIVED, written_by
+from etlapp.loads.work.late_files import file_starts, files_in
 from etlapp.loads.work.made_rows import keep_makers
 from etlcore.errors import LoadlightError
 from etlcore.fields import Structure
@@ -70,7 +71,16 @@ def _key_files(requests: Sequence[LoadRequest], target: Structure) -> list[dict[
     if not all((files.root / path).exists() for path in paths):
         return None
     stem = f"requests/{requests[-1].pk}/keys-{uuid4().hex[:8]}"
-    keys = write_key_files(files, stem, target, history)
+    keys = write_key_files(files, stem, target, history, _file_numbers(requests[-1]))
     with suppress(FileNotFoundError, LoadlightError):  # Nor must a lost package or a faulty plan.
         keys += keep_makers(requests, f"{stem}-makers")
     return keys
+
+
+def _file_numbers(request: LoadRequest) -> dict[int, int]:
+    """By their first positions. A file that changes later is compared with its own keys."""
+    read = files_in(request.bounds)
+    if len(read) > 1 and request.mode == "delta" and request.has_files:
+        with suppress(FileNotFoundError, LoadlightError):
+            return file_starts(request, {file: number for number, file in enumerate(read, 1)}, latest=True)
+    return {}

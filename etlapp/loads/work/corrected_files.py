@@ -79,6 +79,9 @@ class _Check:
         corrected = set[str]()
         for earlier in LoadRequest.objects.filter(pk__in={self._last[path] for path in self._changed}):
             paths = {path for path in self._changed if self._last[path] == earlier.pk}
+            if self._is_forgotten(earlier):
+                self._log.report(self._forgotten(earlier, paths))
+                continue
             corrected |= (its := self._corrected(earlier, paths))
             if (delivered := paths - its) and (lacking := self._lacking(earlier, delivered)).added:
                 self._log.report(self._staying(earlier, delivered, lacking))
@@ -89,6 +92,10 @@ class _Check:
         for finding in self._findings(corrected, found) if is_known else self._doubts(corrected, found):
             self._log.report(finding)
         return [file.content() for file in found.deletions]
+
+    def _is_forgotten(self, earlier: LoadRequest) -> bool:
+        is_by_name = self._request.settings.file_order != "arrival"
+        return is_by_name and not earlier.has_files and earlier.pk in self._history.unknown
 
     def _corrected(self, earlier: LoadRequest, paths: set[str]) -> set[str]:
         """The others are new deliveries, under a name that each delivery gets."""
@@ -105,7 +112,7 @@ class _Check:
         if earlier.has_files:
             repeated = repeated_files(self._request, earlier)
             return by_name | {path for path in rest if printable(Path(path).name) in repeated}
-        # Housekeeping has left only its keys, and not which of its files they came from.
+        # Housekeeping has left only its keys, and not how many each of its files had.
         may_repeat = self._read[earlier.pk] != rest or shared >= min(
             earlier.written / 2, self._request.written or 1
         )
@@ -178,7 +185,22 @@ class _Check:
 
     @cached_property
     def _written(self) -> dict[int, Written]:
-        return {each.request: each for history in self._history.own[:1] for each in history.requests}
+        """The keys that housekeeping has noted for a request's other files count as written before it."""
+        names = {Path(path).name for path in self._changed}
+        expired = LoadRequest.objects.filter(
+            pk__in={self._last[path] for path in self._changed}, has_files=False
+        )
+        others = {
+            each.pk: numbers
+            for each in expired
+            if (
+                numbers := [
+                    n for n, f in enumerate(files_in(each.bounds), 1) if Path(f.path).name not in names
+                ]
+            )
+        }
+        own = (each for history in self._history.own[:1] for each in history.requests)
+        return {each.request: replace(each, other_files=others) for each in own}
 
     @cached_property
     def _now(self) -> Delivery:
@@ -222,18 +244,29 @@ class _Check:
         if keys := found.added + found.changed:
             cause = f"{_names(paths)} has changed, and may lack keys that it wrote"
             advice = (
-                "Housekeeping has removed the records that tell which file wrote these keys. To find out, "
+                "Housekeeping has removed the records that tell which files wrote these keys. To find out, "
                 "see that the load's other files are where the source looks, and read everything. "
             )
             examples = (*found.added_examples, *found.changed_examples)[:EXAMPLES]
             yield self._hold(cause, keys, examples, START_ANEW, advice)
 
+    def _forgotten(self, earlier: LoadRequest, paths: set[str]) -> Finding:
+        cause = f"{_names(paths)} has changed, and the keys that it had in request {earlier.pk} were not kept"
+        advice = (
+            f"If it was corrected and lacks some now, remove their rows from {self._target.name}. Then "
+            "set the request green, as for a new delivery. From then on, the file's keys are known."
+        )
+        return Finding(KEYS_LEFT, cause, len(paths), "file", (), None, advice, (self._by_arrival(),))
+
+    def _by_arrival(self) -> Setting:
+        label = "Each content is a new delivery, such as a rolling window: always keep the earlier rows"
+        return Setting(label, ("loads", self._request.load_name, "file_order"), "arrival")
+
     def _hold(
         self, cause: str, keys: int, examples: tuple[str, ...], first: Remedy, advice: str = ""
     ) -> Finding:
         load = ("loads", self._request.load_name)
-        label = "Each content is a new delivery, such as a rolling window: always keep the earlier rows"
-        remedies = [first, Setting(label, (*load, "file_order"), "arrival")]
+        remedies = [first, self._by_arrival()]
         if self._last.keys() <= self._changed and not any(_DATED.search(Path(p).name) for p in self._own):
             label = "Each content is the whole extract: always remove every row that it lacks"
             remedies.append(Setting(label, (*load, "mode"), "snapshot"))
