@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.fields import DEFECT, POSITION, RECORD, RECORDMODE, Structure
@@ -14,6 +15,7 @@ from etlcore.sources.conversion import convert_staged
 from etlcore.stores.fold import replaced
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind, fields_behind_key
+from etlcore.transform.modes import MODES
 
 
 def mode_column(plan: Flow, load: str) -> str:
@@ -21,6 +23,14 @@ def mode_column(plan: Flow, load: str) -> str:
     source, _ = plan.ends_of(load)
     named = getattr(plan.sources.get(source), "record_mode", "")
     return plan.structure(source)[named].name if named else RECORDMODE
+
+
+def plain_modes(staged: pa.Table, column: str) -> pa.Array:
+    """A source's own code counts as an after image. If it means a deletion, the old row goes as well."""
+    if column not in staged.column_names:
+        return pa.repeat("", staged.num_rows)
+    modes = pc.utf8_trim_whitespace(contiguous(staged[column]).fill_null(""))
+    return pc.if_else(pc.is_in(modes, pa.array(MODES)), modes, "")
 
 
 def typed(staged: pa.Table, source: Structure) -> pa.Table:

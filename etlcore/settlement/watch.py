@@ -223,9 +223,7 @@ class Watch:
         return f"{self._target.name} keeps the row {key_text(rows.slice(row, 1), self._target.key)}"
 
     def _has_mode(self, package: Watched, *modes: str) -> pa.Array:
-        if self._mode not in package.staged.column_names:
-            return pa.repeat("" in modes, package.staged.num_rows)
-        return pc.is_in(pc.utf8_trim_whitespace(contiguous(package.staged[self._mode])), pa.array(modes))
+        return pc.is_in(tracing.plain_modes(package.staged, self._mode), pa.array(modes))
 
     def _made_from(self, package: Watched, chosen: pa.Array) -> pa.Table | None:
         rows = package.result

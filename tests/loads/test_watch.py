@@ -1,6 +1,7 @@
 import pytest
 
 from etlapp.loads.models import DataPackage
+from tests.databases.other import Other
 from tests.support import layers, orders
 from tests.support.layers import csv, sales, summary
 
@@ -169,3 +170,38 @@ def test_a_deletion_that_an_expert_routine_drops_is_found_by_the_fields_of_the_s
     live.apply(flow)
     [(number, text)] = warnings(live.run("inbound", csv((1, "EU", 10), (2, "", "", "D"), (1, "", "", "D"))))
     assert (number, 'id "1"' in text) == (2, True)
+
+
+OWN_CODES = orders.start_routine(
+    'return source_package.assign(mode=source_package["mode"].replace({"I": "", "U": "", "E": "D"}))'
+)
+
+
+@pytest.mark.parametrize("record", [(1, "US", 10, "U"), (1, "", "", "E"), (1, "US", 10, "Y")])
+@pytest.mark.parametrize("kind", ["file", "sql"])
+def test_a_dropped_record_with_the_sources_own_mode_is_named(live, kind, record):
+    content = layers.flow(inbound=ONLY_EU, to_store={"start_routine": OWN_CODES})
+    with Other(f"sqlite:///{live.folder / 'erp.db'}") as erp:
+        erp("CREATE TABLE log (id INT, region TEXT, amount TEXT, mode TEXT, number INTEGER PRIMARY KEY)")
+        if kind == "sql":
+            content["connections"] = {"erp": erp.url}
+            content["sources"]["file"] = {
+                "type": "sql",
+                "connection": "erp",
+                "table": "log",
+                "record_mode": "mode",
+                "fields": layers.FIELDS | {"mode": "char(1)", "number": "int"},
+                "delta": {"type": "number", "field": "number", "lower": 0},
+            }
+
+        def deliver(*rows):
+            erp.insert("log", *((*row, None) for row in rows))
+            return live.run("inbound", csv(*rows) if kind == "file" else None)
+
+        live.apply(content)
+        deliver((1, "EU", 10, "I"), (2, "EU", 20, "I"), (3, "US", 30, "I"))
+        assert deliver((3, "US", 31, "U"), (2, "EU", 21, "U"))["light"] == "green"
+        held = deliver(record)
+    assert [(hold["id"], hold["number"]) for hold in held["holds"]] == [("WATCH", 1)]
+    remedied = live.result("remedy", held["request"], held["remedies"].index(ALWAYS[0]) + 1)
+    assert (remedied["light"], sales(live)) == ("green", {"2": "21"})

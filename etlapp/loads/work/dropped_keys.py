@@ -196,10 +196,8 @@ def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa
     records, nothing = counting(staged.num_rows, 1), pa.array([], pa.int64())
     written = files.read_parquet(package.result["path"], [RECORD])[RECORD] if package.result else nothing
     rejected = files.read_arrow(package.rejects["path"], [RECORD])[RECORD] if package.rejects else nothing
-    is_wanted = pc.invert(pc.is_in(records, written))
-    if mode in staged.column_names:
-        modes = pc.utf8_trim_whitespace(contiguous(staged[mode]).fill_null(""))
-        is_wanted = pc.and_(is_wanted, pc.is_in(modes, pa.array(wanted)))
+    has_mode = pc.is_in(tracing.plain_modes(staged, mode), pa.array(wanted))
+    is_wanted = pc.and_not(has_mode, pc.is_in(records, written))
     return staged.append_column(IS_REJECTED, pc.is_in(records, rejected)).filter(is_wanted)
 
 

@@ -29,7 +29,7 @@ from etlcore.remedies import Setting
 from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.record_keys import replacing_key
 from etlcore.settlement.rejects import SourceRecord
-from etlcore.settlement.tracing import mode_column
+from etlcore.settlement.tracing import mode_column, plain_modes
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import group_writes, written_fields
 
@@ -268,7 +268,8 @@ def _dropped_images(packages: Iterable[DataPackage], mode: str) -> Iterator[pa.T
         kept = [storage().read_parquet(package.result["path"], [RECORD])] if package.result else []
         kept += [storage().read_arrow(package.rejects["path"], [RECORD])] if package.rejects else []
         records = pa.chunked_array([chunk for each in kept for chunk in each[0].chunks], pa.int64())
-        yield _images(rows.filter(pc.invert(pc.is_in(counting(rows.num_rows, 1), records))), mode)
+        is_image = pc.is_in(plain_modes(rows, mode), pa.array(_IMAGES))
+        yield rows.filter(pc.and_not(is_image, pc.is_in(counting(rows.num_rows, 1), records)))
 
 
 def _images(rows: pa.Table, mode: str) -> pa.Table:
