@@ -2,6 +2,9 @@
 
 import pytest
 
+from etlapp.loads.upkeep import expiry
+from tests.loads.test_housekeeping import clean_up_after
+
 FIELDS = {"doc": "int", "centre": "char(4)", "amount": "dec(25,2)"}
 BY_CENTRE = {"centre": "char(4)", "amount": "dec(25,2)"}
 POSTINGS = [(doc, f"C{doc % 8}", doc * 10) for doc in range(20)]
@@ -106,6 +109,18 @@ def test_a_store_that_holds_data_sums_anew_only_if_all_its_files_can_be_read_aga
     done = live.result("remedy", request["request"], 1)
     assert (done["state"], centres(live)) == ("published", {"A": 13, "B": 40})
     assert done["decisions"][-1]["reason"].startswith("Add up amount, delete")
+
+
+def test_a_routines_totals_can_be_summed_anew_after_housekeeping(live, monkeypatch):
+    live.apply(flow({"path": "day*.csv"}, {"mode": "delta"}, expert_routine=COLLECT))
+    live.write("day1.csv", csv([(1, "A", 10), (2, "A", 20)]))
+    live.run("l")
+    monkeypatch.setattr(expiry, "compared_by_deltas", lambda cutoff: set())  # An earlier release kept none.
+    clean_up_after(live, 400)
+    live.write("day2.csv", csv([(3, "A", 5)]))
+    request = live.run("l")
+    assert "overwrite earlier totals" in request["holds"][0]["cause"]
+    assert (live.result("remedy", request["request"], 1)["state"], centres(live)) == ("published", {"A": 35})
 
 
 def test_a_cent_is_a_difference(live):
