@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import pyarrow as pa
 
-from etlcore.fields import POSITION, Structure
+from etlcore.fields import POSITION, RECORDMODE, Structure
 from etlcore.settlement.snapshots import Vanished, deletion_rows, first_keys, make_table
 from etlcore.storage import Storage
 from etlcore.stores.database import connect, quote_all, stream
@@ -42,7 +42,7 @@ def find_dropped(
         kept = f"SELECT {key}, {FILE_START} AS {POSITION} FROM seen WHERE {IS_REJECTED}"
         if now:
             incoming = select_incoming(storage, target, [Delivery(0, now, [])])
-            kept += f" UNION ALL SELECT {key}, {POSITION} FROM ({incoming})"
+            kept += f" UNION ALL SELECT {key}, {POSITION} FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"
         last = f"SELECT {key}, max({FILE_START}) AS {FILE_START} FROM seen GROUP BY {key}"
         sql = f"""FROM ({last}) AS dropped
             ANTI JOIN ({kept}) AS other ON {same_key} AND other.{POSITION} >= dropped.{FILE_START}"""

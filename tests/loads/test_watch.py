@@ -205,3 +205,19 @@ def test_a_dropped_record_with_the_sources_own_mode_is_named(live, kind, record)
     assert [(hold["id"], hold["number"]) for hold in held["holds"]] == [("WATCH", 1)]
     remedied = live.result("remedy", held["request"], held["remedies"].index(ALWAYS[0]) + 1)
     assert (remedied["light"], sales(live)) == ("green", {"2": "21"})
+
+
+@pytest.mark.parametrize("is_appended", [False, True])
+def test_a_lost_after_image_is_found_also_far_from_its_before_image(live, is_appended):
+    appended = {"store": {"type": "append", "key": []}, "second": STANDARD, "outbound": ONLY_EU}
+    live.apply(layers.flow(**(appended if is_appended else {"inbound": ONLY_EU})))
+
+    def deliver(*rows):
+        return delta(live, *rows) if is_appended else live.run("inbound", csv(*rows))
+
+    deliver((1, "EU", 10), (2, "EU", 20), (3, "EU", 30))
+    apart = [(1, "EU", -10, "X"), (2, "EU", -20, "X"), (1, "US", 10), (2, "EU", 21)]
+    held = deliver(*apart, (3, "EU", -30, "X"), (3, "US", 30))
+    assert [(hold["number"], *hold["examples"]) for hold in held["holds"]] == [(1, 'id "1"', 'id "3"')]
+    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert sales(live, "summary" if is_appended else "sales") == {"2": "21"}

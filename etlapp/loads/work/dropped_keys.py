@@ -17,12 +17,12 @@ from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.row_choices import DROPPED
-from etlapp.loads.work.staged import first_positions, staged_rows
+from etlapp.loads.work.staged import first_positions
 from etlapp.loads.work.stale_rows import CAUSE, lasting_choices, rows_removed
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
-from etlcore.fields import FILE, POSITION, RECORD, RECORDMODE, Structure
+from etlcore.fields import FILE, POSITION, RECORD, Structure
 from etlcore.fitting import as_text
 from etlcore.messages import Finding, MessageLog
 from etlcore.remedies import Remedy
@@ -118,7 +118,7 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     if not effect.overwrites or effect.accumulates:
         return False
     if request.source_store_id and not is_passed_on:
-        if not is_row_for_row(flow, request.load_name) or _has_watched_images(request):
+        if not is_row_for_row(flow, request.load_name):
             return False
     elif not (len(files_in(request.bounds)) > 1 or _has_written(request)):
         return False
@@ -129,11 +129,6 @@ def _is_watched(request: LoadRequest) -> bool:
     """Whether the watch sees to its dropped deletions and before images."""
     is_next = request.mode == "delta" and (request.pointer_before or not request.source_store_id)
     return bool(is_next) and not is_append_store(request.plan.flow, request.target.name)
-
-
-def _has_watched_images(request: LoadRequest) -> bool:
-    modes = (pc.unique(rows[RECORDMODE]).to_pylist() for rows in staged_rows(request, [RECORDMODE]))
-    return _is_watched(request) and any("X" in each for each in modes)
 
 
 def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:

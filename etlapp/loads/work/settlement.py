@@ -62,7 +62,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_takeovers(pinned, effect, [delivery, *as_deletions(pinned, deletions, replaced)], log)
     contents = look_for_repeats(lease, effect, delivery, log)
     whole = _delivery_without(pinned, HeldBack())
-    drift = watch_for_drift(lease, whole, moved, log)
+    drift = watch_for_drift(lease, whole, moved, deletions, log)
     deletions = _with(deletions, drift.deletions)
     check_store_delta(lease, effect, whole, drift.removed, log)
     warn_of_rows_left_out(pinned, effect, log)
@@ -102,7 +102,7 @@ def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
     replaced = _replaced(lease, delivery, files, MessageLog())
     if request.settings.dropped_keys == "remove":
         whole = _delivery_without(request, HeldBack())
-        files = _with(files, watch_for_drift(lease, whole, moved, MessageLog(), after).deletions)
+        files = _with(files, watch_for_drift(lease, whole, moved, files, MessageLog(), after).deletions)
     deletions = as_deletions(request, files, replaced)
     later = later_writes(lease, delivery, after) if request.mode == REPOST else []
     return [delivery, *deletions, *later]

@@ -39,9 +39,17 @@ class Drift:
 
 
 def watch_for_drift(
-    lease: Lease, delivery: Delivery, moved: pa.Table | None, log: MessageLog, after: Sequence[Delivery] = ()
+    lease: Lease,
+    delivery: Delivery,
+    moved: pa.Table | None,
+    deletions: Sequence[object] | None,
+    log: MessageLog,
+    after: Sequence[Delivery] = (),
 ) -> Drift:
-    """`delivery` has the held-back records too, as a repost will bring them. `moved` are others' keys."""
+    """`delivery` has the held-back records too, as a repost will bring them.
+
+    `moved` are others' keys, and `deletions` the files of those that the request removes anyway.
+    """
     request, drift = lease.job.request, Drift()
     if not _may_drift(request):
         return drift
@@ -60,6 +68,8 @@ def watch_for_drift(
             watch.examine(_watched(package))
     if moved:
         watch.excuse(moved, storage())
+    for file in deletions or ():
+        watch.excuse(read_result(storage(), ResultFile.model_validate(file)), storage())
     loaded = [each for other in green.filter(state=State.LOADED) for each in deliveries_of(other)]
     target, deliveries = watched_target(request), [*loaded, *after, delivery]
     removes = request.settings.dropped_keys == "remove" and _may_remove(request)
