@@ -84,6 +84,15 @@ def test_names_that_come_round_are_new_deliveries_once_that_is_declared(live, de
     assert outcome(live, deliver(mon={1: 5})) == (1, [5])
 
 
+def test_a_setting_that_chooses_other_files_does_not_lose_the_held_one(live, deliver):
+    deliver(mon={1: 1}), deliver(tue={1: 2})
+    number = deliver(mon={1: 3})["request"]
+    move(live, "in/mon", "mon"), move(live, "in/tue", "tue")
+    assert f"mon.csv of request {number} is gone" in live.refused("remedy", number, 1)
+    move(live, "mon", "in/mon")
+    assert outcome(live, live.result("remedy", number, 1)) == (1, [3])
+
+
 def test_a_new_file_brings_an_earlier_value_back(live, deliver):
     assert outcome(live, deliver(a={1: 15}, b={1: 99}, c={1: 15})) == (3, [15])
     assert outcome(live, deliver(d={1: 99})) == (1, [99])

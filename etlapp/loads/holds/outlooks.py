@@ -62,6 +62,8 @@ def outlook_of(request: LoadRequest, remedy: Remedy) -> Outlook:
 
 def _of_remedy(request: LoadRequest, remedy: Remedy) -> Outlook:
     if isinstance(remedy, Setting):
+        if remedy.path[-1] in ("file_order", "repeats"):  # A delta then chooses its files anew.
+            _require_new_files(request)
         is_snapshot = (remedy.path[-1], remedy.value) == ("mode", "snapshot")
         return Outlook(caution=_caution(request) if is_snapshot else "")
     return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
@@ -171,6 +173,12 @@ def _require_readable(
         raise LoadlightError(f"{each} {why}. If its records are not needed, delete it on its page.")
     replaced = set(corrected)
     _require_files(request, [each for each in files_of([*deleted, request]) if each not in replaced])
+
+
+def _require_new_files(request: LoadRequest) -> None:
+    if own := files_of([request]):
+        loaded = {(file.path, file.sha256) for _, file in files_of(file_deltas(request))}
+        _require_files(request, [each for each in own if (each[1].path, each[1].sha256) not in loaded])
 
 
 def _require_files(request: LoadRequest, needed: Sequence[Needed]) -> None:
