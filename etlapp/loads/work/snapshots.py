@@ -1,19 +1,16 @@
 """The keys that a snapshot or an init deletes, as its source no longer has them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from math import ceil
 from pathlib import Path
-
-import pyarrow as pa
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import Snapshots, storage
-from etlapp.loads.work.deliveries import write_rows
+from etlapp.loads.work.deliveries import deletion_writer
 from etlapp.loads.work.dropped_entries import dropped_entries
 from etlapp.loads.work.dropped_keys import dropped_keys
 from etlapp.loads.work.key_history import KeyHistory
@@ -25,7 +22,6 @@ from etlcore.settlement.snapshots import Vanished, find_vanished
 from etlcore.sources.files import fixed_part, matching_files
 from etlcore.stores.cube import has_cleared_keys
 from etlcore.stores.state import Delivery, ResultFile
-from etlcore.transform.flags import as_flagged, deletion_flags
 
 KEYS_DELETED = MessageKind("I", "SNAPSHOT", 1)
 MANY_KEYS_DELETED = MessageKind("W", "SNAPSHOT", 2)
@@ -45,10 +41,10 @@ def snapshot_deletions(
     """None unless the request accounts for every key that its load has written, or drops records of some."""
     request = lease.job.request
     if request.mode == REPOST:
-        return dropped_entries(lease, log, _writer(lease))
+        return dropped_entries(lease, log, deletion_writer(lease, "deletions"))
     is_cleared = _misses_cleared_keys(request)
     if not (request.mode == "snapshot" or _is_overwriting_init(request) or is_cleared):
-        return dropped_keys(lease, log, after, _writer(lease))
+        return dropped_keys(lease, log, after, deletion_writer(lease, "deletions"))
     history = KeyHistory(request, after, unpadded, with_repairs=request.mode == "delta")
     # A snapshot is declared to delete. An init is not, and nor is a snapshot in a table that is new to it.
     is_partial = leaves_files_out(request)
@@ -64,7 +60,7 @@ def snapshot_deletions(
     if has_rejects and request.mode == "snapshot":
         _warn_of_rejects(request, vanished, log)
         return None
-    dropped = dropped_keys(lease, log, after, _writer(lease, "dropped")) or []
+    dropped = dropped_keys(lease, log, after, deletion_writer(lease, "dropped")) or []
     if asks and vanished.count:
         asked = _asked(request, history, vanished, has_rejects, is_partial)
         log.report(_as_cleared(request, asked) if is_cleared and asked.remedies else asked)
@@ -106,19 +102,8 @@ def leaves_files_out(request: LoadRequest) -> bool:
     return [path.name for path in matching_files(source)] not in ([], [Path(request.file).name])
 
 
-def _writer(lease: Lease, name: str = "deletions") -> Callable[[pa.Table], ResultFile]:
-    request, flow, numbers = lease.job.request, lease.job.request.plan.flow, count(1)
-
-    def write(rows: pa.Table) -> ResultFile:
-        stores = Snapshots(flow, request.stores_as_of)
-        flags = deletion_flags(flow, request.load_name, stores, request.started_at.date())
-        return write_rows(lease, f"{name}-{next(numbers)}", as_flagged(rows, flags))
-
-    return write
-
-
 def _find(lease: Lease, history: KeyHistory, deletes: bool) -> Vanished:
-    request, write = lease.job.request, _writer(lease)
+    request, write = lease.job.request, deletion_writer(lease, "deletions")
     # With the records that are held back, as the source has those too.
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
     now = Delivery(request.pk, [ResultFile.model_validate(result) for result in results], [])
