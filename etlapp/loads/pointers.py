@@ -1,12 +1,16 @@
 """Where each delta load has got to."""
 
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
 
+from etlapp.loads.journal import storable
 from etlapp.loads.models import LoadRequest, PointerMove, State
 from etlapp.loads.routes import Route
 from etlcore.definitions.flow import Flow
+from etlcore.extraction.replaced_files import Replacement
 from etlcore.identity import earlier_names
 
 
@@ -50,8 +54,47 @@ def reached(request: LoadRequest) -> dict[str, Any] | None:
 def move(request: LoadRequest) -> None:
     """Call it in the transaction that turns the request green."""
     if request.load and request.pointer_after:
-        moved = {"request": request, "value": request.pointer_after, "user": request.started_by}
+        value = request.pointer_after | ({"empty": empty} if (empty := _empty_files(request)) else {})
+        moved = {"request": request, "value": value, "user": request.started_by}
         PointerMove.objects.create(**Route.of(request).filter(), **moved)
+
+
+def _empty_files(request: LoadRequest) -> list[str]:
+    """The digests of those that are known to have had no records."""
+    files = (request.pointer_after or {}).get("files")
+    if not files or request.is_without_data:
+        return []
+    filled = set(request.contents.values_list("name", flat=True))
+    if request.read and not filled:
+        return []
+    return [file["sha256"] for file in files if kept_name(file["path"]) not in filled]
+
+
+def kept_name(path: str) -> str:
+    """The name under which a request keeps a file's content."""
+    from etlcore.sources.source_file import printable  # It loads Arrow, which most commands do without.
+
+    return storable(printable(Path(path).name))
+
+
+def empty_files(route: Route) -> set[str]:
+    """Their digests. Such a file has brought nothing, so nothing is lost or doubled with it."""
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key="empty")
+    return {digest for empty in moves.values_list("value__empty", flat=True) for digest in empty}
+
+
+def note_replacement(number: int, replacement: Replacement) -> None:
+    """With the move of the deleted request that had loaded the file, where it outlasts a reset too."""
+    move = PointerMove.objects.get(request=number)
+    assert move.value
+    move.value.setdefault("replacements", []).append(asdict(replacement))
+    move.save(update_fields=["value"])
+
+
+def replacements(route: Route) -> list[Replacement]:
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key="replacements")
+    noted = moves.values_list("value__replacements", flat=True)
+    return [Replacement.parse(each) for own in noted for each in own]
 
 
 def reset(route: Route, user: str) -> None:

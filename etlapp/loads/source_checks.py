@@ -1,5 +1,6 @@
 """Starting the extractor checker, from a page or a command."""
 
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -64,6 +65,9 @@ def start(source: Definition, settings: CheckSettings, user: str, uses_draft: bo
         "settings": settings.content(),
         "pointers": _pointers(flow, name, settings),
     }
+    if settings.load and settings.mode != "full":
+        route = Route.of_load(find("loads", settings.load), flow)
+        arguments["replacements"] = list(map(asdict, pointers.replacements(route)))
     return errands.start(KIND, arguments, user, subject=name)
 
 

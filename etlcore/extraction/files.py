@@ -12,6 +12,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.extraction.file_order import by_arrival, is_new_delivery, with_later_files
 from etlcore.extraction.known_files import File, is_moved, look_at
 from etlcore.extraction.order import Order, Scope
+from etlcore.extraction.replaced_files import replaced_among
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting
 from etlcore.sources.files import matching_files, read_source
@@ -22,6 +23,7 @@ NOTHING_NEW = MessageKind("I", "DELTA", 4)
 SAME_CONTENT = MessageKind("I", "DELTA", 5)
 LATER_FILES_GONE = MessageKind("W", "DELTA", 7)
 LATER_FILES_READ = MessageKind("W", "DELTA", 8)
+REPLACED = MessageKind("I", "DELTA", 40)
 
 
 class FileReader:
@@ -75,6 +77,7 @@ class FileReader:
             present.append(look_at(path, by_path))
         if self._goes_by_arrival:
             present.sort(key=attrgetter("written_ns"))
+        present = present if order.file else self._without_replaced(present, loaded, log)
         new, left_out = self._new_files(present, loaded, log)
         files, gone = new, list[str]()
         if not (order.accumulates or order.file or self._goes_by_arrival):
@@ -89,6 +92,13 @@ class FileReader:
             log.report(self._gone(gone))
         return files
 
+    def _without_replaced(self, present: list[File], loaded: list[File], log: MessageLog) -> list[File]:
+        replaced = replaced_among(present, self._order.replacements, loaded + present)
+        if examples := [f"{old.path} by {Path(new.path).name}" for old, new in replaced.items()]:
+            cause = "Files that have been replaced are left out"
+            log.report(Finding(REPLACED, cause, len(examples), "file", tuple(examples[:EXAMPLES])))
+        return [file for file in present if file not in replaced]
+
     def _new_files(
         self, present: list[File], loaded: list[File], log: MessageLog
     ) -> tuple[list[File], dict[File, File]]:
@@ -97,6 +107,8 @@ class FileReader:
         by_path, by_content = {file.path: file for file in loaded}, {file.sha256: file for file in loaded}
         by_place = {self._place(file): file for file in loaded}
         latest = {place: file.sha256 for place, file in by_place.items()}
+        empty = {digest for pointer in order.pointers for digest in pointer.get("empty", ())}
+        filled = {self._identity(file): file for file in loaded if file.sha256 not in empty}
         replaced = {Path(path).name if order.file else path for path in order.replaced_paths}
         seen = {(self._place(file), file.sha256) for file in loaded}
         newest = max((file.changed_ns for file in loaded), default=0)
@@ -119,7 +131,7 @@ class FileReader:
                     left_out[file] = twin
                     continue
             elif order.accumulates and not allows_repeats:
-                before = by_place.get(self._place(file)) if order.is_upload else by_path.get(file.path)
+                before = filled.get(self._identity(file))
                 if before and self._place(file) not in replaced:
                     log.report(self._changed(before, file))
             by_content[file.sha256] = file
@@ -129,6 +141,9 @@ class FileReader:
     def _place(self, file: File) -> str:
         """Each upload lies in a folder of its own, so a file that is handed over goes by its name."""
         return Path(file.path).name if self._order.file else file.path
+
+    def _identity(self, file: File) -> str:
+        return self._place(file) if self._order.is_upload else file.path
 
     def _read_again(self, paths: list[str]) -> Finding:
         """Names that come round, such as those of weekdays, look just like a correction."""

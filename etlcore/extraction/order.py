@@ -10,6 +10,7 @@ import pyarrow as pa
 from etlcore.databases.connections import Database
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
+from etlcore.extraction.replaced_files import Replacement
 from etlcore.fields import Structure
 from etlcore.messages import MessageLog
 from etlcore.stores.snapshot import StoreSnapshot
@@ -29,6 +30,7 @@ class Order:
     is_upload: bool = False  # That file lies in a folder of its own, so only its name tells which it is.
     # A remedy has deleted what these paths brought last, so their present content takes the place of that.
     replaced_paths: Collection[str] = ()
+    replacements: Sequence[Replacement] = ()  # The latest comes last.
     # Raises MessageError for a file that the source's own path must not lead to.
     check_file: Callable[[Path], None] = lambda file: None
     accumulates: bool = False  # The target sums or appends, so a row that is read again counts twice.

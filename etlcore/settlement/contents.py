@@ -1,5 +1,6 @@
 """Recognising records that have been loaded before, whatever their file's name, order or format."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,13 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
+from etlcore.definitions.flow import Flow
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import FILE, Field, Structure
 from etlcore.fitting import as_text, quoted
 from etlcore.identity import column_of
+from etlcore.settlement.bookings import Booking
 from etlcore.settlement.hash_files import HashFile, may_hold, select_hashes, write_hash_files
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, literal
+from etlcore.transform.compiled import compile_load
+from etlcore.transform.keys import copied_fields, key_source_fields
 
 SAMPLE_SIZE = 128
 _MUCH = 0.3  # Records without a date may be equal by chance, but hardly so many of them.
@@ -54,9 +59,13 @@ def key_columns(source: Structure) -> list[str]:
     return sorted({column_of(source[name]) for name in source.key})
 
 
-def describing_columns(source: Structure) -> list[str]:
-    """All but the amounts."""
-    return sorted({column_of(field) for field in source if field.type.kind not in ("dec", "float")})
+def describing_columns(plan: Flow, load: str) -> list[str]:
+    """All but the amounts. A whole number is one only where the load sums it, as it may number a document."""
+    booking = Booking(plan, load)
+    sums = () if booking.appends else booking.added_fields
+    summed = set(copied_fields(compile_load(plan, load), sums).values()) - set(key_source_fields(plan, load))
+    describing = (field for field in booking.source if field.type.kind not in ("dec", "float"))
+    return sorted({column_of(field) for field in describing if field.name not in summed})
 
 
 def is_dated(fields: Iterable[Field]) -> bool:
@@ -131,6 +140,22 @@ class Hashes:
                 found[content.name] = Match(before, content.name, content.records, "same")
         return list(found.values())
 
+    def corrections(self, matches: Sequence[Match]) -> dict[int, Match]:
+        """For hashes without the amounts: by their index, the matches that make up most of either side.
+
+        A few such records may well be further postings, and so may those that recur in one file anyway.
+        """
+        again = Counter[str]()
+        for match in matches:
+            again[match.name] += match.records
+        distinct = {content.name for content in self.contents if content.sample}
+        return {
+            index: replace(match, likeness="corrected")
+            for index, match in enumerate(matches)
+            if match.name in distinct
+            and (2 * match.records > match.earlier.records or 2 * again[match.name] > self._sizes[match.name])
+        }
+
     def shared_with(self, staged: Iterable[str], source: Structure) -> list[Match]:
         """Any record that comes again, for which it reads those earlier packages."""
         self._make_table("others", staged, source)
@@ -145,7 +170,7 @@ class Hashes:
         self._register_texts(self._staged, self._source)
         sql = f"""
             SELECT text FROM (SELECT text, {_HASH} AS h FROM texts WHERE name = {literal(match.name)})
-            WHERE {known if match.likeness == "partly" else "true"} LIMIT 1"""
+            WHERE {"true" if match.likeness == "same" else known} LIMIT 1"""
         if not (found := self._database.sql(sql).fetchall()):
             return ""
         cells = dict(zip(self._columns, found[0][0].split("\x1f"), strict=False))

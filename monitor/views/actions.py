@@ -56,7 +56,7 @@ def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> 
 
 def _file_names(run: LoadRequest) -> list[str]:
     names = [name_of(file) for _, file in files_of([run])]
-    return names or list(run.contents.exclude(name="").values_list("name", flat=True))
+    return names or sorted(set(run.contents.exclude(name="").values_list("name", flat=True)))
 
 
 @require_POST

@@ -34,7 +34,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "remove_earlier_rows": _remove_earlier_rows,
     "read_again": rereading.read_again,
     "reload": rereading.start_anew,
-    "replace_files": rereading.read_again,
+    "replace_files": rereading.replace_files,
     "sum_and_reload": rereading.sum_and_reload,
     "start_anew": rereading.start_anew,
     "discard_entries": stack_actions.discard_entries,

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from etlapp.loads import lifecycle, rollback
+from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
-from etlapp.loads.holds.needed_files import Needed, files_of, name_of, objection_to_files
+from etlapp.loads.holds.corrections import Named, corrections
+from etlapp.loads.holds.needed_files import Needed, files_of, objection_to_files
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.routes import Route
 from etlapp.loads.work.corrected_files import KEYS_LEFT
 from etlapp.loads.work.late_files import LATE_FILE, file_deltas, later_files
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
-from etlcore.extraction.known_files import File
 from etlcore.messages import EXAMPLES, MessageKind
 from etlcore.remedies import Remedy, Setting
 
@@ -103,14 +104,8 @@ def _sum_and_reload(request: LoadRequest, fields: list[str]) -> Outlook:
     return _reload(request)
 
 
-def _replace_files(request: LoadRequest) -> Outlook:
-    """What each of the request's files brought last time goes. Its still earlier contents were deliveries."""
-
-    def place(file: File) -> str:
-        return name_of(file) if request.is_upload else file.path
-
-    last = {place(each[1]): each for each in files_of(_published(request).filter(mode="delta"))}
-    corrected = {last[place(file)] for _, file in files_of([request]) if place(file) in last}
+def _replace_files(request: LoadRequest, named: Named = ()) -> Outlook:
+    corrected = corrections(request, _published(request), named)
     earlier = _published(request).filter(pk__in={number for number, _ in corrected})
     # A cube's totals do not depend on the order of its files.
     is_cube = request.plan.flow.target(request.target.name).type == "cube"
@@ -127,8 +122,10 @@ def _replace_request(request: LoadRequest, earlier: int) -> Outlook:
     _require_none([each for each in going if each.request not in reposts], earlier)
     own = {trait for traits in request.contents.values_list("name", "digest") for trait in traits}
     files = list(old.contents.values_list("name", "digest"))
+    names = {name for name, _ in files}
+    lacking = sorted(names - {name for name, digest in files if not own.isdisjoint((name, digest))})
     # A single file has been compared by its records, and may have another name by now.
-    if files[1:] and (lacking := [name for name, digest in files if own.isdisjoint((name, digest))]):
+    if len(names) > 1 and lacking:
         raise LoadlightError(
             f"Request {earlier} has also loaded {', '.join(lacking[:EXAMPLES])}, which this request lacks. "
             f"Put that back and run the load anew. To go on without it, delete request {earlier} on its page."
@@ -171,8 +168,9 @@ def _require_readable(
         else:
             continue
         raise LoadlightError(f"{each} {why}. If its records are not needed, delete it on its page.")
-    replaced = set(corrected)
-    _require_files(request, [each for each in files_of([*deleted, request]) if each not in replaced])
+    replaced, empty = set(corrected), pointers.empty_files(Route.of(request))
+    needed = (each for each in files_of([*deleted, request]) if each not in replaced)
+    _require_files(request, [each for each in needed if each[1].sha256 not in empty])
 
 
 def _require_new_files(request: LoadRequest) -> None:

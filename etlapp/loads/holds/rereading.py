@@ -2,12 +2,14 @@
 
 from etlapp.access import acting
 from etlapp.access.roles import Role
-from etlapp.loads import lifecycle, rollback
+from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
+from etlapp.loads.holds.corrections import Named, corrections
 from etlapp.loads.holds.outlooks import Outlook
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.modeling.single_settings import change_setting
+from etlcore.extraction.replaced_files import Replacement
 
 
 def make_way(request: LoadRequest, user: str, label: str, outlook: Outlook) -> None:
@@ -25,6 +27,15 @@ def make_way(request: LoadRequest, user: str, label: str, outlook: Outlook) -> N
 
 def read_again(request: LoadRequest, user: str, label: str) -> None:
     lifecycle.run_again(request.pk, user, label, reads_source=True)
+
+
+def replace_files(request: LoadRequest, user: str, label: str, named: Named = ()) -> None:
+    """A replaced file may stay where the source looks, and must not be read again."""
+    with exclusive():
+        for (number, old), new in corrections(request, request.replaced.all(), named).items():
+            if old.path != new.path:
+                pointers.note_replacement(number, Replacement(old, new))
+        read_again(request, user, label)
 
 
 def start_anew(request: LoadRequest, user: str, label: str, choices: dict[str, str] | None = None) -> None:

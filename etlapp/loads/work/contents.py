@@ -29,6 +29,7 @@ Earlier = list[tuple[int, Content]]  # Each with its request's number.
 Found = tuple[int, Match]  # With the earlier request's number.
 
 _MOST_SUSPECTS = 10  # Each is read again.
+_NO_AMOUNTS = ""  # Among a kept content's columns, it marks one that leaves the amounts out.
 
 
 def contents_of(lease: Lease) -> list[ReadContent]:
@@ -38,7 +39,9 @@ def contents_of(lease: Lease) -> list[ReadContent]:
         return []  # A few records without a date may come again by chance.
     with _hashes(request, _columns(request)) as hashes:
         contents = _to_keep(lease, hashes)
-    return contents if request.mode == REPOST else contents + _compare_keys(lease, [])[0]
+    if request.mode == REPOST:
+        return contents
+    return contents + _compare_keys(lease, [])[0] + _compare_without_amounts(lease, {}, [])[0]
 
 
 def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list[ReadContent], list[Found]]:
@@ -46,10 +49,13 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     request = lease.job.request
     own, last = _columns(request), earlier.exclude(mode=REPOST).order_by("pk").last()
     by_columns: dict[tuple[str, ...], Earlier] = defaultdict(list, {own: []})
+    described: dict[tuple[str, ...], Earlier] = defaultdict(list)
     rows = ReadContent.objects.filter(request__in=earlier)
     for number, columns, *kept in rows.values_list("request", "columns", *(f.name for f in fields(Content))):
         if set(columns) <= set(own):
             by_columns[tuple(columns)].append((number, Content(*kept)))
+        elif columns[-1] == _NO_AMOUNTS and set(columns[:-1]) <= set(own):
+            described[tuple(columns[:-1])].append((number, Content(*kept)))
     known = {number for contents in by_columns.values() for number, _ in contents}
     matches: list[Found] = []
     for other in _likely_the_same(request, earlier, known):
@@ -74,14 +80,18 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     met = {number for number, _ in matches}
     matches += (each for each in same_keys if each[0] not in met)
     compared = {number for number, content in keyed if content.hash_files}
-    return to_keep + keys, matches or _with_other_values(request, last, to_keep, by_columns[own], compared)
+    matches = matches or _with_same_keys(request, last, to_keep, by_columns[own], compared)
+    unhashed = _not_described(earlier, described, _as_long(to_keep, by_columns[own]))
+    descriptions, corrected = _compare_without_amounts(lease, described, unhashed, with_copies=True)
+    return to_keep + keys + descriptions, _fullest(request, [*matches, *corrected])
 
 
 def record_of(request: LoadRequest, match: Match) -> str:
     """An example of what comes again."""
     if match.likeness not in ("same", "partly", "corrected"):
         return ""
-    with _hashes(request, _columns(request)) as hashes:
+    columns = _describing(request) if match.likeness == "corrected" else _columns(request)
+    with _hashes(request, columns) as hashes:
         return hashes.example(match)
 
 
@@ -115,11 +125,11 @@ def _compare_keys(lease: Lease, earlier: Earlier) -> tuple[list[ReadContent], li
         return [], []
     with _hashes(lease.job.request, key) as hashes:
         found = hashes.matches([content for _, content in earlier])
-        to_keep = _to_keep(lease, hashes, key)
+        to_keep = _to_keep(lease, hashes, "hashes-of-keys", key)
     return to_keep, [(earlier[index][0], replace(match, likeness="keys")) for index, match in found.items()]
 
 
-def _with_other_values(
+def _with_same_keys(
     request: LoadRequest,
     last: LoadRequest | None,
     own: list[ReadContent],
@@ -129,7 +139,7 @@ def _with_other_values(
     """For requests whose keys were not `compared`, as when the source had another key or none."""
     columns = key_columns(_source(request))
     if not (columns and last and last.has_files):
-        return list(_corrected(request, own, earlier))
+        return []
     others = [each for each in dict.fromkeys([last, *_as_long(own, earlier)]) if each.pk not in compared]
     if not others:
         return []
@@ -147,21 +157,51 @@ def _shared(hashes: Hashes, columns: Sequence[str], others: Iterable[LoadRequest
     ]
 
 
-def _corrected(request: LoadRequest, own: list[ReadContent], earlier: Earlier) -> Iterator[Found]:
+def _compare_without_amounts(
+    lease: Lease,
+    earlier: dict[tuple[str, ...], Earlier],
+    unhashed: Iterable[LoadRequest],
+    with_copies: bool = False,
+) -> tuple[list[ReadContent], list[Found]]:
     """A wrong factor, sign or rate changes every record of a file, and leaves all but its amounts."""
-    source, is_file = _source(request), request.plan.flow.sources[request.source_name].type == "file"
-    columns = describing_columns(source)
-    # Next month's file may describe the same things.
-    if (is_file and not is_dated(source)) or len(columns) in (0, len(_columns(request))):
-        return
-    if not (suspects := _as_long(own, earlier)):
-        return
-    with _hashes(request, columns) as hashes:
-        present = {content.digest: content.name for content in hashes.contents}
-    for other in suspects:
-        with _hashes(other, columns) as hashes:
-            same = [content for content in hashes.contents if content.sample and content.digest in present]
-        yield from ((other.pk, Match(each, present[each.digest], each.records, "corrected")) for each in same)
+    request = lease.job.request
+    if not (own := _describing(request)):
+        return [], []
+    corrected: list[Found] = []
+    for columns in dict.fromkeys([own, *earlier]):
+        contents = earlier.get(columns, [])
+        with _hashes(request, columns) as hashes:
+            matches = hashes.matches([content for _, content in contents])
+            found = [(contents[index][0], match) for index, match in matches.items()]
+            if columns == own:
+                to_keep = _to_keep(lease, hashes, "hashes-without-amounts", (*own, _NO_AMOUNTS))
+                found += _shared(hashes, own, unhashed)
+                if with_copies and len(hashes.contents) > 1:
+                    found += ((request.pk, match) for match in hashes.copies())
+            most = hashes.corrections([match for _, match in found])
+            corrected += ((found[index][0], match) for index, match in most.items())
+    return to_keep, corrected
+
+
+def _not_described(
+    earlier: QuerySet[LoadRequest], described: dict[tuple[str, ...], Earlier], as_long: list[LoadRequest]
+) -> Iterator[LoadRequest]:
+    """The likeliest of those that have kept no hashes without the amounts, as in an earlier release."""
+    known = {number for contents in described.values() for number, _ in contents}
+    latest = earlier.filter(has_files=True).order_by("-pk")[:_MOST_SUSPECTS]
+    for other in dict.fromkeys([*latest, *as_long]):
+        if other.pk not in known and other.mode != REPOST:
+            yield other
+
+
+def _fullest(request: LoadRequest, matches: Iterable[Found]) -> list[Found]:
+    """For each earlier file, and each copy within the request, the match that covers the most records."""
+    best: dict[tuple[int, str], Found] = {}
+    for number, match in matches:
+        file = number, match.name if number == request.pk else match.earlier.name
+        if file not in best or match.records > best[file][1].records:
+            best[file] = number, match
+    return list(best.values())
 
 
 def _as_long(own: list[ReadContent], earlier: Earlier) -> list[LoadRequest]:
@@ -190,6 +230,14 @@ def _key(request: LoadRequest) -> tuple[str, ...]:
     return () if key == _columns(request) else key
 
 
+def _describing(request: LoadRequest) -> tuple[str, ...]:
+    """All but the amounts. Empty where a key tells more, or next month's file may describe the same."""
+    source, is_file = _source(request), request.plan.flow.sources[request.source_name].type == "file"
+    columns = tuple(describing_columns(request.plan.flow, request.load_name))
+    is_useless = _key(request) or (is_file and not is_dated(source)) or columns == _columns(request)
+    return () if is_useless else columns
+
+
 def _source(request: LoadRequest) -> Structure:
     return request.plan.flow.structure(request.source_name)
 
@@ -200,10 +248,12 @@ def _hashes(request: LoadRequest, columns: Sequence[str]) -> Iterator[Hashes]:
         yield Hashes(database, storage(), staged_paths(request), _source(request), columns)
 
 
-def _to_keep(lease: Lease, hashes: Hashes, key: tuple[str, ...] = ()) -> list[ReadContent]:
+def _to_keep(
+    lease: Lease, hashes: Hashes, stem: str = "hashes", columns: Sequence[str] = ()
+) -> list[ReadContent]:
     request = lease.job.request
-    columns = key or _columns(request)
+    columns = columns or _columns(request)
     return [
         ReadContent(request=request, columns=columns, **asdict(content) | {"name": storable(content.name)})
-        for content in hashes.keep(lease.path("hashes-of-keys" if key else "hashes"))
+        for content in hashes.keep(lease.path(stem))
     ]

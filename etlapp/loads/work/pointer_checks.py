@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 
 from etlapp.loads import pointers
 from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State, StoreVersion
 from etlapp.loads.routes import Route
 from etlapp.loads.work import addresses, shipping
 from etlcore.definitions.flow import Flow
+from etlcore.extraction.known_files import File
+from etlcore.extraction.replaced_files import replaced_among
 from etlcore.identity import column_of, earlier_names, place_of
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action, Setting
@@ -40,7 +42,7 @@ def check_pointer(request: LoadRequest, effect: Effect, log: MessageLog) -> None
     elif last and reads_files:
         _warn_of_files_in_dropped_table(last, request, deltas, log)
     if reads_files:
-        _warn_of_missing_files(request, deltas, log)
+        _warn_of_missing_files(request, log)
 
 
 def _warn_of_changes(last: LoadRequest, request: LoadRequest, effect: Effect, log: MessageLog) -> None:
@@ -170,9 +172,9 @@ def _warn_of_full_runs(full: QuerySet[LoadRequest], request: LoadRequest, log: M
     log.report(Finding(SET_OTHERWISE, cause, len(numbers), "request", examples, advice=advice))
 
 
-def _warn_of_missing_files(request: LoadRequest, deltas: QuerySet[LoadRequest], log: MessageLog) -> None:
+def _warn_of_missing_files(request: LoadRequest, log: MessageLog) -> None:
     cause = "Files that deleted requests had loaded are not read again"
-    _report_missing(request, cause, _missing_files(request, deltas), log)
+    _report_missing(request, cause, _missing_files(request), log)
 
 
 def _report_missing(request: LoadRequest, cause: str, missing: list[str], log: MessageLog) -> None:
@@ -191,15 +193,18 @@ def _report_missing(request: LoadRequest, cause: str, missing: list[str], log: M
     log.report(Finding(FILES_MISSING, cause, len(missing), "file", examples, None, advice, (remedy,)))
 
 
-def _missing_files(request: LoadRequest, deltas: QuerySet[LoadRequest]) -> list[str]:
+def _missing_files(request: LoadRequest) -> list[str]:
     """Of the requests deleted since a delta last looked through the source's folder and turned green."""
     if request.plan.flow.target(request.target.name).type == "sql":
         return []  # A table keeps the rows of a deleted request.
+    route = Route.of(request)
     moves = PointerMove.objects.filter(
-        **Route.of(request).filter(), request__state=State.DELETED, request__is_without_data=False
+        **route.filter(), request__state=State.DELETED, request__is_without_data=False
     ).exclude(request__replaced_by__file__gt="")  # A corrected upload stands for the earlier one.
     deletion: dict[str, Any] = {"request__decisions__action": Decision.Action.DELETE}
-    if looked := deltas.filter(file="").aggregate(last=Max("ended_at"))["last"]:
+    # One that was deleted since has settled what was owed before it, and only its own files are owed now.
+    once_green = route.requests().filter(Q(state__in=Light.GREEN.states) | Q(pointer_move__isnull=False))
+    if looked := once_green.filter(mode="delta", file="").aggregate(last=Max("ended_at"))["last"]:
         deletion["request__decisions__made_at__gt"] = looked
     owed = {file["sha256"]: (file, number) for number, file in _files(moves.filter(**deletion))}
     if not owed:
@@ -208,13 +213,16 @@ def _missing_files(request: LoadRequest, deltas: QuerySet[LoadRequest]) -> list[
     since = _files(pointers.moves_in_force(Route.of(request)).filter(request__gt=first))
     read = [*(file for _, file in since), *(request.bounds or {})["files"]]
     corrected = [file["path"] for file in read if file["sha256"] not in owed]
-    loaded = {file["sha256"] for file in read}
-    loaded |= {file["sha256"] for pointer in pointers.history(request) for file in pointer.get("files", ())}
+    at_hand = [File(**file) for pointer in pointers.history(request) for file in pointer.get("files", ())]
+    at_hand += (File(**file) for file in read)
+    gone = (File(**file) for file, _ in owed.values())
+    replaced = replaced_among(gone, pointers.replacements(route), at_hand)
+    settled = {file.sha256 for file in (*at_hand, *replaced)} | pointers.empty_files(route)
     missing = []
     for digest, (file, number) in owed.items():
-        if digest not in loaded and file["path"] in corrected:
+        if digest not in settled and file["path"] in corrected:
             corrected.remove(file["path"])  # Other content at its path stands for it.
-        elif digest not in loaded:
+        elif digest not in settled:
             missing.append(f"{file['path']} of request {number}")
     return missing
 

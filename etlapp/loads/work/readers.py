@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from etlapp.loads import pointers, triggers
 from etlapp.loads.models import Decision, LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.routes import Route
 from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import Snapshots
 from etlapp.loads.work.appended_rows import store_records
@@ -55,6 +56,7 @@ def _order_of(request: LoadRequest) -> Order:
         file=Path(request.file) if request.file else None,
         is_upload=request.is_upload,
         replaced_paths=replaced_paths(request) if is_delta else (),
+        replacements=pointers.replacements(Route.of(request)) if is_delta else (),
         accumulates=effect_of(flow, request.load_name).accumulates,
         feeds_overwriting=bool(is_delta and request.settings.filter and as_read_onward(request)),
         check_file=check_for("sources", flow.sources[request.source_name]),

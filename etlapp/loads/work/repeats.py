@@ -1,10 +1,11 @@
 """Holding a request that would add to its target what has been added there before."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from django.db.models import QuerySet
 
+from etlapp.loads.journal import storable
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
@@ -16,7 +17,7 @@ from etlcore.destinations.receipts import TableHistory
 from etlcore.extraction.files import CHANGED_FILE
 from etlcore.identity import place_of
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.remedies import Action, Setting
+from etlcore.remedies import REPLACE_FILES, Action, Setting
 from etlcore.settlement.contents import Match
 from etlcore.settlement.effect import Effect
 from etlcore.stores.state import Delivery
@@ -103,7 +104,9 @@ class _Search:
         request = self._request
         contents, matches = compare_contents(self._lease, self._still_there(from_same_source(request)))
         is_told = request.message_counts.filter(message_id=CHANGED_FILE.id, number=CHANGED_FILE.number)
-        if not matches or is_told.exists():
+        if matches and is_told.exists():  # That hold is about the files that have changed in place.
+            matches = [(number, match) for number, match in matches if match.name != match.earlier.name]
+        if not matches:
             return contents
         met = LoadRequest.objects.filter(pk__in={number for number, _ in matches} - {request.pk})
         booked = {other.pk for other in self._records.booked_by(met, own_load=request.load_id)}
@@ -119,7 +122,9 @@ class _Search:
             cause = f"These records are in {request.target.name} already, and would count twice"
             again = sum({match.earlier.digest: match.records for _, match in matches}.values())
             count = min(again, request.read - request.filtered)
-            advice = "To replace what was loaded before, delete that request first."
+            is_delta = request.mode == "delta"
+            advice = "To replace what was loaded before, delete that request"
+            advice += ", take its file away, and run the load again." if is_delta else " first."
             if any(match.likeness == "partly" for _, match in matches):
                 advice += (
                     " If only some records overlap, set this request red and take them out of its source."
@@ -127,7 +132,9 @@ class _Search:
             examples = [_read(*match) for match in matches]
             if record := record_of(request, matches[-1][1]):
                 examples[-1] += f", such as {record}"
-            remedies = _replacing(request, booked, matches) if request.mode != "delta" else []
+            remedies = (
+                _replacing_files(request, matches) if is_delta else _replacing(request, booked, matches)
+            )
             self._report(SAME_CONTENT, cause, count, examples, advice, *remedies)
         return contents
 
@@ -192,6 +199,31 @@ def _replacing(request: LoadRequest, booked: set[int], matches: Sequence[Found] 
     if lacking:
         label += f", which lacks {lacking:,} of those {earlier.read:,}"
     return [Action(label, "replace_request", {"earlier": earlier.pk})]
+
+
+def _replacing_files(request: LoadRequest, matches: Sequence[Found]) -> list[Action]:
+    """Only for files that this delta has loaded into a store, and only if most of each comes again."""
+    others = LoadRequest.objects.filter(pk__in={number for number, _ in matches}).exclude(mode=REPOST)
+    if request.target.kind != "stores" or others.exclude(load=request.load_id, mode="delta").exists():
+        return []
+    numbers = set(others.values_list("pk", flat=True))
+    files = {(number, match.earlier.name): match for number, match in matches if number in numbers}
+    if not files or any(
+        not each.earlier.name or 2 * each.records < each.earlier.records for each in files.values()
+    ):
+        return []
+    old, new = _listed(name for _, name in files), _listed(each.name for each in files.values())
+    label = f"Replace all records of {old} with those of {new}"
+    if lacking := sum(each.earlier.records - each.records for each in files.values()):
+        label += f", which lacks {lacking:,} of those {sum(e.earlier.records for e in files.values()):,}"
+    named = [[number, name, storable(each.name)] for (number, name), each in files.items()]
+    return [Action(label, REPLACE_FILES.name, {"named": named})]
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(map(storable, names)))
+    more = f" and {len(distinct) - EXAMPLES:,} more" if distinct[EXAMPLES:] else ""
+    return ", ".join(distinct[:EXAMPLES]) + more
 
 
 def _still_in_table(

@@ -12,6 +12,7 @@ from etlapp.modeling.connections import database_of
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.order import Order
 from etlcore.extraction.readers import reader_for
+from etlcore.extraction.replaced_files import Replacement
 from etlcore.extraction.trial import Trial
 from etlcore.messages import MessageLog
 from etlcore.settlement.effect import effect_of
@@ -68,6 +69,7 @@ def _order(name: str, arguments: dict[str, Any], settings: CheckSettings) -> Ord
         name,
         settings.mode,
         pointers=pointers[:-1] if goes_back else pointers,
+        replacements=list(map(Replacement.parse, arguments.get("replacements", ()))),
         reached=pointers[-1] if goes_back else None,
         accumulates=bool(settings.load) and effect_of(stores.flow, settings.load).accumulates,
         database=database_of(flow, flow.sources[name]),

@@ -115,6 +115,7 @@ class TrialReading:
             self.source,
             update_mode=("delta" if history else "init") if self.is_delta else "full",
             pointers=history,
+            replacements=pointers.replacements(Route.of_load(load, flow)) if load and self.is_delta else (),
             file=Path(self.file) if self.file else None,
             accumulates=self.is_delta and effect_of(flow, self.load).accumulates,
             database=database_of(flow, flow.sources[self.source]),
