@@ -8,6 +8,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 from django.urls import URLResolver, get_resolver, resolve, reverse
 from playwright.sync_api import expect
 
+from tests.support import layers
 from tests.support.showcase import GREEN, RED, WITH_REJECTS, YELLOW, add_to_demo
 
 MONITOR = f"""
@@ -173,6 +174,16 @@ def a_decision_is_begun(tour, server):
     tour.examine()
 
 
+def a_remedy_that_deletes_is_chosen(tour, server):
+    server.apply(layers.flow("r_", store={"type": "append"}))
+    for amount in (10, 11):
+        number = server.run("r_inbound", server.write("day.csv", layers.csv((1, "EU", amount))))["request"]
+    tour.open(f"/monitor/{number}/")
+    tour.press("The file was corrected")
+    expect(tour.page.locator("#casualties")).to_be_visible()
+    tour.examine()
+
+
 def an_address_is_mistyped(tour, server):
     assert tour.page.goto("/nowhere/").status == 404
     tour.page.faults[:] = [fault for fault in tour.page.faults if "404" not in fault]
@@ -194,6 +205,7 @@ SCENES = [
     a_channel_is_made,
     a_schedule_is_typed,
     a_decision_is_begun,
+    a_remedy_that_deletes_is_chosen,
     an_address_is_mistyped,
     the_login_is_shown,
 ]
