@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.memory import peak_memory
-from tests.support.installation import Installation
+from tests.support.installation import PROGRAM, Installation
 from tests.support.ledger_databases import LedgerDatabases
 from tests.support.servers import Postgres
 
@@ -24,7 +24,7 @@ def measure(data: Path, peer_python: str) -> dict[str, dict[str, float]]:
 
 def _loadlight(databases: LedgerDatabases, folder: Path) -> dict[str, float]:
     """From `loadlight run` to published data, with `serve` running."""
-    loadlight, seconds = Installation(folder), {}
+    loadlight, seconds = Installation(folder, PROGRAM), {}
     with loadlight.serving() as serve, peak_memory(serve.pid) as peak:
         loadlight.apply(databases.flow())
         loadlight.ok("run", "load_cost_centers")

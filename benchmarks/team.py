@@ -12,7 +12,7 @@ import redis
 
 from benchmarks.inputs import Ledger
 from benchmarks.timing import Measures, set_up, timed_load
-from tests.support.installation import Installation
+from tests.support.installation import PROGRAM, Installation
 from tests.support.ledger import FLOW
 from tests.support.programs import wait_until
 from tests.support.servers import Postgres, Redis
@@ -53,7 +53,7 @@ def package_cost(data: Ledger) -> Measures:
 @contextmanager
 def _team(data: Ledger, flow: str, workers: int) -> Iterator[tuple[Installation, Postgres, Redis]]:
     with tempfile.TemporaryDirectory() as folder, _DurablePostgres() as postgres, Redis() as broker:
-        loadlight = Installation(Path(folder), DATABASE_URL=postgres.url(), REDIS_URL=broker.url)
+        loadlight = Installation(Path(folder), PROGRAM, DATABASE_URL=postgres.url(), REDIS_URL=broker.url)
         loadlight.ok("setup")
         with ExitStack() as processes:
             processes.enter_context(loadlight.started("sweeper"))

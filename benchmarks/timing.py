@@ -14,7 +14,7 @@ import psutil
 from benchmarks.inputs import Figures, Input, Ledger
 from benchmarks.memory import peak_memory
 from tests.support import ledger
-from tests.support.installation import Installation
+from tests.support.installation import PROGRAM, Installation
 from tests.support.programs import wait_until
 
 Measures = dict[str, float]
@@ -25,7 +25,7 @@ LOADS = ("initial", "delta")
 def serving(data: Ledger, flow: str = ledger.FLOW) -> Iterator[tuple[Installation, list[int]]]:
     """A new home on the embedded default with the cost centers loaded, and its peak memory."""
     with tempfile.TemporaryDirectory() as folder:
-        loadlight = Installation(Path(folder))
+        loadlight = Installation(Path(folder), PROGRAM)
         with loadlight.serving() as serve, peak_memory(serve.pid) as peak:
             set_up(loadlight, data, flow)
             yield loadlight, peak
@@ -47,7 +47,7 @@ def timed_load(loadlight: Installation, file: Input) -> float:
     """From the start of `loadlight run` to published data."""
     seconds = timed(loadlight, "run", "load_ledger", "--file", file.path)
     if file.expected:
-        _check("Loadlight", file, ledger.figures(loadlight))
+        check_figures("Loadlight", file, ledger.figures(loadlight))
     return seconds
 
 
@@ -57,10 +57,10 @@ def run_peer(python: str, peer: str, data: Ledger) -> Measures:
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process, peak_memory(process.pid) as peak:
             results = json.loads(process.communicate()[0])
     for load in LOADS:
-        _check(peer, data.file(load), results[load]["figures"])
+        check_figures(peer, data.file(load), results[load]["figures"])
     return {load: results[load]["seconds"] for load in LOADS} | {"peak_bytes": peak[0]}
 
 
-def _check(name: str, file: Input, figures: Figures) -> None:
+def check_figures(name: str, file: Input, figures: Figures) -> None:
     if figures != file.expected:
         sys.exit(f"{name} has wrong figures after {file.path.name}: {figures}")

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.memory import peak_memory
 from benchmarks.timing import Measures
-from tests.support.installation import Installation
+from tests.support.installation import PROGRAM, Installation
 from tests.support.servers import Postgres
 
 _ROUNDS = 3
@@ -59,7 +59,7 @@ def measure(shape: Shape) -> dict[str, Measures]:
     """One server runs all the loads, so what it keeps of one counts for the next."""
     peaks: dict[str, Measures] = {}
     with Postgres() as postgres, tempfile.TemporaryDirectory() as folder:
-        loadlight, url = Installation(Path(folder)), postgres.new_database()
+        loadlight, url = Installation(Path(folder), PROGRAM), postgres.new_database()
         loadlight.ok("setup")
         with loadlight.serving() as serve, psycopg.connect(url, autocommit=True) as database:
             database.execute(f"CREATE TABLE origin (id int, {', '.join(f'{n} text' for n in shape.names)})")

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.error import HTTPError
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support import ledger, orders
+from tests.support.installation import MANAGE
 from tests.support.programs import wait_until
 
 
@@ -63,7 +65,7 @@ def test_commands_work_without_a_server_and_the_quick_ones_leave_the_engine_unlo
     installation.apply(orders.flow())
     assert installation.run("load_orders", orders.DIVISIONS)["request"] == 1
     assert len(orders.stored(installation)) == 4
-    installation.program.insert(1, "-Ximporttime")
+    installation.program = [sys.executable, "-Ximporttime", MANAGE]
     for command in (["show", 1], ["run", "load_orders"]):
         imported = {
             line.split("|")[-1].strip() for line in installation.command(*command).stderr.splitlines()

@@ -73,7 +73,7 @@ class Site:
                     os.kill(pid, signal.SIGCONT)
 
     def _start_worker(self):
-        command = [*self.elsewhere.program, "worker", "--slots", "1"]
+        command = self.elsewhere.line("worker", "--slots", 1)
         with (self.points.parent / "workers.log").open("a") as log:
             return psutil.Popen(
                 command, env=self.elsewhere.environment, stdout=log, stderr=log, process_group=0

@@ -39,7 +39,7 @@ def test_a_worker_that_cannot_confine_says_so_on_every_request_with_a_routine(in
     installation.apply(flow)
     if sys.platform == "linux":
         wrapper = Path(orders.__file__).with_name("without_landlock.py")
-        installation.program = [sys.executable, "-P", wrapper, *installation.program]
+        installation.program = [sys.executable, "-P", wrapper, *installation.line()]
     with installation.started("worker"):
         requests = [
             installation.run(load, orders.DIVISIONS) for load in ("load_orders", "load_orders", "plain")

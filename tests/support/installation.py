@@ -14,9 +14,11 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from etlapp import cli
+from tests.support import forked
 from tests.support.programs import wait_until
 
 MANAGE = Path(__file__).resolve().parents[2] / "manage.py"
+PROGRAM = (sys.executable, MANAGE)
 EXIT_STATUS = {"green": 0, "red": 1, "yellow": 3}
 _OF_THIS_PROCESS = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "REDIS_URL")
 
@@ -87,17 +89,22 @@ class Installation(Commands):
 
     user = "admin"
 
-    def __init__(self, folder, program=(sys.executable, MANAGE), **environment):
+    def __init__(self, folder, program=None, **environment):
+        """Without a program, commands are spared the start of Python."""
         super().__init__(folder / "files")
-        self.home, self.program = folder / "home", list(program)
+        self.home, self.program = folder / "home", program
         inherited = {name: value for name, value in os.environ.items() if name not in _OF_THIS_PROCESS}
         self.environment = inherited | {"LOADLIGHT_HOME": str(self.home)} | environment
         self.url = self.password = None
 
     def command(self, *arguments):
-        command = [*self.program, *map(str, arguments)]
         options = {"env": self.environment, "cwd": self.folder, "timeout": 600}
-        return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        if not self.program:
+            return forked.run(list(map(str, arguments)), **options)
+        return subprocess.run(self.line(*arguments), capture_output=True, text=True, check=False, **options)
+
+    def line(self, *arguments):
+        return [*(self.program or PROGRAM), *map(str, arguments)]
 
     @contextmanager
     def started(self, *arguments):
@@ -105,7 +112,7 @@ class Installation(Commands):
         output = self.folder / f"{arguments[0]}-{next(self._numbers)}.log"
         with output.open("w") as file:
             options = {"env": self.environment, "cwd": self.folder, "stdout": file, "stderr": file}
-            process = subprocess.Popen([*self.program, *map(str, arguments)], **options)
+            process = subprocess.Popen(self.line(*arguments), **options)
         try:
             yield process, output
         finally:
