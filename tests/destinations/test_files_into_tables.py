@@ -49,14 +49,19 @@ def test_the_row_of_a_deleted_request_goes_and_those_of_archived_files_stay(live
     assert (mart.deliver(3, (5, 1))["light"], mart.total()) == ("green", 70)
 
 
-def test_rows_that_a_deleted_request_overwrote_or_deleted_come_back(live):
+@pytest.mark.parametrize("in_steps", [False, True])
+def test_rows_that_a_deleted_request_overwrote_or_deleted_come_back(live, in_steps):
     mart = Mart(live)
     mart.deliver(1, (1, 10), (2, 50))
     live.ok("delete", mart.deliver(2, (1, 900), (2, "", "D"), (9, 900))["request"], "--yes")
     clean_up_after(live, 400)
     request = mart.deliver(2, (4, 9))
     assert sorted(holds(request)) == [("POINTER", 4, 1), ("POINTER", 4, 2)]
-    assert (mart.take(mart.take(request, "Reset"), "Remove")["light"], mart.total()) == ("green", 69)
+    if in_steps:
+        request = mart.take(mart.take(request, "Remove"), "Reset")
+    else:
+        request = live.result("remedy", request["request"], 1)
+    assert (request["light"], mart.total()) == ("green", 69)
 
 
 def test_rows_that_were_kept_are_not_asked_about_again(live):

@@ -70,7 +70,7 @@ def _of_remedy(request: LoadRequest, remedy: Remedy) -> Outlook:
     return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
 
 
-def _read_again(request: LoadRequest) -> Outlook:
+def _read_again(request: LoadRequest, choices: object = None) -> Outlook:
     if own := files_of([request]):
         _require_files(request, own)
     return Outlook()

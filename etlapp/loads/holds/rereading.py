@@ -8,6 +8,7 @@ from etlapp.loads.holds.corrections import Named, corrections
 from etlapp.loads.holds.outlooks import Outlook
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.work.row_choices import UNDONE
 from etlapp.modeling.single_settings import change_setting
 from etlcore.extraction.replaced_files import Replacement
 
@@ -25,8 +26,15 @@ def make_way(request: LoadRequest, user: str, label: str, outlook: Outlook) -> N
     LoadRequest.objects.filter(pk__in=numbers).update(replaced_by=request)
 
 
-def read_again(request: LoadRequest, user: str, label: str) -> None:
-    lifecycle.run_again(request.pk, user, label, reads_source=True)
+def read_again(request: LoadRequest, user: str, label: str, choices: dict[str, str] | None = None) -> None:
+    """`choices` answers in advance what it would ask about rows.
+
+    What was chosen for the rows of deleted requests stays, as it is those requests that were wrong.
+    """
+    kept = {cause: choice for cause, choice in request.row_choices.items() if cause == UNDONE.cause}
+    with exclusive():
+        lifecycle.run_again(request.pk, user, label, reads_source=True)
+        LoadRequest.objects.filter(pk=request.pk).update(row_choices=kept | (choices or {}))
 
 
 def replace_files(request: LoadRequest, user: str, label: str, named: Named = ()) -> None:
@@ -39,12 +47,10 @@ def replace_files(request: LoadRequest, user: str, label: str, named: Named = ()
 
 
 def start_anew(request: LoadRequest, user: str, label: str, choices: dict[str, str] | None = None) -> None:
-    """`choices` answers in advance what the init would ask about rows."""
     with exclusive():
         DeltaLoad(request.load_name).reset_for(request, user)
         LoadRequest.objects.filter(pk=request.pk).update(repeats=None)
-        read_again(request, user, label)
-        LoadRequest.objects.filter(pk=request.pk).update(row_choices=choices or {})
+        read_again(request, user, label, choices)
 
 
 def sum_and_reload(request: LoadRequest, user: str, label: str, fields: list[str]) -> None:

@@ -66,21 +66,32 @@ def _reads_files(request: LoadRequest) -> bool:
 
 def _report(request: LoadRequest, found: Undone, log: MessageLog) -> None:
     keeping = "Setting the request green leaves the table as it is in those keys."
+    reading = START_ANEW if request.mode == "delta" else Action("Read the source again", "read_again")
+    label = f"{reading.label}, and remove the rows that only deleted requests wrote"
+    is_asking_both = found.added and found.changed and not found.deletions
+    both = (Action(label, reading.name, {"choices": {UNDONE.cause: "remove"}}),) if is_asking_both else ()
     if found.deletions:
         cause = "Rows that only deleted requests had written are removed, as chosen"
         log.report(Finding(KEYS_DELETED, cause, found.added, "key", found.added_examples))
     elif found.added:
         cause = "The table keeps rows that only deleted requests have written"
+        remedies = (*both, _REMOVING)
         log.report(
-            Finding(ROWS_UNDONE, cause, found.added, "key", found.added_examples, None, keeping, (_REMOVING,))
+            Finding(ROWS_UNDONE, cause, found.added, "key", found.added_examples, None, keeping, remedies)
         )
     if found.changed:
         cause = "Deleted requests have overwritten or deleted earlier rows of the table"
         earlier = "files" if _reads_files(request) else "records"
         advice = f"To bring them back, let this request read the earlier {earlier} too. {keeping}"
-        reading = START_ANEW if request.mode == "delta" else Action("Read the source again", "read_again")
         log.report(
             Finding(
-                ROWS_UNDONE, cause, found.changed, "key", found.changed_examples, None, advice, (reading,)
+                ROWS_UNDONE,
+                cause,
+                found.changed,
+                "key",
+                found.changed_examples,
+                None,
+                advice,
+                (*both, reading),
             )
         )
