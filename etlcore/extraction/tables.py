@@ -84,8 +84,10 @@ class TableReader:
         fields = self._structure.fields
         with self._opened() as relation:
             if not (delta := self._delta):
-                conditions = self._conditions(relation, self._order.load.filter)
-                yield from relation.read(fields, conditions, self._full_ordering(relation))
+                split = SplitFilter(self._order, self._order.reads_dropped, self._source.record_mode)
+                conditions = self._conditions(relation, split.for_database)
+                with closing(relation.read(fields, conditions, self._full_ordering(relation))) as tables:
+                    yield from map(split.without_unwanted_faults, tables)
                 return
             field, window = self._delta_field(relation, delta), Window.of(delta, bounds)
             split = SplitFilter(self._order, not window.is_init, self._source.record_mode)

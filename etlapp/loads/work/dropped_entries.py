@@ -1,4 +1,4 @@
-"""A reposted record is out of date if a later file's record for its key was dropped while it waited."""
+"""A reposted record is out of date if a later record for its key was dropped while it waited."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -50,7 +50,10 @@ def dropped_entries(
     origins = dict(firsts.values_list("first", "request"))
     since = list(in_target(repost).filter(pk__gte=min(origins.values(), default=repost.pk)))
     deltas = [each for each in since if each.load_id == repost.load_id and _is_comparable(each, target)]
-    if not (dropping := list(filter(_may_drop_keys, deltas))):
+    # Under another filter, a full load has read another share of the source.
+    filters = [each.settings.filter for each in deltas if each.pk in origins.values()]
+    rereading = (each for each in deltas if each.mode == "delta" or each.settings.filter in filters)
+    if not (dropping := list(filter(_may_drop_keys, rereading))):
         return None
     reposted = replace(as_written(repost, now.files), names=_names(target), origins=origins)
     records = chain(_passed(repost, target, deltas), _unwritten(lease, dropping))
@@ -108,7 +111,7 @@ def _names(target: Structure) -> dict[str, str]:
 
 
 def _is_comparable(request: LoadRequest, target: Structure) -> bool:
-    is_kept = request.mode == "delta" and request.has_files and bool(files_in(request.bounds))
+    is_kept = request.has_files and (request.mode == "full" or bool(files_in(request.bounds)))
     return is_kept and _flow_of(request).structure(request.target.name).key == target.key
 
 
@@ -118,7 +121,7 @@ def _may_drop_keys(request: LoadRequest) -> bool:
 
 
 def _came_late(request: LoadRequest) -> bool:
-    is_by_name = request.settings.file_order == "name" and not request.file
+    is_by_name = request.settings.file_order == "name" and not request.file and request.mode == "delta"
     return is_by_name and any(number < request.pk for number in later_files(request))
 
 

@@ -1,6 +1,7 @@
 """A later file's record is the newer version of its key. If the load drops it, the old row is out of date.
 
 The same holds for a later record of an append store, and for one that would have passed through such a store.
+It holds too for a full load that runs again under the same filter.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,8 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
-from etlapp.loads.work.deliveries import in_target
+from etlapp.loads.work.deliveries import delivery_of, in_target
+from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
@@ -27,7 +29,7 @@ from etlcore.fitting import as_text
 from etlcore.messages import Finding, MessageLog
 from etlcore.remedies import Remedy
 from etlcore.settlement import tracing
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED, find_dropped
+from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED, find_dropped, list_dropped
 from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.keys import IS_THERE, Written, select_keys
 from etlcore.settlement.ownership import select_owned
@@ -58,20 +60,44 @@ def dropped_keys(
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
     now, target = list(map(ResultFile.model_validate, results)), flow.structure(request.target.name)
 
-    def owned(among: str) -> str:
+    def written(among: str, rows: Sequence[ResultFile]) -> str:
         if flow is not request.plan.flow:
-            return _select_appended(request, target, now, among)
+            return _select_appended(request, target, rows, among)
         history = KeyHistory(request, after)
         own = history.own[: len(history.own) - len(history.earlier_places)]
-        own = [*own, History(request.pk, [as_written(request, now)])]
+        own = [*own, History(request.pk, [as_written(request, rows)])]
         return select_owned(storage(), target, own, history.rivals(lease), among)
 
+    def owned(among: str) -> str:
+        if request.mode != "full":
+            return written(among, now)
+        same = [request.pk, *runs_with_same_filter(request).values_list("pk", flat=True)]
+        return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {same}"
+
+    is_asking = request.mode == "full" and request.settings.dropped_keys == "hold"
+    kept = _kept_keys(lease, target, lambda among: written(among, ())) if is_asking else ()
     with Trials.of(lease) as trials:
         unwritten = unwritten_keys(request, flow, trials)
-        found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None)
+        found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None, kept)
     if found.count:
         log.report(dropped_finding(request, found))
     return [file.content() for file in found.deletions] or None
+
+
+def _kept_keys(lease: Lease, target: Structure, select_written: Callable[[str], str]) -> Iterator[pa.Table]:
+    """A full load drops the same records at each run, and a person is asked about them once."""
+    for run in runs_that_kept_rows(lease.job.request):
+        flow = as_read_onward(run) or run.plan.flow
+        if flow.structure(run.target.name).key != target.key:
+            continue
+
+        def unchanged(among: str, since: int = run.pk) -> str:
+            return f"FROM ({select_written(among)}) WHERE {REQUEST} <= {since}"
+
+        with Trials.of(lease, run) as trials:
+            unwritten = unwritten_keys(run, flow, trials)
+            found = list(list_dropped(storage(), target, unwritten, delivery_of(run).files, unchanged))
+        yield from found
 
 
 def _select_appended(request: LoadRequest, target: Structure, now: Sequence[ResultFile], among: str) -> str:
@@ -98,31 +124,40 @@ def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table
 
 def _has_removed(request: LoadRequest) -> bool:
     """A standard store is recomputed from its rows, so no key needs an excuse."""
-    is_replayed = _reads_versions(request) or (
-        request.mode in ("delta", REPOST) and not request.source_store_id
-    )
+    is_replayed = _reads_versions(request) or (request.mode != "snapshot" and not request.source_store_id)
     return bool(request.replaced_rows or (request.snapshot_deletions and is_replayed))
 
 
 def _reads_versions(request: LoadRequest) -> bool:
     if request.source_store_id:
         return request.mode != REPOST and is_append_store(request.plan.flow, request.source_name)
+    if request.mode == "full":
+        return request.plan.flow.sources[request.source_name].type == "file"
     return bool(files_in(request.bounds)) and request.mode == "delta"
 
 
 def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     is_passed_on = flow is not request.plan.flow and request.mode == "delta" and request.pointer_before
-    if not (_reads_versions(request) or is_passed_on):
+    if not (_reads_versions(request) or is_passed_on or request.mode == "full"):
         return False
     effect = effect_of(flow, request.load_name)
     if not effect.overwrites or effect.accumulates:
         return False
+    if request.mode == "full" and not is_append_store(request.plan.flow, request.source_name):
+        return not drops_only_by_key(request, effect) and _follows_other_records(request)
     if request.source_store_id and not is_passed_on:
         if not is_row_for_row(flow, request.load_name):
             return False
     elif not (len(files_in(request.bounds)) > 1 or _has_written(request)):
         return False
     return _reads_again(request) or not drops_only_by_key(request, effect)
+
+
+def _follows_other_records(request: LoadRequest) -> bool:
+    """Of an earlier run, or of another of its own files."""
+    if runs_with_same_filter(request).exists():
+        return True
+    return _reads_versions(request) and first_positions(request, FILE).num_rows > 1
 
 
 def _is_watched(request: LoadRequest) -> bool:
@@ -168,9 +203,12 @@ def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator
 def _starts(request: LoadRequest) -> Callable[[pa.Table], pa.ChunkedArray]:
     """Gives the position at which each record's file starts, or its request of an append store.
 
-    Other records are versions by their order, as are those of a request that read a store.
+    Other records of a full load are one state of the source. Those of a delta are versions by their order,
+    as are those of a request that read a store.
     """
     if not _reads_versions(request):
+        if request.mode == "full":
+            return lambda staged: pc.multiply(staged[POSITION], 0)
         return lambda staged: staged[POSITION]
     column, by_order = REQUEST if request.source_store_id else FILE, list[str]()
     if request.source_store_id:

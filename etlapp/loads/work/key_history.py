@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import Light, LoadRequest, Plan, StackEntry, State
+from etlapp.loads.models import Light, LoadRequest, MessageCount, Plan, StackEntry, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.waiting_keys import waiting_keys
 from etlapp.modeling import catalog
@@ -22,8 +22,11 @@ from etlcore.transform.writes import written_fields
 # A destination's table keeps the rows of a deleted request.
 HAS_ARRIVED = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
 # It has accounted for every key of its load. Reposts and most deltas delete only those that they have read.
-KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & ~(
-    Q(Q(bounds__has_key="files") | Q(pointer_before__isnull=False), mode="delta") | Q(mode=REPOST)
+# So do full loads, unless they have told of keys that a cube no longer delivers.
+KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & (
+    Q(mode="snapshot")
+    | (Q(mode="delta", pointer_before__isnull=True) & ~Q(bounds__has_key="files"))
+    | Q(mode="full", pk__in=MessageCount.objects.filter(message_id="SNAPSHOT").values("request"))
 )
 
 

@@ -18,6 +18,7 @@ from etlapp.loads.routes import Route
 from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import Snapshots
 from etlapp.loads.work.appended_rows import store_records
+from etlapp.loads.work.full_reruns import must_read_dropped
 from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.replacing import replaced_paths
 from etlapp.loads.work.reversals import REVERSED, Reversals
@@ -58,7 +59,8 @@ def _order_of(request: LoadRequest) -> Order:
         replaced_paths=replaced_paths(request) if is_delta else (),
         replacements=pointers.replacements(Route.of(request)) if is_delta else (),
         accumulates=effect_of(flow, request.load_name).accumulates,
-        feeds_overwriting=bool(is_delta and request.settings.filter and as_read_onward(request)),
+        feeds_overwriting=bool(request.settings.filter and as_read_onward(request)),
+        reads_dropped=must_read_dropped(request),
         check_file=check_for("sources", flow.sources[request.source_name]),
         request=request.pk,
         load_name=request.load_name,
