@@ -14,6 +14,7 @@ from etlcore.counts import Counts
 
 STOPPING = (DataPackage.State.FAILED, DataPackage.State.ABORTED)
 UNDER_WAY = (DataPackage.State.STAGED, DataPackage.State.RUNNING)
+DISCARDED = "discarded"  # In a package's rejects, the positions of those whose entries were discarded before.
 _TOTALS = [*COUNT_FIELDS, "package_count", "packages_ended"]
 
 
@@ -64,6 +65,19 @@ def _shift(held_back: dict | None, sign: int) -> Counts:
     records = sign * held["rejects"]["rows"] if held.get("rejects") else 0
     rows, spared = sign * held.get("rows", 0), sign * held.get("spared", 0)
     return Counts(added=records - rows, filtered=spared, rejected=records, written=-rows - spared)
+
+
+def discarded_in(package: DataPackage) -> int:
+    return len((package.rejects or {}).get(DISCARDED, ()))
+
+
+def with_discarded(request: LoadRequest) -> QuerySet[DataPackage]:
+    return request.packages.filter(rejects__has_key=DISCARDED).only("request", "rejects", "rejected")
+
+
+def to_stack(request: LoadRequest) -> int:
+    """How many of its rejected records will wait in the error stack."""
+    return request.rejected and request.rejected - sum(map(discarded_in, with_discarded(request)))
 
 
 def skip(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:

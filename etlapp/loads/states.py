@@ -186,22 +186,23 @@ def _held_back(request: LoadRequest) -> int:
 
 
 def objection_to_rejects(request: LoadRequest) -> Message | None:
-    return objection_to(request.settings, request.counts, _held_back(request))
+    discarded = request.rejected - packages.to_stack(request)
+    return objection_to(request.settings, request.counts, _held_back(request) + discarded)
 
 
-def objection_to(load: Load, counts: Counts, held_back: int = 0) -> Message | None:
+def objection_to(load: Load, counts: Counts, excused: int = 0) -> Message | None:
     rejected = f"{counts.rejected:,} of {counts.read:,} records were rejected"
     if counts.rejected and load.on_error == "fail":
         remedy = 'Correct the cause and run the load again, or set its "on_error" to "review" or "continue".'
         return Message(RECORDS_REJECTED, f"{rejected}, so nothing was published. {remedy}")
-    if counts.rejected - held_back > load.max_errors:
+    if counts.rejected - excused > load.max_errors:
         limit = f'more than the {load.max_errors:,} that "max_errors" allows'
         return Message(TOO_MANY_ERRORS, f"{rejected}, {limit}. Correct the cause, or raise the limit.")
     return None
 
 
 def _technical_light(request: LoadRequest) -> Light:
-    needs_review = request.rejected and request.settings.on_error == "review"
+    needs_review = request.settings.on_error == "review" and packages.to_stack(request)
     return Light.YELLOW if needs_review or request.message_counts.filter(type="W").exists() else Light.GREEN
 
 

@@ -1,16 +1,21 @@
 """Rejected records in the form in which the error stack keeps them, and back."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.fitting import as_text
 from etlcore.messages import Message
+from etlcore.settlement.tracing import typed
 from etlcore.sources.causes import Defect
+from etlcore.stores.fold import replaced
 
 CAUSE = "__cause"
 
@@ -67,6 +72,40 @@ def restaged(records: Sequence[SourceRecord], names: Iterable[str]) -> pa.Table:
             POSITION: pa.array([record.position for record in records], pa.int64()),
         }
     )
+
+
+def identity_of(record: SourceRecord, place: object = None) -> bytes:
+    # Empty values are left out, so that a field that the source has gained changes nothing.
+    # A store's change log calls a row new, and its active table does not.
+    filled = sorted(each for each in record.values.items() if each[1] and each != (RECORDMODE, "N"))
+    return hashlib.sha256(json.dumps([filled, record.notation, place]).encode()).digest()
+
+
+def with_corrections(staged: pa.Table, records: Sequence[SourceRecord], source: Structure) -> pa.Table:
+    """The rows at the records' positions get their values. A store's rows stay typed."""
+    if not records:
+        return staged
+    names = [name for name in dict.fromkeys([*source.names, RECORDMODE]) if name in staged.column_names]
+    corrected, is_typed = restaged(records, names), DEFECT not in staged.column_names
+    if is_typed:
+        corrected = typed(corrected, source)
+    found = pc.index_in(contiguous(staged[POSITION]), contiguous(corrected[POSITION]))
+    for name in names if is_typed else [*names, DEFECT]:
+        own, new = contiguous(staged[name]), contiguous(corrected[name]).take(found)
+        if is_typed:
+            new = new.cast(own.type)
+        elif own.type != pa.string():
+            # As text, a column would be read in the file's notation, so it keeps its type where it can.
+            own, new = _in_one_type(own, new)
+        staged = replaced(staged, name, pc.if_else(found.is_valid(), new, own))
+    return staged
+
+
+def _in_one_type(own: pa.Array, texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    try:
+        return own, pc.if_else(pc.equal(texts, ""), None, texts).cast(own.type)
+    except pa.ArrowException:
+        return as_text(own), texts
 
 
 def is_mended(defect: str, corrected: Mapping[str, str], others: Iterable[str]) -> bool:

@@ -9,6 +9,7 @@ from django.db.models import Min, Sum
 
 from etlapp.loads.journal import IN_ORDER
 from etlapp.loads.models import LoadMessage, LoadRequest
+from etlapp.loads.packages import to_stack
 from etlcore.messages import EXAMPLES, Finding, MessageKind
 
 REJECTS_TO_REVIEW = MessageKind("W", "STACK", 20)
@@ -34,7 +35,7 @@ def reasons_of(request: LoadRequest) -> list[Reason]:
     for kind, count in _warnings(request):
         found = [_from_finding(finding) for finding in counted if finding.kind == kind]
         reasons += found or _from_messages(request, kind, count)
-    if request.rejected and request.settings.on_error == "review":
+    if request.settings.on_error == "review" and to_stack(request):
         reasons.append(_rejects(request))
     return reasons
 

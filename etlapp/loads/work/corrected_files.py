@@ -1,6 +1,7 @@
 """A file that is corrected in place may lack keys that it had, and nothing else takes their rows back."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -13,12 +14,14 @@ from django.db.models import QuerySet
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.contents import repeated_files
 from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.dropped_keys import unwritten_keys
 from etlapp.loads.work.key_history import KeyHistory, KeyReader
 from etlapp.loads.work.late_files import file_deltas, file_starts, files_in
+from etlapp.loads.work.rejects import met_by
 from etlapp.loads.work.row_choices import CORRECTED
 from etlapp.loads.work.snapshots import KEYS_DELETED
 from etlapp.loads.work.trials import Trials
@@ -101,16 +104,20 @@ class _Check:
         """The others are new deliveries, under a name that each delivery gets."""
         if self._request.settings.file_order == "arrival":
             return set()
-        by_name = {path for path in paths if self._has_new_names or _DATED.search(Path(path).name)}
+        by_name = {path for path in paths if self._has_new_names or has_dated_name(path)}
         if not (rest := paths - by_name) or not (lacking := self._lacking(earlier, rest)).added:
             return by_name
-        shared = earlier.written - lacking.added
+        reposted = sum(file.rows for each in self._reposted(earlier, rest) for file in each.rows)
+        shared = earlier.written + reposted - lacking.added
         if len(self._own | self._read[earlier.pk]) == 1 and shared < min(
             earlier.written / 2, self._request.written
         ):
             return by_name  # Too few keys come again, which saves comparing the records.
         if earlier.has_files:
-            repeated = repeated_files(self._request, earlier)
+            # A record that has taken its correction no longer looks as it did.
+            met, entries = met_by(self._request), earlier.stack_entries.filter(taken_by__mode=REPOST)
+            repeated = {name for pk, name in entries.values_list("pk", "file") if pk in met}
+            repeated |= repeated_files(self._request, earlier)
             return by_name | {path for path in rest if printable(Path(path).name) in repeated}
         # Housekeeping has left only its keys, and not how many each of its files had.
         may_repeat = self._read[earlier.pk] != rest or shared >= min(
@@ -125,6 +132,7 @@ class _Check:
             history = [replace(self._part(earlier, written, paths), deletions=())] if written else []
         else:
             history = [written for written in self._written.values() if not written.rows]
+        history += self._reposted(earlier, paths)
         found = find_undone(storage(), self._target, history, [earlier.pk], self._now, None)
         return replace(found, added=found.added + found.changed)
 
@@ -143,7 +151,13 @@ class _Check:
                 written[-earlier.pk] = replace(others, request=-earlier.pk, deletions=())
             else:
                 written[earlier.pk] = self._part(earlier, whole, read - paths)
-        history = [*written.values(), *self._history.rivals(self._lease)]
+        history = self._history.rivals(self._lease)
+        for earlier in self._readers(paths):
+            for number, sequences in _reposts(earlier, paths & self._read[earlier.pk]).items():
+                if number in written:
+                    written[number] = self._at(written[number], sequences, is_in=False)
+            history += self._reposted(earlier, {path for path in paths if self._last[path] == earlier.pk})
+        history = [*written.values(), *history]
         write = self._write if removes else None
         return find_undone(storage(), self._target, history, undone, self._now, write, replaced)
 
@@ -178,6 +192,20 @@ class _Check:
             if is_in.any():
                 part.append(file if is_in.all() else self._write(rows.filter(is_in)))
         return replace(written, rows=part)
+
+    def _reposted(self, earlier: LoadRequest, paths: set[str]) -> list[Written]:
+        """The rows that reposts have made of these files' records, as if their request had written them."""
+        return [
+            replace(self._at(self._written[number], sequences), request=earlier.pk, deletions=(), origins={})
+            for number, sequences in _reposts(earlier, paths).items()
+            if number in self._written and self._written[number].rows
+        ]
+
+    def _at(self, repost: Written, sequences: list[int], is_in: bool = True) -> Written:
+        """With the rows of these entries, or with those of the others."""
+        results = (read_result(storage(), file) for file in repost.rows if isinstance(file, ResultFile))
+        parts = (rows.filter(np.isin(rows[POSITION].to_numpy(), sequences) == is_in) for rows in results)
+        return replace(repost, rows=[self._write(rows) for rows in parts if rows.num_rows])
 
     @cached_property
     def _history(self) -> KeyHistory:
@@ -267,11 +295,25 @@ class _Check:
     ) -> Finding:
         load = ("loads", self._request.load_name)
         remedies = [first, self._by_arrival()]
-        if self._last.keys() <= self._changed and not any(_DATED.search(Path(p).name) for p in self._own):
+        if self._last.keys() <= self._changed and not any(map(has_dated_name, self._own)):
             label = "Each content is the whole extract: always remove every row that it lacks"
             remedies.append(Setting(label, (*load, "mode"), "snapshot"))
         advice += "If it is a new delivery, set the request green, which keeps those rows as they are."
         return Finding(KEYS_LEFT, cause, keys, "key", examples, None, advice, tuple(remedies))
+
+
+def _reposts(request: LoadRequest, paths: set[str]) -> dict[int, list[int]]:
+    """By repost, the sequences of the entries that it has taken from these files of the request."""
+    names, found = {printable(Path(path).name) for path in paths}, defaultdict(list)
+    entries = request.stack_entries.filter(taken_by__mode=REPOST)
+    for repost, sequence, name in entries.values_list("taken_by", "sequence", "file"):
+        if name in names:
+            found[repost].append(sequence)
+    return found
+
+
+def has_dated_name(path: str) -> bool:
+    return bool(_DATED.search(Path(path).name))
 
 
 def _names(paths: Collection[str]) -> str:

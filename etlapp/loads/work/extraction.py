@@ -14,6 +14,7 @@ from etlapp.loads.models import LoadRequest, Phase, State
 from etlapp.loads.restaging import TO_CUT
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.addresses import ADDRESSES, present_addresses
+from etlapp.loads.work.read_files import noting_files
 from etlapp.loads.work.readers import reader_of
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.extraction.grouping import cut_by_key
@@ -47,7 +48,7 @@ def extract(lease: Lease) -> None:
 
 def _stage(lease: Lease, log: MessageLog) -> None:
     with closing(_read(lease, log)) as batches:
-        for number, rows in enumerate(_cut(lease.job.request, numbered(batches)), 1):
+        for number, rows in enumerate(_cut(lease.job.request, numbered(noting_files(lease, batches))), 1):
             staged = storage().write_arrow(lease.path(f"staged-{number}", ".arrows"), rows)
             with lease.committing(ends_job=False) as request:
                 packages.add(request, asdict(staged), staged.rows)

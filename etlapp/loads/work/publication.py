@@ -12,6 +12,7 @@ from etlapp.loads.work import padded_keys, shipping
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.readers import activations_after
 from etlapp.loads.work.replacing import owes_repost
+from etlapp.loads.work.settled_entries import SettledEntries
 from etlapp.loads.work.settlement import settle
 from etlapp.loads.work.stacking import StackUpdate
 from etlcore import faultpoints
@@ -28,13 +29,15 @@ TARGET_CHANGED = MessageKind("E", "REQUEST", 7)
 
 def publish(lease: Lease) -> None:
     pinned, stores = lease.job.request, warehouse.present()
+    if not pinned.is_committing and SettledEntries(pinned).has_news():
+        _transform_again(lease)
+        return
     if pinned.target.kind == "destinations":
         _publish_outside(lease, stores)
         return
     _require_fitting_target(pinned, stores.flow)
     if _has_read_old_target(pinned):
-        with lease.committing() as request:
-            lifecycle.transform_again(request)
+        _transform_again(lease)
         return
     effect = effect_of(pinned.plan.flow, pinned.load_name)
     settled = settle(lease, effect)
@@ -74,6 +77,11 @@ def verify(lease: Lease) -> None:
     if not shipping.fail_unless_arrived(lease):
         pinned = lease.job.request
         _turn_green_outside(lease, StackUpdate(pinned, effect_of(pinned.plan.flow, pinned.load_name)))
+
+
+def _transform_again(lease: Lease) -> None:
+    with lease.committing() as request:
+        lifecycle.transform_again(request)
 
 
 def _has_read_old_target(request: LoadRequest) -> bool:

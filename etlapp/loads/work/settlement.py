@@ -136,7 +136,8 @@ def _relight_packages(request: LoadRequest) -> None:
     """What settling has found in a package counts for its light as its own messages do."""
     is_doubtful = Q(pk__in=request.message_counts.filter(type="W", package__isnull=False).values("package"))
     if request.settings.on_error == "review":
-        is_doubtful |= Q(rejected__gt=0)
+        settled = [p.pk for p in packages.with_discarded(request) if p.rejected == packages.discarded_in(p)]
+        is_doubtful |= Q(rejected__gt=0) & ~Q(pk__in=settled)
     request.packages.filter(is_doubtful, light=Light.GREEN).update(light=Light.YELLOW)
     request.packages.filter(~is_doubtful, light=Light.YELLOW).update(light=Light.GREEN)
 

@@ -9,16 +9,20 @@ from pathlib import Path
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.packages import with_discarded
 from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.deliveries import deletion_writer
 from etlapp.loads.work.dropped_entries import dropped_entries
-from etlapp.loads.work.dropped_keys import dropped_keys
+from etlapp.loads.work.dropped_keys import dropped_keys, unwritten_keys
 from etlapp.loads.work.key_history import KeyHistory
+from etlapp.loads.work.rejects import Rejects
 from etlapp.loads.work.row_choices import VANISHED
+from etlapp.loads.work.trials import Trials
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
+from etlcore.settlement.dropped_keys import IS_REJECTED
 from etlcore.settlement.effect import effect_of
-from etlcore.settlement.snapshots import Vanished, find_vanished
+from etlcore.settlement.snapshots import Vanished, deletion_rows, find_vanished
 from etlcore.sources.files import fixed_part, matching_files
 from etlcore.stores.cube import has_cleared_keys
 from etlcore.stores.state import Delivery, ResultFile
@@ -49,16 +53,17 @@ def snapshot_deletions(
     # A snapshot is declared to delete. An init is not, and nor is a snapshot in a table that is new to it.
     is_partial = leaves_files_out(request)
     asks = request.mode != "snapshot" or bool(history.earlier_places) or is_partial
-    has_rejects = request.packages.filter(rejects__isnull=False).exists()
+    has_rejects = bool(Rejects(request, with_held=False, with_discarded=False))
     deletes = not has_rejects and (VANISHED.removes(request) or not asks)
-    vanished = _find(lease, history, deletes)
-    if history.unknown:
-        log.report(_unknown(history.unknown))
-    if vanished.taken_over:
-        text = "Keys that are gone from the source stay, as another load has delivered them since"
-        log.report(Finding(KEYS_STAY, text, vanished.taken_over, "key"))
-    if has_rejects and request.mode == "snapshot":
-        _warn_of_rejects(request, vanished, log)
+    discarded = [] if has_rejects else _discarded_keys(lease, history)
+    vanished = _find(lease, history, deletes, discarded)
+    _report_others(history, vanished, log)
+    # A discarded record's row stays without being written, so the snapshot cannot account for all its keys.
+    if request.mode == "snapshot" and (
+        has_rejects or (discarded and _find(lease, history, False).count > vanished.count)
+    ):
+        if has_rejects or vanished.count:
+            _warn_of_rejects(request, vanished, log)
         return None
     dropped = dropped_keys(lease, log, after, deletion_writer(lease, "dropped")) or []
     if asks and vanished.count:
@@ -102,16 +107,35 @@ def leaves_files_out(request: LoadRequest) -> bool:
     return [path.name for path in matching_files(source)] not in ([], [Path(request.file).name])
 
 
-def _find(lease: Lease, history: KeyHistory, deletes: bool) -> Vanished:
+def _discarded_keys(lease: Lease, history: KeyHistory) -> list[ResultFile]:
+    """The source still has the records whose entries were discarded, so their rows are not lost."""
+    request, write = lease.job.request, deletion_writer(lease, "discarded")
+    if not with_discarded(request).exists():
+        return []
+    with Trials.of(lease) as trials:
+        unwritten = unwritten_keys(request, request.plan.flow, trials)
+        keys = (rows.filter(rows[IS_REJECTED]) for rows in unwritten)
+        return [write(deletion_rows(rows, history.target)) for rows in keys if rows.num_rows]
+
+
+def _find(lease: Lease, history: KeyHistory, deletes: bool, kept: Sequence[ResultFile] = ()) -> Vanished:
     request, write = lease.job.request, deletion_writer(lease, "deletions")
     # With the records that are held back, as the source has those too.
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
-    now = Delivery(request.pk, [ResultFile.model_validate(result) for result in results], [])
+    now = Delivery(request.pk, [*map(ResultFile.model_validate, results), *kept], [])
     is_table = request.target.kind == "destinations"
     rivals = partial(history.rivals, lease)
     return find_vanished(
         storage(), history.target, history.own, now, rivals, write if deletes else None, is_table
     )
+
+
+def _report_others(history: KeyHistory, vanished: Vanished, log: MessageLog) -> None:
+    if history.unknown:
+        log.report(_unknown(history.unknown))
+    if vanished.taken_over:
+        text = "Keys that are gone from the source stay, as another load has delivered them since"
+        log.report(Finding(KEYS_STAY, text, vanished.taken_over, "key"))
 
 
 def _report_deletions(request: LoadRequest, vanished: Vanished, log: MessageLog) -> None:

@@ -22,6 +22,7 @@ from etlapp.loads.stack_places import PLACE, move_entries
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.rejects import Rejects
+from etlapp.loads.work.reread_entries import RereadEntries
 from etlapp.loads.work.staged import staged_rows
 from etlapp.loads.work.superseding import met_again, reads_anew, superseded
 from etlcore.batches import in_lists
@@ -53,8 +54,8 @@ def hold_back(lease: Lease, effect: Effect) -> HeldBack:
     request, held = lease.job.request, HeldBack()
     keys = order_keys(request.plan.flow, request.load_name, effect)
     columns = columns_to_order(keys)
-    own = Rejects(request, with_held=False)
-    rejected = [*_waiting_ahead(request, effect, columns), *own.tables(columns)] if keys else []
+    own = Rejects(request, with_held=False, with_discarded=False)
+    rejected = [*_waiting_ahead(request, effect, columns), *filter(len, own.tables(columns))] if keys else []
     if not rejected:
         return held
     names = " or the same ".join(", ".join(field.name for field in key) for key in keys)
@@ -106,7 +107,9 @@ def _waiting_ahead(request: LoadRequest, effect: Effect, columns: Sequence[str])
     stack = Stack.of(request)
     if request.mode != "delta" or reads_anew(request, effect) or not stack.waiting.exists():
         return
-    gone = pa.array(superseded(request, effect)[request.load_id], pa.int64())
+    # A file's records do not wait behind its own earlier content. What is still bad is rejected again.
+    passed = superseded(request, effect)[request.load_id] | RereadEntries(request, effect).sequences
+    gone = pa.array(passed, pa.int64())
     for entries in stack.as_staged(stack.waiting, columns):
         if (rows := entries.filter(pc.invert(pc.is_in(entries[POSITION], gone)))).num_rows:
             yield rows.drop_columns(POSITION).append_column(POSITION, pa.repeat(0, rows.num_rows))
@@ -122,7 +125,10 @@ class StackUpdate:
     """Prepared from a settled request's files, and then applied in the transaction that turns it green."""
 
     def __init__(self, request: LoadRequest, effect: Effect) -> None:
-        self._rejects, self._taken = Rejects(request, with_held=True), superseded(request, effect)
+        self._rejects, self._taken = (
+            Rejects(request, with_held=True, with_discarded=False),
+            superseded(request, effect),
+        )
         positions = sorted(
             place for rows in self._rejects.tables([POSITION]) for place in rows[0].to_pylist()
         )

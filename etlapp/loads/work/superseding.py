@@ -1,7 +1,5 @@
 """Which waiting entries a request meets again, and which it makes pointless."""
 
-import hashlib
-import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -18,6 +16,7 @@ from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.rejects import Rejects
 from etlapp.loads.work.replacing import inherited_entries
+from etlapp.loads.work.reread_entries import RereadEntries
 from etlapp.loads.work.reversals import CANCELLED
 from etlapp.loads.work.row_choices import VANISHED
 from etlapp.loads.work.snapshots import leaves_files_out
@@ -28,7 +27,7 @@ from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.record_keys import replacing_key
-from etlcore.settlement.rejects import SourceRecord
+from etlcore.settlement.rejects import SourceRecord, identity_of
 from etlcore.settlement.tracing import mode_column, plain_modes
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import group_writes, written_fields
@@ -62,9 +61,11 @@ def _inherited(request: LoadRequest, rejected: Rejects) -> dict[int, int]:
 
 
 def _waiting_again(request: LoadRequest, effect: Effect, rejected: Rejects) -> dict[int, int]:
-    if not _may_read_again(request):
-        return {}
     stack = Stack.of(request)
+    if not _may_read_again(request):
+        reread = RereadEntries(request, effect).sequences
+        others = set(stack.waiting.values_list("sequence", flat=True)) - reread if reread else ()
+        return _twins(stack, stack.waiting, rejected, lambda record: record.file, others) if reread else {}
     if not effect.accumulates:
         return _twins(stack, stack.waiting, rejected, lambda record: None)
     if request.mode == "delta":
@@ -94,10 +95,7 @@ def _twins(
     without: Container[int] = (),
 ) -> dict[int, int]:
     def identity(record: SourceRecord) -> bytes:
-        # Empty values are left out, so that a field that the source has gained changes nothing.
-        # A store's change log calls a row new, and its active table does not.
-        filled = sorted(each for each in record.values.items() if each[1] and each != (RECORDMODE, "N"))
-        return hashlib.sha256(json.dumps([filled, record.notation, place(record)]).encode()).digest()
+        return identity_of(record, place(record))
 
     known: dict[bytes, deque[int]] = defaultdict(deque)
     for records in stack.records(entries, as_read=True):
@@ -109,7 +107,7 @@ def _twins(
 
 
 def _may_read_again(request: LoadRequest) -> bool:
-    """Only the next delta of files or of a store's change log is sure to bring records that are new."""
+    """The next delta of a store's change log brings only new records, and that of files knows its files."""
     is_next_delta = request.mode == "delta" and request.pointer_before and not request.repeats_id
     return not is_next_delta or not (request.source_store_id or _reads_files(request))
 
@@ -135,8 +133,12 @@ def superseded(request: LoadRequest, effect: Effect) -> Sequences:
         elif is_own and reads_anew(request, effect) and not _keeps_lost_rows(request):
             gone.update(stack.waiting.values_list("sequence", flat=True))
             continue
+        reread = RereadEntries(request, effect) if is_own else None
+        gone |= reread.outdated() if reread else set()
         if key and _may_read_again(request):
             gone |= _replaced(request, stack, key)
+        elif key and reread and reread.sequences - gone:
+            gone |= _replaced(request, stack, key) & reread.sequences
         if is_own and stack.source.key and _drops_states(request) and (key := key or _onward_key(request)):
             gone |= _left_out(request, stack, key)
     return found

@@ -8,6 +8,7 @@ from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.runners import runner_for
+from etlapp.loads.work.settled_entries import SettledEntries
 from etlcore.settlement.rejects import rejects_of
 from etlcore.transform.package import PackageOutcome
 
@@ -17,17 +18,23 @@ def transform(lease: Lease) -> None:
     assert package is not None
     with runner_for(pinned) as runner:
         lease.on_loss = runner.kill
-        staged = storage().read_arrow(package.staged["path"])
-        outcome = runner.run(staged, package.number)
+        read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(pinned)
+        staged, outcome = settled.run(read, lambda rows: runner.run(rows, package.number))
+        if staged is not read:
+            path = lease.path(f"corrected-staged-{package.number}", ".arrows")
+            package.staged = asdict(storage().write_arrow(path, staged))
         if outcome.rows is not None and outcome.log.rejections and pinned.settings.on_error != "fail":
             path = lease.path(f"rejects-{package.number}", ".arrows")
             package.rejects = asdict(storage().write_arrow(path, rejects_of(staged, outcome.log.rejections)))
+            if settled.discarded:
+                package.rejects[packages.DISCARDED] = settled.discarded
         package.result = _write(lease, outcome, package.number)
-        package.state, package.light = outcome.status, _light(pinned, outcome)
+        package.state, package.light = outcome.status, _light(pinned, package, outcome)
         package.steps = [asdict(step) for step in outcome.steps]
         package.printed = journal.storable(outcome.printed)
         with lease.committing() as request:
             journal.record(request, Phase.PACKAGE, outcome.log, package)
+            settled.note_in(request)
             packages.end(request, package, outcome.counts)
             states.advance(request)
             lease.on_loss = lambda: None
@@ -39,9 +46,9 @@ def _write(lease: Lease, outcome: PackageOutcome, number: int) -> object:
     return write_rows(lease, f"result-{number}", outcome.rows).content()
 
 
-def _light(request: LoadRequest, outcome: PackageOutcome) -> Light:
+def _light(request: LoadRequest, package: DataPackage, outcome: PackageOutcome) -> Light:
     on_error = request.settings.on_error
     if outcome.status != DataPackage.State.DONE or (outcome.counts.rejected and on_error == "fail"):
         return Light.RED
-    needs_review = outcome.counts.rejected and on_error == "review"
+    needs_review = outcome.counts.rejected > packages.discarded_in(package) and on_error == "review"
     return Light.YELLOW if needs_review or outcome.log.has("W") else Light.GREEN
