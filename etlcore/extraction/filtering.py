@@ -11,6 +11,7 @@ from etlcore.definitions.loads import Selection
 from etlcore.extraction.order import Order
 from etlcore.fields import RECORD, Field
 from etlcore.messages import MessageLog
+from etlcore.settlement.sent_states import piles_up_states
 from etlcore.sources.conversion import convert_unreported
 from etlcore.stores.fold import replaced
 from etlcore.transform.filters import FieldFilter
@@ -21,7 +22,8 @@ class SplitFilter:
 
     def __init__(self, order: Order, is_after_init: bool, mode_field: str = "") -> None:
         self._structure, self._mode_field = order.structure, mode_field
-        may_leave = is_after_init and (order.feeds_overwriting or not order.accumulates)
+        piles_up = order.load_name in order.flow.loads and piles_up_states(order.flow, order.load_name)
+        may_leave = is_after_init and (order.feeds_overwriting or piles_up or not order.accumulates)
         self.for_database: Mapping[str, Sequence[Selection]] = {
             name: lines
             for name, lines in order.load.filter.items()

@@ -2,6 +2,9 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
+
+import pytest
 
 from tests.support.layers import FIELDS, RULES, flow, summary
 
@@ -74,3 +77,94 @@ def test_nor_are_they_behind_two_append_stores_without_the_key(live):
     assert (holds(), summary(live)) == ([], {"EU": "15"})
     execute(live, "UPDATE t SET amount = '15' WHERE id = 1")
     assert holds() == [(9, ['id "1"'])] * 2
+
+
+OPEN = {"filter": {"status": [{"low": "OPEN"}]}}
+ITEM = FIELDS | {"status": "char(4)"}
+PLAIN_TABLE = {"type": "sql", "connection": "erp", "table": "o", "fields": ITEM}
+
+
+def open_items(live, way, target, filtering, keeps_id=True):
+    """Items go through the append stores `way`. Gives the flow, and what runs all its loads in order."""
+    execute(live, "CREATE TABLE t (id INTEGER PRIMARY KEY, region TEXT, amount TEXT, status TEXT)")
+    execute(live, "INSERT INTO t VALUES (1, 'EU', '10', 'OPEN'), (2, 'EU', '20', 'OPEN')")
+    items = PLAIN_TABLE | {"table": "t", "key": "id", "delta": {"type": "trigger"}}
+    content = {
+        "connections": {"erp": "sqlite:///erp.db"},
+        "sources": {"items": items},
+        "stores": {name: {"type": "append", "fields": ITEM} for name in way}
+        | {"summary": flow()["stores"]["summary"]},
+        "destinations": {"copy": dict(PLAIN_TABLE)},
+        "transformations": {},
+        "loads": {},
+    }
+    for source, to in pairwise(["items", *way, target]):
+        names = ("region", "amount") if to == "summary" else [n for n in ITEM if keeps_id or n != "id"]
+        rules = {name: name for name in names}
+        content["transformations"][f"to_{to}"] = {"source": source, "target": to, "rules": rules}
+        content["loads"][f"load_{to}"] = {"transformation": f"to_{to}", "mode": "delta"}
+    content["loads"][f"load_{filtering}"] |= OPEN
+    live.apply(content)
+
+    def run():
+        *before, last = (live.run(f"load_{to}") for to in [*way, target])
+        assert [request["state"] for request in before] == ["published"] * len(way)
+        return last
+
+    return content, run
+
+
+def holds_of(request):
+    return [(hold["id"], hold["number"], hold["examples"]) for hold in request["holds"]]
+
+
+@pytest.mark.parametrize(
+    ("way", "target", "filtering", "keeps_id"),
+    [
+        (["log"], "summary", "summary", True),
+        (["log"], "summary", "log", True),
+        (["log"], "summary", "log", False),
+        (["log"], "copy", "copy", True),
+        (["log", "second"], "summary", "log", True),
+        ([], "copy", "copy", True),
+        ([], "copy", "copy", False),
+    ],
+)
+def test_an_item_that_leaves_the_filter_does_not_stay_counted(live, way, target, filtering, keeps_id):
+    content, run = open_items(live, way, target, filtering, keeps_id)
+    first = run()
+    execute(live, "INSERT INTO t VALUES (3, 'EU', '5', 'PAID'), (4, 'EU', '0', 'OPEN')")
+    assert run()["state"] == "published"
+    execute(live, "UPDATE t SET amount = '6' WHERE id = 3")
+    assert run()["state"] == "published"
+    execute(live, "UPDATE t SET status = 'PAID' WHERE id = 1")
+    request = run()
+    assert holds_of(request) == [("WATCH", 9, ['id "1"'])]
+    if not keeps_id or way[1:]:
+        return
+
+    live.decide(request["request"], "red")
+    if not way:
+        execute(live, "CREATE UNIQUE INDEX by_id ON o (id)")
+        content["destinations"]["copy"]["key"] = ["id"]
+        live.apply(content)
+        held = live.run("load_copy")
+        assert live.result("remedy", held["request"], 1)["state"] == "published"
+    else:
+        origin = "items" if filtering == "log" else "log"
+        assert f" from {origin}, " in request["holds"][0]["advice"]
+        live.ok("delete", first["request"], "--yes")
+        execute(live, "DROP TABLE IF EXISTS o")
+        content["stores"]["latest"] = {"type": "standard", "key": ["id"], "fields": ITEM}
+        between = {"source": origin, "target": "latest", "rules": {name: name for name in ITEM}}
+        content["transformations"]["to_latest"] = between
+        content["transformations"][f"to_{target}"]["source"] = "latest"
+        content["loads"]["between"] = {"transformation": "to_latest", "mode": "delta"}
+        content["loads"][f"load_{target}"] |= OPEN
+        live.apply(content)
+        assert [live.run(load)["state"] for load in ("between", f"load_{target}")] == ["published"] * 2
+    if target == "summary":
+        assert summary(live) == {"EU": "20"}
+    else:
+        with closing(sqlite3.connect(live.folder / "erp.db")) as database:
+            assert database.execute("SELECT sum(amount) FROM o").fetchall() == [(20,)]

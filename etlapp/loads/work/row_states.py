@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,25 +13,24 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
-from etlapp.loads.work.staged import staged_paths
+from etlapp.loads.work.dropped_keys import drops_only_by_key
+from etlapp.loads.work.inbound_layer import requests_read
+from etlapp.loads.work.resent_rows import dropped_states, repeated_keys
 from etlapp.loads.work.store_deltas import VALUE_GONE, StoreDelta, has_extremes
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import arrow_schema
-from etlcore.definitions.flow import Flow
 from etlcore.extraction.cutting import cut_packages, numbered
-from etlcore.extraction.keys import columns_behind, key_texts
-from etlcore.fields import RECORD, RECORDMODE, Structure
+from etlcore.fields import RECORD, RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.effect import effect_of
+from etlcore.settlement.sent_states import is_plain_table, sends_states, stored_key
 from etlcore.stores.database import connect, quote_all, stream
 from etlcore.stores.faults import key_text
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
-from etlcore.transform.keys import copied_fields
 
 STATES_SUMMED = MessageKind("W", "WATCH", 9)
 
@@ -43,19 +43,66 @@ def check_row_states(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
         _check_extremes(lease, delivery, log)
     if request.settings.repeats == "allow":
         return
-    is_summing = any("sum" in each.values() for each in delivery.writes)
+    is_table = is_plain_table(flow, request.target.name)
+    is_summing = is_table or any("sum" in each.values() for each in delivery.writes)
     if not (is_summing or has_extremes(request)):
         return
-    with Trials.of(lease) as trials:
-        for (_, key), senders in _senders(request).items() if is_summing else ():
-            if senders[1:] and (
-                rows := _summed_twice(request, trials, trials.stores[request.source_name], key, senders)
-            ):
-                log.report(_finding(request, key, rows))
+    for (_, key), senders in _senders(request).items() if is_summing else ():
+        if senders[1:]:
+            _check_sums(lease, key, senders, log)
     after = (request.bounds or {}).get("after") or 0
     for requests, new in _untraced(request.source_store_id, after, request.source_version):
+        if is_table and not _key_of(new[-1]):  # As straight from such a source.
+            continue
         if finding := _sent_again(request, requests, new, "sum" if is_summing else "count"):
             log.report(finding)
+
+
+def _check_sums(lease: Lease, key: tuple[str, ...], senders: list[int], log: MessageLog) -> None:
+    """A state is also outdated by one that the load into the append store has filtered out."""
+    request, store = lease.job.request, lease.job.request.source_name
+    dropping = requests_read(request).filter(pk__in=sorted(senders)[1:], filtered__gt=0)
+    known, expired = list[LoadRequest](), list[LoadRequest]()
+    for each in dropping if request.mode != REPOST else ():
+        (known if each.has_files else expired).append(each)
+    dropped = list[pa.Table]()
+    for each in known:
+        with Trials.of(lease, each) as trials:
+            for keys in dropped_states(each, key, trials):
+                dropped.append(keys.append_column(REQUEST, pa.repeat(each.pk, len(keys))))
+    with Trials.of(lease) as trials:
+        rows = _outdated(request, trials, key, senders, dropped)
+    if expired := [each for each in expired if _may_change(each) and not _drops_whole_rows(each)]:
+        cause = (
+            f"{store} may hold outdated states of rows, as {expired[0].load_name} has filtered records out"
+        )
+        log.report(_finding(request, cause, len(expired), "request", (), key, expired[0].source_name))
+    if rows:
+        cause = f"{store} holds earlier states of rows that have changed since, and {_would(request)} them"
+        first = rows.sort_by([(name, "ascending") for name in rows.column_names])[:EXAMPLES]
+        examples = tuple(key_text(first.slice(row, 1), rows.column_names) for row in range(len(first)))
+        # The append store lacks what its load filters out.
+        origin = known[0].source_name if known else store
+        log.report(_finding(request, cause, len(rows), "row", examples, key, origin))
+
+
+def _drops_whole_rows(request: LoadRequest) -> bool:
+    """A filter on the source's key treats all states of a row alike."""
+    flow = request.plan.flow
+    source = flow.structure(request.source_name)
+    by_key = replace(
+        effect_of(flow, request.load_name), behind_key=tuple(source[name] for name in source.key)
+    )
+    return drops_only_by_key(request, by_key)
+
+
+def _may_change(request: LoadRequest) -> bool:
+    delta = getattr(request.plan.flow.sources[request.source_name], "delta", None)
+    return getattr(delta, "type", "number") != "number"
+
+
+def _would(request: LoadRequest, verb: str = "sum") -> str:
+    return f"{request.target.name} would {'keep' if request.target.kind == 'destinations' else verb}"
 
 
 def _check_extremes(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
@@ -124,28 +171,13 @@ def _senders(request: LoadRequest) -> dict[tuple[int | None, tuple[str, ...]], l
     return senders
 
 
-def sends_states(flow: Flow, load: str) -> bool:
-    spec = flow.sources.get(flow.ends_of(load)[0])
-    if spec is None or spec.type == "file" or spec.record_mode:
-        return False
-    return bool(spec.delta and spec.delta.image == "new_status")
-
-
-def stored_key(flow: Flow, load: str) -> tuple[str, ...]:
-    """The target's fields that tell the source's rows apart, if it has them."""
-    chain = compile_load(flow, load)
-    key, target = chain[0].source.key, chain[-1].target
-    holding = {name: own for own, name in copied_fields(chain, target.names).items()}
-    if not key:
-        return target.key
-    return tuple(holding[name] for name in key) if holding.keys() >= set(key) else ()
-
-
 def _untraced(
     store: int, after: int, up_to: int, behind: tuple[int, ...] = ()
 ) -> Iterator[tuple[list[LoadRequest], list[LoadRequest]]]:
     """By source, the requests whose rows the summing load cannot tell apart, and those that are new to it."""
-    green = LoadRequest.objects.filter(target=store, state__in=Light.GREEN.states, written__gt=0)
+    green = LoadRequest.objects.filter(target=store, state__in=Light.GREEN.states)
+    # One that has written nothing may have filtered a row's new state out, or have read such a request.
+    green = green.filter(Q(written__gt=0) | Q(filtered__gt=0) | Q(source_store__isnull=False))
     green = green.filter(activation__lte=up_to, load__isnull=False).order_by()
     by_source = defaultdict[int, Q](Q)
     for plan, load, source in green.values_list("plan", "load_name", "source").distinct():
@@ -169,7 +201,7 @@ def _sent_again(
     """Goes by the keys that those requests read. Without them, any delta by time or triggers may have."""
     flow, name = new[-1].plan.flow, new[-1].source_name
     source = flow.structure(name)
-    cause = f"{request.source_name} holds both the earlier and the new state of rows of {name}"
+    cause = f"{request.source_name} holds earlier states of rows that have changed in {name} since"
     # A repost brings what its request has read but not written.
     if len(requests := [each for each in requests if each.mode != REPOST]) < 2:
         return None
@@ -178,88 +210,65 @@ def _sent_again(
     )
     count, examples = repeated_keys(source, known, new) if known else (0, ())
     unit = "row"
-    may_change = getattr(getattr(flow.sources[name], "delta", None), "type", "number") != "number"
-    if not count and may_change and len(known) < len(requests):
+    if not count and _may_change(new[-1]) and len(known) < len(requests):
         cause, count, unit = cause.replace(" holds ", " may hold ", 1), len(new), "request"
-    advice = (
-        f"To count only the latest state, load {name} into a standard store with the key of its rows, "
-        "delete this load's requests, and let it read that store."
-    )
-    cause += f", and {request.target.name} would {verb} both"
-    return (
-        Finding(STATES_SUMMED, cause, count, unit, examples, None, advice, (_allowing(request),))
-        if count
-        else None
-    )
+    cause += f", and {_would(request, verb)} them"
+    return _finding(request, cause, count, unit, examples, source.key, name) if count else None
 
 
 def _key_of(request: LoadRequest) -> tuple[str, ...]:
     return request.plan.flow.structure(request.source_name).key
 
 
-def repeated_keys(
-    source: Structure, requests: list[LoadRequest], new: list[LoadRequest]
-) -> tuple[int, tuple[str, ...]]:
-    fields, schema = [source[name] for name in source.key], pa.schema({"key": pa.string(), "by": pa.int64()})
-    # Listed here, as the batches are read in another thread.
-    paths = [(each.pk, path) for each in requests for path in staged_paths(each)]
-    batches = (
-        pa.record_batch([key_texts(rows, fields), pa.repeat(number, rows.num_rows)], schema)
-        for number, path in paths
-        if (rows := storage().read_arrow(path, columns_behind(fields))).num_rows
-    )
-    with connect(storage()) as database:
-        database.register("read", pa.RecordBatchReader.from_batches(schema, batches))
-        found = database.sql(
-            f"""SELECT replace(key, chr(31), ', '), count(*) OVER () FROM read GROUP BY key
-            HAVING min("by") < max("by") AND max("by") >= {new[0].pk} ORDER BY key LIMIT {EXAMPLES}"""
-        ).fetchall()
-    return found[0][1] if found else 0, tuple(f'{", ".join(source.key)} "{key}"' for key, _ in found)
-
-
-def _allowing(request: LoadRequest) -> Setting:
-    return Setting("Add up every state of a row", ("loads", request.load_name, "repeats"), "allow")
-
-
-def _summed_twice(
-    request: LoadRequest, trials: Trials, store: StoreSnapshot, key: tuple[str, ...], senders: list[int]
+def _outdated(
+    request: LoadRequest, trials: Trials, key: tuple[str, ...], senders: list[int], dropped: list[pa.Table]
 ) -> pa.Table | None:
-    """Those of the request's keys of which several states pass the load."""
+    """Those of the request's keys and of the `dropped` ones of which an earlier state passes the load."""
+    flow, store = request.plan.flow, trials.stores[request.source_name]
     fields = [store.structure[name] for name in key]
     names, staged = [field.name for field in fields], list(request.packages.values_list("staged", flat=True))
+    schema, columns = arrow_schema(fields).append(pa.field(REQUEST, pa.int64())), quote_all(names)
+    read = (storage().read_arrow(file["path"], names).select(names) for file in staged)
+    tables = chain((rows.append_column(REQUEST, pa.repeat(0, len(rows))) for rows in read), dropped)
     batches = (
-        batch
-        for file in staged
-        for batch in storage().read_arrow(file["path"], names).select(names).to_batches()
+        batch for rows in tables for batch in rows.rename_columns(schema.names).cast(schema).to_batches()
     )
+    # A standard store can take a deletion, and a flag declares that deleted rows stay.
+    takes_deletions = flow.target(request.target.name).type == "standard"
+    is_state = f"{RECORDMODE} <> 'D'"
+    is_later = is_state if takes_deletions or compile_load(flow, request.load_name)[-1].flags else "true"
     passed = []
     with connect(storage()) as database:
-        database.register("read", pa.RecordBatchReader.from_batches(arrow_schema(fields), batches))
+        database.register("read", pa.RecordBatchReader.from_batches(schema, batches))
         sql = f"""
-            SELECT {quote_all([*store.structure.names, RECORDMODE, REQUEST])}
-            FROM ({store.select_rows(database, store.state.parts)}) AS stored
-            SEMI JOIN read ON {same_values(fields, "stored", "read")}
-            WHERE list_contains({senders}, {REQUEST}) AND {RECORDMODE} <> 'D'
-            QUALIFY count(DISTINCT {REQUEST}) OVER (PARTITION BY {quote_all(names)}) > 1"""
+            SELECT {quote_all([*store.structure.names, RECORDMODE])} FROM (
+                SELECT stored.*, __dropped FROM ({store.select_rows(database, store.state.parts)}) AS stored
+                JOIN (SELECT {columns}, max({REQUEST}) AS __dropped FROM read GROUP BY ALL) AS asked
+                    ON {same_values(fields, "stored", "asked")}
+                WHERE list_contains({senders}, {REQUEST})
+            ) QUALIFY {is_state} AND {REQUEST} < greatest(
+                __dropped, max({REQUEST}) FILTER ({is_later}) OVER (PARTITION BY {columns})
+            )"""
         for states in cut_packages(numbered(stream(database, sql)), request.settings.package_size):
-            if rows := trials.rows(request.plan.flow, states):
-                passed.append(states.select([*names, REQUEST]).take(pc.subtract(rows[RECORD].drop_null(), 1)))
-    if not passed:
-        return None
-    counts = pa.concat_tables(passed).group_by(names).aggregate([(REQUEST, "count_distinct")])
-    return counts.filter(pc.greater(counts[f"{REQUEST}_count_distinct"], 1)).select(names)
+            if rows := trials.rows(flow, states):
+                passed.append(states.select(names).take(pc.subtract(rows[RECORD].drop_null(), 1)))
+    return pa.concat_tables(passed).group_by(names).aggregate([]) if passed else None
 
 
-def _finding(request: LoadRequest, key: tuple[str, ...], rows: pa.Table) -> Finding:
-    source, first = request.source_name, rows.sort_by([(name, "ascending") for name in rows.column_names])
-    cause = (
-        f"{source} holds both the earlier and the new state of rows, and {request.target.name} would sum both"
-    )
-    examples = tuple(
-        key_text(first.slice(row, 1), rows.column_names) for row in range(min(len(rows), EXAMPLES))
-    )
+def _finding(
+    request: LoadRequest,
+    cause: str,
+    count: int,
+    unit: str,
+    examples: tuple[str, ...],
+    key: tuple[str, ...],
+    origin: str,
+) -> Finding:
+    keyed = f"the key {', '.join(key)}" if key else "the key of its rows"
+    emptying = " and their rows in the table" * (request.target.kind == "destinations")
     advice = (
-        f"To count only the latest state, load a standard store with the key {', '.join(key)} from {source}, "
-        "delete this load's requests, and let it read that store."
+        f"To count only the latest state, load a standard store with {keyed} from {origin}, with no filter. "
+        f"Delete this load's requests{emptying}, and let it read and filter that store."
     )
-    return Finding(STATES_SUMMED, cause, len(rows), "row", examples, None, advice, (_allowing(request),))
+    allowing = Setting("Add up every state of a row", ("loads", request.load_name, "repeats"), "allow")
+    return Finding(STATES_SUMMED, cause, count, unit, examples, None, advice, (allowing,))
