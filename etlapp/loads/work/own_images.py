@@ -16,6 +16,7 @@ from etlapp.loads.work.lost_signs import check_lost_signs
 from etlapp.loads.work.negated_years import report_negated_years
 from etlapp.loads.work.seen_signs import Seen, odd_reversals, seen_signs
 from etlapp.loads.work.staged import staged_rows
+from etlapp.loads.work.summed_deletions import check_summed_deletions
 from etlapp.loads.work.trials import Trials
 from etlcore.checks.review.drift import sign_faults
 from etlcore.definitions.flow import Flow
@@ -51,6 +52,7 @@ def check_own_images(lease: Lease, log: MessageLog) -> None:
             _check_way_in(request, log)
         if NOT_CANCELLED not in log.counts and CORRECTED_UNLIKE not in log.counts:
             _check_sums(lease, negated, log)
+        check_summed_deletions(request, log)
 
 
 def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -> None:
