@@ -143,16 +143,19 @@ class Hashes:
     def corrections(self, matches: Sequence[Match]) -> dict[int, Match]:
         """For hashes without the amounts: by their index, the matches that make up most of either side.
 
-        A few such records may well be further postings, and so may those that recur in one file anyway.
+        A few such records may well be further postings. So may those that recur in one file anyway,
+        unless each of several days has just as many again.
         """
         again = Counter[str]()
         for match in matches:
             again[match.name] += match.records
         distinct = {content.name for content in self.contents if content.sample}
+        sql = "SELECT name FROM hashes GROUP BY name HAVING min(day) < max(day)"
+        of_several_days = {name for (name,) in self._database.sql(sql).fetchall()}
         return {
             index: replace(match, likeness="corrected")
             for index, match in enumerate(matches)
-            if match.name in distinct
+            if (match.name in distinct or (match.likeness == "same" and match.name in of_several_days))
             and (2 * match.records > match.earlier.records or 2 * again[match.name] > self._sizes[match.name])
         }
 

@@ -137,3 +137,22 @@ def test_a_changed_file_does_not_hide_a_correction_under_a_new_name(live):
     request = months.run("jan_v2", month(1, 2))
     assert holds(request) == CHANGED + REPEAT
     assert months.replace(live.result("remedy", request["request"], 1), REPEAT) == 88
+
+
+def test_a_month_without_document_numbers_is_known_by_its_lines_of_each_day(live):
+    def lines(amount, *days):
+        return (f"1,EU,{amount + line},2026-01-{day}\n" for day in days for line in range(3))
+
+    months = Months(live)
+    months.run("jan", *lines(10, 10, 11))
+    assert months.replace(months.run("jan_v2", *lines(20, 10, 11)), REPEAT) == 126
+    assert holds(months.run("morning", *lines(30, 12))) == holds(months.run("evening", *lines(40, 12))) == []
+
+
+def test_a_file_that_an_init_has_passed_over_cannot_be_replaced(live):
+    months = Months(live)
+    months.put("jan", month(1, 1))
+    live.ok("run", "l", "--no-data")
+    request = months.run("jan", month(1, 2))
+    assert "has passed over jan.csv" in live.refused("remedy", request["request"], 1)
+    assert (live.decide(request["request"], "green")["light"], months.total) == ("green", 8)

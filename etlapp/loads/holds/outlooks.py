@@ -11,12 +11,12 @@ from django.db.models import QuerySet
 from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.holds.corrections import Named, corrections
-from etlapp.loads.holds.needed_files import Needed, files_of, objection_to_files
+from etlapp.loads.holds.needed_files import Needed, files_of, name_of, objection_to_files
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.work.corrected_files import KEYS_LEFT
-from etlapp.loads.work.late_files import LATE_FILE, file_deltas, later_files
+from etlapp.loads.work.late_files import LATE_FILE, file_deltas, files_in, later_files
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.messages import EXAMPLES, MessageKind
@@ -106,12 +106,24 @@ def _sum_and_reload(request: LoadRequest, fields: list[str]) -> Outlook:
 
 def _replace_files(request: LoadRequest, named: Named = ()) -> Outlook:
     corrected = corrections(request, _published(request), named)
+    if not corrected:
+        _require_none_passed_over(request)
     earlier = _published(request).filter(pk__in={number for number, _ in corrected})
     # A cube's totals do not depend on the order of its files.
     is_cube = request.plan.flow.target(request.target.name).type == "cube"
     deleted = _with_dependents(request, earlier, is_cube)
     _require_readable(request, deleted, corrected)
     return Outlook(deleted, keeps_later_deltas=is_cube)
+
+
+def _require_none_passed_over(request: LoadRequest) -> None:
+    own = {file.path: file for file in files_in(request.bounds)}
+    for init in _published(request).filter(is_without_data=True):
+        if file := next((own[each.path] for each in files_in(init.bounds) if each.path in own), None):
+            raise LoadlightError(
+                f"{init} has passed over {name_of(file)} without loading it. If another request has loaded "
+                "its earlier rows, delete that one on its page. Then set this request green."
+            )
 
 
 def _replace_request(request: LoadRequest, earlier: int) -> Outlook:
