@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from etlcore.columns import counting, empty_column
 from etlcore.fields import POSITION, RECORD, RECORDMODE, Structure
-from etlcore.messages import EXAMPLES
+from etlcore.messages import EXAMPLES, MessageKind
 from etlcore.settlement.keys import IS_THERE, Written, select_keys
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, connect, quote_all, stream
@@ -16,6 +16,8 @@ from etlcore.stores.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery, ResultFile
+
+KEYS_DELETED = MessageKind("I", "SNAPSHOT", 1)
 
 
 @dataclass(frozen=True)

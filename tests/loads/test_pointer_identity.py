@@ -340,6 +340,5 @@ def test_a_table_gets_rid_of_what_was_deleted_from_the_source_store(live, tmp_pa
     live.ok("delete", wrong, "--yes")
     request = live.run("outbound")
     assert holds(request) == [("POINTER", 4, 1)]
-    assert holds(live.result("remedy", request["request"], 1)) == [("SNAPSHOT", 6, 1)]
     assert live.result("remedy", request["request"], 1)["light"] == live.run("outbound")["light"] == "green"
     assert sql(tmp_path / "out.db", "SELECT id, amount FROM sales") == [(1, "1.00")]

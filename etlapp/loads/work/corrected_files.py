@@ -23,14 +23,13 @@ from etlapp.loads.work.key_history import KeyHistory, KeyReader
 from etlapp.loads.work.late_files import file_deltas, file_starts, files_in
 from etlapp.loads.work.rejects import met_by
 from etlapp.loads.work.row_choices import CORRECTED
-from etlapp.loads.work.snapshots import KEYS_DELETED
 from etlapp.loads.work.trials import Trials
 from etlcore.fields import POSITION
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
-from etlcore.settlement.snapshots import deletion_rows
+from etlcore.settlement.snapshots import KEYS_DELETED, deletion_rows
 from etlcore.settlement.undone_rows import Undone, find_undone
 from etlcore.sources.source_file import printable
 from etlcore.stores.results import read_result

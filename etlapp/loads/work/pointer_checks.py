@@ -9,6 +9,7 @@ from etlapp.loads import pointers
 from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State, StoreVersion
 from etlapp.loads.routes import Route
 from etlapp.loads.work import addresses, shipping
+from etlapp.loads.work.row_choices import also_removing_undone
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.known_files import File
 from etlcore.extraction.replaced_files import replaced_among
@@ -156,7 +157,8 @@ def _warn_of_undone_rows(last: LoadRequest, request: LoadRequest, log: MessageLo
     cause = f"The table keeps changes that were deleted from {request.source_name} since"
     examples = tuple(f"request {number}" for number in numbers[:EXAMPLES])
     advice = "No delta takes them back. Setting the request green leaves them in the table."
-    log.report(Finding(ROWS_UNDONE, cause, len(numbers), "request", examples, None, advice, (START_ANEW,)))
+    remedies = (also_removing_undone(START_ANEW), START_ANEW)
+    log.report(Finding(ROWS_UNDONE, cause, len(numbers), "request", examples, None, advice, remedies))
 
 
 def _warn_of_full_runs(full: QuerySet[LoadRequest], request: LoadRequest, log: MessageLog) -> None:

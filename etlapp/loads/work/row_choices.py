@@ -26,3 +26,8 @@ class RowChoice:
 VANISHED, DROPPED, MOVED, UNDONE, CORRECTED = map(
     RowChoice, ("vanished", "dropped", "moved", "undone", "corrected")
 )
+
+
+def also_removing_undone(reading: Action) -> Action:
+    label = f"{reading.label}, and remove the rows that only deleted requests wrote"
+    return Action(label, reading.name, {"choices": {UNDONE.cause: "remove"}})

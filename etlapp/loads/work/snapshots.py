@@ -18,16 +18,16 @@ from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.rejects import Rejects
 from etlapp.loads.work.row_choices import VANISHED
 from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.undone_rows import undone_by_init
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.dropped_keys import IS_REJECTED
 from etlcore.settlement.effect import effect_of
-from etlcore.settlement.snapshots import Vanished, deletion_rows, find_vanished
+from etlcore.settlement.snapshots import KEYS_DELETED, Vanished, deletion_rows, find_vanished
 from etlcore.sources.files import fixed_part, matching_files
 from etlcore.stores.cube import has_cleared_keys
 from etlcore.stores.state import Delivery, ResultFile
 
-KEYS_DELETED = MessageKind("I", "SNAPSHOT", 1)
 MANY_KEYS_DELETED = MessageKind("W", "SNAPSHOT", 2)
 SOURCE_EMPTY = MessageKind("W", "SNAPSHOT", 3)
 NOTHING_DELETED = MessageKind("W", "SNAPSHOT", 4)
@@ -56,7 +56,8 @@ def snapshot_deletions(
     has_rejects = bool(Rejects(request, with_held=False, with_discarded=False))
     deletes = not has_rejects and (VANISHED.removes(request) or not asks)
     discarded = [] if has_rejects else _discarded_keys(lease, history)
-    vanished = _find(lease, history, deletes, discarded)
+    undone = undone_by_init(lease, log)
+    vanished = _find(lease, history, deletes, [*discarded, *undone])
     _report_others(history, vanished, log)
     # A discarded record's row stays without being written, so the snapshot cannot account for all its keys.
     if request.mode == "snapshot" and (
@@ -65,7 +66,9 @@ def snapshot_deletions(
         if has_rejects or vanished.count:
             _warn_of_rejects(request, vanished, log)
         return None
-    dropped = dropped_keys(lease, log, after, deletion_writer(lease, "dropped")) or []
+    dropped: list[object] = [file.content() for file in undone]
+    if not is_cleared:  # Or the keys of its dropped records would be asked about twice.
+        dropped += dropped_keys(lease, log, after, deletion_writer(lease, "dropped")) or []
     if asks and vanished.count:
         asked = _asked(request, history, vanished, has_rejects, is_partial)
         log.report(_as_cleared(request, asked) if is_cleared and asked.remedies else asked)
