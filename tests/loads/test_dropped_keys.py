@@ -42,7 +42,7 @@ def test_a_record_that_leaves_the_filter_in_a_later_file_is_held_and_then_always
     clean_up_after(live, 200)
     assert (sales(live), is_verified(live, "inbound")) == ({"3": "30"}, True)
     deliver(live, 7, (3, "EU", 31))
-    assert holds(deliver(live, 6, (3, "US", 30))) == [("WATCH", 1, 1)]  # It is the older version.
+    assert holds(deliver(live, 6, (3, "US", 30))) == [("WATCH", 1, 1), ("DELTA", 9, 1)]  # An older version.
 
 
 def test_lines_of_another_kind_with_the_same_key_remove_nothing(live):

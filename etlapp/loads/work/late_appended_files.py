@@ -2,25 +2,28 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from django.db.models import QuerySet
 
-from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.inbound_layer import is_append_store, overwriting_fields, requests_read
 from etlapp.loads.work.key_history import written_by
-from etlapp.loads.work.late_files import LATE_CAUSE, LATE_FILE, files_in, later_files, overtaken_keys
+from etlapp.loads.work.late_files import late_requests
+from etlapp.loads.work.late_records import FileRecords, files_before, late_finding
 from etlcore.definitions.loads import Load
-from etlcore.extraction.file_order import by_arrival
-from etlcore.messages import Finding, MessageLog
+from etlcore.messages import MessageLog
 from etlcore.settlement.effect import Effect
-from etlcore.sources.name_order import Turn, name_order
+from etlcore.stores.state import Delivery
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 
 
-def check_late_appended_files(request: LoadRequest, effect: Effect, log: MessageLog) -> None:
+def check_late_appended_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
+    request = lease.job.request
     flow = request.plan.flow
     if not (is_append_store(flow, request.source_name) and effect.overwrites and effect.behind_key):
         return
@@ -28,10 +31,11 @@ def check_late_appended_files(request: LoadRequest, effect: Effect, log: Message
         return
     key, fields = [field.name for field in effect.behind_key], overwriting_fields(flow, request.load_name)
     if request.read:
-        _check(request, requests_read(request), key, fields, [request.load_name], log)
+        _check(lease, request, requests_read(request), key, fields, [request.load_name], log)
 
 
 def _check(
+    lease: Lease,
     reader: LoadRequest,
     read: QuerySet[LoadRequest],
     key: Collection[str],
@@ -41,47 +45,44 @@ def _check(
 ) -> None:
     """`read` are requests of the reader's source, from which `loads` take the records to the target."""
     passing: dict[tuple[int, str], list[LoadRequest]] = {}
-    for each in read.filter(source_store__isnull=False, written__gt=0).exclude(mode=REPOST):
+    reposted = StackEntry.objects.filter(taken_by__in=read.filter(mode=REPOST))
+    origins = LoadRequest.objects.filter(pk__in=reposted.values("request"))
+    # A request that wrote nothing shows only in the repost of its records.
+    writing = read.filter(written__gt=0).exclude(mode=REPOST) | origins.filter(written=0)
+    for each in writing.filter(source_store__isnull=False):
         passing.setdefault((each.plan_id, each.load_name), []).append(each)
     for first, *rest in passing.values():
         if is_append_store(first.plan.flow, first.source_name) and first.load_name not in loads:
-            chain = compile_load(first.plan.flow, first.load_name)
-            own_key, own = (fields_behind(chain, names) for names in (key, fields))
+            rules = compile_load(first.plan.flow, first.load_name)
+            own_key, own = (fields_behind(rules, names) for names in (key, fields))
             numbers = [n for each in (first, *rest) for n in requests_read(each).values_list("pk", flat=True)]
             earlier = LoadRequest.objects.filter(pk__in=numbers).order_by("pk")
-            names = own.names if own.is_complete else chain[0].source.names
+            names = own.names if own.is_complete else rules[0].source.names
             if own_key.names:
-                _check(first, earlier, sorted(own_key.names), names, [first.load_name, *loads], log)
+                _check(lease, first, earlier, sorted(own_key.names), names, [first.load_name, *loads], log)
     store = replace(reader.plan.flow.structure(reader.source_name), key=tuple(key))
-    numbers = list(_late_requests(reader.source_store_id))
-    for late in read.filter(pk__in=numbers, has_files=True, written__gt=0):
+    all_late, seen = late_requests(reader.source_store_id), set(read.values_list("pk", flat=True))
+    wanted = all_late & {*seen, *origins.values_list("pk", flat=True)}
+    for late in LoadRequest.objects.filter(pk__in=wanted).order_by("pk"):
         load = late.load
-        if not (load and load.active) or Load.model_validate(load.active.content).file_order == "arrival":
+        if not (load and load.active):
+            continue
+        if (settings := Load.model_validate(load.active.content)).file_order == "arrival":
             continue
         # A key that a later file has written since is right again.
-        since = read.filter(pk__gt=late.pk, mode="delta").exclude(pk__in=numbers)
-        others = [*in_target(late).filter(load=load, pk__lt=late.pk), *since.filter(load=load)]
+        loaded = in_target(late).filter(load=load)
+        since = loaded.filter(pk__gt=late.pk, pk__lte=max(seen), mode="delta").exclude(pk__in=all_late)
+        others = [*loaded.filter(pk__lt=late.pk), *since]
         history = [keys for other in others if (keys := written_by(other, {name: name for name in key}))]
-        later = {number: files for number, files in later_files(late).items() if number < late.pk}
-        delivery = replace(delivery_of(late), writes=[dict.fromkeys(fields, "overwrite")])
-        count, examples = overtaken_keys(late, store, delivery, later, history) if later else (0, ())
+        records, is_read = FileRecords(lease, store, settings.dropped_keys != "keep"), late.pk in seen
+        files = delivery_of(late).files if is_read and late.has_files else []
+        delivery = Delivery(late.pk, files, [dict.fromkeys(fields, "overwrite")])
+        removed = records.dropped(late) if is_read and late.snapshot_deletions else ()
+        unwritten = chain(records.stacked(late, reposted.filter(request=late)), removed)
+        count, examples = records.overtaken(late, delivery, unwritten, later := files_before(late), history)
         if count:
-            advice = (
-                "To let the later names win, set the request red, see that those files are where the source "
-                f"looks, delete request {min(later)}, and run {', '.join([load.name, *loads[:-1]])} and "
-                f"{loads[-1]} again. Setting the request green lets the late file win."
+            steps = (
+                f"set the request red, delete request {min(later)}, and run "
+                f"{', '.join([load.name, *loads[:-1]])} and {loads[-1]} again"
             )
-            remedies = by_arrival(load.name)
-            log.report(Finding(LATE_FILE, LATE_CAUSE, count, "key", examples, None, advice, remedies))
-
-
-def _late_requests(store: int | None) -> set[int]:
-    """Those with a file whose name comes before one that their load had read."""
-    deltas = LoadRequest.objects.filter(target=store, state__in=Light.GREEN.states, mode="delta", file="")
-    late, last = set(), dict[int | None, Turn]()
-    for number, load, bounds in deltas.order_by("pk").values_list("pk", "load", "bounds"):
-        if turns := [name_order(file.turn) for file in files_in(bounds)]:
-            if min(turns) < last.setdefault(load, min(turns)):
-                late.add(number)
-            last[load] = max(last[load], *turns)
-    return late
+            log.report(late_finding(load.name, count, examples, steps))

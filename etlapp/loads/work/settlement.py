@@ -19,7 +19,7 @@ from etlapp.loads.work.duplicates import look_for_duplicates
 from etlapp.loads.work.first_places import with_first_places
 from etlapp.loads.work.grown_keys import replaced_rows
 from etlapp.loads.work.late_appended_files import check_late_appended_files
-from etlapp.loads.work.late_files import check_late_files
+from etlapp.loads.work.late_records import check_late_files
 from etlapp.loads.work.moved_rows import moved_rows
 from etlapp.loads.work.own_images import check_own_images
 from etlapp.loads.work.package_cuts import check_package_cuts
@@ -54,8 +54,8 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     deletions = snapshot_deletions(lease, log, unpadded=check_padded_keys(pinned, delivery, log))
     replaced = _replaced(lease, delivery, deletions, log)
     check_pointer(pinned, effect, log)
-    check_late_files(pinned, effect, delivery, log)
-    check_late_appended_files(pinned, effect, log)
+    check_late_files(lease, effect, log)
+    check_late_appended_files(lease, effect, log)
     check_currency_extract(pinned, delivery, log)
     later = settle_repost(lease, delivery, log) if pinned.mode == REPOST else []
     look_for_duplicates(pinned, effect, delivery, _staged_behind(pinned, held), log)
