@@ -18,6 +18,7 @@ from etlapp.loads.work.delta_groups import check_delta_groups
 from etlapp.loads.work.duplicates import look_for_duplicates
 from etlapp.loads.work.first_places import with_first_places
 from etlapp.loads.work.grown_keys import replaced_rows
+from etlapp.loads.work.hidden_rows import check_hidden_rows
 from etlapp.loads.work.late_appended_files import check_late_appended_files
 from etlapp.loads.work.late_records import check_late_files
 from etlapp.loads.work.moved_rows import moved_rows
@@ -69,6 +70,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_corrected_images(pinned, effect, log)
     check_own_images(lease, log)
     check_row_states(lease, whole, log)
+    check_hidden_rows(pinned, log)
     check_appended_states(pinned, delivery, log)
     check_package_cuts(lease, log)
     check_table_delta(lease, effect, whole, log)
