@@ -54,7 +54,7 @@ def reached(request: LoadRequest) -> dict[str, Any] | None:
 def move(request: LoadRequest) -> None:
     """Call it in the transaction that turns the request green."""
     if request.load and request.pointer_after:
-        value = request.pointer_after | ({"empty": empty} if (empty := _empty_files(request)) else {})
+        value = request.pointer_after | ({"empty_files": empty} if (empty := _empty_files(request)) else {})
         moved = {"request": request, "value": value, "user": request.started_by}
         PointerMove.objects.create(**Route.of(request).filter(), **moved)
 
@@ -79,8 +79,8 @@ def kept_name(path: str) -> str:
 
 def empty_files(route: Route) -> set[str]:
     """Their digests. Such a file has brought nothing, so nothing is lost or doubled with it."""
-    moves = PointerMove.objects.filter(**route.filter(), value__has_key="empty")
-    return {digest for empty in moves.values_list("value__empty", flat=True) for digest in empty}
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key="empty_files")
+    return {digest for empty in moves.values_list("value__empty_files", flat=True) for digest in empty}
 
 
 def note_replacement(number: int, replacement: Replacement) -> None:
