@@ -65,6 +65,16 @@ def test_a_file_that_is_corrected_in_place_offers_to_take_back_the_keys_that_it_
     live.ok("verify", "inbound")
 
 
+def test_a_key_that_two_files_lose_in_turn_is_taken_back(live):
+    live.apply(layers.flow())
+    deliver(live, **{"2026-01": {1: 10, 4: 40}})
+    deliver(live, **{"2026-02": {4: 45, 5: 5}})
+    live.decide(deliver(live, **{"2026-01": {1: 10}})["request"], "green")
+    request = deliver(live, **{"2026-02": {5: 5}})
+    assert holds(request) == [("DELTA", 16, 'id "4"')]
+    assert (remedied(live, request, 1), sales(live)) == ("published", {"1": "10", "5": "5"})
+
+
 def test_a_name_without_a_date_is_a_correction_only_where_names_do_not_come_again(live):
     live.apply(layers.flow())
     deliver(live, a={1: 10})

@@ -138,27 +138,36 @@ class _Check:
     def _undone(self, paths: set[str], removes: bool) -> Undone:
         """What these files wrote last time is taken back. Their still earlier contents do not count."""
         written, undone, replaced = dict(self._written), {self._last[path] for path in paths}, set[int]()
-        for earlier in self._readers(paths).filter(pk__in=written):
-            whole, read = written[earlier.pk], self._read[earlier.pk]
+        outdated = {pk: read & paths | self._outdated(pk, max(undone)) for pk, read in self._read.items()}
+        readers = LoadRequest.objects.filter(pk__in=[pk for pk, its in outdated.items() if its])
+        for earlier in readers.filter(pk__in=written):
+            whole, valid = written[earlier.pk], self._read[earlier.pk] - outdated[earlier.pk]
             if not whole.rows:
-                replaced.add(earlier.pk)
+                if not valid or self._read[earlier.pk] & paths:
+                    replaced.add(earlier.pk)
             elif earlier.pk in undone:
                 last = {path for path in paths if self._last[path] == earlier.pk}
                 written[earlier.pk] = self._part(earlier, whole, last)
                 # Under a negative number, the rows of its other files count as written before.
-                others = self._part(earlier, whole, read - paths)
+                others = self._part(earlier, whole, valid)
                 written[-earlier.pk] = replace(others, request=-earlier.pk, deletions=())
             else:
-                written[earlier.pk] = self._part(earlier, whole, read - paths)
+                written[earlier.pk] = self._part(earlier, whole, valid)
         history = self._history.rivals(self._lease)
-        for earlier in self._readers(paths):
-            for number, sequences in _reposts(earlier, paths & self._read[earlier.pk]).items():
+        for earlier in readers:
+            for number, sequences in _reposts(earlier, outdated[earlier.pk]).items():
                 if number in written:
                     written[number] = self._at(written[number], sequences, is_in=False)
             history += self._reposted(earlier, {path for path in paths if self._last[path] == earlier.pk})
         history = [*written.values(), *history]
         write = self._write if removes else None
         return find_undone(storage(), self._target, history, undone, self._now, write, replaced)
+
+    def _outdated(self, number: int, last_undone: int) -> set[str]:
+        """Its paths that were read again since. What they held then, even an init cannot restore."""
+        if self._request.pointer_before or number > last_undone:
+            return set()
+        return {path for path in self._read[number] if path in self._changed or self._last[path] != number}
 
     def _is_known(self, paths: set[str]) -> bool:
         """Whether it is known which rows only these files have written.
