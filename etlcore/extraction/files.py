@@ -107,7 +107,7 @@ class FileReader:
         by_path, by_content = {file.path: file for file in loaded}, {file.sha256: file for file in loaded}
         by_place = {self._place(file): file for file in loaded}
         latest = {place: file.sha256 for place, file in by_place.items()}
-        empty = {digest for pointer in order.pointers for digest in pointer.get("empty", ())}
+        empty = {digest for pointer in order.pointers for digest in pointer.get("empty_files", ())}
         filled = {self._identity(file): file for file in loaded if file.sha256 not in empty}
         replaced = {Path(path).name if order.file else path for path in order.replaced_paths}
         seen = {(self._place(file), file.sha256) for file in loaded}
