@@ -1,6 +1,7 @@
 """Where each delta load has got to."""
 
 from dataclasses import asdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -91,10 +92,20 @@ def note_replacement(number: int, replacement: Replacement) -> None:
     move.save(update_fields=["value"])
 
 
+def note_left_out(request: LoadRequest, left_out: list[Replacement]) -> None:
+    """No request has loaded these files, so there is no move to note them with."""
+    noted = [*request.left_out_files, *map(asdict, left_out)]
+    LoadRequest.objects.filter(pk=request.pk).update(left_out_files=noted)
+
+
 def replacements(route: Route) -> list[Replacement]:
     moves = PointerMove.objects.filter(**route.filter(), value__has_key="replacements")
-    noted = moves.values_list("value__replacements", flat=True)
-    return [Replacement.parse(each) for own in noted for each in own]
+    leaving = route.requests().exclude(left_out_files=[])
+    noted = [
+        *leaving.values_list("pk", "left_out_files"),
+        *moves.values_list("request", "value__replacements"),
+    ]
+    return [Replacement.parse(each) for _, own in sorted(noted, key=itemgetter(0)) for each in own]
 
 
 def reset(route: Route, user: str) -> None:

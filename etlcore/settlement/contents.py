@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.keys import columns_behind, key_texts
-from etlcore.fields import FILE, Field, Structure
+from etlcore.fields import FILE, POSITION, Field, Structure
 from etlcore.fitting import as_text, quoted
 from etlcore.identity import column_of
 from etlcore.settlement.bookings import Booking
 from etlcore.settlement.hash_files import HashFile, may_hold, select_hashes, write_hash_files
+from etlcore.settlement.periods import has_period
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, literal
 from etlcore.transform.compiled import compile_load
@@ -26,6 +27,7 @@ SAMPLE_SIZE = 128
 _MUCH = 0.3  # Records without a date may be equal by chance, but hardly so many of them.
 _MOSTLY_DISTINCT = 0.5
 _SUSPECT = 0.02  # Of a sample, where 15% are expected if much comes again in a file of half the size.
+_ENOUGH = 1000  # Records, to tell what a field holds.
 _NO_END = "9000"  # Later dates stand for "until further notice".
 _HASH = "(md5_number(text) >> 65)::BIGINT"  # Unlike DuckDB's own, it stays the same in later versions.
 _TEXTS = pa.schema(dict.fromkeys(("name", "text", "date"), pa.string()).items())
@@ -48,7 +50,7 @@ class Match:
     earlier: Content
     name: str  # Of the present content.
     records: int  # That come again. An estimate if only a sample of the earlier ones is known.
-    likeness: Literal["same", "partly", "as many", "corrected", "keys"]
+    likeness: Literal["same", "partly", "as many", "corrected", "keys", "version"]
 
 
 def compared_columns(source: Structure) -> list[str]:
@@ -73,6 +75,14 @@ def is_dated(fields: Iterable[Field]) -> bool:
     return any(field.type.kind in ("date", "timestamp") for field in fields)
 
 
+def names_period(storage: Storage, staged: Sequence[str], source: Structure, columns: Sequence[str]) -> bool:
+    """Whether the records say in these columns which period they belong to."""
+    if not staged or not (fields := [field for field in source if column_of(field) in columns]):
+        return False
+    rows = storage.read_arrow(staged[0], columns_behind(fields)).slice(0, _ENOUGH)
+    return has_period({field.name: _cells(rows, field).to_pylist() for field in fields})
+
+
 class Hashes:
     """A hash of each staged record, over some of the source's columns."""
 
@@ -83,12 +93,13 @@ class Hashes:
         staged: Iterable[str],
         source: Structure,
         columns: Sequence[str],
+        has_period: bool = False,
     ) -> None:
         self._database, self._storage, self._columns = database, storage, columns
         self._dates = [column_of(each) for each in source if is_dated([each]) and column_of(each) in columns]
         # Then not even one record comes again by chance.
         self._is_telling = bool(self._dates) or list(columns) == key_columns(source)
-        self._staged, self._source = list(staged), source
+        self._staged, self._source, self._has_period = list(staged), source, has_period
         self._make_table("hashes", self._staged, source)
 
     @cached_property
@@ -159,9 +170,11 @@ class Hashes:
             and (2 * match.records > match.earlier.records or 2 * again[match.name] > self._sizes[match.name])
         }
 
-    def shared_with(self, staged: Iterable[str], source: Structure) -> list[Match]:
-        """Any record that comes again, for which it reads those earlier packages."""
-        self._make_table("others", staged, source)
+    def shared_with(
+        self, staged: Iterable[str], source: Structure, positions: Sequence[int] | None = None
+    ) -> list[Match]:
+        """Any record that comes again, for which it reads those earlier packages, or these records there."""
+        self._make_table("others", staged, source, positions)
         return [match for match, _ in self._shared("others", "true")]
 
     def example(self, match: Match) -> str:
@@ -262,19 +275,24 @@ class Hashes:
 
     def _is_no_chance(self, match: Match, distinct: int) -> bool:
         is_much = match.records >= _MUCH * min(match.earlier.records, self._sizes[match.name])
-        return self._is_telling or (is_much and (distinct > 1 or match.earlier.name == match.name))
+        is_single = distinct <= 1 and match.earlier.name != match.name and not self._has_period
+        return self._is_telling or (is_much and not is_single)
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
         return {content.name: content.records for content in self.contents}
 
-    def _register_texts(self, staged: Iterable[str], source: Structure) -> None:
+    def _register_texts(
+        self, staged: Iterable[str], source: Structure, positions: Sequence[int] | None = None
+    ) -> None:
         by_column = {column_of(field): field for field in source}
-        texts = _texts(self._storage, staged, [by_column[column] for column in self._columns])
+        texts = _texts(self._storage, staged, [by_column[column] for column in self._columns], positions)
         self._database.register("texts", pa.RecordBatchReader.from_batches(_TEXTS, texts))
 
-    def _make_table(self, table: str, staged: Iterable[str], source: Structure) -> None:
-        self._register_texts(staged, source)
+    def _make_table(
+        self, table: str, staged: Iterable[str], source: Structure, positions: Sequence[int] | None = None
+    ) -> None:
+        self._register_texts(staged, source, positions)
         hashed = f"""
             SELECT name, {_HASH} AS h, count(*) AS n,
                 coalesce(TRY_CAST(TRY_CAST(date AS DATE) - DATE '1970-01-01' AS INTEGER), 0) AS day
@@ -282,9 +300,14 @@ class Hashes:
         self._database.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {hashed}")
 
 
-def _texts(storage: Storage, staged: Iterable[str], fields: Sequence[Field]) -> Iterator[pa.RecordBatch]:
+def _texts(
+    storage: Storage, staged: Iterable[str], fields: Sequence[Field], positions: Sequence[int] | None
+) -> Iterator[pa.RecordBatch]:
+    wanted = pa.array(positions or (), pa.int64())
     for path in staged:
-        rows = storage.read_arrow(path, [*columns_behind(fields), FILE])
+        rows = storage.read_arrow(path, [*columns_behind(fields), FILE, POSITION])
+        if positions is not None and not (rows := rows.filter(pc.is_in(rows[POSITION], wanted))).num_rows:
+            continue
         nothing = pa.repeat("", rows.num_rows)
         names = as_text(rows[FILE]) if FILE in rows.column_names else nothing
         cells = [_cells(rows, field) for field in fields]

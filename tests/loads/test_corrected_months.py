@@ -4,7 +4,7 @@ import pytest
 
 from etlapp.loads.models import ReadContent
 from tests.loads.test_housekeeping import clean_up_after
-from tests.loads.test_repeats import CUBE, declined, flow, holds
+from tests.loads.test_repeats import CUBE, declined, flow, holds, totals
 from tests.support import layers
 
 REPEAT, CHANGED = [("REPEAT", 1)], [("DELTA", 3)]
@@ -15,9 +15,9 @@ def month(number, amount, documents=range(4)):
 
 
 class Months:
-    def __init__(self, live, kind="cube", mode="delta"):
+    def __init__(self, live, kind="cube", mode="delta", **load):
         self.live = live
-        content = flow(CUBE | {"type": kind}, layers.FIELDS | {"day": "date"}, mode=mode)
+        content = flow(CUBE | {"type": kind}, layers.FIELDS | {"day": "date"}, mode=mode, **load)
         content["sources"]["file"]["path"] = "*.csv"
         live.apply(content)
 
@@ -77,8 +77,8 @@ def test_a_month_with_other_amounts_and_other_lines_is_held(live, past):
 def test_a_month_and_its_correction_in_one_request_are_held(live):
     months = Months(live)
     months.put("jan", month(1, 1))
-    assert declined(live, months.run("jan_v2", month(1, 2, range(5)))) == REPEAT
-    assert holds(months.run("jan_v2", month(1, 2, range(5, 9)))) == []
+    assert declined(live, months.run("jan_b", month(1, 2, range(5)))) == REPEAT
+    assert holds(months.run("jan_b", month(1, 2, range(5, 9)))) == []
 
 
 @pytest.mark.parametrize("kind", ["cube", "append"])
@@ -156,3 +156,79 @@ def test_a_file_that_an_init_has_passed_over_cannot_be_replaced(live):
     request = months.run("jan", month(1, 2))
     assert "has passed over jan.csv" in live.refused("remedy", request["request"], 1)
     assert (live.decide(request["request"], "green")["light"], months.total) == ("green", 8)
+
+
+@pytest.mark.parametrize(
+    ("fields", "period"),
+    [
+        ({"per": "char(7)"}, "2026-0{}"),
+        ({"per": "int"}, "202600{}"),
+        ({"year": "int", "month": "int"}, "2026,{}"),
+    ],
+)
+def test_a_period_counts_as_a_date(live, fields, period):
+    live.apply(flow(fields=layers.FIELDS | fields))
+
+    def run(number, amount, *ids):
+        lines = (f"{each},EU,{amount},{period.format(number)}\n" for each in ids)
+        return live.run("l", f"id,region,amount,{','.join(fields)}\n" + "".join(lines))
+
+    assert holds(run(1, 1, 1, 2, 3)) == holds(run(2, 10, 1, 2, 3)) == holds(run(2, 10, 4, 5, 6)) == []
+    assert declined(live, run(1, 5, 1)) == holds(request := run(1, 2, 1, 2, 3)) == REPEAT
+    assert (holds(live.result("remedy", request["request"], 1)), totals(live)) == ([], {"EU": "66"})
+
+
+def test_a_version_mark_holds_a_file_whatever_its_records_are(live):
+    months = Months(live)
+    months.run("2026-01", month(1, 1))
+    assert (
+        holds(months.run("2026-01_2", month(1, 10, [7])))
+        == holds(months.run("2026-02_v2", month(2, 100)))
+        == []
+    )
+    assert months.replace(months.run("2026-01 korr", month(3, 2)), REPEAT) == 418
+    assert months.replace(months.run("2026-01_final", month(4, 3, [0])), REPEAT) == 413
+
+
+def test_a_full_load_replaces_the_last_file_of_that_name_with_its_version(live):
+    months = Months(live, mode="full")
+    for number, name in enumerate(["export", "export", "export_v2"], 1):
+        request = live.run("l", months.put(name, month(number, number)))
+        assert holds(request) == (REPEAT if number == 3 else [])
+    assert (holds(live.result("remedy", request["request"], 1)), months.total) == ([], 16)
+    assert holds(live.run("l", months.put("export", month(4, 1)))) == []
+
+
+def test_a_version_replaces_only_the_file_in_its_own_folder(live):
+    content = flow(CUBE, layers.FIELDS | {"day": "date"}, mode="delta")
+    content["sources"]["file"]["path"] = "in/*/*.csv"
+    months = Months(live)
+    live.apply(content)
+    for name in "abc":
+        (live.folder / "in" / name).mkdir(parents=True)
+    months.put("in/a/sales", month(1, 1))
+    months.run("in/b/sales", month(2, 10))
+    assert holds(months.run("in/c/sales_v2", month(3, 100))) == []
+    assert months.replace(months.run("in/a/sales_v2", month(4, 2)), REPEAT) == 448
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_of_versions_that_arrive_together_the_latest_is_loaded(live, number):
+    months = Months(live)
+    months.put("jan", month(1, 1))
+    months.put("jan_v9", month(number, 2))
+    months.put("feb", month(5, 100))
+    assert months.replace(months.run("jan_v10", month(2 * number - 1, 3)), REPEAT) == 412
+    assert months.replace(months.run("jan_final", month(1, 4)), REPEAT) == 416
+    live.ok("pointer", "l", "--reset", "--yes")
+    assert (holds(live.run("l")), months.total) == ([], 416)
+
+
+def test_a_discarded_line_may_be_supplied_once(live):
+    months = Months(live, on_error="continue")
+    months.run("jan", month(1, 1, range(3)), month(1, "n/a", [3]))
+    assert declined(live, months.run("more", month(1, 5, [3]))) == REPEAT
+    live.ok("errors", "l", "--discard", "--all", "--reason", "Will be sent again")
+    assert declined(live, months.run("more", month(1, 5, [2, 3]))) == REPEAT
+    assert (holds(months.run("more", month(1, 5, [3]))), months.total) == ([], 8)
+    assert holds(months.run("again", month(1, 6, [3]))) == REPEAT

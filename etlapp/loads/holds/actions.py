@@ -35,6 +35,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "read_again": rereading.read_again,
     "reload": rereading.start_anew,
     "replace_files": rereading.replace_files,
+    "leave_out_versions": rereading.leave_out_versions,
     "sum_and_reload": rereading.sum_and_reload,
     "start_anew": rereading.start_anew,
     "discard_entries": stack_actions.discard_entries,

@@ -1,6 +1,8 @@
 """Which loaded files the files of a held delta take the place of."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from django.db.models import QuerySet
 
@@ -8,7 +10,9 @@ from etlapp.loads import pointers
 from etlapp.loads.holds.needed_files import Needed, files_of, name_of
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.routes import Route
+from etlcore.extraction.file_versions import superseded
 from etlcore.extraction.known_files import File
+from etlcore.extraction.replaced_files import Replacement
 
 Named = Sequence[tuple[int, str, str]]  # An earlier request, the name of its file, and the new file's name.
 
@@ -18,10 +22,7 @@ def corrections(request: LoadRequest, among: QuerySet[LoadRequest], named: Named
     own = [file for _, file in files_of([request])]
     loaded = files_of(among.filter(mode="delta").order_by("pk"))
     if named:
-        by_name = {pointers.kept_name(file.path): file for file in own}
-        new = {(number, old): by_name[name] for number, old, name in named}
-        keys = {each: (each[0], pointers.kept_name(each[1].path)) for each in loaded}
-        return {each: new[key] for each, key in keys.items() if key in new}
+        return _by_name(own, loaded, named)
 
     def place(file: File) -> str:
         return name_of(file) if request.is_upload else file.path
@@ -29,3 +30,24 @@ def corrections(request: LoadRequest, among: QuerySet[LoadRequest], named: Named
     empty = pointers.empty_files(Route.of(request))
     last = {place(file): (number, file) for number, file in loaded if file.sha256 not in empty}
     return {last[place(file)]: file for file in own if place(file) in last}
+
+
+def outdated_versions(request: LoadRequest) -> list[Replacement]:
+    """The request's own files of which it has a later version too."""
+    own = {file.path: file for _, file in files_of([request])}
+    return [Replacement(own[old], own[new]) for old, new in superseded(own).items()]
+
+
+def _by_name(own: Sequence[File], loaded: Sequence[Needed], named: Named) -> dict[Needed, File]:
+    """Of namesakes in several folders, only those are meant that lie beside a new file, if any do."""
+    news, olds = defaultdict(list), defaultdict(list)
+    for file in own:
+        news[pointers.kept_name(file.path)].append(file)
+    for number, file in loaded:
+        olds[number, pointers.kept_name(file.path)].append(file)
+    found = {}
+    for number, old_name, name in named:
+        pairs = [(old, new) for old in olds[number, old_name] for new in news[name]]
+        beside = [(old, new) for old, new in pairs if Path(old.path).parent == Path(new.path).parent]
+        found |= {(number, old): new for old, new in beside or pairs}
+    return found

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
-from etlapp.loads.holds.corrections import Named, corrections
+from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
 from etlapp.loads.holds.needed_files import Needed, files_of, name_of, objection_to_files
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
@@ -19,6 +19,7 @@ from etlapp.loads.work.corrected_files import KEYS_LEFT
 from etlapp.loads.work.late_files import LATE_FILE, file_deltas, files_in, later_files
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
+from etlcore.extraction.file_versions import Version
 from etlcore.messages import EXAMPLES, MessageKind
 from etlcore.remedies import Remedy, Setting
 
@@ -116,6 +117,12 @@ def _replace_files(request: LoadRequest, named: Named = ()) -> Outlook:
     return Outlook(deleted, keeps_later_deltas=is_cube)
 
 
+def _leave_out_versions(request: LoadRequest) -> Outlook:
+    outdated = {each.old for each in outdated_versions(request)}
+    _require_files(request, [each for each in files_of([request]) if each[1] not in outdated])
+    return Outlook()
+
+
 def _require_none_passed_over(request: LoadRequest) -> None:
     own = {file.path: file for file in files_in(request.bounds)}
     for init in _published(request).filter(is_without_data=True):
@@ -136,6 +143,8 @@ def _replace_request(request: LoadRequest, earlier: int) -> Outlook:
     files = list(old.contents.values_list("name", "digest"))
     names = {name for name, _ in files}
     lacking = sorted(names - {name for name, digest in files if not own.isdisjoint((name, digest))})
+    renewed = {each.base for each in map(Version.of, own) if each.rank}
+    lacking = [name for name in lacking if Version.of(name).base not in renewed]
     # A single file has been compared by its records, and may have another name by now.
     if len(names) > 1 and lacking:
         raise LoadlightError(
@@ -213,6 +222,7 @@ def _is_held_for(request: LoadRequest, kind: MessageKind) -> bool:
 
 
 _OUTLOOKS: dict[str, Callable[..., Outlook]] = {
+    "leave_out_versions": _leave_out_versions,
     "read_again": _read_again,
     "reload": _reload,
     "replace_files": _replace_files,

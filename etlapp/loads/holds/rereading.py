@@ -4,7 +4,7 @@ from etlapp.access import acting
 from etlapp.access.roles import Role
 from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
-from etlapp.loads.holds.corrections import Named, corrections
+from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
 from etlapp.loads.holds.outlooks import Outlook
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
@@ -43,6 +43,12 @@ def replace_files(request: LoadRequest, user: str, label: str, named: Named = ()
         for (number, old), new in corrections(request, request.replaced.all(), named).items():
             if old.path != new.path:
                 pointers.note_replacement(number, Replacement(old, new))
+        read_again(request, user, label)
+
+
+def leave_out_versions(request: LoadRequest, user: str, label: str) -> None:
+    with exclusive():
+        pointers.note_left_out(request, outdated_versions(request))
         read_again(request, user, label)
 
 

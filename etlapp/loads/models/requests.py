@@ -102,6 +102,7 @@ class LoadRequest(Counted):
     source_version = models.BigIntegerField(default=0)  # It read that store up to this StoreVersion id.
     # ResultFiles. None unless it accounts for all its load's keys, as a snapshot or an init may.
     snapshot_deletions = models.JSONField(null=True)
+    left_out_files = models.JSONField(default=list)  # Each with the later version that a person chose.
     row_choices = models.JSONField(default=dict)  # By a hold's cause, "remove" or "keep" if a person chose.
     # ResultFiles that delete rows from before the key grew, or of deleted requests. None unless chosen.
     replaced_rows = models.JSONField(null=True)

@@ -72,7 +72,7 @@ def relocate(moves: Moves) -> None:
             _rewrite(AppliedPath.objects.filter(kind=kind), "path", partial(moved, kind, moves=moves))
         _rewrite(Plan.objects.all(), "content", partial(_in_plan, moves))
         _rewrite(LoadRequest.objects.all(), "file", partial(moved, "", moves=moves))
-        for field in ("bounds", "pointer_before", "pointer_after", "receipt"):
+        for field in ("bounds", "pointer_before", "pointer_after", "receipt", "left_out_files"):
             _rewrite(LoadRequest.objects.all(), field, partial(_in_json, moves))
         _rewrite(PointerMove.objects.all(), "value", partial(_in_json, moves))
 

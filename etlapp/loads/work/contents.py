@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
+from itertools import chain
 
 from django.db.models import QuerySet
 
 from etlapp.loads.journal import storable
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import LoadRequest, ReadContent
+from etlapp.loads.models import LoadRequest, ReadContent, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.file_versions import earlier_versions
 from etlapp.loads.work.staged import staged_paths
 from etlcore.fields import Structure
 from etlcore.settlement.contents import (
@@ -22,6 +24,7 @@ from etlcore.settlement.contents import (
     describing_columns,
     is_dated,
     key_columns,
+    names_period,
 )
 from etlcore.stores.database import connect
 
@@ -69,8 +72,11 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     for columns, contents in by_columns.items():
         with _hashes(request, columns) as hashes:
             found = hashes.matches([content for _, content in contents])
-            matches += ((contents[index][0], match) for index, match in found.items())
+            matches += _loaded(
+                hashes, columns, [(contents[index][0], match) for index, match in found.items()]
+            )
             if columns == own:
+                present = hashes.contents
                 if len(hashes.contents) > 1:
                     matches += ((request.pk, match) for match in hashes.copies())
                 to_keep = _to_keep(lease, hashes)
@@ -83,7 +89,9 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     matches = matches or _with_same_keys(request, last, to_keep, by_columns[own], compared)
     unhashed = _not_described(earlier, described, _as_long(to_keep, by_columns[own]))
     descriptions, corrected = _compare_without_amounts(lease, described, unhashed, with_copies=True)
-    return to_keep + keys + descriptions, _fullest(request, [*matches, *corrected])
+    matches = _fullest(request, [*matches, *corrected])
+    versions = earlier_versions(request, present, chain(*by_columns.values()))
+    return to_keep + keys + descriptions, _with_versions(request, matches, versions)
 
 
 def record_of(request: LoadRequest, match: Match) -> str:
@@ -125,8 +133,9 @@ def _compare_keys(lease: Lease, earlier: Earlier) -> tuple[list[ReadContent], li
         return [], []
     with _hashes(lease.job.request, key) as hashes:
         found = hashes.matches([content for _, content in earlier])
+        loaded = _loaded(hashes, key, [(earlier[index][0], match) for index, match in found.items()])
         to_keep = _to_keep(lease, hashes, "hashes-of-keys", key)
-    return to_keep, [(earlier[index][0], replace(match, likeness="keys")) for index, match in found.items()]
+    return to_keep, [(number, replace(match, likeness="keys")) for number, match in loaded]
 
 
 def _with_same_keys(
@@ -146,6 +155,25 @@ def _with_same_keys(
     with _hashes(request, columns) as hashes:
         found = _shared(hashes, columns, others)
     return [(number, replace(match, likeness="keys")) for number, match in found]
+
+
+def _loaded(hashes: Hashes, columns: Sequence[str], found: list[Found]) -> list[Found]:
+    """Without the files of which only discarded records come again, as those never reached the target."""
+    discarded = StackEntry.objects.filter(request__in={number for number, _ in found}, is_discarded=True)
+    positions: dict[int, list[int]] = defaultdict(list)
+    for number, position in discarded.filter(request__has_files=True).values_list("request", "position"):
+        positions[number].append(position)
+    supplied = {
+        (other.pk, match.earlier.name, match.name): match.records
+        for other in LoadRequest.objects.filter(pk__in=positions)
+        if set(columns) <= set(_columns(other))
+        for match in hashes.shared_with(staged_paths(other), _source(other), positions[other.pk])
+    }
+    return [
+        (number, match)
+        for number, match in found
+        if match.records > supplied.get((number, match.earlier.name, match.name), -1)
+    ]
 
 
 def _shared(hashes: Hashes, columns: Sequence[str], others: Iterable[LoadRequest]) -> list[Found]:
@@ -170,7 +198,7 @@ def _compare_without_amounts(
     corrected: list[Found] = []
     for columns in dict.fromkeys([own, *earlier]):
         contents = earlier.get(columns, [])
-        with _hashes(request, columns) as hashes:
+        with _hashes(request, columns, _has_period(request, columns)) as hashes:
             matches = hashes.matches([content for _, content in contents])
             found = [(contents[index][0], match) for index, match in matches.items()]
             if columns == own:
@@ -178,6 +206,7 @@ def _compare_without_amounts(
                 found += _shared(hashes, own, unhashed)
                 if with_copies and len(hashes.contents) > 1:
                     found += ((request.pk, match) for match in hashes.copies())
+            found = _loaded(hashes, columns, found)
             most = hashes.corrections([match for _, match in found])
             corrected += ((found[index][0], match) for index, match in most.items())
     return to_keep, corrected
@@ -198,10 +227,25 @@ def _fullest(request: LoadRequest, matches: Iterable[Found]) -> list[Found]:
     """For each earlier file, and each copy within the request, the match that covers the most records."""
     best: dict[tuple[int, str], Found] = {}
     for number, match in matches:
-        file = number, match.name if number == request.pk else match.earlier.name
+        file = _file(request, number, match)
         if file not in best or match.records > best[file][1].records:
             best[file] = number, match
     return list(best.values())
+
+
+def _with_versions(request: LoadRequest, matches: list[Found], versions: list[Found]) -> list[Found]:
+    """A name counts where the records do not show by themselves that most of the file comes again."""
+    shown = {
+        (number, match.earlier.name, match.name)
+        for number, match in matches
+        if number == request.pk or 2 * match.records >= match.earlier.records
+    }
+    named = [(n, match) for n, match in versions if (n, match.earlier.name, match.name) not in shown]
+    return list({_file(request, *each): each for each in (*matches, *named)}.values())
+
+
+def _file(request: LoadRequest, number: int, match: Match) -> tuple[int, str]:
+    return number, match.name if number == request.pk else match.earlier.name
 
 
 def _as_long(own: list[ReadContent], earlier: Earlier) -> list[LoadRequest]:
@@ -234,8 +278,15 @@ def _describing(request: LoadRequest) -> tuple[str, ...]:
     """All but the amounts. Empty where a key tells more, or next month's file may describe the same."""
     source, is_file = _source(request), request.plan.flow.sources[request.source_name].type == "file"
     columns = tuple(describing_columns(request.plan.flow, request.load_name))
-    is_useless = _key(request) or (is_file and not is_dated(source)) or columns == _columns(request)
-    return () if is_useless else columns
+    if _key(request) or columns == _columns(request):
+        return ()
+    return columns if not is_file or is_dated(source) or _has_period(request, columns) else ()
+
+
+def _has_period(request: LoadRequest, columns: Sequence[str]) -> bool:
+    """It stands in for a date."""
+    source = _source(request)
+    return not is_dated(source) and names_period(storage(), staged_paths(request), source, columns)
 
 
 def _source(request: LoadRequest) -> Structure:
@@ -243,9 +294,9 @@ def _source(request: LoadRequest) -> Structure:
 
 
 @contextmanager
-def _hashes(request: LoadRequest, columns: Sequence[str]) -> Iterator[Hashes]:
+def _hashes(request: LoadRequest, columns: Sequence[str], has_period: bool = False) -> Iterator[Hashes]:
     with connect(storage()) as database:
-        yield Hashes(database, storage(), staged_paths(request), _source(request), columns)
+        yield Hashes(database, storage(), staged_paths(request), _source(request), columns, has_period)
 
 
 def _to_keep(

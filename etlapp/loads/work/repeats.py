@@ -9,11 +9,14 @@ from etlapp.loads.journal import storable
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.pointers import kept_name
 from etlapp.loads.work.bookings import Records, from_same_source, has_rows, with_same_rows
 from etlapp.loads.work.contents import Found, compare_contents, contents_of, record_of
+from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.shipping import table_of
 from etlapp.loads.work.stacking import adds_entries
 from etlcore.destinations.receipts import TableHistory
+from etlcore.extraction.file_versions import superseded
 from etlcore.extraction.files import CHANGED_FILE
 from etlcore.identity import place_of
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
@@ -112,14 +115,17 @@ class _Search:
         booked = {other.pk for other in self._records.booked_by(met, own_load=request.load_id)}
         if copies := [match for number, match in matches if number == request.pk]:
             cause = "Two files of this request hold the same records, which would count twice"
-            examples = [
-                f"{each.name} has {_LIKENESS[each.likeness]} as {each.earlier.name}" for each in copies
-            ]
+            if all(each.likeness == "version" for each in copies):
+                cause = "This request has two versions of a file, and both would count"
+            examples = list(map(_copy, copies))
             advice = "Set the request red, take one of them away, and run the load again."
-            self._report(SAME_CONTENT, cause, sum(each.records for each in copies), examples, advice)
+            count = sum(each.records for each in copies)
+            self._report(SAME_CONTENT, cause, count, examples, advice, *_leaving_out(request))
         matches = sorted((each for each in matches if each[0] in booked), key=itemgetter(0))
         if matches:
             cause = f"These records are in {request.target.name} already, and would count twice"
+            if all(match.likeness == "version" for _, match in matches):
+                cause = f"A file is named as a new version of one in {request.target.name}: both would count"
             again = sum({match.earlier.digest: match.records for _, match in matches}.values())
             count = min(again, request.read - request.filtered)
             is_delta = request.mode == "delta"
@@ -193,7 +199,8 @@ def _replacing(request: LoadRequest, booked: set[int], matches: Sequence[Found] 
     [earlier] = others
     met = sum(match.records for number, match in matches if number == earlier.pk)
     lacking = max(0, earlier.read - met) if matches else 0
-    if 2 * lacking > earlier.read:
+    is_version = any(match.likeness == "version" for _, match in matches)
+    if 2 * lacking > earlier.read and not is_version:
         return []
     label = f"Delete request {earlier.pk} with all its records, and load this one in its place"
     if lacking:
@@ -208,8 +215,9 @@ def _replacing_files(request: LoadRequest, matches: Sequence[Found]) -> list[Act
         return []
     numbers = set(others.values_list("pk", flat=True))
     files = {(number, match.earlier.name): match for number, match in matches if number in numbers}
+    by_records = (each for each in files.values() if each.likeness != "version")
     if not files or any(
-        not each.earlier.name or 2 * each.records < each.earlier.records for each in files.values()
+        not each.earlier.name or 2 * each.records < each.earlier.records for each in by_records
     ):
         return []
     old, new = _listed(name for _, name in files), _listed(each.name for each in files.values())
@@ -218,6 +226,14 @@ def _replacing_files(request: LoadRequest, matches: Sequence[Found]) -> list[Act
         label += f", which lacks {lacking:,} of those {sum(e.earlier.records for e in files.values()):,}"
     named = [[number, name, storable(each.name)] for (number, name), each in files.items()]
     return [Action(label, REPLACE_FILES.name, {"named": named})]
+
+
+def _leaving_out(request: LoadRequest) -> list[Action]:
+    """Only a delta chooses among its files, and only a name tells which of two is the later."""
+    if not (outdated := superseded(file.path for file in files_in(request.bounds))):
+        return []
+    old, new = (_listed(map(kept_name, paths)) for paths in (outdated, outdated.values()))
+    return [Action(f"Load {new}, and leave out {old}", "leave_out_versions")]
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -256,6 +272,14 @@ def _former_place(other: LoadRequest, request: LoadRequest) -> str:
     return f" from {then}" if other.source_id == request.source_id and then != now else ""
 
 
+def _copy(match: Match) -> str:
+    if match.likeness == "version":
+        return f"{match.name} is named as a new version of {match.earlier.name}"
+    return f"{match.name} has {_LIKENESS[match.likeness]} as {match.earlier.name}"
+
+
 def _read(number: int, match: Match) -> str:
+    if match.likeness == "version":
+        return f"request {number} read {match.earlier.name}, and this one reads {match.name}"
     where = f" from {match.earlier.name}" if match.earlier.name else ""
     return f"request {number} read {_LIKENESS[match.likeness]}{where}"

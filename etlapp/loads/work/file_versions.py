@@ -1,0 +1,67 @@
+"""Which files a request's files are new versions of, going by their names alone."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from etlapp.loads.models import Decision, LoadRequest
+from etlapp.loads.pointers import kept_name
+from etlapp.loads.work.late_files import files_in
+from etlcore.extraction.file_versions import Version, superseded
+from etlcore.settlement.contents import Content, Match
+
+
+def earlier_versions(
+    request: LoadRequest, own: Sequence[Content], earlier: Iterable[tuple[int, Content]]
+) -> list[tuple[int, Match]]:
+    """Each with the number of the request that has read it, which may be this one."""
+    by_name = {content.name: content for content in own}
+    if not any(Version.of(name).rank for name in by_name):
+        return []
+    paths = _paths(request) or list(by_name)
+    outdated = superseded(paths)
+    found = [
+        (request.pk, _match(by_name[kept_name(old)], by_name[kept_name(new)]))
+        for old, new in outdated.items()
+        if kept_name(old) in by_name and kept_name(new) in by_name
+    ]
+    loaded: dict[str, list[tuple[int, Content]]] = {}
+    for number, content in sorted(earlier, key=lambda each: (each[0], Version.of(each[1].name).rank)):
+        loaded.setdefault(Version.of(content.name).base, []).append((number, content))
+    for path in (path for path in paths if path not in outdated):
+        version = Version.of(name := kept_name(path))
+        if version.rank and name in by_name:
+            namesakes = reversed(loaded.get(version.base, []))
+            last = next((each for each in namesakes if _may_lie_beside(path, *each)), None)
+            if last and last[1].name != name and not _has_made_way(request, *last):
+                found.append((last[0], _match(last[1], by_name[name])))
+    return found
+
+
+def _match(old: Content, new: Content) -> Match:
+    return Match(old, new.name, min(old.records, new.records), "version")
+
+
+def _has_made_way(request: LoadRequest, number: int, content: Content) -> bool:
+    """Where each delivery gets the same name, only the last is meant, also once that has been deleted."""
+    return LoadRequest.objects.filter(
+        pk__gt=number,
+        target=request.target_id,
+        contents__name=content.name,
+        decisions__action=Decision.Action.DELETE,
+        decisions__made_at__gte=request.started_at,
+    ).exists()
+
+
+def _paths(request: LoadRequest) -> list[str]:
+    """Only a delta notes them, and the folder of an upload means nothing."""
+    return [] if request.file else [file.path for file in files_in(request.bounds)]
+
+
+def _may_lie_beside(path: str, number: int, content: Content) -> bool:
+    """A folder for each month or company may have files of the same names."""
+    if not (folder := Path(path).parent).parts:
+        return True
+    others = _paths(LoadRequest.objects.get(pk=number))
+    return not others or any(
+        Path(each).parent == folder for each in others if kept_name(each) == content.name
+    )
