@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, MessageCount, Plan, StackEntry, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.work.repairs import repairs_among
 from etlapp.loads.work.waiting_keys import waiting_keys
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
@@ -67,7 +68,7 @@ class KeyReader:
 class KeyHistory(KeyReader):
     """As one request sees it. `after` is what the requests ahead of it would deliver, for a forecast.
 
-    `with_repairs`, the keys that other loads wrote with the same transformations count as the load's own.
+    A repair from the same source takes over no key. `with_repairs`, its keys even count as the load's own.
     """
 
     def __init__(
@@ -81,10 +82,10 @@ class KeyHistory(KeyReader):
         self._request, self._after = request, after
         self.unknown: list[int] = []  # The load's requests whose keys can no longer be told.
         self.earlier_places: list[Place] = []  # Where it has written since it last accounted for its keys.
-        self._repairs = self._repairing() if with_repairs else Q(pk__in=[])
+        self._with_repairs = with_repairs
         self.own = self._own()
 
-    def rivals(self, lease: Lease) -> list[Written]:
+    def rivals(self, lease: Lease, and_repairs: bool = False) -> list[Written]:
         """The requests of other loads that write this load's fields, and may have taken over its keys.
 
         Their records that wait in the error stack count as delivered, behind the others of their request.
@@ -93,11 +94,8 @@ class KeyHistory(KeyReader):
             return []
         request, since = self._request, min(history.since for history in self.own)
         others = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), pk__gt=since)
-        others = (
-            others.filter(load__isnull=False)
-            .exclude(Q(load=request.load) | self._repairs)
-            .select_related("target")
-        )
+        others = others.filter(load__isnull=False).exclude(load=request.load).select_related("target")
+        others = others if and_repairs else others.exclude(self._repairs)
         fields = self.fields_of(request)
 
         def is_rival(other: LoadRequest) -> bool:
@@ -112,24 +110,22 @@ class KeyHistory(KeyReader):
                 found.append(Written(other.pk, written.names, rows, unpadded=self._unpadded, origins=last))
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
-    def _repairing(self) -> Q:
-        """Only those whose records all pass this load's filter."""
-        request, found = self._request, Q(pk__in=[])
-        same_ends = Q(source=request.source_id, target=request.target_id, load__isnull=False)
-        others = LoadRequest.objects.filter(HAS_ARRIVED, same_ends).exclude(load=request.load).order_by()
-        for plan, load, name in others.values_list("plan", "load", "load_name").distinct():
-            own, theirs = request.settings, self.flow_of(plan).loads[name]
-            is_within = all(theirs.filter.get(field) == lines for field, lines in own.filter.items() if lines)
-            if is_within and theirs.transformation == own.transformation:
-                found |= Q(plan=plan, load=load)
+    @cached_property
+    def _repairs(self) -> Q:
+        request, arrived = self._request, LoadRequest.objects.filter(HAS_ARRIVED)
+        # A snapshot deletes unasked, so it leaves alone what was uploaded, or loaded before it began.
+        is_snapshot = request.mode == "snapshot"
+        found = repairs_among(arrived, request, self.flow_of, self._with_repairs and not is_snapshot)
+        if is_snapshot:
+            own = arrived.filter(load=request.load, target=request.target_id)
+            found &= Q(pk__gt=own.aggregate(first=Min("pk"))["first"] or request.pk)
         return found
 
     def _own(self) -> list[History]:
         """For each table that the destination has named, back to the last request that settled its keys."""
         request = self._request
-        own = LoadRequest.objects.filter(
-            HAS_ARRIVED, Q(load=request.load) | self._repairs, target=request.target_id
-        )
+        is_own = Q(load=request.load) | (self._repairs if self._with_repairs else Q(pk__in=[]))
+        own = LoadRequest.objects.filter(HAS_ARRIVED, is_own, target=request.target_id)
         complete = set(own.filter(KNOWS_ALL_KEYS, load=request.load).values_list("pk", flat=True))
         last_complete = max(complete, default=0)
         numbers: dict[Place, list[int]] = {self.place: []}

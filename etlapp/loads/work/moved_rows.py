@@ -13,6 +13,7 @@ from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import present, storage
 from etlapp.loads.work.deliveries import in_target, write_rows
+from etlapp.loads.work.full_reruns import runs_with_same_filter
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.made_rows import dropped_states, left_rows
@@ -53,14 +54,15 @@ def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object
         if not (left := left_rows(lease, moving.record)):
             return []
     elif moving or spread:
-        dropped = [write(rows) for _, rows in dropped_states(lease)] if moving else []
+        dropped = [write(rows) for _, rows in dropped_states(lease)] if moving and _may_drop(request) else []
         states = replace(delivery, files=[*delivery.files, *dropped])
         if not states.files or (identity and _are_all_new(request, states, identity, has_states)):
             return []
     else:
         return []
 
-    history = KeyHistory(request)
+    # A full load may be the repair itself, and the regular load may keep every state on purpose.
+    history = KeyHistory(request, with_repairs=request.settings.mode == "delta")
     key = {name: name for name in history.target.key}
     past = [] if history.earlier_places or not history.own else history.own[0].requests
     # Rows from before the key gained a field have a hold of their own.
@@ -83,8 +85,13 @@ def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object
 def _moving(request: LoadRequest) -> MovingKey | None:
     """An init looks for all the keys that are gone. An append store's holds several states of a record."""
     is_appended = getattr(request.plan.flow.stores.get(request.source_name), "type", "") == "append"
-    is_later = request.mode == REPOST or (request.mode == "delta" and request.pointer_before)
+    is_later = request.mode in (REPOST, "full") or (request.mode == "delta" and request.pointer_before)
     return moving_key(request) if is_later or is_appended else None
+
+
+def _may_drop(request: LoadRequest) -> bool:
+    """Under a new filter, a full load's dropped records are just another share of the source."""
+    return request.mode != "full" or runs_with_same_filter(request).exists()
 
 
 def _are_all_new(request: LoadRequest, delivery: Delivery, identity: list[str], has_states: bool) -> bool:

@@ -36,7 +36,8 @@ def moving_key(request: LoadRequest) -> MovingKey | None:
     stamp = source.find(getattr(delta, "field", None) or "")
     if stamp and stamp.name not in key and stamp.name in copies.values():
         return None
-    if getattr(flow.stores.get(source.name), "type", "") == "standard" and not is_row_for_row(chain):
+    kind, is_full = getattr(flow.stores.get(source.name), "type", ""), request.settings.mode == "full"
+    if kind == "standard" and not is_full and not is_row_for_row(chain):
         return None  # The store's present records tell more.
     record, unfixed = (
         [name for name in source.names if name in key],
@@ -44,6 +45,8 @@ def moving_key(request: LoadRequest) -> MovingKey | None:
     )
     if unfixed <= set(copies.values()):
         return MovingKey(record, identity) if identity else None
+    if is_full and kind != "append":
+        return None  # Tracing each row to its record would read all earlier runs each time.
     behind = fields_behind_key(chain)
     is_shared = bool(delta) and behind.is_complete and not unfixed <= behind.names
     return None if is_shared or condenses_packages(flow, load) else MovingKey(record, [])
@@ -53,6 +56,8 @@ def _record_key(request: LoadRequest) -> set[str]:
     """An append store's records are known by the key of the source that has filled it."""
     flow, name = request.plan.flow, request.source_name
     kind = getattr(flow.stores.get(name), "type", "")
+    if request.settings.mode == "full" and (kind == "standard" or name in flow.sources):
+        return set(flow.structure(name).key)
     if kind == "standard" or getattr(flow.sources.get(name), "delta", None):
         return set(flow.structure(name).key) if request.settings.mode == "delta" else set()
     if kind != "append" or not request.source_store_id:

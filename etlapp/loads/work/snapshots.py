@@ -49,7 +49,7 @@ def snapshot_deletions(
     is_cleared = _misses_cleared_keys(request)
     if not (request.mode == "snapshot" or _is_overwriting_init(request) or is_cleared):
         return dropped_keys(lease, log, after, deletion_writer(lease, "deletions"))
-    history = KeyHistory(request, after, unpadded, with_repairs=request.mode == "delta")
+    history = KeyHistory(request, after, unpadded, with_repairs=request.mode != "full")
     # A snapshot is declared to delete. An init is not, and nor is a snapshot in a table that is new to it.
     is_partial = leaves_files_out(request)
     asks = request.mode != "snapshot" or bool(history.earlier_places) or is_partial

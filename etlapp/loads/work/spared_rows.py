@@ -46,7 +46,7 @@ def spare_moved_rows(
     ):
         return None
     history = KeyHistory(request, after)
-    others = history.rivals(lease)
+    others = history.rivals(lease, and_repairs=True)  # A repair may have read further, which `reach` tells.
     own = [written for each in history.own for written in each.requests]
     with connect(storage()) as database:
         count = others and find_moved(database, storage(), history.target, now, own, others, reach)

@@ -60,7 +60,7 @@ def _find(lease: Lease, delivery: Delivery, write: Callable[[pa.Table], ResultFi
     history = KeyHistory(request)
     if history.earlier_places or not history.own:
         return None
-    written = [*history.own[0].requests, *history.rivals(lease)]
+    written = [*history.own[0].requests, *history.rivals(lease, and_repairs=True)]
     return find_undone(storage(), history.target, written, deleted, delivery, write)
 
 
