@@ -35,7 +35,7 @@ class Order:
     check_file: Callable[[Path], None] = lambda file: None
     accumulates: bool = False  # The target sums or appends, so a row that is read again counts twice.
     feeds_overwriting: bool = False  # It appends, but another load overwrites a target from there.
-    reads_dropped: bool = False  # A full load must also see the rows that have left its filter.
+    reads_dropped: bool = False  # A full load or an init must also see the rows that have left its filter.
     database: Database | None = None  # The source's connection, if it has one.
     source_id: int = 0  # Names its triggers, as it never changes. A trial needs none.
     reached: Pointer | None = None  # A repeat starts before the load's pointer, which is then this.

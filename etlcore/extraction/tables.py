@@ -90,7 +90,8 @@ class TableReader:
                     yield from map(split.without_unwanted_faults, tables)
                 return
             field, window = self._delta_field(relation, delta), Window.of(delta, bounds)
-            split = SplitFilter(self._order, not window.is_init, self._source.record_mode)
+            reads_dropped = self._order.reads_dropped or not window.is_init
+            split = SplitFilter(self._order, reads_dropped, self._source.record_mode)
             conditions = [*self._conditions(relation, split.for_database), field.condition(window)]
             order = self._ordering(field.column, window.is_init and bounds["has_empty"])
             with closing(relation.read(fields, conditions, order)) as tables:

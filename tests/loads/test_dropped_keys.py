@@ -77,8 +77,8 @@ def test_a_repost_does_not_bring_back_a_record_that_a_later_file_has_dropped(liv
     if how == "hold":
         assert (holds(repost), repost["holds"][0]["examples"]) == ([("WATCH", 1, 1)], ['id "1"'])
         repost = remedy(live, repost, 1)
-    kept = {"1": "5"} if how == "keep" else {}
-    assert (repost["light"], sales(live)) == ("green", kept | {"2": "22", "3": "5", "4": "5"})
+    kept = {"keep": {"1": "5", "3": "5"}, "hold": {"3": "5"}, "remove": {}}[how]
+    assert (repost["light"], sales(live)) == ("green", kept | {"2": "22", "4": "5"})
     assert is_verified(live, "inbound")
 
 

@@ -71,7 +71,7 @@ def test_a_later_file_of_the_same_run_has_the_newer_version(live):
     deliver(live, 1, (1, "EU", 1), (2, "EU", 2), (2, "US", 2))
     request = deliver(live, 2, (1, "US", 1))
     assert holds(request) == left(1)
-    assert (live.result("remedy", request["request"], 2)["light"], sales(live)) == ("green", {"2": "2"})
+    assert (live.result("remedy", request["request"], 1)["light"], sales(live)) == ("green", {"2": "2"})
     assert is_verified(live, "inbound")
 
 

@@ -1,10 +1,12 @@
 """A later file's record is the newer version of its key. If the load drops it, the old row is out of date.
 
 The same holds for a later record of an append store, and for one that would have passed through such a store.
-It holds too for a full load that runs again under the same filter.
+It holds too for a full load that runs again under the same filter, and within one file or one read
+if its records are versions.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,15 +14,17 @@ import pyarrow.compute as pc
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.packages import DISCARDED, with_discarded
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
+from etlapp.loads.work.record_versions import has_versions
 from etlapp.loads.work.row_choices import DROPPED
 from etlapp.loads.work.staged import first_positions
-from etlapp.loads.work.stale_rows import CAUSE, lasting_choices, rows_removed
+from etlapp.loads.work.stale_rows import CAUSE, ROWS_REMOVED, lasting_choices, rows_removed
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
@@ -38,6 +42,7 @@ from etlcore.settlement.watch import LOST_AFTER_IMAGE
 from etlcore.stores.database import connect, quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Delivery, ResultFile
+from etlcore.transform.filters import FieldFilter
 
 _REMOVING = DROPPED.removing("Remove these rows from the target")
 
@@ -47,9 +52,11 @@ def dropped_keys(
 ) -> list[object] | None:
     """The files that delete such rows, if that was chosen."""
     request = lease.job.request
-    if not request.filtered or request.settings.dropped_keys == "keep":
+    if request.settings.dropped_keys == "keep" or not (request.filtered or with_discarded(request).exists()):
         return None
-    if not _may_drop_keys(request, flow := as_read_onward(request) or request.plan.flow):
+    flow = as_read_onward(request) or request.plan.flow
+    looks_back = _may_drop_keys(request, flow)
+    if not (looks_back or _may_drop_own_keys(request, flow)):
         return None
     # A late file's record may be the older version.
     removes = DROPPED.removes(request) or (
@@ -61,30 +68,41 @@ def dropped_keys(
     now, target = list(map(ResultFile.model_validate, results)), flow.structure(request.target.name)
 
     def written(among: str, rows: Sequence[ResultFile]) -> str:
-        if flow is not request.plan.flow:
-            return _select_appended(request, target, rows, among)
-        history = KeyHistory(request, after)
-        own = history.own[: len(history.own) - len(history.earlier_places)]
-        own = [*own, History(request.pk, [as_written(request, rows)])]
-        return select_owned(storage(), target, own, history.rivals(lease), among)
+        return select_written(lease, flow, as_written(request, rows), among, after)
 
     def owned(among: str) -> str:
+        if not looks_back:  # The rows of earlier requests are left to the watch, an init or a snapshot.
+            return f"FROM ({written(among, now)}) WHERE {REQUEST} = {request.pk}"
         if request.mode != "full":
             return written(among, now)
         same = [request.pk, *runs_with_same_filter(request).values_list("pk", flat=True)]
         return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {same}"
 
-    is_asking = request.mode == "full" and request.settings.dropped_keys == "hold"
+    rereads = _rereads_versions(request, flow)
+    is_asking = (request.mode != "delta" or rereads) and request.settings.dropped_keys == "hold"
     kept = _kept_keys(lease, target, lambda among: written(among, ())) if is_asking else ()
     with Trials.of(lease) as trials:
         unwritten = unwritten_keys(request, flow, trials)
         found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None, kept)
     if found.count:
-        log.report(dropped_finding(request, found))
+        finding = dropped_finding(request, found)
+        # Removed just once, the row would come again with the next safety interval.
+        log.report(replace(finding, remedies=finding.remedies[1:]) if rereads else finding)
     return [file.content() for file in found.deletions] or None
 
 
-def _kept_keys(lease: Lease, target: Structure, select_written: Callable[[str], str]) -> Iterator[pa.Table]:
+def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Sequence[Delivery] = ()) -> str:
+    """The keys that are the load's once `now` is written, each with its last REQUEST."""
+    request = lease.job.request
+    target = flow.structure(request.target.name)
+    if flow is not request.plan.flow:
+        return _select_appended(request, target, now, among)
+    history = KeyHistory(request, after)
+    own = [*history.own[: len(history.own) - len(history.earlier_places)], History(request.pk, [now])]
+    return select_owned(storage(), target, own, history.rivals(lease), among)
+
+
+def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
     """A full load drops the same records at each run, and a person is asked about them once."""
     for run in runs_that_kept_rows(lease.job.request):
         flow = as_read_onward(run) or run.plan.flow
@@ -92,7 +110,7 @@ def _kept_keys(lease: Lease, target: Structure, select_written: Callable[[str], 
             continue
 
         def unchanged(among: str, since: int = run.pk) -> str:
-            return f"FROM ({select_written(among)}) WHERE {REQUEST} <= {since}"
+            return f"FROM ({written(among)}) WHERE {REQUEST} <= {since}"
 
         with Trials.of(lease, run) as trials:
             unwritten = unwritten_keys(run, flow, trials)
@@ -100,13 +118,13 @@ def _kept_keys(lease: Lease, target: Structure, select_written: Callable[[str], 
         yield from found
 
 
-def _select_appended(request: LoadRequest, target: Structure, now: Sequence[ResultFile], among: str) -> str:
+def _select_appended(request: LoadRequest, target: Structure, now: Written, among: str) -> str:
     """The keys whose last record in an append store is this load's."""
     names, own, others = {name: name for name in target.key}, list[Written](), list[Written]()
     for each in in_target(request).select_related("activation"):
         if written := written_by(each, names):
             (own if each.load_id == request.load_id else others).append(written)
-    history = History(0, [*own, Written(request.pk, names, now)])
+    history = History(0, [*own, replace(now, names=names, flags={})])
     return select_owned(storage(), target, [history], others, among)
 
 
@@ -124,8 +142,12 @@ def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table
 
 def _has_removed(request: LoadRequest) -> bool:
     """A standard store is recomputed from its rows, so no key needs an excuse."""
-    is_replayed = _reads_versions(request) or (request.mode != "snapshot" and not request.source_store_id)
-    return bool(request.replaced_rows or (request.snapshot_deletions and is_replayed))
+    if request.replaced_rows or not request.snapshot_deletions:
+        return bool(request.replaced_rows)
+    if request.source_store_id:
+        return is_append_store(request.plan.flow, request.source_name)
+    told = request.message_counts.filter(message_id=ROWS_REMOVED.id, number=ROWS_REMOVED.number)
+    return request.mode != "snapshot" or told.exists()
 
 
 def _reads_versions(request: LoadRequest) -> bool:
@@ -153,6 +175,19 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     return _reads_again(request) or not drops_only_by_key(request, effect)
 
 
+def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:
+    """Those that it writes itself, from an earlier version."""
+    if request.source_store_id or not has_versions(request, flow):
+        return False
+    effect = effect_of(flow, request.load_name)
+    return effect.overwrites and not effect.accumulates and not drops_only_by_key(request, effect)
+
+
+def _rereads_versions(request: LoadRequest, flow: Flow) -> bool:
+    has_delta = getattr(flow.sources.get(request.source_name), "delta", None)
+    return request.mode == "delta" and bool(has_delta) and has_versions(request, flow)
+
+
 def _follows_other_records(request: LoadRequest) -> bool:
     """Of an earlier run, or of another of its own files."""
     if runs_with_same_filter(request).exists():
@@ -162,7 +197,8 @@ def _follows_other_records(request: LoadRequest) -> bool:
 
 def _is_watched(request: LoadRequest) -> bool:
     """Whether the watch sees to its dropped deletions and before images."""
-    is_next = request.mode == "delta" and (request.pointer_before or not request.source_store_id)
+    mode = request.settings.mode if request.mode == REPOST else request.mode
+    is_next = mode == "delta" and (request.pointer_before or not request.source_store_id)
     return bool(is_next) and not is_append_store(request.plan.flow, request.target.name)
 
 
@@ -189,9 +225,10 @@ def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator
     plan, key = tracing.key_plan(flow, load), flow.structure(request.target.name).key
     if _reads_again(request):  # A filter on the key may have changed.
         plan = plan.overlaid(Flow(loads={load: plan.loads[load].model_copy(update={"filter": {}})}))
-    start_of = _starts(request)
+    start_of = record_starts(request, flow)
     for package in request.packages.exclude(filtered=0, rejected=0).defer("steps", "printed"):
         staged = _not_in_result(package, tracing.mode_column(flow, load), modes)
+        staged = _unless_discarded_and_dropped(request, package, staged)
         bare = staged.drop_columns(IS_REJECTED)
         if bare.num_rows and (rows := trials.rows(plan, tracing.as_deletions(plan, load, bare))):
             places = pc.index_in(rows[POSITION], contiguous(staged[POSITION]))
@@ -200,26 +237,50 @@ def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator
             yield keys.append_column(IS_REJECTED, staged[IS_REJECTED].take(places))
 
 
-def _starts(request: LoadRequest) -> Callable[[pa.Table], pa.ChunkedArray]:
+def record_starts(request: LoadRequest, flow: Flow) -> Callable[[pa.Table], pa.ChunkedArray]:
     """Gives the position at which each record's file starts, or its request of an append store.
 
     Other records of a full load are one state of the source. Those of a delta are versions by their order,
-    as are those of a request that read a store.
+    as are those of a request that read a store. A version starts at its own position.
     """
+    if (_reads_versions(request) or not request.source_store_id) and has_versions(request, flow):
+        return lambda staged: staged[POSITION]
     if not _reads_versions(request):
         if request.mode == "full":
             return lambda staged: pc.multiply(staged[POSITION], 0)
         return lambda staged: staged[POSITION]
     column, by_order = REQUEST if request.source_store_id else FILE, list[str]()
     if request.source_store_id:
-        read = requests_read(request)
-        by_order = [str(each.pk) for each in read if each.source_store_id]
+        read = list(requests_read(request))
+        by_plan = {(each.plan_id, each.load_id): each for each in read}
+        ordered = {plan for plan, each in by_plan.items() if _has_appended_versions(each)}
+        by_order = [str(each.pk) for each in read if (each.plan_id, each.load_id) in ordered]
     starts = first_positions(request, column)
     starts = starts.filter(pc.invert(pc.is_in(starts["name"], pa.array(by_order, pa.string()))))
     names, positions = contiguous(starts["name"]), starts["at"]
     return lambda staged: pc.coalesce(
         positions.take(pc.index_in(as_text(staged[column]), names)), staged[POSITION]
     )
+
+
+def _has_appended_versions(request: LoadRequest) -> bool:
+    return bool(request.source_store_id) or has_versions(
+        request, as_read_onward(request) or request.plan.flow
+    )
+
+
+def _unless_discarded_and_dropped(request: LoadRequest, package: DataPackage, staged: pa.Table) -> pa.Table:
+    """No repost will bring a discarded record, so it counts as dropped if a sound value fails the filter."""
+    if not (places := (package.rejects or {}).get(DISCARDED)):
+        return staged
+    source, is_rejected = request.plan.flow.structure(request.source_name), staged[IS_REJECTED]
+    discarded = staged.filter(pc.is_in(staged[POSITION], pa.array(places, pa.int64())))
+    for name, lines in request.settings.filter.items() if discarded.num_rows else ():
+        field = source[name]
+        sound = tracing.typed(discarded, replace(source, fields=(field,)))
+        dropped = sound[POSITION].filter(pc.invert(FieldFilter(field.type, lines).passes(sound[field.name])))
+        is_rejected = pc.and_not(is_rejected, pc.is_in(staged[POSITION], contiguous(dropped)))
+    return staged.drop_columns(IS_REJECTED).append_column(IS_REJECTED, is_rejected)
 
 
 def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa.Table:

@@ -9,6 +9,7 @@ from etlapp.loads.models import LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward
+from etlapp.loads.work.record_versions import has_versions
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.watch import LOST_AFTER_IMAGE
 
@@ -24,20 +25,23 @@ def runs_with_same_filter(request: LoadRequest) -> QuerySet[LoadRequest]:
 
 def runs_that_kept_rows(request: LoadRequest) -> list[LoadRequest]:
     """The last that a person set green over such rows, and the last of all, as that one expires later."""
-    runs = runs_with_same_filter(request).filter(mode="full")
+    runs = runs_with_same_filter(request).filter(mode=request.mode)
     kind = LOST_AFTER_IMAGE
     held = runs.filter(message_counts__message_id=kind.id, message_counts__number=kind.number).last()
     found = dict.fromkeys([runs.last(), held]) if held else ()
-    return [each for each in found if each and each.has_files and each.filtered]
+    return [each for each in found if each and each.has_files and (each.filtered or each.rejected)]
 
 
 def must_read_dropped(request: LoadRequest) -> bool:
     """Whether a database must not apply the filter, as it would hide the rows that have left it."""
     settings = request.settings
-    if request.mode != "full" or not settings.filter or settings.dropped_keys == "keep":
+    if not settings.filter or settings.dropped_keys == "keep":
         return False
     flow = as_read_onward(request) or request.plan.flow
     effect, source = effect_of(flow, request.load_name), flow.structure(request.source_name)
     is_by_key = all(source[name] in effect.behind_key for name in settings.filter)
     may_leave = effect.overwrites and not effect.accumulates and not is_by_key
-    return may_leave and runs_with_same_filter(request).exists()
+    is_table = getattr(flow.sources.get(request.source_name), "type", "") == "sql"
+    if may_leave and is_table and has_versions(request, flow):
+        return True
+    return may_leave and request.mode == "full" and runs_with_same_filter(request).exists()
