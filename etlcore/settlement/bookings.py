@@ -103,6 +103,11 @@ class Overlap:
         columns = columns_behind([field for field, _ in filters])
         return any(_any_passes(rows, filters) for rows in staged(columns))
 
+    def has_any(self, records: Iterable[pa.Table]) -> bool:
+        """Whether there is one that passes both filters."""
+        filters = [*self._filters_of(self._earlier), *self._filters_of(self._present)]
+        return any(rows.num_rows and (not filters or _any_passes(rows, filters)) for rows in records)
+
     def has_same_keys_by_rule(self) -> bool:
         """Then a record is booked twice even if it has changed in between, and so gets another key."""
         making = self._present.making_of(self._key)

@@ -9,6 +9,7 @@ from etlapp.loads import pointers
 from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State, StoreVersion
 from etlapp.loads.routes import Route
 from etlapp.loads.work import addresses, shipping
+from etlapp.loads.work.inits_without_data import check_init_without_data
 from etlapp.loads.work.row_choices import also_removing_undone
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.known_files import File
@@ -40,6 +41,8 @@ def check_pointer(request: LoadRequest, effect: Effect, log: MessageLog) -> None
             _warn_of_undone_rows(last, request, log)
         if effect.accumulates and not reads_files:  # Files are known by their content.
             _warn_of_full_runs(green.filter(mode="full", written__gt=0, pk__gt=last.pk), request, log)
+        if effect.accumulates:
+            check_init_without_data(request, last, log)
     elif last and reads_files:
         _warn_of_files_in_dropped_table(last, request, deltas, log)
     if reads_files:
