@@ -130,7 +130,8 @@ class _Search:
         if request.stack_entries.exists():
             reposts = self._alive.filter(pk__gt=number, mode=REPOST, load=load)
             theirs = reposts.filter(taken_entries__request=request) | reposts.filter(state__in=OPEN_STATES)
-            reasons[f"reposts records of request {number}"] = theirs.distinct()
+            reason = f"reposts records of request {number}, so its corrections leave the target too"
+            reasons[reason] = theirs.distinct()
         for reason, requests in reasons.items():
             yield from (Casualty(dependent, reason) for dependent in requests)
 

@@ -98,6 +98,35 @@ def test_they_count_behind_an_append_store(live, case):
     live.ok("delete", request["holds"][0]["advice"].split("delete request ")[1].split(",")[0], "--yes")
     both(live)
     if case != "later dropped":
-        repost(live, 2 if case == "late reposted" else 3, "inbound")
+        repost(live, 3 if case == "later waits" else None, "inbound")  # A correction outlasts the deletion.
     assert live.run("outbound")["light"] == "green"
     assert amounts(live) == {7: 7} | ({} if case == "later dropped" else {1: 3})
+
+
+def after_a_late_winner(live):
+    live.apply(only("EU"))
+    deliver(live, 3, (1, "EU", 40))
+    deliver(live, 5, (7, "EU", 7))
+    live.decide(deliver(live, 2, (1, "EU", 45))["request"], "green")
+    live.ok("pointer", "inbound", "--reset", "--yes")
+
+
+@pytest.mark.parametrize("remedy", [1, 2, None])
+def test_an_init_asks_before_a_late_file_that_was_let_win_loses(live, remedy):
+    after_a_late_winner(live)
+    request = live.run("inbound")
+    assert holds(request) == [LATE]
+    if remedy == 1:
+        (live.folder / "in/2.csv").rename(live.folder / "in/4.csv")
+    if remedy:
+        assert live.result("remedy", request["request"], remedy)["light"] == "green"
+    else:
+        live.decide(request["request"], "green")
+    live.ok("pointer", "inbound", "--reset", "--yes")
+    assert (live.run("inbound")["light"], sales(live)) == ("green", {"1": "45" if remedy else "40", "7": "7"})
+
+
+def test_it_does_not_ask_once_the_file_that_lost_is_archived(live):
+    after_a_late_winner(live)
+    (live.folder / "in/3.csv").unlink()
+    assert (live.run("inbound")["light"], sales(live)) == ("green", {"1": "45", "7": "7"})

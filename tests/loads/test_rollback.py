@@ -69,3 +69,21 @@ def test_a_request_stays_in_a_cube_whose_total_would_not_fit_without_it(live):
     live.apply(cube("dec(3,0)"))
     live.ok("delete", numbers[1])
     assert sales(live) == {"1": "160"}
+
+
+def test_corrections_wait_again_when_the_files_of_a_deleted_request_are_read_again(live):
+    live.apply(layers.flow(inbound={"on_error": "continue"}))
+    (live.folder / "in").mkdir()
+    live.write("in/1.csv", layers.csv((1, "EU", 10), (2, "EU", "bad")))
+    first = live.run("inbound")["request"]
+    live.write("in/2.csv", layers.csv((3, "EU", 30), (4, "EU", "bad")))
+    live.run("inbound")
+    for key in (2, 4):
+        live.ok("errors", "inbound", "--where", f"id={key}", "--set", f"amount={key}0")
+    live.ok("repost", "inbound")
+    live.ok("delete", first, "--yes")
+    live.write("in/1.csv", layers.csv((5, "EU", "bad"), (2, "EU", "bad"), (1, "EU", 11)))
+    live.run("inbound")
+    assert sorted(layers.stack(live)) == [("2", "20"), ("4", "40"), ("5", "bad")]
+    live.command("repost", "inbound")
+    assert layers.sales(live) == {"1": "11", "2": "20", "3": "30", "4": "40"}

@@ -6,6 +6,7 @@ A record counts whether it was written, rejected or dropped.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,8 +35,8 @@ from etlcore.extraction.file_order import by_arrival
 from etlcore.extraction.files import LATER_FILES_GONE
 from etlcore.extraction.known_files import File
 from etlcore.fields import POSITION, Structure
-from etlcore.messages import Finding, MessageLog
-from etlcore.remedies import START_ANEW, Remedy
+from etlcore.messages import EXAMPLES, Finding, MessageLog
+from etlcore.remedies import START_ANEW, Action, Remedy
 from etlcore.settlement import tracing
 from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED
 from etlcore.settlement.effect import Effect, effect_of
@@ -46,6 +47,7 @@ from etlcore.sources.name_order import name_order
 from etlcore.sources.source_file import printable
 from etlcore.stores.state import Delivery, ResultFile
 
+_RENAMED = Action("The late file is renamed: read again", "read_again")
 _CAUSE = "A file has come late, and would overwrite what files with later names have brought"
 
 
@@ -56,6 +58,7 @@ def check_late_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
     if request.mode == REPOST:
         _check_repost(lease, effect, log)
         return
+    _check_winners(lease, effect, log)
     is_told = request.message_counts.filter(message_id=LATER_FILES_GONE.id, number=LATER_FILES_GONE.number)
     if not (files_in(request.bounds) and request.read) or is_told.exists():
         return
@@ -71,6 +74,52 @@ def check_late_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
         steps = "set the request red and reset the pointer on the load's page"
         steps, remedies = (steps, ()) if effect.accumulates else ("read everything", (START_ANEW,))
         log.report(late_finding(request.load_name, count, examples, steps, remedies))
+
+
+def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
+    """Read again in name order, a late file that a person has let win would lose."""
+    request = lease.job.request
+    own = files_in(request.bounds)
+    if len(own) < 2:
+        return
+    paths, deltas = {file.path for file in own}, named_deltas(request)
+    told = deltas.filter(message_counts__message_id=LATE_FILE.id, message_counts__number=LATE_FILE.number)
+    for late in told.distinct():
+        if paths.isdisjoint(file.path for file in files_in(late.bounds)):
+            continue
+        # One that was read again since has won already.
+        since = deltas.filter(pk__gt=late.pk).values_list("bounds", flat=True)
+        again = {file.sha256 for file in own} - {file.sha256 for each in since for file in files_in(each)}
+        beaten = {
+            number: its
+            for number, files in files_before(late).items()
+            if (its := [file for file in files if file.sha256 in again])
+        }
+        if not beaten:
+            continue
+        losers = [_name(file) for files in beaten.values() for file in files]
+        count, unit, examples = len(losers), "file", tuple(losers[:EXAMPLES])
+        if late.has_files:
+            history = [w for each in KeyHistory(request).own for w in each.requests if w.request != late.pk]
+            records, unit = _records_for(lease, effect), "key"
+            unwritten = records.unwritten(late)
+            count, examples = records.overtaken(late, delivery_of(late), unwritten, beaten, history)
+        if not count:
+            continue
+        winners = ", ".join(_name(file) for file in files_in(late.bounds)[:EXAMPLES])
+        cause = (
+            f"Request {late.pk} has let the late {winners} win, and files with later names would undo that"
+        )
+        advice = (
+            "To keep it the winner, rename it so that it sorts after them, and read again. "
+            "Setting the request green lets the later names win."
+        )
+        remedies: tuple[Remedy, ...] = (_RENAMED, *by_arrival(request.load_name))
+        log.report(Finding(LATE_FILE, cause, count, unit, examples, None, advice, remedies))
+
+
+def _name(file: File) -> str:
+    return printable(Path(file.path).name)
 
 
 def _check_repost(lease: Lease, effect: Effect, log: MessageLog) -> None:

@@ -1,8 +1,8 @@
-"""What a request inherits from those that a remedy has deleted to make way for it."""
+"""What a request inherits from those that were deleted to make way for it."""
 
 from django.db.models import Max, QuerySet
 
-from etlapp.loads.models import Light, LoadRequest, StackEntry
+from etlapp.loads.models import Decision, Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.stack_entries import Stack
@@ -16,6 +16,18 @@ def replaced_paths(request: LoadRequest) -> set[str]:
 def inherited_entries(request: LoadRequest) -> QuerySet[StackEntry]:
     """They keep their corrections if it rejects their records again."""
     return StackEntry.objects.filter(request__in=_replaced(request))
+
+
+def corrected_entries_of_deleted(request: LoadRequest) -> QuerySet[StackEntry]:
+    """Of the load's requests that were deleted since it last read its source."""
+    if request.mode == REPOST or request.source_store_id:
+        return StackEntry.objects.none()
+    own = Route.of(request).requests().exclude(mode=REPOST)
+    deletions = Decision.objects.filter(request__in=own, action=Decision.Action.DELETE)
+    if last := own.filter(state__in=Light.GREEN.states).aggregate(last=Max("ended_at"))["last"]:
+        deletions = deletions.filter(made_at__gt=last)
+    entries = StackEntry.objects.filter(request__in=deletions.values("request"), is_discarded=False)
+    return entries.exclude(original="")
 
 
 def owes_repost(request: LoadRequest) -> bool:

@@ -15,7 +15,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.rejects import Rejects
-from etlapp.loads.work.replacing import inherited_entries
+from etlapp.loads.work.replacing import corrected_entries_of_deleted, inherited_entries
 from etlapp.loads.work.reread_entries import RereadEntries
 from etlapp.loads.work.reversals import CANCELLED
 from etlapp.loads.work.row_choices import VANISHED
@@ -47,7 +47,11 @@ def met_again(request: LoadRequest, effect: Effect, rejected: Rejects) -> dict[i
     """
     if not rejected:
         return {}
-    return _inherited(request, rejected) or _waiting_again(request, effect, rejected)
+    found = _inherited(request, rejected) or _waiting_again(request, effect, rejected)
+    if (entries := corrected_entries_of_deleted(request)).exists():
+        rest, taken = (record for record in rejected if record.position not in found), set(found.values())
+        found |= _twins(Stack.of(request), entries, rest, lambda record: Path(record.file).name, taken)
+    return found
 
 
 def _inherited(request: LoadRequest, rejected: Rejects) -> dict[int, int]:
