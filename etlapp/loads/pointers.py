@@ -93,7 +93,7 @@ def note_replacement(number: int, replacement: Replacement) -> None:
 
 
 def note_left_out(request: LoadRequest, left_out: list[Replacement]) -> None:
-    """No request has loaded these files, so there is no move to note them with."""
+    """With the request that has their successors, as no deleted request has loaded them."""
     noted = [*request.left_out_files, *map(asdict, left_out)]
     LoadRequest.objects.filter(pk=request.pk).update(left_out_files=noted)
 

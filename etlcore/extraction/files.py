@@ -81,7 +81,8 @@ class FileReader:
         new, left_out = self._new_files(present, loaded, log)
         files, gone = new, list[str]()
         if not (order.accumulates or order.file or self._goes_by_arrival):
-            files, gone = with_later_files(new, loaded, present)
+            replaced = replaced_among(loaded, order.replacements, loaded + present)
+            files, gone = with_later_files(new, [each for each in loaded if each not in replaced], present)
         for file in set(files) & left_out.keys():
             del left_out[file]
         for file, twin in left_out.items():

@@ -242,3 +242,30 @@ def test_an_init_knows_the_keys_of_a_repair_load_but_not_those_of_another_filter
     live.ok("pointer", "outbound", "--reset", "--yes")
     assert holds(request := live.run("outbound")) == [("SNAPSHOT", 6, 'id "3"')]
     assert (remedied(live, request, 1), sales(live, "summary")) == ("published", {"1": "10", "2": "20"})
+
+
+@pytest.mark.parametrize("is_expired", [False, True])
+def test_a_new_version_of_a_file_offers_to_take_back_the_keys_that_it_lacks(live, is_expired):
+    def corrected(name, rows, key):
+        request = deliver(live, **{name: rows})
+        assert holds(request) == [("DELTA", 16, f'id "{key}"')]
+        if (state := remedied(live, request, 1)) == "held" and is_expired:
+            state = remedied(live, request, 1)  # Only reading everything has told which rows are to go.
+        assert state == "published"
+        return sales(live)
+
+    live.apply(layers.flow())
+    deliver(live, **{"2025-12": {3: 5}})
+    deliver(live, **{"2026-01": {1: 10, 2: 20, 3: 30, 4: 40}})
+    assert holds(deliver(live, **{"2026-01_v2": {1: 11, 2: 20, 3: 30, 4: 40}})) == []
+    if is_expired:
+        clean_up_after(live, 400)
+    assert corrected("2026-01_v3", {1: 12, 2: 20, 3: 30}, 4) == {"1": "12", "2": "20", "3": "30"}
+    assert corrected("2026-01_v4", {1: 13, 2: 20}, 3) == {"1": "13", "2": "20", "3": "5"}
+    assert holds(deliver(live, **{"2026-02": {6: 1}})) == holds(deliver(live, **{"2026-02_2": {7: 1}})) == []
+    request = deliver(live, **{"2025-12": {3: 6}})
+    assert [each[:2] for each in holds(request)] == [("DELTA", 8)]
+    live.decide(request["request"], "green")
+    live.ok("pointer", "inbound", "--reset", "--yes")
+    assert holds(live.run("inbound")) == []
+    assert sales(live) == {"1": "13", "2": "20", "3": "6", "6": "1", "7": "1"}

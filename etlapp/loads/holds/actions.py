@@ -9,7 +9,9 @@ from collections.abc import Callable
 
 from etlapp.loads import lifecycle
 from etlapp.loads.holds import currencies, rereading, stack_actions
+from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.work.row_choices import CORRECTED
 
 
 def _change_padded_keys(request: LoadRequest, user: str, label: str) -> None:
@@ -18,7 +20,10 @@ def _change_padded_keys(request: LoadRequest, user: str, label: str) -> None:
 
 
 def _choose_for_rows(request: LoadRequest, user: str, label: str, cause: str, choice: str) -> None:
-    lifecycle.choose(request.pk, user, label, row_choices=request.row_choices | {cause: choice})
+    with exclusive():
+        if cause == CORRECTED.cause:
+            rereading.retire_versions(request)
+        lifecycle.choose(request.pk, user, label, row_choices=request.row_choices | {cause: choice})
 
 
 def _remove_earlier_rows(request: LoadRequest, user: str, label: str) -> None:

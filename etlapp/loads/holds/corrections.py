@@ -45,7 +45,7 @@ def _by_name(own: Sequence[File], loaded: Sequence[Needed], named: Named) -> dic
         news[pointers.kept_name(file.path)].append(file)
     for number, file in loaded:
         olds[number, pointers.kept_name(file.path)].append(file)
-    found = {}
+    found: dict[Needed, File] = {}
     for number, old_name, name in named:
         pairs = [(old, new) for old in olds[number, old_name] for new in news[name]]
         beside = [(old, new) for old, new in pairs if Path(old.path).parent == Path(new.path).parent]

@@ -16,7 +16,8 @@ from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.work.corrected_files import KEYS_LEFT
-from etlapp.loads.work.late_files import LATE_FILE, file_deltas, files_in, later_files
+from etlapp.loads.work.file_versions import replaced_versions
+from etlapp.loads.work.late_files import LATE_FILE, file_deltas, files_in, later_files, replaced_files
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.extraction.file_versions import Version
@@ -80,12 +81,15 @@ def _read_again(request: LoadRequest, choices: object = None) -> Outlook:
 def _start_anew(request: LoadRequest, choices: object = None) -> Outlook:
     """It deletes nothing, so earlier files matter only where the hold is about what they wrote."""
     needed = own = files_of([request])
-    if _is_held_for(request, KEYS_LEFT):
+    if is_held_for(request, KEYS_LEFT):
         needed = list({each[1].path: each for each in [*files_of(file_deltas(request)), *own]}.values())
-    elif _is_held_for(request, LATE_FILE) and own:
+    elif is_held_for(request, LATE_FILE) and own:
         later = {file.path: (pk, file) for pk, files in later_files(request).items() for file in files}
         needed = [*later.values(), *own]
-    _require_files(request, needed)
+    left_out = replaced_files(request)
+    if is_held_for(request, KEYS_LEFT):
+        left_out |= {each.old for each in replaced_versions(request)}
+    _require_files(request, [each for each in needed if each[1] not in left_out])
     return Outlook(caution=_caution(request))
 
 
@@ -217,7 +221,7 @@ def _caution(request: LoadRequest) -> str:
     )
 
 
-def _is_held_for(request: LoadRequest, kind: MessageKind) -> bool:
+def is_held_for(request: LoadRequest, kind: MessageKind) -> bool:
     return request.message_counts.filter(message_id=kind.id, number=kind.number).exists()
 
 

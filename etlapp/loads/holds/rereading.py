@@ -5,9 +5,11 @@ from etlapp.access.roles import Role
 from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
-from etlapp.loads.holds.outlooks import Outlook
+from etlapp.loads.holds.outlooks import Outlook, is_held_for
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.work.corrected_files import KEYS_LEFT
+from etlapp.loads.work.file_versions import replaced_versions
 from etlapp.loads.work.row_choices import UNDONE
 from etlapp.modeling.single_settings import change_setting
 from etlcore.extraction.replaced_files import Replacement
@@ -52,8 +54,15 @@ def leave_out_versions(request: LoadRequest, user: str, label: str) -> None:
         read_again(request, user, label)
 
 
+def retire_versions(request: LoadRequest) -> None:
+    """If the files that it corrects were read again, the rows that it takes back would return."""
+    if is_held_for(request, KEYS_LEFT):
+        pointers.note_left_out(request, replaced_versions(request))
+
+
 def start_anew(request: LoadRequest, user: str, label: str, choices: dict[str, str] | None = None) -> None:
     with exclusive():
+        retire_versions(request)
         DeltaLoad(request.load_name).reset_for(request, user)
         LoadRequest.objects.filter(pk=request.pk).update(repeats=None)
         read_again(request, user, label, choices)

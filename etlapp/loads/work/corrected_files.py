@@ -1,4 +1,4 @@
-"""A file that is corrected in place may lack keys that it had, and nothing else takes their rows back."""
+"""A file that is corrected may lack keys that it had, and nothing else takes their rows back."""
 
 import re
 from collections import defaultdict
@@ -19,8 +19,9 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.contents import repeated_files
 from etlapp.loads.work.deliveries import write_rows
 from etlapp.loads.work.dropped_keys import unwritten_keys
+from etlapp.loads.work.file_versions import replaced_versions
 from etlapp.loads.work.key_history import KeyHistory, KeyReader
-from etlapp.loads.work.late_files import file_deltas, file_starts, files_in
+from etlapp.loads.work.late_files import file_deltas, file_starts, files_in, replaced_files
 from etlapp.loads.work.rejects import met_by
 from etlapp.loads.work.row_choices import CORRECTED
 from etlapp.loads.work.trials import Trials
@@ -75,6 +76,14 @@ class _Check:
         self._own, present = {file.path for file in own}, {file.sha256 for file in own}
         # A file whose content goes on under another name was only rotated.
         self._changed = {path for path in self._own if path in contents and contents[path] not in present}
+        # A new version stands for the earlier ones, as if they had changed in place.
+        self._versions = {each.old.path: each.new.path for each in replaced_versions(self._request)}
+        replaced = replaced_files(self._request)
+        self._left_out = {
+            file.path for file in replaced if contents.get(file.path) == file.sha256
+        } - self._own
+        self._changed |= self._versions.keys()
+        self._own |= self._versions.keys() | self._left_out
         self._has_new_names = with_new_names > with_changes
 
     def run(self) -> list[object]:
@@ -104,6 +113,7 @@ class _Check:
         if self._request.settings.file_order == "arrival":
             return set()
         by_name = {path for path in paths if self._has_new_names or has_dated_name(path)}
+        by_name |= paths & self._versions.keys()
         if not (rest := paths - by_name) or not (lacking := self._lacking(earlier, rest)).added:
             return by_name
         reposted = sum(file.rows for each in self._reposted(earlier, rest) for file in each.rows)
@@ -167,7 +177,11 @@ class _Check:
         """Its paths that were read again since. What they held then, even an init cannot restore."""
         if self._request.pointer_before or number > last_undone:
             return set()
-        return {path for path in self._read[number] if path in self._changed or self._last[path] != number}
+        return {
+            path
+            for path in self._read[number]
+            if path in self._changed or path in self._left_out or self._last[path] != number
+        }
 
     def _is_known(self, paths: set[str]) -> bool:
         """Whether it is known which rows only these files have written.
@@ -261,8 +275,12 @@ class _Check:
             KEYS_STAY, cause, lacking.added, "key", lacking.added_examples, advice="Their rows stay."
         )
 
+    def _change(self, paths: set[str]) -> str:
+        new = {self._versions[path] for path in paths & self._versions.keys()}
+        return f"{_names(paths)} has changed" + (f" to {_names(new)}" if new else "")
+
     def _findings(self, paths: set[str], found: Undone) -> Iterator[Finding]:
-        lacking = f"{_names(paths)} has changed, and now lacks keys"
+        lacking = f"{self._change(paths)}, and now lacks keys"
         if found.deletions:
             cause = f"{lacking}, whose rows are removed as chosen"
             yield Finding(KEYS_DELETED, cause, found.added, "key", found.added_examples)
@@ -278,7 +296,7 @@ class _Check:
 
     def _doubts(self, paths: set[str], found: Undone) -> Iterator[Finding]:
         if keys := found.added + found.changed:
-            cause = f"{_names(paths)} has changed, and may lack keys that it wrote"
+            cause = f"{self._change(paths)}, and may lack keys that it wrote"
             advice = (
                 "Housekeeping has removed the records that tell which files wrote these keys. To find out, "
                 "see that the load's other files are where the source looks, and read everything. "
@@ -287,7 +305,7 @@ class _Check:
             yield self._hold(cause, keys, examples, START_ANEW, advice)
 
     def _forgotten(self, earlier: LoadRequest, paths: set[str]) -> Finding:
-        cause = f"{_names(paths)} has changed, and the keys that it had in request {earlier.pk} were not kept"
+        cause = f"{self._change(paths)}, and the keys that it had in request {earlier.pk} were not kept"
         advice = (
             f"If it was corrected and lacks some now, remove their rows from {self._target.name}. Then "
             "set the request green, as for a new delivery. From then on, the file's keys are known."
@@ -303,7 +321,9 @@ class _Check:
     ) -> Finding:
         load = ("loads", self._request.load_name)
         remedies = [first, self._by_arrival()]
-        if self._last.keys() <= self._changed and not any(map(has_dated_name, self._own)):
+        if self._last.keys() <= self._changed - self._versions.keys() and not any(
+            map(has_dated_name, self._own)
+        ):
             label = "Each content is the whole extract: always remove every row that it lacks"
             remedies.append(Setting(label, (*load, "mode"), "snapshot"))
         advice += "If it is a new delivery, set the request green, which keeps those rows as they are."

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from etlapp.loads.models import Decision, LoadRequest
 from etlapp.loads.pointers import kept_name
-from etlapp.loads.work.late_files import files_in
+from etlapp.loads.work.late_files import file_deltas, files_in
 from etlcore.extraction.file_versions import Version, superseded
+from etlcore.extraction.replaced_files import Replacement
 from etlcore.settlement.contents import Content, Match
 
 
@@ -35,6 +36,21 @@ def earlier_versions(
             if last and last[1].name != name and not _has_made_way(request, *last):
                 found.append((last[0], _match(last[1], by_name[name])))
     return found
+
+
+def replaced_versions(request: LoadRequest) -> list[Replacement]:
+    """The loaded files of which a delta brings a later version, unless it reads them again too."""
+    own = {file.path: file for file in files_in(request.bounds)}
+    if request.file or not any(Version.of(path).rank for path in own):
+        return []
+    earlier = file_deltas(request).values_list("bounds", flat=True)
+    loaded = {file.path: file for bounds in earlier for file in files_in(bounds)}
+    new = {path for path, file in own.items() if path not in loaded or loaded[path].sha256 != file.sha256}
+    return [
+        Replacement(loaded[old], own[last])
+        for old, last in superseded([*loaded, *own]).items()
+        if last in new and old not in own
+    ]
 
 
 def _match(old: Content, new: Content) -> Match:

@@ -6,11 +6,13 @@ from pathlib import Path
 import pyarrow as pa
 from django.db.models import Q, QuerySet
 
+from etlapp.loads import pointers
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.routes import Route
 from etlapp.loads.work.staged import staged_rows
 from etlcore.definitions.sources import FileSource
 from etlcore.extraction.known_files import File
+from etlcore.extraction.replaced_files import replaced_among
 from etlcore.fields import FILE, POSITION
 from etlcore.fitting import as_text
 from etlcore.messages import MessageKind
@@ -42,6 +44,15 @@ def files_in(bounds: dict | None) -> list[File]:
     return [File(**file) for file in (bounds or {}).get("files", ())]
 
 
+def replaced_files(request: LoadRequest) -> set[File]:
+    """The loaded files that deltas leave out, as a later version has taken their place."""
+    if not (noted := pointers.replacements(Route.of(request))):
+        return set()
+    earlier = named_deltas(request).values_list("bounds", flat=True)
+    loaded, own = [file for bounds in earlier for file in files_in(bounds)], files_in(request.bounds)
+    return set(replaced_among(loaded, noted, loaded + own)) - set(own)
+
+
 def later_files(request: LoadRequest) -> dict[int, list[File]]:
     """By the request that read them. Not those that are read again, or lay in another folder."""
     source, own = request.plan.flow.sources[request.source_name], files_in(request.bounds)
@@ -49,9 +60,10 @@ def later_files(request: LoadRequest) -> dict[int, list[File]]:
     folder, first = fixed_part(source), min(name_order(file.turn) for file in own)
     again = {trait for file in own for trait in (file.path, file.sha256)}
     found: dict[int, list[File]] = {}
+    replaced = replaced_files(request)
     for number, bounds in list(named_deltas(request).values_list("pk", "bounds")):
         for file in files_in(bounds):
-            is_left = again.isdisjoint((file.path, file.sha256))
+            is_left = again.isdisjoint((file.path, file.sha256)) and file not in replaced
             if is_left and name_order(file.turn) > first and Path(file.path).is_relative_to(folder):
                 found.setdefault(number, []).append(file)
     return found
