@@ -45,6 +45,24 @@ def test_so_is_one_of_files_and_a_row_that_a_corrected_file_lacks(live):
     assert (remedy(live, held, 1)["light"], sales(live)) == ("green", {"1": "10"})
 
 
+@pytest.mark.parametrize("is_table", [True, False])
+def test_so_is_a_row_that_only_the_repair_has_written(live, is_table):
+    if is_table:
+        from_table(live, with_repair(flow(inbound=EU)), "(1, 'EU', '10')")
+        run(live, "inbound")
+        execute(live, "INSERT INTO t VALUES (2, 'EU', '20')")
+        run(live, "repair")
+        execute(live, MOVE)
+        held = live.run("inbound")
+    else:
+        live.apply(with_repair(only("EU")))
+        deliver(live, "2026-01", (1, "EU", 10))
+        live.run("repair", csv((2, "EU", 20)))
+        held = deliver(live, "2026-02", (2, "US", 20))
+    assert [hold[:2] for hold in holds(held)] == [("WATCH", 1)]
+    assert (remedy(live, held, 1)["light"], sales(live)) == ("green", {"1": "10"})
+
+
 def test_a_snapshot_deletes_what_a_repair_has_written_but_not_a_history_from_before_it_began(live):
     from_table(live, with_repair(flow(inbound=SNAPSHOT)), "(1, 'EU', '10'), (2, 'EU', '20'), (9, 'EU', '9')")
     run(live, "repair")

@@ -97,7 +97,7 @@ def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Se
     target = flow.structure(request.target.name)
     if flow is not request.plan.flow:
         return _select_appended(request, target, now, among)
-    history = KeyHistory(request, after)
+    history = KeyHistory(request, after, with_repairs=request.settings.mode == "delta")
     own = [*history.own[: len(history.own) - len(history.earlier_places)], History(request.pk, [now])]
     return select_owned(storage(), target, own, history.rivals(lease), among)
 

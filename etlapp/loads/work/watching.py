@@ -114,7 +114,7 @@ def _past(lease: Lease) -> Past | None:
         return None
 
     def owned() -> str:
-        history = KeyHistory(request)
+        history = KeyHistory(request, with_repairs=True)
         return select_owned(storage(), history.target, history.own, history.rivals(lease))
 
     def accepted() -> dict[str, int]:
