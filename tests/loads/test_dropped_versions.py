@@ -6,6 +6,7 @@ from tests.loads.test_dropped_keys import deliver, is_verified, only, remedy
 from tests.loads.test_full_reruns import left, onward
 from tests.loads.test_inbound_layer import EU, STANDARD, execute, from_table, holds, layers
 from tests.support.layers import FIELDS, csv, flow, sales
+from tests.support.orders import start_routine
 from tests.support.stacks import repost
 
 LENIENT = {"on_error": "continue"}
@@ -95,3 +96,12 @@ def test_a_table_of_events_whose_earlier_event_is_read_too(live):
     assert holds(held) == left(1)
     assert (remedy(live, held, 1)["light"], sales(live)) == ("green", {"2": "2"})
     assert (live.run("inbound")["light"], sales(live)) == ("green", {"2": "2"})
+
+
+@pytest.mark.parametrize("setting", [{}, REMOVING])
+def test_a_copy_that_a_routine_drops_takes_no_row_with_it(live, setting):
+    once = start_routine('return source_package[source_package.region == "EU"].drop_duplicates("id")')
+    live.apply(flow(inbound=setting, to_store={"start_routine": once}))
+    request = deliver(live, 1, *[(1, "EU", 1)] * 3, (2, "EU", 2), (2, "EU", 2), (2, "US", 2))
+    assert holds(request) == ([] if setting else left(2))
+    assert sales(live) == ({"1": "1"} if setting else {})

@@ -7,6 +7,7 @@ if its records are versions.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +18,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.packages import DISCARDED, with_discarded
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
+from etlapp.loads.work.dropped_copies import are_copies, dropped_by_filter
 from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
@@ -205,8 +207,7 @@ def _is_watched(request: LoadRequest) -> bool:
 def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
     """Then it has never written the keys of those records."""
     source = request.plan.flow.structure(request.source_name)
-    steps = (step for each in request.packages.values_list("steps", flat=True) for step in each)
-    by_filter = sum(step["records_in"] - step["records_out"] for step in steps if step["name"] == "filter")
+    by_filter = sum(map(dropped_by_filter, request.packages.values_list("steps", flat=True)))
     is_by_key = all(source[name] in effect.behind_key for name in request.settings.filter)
     return is_by_key and by_filter == request.filtered
 
@@ -222,19 +223,24 @@ def _has_written(request: LoadRequest) -> bool:
 def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator[pa.Table]:
     """As a deletion, a record passes the filters outside the key, and so gives the key that it has."""
     load, modes = request.load_name, ("", "N") if _is_watched(request) else ("", "N", "D", "R")
-    plan, key = tracing.key_plan(flow, load), flow.structure(request.target.name).key
+    plan, target = tracing.key_plan(flow, load), flow.structure(request.target.name)
     if _reads_again(request):  # A filter on the key may have changed.
         plan = plan.overlaid(Flow(loads={load: plan.loads[load].model_copy(update={"filter": {}})}))
     start_of = record_starts(request, flow)
-    for package in request.packages.exclude(filtered=0, rejected=0).defer("steps", "printed"):
+    for package in request.packages.exclude(filtered=0, rejected=0).defer("printed"):
         staged = _not_in_result(package, tracing.mode_column(flow, load), modes)
         staged = _unless_discarded_and_dropped(request, package, staged)
         bare = staged.drop_columns(IS_REJECTED)
         if bare.num_rows and (rows := trials.rows(plan, tracing.as_deletions(plan, load, bare))):
             places = pc.index_in(rows[POSITION], contiguous(staged[POSITION]))
             start = start_of(staged).take(places)
-            keys = rows.select(key).append_column(FILE_START, start)
-            yield keys.append_column(IS_REJECTED, staged[IS_REJECTED].take(places))
+            keys = rows.select(target.key).append_column(FILE_START, start)
+            copies = are_copies(package, target, rows, partial(_rows_at, trials, request.plan.flow, bare))
+            yield keys.append_column(IS_REJECTED, pc.or_(staged[IS_REJECTED].take(places), copies))
+
+
+def _rows_at(trials: Trials, flow: Flow, staged: pa.Table, positions: pa.Array) -> pa.Table | None:
+    return trials.rows(flow, staged.filter(pc.is_in(staged[POSITION], positions)))
 
 
 def record_starts(request: LoadRequest, flow: Flow) -> Callable[[pa.Table], pa.ChunkedArray]:
