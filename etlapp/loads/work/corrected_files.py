@@ -18,13 +18,13 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.contents import repeated_files
 from etlapp.loads.work.deliveries import write_rows
-from etlapp.loads.work.dropped_keys import unwritten_keys
 from etlapp.loads.work.file_versions import replaced_versions
 from etlapp.loads.work.key_history import KeyHistory, KeyReader
 from etlapp.loads.work.late_files import file_deltas, file_starts, files_in, replaced_files
 from etlapp.loads.work.rejects import met_by
 from etlapp.loads.work.row_choices import CORRECTED
 from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.fields import POSITION
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting

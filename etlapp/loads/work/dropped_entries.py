@@ -18,13 +18,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
-from etlapp.loads.work.dropped_keys import (
-    dropped_finding,
-    drops_only_by_key,
-    record_starts,
-    select_written,
-    unwritten_keys,
-)
+from etlapp.loads.work.dropped_keys import dropped_finding, drops_only_by_key, select_written
 from etlapp.loads.work.full_reruns import runs_with_same_filter
 from etlapp.loads.work.inbound_layer import as_read_onward, is_row_for_row
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
@@ -32,6 +26,7 @@ from etlapp.loads.work.late_files import files_in, later_files
 from etlapp.loads.work.row_choices import DROPPED
 from etlapp.loads.work.staged import staged_rows
 from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.unwritten_keys import record_starts, unwritten_keys
 from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORDMODE, Structure
 from etlcore.messages import MessageLog

@@ -7,35 +7,36 @@ if its records are versions.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import DataPackage, LoadRequest
-from etlapp.loads.models.requests import REPOST
-from etlapp.loads.packages import DISCARDED, with_discarded
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.packages import with_discarded
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
-from etlapp.loads.work.dropped_copies import are_copies, dropped_by_filter
+from etlapp.loads.work.dropped_copies import dropped_by_filter
 from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
-from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row, requests_read
+from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.record_versions import has_versions
 from etlapp.loads.work.row_choices import DROPPED
-from etlapp.loads.work.staged import first_positions
+from etlapp.loads.work.staged import has_several_files
 from etlapp.loads.work.stale_rows import CAUSE, ROWS_REMOVED, lasting_choices, rows_removed
 from etlapp.loads.work.trials import Trials
-from etlcore.columns import contiguous, counting
+from etlapp.loads.work.unwritten_keys import (
+    has_written,
+    reads_again,
+    reads_versions,
+    suspect_keys,
+    unwritten_keys,
+)
 from etlcore.definitions.flow import Flow
-from etlcore.fields import FILE, POSITION, RECORD, Structure
-from etlcore.fitting import as_text
+from etlcore.fields import Structure
 from etlcore.messages import Finding, MessageLog
 from etlcore.remedies import Remedy
-from etlcore.settlement import tracing
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED, find_dropped, list_dropped
+from etlcore.settlement.dropped_keys import find_dropped, list_dropped
 from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.keys import IS_THERE, Written, select_keys
 from etlcore.settlement.ownership import select_owned
@@ -44,7 +45,6 @@ from etlcore.settlement.watch import LOST_AFTER_IMAGE
 from etlcore.stores.database import connect, quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Delivery, ResultFile
-from etlcore.transform.filters import FieldFilter
 
 _REMOVING = DROPPED.removing("Remove these rows from the target")
 
@@ -84,6 +84,8 @@ def dropped_keys(
     is_asking = (request.mode != "delta" or rereads) and request.settings.dropped_keys == "hold"
     kept = _kept_keys(lease, target, lambda among: written(among, ())) if is_asking else ()
     with Trials.of(lease) as trials:
+        if not find_dropped(storage(), target, suspect_keys(request, flow, trials), now, owned, None).count:
+            return None
         unwritten = unwritten_keys(request, flow, trials)
         found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None, kept)
     if found.count:
@@ -152,17 +154,9 @@ def _has_removed(request: LoadRequest) -> bool:
     return request.mode != "snapshot" or told.exists()
 
 
-def _reads_versions(request: LoadRequest) -> bool:
-    if request.source_store_id:
-        return request.mode != REPOST and is_append_store(request.plan.flow, request.source_name)
-    if request.mode == "full":
-        return request.plan.flow.sources[request.source_name].type == "file"
-    return bool(files_in(request.bounds)) and request.mode == "delta"
-
-
 def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     is_passed_on = flow is not request.plan.flow and request.mode == "delta" and request.pointer_before
-    if not (_reads_versions(request) or is_passed_on or request.mode == "full"):
+    if not (reads_versions(request) or is_passed_on or request.mode == "full"):
         return False
     effect = effect_of(flow, request.load_name)
     if not effect.overwrites or effect.accumulates:
@@ -172,9 +166,9 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     if request.source_store_id and not is_passed_on:
         if not is_row_for_row(flow, request.load_name):
             return False
-    elif not (len(files_in(request.bounds)) > 1 or _has_written(request)):
+    elif not (len(files_in(request.bounds)) > 1 or has_written(request)):
         return False
-    return _reads_again(request) or not drops_only_by_key(request, effect)
+    return reads_again(request) or not drops_only_by_key(request, effect)
 
 
 def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:
@@ -194,14 +188,7 @@ def _follows_other_records(request: LoadRequest) -> bool:
     """Of an earlier run, or of another of its own files."""
     if runs_with_same_filter(request).exists():
         return True
-    return _reads_versions(request) and first_positions(request, FILE).num_rows > 1
-
-
-def _is_watched(request: LoadRequest) -> bool:
-    """Whether the watch sees to its dropped deletions and before images."""
-    mode = request.settings.mode if request.mode == REPOST else request.mode
-    is_next = mode == "delta" and (request.pointer_before or not request.source_store_id)
-    return bool(is_next) and not is_append_store(request.plan.flow, request.target.name)
+    return reads_versions(request) and has_several_files(request)
 
 
 def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
@@ -210,95 +197,6 @@ def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
     by_filter = sum(map(dropped_by_filter, request.packages.values_list("steps", flat=True)))
     is_by_key = all(source[name] in effect.behind_key for name in request.settings.filter)
     return is_by_key and by_filter == request.filtered
-
-
-def _reads_again(request: LoadRequest) -> bool:
-    return bool(files_in(request.bounds)) and not request.pointer_before and _has_written(request)
-
-
-def _has_written(request: LoadRequest) -> bool:
-    return in_target(request).filter(load=request.load_id, written__gt=0).exists()
-
-
-def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator[pa.Table]:
-    """As a deletion, a record passes the filters outside the key, and so gives the key that it has."""
-    load, modes = request.load_name, ("", "N") if _is_watched(request) else ("", "N", "D", "R")
-    plan, target = tracing.key_plan(flow, load), flow.structure(request.target.name)
-    if _reads_again(request):  # A filter on the key may have changed.
-        plan = plan.overlaid(Flow(loads={load: plan.loads[load].model_copy(update={"filter": {}})}))
-    start_of = record_starts(request, flow)
-    for package in request.packages.exclude(filtered=0, rejected=0).defer("printed"):
-        staged = _not_in_result(package, tracing.mode_column(flow, load), modes)
-        staged = _unless_discarded_and_dropped(request, package, staged)
-        bare = staged.drop_columns(IS_REJECTED)
-        if bare.num_rows and (rows := trials.rows(plan, tracing.as_deletions(plan, load, bare))):
-            places = pc.index_in(rows[POSITION], contiguous(staged[POSITION]))
-            start = start_of(staged).take(places)
-            keys = rows.select(target.key).append_column(FILE_START, start)
-            copies = are_copies(package, target, rows, partial(_rows_at, trials, request.plan.flow, bare))
-            yield keys.append_column(IS_REJECTED, pc.or_(staged[IS_REJECTED].take(places), copies))
-
-
-def _rows_at(trials: Trials, flow: Flow, staged: pa.Table, positions: pa.Array) -> pa.Table | None:
-    return trials.rows(flow, staged.filter(pc.is_in(staged[POSITION], positions)))
-
-
-def record_starts(request: LoadRequest, flow: Flow) -> Callable[[pa.Table], pa.ChunkedArray]:
-    """Gives the position at which each record's file starts, or its request of an append store.
-
-    Other records of a full load are one state of the source. Those of a delta are versions by their order,
-    as are those of a request that read a store. A version starts at its own position.
-    """
-    if (_reads_versions(request) or not request.source_store_id) and has_versions(request, flow):
-        return lambda staged: staged[POSITION]
-    if not _reads_versions(request):
-        if request.mode == "full":
-            return lambda staged: pc.multiply(staged[POSITION], 0)
-        return lambda staged: staged[POSITION]
-    column, by_order = REQUEST if request.source_store_id else FILE, list[str]()
-    if request.source_store_id:
-        read = list(requests_read(request))
-        by_plan = {(each.plan_id, each.load_id): each for each in read}
-        ordered = {plan for plan, each in by_plan.items() if _has_appended_versions(each)}
-        by_order = [str(each.pk) for each in read if (each.plan_id, each.load_id) in ordered]
-    starts = first_positions(request, column)
-    starts = starts.filter(pc.invert(pc.is_in(starts["name"], pa.array(by_order, pa.string()))))
-    names, positions = contiguous(starts["name"]), starts["at"]
-    return lambda staged: pc.coalesce(
-        positions.take(pc.index_in(as_text(staged[column]), names)), staged[POSITION]
-    )
-
-
-def _has_appended_versions(request: LoadRequest) -> bool:
-    return bool(request.source_store_id) or has_versions(
-        request, as_read_onward(request) or request.plan.flow
-    )
-
-
-def _unless_discarded_and_dropped(request: LoadRequest, package: DataPackage, staged: pa.Table) -> pa.Table:
-    """No repost will bring a discarded record, so it counts as dropped if a sound value fails the filter."""
-    if not (places := (package.rejects or {}).get(DISCARDED)):
-        return staged
-    source, is_rejected = request.plan.flow.structure(request.source_name), staged[IS_REJECTED]
-    discarded = staged.filter(pc.is_in(staged[POSITION], pa.array(places, pa.int64())))
-    for name, lines in request.settings.filter.items() if discarded.num_rows else ():
-        field = source[name]
-        sound = tracing.typed(discarded, replace(source, fields=(field,)))
-        dropped = sound[POSITION].filter(pc.invert(FieldFilter(field.type, lines).passes(sound[field.name])))
-        is_rejected = pc.and_not(is_rejected, pc.is_in(staged[POSITION], contiguous(dropped)))
-    return staged.drop_columns(IS_REJECTED).append_column(IS_REJECTED, is_rejected)
-
-
-def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa.Table:
-    """Those of the `wanted` modes, with IS_REJECTED."""
-    files = storage()
-    staged = files.read_arrow(package.staged["path"])
-    records, nothing = counting(staged.num_rows, 1), pa.array([], pa.int64())
-    written = files.read_parquet(package.result["path"], [RECORD])[RECORD] if package.result else nothing
-    rejected = files.read_arrow(package.rejects["path"], [RECORD])[RECORD] if package.rejects else nothing
-    has_mode = pc.is_in(tracing.plain_modes(staged, mode), pa.array(wanted))
-    is_wanted = pc.and_not(has_mode, pc.is_in(records, written))
-    return staged.append_column(IS_REJECTED, pc.is_in(records, rejected)).filter(is_wanted)
 
 
 def dropped_finding(request: LoadRequest, found: Vanished) -> Finding:

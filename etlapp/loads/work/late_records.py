@@ -18,7 +18,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of
-from etlapp.loads.work.dropped_keys import drops_only_by_key, unwritten_keys
+from etlapp.loads.work.dropped_keys import drops_only_by_key
 from etlapp.loads.work.inbound_layer import is_append_store, is_row_for_row
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.late_files import (
@@ -30,6 +30,7 @@ from etlapp.loads.work.late_files import (
     named_deltas,
 )
 from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.file_order import by_arrival
 from etlcore.extraction.files import LATER_FILES_GONE

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.warehouse import storage
-from etlapp.loads.work.dropped_keys import unwritten_keys
 from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.columns import counting
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.keys import columns_behind, key_texts

@@ -13,12 +13,13 @@ from etlapp.loads.packages import with_discarded
 from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.deliveries import deletion_writer
 from etlapp.loads.work.dropped_entries import dropped_entries
-from etlapp.loads.work.dropped_keys import dropped_keys, unwritten_keys
+from etlapp.loads.work.dropped_keys import dropped_keys
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.rejects import Rejects
 from etlapp.loads.work.row_choices import VANISHED
 from etlapp.loads.work.trials import Trials
 from etlapp.loads.work.undone_rows import undone_by_init
+from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.dropped_keys import IS_REJECTED

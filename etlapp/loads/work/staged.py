@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
-from etlcore.fields import POSITION
+from etlcore.fields import FILE, POSITION
 from etlcore.fitting import as_text
 
 
@@ -29,3 +30,16 @@ def first_positions(request: LoadRequest, column: str) -> pa.Table:
     packages = staged_rows(request, [column, POSITION])
     named = (pa.table({"name": as_text(rows[column]), "at": rows[POSITION]}) for rows in packages)
     return firsts(pa.concat_tables(map(firsts, named)))
+
+
+def has_several_files(request: LoadRequest) -> bool:
+    if request.settings.semantic_key:
+        return first_positions(request, FILE).num_rows > 1
+    # Otherwise the packages are in the order of the source.
+    packages = request.packages.only("request", "staged")
+    ends = (
+        storage().read_arrow(each.staged["path"], [FILE])
+        for each in {packages.first(), packages.last()}
+        if each
+    )
+    return len({name for rows in ends for name in pc.unique(as_text(rows[FILE])).to_pylist()}) > 1
