@@ -75,14 +75,17 @@ def _make_gone(
         count += 1
     if not count:
         return 0
+    last = f"SELECT {key}, max({FILE_START}) AS {FILE_START} FROM seen GROUP BY {key}"
+    make_table(database, "suspects", last)
+    if not make_table(database, "owned", select_owned("suspects")):
+        return 0
     # Lines of several kinds may share a key, so a record anywhere in the same file keeps it.
     kept = f"SELECT {key}, {FILE_START} AS {POSITION} FROM seen WHERE {IS_REJECTED}"
     if now:
         incoming = select_incoming(storage, target, [Delivery(0, now, [])])
         kept += f" UNION ALL SELECT {key}, {POSITION} FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"
-    last = f"SELECT {key}, max({FILE_START}) AS {FILE_START} FROM seen GROUP BY {key}"
-    sql = f"""FROM ({last}) AS dropped
+    outdated = f"""FROM suspects AS dropped
         ANTI JOIN ({kept}) AS other ON {same_key} AND other.{POSITION} >= dropped.{FILE_START}"""
-    if not make_table(database, "suspects", sql):
-        return 0
-    return make_table(database, "gone", select_owned("suspects"))
+    return make_table(
+        database, "gone", f"FROM owned AS other SEMI JOIN ({outdated}) AS dropped ON {same_key}"
+    )
