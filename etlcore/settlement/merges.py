@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,6 +24,7 @@ from etlcore.stores.results import read_result
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery
 
+_MOST_HASHES_IN_MEMORY = 4_000_000
 _ORIGINS = pa.schema(
     {"id": pa.int64(), "record": pa.int64(), "source_key": pa.string(), "batch": pa.string()}.items()
 )
@@ -48,15 +50,23 @@ class Overwrites:
 
 def count_merged(storage: Storage, target: Structure, delivery: Delivery) -> int:
     """A before image is no record of its own, but half of a change."""
-    if sum(file.rows for file in delivery.files) < 2:
+    if (count := sum(file.rows for file in delivery.files)) < 2:
         return 0
     key, has_images = quote_all(target.key), any("X" in file.modes for file in delivery.files)
     rows = f"({select_incoming(storage, target, [delivery])})" + f" WHERE {RECORDMODE} <> 'X'" * has_images
     with connect(storage) as database:
         # Two keys with one hash only send it the longer way.
-        if not _number(database, f"SELECT count(*) - count(DISTINCT hash({key})) FROM {rows}"):
+        if not _has_equal(database, f"SELECT hash({key}) AS h FROM {rows}", count):
             return 0
         return _number(database, f"SELECT sum(n - 1) FROM (SELECT count(*) n FROM {rows} GROUP BY {key})")
+
+
+def _has_equal(database: Database, hashes: str, count: int) -> bool:
+    if count > _MOST_HASHES_IN_MEMORY:
+        return bool(_number(database, f"SELECT count(*) - count(DISTINCT h) FROM ({hashes})"))
+    # Sorting takes less than half the time of DuckDB's count, but cannot spill.
+    ordered = np.sort(database.execute(hashes).fetchnumpy()["h"])
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _as_texts(names: Sequence[str]) -> str:
