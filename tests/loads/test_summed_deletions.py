@@ -80,6 +80,18 @@ def test_a_deletion_of_the_row_itself_stays_green(live):
     assert (live.result("remedy", held["request"], 1)["state"], totals(live)) == ("published", {"A": "2"})
 
 
+def test_a_rows_documents_are_known_after_fields_are_renamed_and_added(live):
+    content, deliver = postings(live, "file")
+    deliver((1, "A", 10, "N"), (2, "A", 20, "N"), (3, "B", 5, "N"))
+    fields = content["sources"]["postings"]["fields"]
+    fields |= {"number": {"type": fields.pop("doc"), "column": "doc"}, "note": "text"}
+    live.apply(content)
+    header = "doc,centre,amount,mode,note\n"
+    assert (live.run("post", header + "3,B,,D,\n")["state"], totals(live)) == ("published", {"A": "30"})
+    [hold] = live.run("post", header + "1,A,,D,\n")["holds"]
+    assert hold["examples"] == ['number "1" would remove all of centre "A"']
+
+
 @pytest.mark.parametrize("kind", ["destinations", "stores"])
 def test_a_delta_from_a_cube_into_a_target_that_overwrites_is_refused(live, kind):
     content = layers.flow()

@@ -125,7 +125,9 @@ class _Search:
         if matches:
             cause = f"These records are in {request.target.name} already, and would count twice"
             if all(match.likeness == "version" for _, match in matches):
-                cause = f"A file is named as a new version of one in {request.target.name}: both would count"
+                cause = (
+                    f"A file is named as a new version of one in {request.target.name}, and both would count"
+                )
             again = sum({match.earlier.digest: match.records for _, match in matches}.values())
             count = min(again, request.read - request.filtered)
             is_delta = request.mode == "delta"

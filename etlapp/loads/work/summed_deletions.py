@@ -14,6 +14,7 @@ from etlcore.checks.review.drift import whole_in_key
 from etlcore.columns import contiguous, counting
 from etlcore.extraction.keys import key_texts
 from etlcore.fields import POSITION, RECORD, RECORDMODE, Field
+from etlcore.identity import earlier_names
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.deleted_shares import RECORDS, SEPARATOR, Earlier, wrong_deletions
@@ -36,6 +37,10 @@ class _Name(NamedTuple):
     fields: tuple[Field, ...]
     is_attribute: bool = False  # The target has a use for it, so it may just describe the row.
 
+    @property
+    def label(self) -> str:
+        return ", ".join(field.name for field in self.fields)
+
 
 def check_summed_deletions(request: LoadRequest, log: MessageLog) -> None:
     flow, name, target = request.plan.flow, request.source_name, request.target.name
@@ -48,9 +53,11 @@ def check_summed_deletions(request: LoadRequest, log: MessageLog) -> None:
         deletions = deletions.filter(deletions["lacks_row"])
     if not deletions:
         return
+    carried = set(deletions["name"].unique().to_pylist())
+    earlier = _Records(request, [each for each in names if each.label in carried]).earlier()
     with connect(storage()) as database:
         key = ", ".join(flow.structure(target).key)
-        count, examples = wrong_deletions(database, deletions, records.earlier(), key, is_keyed)
+        count, examples = wrong_deletions(database, deletions, earlier, key, is_keyed)
     if not count:
         return
     cause = f"Deletions (D) name single records of {name}, and cannot take them out of the totals in {target}"
@@ -119,7 +126,10 @@ class _Records:
             field.name for fields in (self._behind, *(n.fields for n in self._names)) for field in fields
         }
         has_key = then.structure(other.target.name).key == self._target.key
-        return has_key and needed <= set(then.structure(other.source_name).names)
+        return has_key and needed <= self._earlier_names(other).keys()
+
+    def _earlier_names(self, request: LoadRequest) -> dict[str, str]:
+        return earlier_names(request.plan.flow.structure(request.source_name), self._chain[0].source)
 
     def _rows_of(self, requests: list[LoadRequest], reader: KeyReader) -> Iterator[pa.Array]:
         if requests:
@@ -129,16 +139,21 @@ class _Records:
                     yield _texts(rows, self._key)
 
     def of(self, request: LoadRequest, only_deleting: bool = False) -> Iterator[pa.Table]:
+        renamed = {old: new for new, old in self._earlier_names(request).items()}
         for package in request.packages.defer("steps", "printed"):
             file = ResultFile.model_validate(package.result) if package.result else None
             may_delete = package.filtered or self._chain[-1].flags or (file and "D" in file.modes)
             if may_delete or not only_deleting:
-                yield from self._of_package(package, file, only_deleting)
+                staged = storage().read_arrow(package.staged["path"])
+                # A field that is gone may have had the name that another has now.
+                gone = set(renamed.values()).intersection(staged.column_names) - renamed.keys()
+                staged = staged.drop_columns([*gone])
+                staged = staged.rename_columns([renamed.get(name, name) for name in staged.column_names])
+                yield from self._of_package(package, staged, file, only_deleting)
 
     def _of_package(
-        self, package: DataPackage, file: ResultFile | None, only_deleting: bool
+        self, package: DataPackage, staged: pa.Table, file: ResultFile | None, only_deleting: bool
     ) -> Iterator[pa.Table]:
-        staged = storage().read_arrow(package.staged["path"])
         is_deletion = pc.equal(plain_modes(staged, self._mode), "D")
         passed = pa.array([], pa.int64())
         if file:
@@ -172,7 +187,7 @@ class _Records:
                 "request": pa.repeat(package.request_id, size),
                 "position": staged[POSITION],
                 "row": rows,
-                "name": pa.repeat(", ".join(field.name for field in name.fields), size),
+                "name": pa.repeat(name.label, size),
                 "value": pc.if_else(pc.equal(values, ""), None, values),
                 "deletes": deletes,
                 "lacks_row": self._lacks_row(staged),
