@@ -28,6 +28,12 @@ def is_gone(process):
     return True
 
 
+def listening_addresses(process):
+    with suppress(psutil.NoSuchProcess):  # Some live only for a moment.
+        return {each.laddr.ip for each in process.net_connections() if each.status == "LISTEN"}
+    return set()
+
+
 def gated_ledger(gate):
     """The ledger's flow, in which the third package waits until `gate` exists."""
     body = orders.gated(gate, "ctx.datapakid == 3").splitlines()[1:]
@@ -49,8 +55,7 @@ def test_the_demo_shows_each_light_behind_a_login_and_ends_on_ctrl_c(installatio
         with missing.value as response:
             assert b"DEBUG" not in response.read()
         processes = family(serve)
-        listening = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
-        assert listening == {"127.0.0.1"}
+        assert set().union(*map(listening_addresses, processes)) == {"127.0.0.1"}
         serve.send_signal(signal.SIGINT)
         assert serve.wait() == 0
         wait_until(lambda: all(map(is_gone, processes)), "all processes to end")
