@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,12 @@ def pytest_itemcollected(item):
 def pytest_collection_modifyitems(items):
     """The longest tests start first, so that no process is left with one of them at the end."""
     items.sort(key=lambda item: ("browser" not in item.fixturenames, item.path.parent.name != "acceptance"))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector all that has been imported, which took a tenth of the time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
