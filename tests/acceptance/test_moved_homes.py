@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import layers, stacks
 from tests.support.installation import Installation
 
 FIELDS = {"id": "int", "amount": "int"}
@@ -51,6 +52,28 @@ def test_a_restored_and_a_moved_home_read_and_write_their_own_files(installation
     assert (moved.home / "files" / "out" / "2.csv").read_text().split() == ["id,amount", "2,20"]
     moved.ok("delete", 1, "--yes")
     assert names_in(old.home / "files" / "out") == ["1.csv"]
+
+
+def test_a_restored_home_remembers_replaced_files_and_corrections(installation, tmp_path):
+    old, new, inbox = installation, Installation(tmp_path / "new"), installation.home / "files" / "in"
+    content = layers.flow(store={"type": "append"}, inbound={"on_error": "continue"})
+    content["sources"]["file"]["path"] = f"{inbox}/*.csv"
+    old.apply(content)
+    inbox.mkdir(parents=True)
+    with old.serving():
+        (inbox / "jan.csv").write_text(layers.csv((1, "EU", 10), (2, "EU", 20)))
+        old.run("inbound")
+        (inbox / "jan_v2.csv").write_text(layers.csv((1, "EU", 11), (3, "EU", "bad")))
+        old.ok("remedy", old.run("inbound")["request"], 1)
+        stacks.repost(old, 30, "inbound")
+    old.ok("backup", tmp_path / "backup.tar")
+
+    new.ok("restore", tmp_path / "backup.tar")
+    with new.serving():
+        assert new.run("inbound")["records"]["read"] == 0
+        new.ok("pointer", "inbound", "--reset", "--yes")
+        assert [new.run("inbound")["light"], stacks.repost(new, load="inbound")["light"]] == ["green"] * 2
+    assert new.query("SELECT id, amount::INT FROM sales ORDER BY id") == [("1", "11"), ("3", "30")]
 
 
 def test_a_restore_takes_paths_into_the_allowed_folder_that_replaces_theirs(installation, tmp_path):
