@@ -80,7 +80,7 @@ class LoadForm(ObjectForm):
     )
     mode = forms.ChoiceField(
         choices={
-            "full": "Full: reads everything",
+            "full": "Full: reads everything, and deletes nothing",
             "delta": "Delta: reads what is new since the last green request",
             "snapshot": "Snapshot: also deletes the keys that have gone",
         }
