@@ -15,7 +15,7 @@ OTHER_DELTA = MessageKind("E", "DELTA", 10)
 
 Value = Any  # By the delta's type a date, a datetime in UTC, or an int or Decimal.
 
-_SAFE_LOWER = {"date": 1, "timestamp": 1800, "number": 100}
+SAFE_LOWER = {"date": 1, "timestamp": 1800, "number": 100}
 _SAFE_UPPER = {"date": 1, "timestamp": 1800, "number": 0}
 _LONGEST_CLOCK_CHANGE = 7200  # Seconds.
 _CLOCKS_DIFFER = timedelta(minutes=10)  # Less is two machines' drift, and no zone.
@@ -31,6 +31,10 @@ class Window:
     def of(cls, delta: Delta, bounds: dict[str, Any]) -> Self:
         return cls(_parsed(delta, bounds["after"]), _parsed(delta, bounds["up_to"]), bounds["is_init"])
 
+    @property
+    def bounds(self) -> dict[str, Any]:
+        return {"after": _text(self.after), "up_to": _text(self.up_to), "is_init": self.is_init}
+
 
 def may_read_again(delta: Delta, accumulates: bool) -> bool:
     return delta.image == "new_status" and not accumulates
@@ -45,7 +49,7 @@ def watches_gaps(delta: Delta, accumulates: bool) -> bool:
 def intervals(delta: Delta, accumulates: bool) -> tuple[int, int]:
     """L and U. Where reading a row again does no harm, the default looks back; elsewhere it holds back."""
     lower, upper = (
-        (_SAFE_LOWER[delta.type], 0) if may_read_again(delta, accumulates) else (0, _SAFE_UPPER[delta.type])
+        (SAFE_LOWER[delta.type], 0) if may_read_again(delta, accumulates) else (0, _SAFE_UPPER[delta.type])
     )
     return lower if delta.lower is None else delta.lower, upper if delta.upper is None else delta.upper
 
@@ -65,12 +69,12 @@ def delta_scope(order: Order, delta: Delta, present: Value | None, latest: Value
     pointer = last_pointer(order, delta)
     start = _parsed(delta, pointer["value"]) if pointer else None
     reached = _parsed(delta, order.reached["value"]) if pointer and order.reached else None
-    end = _less(delta, present, upper)
+    end = less(delta, present, upper)
     may_read_ahead = latest is not None and may_read_again(delta, order.accumulates)
-    after, up_to = _less(delta, start, lower), _less(delta, latest, upper) if may_read_ahead else end
+    after, up_to = less(delta, start, lower), less(delta, latest, upper) if may_read_ahead else end
     value = max((each for each in (start, reached, end) if each is not None), default=None)
     return Scope(
-        {"after": _text(after), "up_to": _text(up_to), "is_init": pointer is None},
+        Window(after, up_to, is_init=pointer is None).bounds,
         {"type": delta.type, "field": delta.field.casefold(), "value": _text(value), "label": label(value)},
     )
 
@@ -103,7 +107,7 @@ def label(value: Value | None) -> str:
     return _text(value) or "the start"
 
 
-def _less(delta: Delta, value: Value | None, interval: int) -> Value | None:
+def less(delta: Delta, value: Value | None, interval: int) -> Value | None:
     if value is None or not interval:
         return value
     if delta.type == "number":

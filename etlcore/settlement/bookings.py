@@ -10,10 +10,11 @@ from functools import cached_property, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.extraction.keys import columns_behind
-from etlcore.fields import DEFECT, Field, Structure
+from etlcore.fields import DEFECT, RECORD, Field, Structure
 from etlcore.identity import earlier_names
 from etlcore.messages import MessageLog
 from etlcore.sources.conversion import convert_staged
@@ -94,6 +95,14 @@ class Overlap:
             is_unknown or not (present or earlier) or any(self._was.get(name) in earlier for name in present)
         )
 
+    def of_written_fields(self) -> bool:
+        """Whether both write one of the fields beyond the key, unless there is none."""
+        present, earlier = (
+            {name for writes in written_fields(each.plan, each.load) for name in writes} - set(each.key)
+            for each in (self._present, self._earlier)
+        )
+        return not present or any(self._was.get(name) in earlier for name in present)
+
     def of_filters(self, staged: Callable[[list[str]], Iterable[pa.Table]]) -> bool:
         """Whether one of the present records passes both filters. `staged` gives them, with those columns."""
         theirs = self._filters_of(self._earlier)
@@ -101,12 +110,16 @@ class Overlap:
             return True
         filters = [*theirs, *self._filters_of(self._present)]
         columns = columns_behind([field for field, _ in filters])
-        return any(_any_passes(rows, filters) for rows in staged(columns))
+        return any(_passes(rows, filters).true_count for rows in staged(columns))
 
     def has_any(self, records: Iterable[pa.Table]) -> bool:
         """Whether there is one that passes both filters."""
+        return any(rows.num_rows and self.passes(rows).true_count for rows in records)
+
+    def passes(self, records: pa.Table) -> pa.Array:
+        """For each of them, whether it passes both filters."""
         filters = [*self._filters_of(self._earlier), *self._filters_of(self._present)]
-        return any(rows.num_rows and (not filters or _any_passes(rows, filters)) for rows in records)
+        return _passes(records, filters) if filters else pa.repeat(True, records.num_rows)
 
     def has_same_keys_by_rule(self) -> bool:
         """Then a record is booked twice even if it has changed in between, and so gets another key."""
@@ -153,8 +166,12 @@ class Overlap:
         return filters
 
 
-def _any_passes(staged: pa.Table, filters: Sequence[tuple[Field, FieldFilter]]) -> bool:
+def _passes(staged: pa.Table, filters: Sequence[tuple[Field, FieldFilter]]) -> pa.Array:
+    typed = staged
     if DEFECT in staged.column_names:
         fields = tuple(dict.fromkeys(field for field, _ in filters))
-        staged = convert_staged(staged, Structure("", fields), MessageLog())
-    return reduce(pc.and_, (each.passes(staged[field.name]) for field, each in filters)).true_count > 0
+        typed = convert_staged(staged, Structure("", fields), MessageLog())
+    passes = contiguous(reduce(pc.and_, (each.passes(typed[field.name]) for field, each in filters)))
+    if typed.num_rows == staged.num_rows:
+        return passes
+    return pc.is_in(counting(staged.num_rows, 1), contiguous(typed[RECORD]).filter(passes))

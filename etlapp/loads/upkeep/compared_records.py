@@ -11,10 +11,12 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.delta_groups import relates_records
 from etlapp.loads.work.earlier_records import EarlierRecords, since_init
+from etlapp.loads.work.inits_without_data import full_loads, is_superseded
 from etlapp.loads.work.moving_keys import moving_key
 from etlapp.loads.work.table_deltas import compares_states
 from etlcore.errors import LoadlightError
 from etlcore.fields import RECORD
+from etlcore.settlement.effect import effect_of
 
 
 def compared_by_deltas(rollback_cutoff: datetime) -> set[int]:
@@ -25,6 +27,9 @@ def compared_by_deltas(rollback_cutoff: datetime) -> set[int]:
     for last in green.filter(pk__in=lasts, mode="delta", source_store__isnull=True):
         # Neither a faulty plan nor a lost file must stop housekeeping for good.
         with suppress(FileNotFoundError, LoadlightError):
+            if last.is_without_data:
+                loads = full_loads(last, effect_of(last.plan.flow, last.load_name))
+                needed |= {full.pk for at, full in enumerate(loads, 1) if not is_superseded(full, loads[at:])}
             if relates_records(last) or compares_states(last) or _hides_moves(last):
                 needed |= _with_last_states(last, rollback_cutoff)
     return needed

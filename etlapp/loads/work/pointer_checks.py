@@ -41,8 +41,7 @@ def check_pointer(request: LoadRequest, effect: Effect, log: MessageLog) -> None
             _warn_of_undone_rows(last, request, log)
         if effect.accumulates and not reads_files:  # Files are known by their content.
             _warn_of_full_runs(green.filter(mode="full", written__gt=0, pk__gt=last.pk), request, log)
-        if effect.accumulates:
-            check_init_without_data(request, last, log)
+        check_init_without_data(request, last, effect, log)
     elif last and reads_files:
         _warn_of_files_in_dropped_table(last, request, deltas, log)
     if reads_files:

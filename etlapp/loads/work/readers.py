@@ -40,11 +40,11 @@ NO_CHANGES = MessageKind("I", "DELTA", 6)
 def reader_of(request: LoadRequest) -> Reader:
     if request.mode == REPOST:
         return StackReader(request)
-    reader = StoreReader(request) if request.source_store_id else reader_for(_order_of(request))
+    reader = StoreReader(request) if request.source_store_id else reader_for(order_of(request))
     return WithoutData(reader) if request.is_without_data else reader
 
 
-def _order_of(request: LoadRequest) -> Order:
+def order_of(request: LoadRequest) -> Order:
     flow, is_delta = request.plan.flow, request.mode == "delta"
     has_triggers = is_delta and triggers.has_trigger_delta(flow.sources[request.source_name])
     after_init = "repeat" if request.repeats_id else "delta"
