@@ -46,7 +46,11 @@ class Command(LoadlightCommand):
         )
         action = parser.add_mutually_exclusive_group()
         action.add_argument("--set", **pairs, help="Correct a field, in the notation of the entry's file.")
-        action.add_argument("--discard", action="store_true", help="Give the entries up.")
+        action.add_argument(
+            "--discard",
+            action="store_true",
+            help="Give the entries up. Rows that they would change stay as they are.",
+        )
         action.add_argument("--json", action="store_true", help="List the entries as one JSON object.")
         parser.add_argument("--reason", default="", metavar="TEXT", help="Why they are discarded.")
 
@@ -89,7 +93,8 @@ def _change(stack: "Stack", entries: QuerySet[StackEntry], options: dict[str, An
     if not entries.exists():
         raise LoadlightError(f'No entry matches. "loadlight errors {name}" lists those that wait.')
     if options["discard"]:
-        return f"Discarded {_entries(discard(name, entries, shell_user(), options['reason']))}."
+        count = discard(name, entries, shell_user(), options["reason"])
+        return f"Discarded {_entries(count)}. A row that such a record would change or remove stays as it is."
     if len(ids) == 1:
         correct_one(name, ids[0], values, shell_user())
         count, note = 1, f"It now reads {_in_a_line(stack.values_of(stack.waiting.get(pk=ids[0])))}."
