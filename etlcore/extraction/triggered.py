@@ -69,7 +69,7 @@ class TriggerReader:
         """A row may be newer than its batch. Then it is in a later batch too, and comes again."""
         before, structure = bounds["after"], self._structure
         with self._triggers.opened("read", f"reading {self._order.source}") as changes:
-            split = SplitFilter(self._order, is_after_init=bool(before))
+            split = SplitFilter(self._order, bool(before) or self._order.reads_dropped)
             conditions = pushdown.conditions(changes.relation, structure, split.for_database, "")
             if since := self._since(before):
                 self._require_unbroken(changes.condition(), since)

@@ -33,7 +33,42 @@ def test_a_row_that_leaves_the_filter_after_a_repair_is_held(live, mode):
     assert (remedy(live, held, 1)["light"], sales(live)) == ("green", {"1": "10"})
 
 
-def test_so_is_one_of_files_and_a_row_that_a_corrected_file_lacks(live):
+@pytest.mark.parametrize("settings", [{"transformation": "own"}, {"filter": {"id": [{"low": "2"}]}}])
+def test_also_if_the_repair_has_its_own_transformation_or_filter(live, settings):
+    content = with_repair(flow(inbound=EU), **settings)
+    content["transformations"]["own"] = content["transformations"]["to_sales"]
+    from_table(live, content)
+    run(live, "inbound", "repair")
+    execute(live, MOVE)
+    assert holds(held := live.run("inbound"))[0][:2] == ("WATCH", 1)
+    assert (remedy(live, held, 1)["light"], sales(live)) == ("green", {"1": "10"})
+
+
+def test_a_full_load_without_the_filter_keeps_only_the_rows_outside_it(live):
+    from_table(live, with_repair(flow(inbound=SNAPSHOT | EU), filter={}))
+    execute(live, "INSERT INTO t VALUES (3, 'EU', '30')")
+    run(live, "inbound")
+    execute(live, MOVE)
+    run(live, "repair")
+    execute(live, "DELETE FROM t WHERE id = 1")
+    run(live, "inbound")
+    assert rows(live) == ["2 US", "3 EU"]
+
+
+def test_loads_that_split_by_rules_spare_each_other_s_keys(live):
+    content = with_repair(flow(inbound=SNAPSHOT), transformation="own")
+    plain = content["transformations"]["to_sales"]
+    for name, region in (("to_sales", "EU"), ("own", "US")):
+        rule = f"IF(region = '{region}', region, SKIP_RECORD())"
+        content["transformations"][name] = plain | {"rules": plain["rules"] | {"region": rule}}
+    from_table(live, content)
+    run(live, "inbound")
+    execute(live, MOVE)
+    run(live, "repair", "inbound")
+    assert rows(live) == ["1 EU", "2 US"]
+
+
+def test_a_repair_takes_over_no_row_of_files_nor_one_that_a_corrected_file_lacks(live):
     live.apply(with_repair(only("EU")))
     deliver(live, "2026-01", (1, "EU", 10), (2, "EU", 20), (3, "EU", 30))
     run(live, "repair")

@@ -18,6 +18,7 @@ from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.dropped_copies import dropped_by_filter
 from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
 from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row
+from etlapp.loads.work.inherited_rows import forerunners, with_inherited
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.record_versions import has_versions
@@ -58,7 +59,8 @@ def dropped_keys(
         return None
     flow = as_read_onward(request) or request.plan.flow
     looks_back = _may_drop_keys(request, flow)
-    if not (looks_back or _may_drop_own_keys(request, flow)):
+    inherits = not looks_back and _may_drop_inherited(request)
+    if not (looks_back or inherits or _may_drop_own_keys(request, flow)):
         return None
     # A late file's record may be the older version.
     removes = DROPPED.removes(request) or (
@@ -74,7 +76,9 @@ def dropped_keys(
 
     def owned(among: str) -> str:
         if not looks_back:  # The rows of earlier requests are left to the watch, an init or a snapshot.
-            return f"FROM ({written(among, now)}) WHERE {REQUEST} = {request.pk}"
+            numbers = [each.pk for each in forerunners(request)] if inherits else []
+            numbers += [request.pk] if _may_drop_own_keys(request, flow) else []
+            return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {numbers}"
         if request.mode != "full":
             return written(among, now)
         same = [request.pk, *runs_with_same_filter(request).values_list("pk", flat=True)]
@@ -103,7 +107,8 @@ def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Se
         return _select_appended(request, target, now, among)
     history = KeyHistory(request, after, with_repairs=request.settings.mode == "delta")
     own = [*history.own[: len(history.own) - len(history.earlier_places)], History(request.pk, [now])]
-    return select_owned(storage(), target, own, history.rivals(lease), among)
+    owned = select_owned(storage(), target, own, history.rivals(lease), among)
+    return with_inherited(lease, owned, [now], among, after)
 
 
 def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
@@ -169,6 +174,14 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     elif not (len(files_in(request.bounds)) > 1 or has_written(request)):
         return False
     return reads_again(request) or not drops_only_by_key(request, effect)
+
+
+def _may_drop_inherited(request: LoadRequest) -> bool:
+    """In an init, or the first delta of files that writes. The watch sees to the later changes of others."""
+    is_first = request.mode == "delta" and (not request.pointer_before or reads_versions(request))
+    if not (is_first and forerunners(request)):
+        return False
+    return not drops_only_by_key(request, effect_of(request.plan.flow, request.load_name))
 
 
 def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:

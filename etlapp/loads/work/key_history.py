@@ -1,15 +1,17 @@
 """Which keys the requests into a target have written, whatever has changed or been tidied away since."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, MessageCount, Plan, StackEntry, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.work.repairs import repairs_among
+from etlapp.loads.work.repairs import full_repairs_among, repairs_among
+from etlapp.loads.work.shares import Share
 from etlapp.loads.work.waiting_keys import waiting_keys
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
@@ -68,7 +70,8 @@ class KeyReader:
 class KeyHistory(KeyReader):
     """As one request sees it. `after` is what the requests ahead of it would deliver, for a forecast.
 
-    A repair from the same source takes over no key. `with_repairs`, its keys even count as the load's own.
+    A repair from the same source takes over no key within the load's share. `with_repairs`, the keys of one
+    with the load's transformations and conditions even count as the load's own.
     """
 
     def __init__(
@@ -82,17 +85,17 @@ class KeyHistory(KeyReader):
         self._request, self._after = request, after
         self.unknown: list[int] = []  # The load's requests whose keys can no longer be told.
         self.earlier_places: list[Place] = []  # Where it has written since it last accounted for its keys.
-        self._with_repairs = with_repairs
+        self._with_repairs, self._share = with_repairs, Share(request)
         self.own = self._own()
 
-    def rivals(self, lease: Lease, and_repairs: bool = False) -> list[Written]:
+    def rivals(self, lease: Lease, and_repairs: bool = False, since: int = 0) -> list[Written]:
         """The requests of other loads that write this load's fields, and may have taken over its keys.
 
         Their records that wait in the error stack count as delivered, behind the others of their request.
         """
-        if not self.own:
+        if not (self.own or since):
             return []
-        request, since = self._request, min(history.since for history in self.own)
+        request, since = self._request, since or min(history.since for history in self.own)
         others = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), pk__gt=since)
         others = others.filter(load__isnull=False).exclude(load=request.load).select_related("target")
         others = others if and_repairs else others.exclude(self._repairs)
@@ -102,7 +105,12 @@ class KeyHistory(KeyReader):
             theirs = self.fields_of(other)
             return fields <= theirs if fields else not theirs
 
-        found = [self.written(other) for other in others if is_rival(other)]
+        rivals, repairs = list(filter(is_rival, others)), set[int]()
+        if rivals and not and_repairs:
+            is_repair = self._among(partial(full_repairs_among, fits=self._share.overlaps))
+            repairs = set(others.filter(is_repair).values_list("pk", flat=True))
+        found = [self.written(other) for other in rivals if other.pk not in repairs]
+        found += self.outside_share(lease, [other for other in rivals if other.pk in repairs])
         with_entries = others.filter(pk__in=StackEntry.objects.waiting().values("request"))
         for other in filter(is_rival, with_entries):
             if written := self.written(other):
@@ -110,12 +118,28 @@ class KeyHistory(KeyReader):
                 found.append(Written(other.pk, written.names, rows, unpadded=self._unpadded, origins=last))
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
+    def outside_share(self, lease: Lease, others: Iterable[LoadRequest]) -> list[Written]:
+        """Those of their keys whose rows show that they are not this load's."""
+        alike = defaultdict(list)
+        for other in others:
+            alike[other.plan_id, other.load_id].append(other)
+        return [
+            self._share.outside(lease, each[-1], [*filter(None, map(self.written, each))])
+            for each in alike.values()
+        ]
+
+    def own_ahead(self) -> list[Written]:
+        return self._ahead(self._requests_ahead(is_own=True))
+
     @cached_property
     def _repairs(self) -> Q:
+        return self._among(repairs_among)
+
+    def _among(self, find: Callable[..., Q]) -> Q:
         request, arrived = self._request, LoadRequest.objects.filter(HAS_ARRIVED)
         # A snapshot deletes unasked, so it leaves alone what was uploaded, or loaded before it began.
         is_snapshot = request.mode == "snapshot"
-        found = repairs_among(arrived, request, self.flow_of, self._with_repairs and not is_snapshot)
+        found = find(arrived, request, self.flow_of, self._with_repairs and not is_snapshot)
         if is_snapshot:
             own = arrived.filter(load=request.load, target=request.target_id)
             found &= Q(pk__gt=own.aggregate(first=Min("pk"))["first"] or request.pk)
@@ -139,8 +163,7 @@ class KeyHistory(KeyReader):
                 closed |= {place} if pk in complete else set()
         self.earlier_places = list(numbers)[1:]
         histories = [self._history(own, each) for each in numbers.values()]
-        ahead = self._ahead(self._requests_ahead(is_own=True))
-        histories[0] = replace(histories[0], requests=[*histories[0].requests, *ahead])
+        histories[0] = replace(histories[0], requests=[*histories[0].requests, *self.own_ahead()])
         return [history for history in histories if history.requests]
 
     def _history(self, own: QuerySet[LoadRequest], latest_first: list[int]) -> History:

@@ -20,6 +20,7 @@ from etlapp.loads.warehouse import Snapshots
 from etlapp.loads.work.appended_rows import store_records
 from etlapp.loads.work.full_reruns import must_read_dropped
 from etlapp.loads.work.inbound_layer import as_read_onward
+from etlapp.loads.work.inherited_rows import must_read_inherited
 from etlapp.loads.work.replacing import replaced_paths
 from etlapp.loads.work.reversals import REVERSED, Reversals
 from etlapp.modeling.allowed_paths import check_for
@@ -60,7 +61,7 @@ def order_of(request: LoadRequest) -> Order:
         replacements=pointers.replacements(Route.of(request)) if is_delta else (),
         accumulates=effect_of(flow, request.load_name).accumulates,
         feeds_overwriting=bool(request.settings.filter and as_read_onward(request)),
-        reads_dropped=must_read_dropped(request),
+        reads_dropped=must_read_dropped(request) or must_read_inherited(request),
         check_file=check_for("sources", flow.sources[request.source_name]),
         request=request.pk,
         load_name=request.load_name,

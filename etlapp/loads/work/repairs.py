@@ -16,10 +16,40 @@ from etlcore.identity import Place, place_of
 def repairs_among(
     arrived: QuerySet[LoadRequest], request: LoadRequest, flow_of: Callable[[int], Flow], with_uploads: bool
 ) -> Q:
-    """Only those whose records all pass this load's filter, as a row may have moved to another filter.
+    """Only those whose records all pass this load's filter, and become the same keys."""
+    own = request.settings
 
-    A load that is given its own files may read other data than the source's. It counts only `with_uploads`.
-    """
+    def is_alike(flow: Flow, load: str) -> bool:
+        theirs = flow.loads[load]
+        is_within = all(theirs.filter.get(field) == lines for field, lines in own.filter.items() if lines)
+        return is_within and theirs.transformation == own.transformation
+
+    return _of_same_source(arrived, request, flow_of, with_uploads, is_alike)
+
+
+def full_repairs_among(
+    arrived: QuerySet[LoadRequest],
+    request: LoadRequest,
+    flow_of: Callable[[int], Flow],
+    with_uploads: bool,
+    fits: Callable[[Flow, str], bool],
+) -> Q:
+    """Full loads with any transformation and filter that `fits`. They may write further keys."""
+
+    def is_alike(flow: Flow, load: str) -> bool:
+        return flow.loads[load].mode == "full" and fits(flow, load)
+
+    return _of_same_source(arrived, request, flow_of, with_uploads, is_alike)
+
+
+def _of_same_source(
+    arrived: QuerySet[LoadRequest],
+    request: LoadRequest,
+    flow_of: Callable[[int], Flow],
+    with_uploads: bool,
+    is_alike: Callable[[Flow, str], bool],
+) -> Q:
+    """A load that is given its own files may read other data than the source's. It counts `with_uploads`."""
     found = Q(pk__in=[])
     if request.file and not with_uploads:
         return found
@@ -27,15 +57,9 @@ def repairs_among(
     others = arrived.filter(same_ends).exclude(load=request.load).order_by()
     if not with_uploads:
         others = others.exclude(load__in=others.exclude(file="").values("load"))
-    own, origin = request.settings, _origin(request.plan.flow, request.load_name)
+    origin = _origin(request.plan.flow, request.load_name)
     for plan, load, name in others.values_list("plan", "load", "load_name").distinct():
-        theirs = flow_of(plan).loads[name]
-        is_within = all(theirs.filter.get(field) == lines for field, lines in own.filter.items() if lines)
-        if (
-            is_within
-            and theirs.transformation == own.transformation
-            and _origin(flow_of(plan), name) == origin
-        ):
+        if _origin(flow_of(plan), name) == origin and is_alike(flow_of(plan), name):
             found |= Q(plan=plan, load=load)
     # A repost brings the state that its entries were read in, so a later repair has the later word.
     if request.mode == REPOST:

@@ -8,6 +8,7 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import deletion_writer
+from etlapp.loads.work.inherited_rows import with_inherited
 from etlapp.loads.work.key_history import KeyHistory, as_written
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
@@ -35,9 +36,11 @@ def remove_own(
     """Gives those of the keys that are this load's, and the files that delete them."""
     request, write = lease.job.request, deletion_writer(lease, "stale")
     history = KeyHistory(request, after, with_repairs=True)
-    own = [*history.own, History(request.pk, [as_written(request, delivery.files)])]
+    now = [as_written(request, delivery.files)]
+    own = [*history.own, History(request.pk, now)]
     target, key = history.target, quote_all(history.target.key)
     owned = select_owned(storage(), target, own, history.rivals(lease), "stale")
+    owned = with_inherited(lease, owned, now, "stale", after)
     with connect(storage()) as database:
         database.register("stale", keys)
         if count := make_table(database, "gone", f"SELECT {key} FROM ({owned})"):

@@ -12,6 +12,8 @@ from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, St
 from etlapp.loads.warehouse import present, storage
 from etlapp.loads.work import shipping
 from etlapp.loads.work.deliveries import deliveries_of
+from etlapp.loads.work.inbound_layer import is_append_store
+from etlapp.loads.work.inherited_rows import forerunners, with_inherited
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.stale_rows import lasting_choices, remove_own
 from etlapp.loads.work.trials import Trials
@@ -105,17 +107,26 @@ def _remedies(request: LoadRequest) -> tuple[Remedy, ...]:
 
 
 def _past(lease: Lease) -> Past | None:
-    """Only for a table's or an extractor's delta. Its init looks for all the keys that are gone."""
+    """For a table's or an extractor's delta. Its init looks for all the keys that are gone.
+
+    A store's before images tell of the rows that the load wrote, but not of those that it has inherited.
+    """
     request, flow = lease.job.request, lease.job.request.plan.flow
     has_delta = getattr(flow.sources.get(request.source_name), "delta", None)
-    if not (has_delta and request.mode == "delta" and request.pointer_before):
+    if not (request.mode == "delta" and request.pointer_before):
+        return None
+    is_logged = request.source_store_id and not is_append_store(flow, request.source_name)
+    if not (has_delta or (is_logged and forerunners(request))):
         return None
     if effect_of(flow, request.load_name).accumulates:
         return None
 
     def owned() -> str:
+        if not has_delta:
+            return with_inherited(lease, "")
         history = KeyHistory(request, with_repairs=True)
-        return select_owned(storage(), history.target, history.own, history.rivals(lease))
+        own = select_owned(storage(), history.target, history.own, history.rivals(lease))
+        return with_inherited(lease, own)
 
     def accepted() -> dict[str, int]:
         green = LoadRequest.objects.filter(load=request.load, state__in=Light.GREEN.states)

@@ -1,0 +1,95 @@
+"""Rows that another load wrote in a delta's place, such as a migration, and that the delta looks after."""
+
+from collections.abc import Sequence
+
+from django.db.models import Min, Q
+
+from etlapp.loads.leases import Lease
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.warehouse import storage
+from etlapp.loads.work.inbound_layer import is_row_for_row
+from etlapp.loads.work.key_history import HAS_ARRIVED, KeyHistory, KeyReader, same_targets
+from etlapp.loads.work.repairs import full_repairs_among
+from etlapp.loads.work.shares import Share
+from etlcore.settlement.effect import effect_of
+from etlcore.settlement.keys import IS_THERE, Written, select_keys
+from etlcore.stores.database import quote_all
+from etlcore.stores.layout import REQUEST
+from etlcore.stores.selects import same_values
+from etlcore.stores.state import Delivery
+
+
+def forerunners(request: LoadRequest) -> list[LoadRequest]:
+    """The requests of repairs, and of the loads that have delivered nothing since this one began."""
+    flow, load = request.plan.flow, request.load_name
+    if request.settings.mode != "delta" or not flow.structure(request.target.name).key:
+        return []
+    arrived = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), load__isnull=False)
+    others = arrived.exclude(load=request.load_id).filter(written__gt=0)
+    if not others.exists():
+        return []
+    effect = effect_of(flow, load)
+    if effect.accumulates or not (effect.overwrites and is_row_for_row(flow, load)):
+        return []
+    own = arrived.filter(load=request.load_id).aggregate(any=Min("pk"), read=Min("pk", filter=Q(read__gt=0)))
+    # A full load may follow the init without data.
+    is_later = Q(pk__gt=own["read"] or request.pk) | (Q(pk__gt=own["any"] or request.pk) & ~Q(mode="full"))
+    living = others.filter(is_later).exclude(mode=REPOST).values("load")
+    reader, share = KeyReader(request), Share(request)
+    repairs = full_repairs_among(arrived, request, reader.flow_of, True, share.is_clear)
+    chosen = others.filter(repairs | ~Q(load__in=living)).select_related("target").order_by("pk")
+    fields = reader.fields_of(request)
+
+    def is_forerunner(other: LoadRequest) -> bool:
+        plan, theirs = reader.flow_of(other.plan_id), reader.fields_of(other)
+        if not (fields == theirs or 2 * len(fields & theirs) > min(len(fields), len(theirs))):
+            return False  # It fills further fields of the same rows.
+        if share.is_clear(plan, other.load_name):
+            return True
+        # The rows do not show whose they are, so only a load that looks like a migration counts.
+        settings, source = plan.loads[other.load_name], plan.sources.get(other.source_name)
+        is_once = not settings.schedule and (settings.mode == "full" or getattr(source, "type", "") == "file")
+        is_other_data = other.source_id != request.source_id or bool(other.file)
+        return is_once and is_other_data and not share.conflicts(plan, other.load_name)
+
+    kinds = {(each.plan_id, each.load_id): each for each in chosen}
+    fitting = {kind for kind, each in kinds.items() if is_forerunner(each)}
+    return [each for each in chosen if (each.plan_id, each.load_id) in fitting]
+
+
+def must_read_inherited(request: LoadRequest) -> bool:
+    """Whether a database must not filter an init, as it would hide the inherited rows that have left."""
+    is_init = request.mode == "delta" and not request.pointer_before
+    settings = request.settings
+    return bool(is_init and settings.filter and settings.dropped_keys != "keep" and forerunners(request))
+
+
+def with_inherited(
+    lease: Lease, owned: str, now: Sequence[Written] = (), among: str = "", after: Sequence[Delivery] = ()
+) -> str:
+    """Adds to the SQL for a load's keys those of its share that a forerunner was the last to write.
+
+    `owned` may be empty. Each key comes with its last REQUEST.
+    """
+    request = lease.job.request
+    if not (earlier := forerunners(request)):
+        return owned
+    history = KeyHistory(request, after)
+    target, numbers = history.target, [each.pk for each in earlier]
+    own = LoadRequest.objects.filter(HAS_ARRIVED, load=request.load_id, target=request.target_id)
+    requests = [*earlier, *own.filter(pk__gt=numbers[0]).select_related("target")]
+    later = [*history.own_ahead(), *history.rivals(lease, and_repairs=True, since=numbers[0]), *now]
+    keys = select_keys(
+        storage(), target, [*filter(None, map(history.written, requests)), *later], among=among
+    )
+    outside = select_keys(storage(), target, history.outside_share(lease, earlier), among=among)
+    columns = f"{quote_all(target.key)}, {REQUEST}"
+    same_key = same_values((target[name] for name in target.key), "last", "outside")
+    inherited = f"""SELECT {columns} FROM ({keys}) AS last
+        ANTI JOIN ({outside}) AS outside ON {same_key}
+        WHERE {IS_THERE} AND {REQUEST} IN {numbers}"""
+    if not owned:
+        return inherited
+    both = f"SELECT {columns} FROM ({owned}) UNION ALL {inherited}"
+    return f"SELECT {quote_all(target.key)}, max({REQUEST}) AS {REQUEST} FROM ({both}) GROUP BY ALL"
