@@ -8,7 +8,7 @@ import pyarrow as pa
 from etlcore.fields import POSITION, RECORDMODE, Structure
 from etlcore.settlement.snapshots import deletion_rows, first_keys, make_table
 from etlcore.storage import Storage
-from etlcore.stores.database import connect, quote_all, stream
+from etlcore.stores.database import Database, connect, quote_all, stream
 from etlcore.stores.incoming import select_incoming
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery, ResultFile
@@ -48,10 +48,16 @@ def select_listed(storage: Storage, target: Structure, owned: str, keys: ResultF
 def find_moved(
     storage: Storage, target: Structure, moved: str, write: Callable[[pa.Table], ResultFile] | None
 ) -> Moved:
-    """Without `write` it only counts the keys that `moved` selects."""
     with connect(storage) as database:
-        count = make_table(database, "moved", moved)
-        examples = first_keys(database, "moved", target)
-        batches = stream(database, f"SELECT {quote_all(target.key)} FROM moved ORDER BY ALL")
-        files = [write(deletion_rows(keys, target)) for keys in batches] if write and count else []
+        return moved_in(database, target, moved, write)
+
+
+def moved_in(
+    database: Database, target: Structure, moved: str, write: Callable[[pa.Table], ResultFile] | None
+) -> Moved:
+    """Without `write` it only counts the keys that `moved` selects."""
+    count = make_table(database, "moved", moved)
+    examples = first_keys(database, "moved", target)
+    batches = stream(database, f"SELECT {quote_all(target.key)} FROM moved ORDER BY ALL")
+    files = [write(deletion_rows(keys, target)) for keys in batches] if write and count else []
     return Moved(count, examples, files)

@@ -13,6 +13,7 @@ _PERIOD = re.compile(
 )
 _YEAR_FIELD = re.compile("year|jahr|yr|^fy")
 _MONTH_FIELD = re.compile("mon|mth|per|quart|week|woche")
+_DAY_FIELD = re.compile("day|date|datum|tag$")
 
 
 def has_period(columns: Mapping[str, Sequence[str | None]]) -> bool:
@@ -27,3 +28,7 @@ def has_period(columns: Mapping[str, Sequence[str | None]]) -> bool:
 
     is_split = named(_YEAR_FIELD, _YEAR) and named(_MONTH_FIELD, _PART)
     return is_split or any(mostly(_PERIOD, name) for name in columns)
+
+
+def is_named_as_time(name: str) -> bool:
+    return any(each.search(name.casefold()) for each in (_YEAR_FIELD, _MONTH_FIELD, _DAY_FIELD))

@@ -31,10 +31,13 @@ class RowMakers:
                 0::BIGINT AS {POSITION}, true AS {IS_THERE} FROM shape"""
         )
 
-    def add(self, tables: Iterable[pa.Table]) -> None:
+    def add(self, tables: Iterable[pa.Table], among: str = "") -> None:
+        """`among` names a table of the only keys that are wanted."""
+        key = [self._target[name] for name in self._target.key]
+        new = f"new SEMI JOIN {among} ON {same_values(key, 'new', among)}" if among else "new"
         for rows in tables:
             self._database.register("new", rows)
-            self._database.execute(f"INSERT INTO made SELECT {self._key}, {quote_all(_STATE)} FROM new")
+            self._database.execute(f"INSERT INTO made SELECT {self._key}, {quote_all(_STATE)} FROM {new}")
 
     def end(self, maker: str, request: int) -> None:
         """Notes a state that need not have made any row."""
@@ -44,13 +47,20 @@ class RowMakers:
     def left(self, makers: pa.Array) -> pa.Table:
         """The keys that these records have made, and that the latest state of no record makes."""
         self._database.register("wanted", pa.table({MAKER: makers}))
+        return self._left("wanted")
+
+    def left_by(self, request: int) -> pa.Table:
+        """The same for the records of which this request has read a state."""
+        return self._left(f"(FROM made WHERE {REQUEST} = {request})")
+
+    def _left(self, wanted: str) -> pa.Table:
         same_key = same_values([self._target[name] for name in self._target.key], "made", "latest")
         sql = f"""
             WITH latest AS (
                 FROM made QUALIFY {IS_THERE}
                     AND ({REQUEST}, {POSITION}) = max(({REQUEST}, {POSITION})) OVER (PARTITION BY {MAKER})
             )
-            SELECT DISTINCT {self._key} FROM made SEMI JOIN wanted USING ({MAKER})
+            SELECT DISTINCT {self._key} FROM made SEMI JOIN {wanted} USING ({MAKER})
             ANTI JOIN latest ON {same_key} WHERE {IS_THERE}"""
         return self._database.sql(sql).to_arrow_table()
 

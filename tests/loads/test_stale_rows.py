@@ -202,8 +202,10 @@ def test_the_months_that_a_shortened_contract_no_longer_has_are_removed(live):
     clean_up_after(live, 400)
     for load, request in changed(3, "2,2026-02-01,2026-02-28,7").items():
         assert (request["state"], total(live, load)) == ("published", "607")
-    # Without a source's key, a record that shares no row with an earlier one is another record.
-    changed(4, "2,2027-01-01,2027-02-28,10")
+    # Without a source's key, a record that shares no row with an earlier one may be another record.
+    request = changed(4, "2,2027-01-01,2027-02-28,10")["near"]
+    assert holds(request) == [("WATCH", 13, 'id "2", month "202602"')]
+    live.decide(request["request"], "green")
     assert (total(live, "near"), total(live, "far")) == ("617", "610")
 
 

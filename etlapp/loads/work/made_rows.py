@@ -1,4 +1,4 @@
-"""The rows that a delta's records have made before, and that neither they nor other records make now."""
+"""The rows that a request's records have made before, and that neither they nor other records make now."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from django.db.models import Min
+from django.db.models import Min, Q
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, StackEntry
@@ -24,6 +24,7 @@ from etlcore.fields import POSITION, RECORD, RECORDMODE, Field, Structure
 from etlcore.settlement import tracing
 from etlcore.settlement.keys import IS_THERE
 from etlcore.settlement.row_makers import MAKER, RowMakers, read_makers
+from etlcore.settlement.snapshots import make_table
 from etlcore.settlement.stack_fields import field_map
 from etlcore.stores.database import connect
 from etlcore.stores.layout import REQUEST
@@ -50,6 +51,24 @@ def left_rows(lease: Lease, record: Sequence[str]) -> pa.Table:
         if makers.left(touched):  # Only then do the other records matter.
             makers.add(rows for other in earlier for rows in made.of(other))
         return makers.left(touched)
+
+
+def left_by_full_load(lease: Lease, record: Sequence[str], unwritten: str, may_drop: bool) -> pa.Table | None:
+    """As `left_rows`, but it traces only the load's keys that the request has left `unwritten`."""
+    request = lease.job.request
+    made = _MadeRows(request, record)
+    with connect(storage()) as database:
+        if not make_table(database, "unwritten", unwritten):
+            return None
+        last = [number for (number,) in database.sql(f"SELECT DISTINCT {REQUEST} FROM unwritten").fetchall()]
+        # Reposts and merged key files hold rows that count for other requests.
+        writers = Q(pk__in=last) | Q(mode=REPOST) | Q(key_files__0__isnull=False)
+        earlier = Route.of(request).requests().filter(writers, state__in=Light.GREEN.states)
+        makers = RowMakers(database, made.target)
+        makers.add((rows for other in earlier for rows in made.of(other)), "unwritten")
+        makers.add(made.of(request))
+        makers.add(made.marked(request, *each) for each in (dropped_states(lease) if may_drop else ()))
+        return makers.left_by(request.pk)
 
 
 def dropped_states(lease: Lease) -> Iterator[tuple[pa.Table, pa.Table]]:
@@ -161,6 +180,8 @@ def _origins(repost: LoadRequest, sequences: np.ndarray) -> list[tuple[int, int]
 def _left_in_trial(lease: Lease, record: Sequence[str], target: Structure) -> pa.Table:
     """Where a routine returns no RECORD, only running the records again tells which rows are theirs."""
     request, nothing = lease.job.request, arrow_schema(target).empty_table().select(target.key)
+    if request.source_store_id and "after" not in (request.bounds or {}):
+        return nothing  # Only a delta tells which version of the store it follows.
     earlier = EarlierRecords(request, record)
     changes = pa.concat_tables(earlier.changes())
     if not (before := list(filter(len, earlier.sharing(record, changes)))):

@@ -3,6 +3,7 @@
 That may be meant as a history, so the load is held once. What a person chooses goes for its later requests.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -16,7 +17,7 @@ from etlapp.loads.work.deliveries import in_target, write_rows
 from etlapp.loads.work.full_reruns import runs_with_same_filter
 from etlapp.loads.work.key_history import KeyHistory
 from etlapp.loads.work.late_files import files_in
-from etlapp.loads.work.made_rows import dropped_states, left_rows
+from etlapp.loads.work.made_rows import dropped_states, left_by_full_load, left_rows
 from etlapp.loads.work.moving_keys import MovingKey, moving_key
 from etlapp.loads.work.row_choices import MOVED
 from etlapp.loads.work.spread_records import spread_of
@@ -27,6 +28,7 @@ from etlcore.settlement.moved_rows import Moved, find_moved, select_listed, sele
 from etlcore.settlement.ownership import select_owned
 from etlcore.settlement.snapshots import History, deletion_rows
 from etlcore.settlement.surplus_rows import select_surplus
+from etlcore.stores.layout import REQUEST
 from etlcore.stores.results import read_result
 from etlcore.stores.state import Delivery, ResultFile
 
@@ -38,55 +40,74 @@ _REMOVING = MOVED.removing("Remove the old rows, now and in later runs")
 
 def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
-    request, numbers = lease.job.request, count(1)
+    request = lease.job.request
     if request.settings.repeats == "allow" or not (delivery.files or request.filtered):
         return []
-
-    def write(rows: pa.Table) -> ResultFile:
-        return write_rows(lease, f"moved-{request.pk}-{next(numbers)}", rows)
-
     moving, spread = _moving(request), spread_of(request, delivery) if delivery.files else None
+    if not (moving or spread):
+        return []
+    write = rows_writer(lease, "moved")
     identity = moving.identity if moving else spread.identity if spread else []
     has_states = bool(request.source_store_id) or len(files_in(request.bounds)) > 1
-    left, states = None, delivery
+    target = request.plan.flow.structure(request.target.name)
+    if moving and not identity and request.mode == "full" and not _is_appended(request):
+        own, owned = own_keys(lease, delivery.files)
+        unwritten = f"FROM ({owned}) WHERE {REQUEST} < {request.pk}"
+        if not (left := left_by_full_load(lease, moving.record, unwritten, _may_drop(request))):
+            return []
+        moved = select_listed(storage(), target, unwritten, write(deletion_rows(left, target)))
     # A repost may bring an older state than the target has.
-    if moving and (not identity or request.mode == REPOST):
+    elif moving and (not identity or request.mode == REPOST):
         if not (left := left_rows(lease, moving.record)):
             return []
-    elif moving or spread:
+        own, owned = own_keys(lease, delivery.files)
+        moved = select_listed(storage(), target, owned, write(deletion_rows(left, target)))
+    else:
         dropped = [write(rows) for _, rows in dropped_states(lease)] if moving and _may_drop(request) else []
         states = replace(delivery, files=[*delivery.files, *dropped])
         if not states.files or (identity and _are_all_new(request, states, identity, has_states)):
             return []
-    else:
-        return []
+        own, owned = own_keys(lease, delivery.files)
+        if spread and not (spread.is_whole or moving):
+            moved = select_surplus(storage(), target, identity, own.requests, owned)
+        else:
+            moved = select_moved(storage(), target, identity, owned, states, has_states)
+    found = find_moved(storage(), target, moved, write if removes_old_rows(request) else None)
+    if found.count:
+        log.report(moved_finding(request, found, is_spread=bool(spread)))
+    return [file.content() for file in found.deletions]
 
+
+def rows_writer(lease: Lease, name: str) -> Callable[[pa.Table], ResultFile]:
+    numbers = count(1)
+    return lambda rows: write_rows(lease, f"{name}-{lease.job.request.pk}-{next(numbers)}", rows)
+
+
+def own_keys(
+    lease: Lease, rows: Sequence[ResultFile], deletions: Sequence[ResultFile] = (), since: int = 0
+) -> tuple[History, str]:
+    """The load's history up to these rows and deletions, and the SQL for the keys that it still owns."""
+    request = lease.job.request
     # A full load may be the repair itself, and the regular load may keep every state on purpose.
     history = KeyHistory(request, with_repairs=request.settings.mode == "delta")
     key = {name: name for name in history.target.key}
     past = [] if history.earlier_places or not history.own else history.own[0].requests
     # Rows from before the key gained a field have a hold of their own.
-    written = [each for each in past if each.names.keys() >= key.keys()]
-    own = History(written[0].request if written else 0, [*written, Written(request.pk, key, delivery.files)])
-    owned = select_owned(storage(), history.target, [own], history.rivals(lease) if written else ())
-    removes = MOVED.removes(request) or _has_removed(request)
-    if left:
-        moved = select_listed(storage(), history.target, owned, write(deletion_rows(left, history.target)))
-    elif spread and not (spread.is_whole or moving):
-        moved = select_surplus(storage(), history.target, identity, own.requests, owned)
-    else:
-        moved = select_moved(storage(), history.target, identity, owned, states, has_states)
-    found = find_moved(storage(), history.target, moved, write if removes else None)
-    if found.count:
-        log.report(_finding(request, found, is_spread=bool(spread)))
-    return [file.content() for file in found.deletions]
+    written = [each for each in past if each.request >= since and each.names.keys() >= key.keys()]
+    own = History(
+        since or (written[0].request if written else 0), [*written, Written(request.pk, key, rows, deletions)]
+    )
+    return own, select_owned(storage(), history.target, [own], history.rivals(lease) if written else ())
 
 
 def _moving(request: LoadRequest) -> MovingKey | None:
     """An init looks for all the keys that are gone. An append store's holds several states of a record."""
-    is_appended = getattr(request.plan.flow.stores.get(request.source_name), "type", "") == "append"
     is_later = request.mode in (REPOST, "full") or (request.mode == "delta" and request.pointer_before)
-    return moving_key(request) if is_later or is_appended else None
+    return moving_key(request) if is_later or _is_appended(request) else None
+
+
+def _is_appended(request: LoadRequest) -> bool:
+    return getattr(request.plan.flow.stores.get(request.source_name), "type", "") == "append"
 
 
 def _may_drop(request: LoadRequest) -> bool:
@@ -107,19 +128,23 @@ def _are_all_new(request: LoadRequest, delivery: Delivery, identity: list[str], 
     return not any(map(len, present()[request.target.name].scan_matching(keys)))
 
 
-def _has_removed(request: LoadRequest) -> bool:
+def removes_old_rows(request: LoadRequest) -> bool:
     kind = OLD_ROWS_REMOVED
     own = in_target(request).filter(load=request.load_id)
-    return own.filter(message_counts__message_id=kind.id, message_counts__number=kind.number).exists()
+    removing = own.filter(message_counts__message_id=kind.id, message_counts__number=kind.number)
+    return MOVED.removes(request) or removing.exists()
 
 
-def _finding(request: LoadRequest, found: Moved, is_spread: bool) -> Finding:
+def moved_finding(request: LoadRequest, found: Moved, advice: str = "", is_spread: bool = False) -> Finding:
     if found.deletions:
         cause = "The old rows of records that have moved or gone are removed, as chosen"
         return Finding(OLD_ROWS_REMOVED, cause, found.count, "row", found.examples)
     target = request.target.name
     cause = f"Records have moved to another key of {target} or are deleted, and their old rows would stay"
-    advice = f"The key of {target} is made from more than the key of a record, and that part has changed."
+    advice = (
+        advice
+        or f"The key of {target} is made from more than the key of a record, and that part has changed."
+    )
     if is_spread:
         cause = f"Records no longer make all the rows of {target} that they made before, and those would stay"
         advice = (

@@ -45,10 +45,9 @@ def moving_key(request: LoadRequest) -> MovingKey | None:
     )
     if unfixed <= set(copies.values()):
         return MovingKey(record, identity) if identity else None
-    if is_full and kind != "append":
-        return None  # Tracing each row to its record would read all earlier runs each time.
     behind = fields_behind_key(chain)
-    is_shared = bool(delta) and behind.is_complete and not unfixed <= behind.names
+    is_by_state = bool(delta) or (is_full and kind != "append")
+    is_shared = is_by_state and behind.is_complete and not unfixed <= behind.names
     return None if is_shared or condenses_packages(flow, load) else MovingKey(record, [])
 
 

@@ -23,8 +23,8 @@ class RowChoice:
         return request.row_choices.get(self.cause) == "keep"
 
 
-VANISHED, DROPPED, MOVED, UNDONE, CORRECTED = map(
-    RowChoice, ("vanished", "dropped", "moved", "undone", "corrected")
+VANISHED, DROPPED, MOVED, UNDONE, CORRECTED, SHIFTED = map(
+    RowChoice, ("vanished", "dropped", "moved", "undone", "corrected", "shifted")
 )
 
 

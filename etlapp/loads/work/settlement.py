@@ -21,6 +21,7 @@ from etlapp.loads.work.grown_keys import replaced_rows
 from etlapp.loads.work.hidden_rows import check_hidden_rows
 from etlapp.loads.work.late_appended_files import check_late_appended_files
 from etlapp.loads.work.late_records import check_late_files
+from etlapp.loads.work.moved_lines import rows_of_moved_lines
 from etlapp.loads.work.moved_rows import moved_rows
 from etlapp.loads.work.own_images import check_own_images
 from etlapp.loads.work.package_cuts import check_package_cuts
@@ -116,6 +117,7 @@ def _replaced(
     """The first is for tables, and the second for stores."""
     rows = undone_rows(lease, delivery, log) or replaced_rows(lease, delivery, deletions, log)
     moved = [*moved_rows(lease, delivery, log), *rows_of_corrected_files(lease, delivery, log)]
+    moved += rows_of_moved_lines(lease, delivery, [*(rows or ()), *moved], log)
     return [*(rows or ()), *moved] if moved else rows
 
 
