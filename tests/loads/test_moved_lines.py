@@ -44,7 +44,7 @@ def test_nor_where_both_versions_lie_in_the_folder(live):
     run = from_file(live, "docs*.csv")
     run("1,EU,10")
     request = run("1,US,10", "docs_v2.csv")
-    assert holds(request) == [("WATCH", 13, 'id "1", region "EU"')]
+    assert holds(request) == [("WATCH", 13, 'id "1", region "EU"'), ("DELTA", 18, 'id "1", region "EU"')]
     assert (remedied(live, request, 1), totals(live)) == ("published", {"US": "10"})
     assert (live.run("docs")["state"], totals(live)) == ("published", {"US": "10"})
 

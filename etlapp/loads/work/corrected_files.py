@@ -51,7 +51,7 @@ _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
 def rows_of_corrected_files(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
     request = lease.job.request
-    if not files_in(request.bounds) or request.file:
+    if not files_in(request.bounds) or (request.file and not replaced_versions(request)):
         return []
     effect = effect_of(request.plan.flow, request.load_name)
     return _Check(lease, delivery, log).run() if effect.overwrites and not effect.accumulates else []
@@ -65,7 +65,10 @@ class _Check:
         self._last: dict[str, int] = {}  # The request that has read a path last.
         contents: dict[str, str] = {}
         with_new_names = with_changes = 0
-        for number, bounds in file_deltas(self._request).values_list("pk", "bounds"):
+        # A new version stands for the earlier ones, as if they had changed in place.
+        self._versions = {each.old.path: each.new.path for each in replaced_versions(self._request)}
+        self._deltas = file_deltas(self._request, with_given=bool(self._versions))
+        for number, bounds in self._deltas.values_list("pk", "bounds"):
             files = files_in(bounds)
             with_new_names += bool(contents) and any(file.path not in contents for file in files)
             with_changes += any(contents.get(file.path, file.sha256) != file.sha256 for file in files)
@@ -76,8 +79,8 @@ class _Check:
         self._own, present = {file.path for file in own}, {file.sha256 for file in own}
         # A file whose content goes on under another name was only rotated.
         self._changed = {path for path in self._own if path in contents and contents[path] not in present}
-        # A new version stands for the earlier ones, as if they had changed in place.
-        self._versions = {each.old.path: each.new.path for each in replaced_versions(self._request)}
+        if self._request.file:  # Only its name can make it a correction.
+            self._changed.clear()
         replaced = replaced_files(self._request)
         self._left_out = {
             file.path for file in replaced if contents.get(file.path) == file.sha256
@@ -195,7 +198,7 @@ class _Check:
             return False
         if not expired or not self._request.pointer_before or self._last.keys() <= self._own:
             return True
-        return not mixed and not file_deltas(self._request).filter(key_files=[]).exists()
+        return not mixed and not self._deltas.filter(key_files=[]).exists()
 
     def _readers(self, paths: set[str]) -> QuerySet[LoadRequest]:
         return LoadRequest.objects.filter(pk__in=[pk for pk, read in self._read.items() if read & paths])
@@ -316,11 +319,24 @@ class _Check:
         label = "Each content is a new delivery, such as a rolling window: always keep the earlier rows"
         return Setting(label, ("loads", self._request.load_name, "file_order"), "arrival")
 
+    def _without_init(self) -> str:
+        """What to do if one of the versions was uploaded or chosen, as an init would not read that."""
+        numbers, old = {self._last[path] for path in self._versions}, _names(self._versions)
+        if self._deltas.filter(pk__in=numbers).exclude(file="").exists():
+            doing = f"delete request {min(numbers)}, and load the files since then without {old}"
+        elif self._request.file:
+            doing = f"put the file beside {old}, and run the load"
+        else:
+            return ""
+        return f"If it is a correction, set the request red, {doing}. "
+
     def _hold(
         self, cause: str, keys: int, examples: tuple[str, ...], first: Remedy, advice: str = ""
     ) -> Finding:
         load = ("loads", self._request.load_name)
         remedies = [first, self._by_arrival()]
+        if first is not _REMOVING and (given := self._without_init()):
+            remedies, advice = remedies[1:], given
         if self._last.keys() <= self._changed - self._versions.keys() and not any(
             map(has_dated_name, self._own)
         ):

@@ -41,15 +41,24 @@ def earlier_versions(
 def replaced_versions(request: LoadRequest) -> list[Replacement]:
     """The loaded files of which a delta brings a later version, unless it reads them again too."""
     own = {file.path: file for file in files_in(request.bounds)}
-    if request.file or not any(Version.of(path).rank for path in own):
+    if not any(Version.of(path).rank for path in own):
         return []
-    earlier = file_deltas(request).values_list("bounds", flat=True)
-    loaded = {file.path: file for bounds in earlier for file in files_in(bounds)}
+    earlier = list(file_deltas(request, with_given=True).order_by("pk").values_list("file", "bounds"))
+    loaded = {file.path: file for _, bounds in earlier for file in files_in(bounds)}
     new = {path for path, file in own.items() if path not in loaded or loaded[path].sha256 != file.sha256}
+    found = superseded([*loaded, *own])
+    # The folder of a file that was uploaded or chosen means nothing. Of namesakes, the last is meant.
+    given = {
+        file.path
+        for name, bounds in [*earlier, (request.file, request.bounds)]
+        if name
+        for file in files_in(bounds)
+    }
+    by_name = {Path(path).name: path for path in [*loaded, *own]}
+    pairs = ((by_name[old], by_name[last]) for old, last in superseded(by_name).items())
+    found |= {old: last for old, last in pairs if given & {old, last}}
     return [
-        Replacement(loaded[old], own[last])
-        for old, last in superseded([*loaded, *own]).items()
-        if last in new and old not in own
+        Replacement(loaded[old], own[last]) for old, last in found.items() if last in new and old not in own
     ]
 
 

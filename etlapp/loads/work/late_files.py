@@ -29,15 +29,15 @@ def has_later_files(request: LoadRequest) -> bool:
     return is_by_name and bool(later_files(request))
 
 
-def file_deltas(request: LoadRequest) -> QuerySet[LoadRequest]:
+def file_deltas(request: LoadRequest, with_given: bool = False) -> QuerySet[LoadRequest]:
     """Those that have changed the target."""
-    return named_deltas(request).filter(Q(written__gt=0) | Q(snapshot_deletions__isnull=False))
+    return named_deltas(request, with_given).filter(Q(written__gt=0) | Q(snapshot_deletions__isnull=False))
 
 
-def named_deltas(request: LoadRequest) -> QuerySet[LoadRequest]:
+def named_deltas(request: LoadRequest, with_given: bool = False) -> QuerySet[LoadRequest]:
     """Those that have read records. A file that was uploaded or chosen has no place among the names."""
     green = Route.of(request).requests().filter(state__in=Light.GREEN.states)
-    return green.filter(mode="delta", file="", read__gt=0)
+    return (green if with_given else green.filter(file="")).filter(mode="delta", read__gt=0)
 
 
 def files_in(bounds: dict | None) -> list[File]:

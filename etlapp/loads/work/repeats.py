@@ -120,7 +120,7 @@ class _Search:
             examples = list(map(_copy, copies))
             advice = "Set the request red, take one of them away, and run the load again."
             count = sum(each.records for each in copies)
-            self._report(SAME_CONTENT, cause, count, examples, advice, *_leaving_out(request))
+            self._report(SAME_CONTENT, cause, count, examples, advice, *leaving_out(request))
         matches = sorted((each for each in matches if each[0] in booked), key=itemgetter(0))
         if matches:
             cause = f"These records are in {request.target.name} already, and would count twice"
@@ -222,7 +222,7 @@ def _replacing_files(request: LoadRequest, matches: Sequence[Found]) -> list[Act
         not each.earlier.name or 2 * each.records < each.earlier.records for each in by_records
     ):
         return []
-    old, new = _listed(name for _, name in files), _listed(each.name for each in files.values())
+    old, new = listed(name for _, name in files), listed(each.name for each in files.values())
     label = f"Replace all records of {old} with those of {new}"
     if lacking := sum(each.earlier.records - each.records for each in files.values()):
         label += f", which lacks {lacking:,} of those {sum(e.earlier.records for e in files.values()):,}"
@@ -230,15 +230,15 @@ def _replacing_files(request: LoadRequest, matches: Sequence[Found]) -> list[Act
     return [Action(label, REPLACE_FILES.name, {"named": named})]
 
 
-def _leaving_out(request: LoadRequest) -> list[Action]:
+def leaving_out(request: LoadRequest) -> list[Action]:
     """Only a delta chooses among its files, and only a name tells which of two is the later."""
     if not (outdated := superseded(file.path for file in files_in(request.bounds))):
         return []
-    old, new = (_listed(map(kept_name, paths)) for paths in (outdated, outdated.values()))
+    old, new = (listed(map(kept_name, paths)) for paths in (outdated, outdated.values()))
     return [Action(f"Load {new}, and leave out {old}", "leave_out_versions")]
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(map(storable, names)))
     more = f" and {len(distinct) - EXAMPLES:,} more" if distinct[EXAMPLES:] else ""
     return ", ".join(distinct[:EXAMPLES]) + more

@@ -15,6 +15,7 @@ from etlapp.loads.work.corrected_images import check_corrected_images
 from etlapp.loads.work.currency_checks import check_currency_extract
 from etlapp.loads.work.deliveries import as_deletions, delivery_of
 from etlapp.loads.work.delta_groups import check_delta_groups
+from etlapp.loads.work.dropped_lines import tell_of_dropped_lines
 from etlapp.loads.work.duplicates import look_for_duplicates
 from etlapp.loads.work.first_places import with_first_places
 from etlapp.loads.work.grown_keys import replaced_rows
@@ -23,6 +24,7 @@ from etlapp.loads.work.late_appended_files import check_late_appended_files
 from etlapp.loads.work.late_records import check_late_files
 from etlapp.loads.work.moved_lines import rows_of_moved_lines
 from etlapp.loads.work.moved_rows import moved_rows
+from etlapp.loads.work.outdated_files import rows_of_outdated_files
 from etlapp.loads.work.own_images import check_own_images
 from etlapp.loads.work.package_cuts import check_package_cuts
 from etlapp.loads.work.padded_keys import check_padded_keys
@@ -37,6 +39,7 @@ from etlapp.loads.work.store_deltas import check_store_delta
 from etlapp.loads.work.superseding import warn_of_rows_left_out
 from etlapp.loads.work.table_deltas import check_table_delta
 from etlapp.loads.work.takeovers import check_takeovers
+from etlapp.loads.work.undelivered_keys import tell_of_undelivered_keys
 from etlapp.loads.work.undone_rows import undone_rows
 from etlapp.loads.work.watching import watch_for_drift
 from etlcore.messages import MessageLog
@@ -55,6 +58,8 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     delivery = _delivery_without(pinned, held)
     deletions = snapshot_deletions(lease, log, unpadded=check_padded_keys(pinned, delivery, log))
     replaced = _replaced(lease, delivery, deletions, log)
+    tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
+    tell_of_dropped_lines(lease, delivery, log)
     check_pointer(pinned, effect, log)
     check_late_files(lease, effect, log)
     check_late_appended_files(lease, effect, log)
@@ -118,6 +123,7 @@ def _replaced(
     rows = undone_rows(lease, delivery, log) or replaced_rows(lease, delivery, deletions, log)
     moved = [*moved_rows(lease, delivery, log), *rows_of_corrected_files(lease, delivery, log)]
     moved += rows_of_moved_lines(lease, delivery, [*(rows or ()), *moved], log)
+    moved += rows_of_outdated_files(lease, moved, log)
     return [*(rows or ()), *moved] if moved else rows
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
-from etlcore.fields import FILE, POSITION
+from etlcore.fields import FILE, LINE, POSITION
 from etlcore.fitting import as_text
 
 
@@ -30,6 +31,20 @@ def first_positions(request: LoadRequest, column: str) -> pa.Table:
     packages = staged_rows(request, [column, POSITION])
     named = (pa.table({"name": as_text(rows[column]), "at": rows[POSITION]}) for rows in packages)
     return firsts(pa.concat_tables(map(firsts, named)))
+
+
+def files_read(request: LoadRequest) -> dict[int, str]:
+    """The files' names by the position of their first record. Namesakes show by their lines starting anew."""
+    if request.settings.semantic_key:
+        return dict(sorted((each["at"], each["name"]) for each in first_positions(request, FILE).to_pylist()))
+    found, name, line = {}, "", 0
+    for rows in filter(len, staged_rows(request, [FILE, LINE, POSITION])):
+        names, lines = as_text(rows[FILE]), rows[LINE].to_numpy()
+        is_other = np.append(names[0].as_py() != name, pc.not_equal(names[1:], names[:-1]))
+        for row in np.flatnonzero(is_other | (np.diff(lines, prepend=line) < 0)):
+            found[rows[POSITION][row].as_py()] = names[row].as_py()
+        name, line = names[-1].as_py(), lines[-1]
+    return found
 
 
 def has_several_files(request: LoadRequest) -> bool:

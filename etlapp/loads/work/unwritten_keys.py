@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -32,9 +33,14 @@ from etlcore.stores.layout import REQUEST
 from etlcore.transform.filters import FieldFilter
 
 
-def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator[pa.Table]:
-    """The key of each dropped or rejected record, with FILE_START. A dropped duplicate counts as rejected."""
-    keys_of, target = _key_finder(request, flow, trials), flow.structure(request.target.name)
+def unwritten_keys(
+    request: LoadRequest, flow: Flow, trials: Trials, as_versions: bool = False
+) -> Iterator[pa.Table]:
+    """The key of each dropped or rejected record, with FILE_START. A dropped duplicate counts as rejected.
+
+    `as_versions`, each record starts at its own position, whatever the source is.
+    """
+    keys_of, target = _key_finder(request, flow, trials, as_versions), flow.structure(request.target.name)
     for package, staged in _unwritten_records(request, flow):
         if keys := keys_of(staged):
             run = partial(_rows_at, trials, request.plan.flow, staged.drop_columns(IS_REJECTED))
@@ -42,9 +48,11 @@ def unwritten_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator
             yield replaced(keys, IS_REJECTED, keeps).drop_columns(POSITION)
 
 
-def suspect_keys(request: LoadRequest, flow: Flow, trials: Trials) -> Iterator[pa.Table]:
+def suspect_keys(
+    request: LoadRequest, flow: Flow, trials: Trials, as_versions: bool = False
+) -> Iterator[pa.Table]:
     """As `unwritten_keys`, but quicker, as it takes dropped duplicates for any dropped records."""
-    keys_of, records = _key_finder(request, flow, trials), _unwritten_records(request, flow)
+    keys_of, records = _key_finder(request, flow, trials, as_versions), _unwritten_records(request, flow)
     for _, alike in groupby((staged for _, staged in records), lambda staged: staged.schema):
         yield from (keys.drop_columns(POSITION) for keys in map(keys_of, gathered(alike)) if keys)
 
@@ -56,10 +64,13 @@ def _unwritten_records(request: LoadRequest, flow: Flow) -> Iterator[tuple[DataP
             yield package, _unless_discarded_and_dropped(request, package, staged)
 
 
-def _key_finder(request: LoadRequest, flow: Flow, trials: Trials) -> Callable[[pa.Table], pa.Table | None]:
+def _key_finder(
+    request: LoadRequest, flow: Flow, trials: Trials, as_versions: bool
+) -> Callable[[pa.Table], pa.Table | None]:
     """As a deletion, a record passes the filters outside the key, and so gives the key that it has."""
     load, key = request.load_name, flow.structure(request.target.name).key
-    plan, start_of = tracing.key_plan(flow, load), record_starts(request, flow)
+    plan = tracing.key_plan(flow, load)
+    start_of = itemgetter(POSITION) if as_versions else record_starts(request, flow)
     if reads_again(request):  # A filter on the key may have changed.
         plan = plan.overlaid(Flow(loads={load: plan.loads[load].model_copy(update={"filter": {}})}))
 
