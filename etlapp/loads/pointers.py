@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
@@ -73,9 +72,9 @@ def _empty_files(request: LoadRequest) -> list[str]:
 
 def kept_name(path: str) -> str:
     """The name under which a request keeps a file's content."""
-    from etlcore.sources.source_file import printable  # It loads Arrow, which most commands do without.
+    from etlcore.sources.source_file import file_name  # It loads Arrow, which most commands do without.
 
-    return storable(printable(Path(path).name))
+    return storable(file_name(path))
 
 
 def empty_files(route: Route) -> set[str]:

@@ -12,7 +12,8 @@ from etlcore.stores.incoming import select_incoming
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery, ResultFile
 
-FILE_START, IS_REJECTED = "__file_start", "__is_rejected"
+FILE_START = "__file_start"
+KEEPS_KEY = "__keeps_key"  # True for a rejected record, and for a dropped copy of a written one.
 
 
 def find_dropped(
@@ -26,7 +27,7 @@ def find_dropped(
 ) -> Vanished:
     """Without `write` it only counts.
 
-    `unwritten` has the key of each dropped or rejected record, IS_REJECTED, and the position at which its
+    `unwritten` has the key of each dropped or rejected record, KEEPS_KEY, and the position at which its
     file starts. `select_owned` gives those keys of a table that the load holds once `now` is written.
     The `settled` keys are left out, and are read only if there is any to leave out.
     """
@@ -80,7 +81,7 @@ def _make_gone(
     if not make_table(database, "owned", select_owned("suspects")):
         return 0
     # Lines of several kinds may share a key, so a record anywhere in the same file keeps it.
-    kept = f"SELECT {key}, {FILE_START} AS {POSITION} FROM seen WHERE {IS_REJECTED}"
+    kept = f"SELECT {key}, {FILE_START} AS {POSITION} FROM seen WHERE {KEEPS_KEY}"
     if now:
         incoming = select_incoming(storage, target, [Delivery(0, now, [])])
         kept += f" UNION ALL SELECT {key}, {POSITION} FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"

@@ -15,6 +15,10 @@ class Effect:
     behind_key: tuple[Field, ...]  # The source fields from which the target's key is made.
     semantic_key: tuple[Field, ...]
 
+    @property
+    def only_overwrites(self) -> bool:
+        return self.overwrites and not self.accumulates
+
 
 def effect_of(plan: Flow, load: str) -> Effect:
     source, target = plan.ends_of(load)

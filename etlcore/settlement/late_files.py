@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from etlcore.fields import POSITION, RECORDMODE, WRITES, Structure
 from etlcore.messages import EXAMPLES
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED
+from etlcore.settlement.dropped_keys import FILE_START, KEEPS_KEY
 from etlcore.settlement.keys import IS_THERE, Written, select_keys
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, connect, quote, quote_all
@@ -23,7 +23,7 @@ class FileRows:
     delivery: Delivery  # Without files where its rows are no longer known.
     # By the POSITION at which each file starts, its index in name order. -1 for one that does not count.
     starts: Mapping[int, int]
-    # The keys of its other records, each with a FILE_START. One that is not IS_REJECTED was dropped.
+    # The keys of its other records, each with a FILE_START. One without KEEPS_KEY was dropped.
     unwritten: Iterable[pa.Table] = ()
     hides_keys: bool = False  # It had such records whose keys can no longer be told.
 
@@ -117,19 +117,19 @@ def _add_unwritten(database: Database, target: Structure, requests: Sequence[Fil
     Lines of several kinds may share a key, so any other record in the same file outweighs a dropped one.
     """
     key = quote_all(target.key)
-    columns = f"{key}, {REQUEST}, 0::BIGINT AS {FILE_START}, false AS {IS_REJECTED}"
+    columns = f"{key}, {REQUEST}, 0::BIGINT AS {FILE_START}, false AS {KEEPS_KEY}"
     database.execute(f"CREATE TEMP TABLE unwritten AS SELECT {columns} FROM written WHERE false")
     for each in requests:
         for rows in each.unwritten:
             database.register("package", rows)
             database.execute(f"""
                 INSERT INTO unwritten
-                SELECT {key}, {each.delivery.request}, {FILE_START}, {IS_REJECTED} FROM package""")
+                SELECT {key}, {each.delivery.request}, {FILE_START}, {KEEPS_KEY} FROM package""")
     same_key = same_values((target[name] for name in target.key), "last", "delivered")
     database.execute(f"""
         INSERT INTO states SELECT last.*, true FROM (
             SELECT {key}, {REQUEST},
-                if(arg_max({IS_REJECTED}, (__file, {IS_REJECTED})), -{REQUEST}, 0) AS __values,
+                if(arg_max({KEEPS_KEY}, (__file, {KEEPS_KEY})), -{REQUEST}, 0) AS __values,
                 max(__file) AS __own_file
             FROM unwritten
             ASOF JOIN (SELECT request AS __of, start AS __start, file AS __file FROM starts)

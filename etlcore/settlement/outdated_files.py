@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import pyarrow as pa
 
 from etlcore.fields import POSITION, RECORDMODE, Structure
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED
+from etlcore.settlement.dropped_keys import FILE_START, KEEPS_KEY
 from etlcore.settlement.keys import IS_THERE, Written, select_records
 from etlcore.settlement.snapshots import Vanished, deletion_rows, first_keys, make_table
 from etlcore.storage import Storage
@@ -37,7 +37,7 @@ class KeysByFile:
         )
         for keys in unwritten:
             database.register("package", keys)
-            columns = f"{self._key}, {FILE_START}, NULL, {IS_REJECTED} OR {keeps_dropped}"
+            columns = f"{self._key}, {FILE_START}, NULL, {KEEPS_KEY} OR {keeps_dropped}"
             database.execute(f"INSERT INTO records SELECT {columns} FROM package")
         database.register("starts", pa.table({"__start": starts, "__number": range(len(starts))}))
         make_table(

@@ -7,12 +7,13 @@ from pathlib import Path
 from django.db.models import QuerySet
 
 from etlapp.loads import pointers
-from etlapp.loads.holds.needed_files import Needed, files_of, name_of
+from etlapp.loads.holds.needed_files import Needed, files_of
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.routes import Route
 from etlcore.extraction.file_versions import superseded
 from etlcore.extraction.known_files import File
 from etlcore.extraction.replaced_files import Replacement
+from etlcore.sources.source_file import file_name
 
 Named = Sequence[tuple[int, str, str]]  # An earlier request, the name of its file, and the new file's name.
 
@@ -25,7 +26,7 @@ def corrections(request: LoadRequest, among: QuerySet[LoadRequest], named: Named
         return _by_name(own, loaded, named)
 
     def place(file: File) -> str:
-        return name_of(file) if request.is_upload else file.path
+        return file_name(file.path) if request.is_upload else file.path
 
     empty = pointers.empty_files(Route.of(request))
     last = {place(file): (number, file) for number, file in loaded if file.sha256 not in empty}

@@ -12,7 +12,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.extraction.known_files import File, look_at
 from etlcore.messages import EXAMPLES, MessageError
 from etlcore.sources.files import matching_files
-from etlcore.sources.source_file import printable
+from etlcore.sources.source_file import file_name
 
 Needed = tuple[int, File]  # With the request that read it.
 
@@ -21,10 +21,6 @@ def files_of(requests: Iterable[LoadRequest]) -> list[Needed]:
     return [
         (each.pk, file) for each in requests if not each.is_without_data for file in files_in(each.bounds)
     ]
-
-
-def name_of(file: File) -> str:
-    return printable(Path(file.path).name)
 
 
 def objection_to_files(request: LoadRequest, source: FileSource, needed: Iterable[Needed]) -> str:
@@ -37,7 +33,7 @@ def objection_to_files(request: LoadRequest, source: FileSource, needed: Iterabl
         if present[file.sha256]:
             present[file.sha256] -= 1
         else:
-            missing.append(f"{name_of(file)} of request {number} {_fate(Path(file.path), paths)}")
+            missing.append(f"{file_name(file.path)} of request {number} {_fate(Path(file.path), paths)}")
     if not missing:
         return ""
     more = f", and so on for {len(missing) - EXAMPLES:,} more files" if missing[EXAMPLES:] else ""

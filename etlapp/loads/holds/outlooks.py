@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
-from etlapp.loads.holds.needed_files import Needed, files_of, name_of, objection_to_files
+from etlapp.loads.holds.needed_files import Needed, files_of, objection_to_files
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
@@ -23,6 +23,7 @@ from etlcore.errors import LoadlightError
 from etlcore.extraction.file_versions import Version
 from etlcore.messages import EXAMPLES, MessageKind
 from etlcore.remedies import Remedy, Setting
+from etlcore.sources.source_file import file_name
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,8 @@ def _require_none_passed_over(request: LoadRequest) -> None:
     for init in _published(request).filter(is_without_data=True):
         if file := next((own[each.path] for each in files_in(init.bounds) if each.path in own), None):
             raise LoadlightError(
-                f"{init} has passed over {name_of(file)} without loading it. If another request has loaded "
-                "its earlier rows, delete that one on its page. Then set this request green."
+                f"{init} has passed over {file_name(file.path)} without loading it. If another request "
+                "has loaded its earlier rows, delete that one on its page. Then set this request green."
             )
 
 

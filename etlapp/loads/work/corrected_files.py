@@ -32,7 +32,7 @@ from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import KEYS_DELETED, deletion_rows
 from etlcore.settlement.undone_rows import Undone, find_undone
-from etlcore.sources.source_file import printable
+from etlcore.sources.source_file import file_name
 from etlcore.stores.results import read_result
 from etlcore.stores.state import Delivery, ResultFile
 
@@ -54,7 +54,7 @@ def rows_of_corrected_files(lease: Lease, delivery: Delivery, log: MessageLog) -
     if not files_in(request.bounds) or (request.file and not replaced_versions(request)):
         return []
     effect = effect_of(request.plan.flow, request.load_name)
-    return _Check(lease, delivery, log).run() if effect.overwrites and not effect.accumulates else []
+    return _Check(lease, delivery, log).run() if effect.only_overwrites else []
 
 
 class _Check:
@@ -130,7 +130,7 @@ class _Check:
             met, entries = met_by(self._request), earlier.stack_entries.filter(taken_by__mode=REPOST)
             repeated = {name for pk, name in entries.values_list("pk", "file") if pk in met}
             repeated |= repeated_files(self._request, earlier)
-            return by_name | {path for path in rest if printable(Path(path).name) in repeated}
+            return by_name | {path for path in rest if file_name(path) in repeated}
         # Housekeeping has left only its keys, and not how many each of its files had.
         may_repeat = self._read[earlier.pk] != rest or shared >= min(
             earlier.written / 2, self._request.written or 1
@@ -348,7 +348,7 @@ class _Check:
 
 def _reposts(request: LoadRequest, paths: set[str]) -> dict[int, list[int]]:
     """By repost, the sequences of the entries that it has taken from these files of the request."""
-    names, found = {printable(Path(path).name) for path in paths}, defaultdict(list)
+    names, found = {file_name(path) for path in paths}, defaultdict(list)
     entries = request.stack_entries.filter(taken_by__mode=REPOST)
     for repost, sequence, name in entries.values_list("taken_by", "sequence", "file"):
         if name in names:

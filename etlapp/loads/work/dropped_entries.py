@@ -20,7 +20,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.dropped_keys import dropped_finding, drops_only_by_key, select_written
 from etlapp.loads.work.full_reruns import runs_with_same_filter
-from etlapp.loads.work.inbound_layer import as_read_onward, is_row_for_row
+from etlapp.loads.work.inbound_layer import is_row_for_row, onward_flow
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, later_files
 from etlapp.loads.work.row_choices import DROPPED
@@ -30,7 +30,7 @@ from etlapp.loads.work.unwritten_keys import record_starts, unwritten_keys
 from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORDMODE, Structure
 from etlcore.messages import MessageLog
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED, find_dropped
+from etlcore.settlement.dropped_keys import FILE_START, KEEPS_KEY, find_dropped
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written, select_keys
 from etlcore.settlement.ownership import select_owned
@@ -51,9 +51,9 @@ def dropped_entries(lease: Lease, log: MessageLog, write: Write) -> list[object]
     repost = lease.job.request
     if repost.settings.dropped_keys == "keep":
         return None
-    flow = _flow_of(repost)
+    flow = onward_flow(repost)
     effect, target = effect_of(flow, repost.load_name), flow.structure(repost.target.name)
-    if not effect.overwrites or effect.accumulates:
+    if not effect.only_overwrites:
         return None
     firsts = Stack.of(repost).waiting.order_by().values("request").annotate(first=Min("sequence"))
     origins = dict(firsts.values_list("first", "request"))
@@ -90,7 +90,7 @@ def _dropped_now(
 ) -> Vanished:
     """The keys whose record the repost drops, unless a record that was read later has written them."""
     repost = lease.job.request
-    flow, numbers = _flow_of(repost), set(reposted.origins.values())
+    flow, numbers = onward_flow(repost), set(reposted.origins.values())
     if not _may_drop_keys(repost):
         return Vanished()
     # A snapshot with rejects has been held, and leaves its deletions to the next one.
@@ -128,7 +128,7 @@ def _not_reposted(lease: Lease, flow: Flow, origins: Sequence[LoadRequest]) -> I
     repost, starts = lease.job.request, dict[int, int]()
     for each in origins:
         sequences = dict(Stack.of(repost).waiting.filter(request=each).values_list("position", "sequence"))
-        start_of, places = record_starts(each, _flow_of(each)), pa.array(list(sequences), pa.int64())
+        start_of, places = record_starts(each, onward_flow(each)), pa.array(list(sequences), pa.int64())
         for staged in staged_rows(each, [POSITION, FILE, REQUEST]):
             rows = staged.filter(pc.is_in(staged[POSITION], places))
             for place, start in zip(rows[POSITION].to_pylist(), start_of(rows).to_pylist(), strict=True):
@@ -156,7 +156,7 @@ def _reposted(repost: LoadRequest, entries: QuerySet[StackEntry], target: Struct
 def _unwritten(lease: Lease, deltas: Sequence[LoadRequest]) -> Iterator[pa.Table]:
     for each in deltas:
         with Trials.of(lease, each) as trials:
-            for keys in unwritten_keys(each, _flow_of(each), trials):
+            for keys in unwritten_keys(each, onward_flow(each), trials):
                 starts = pc.add(keys[FILE_START], each.pk * _POSITIONS)
                 yield keys.set_column(keys.column_names.index(FILE_START), FILE_START, starts)
 
@@ -169,16 +169,12 @@ def _select_reposted(
     for each in since:
         if written := written_by(each, _names(target)):
             (own if each.load_id == repost.load_id else others).append(written)
-    if others and _flow_of(repost) is repost.plan.flow:
+    if others and onward_flow(repost) is repost.plan.flow:
         history = KeyHistory(repost)
         others = history.rivals(lease) if history.own else others
     there = select_owned(storage(), target, [History(0, [*own, reposted])], others, among)
     keys = (there, select_keys(storage(), target, [reposted]))
     return " INTERSECT ".join(f"SELECT {quote_all(target.key)} FROM ({each})" for each in keys)
-
-
-def _flow_of(request: LoadRequest) -> Flow:
-    return as_read_onward(request) or request.plan.flow
 
 
 def _names(target: Structure) -> dict[str, str]:
@@ -190,11 +186,11 @@ def _is_comparable(request: LoadRequest, target: Structure) -> bool:
 
 
 def _has_same_key(request: LoadRequest, target: Structure) -> bool:
-    return request.has_files and _flow_of(request).structure(request.target.name).key == target.key
+    return request.has_files and onward_flow(request).structure(request.target.name).key == target.key
 
 
 def _may_drop_keys(request: LoadRequest) -> bool:
-    effect = effect_of(_flow_of(request), request.load_name)
+    effect = effect_of(onward_flow(request), request.load_name)
     return bool(request.filtered) and not drops_only_by_key(request, effect)
 
 
@@ -216,4 +212,4 @@ def _rows(delivery: Delivery) -> Iterator[pa.Table]:
 def _passing(rows: pa.Table, target: Structure, places: pa.Array | pa.ChunkedArray) -> pa.Table:
     """Like a rejected record, one that passes keeps its key against what its own file drops."""
     keys = rows.select(target.key).append_column(FILE_START, places)
-    return keys.append_column(IS_REJECTED, pa.repeat(True, rows.num_rows))
+    return keys.append_column(KEEPS_KEY, pa.repeat(True, rows.num_rows))

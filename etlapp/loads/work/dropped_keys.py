@@ -17,7 +17,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.dropped_copies import dropped_by_filter
 from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
-from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, is_row_for_row
+from etlapp.loads.work.inbound_layer import is_append_store, is_row_for_row, onward_flow
 from etlapp.loads.work.inherited_rows import forerunners, with_inherited
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
@@ -57,7 +57,7 @@ def dropped_keys(
     request = lease.job.request
     if request.settings.dropped_keys == "keep" or not (request.filtered or with_discarded(request).exists()):
         return None
-    flow = as_read_onward(request) or request.plan.flow
+    flow = onward_flow(request)
     looks_back = _may_drop_keys(request, flow)
     inherits = not looks_back and _may_drop_inherited(request)
     if not (looks_back or inherits or _may_drop_own_keys(request, flow)):
@@ -114,7 +114,7 @@ def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Se
 def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
     """A full load drops the same records at each run, and a person is asked about them once."""
     for run in runs_that_kept_rows(lease.job.request):
-        flow = as_read_onward(run) or run.plan.flow
+        flow = onward_flow(run)
         if flow.structure(run.target.name).key != target.key:
             continue
 
@@ -164,7 +164,7 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
     if not (reads_versions(request) or is_passed_on or request.mode == "full"):
         return False
     effect = effect_of(flow, request.load_name)
-    if not effect.overwrites or effect.accumulates:
+    if not effect.only_overwrites:
         return False
     if request.mode == "full" and not is_append_store(request.plan.flow, request.source_name):
         return not drops_only_by_key(request, effect) and _follows_other_records(request)
@@ -189,7 +189,7 @@ def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:
     if request.source_store_id or not has_versions(request, flow):
         return False
     effect = effect_of(flow, request.load_name)
-    return effect.overwrites and not effect.accumulates and not drops_only_by_key(request, effect)
+    return effect.only_overwrites and not drops_only_by_key(request, effect)
 
 
 def _rereads_versions(request: LoadRequest, flow: Flow) -> bool:

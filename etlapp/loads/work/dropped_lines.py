@@ -4,7 +4,7 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.dropped_keys import drops_only_by_key
-from etlapp.loads.work.inbound_layer import as_read_onward
+from etlapp.loads.work.inbound_layer import onward_flow
 from etlapp.loads.work.key_history import as_written
 from etlapp.loads.work.record_versions import has_versions
 from etlapp.loads.work.trials import Trials
@@ -27,9 +27,9 @@ def tell_of_dropped_lines(lease: Lease, delivery: Delivery, log: MessageLog) -> 
     is_settled = request.settings.dropped_keys != "hold" or LOST_AFTER_IMAGE in log.counts
     if is_settled or not (request.filtered and delivery.files):
         return
-    flow = as_read_onward(request) or request.plan.flow
+    flow = onward_flow(request)
     effect, target = effect_of(flow, request.load_name), flow.structure(request.target.name)
-    if not effect.overwrites or effect.accumulates:
+    if not effect.only_overwrites:
         return
     if has_versions(request, flow) or drops_only_by_key(request, effect):
         return

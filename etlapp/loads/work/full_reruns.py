@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from etlapp.loads.models import LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.deliveries import in_target
-from etlapp.loads.work.inbound_layer import as_read_onward
+from etlapp.loads.work.inbound_layer import onward_flow
 from etlapp.loads.work.record_versions import has_versions
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.watch import LOST_AFTER_IMAGE
@@ -37,10 +37,10 @@ def must_read_dropped(request: LoadRequest) -> bool:
     settings = request.settings
     if not settings.filter or settings.dropped_keys == "keep":
         return False
-    flow = as_read_onward(request) or request.plan.flow
+    flow = onward_flow(request)
     effect, source = effect_of(flow, request.load_name), flow.structure(request.source_name)
     is_by_key = all(source[name] in effect.behind_key for name in settings.filter)
-    may_leave = effect.overwrites and not effect.accumulates and not is_by_key
+    may_leave = effect.only_overwrites and not is_by_key
     is_table = getattr(flow.sources.get(request.source_name), "type", "") == "sql"
     if may_leave and is_table and has_versions(request, flow):
         return True

@@ -4,7 +4,7 @@ import re
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.work.full_reruns import must_read_dropped
-from etlapp.loads.work.inbound_layer import as_read_onward
+from etlapp.loads.work.inbound_layer import onward_flow
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import PythonSource
 from etlcore.messages import Finding, MessageKind, MessageLog
@@ -47,6 +47,5 @@ def _selected_fields(flow: Flow, request: LoadRequest, source: PythonSource) -> 
 def _keeps_old_states(request: LoadRequest) -> bool:
     if request.mode != "delta" or not request.pointer_before:
         return must_read_dropped(request)
-    effect = effect_of(as_read_onward(request) or request.plan.flow, request.load_name)
-    is_overwritten = effect.overwrites and not effect.accumulates
-    return is_overwritten or piles_up_states(request.plan.flow, request.load_name)
+    effect = effect_of(onward_flow(request), request.load_name)
+    return effect.only_overwrites or piles_up_states(request.plan.flow, request.load_name)

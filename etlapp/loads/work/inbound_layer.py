@@ -39,6 +39,11 @@ def as_read_onward(request: LoadRequest) -> Flow | None:
     return None
 
 
+def onward_flow(request: LoadRequest) -> Flow:
+    """Its plan as read onward, or else as it is."""
+    return as_read_onward(request) or request.plan.flow
+
+
 def is_row_for_row(flow: Flow, load: str) -> bool:
     """Under a shorter key than the source's, a row may come from another record than the one at hand."""
     source = flow.structure(flow.ends_of(load)[0])

@@ -29,8 +29,7 @@ def forerunners(request: LoadRequest) -> list[LoadRequest]:
     others = arrived.exclude(load=request.load_id).filter(written__gt=0)
     if not others.exists():
         return []
-    effect = effect_of(flow, load)
-    if effect.accumulates or not (effect.overwrites and is_row_for_row(flow, load)):
+    if not (effect_of(flow, load).only_overwrites and is_row_for_row(flow, load)):
         return []
     own = arrived.filter(load=request.load_id).aggregate(any=Min("pk"), read=Min("pk", filter=Q(read__gt=0)))
     # A full load may follow the init without data.

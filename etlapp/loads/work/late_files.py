@@ -18,7 +18,7 @@ from etlcore.fitting import as_text
 from etlcore.messages import MessageKind
 from etlcore.sources.files import fixed_part
 from etlcore.sources.name_order import Turn, name_order
-from etlcore.sources.source_file import printable
+from etlcore.sources.source_file import file_name
 
 LATE_FILE = MessageKind("W", "DELTA", 9)
 
@@ -72,7 +72,7 @@ def later_files(request: LoadRequest) -> dict[int, list[File]]:
 def file_starts(request: LoadRequest, indexes: Mapping[File, int], latest: bool) -> dict[int, int]:
     """Records tell their file's name but not its folder, so of namesakes the `latest` or the first counts."""
     files = sorted(files_in(request.bounds), key=lambda file: indexes.get(file, -1), reverse=not latest)
-    by_name = {printable(Path(file.path).name): indexes.get(file, -1) for file in files}
+    by_name = {file_name(file.path): indexes.get(file, -1) for file in files}
     if len(set(by_name.values())) == 1:
         return {0: next(iter(by_name.values()))}
     starts = {}

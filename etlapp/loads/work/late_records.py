@@ -6,7 +6,6 @@ A record counts whether it was written, rejected or dropped.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,13 +38,13 @@ from etlcore.fields import POSITION, Structure
 from etlcore.messages import EXAMPLES, Finding, MessageLog
 from etlcore.remedies import START_ANEW, Action, Remedy
 from etlcore.settlement import tracing
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED
+from etlcore.settlement.dropped_keys import FILE_START, KEEPS_KEY
 from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.late_files import FileRows, find_overtaken
 from etlcore.settlement.rejects import restaged
 from etlcore.sources.name_order import name_order
-from etlcore.sources.source_file import printable
+from etlcore.sources.source_file import file_name, printable
 from etlcore.stores.state import Delivery, ResultFile
 
 _RENAMED = Action("The late file is renamed: read again", "read_again")
@@ -98,7 +97,7 @@ def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
         }
         if not beaten:
             continue
-        losers = [_name(file) for files in beaten.values() for file in files]
+        losers = [file_name(file.path) for files in beaten.values() for file in files]
         count, unit, examples = len(losers), "file", tuple(losers[:EXAMPLES])
         if late.has_files:
             history = [w for each in KeyHistory(request).own for w in each.requests if w.request != late.pk]
@@ -107,7 +106,7 @@ def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
             count, examples = records.overtaken(late, delivery_of(late), unwritten, beaten, history)
         if not count:
             continue
-        winners = ", ".join(_name(file) for file in files_in(late.bounds)[:EXAMPLES])
+        winners = ", ".join(file_name(file.path) for file in files_in(late.bounds)[:EXAMPLES])
         cause = (
             f"Request {late.pk} has let the late {winners} win, and files with later names would undo that"
         )
@@ -117,10 +116,6 @@ def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
         )
         remedies: tuple[Remedy, ...] = (_RENAMED, *by_arrival(request.load_name))
         log.report(Finding(LATE_FILE, cause, count, unit, examples, None, advice, remedies))
-
-
-def _name(file: File) -> str:
-    return printable(Path(file.path).name)
 
 
 def _check_repost(lease: Lease, effect: Effect, log: MessageLog) -> None:
@@ -201,11 +196,11 @@ class FileRecords:
         if flow := self._keyed(request):
             with Trials.of(self._lease, request) as trials:
                 for keys in unwritten_keys(request, flow, trials):
-                    yield keys if self._drops(request) else keys.filter(keys[IS_REJECTED])
+                    yield keys if self._drops(request) else keys.filter(keys[KEEPS_KEY])
 
     def dropped(self, request: LoadRequest) -> Iterator[pa.Table]:
         if request.has_files and self._drops(request):
-            yield from (keys.filter(pc.invert(keys[IS_REJECTED])) for keys in self.unwritten(request))
+            yield from (keys.filter(pc.invert(keys[KEEPS_KEY])) for keys in self.unwritten(request))
 
     def stacked(self, request: LoadRequest, entries: QuerySet[StackEntry]) -> Iterator[pa.Table]:
         """These entries of the request, with their corrections."""
@@ -218,7 +213,7 @@ class FileRecords:
                 deletions = tracing.as_deletions(plan, load, restaged(records, stack.columns))
                 if deletions.num_rows and (rows := trials.rows(plan, deletions)):
                     keys = rows.select(self._target.key).append_column(FILE_START, rows[POSITION])
-                    yield keys.append_column(IS_REJECTED, pa.repeat(True, rows.num_rows))
+                    yield keys.append_column(KEEPS_KEY, pa.repeat(True, rows.num_rows))
 
     def _earlier(self, other: LoadRequest, late: LoadRequest, indexes: Mapping[File, int]) -> FileRows:
         """A store's fields can only grow, but a table's can change in any way."""

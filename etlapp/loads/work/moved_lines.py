@@ -22,7 +22,7 @@ from etlcore.extraction.file_versions import Version, superseded
 from etlcore.fields import FILE, POSITION
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
-from etlcore.settlement.dropped_keys import IS_REJECTED
+from etlcore.settlement.dropped_keys import KEEPS_KEY
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.moved_lines import select_changed_keys, select_shifted
 from etlcore.settlement.moved_rows import Moved, moved_in
@@ -129,7 +129,7 @@ class _Lines:
             return []
         with Trials.of(self._lease) as trials:
             unwritten = suspect_keys(self._request, self._request.plan.flow, trials)
-            rejected = (keys.filter(keys[IS_REJECTED]) for keys in unwritten)
+            rejected = (keys.filter(keys[KEEPS_KEY]) for keys in unwritten)
             return [self._write(deletion_rows(keys, self.target)) for keys in rejected if keys]
 
     def _select(self, files: Sequence[ResultFile]) -> str:

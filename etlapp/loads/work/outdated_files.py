@@ -81,7 +81,7 @@ def _may_have_outdated(request: LoadRequest, source: FileSource) -> bool:
     if request.file or request.mode == REPOST or not request.written:
         return False
     effect = effect_of(request.plan.flow, request.load_name)
-    if not effect.overwrites or effect.accumulates:
+    if not effect.only_overwrites:
         return False
     if request.mode == "delta":
         paths = (file.path for file in files_in(request.bounds))

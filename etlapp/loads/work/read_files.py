@@ -18,7 +18,7 @@ from etlcore.fields import FILE
 from etlcore.messages import MessageError
 from etlcore.settlement.effect import effect_of
 from etlcore.sources.files import matching_files
-from etlcore.sources.source_file import printable
+from etlcore.sources.source_file import file_name, printable
 
 _NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
 
@@ -54,7 +54,7 @@ class ReadFiles:
         self.by_name: dict[str, list[File]] = {}
         noted = (file for files in bounds.get(_NOTED, {}).values() for file in files)
         for file in (File(**each) for each in (*bounds.get("files", ()), *noted)):
-            self.by_name.setdefault(printable(Path(file.path).name), []).append(file)
+            self.by_name.setdefault(file_name(file.path), []).append(file)
 
     def content(self, name: str) -> str:
         """Empty if it is not known, or not which of several namesakes is meant."""

@@ -14,7 +14,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import RECORD, Structure
 from etlcore.messages import EXAMPLES
-from etlcore.settlement.dropped_keys import IS_REJECTED
+from etlcore.settlement.dropped_keys import KEEPS_KEY
 from etlcore.stores.database import connect
 
 
@@ -26,7 +26,7 @@ def dropped_states(request: LoadRequest, key: tuple[str, ...], trials: Trials) -
     else:
         keyed = Flow(destinations={name: flow.destinations[name].model_copy(update={"key": key})})
     for rows in unwritten_keys(request, flow.overlaid(keyed), trials):
-        yield rows.filter(pc.invert(rows[IS_REJECTED])).select(key)
+        yield rows.filter(pc.invert(rows[KEEPS_KEY])).select(key)
 
 
 def repeated_keys(

@@ -22,7 +22,7 @@ from etlapp.loads.work.undone_rows import undone_by_init
 from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
-from etlcore.settlement.dropped_keys import IS_REJECTED
+from etlcore.settlement.dropped_keys import KEEPS_KEY
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.snapshots import KEYS_DELETED, Vanished, deletion_rows, find_vanished
 from etlcore.sources.files import fixed_part, matching_files
@@ -97,7 +97,7 @@ def _misses_cleared_keys(request: LoadRequest) -> bool:
     if request.mode != "full" or getattr(flow.stores.get(name), "type", "") != "cube":
         return False
     effect = effect_of(flow, request.load_name)
-    if not effect.overwrites or effect.accumulates:
+    if not effect.only_overwrites:
         return False
     cube = Snapshots(flow, request.stores_as_of)[name]
     return has_cleared_keys(cube.storage, cube.structure, cube.state.parts)
@@ -118,7 +118,7 @@ def _discarded_keys(lease: Lease, history: KeyHistory) -> list[ResultFile]:
         return []
     with Trials.of(lease) as trials:
         unwritten = unwritten_keys(request, request.plan.flow, trials)
-        keys = (rows.filter(rows[IS_REJECTED]) for rows in unwritten)
+        keys = (rows.filter(rows[KEEPS_KEY]) for rows in unwritten)
         return [write(deletion_rows(rows, history.target)) for rows in keys if rows.num_rows]
 
 

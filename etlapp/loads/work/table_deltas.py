@@ -69,7 +69,7 @@ def _keeps_extremes(request: LoadRequest) -> bool:
 
 def _shares_rows(request: LoadRequest, effect: Effect) -> bool:
     flow, name = request.plan.flow, request.source_name
-    if not getattr(flow.sources.get(name), "delta", None) or not effect.overwrites or effect.accumulates:
+    if not getattr(flow.sources.get(name), "delta", None) or not effect.only_overwrites:
         return False
     source, behind = flow.structure(name), fields_behind_key(compile_load(flow, request.load_name))
     told = {*behind.names, *fixed_by_filter(flow, request.load_name, source)}

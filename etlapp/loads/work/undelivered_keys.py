@@ -28,7 +28,7 @@ def tell_of_undelivered_keys(lease: Lease, deletions: Sequence[object], log: Mes
     if request.mode != "full" or getattr(flow.sources.get(request.source_name), "type", "") == "file":
         return
     effect, is_told = effect_of(flow, request.load_name), any(kind.id == "SNAPSHOT" for kind in log.counts)
-    if is_told or not flow.structure(request.source_name).key or not effect.overwrites or effect.accumulates:
+    if is_told or not flow.structure(request.source_name).key or not effect.only_overwrites:
         return
     runs = runs_with_same_filter(request)
     if not (last := runs.last()):

@@ -16,7 +16,7 @@ from etlapp.loads.packages import DISCARDED
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.dropped_copies import are_copies
-from etlapp.loads.work.inbound_layer import as_read_onward, is_append_store, requests_read
+from etlapp.loads.work.inbound_layer import is_append_store, onward_flow, requests_read
 from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.record_versions import has_versions
 from etlapp.loads.work.staged import first_positions
@@ -27,7 +27,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORD
 from etlcore.fitting import as_text
 from etlcore.settlement import tracing
-from etlcore.settlement.dropped_keys import FILE_START, IS_REJECTED
+from etlcore.settlement.dropped_keys import FILE_START, KEEPS_KEY
 from etlcore.stores.fold import replaced
 from etlcore.stores.layout import REQUEST
 from etlcore.transform.filters import FieldFilter
@@ -43,9 +43,9 @@ def unwritten_keys(
     keys_of, target = _key_finder(request, flow, trials, as_versions), flow.structure(request.target.name)
     for package, staged in _unwritten_records(request, flow):
         if keys := keys_of(staged):
-            run = partial(_rows_at, trials, request.plan.flow, staged.drop_columns(IS_REJECTED))
-            keeps = pc.or_(keys[IS_REJECTED], are_copies(package, target, keys, run))
-            yield replaced(keys, IS_REJECTED, keeps).drop_columns(POSITION)
+            run = partial(_rows_at, trials, request.plan.flow, staged.drop_columns(KEEPS_KEY))
+            keeps = pc.or_(keys[KEEPS_KEY], are_copies(package, target, keys, run))
+            yield replaced(keys, KEEPS_KEY, keeps).drop_columns(POSITION)
 
 
 def suspect_keys(
@@ -75,13 +75,11 @@ def _key_finder(
         plan = plan.overlaid(Flow(loads={load: plan.loads[load].model_copy(update={"filter": {}})}))
 
     def keys_of(staged: pa.Table) -> pa.Table | None:
-        if not (
-            rows := trials.rows(plan, tracing.as_deletions(plan, load, staged.drop_columns(IS_REJECTED)))
-        ):
+        if not (rows := trials.rows(plan, tracing.as_deletions(plan, load, staged.drop_columns(KEEPS_KEY)))):
             return None
         places = pc.index_in(rows[POSITION], contiguous(staged[POSITION]))
         keys = rows.select([*key, POSITION]).append_column(FILE_START, start_of(staged).take(places))
-        return keys.append_column(IS_REJECTED, staged[IS_REJECTED].take(places))
+        return keys.append_column(KEEPS_KEY, staged[KEEPS_KEY].take(places))
 
     return keys_of
 
@@ -117,27 +115,25 @@ def record_starts(request: LoadRequest, flow: Flow) -> Callable[[pa.Table], pa.C
 
 
 def _has_appended_versions(request: LoadRequest) -> bool:
-    return bool(request.source_store_id) or has_versions(
-        request, as_read_onward(request) or request.plan.flow
-    )
+    return bool(request.source_store_id) or has_versions(request, onward_flow(request))
 
 
 def _unless_discarded_and_dropped(request: LoadRequest, package: DataPackage, staged: pa.Table) -> pa.Table:
     """No repost will bring a discarded record, so it counts as dropped if a sound value fails the filter."""
     if not (places := (package.rejects or {}).get(DISCARDED)):
         return staged
-    source, is_rejected = request.plan.flow.structure(request.source_name), staged[IS_REJECTED]
+    source, is_rejected = request.plan.flow.structure(request.source_name), staged[KEEPS_KEY]
     discarded = staged.filter(pc.is_in(staged[POSITION], pa.array(places, pa.int64())))
     for name, lines in request.settings.filter.items() if discarded.num_rows else ():
         field = source[name]
         sound = tracing.typed(discarded, replace(source, fields=(field,)))
         dropped = sound[POSITION].filter(pc.invert(FieldFilter(field.type, lines).passes(sound[field.name])))
         is_rejected = pc.and_not(is_rejected, pc.is_in(staged[POSITION], contiguous(dropped)))
-    return staged.drop_columns(IS_REJECTED).append_column(IS_REJECTED, is_rejected)
+    return staged.drop_columns(KEEPS_KEY).append_column(KEEPS_KEY, is_rejected)
 
 
 def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa.Table:
-    """Those of the `wanted` modes, with IS_REJECTED."""
+    """Those of the `wanted` modes, with KEEPS_KEY."""
     files = storage()
     staged = files.read_arrow(package.staged["path"])
     nothing = pa.array([], pa.int64())
@@ -148,7 +144,7 @@ def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa
     records = pa.array(np.flatnonzero(is_left[1:]) + 1)
     left = staged.take(pc.subtract(records, 1))
     has_mode = pc.is_in(tracing.plain_modes(left, mode), pa.array(wanted))
-    return left.append_column(IS_REJECTED, pc.is_in(records, rejected)).filter(has_mode)
+    return left.append_column(KEEPS_KEY, pc.is_in(records, rejected)).filter(has_mode)
 
 
 def reads_versions(request: LoadRequest) -> bool:

@@ -84,8 +84,7 @@ def watch_for_drift(
 
 
 def _only_overwrites(request: LoadRequest) -> bool:
-    effect = effect_of(request.plan.flow, request.load_name)
-    return effect.overwrites and not effect.accumulates
+    return effect_of(request.plan.flow, request.load_name).only_overwrites
 
 
 def _may_remove(request: LoadRequest) -> bool:
