@@ -10,12 +10,13 @@ from django.views.decorators.http import require_POST
 from etlapp.access import acting
 from etlapp.access.roles import Role
 from etlapp.loads import lifecycle
-from etlapp.loads.holds.needed_files import files_of, name_of
+from etlapp.loads.holds.needed_files import files_of
 from etlapp.loads.holds.remedying import chosen_offer, take_remedy
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.rollback import UnconfirmedError
 from etlapp.modeling.views.refusals import refusals_shown
+from etlcore.sources.source_file import file_name
 
 
 @require_POST
@@ -55,7 +56,7 @@ def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> 
 
 
 def _file_names(run: LoadRequest) -> list[str]:
-    names = [name_of(file) for _, file in files_of([run])]
+    names = [file_name(file.path) for _, file in files_of([run])]
     return names or sorted(set(run.contents.exclude(name="").values_list("name", flat=True)))
 
 
