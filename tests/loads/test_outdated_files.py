@@ -70,6 +70,24 @@ def test_a_full_load_removes_what_it_has_loaded_from_the_earlier_version(live):
     assert (holds(live.run("inbound")), sales(live)) == ([], RIGHT)
 
 
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_full_load_is_held_if_a_new_version_lacks_keys(live, is_given):
+    def load(name, rows):
+        file = live.write(f"{name}.csv", csv(*((key, "EU", amount) for key, amount in rows.items())))
+        request = live.run("inbound", file if is_given else None)
+        file.unlink()
+        return request
+
+    apply(live, "*.csv", mode="full", on_error="continue")
+    assert [holds(load(*each)) for each in (("jan", JAN | {4: 1}), ("feb", {9: 1}))] == [[], []]
+    request = load("jan_v2", LATER | {4: "bad"})
+    assert holds(request) == [("DELTA", 16, 'id "3"')]
+    assert (remedied(live, request, 1), sales(live)) == ("published", RIGHT | {"4": "1", "9": "1"})
+    assert [holds(load(*each)) for each in (("jan_v2", {1: 11}), ("mar", {8: 1, 9: 2}))] == [[], []]
+    request = load("mar_v2", {8: 1})
+    assert (holds(request), request["remedies"]) == ([("DELTA", 16, 'id "9"')], [])
+
+
 @pytest.mark.parametrize("given", [["jan_v2"], ["jan"], ["jan", "jan_v2"]])
 def test_a_version_is_known_by_its_name_if_either_file_is_handed_over(live, given):
     def load(name, rows):

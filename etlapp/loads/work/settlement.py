@@ -12,6 +12,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.appended_states import check_appended_states
 from etlapp.loads.work.corrected_files import rows_of_corrected_files
 from etlapp.loads.work.corrected_images import check_corrected_images
+from etlapp.loads.work.corrected_runs import rows_of_corrected_run
 from etlapp.loads.work.currency_checks import check_currency_extract
 from etlapp.loads.work.deliveries import as_deletions, delivery_of
 from etlapp.loads.work.delta_groups import check_delta_groups
@@ -124,6 +125,7 @@ def _replaced(
     moved = [*moved_rows(lease, delivery, log), *rows_of_corrected_files(lease, delivery, log)]
     moved += rows_of_moved_lines(lease, delivery, [*(rows or ()), *moved], log)
     moved += rows_of_outdated_files(lease, moved, log)
+    moved += rows_of_corrected_run(lease, delivery, [*(rows or ()), *moved], log)
     return [*(rows or ()), *moved] if moved else rows
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from etlapp.loads.leases import Lease
+from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.full_reruns import runs_with_same_filter
 from etlapp.loads.work.key_history import KeyHistory, as_written
@@ -14,7 +15,7 @@ from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import IS_THERE, select_keys
 from etlcore.settlement.ownership import select_owned
 from etlcore.settlement.snapshots import History, first_keys, make_table
-from etlcore.stores.database import connect
+from etlcore.stores.database import Database, connect
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import ResultFile
@@ -53,11 +54,18 @@ def tell_of_undelivered_keys(lease: Lease, deletions: Sequence[object], log: Mes
         if not make_table(database, "suspects", f"FROM {written} {left} WHERE {is_own}"):
             return
         owned = select_owned(storage(), target, [History(since, own)], history.rivals(lease), "suspects")
-        count = make_table(database, "gone", owned)
-        for keys in suspect_keys(request, flow, trials):  # The source still has these.
-            database.register("other", keys)
-            count = make_table(database, "gone", f"FROM gone ANTI JOIN other ON {same_key}")
-        if count:
+        make_table(database, "gone", owned)
+        if count := leave_out_unwritten(database, request, trials):
             cause = "The source no longer delivers keys that this load wrote"
             advice = 'Their rows stay; "mode: snapshot" deletes them.'
             log.report(Finding(kind, cause, count, "key", first_keys(database, "gone", target), None, advice))
+
+
+def leave_out_unwritten(database: Database, request: LoadRequest, trials: Trials) -> int:
+    """Takes the keys of rejected and dropped records out of the table `gone`, and counts the rest."""
+    target = request.plan.flow.structure(request.target.name)
+    same_key = same_values((target[name] for name in target.key), "gone", "unwritten")
+    for keys in suspect_keys(request, request.plan.flow, trials):
+        database.register("unwritten", keys)
+        database.execute(f"DELETE FROM gone USING unwritten WHERE {same_key}")
+    return database.sql("SELECT count(*) FROM gone").fetchall()[0][0]
