@@ -27,6 +27,7 @@ from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Delivery
 
 ORIGIN = "__origin"  # The source key of a row's record, as users read it.
+LEFT_BEHIND = "left_behind"  # The table in which `SharedRows.left_behind` leaves the keys.
 
 _NUMBERS = ", ".join(f"0 AS {name}" for name in (WRITES, *ORDER_COLUMNS))
 _NOTHING = f"SELECT *, '' AS {RECORDMODE}, {_NUMBERS} FROM shape"
@@ -76,7 +77,7 @@ class SharedRows:
         self._insert("present", tables, f"SEMI JOIN suspects ON {self._same('new', 'suspects')}")
 
     def remove_unfilled(self) -> None:
-        """For a load where other checks see to the rows that no present record fills."""
+        """For rows that no present record fills, where the request or another check sees to them."""
         filled = f"SELECT 1 FROM present WHERE {self._same('final', 'present')}"
         self._database.execute(f"UPDATE final SET __is_there = false WHERE NOT EXISTS ({filled})")
 
@@ -89,9 +90,10 @@ class SharedRows:
         if self._is_summing:  # A sum that has come to nothing keeps its row.
             return None
         sql = f"""
-            SELECT final.* FROM final SEMI JOIN withdrawn ON {self._same("final", "withdrawn")}
+            SELECT {self._key} FROM final SEMI JOIN withdrawn ON {self._same("final", "withdrawn")}
             ANTI JOIN present ON {self._same("final", "present")} WHERE __is_there"""
-        return self._rows(sql, self._named)
+        self._database.execute(f"CREATE OR REPLACE TEMP TABLE {LEFT_BEHIND} AS {sql}")
+        return self._rows(f"FROM {LEFT_BEHIND}", self._named)
 
     def lost(self) -> Rows | None:
         sql = f"""

@@ -128,8 +128,8 @@ def test_a_record_that_moves_leaves_no_row_behind(live):
     assert delta(live, (1, "EU", 11), (2, "", "", "D"), (5, "CH", 5))["state"] == "published"
     request = delta(live, (1, "UK", 11))
     assert holds(request) == [("WATCH", 6, 'region "EU"')]
-    assert remedied(live, remedied(live, request))["state"] == "published"
-    assert summary(live) == {"UK": "11", "CH": "5"}
+    assert (remedied(live, request)["state"], summary(live)) == ("published", {"UK": "11", "CH": "5"})
+    assert (delta(live, (5, "FR", 5))["state"], summary(live)) == ("published", {"UK": "11", "FR": "5"})
 
 
 def test_records_of_different_requests_overwrite_each_other_only_if_the_last_may_win(live):
@@ -169,7 +169,7 @@ def test_a_table_is_watched_like_a_store(live):
     started(live, content, FIRST[:2])
     request = delta(live, (2, "UK", 20))
     assert holds(request) == [("WATCH", 6, 'region "US"')]
-    assert remedied(live, remedied(live, request))["state"] == "published"
+    assert remedied(live, request)["state"] == "published"
     request = delta(live, (3, "EU", 30))
     assert [hold[:2] for hold in holds(request)] == [("MERGE", 2)]
     assert remedied(live, request)["state"] == "published"

@@ -18,7 +18,7 @@ from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.dropped_copies import dropped_by_filter
 from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
 from etlapp.loads.work.inbound_layer import is_append_store, is_row_for_row, onward_flow
-from etlapp.loads.work.inherited_rows import forerunners, with_inherited
+from etlapp.loads.work.inherited_rows import forerunners, reads_everything, with_inherited
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.record_versions import has_versions
@@ -82,6 +82,7 @@ def dropped_keys(
         if request.mode != "full":
             return written(among, now)
         same = [request.pk, *runs_with_same_filter(request).values_list("pk", flat=True)]
+        same += [each.pk for each in forerunners(request)]
         return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {same}"
 
     rereads = _rereads_versions(request, flow)
@@ -177,9 +178,9 @@ def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
 
 
 def _may_drop_inherited(request: LoadRequest) -> bool:
-    """In an init, or the first delta of files that writes. The watch sees to the later changes of others."""
-    is_first = request.mode == "delta" and (not request.pointer_before or reads_versions(request))
-    if not (is_first and forerunners(request)):
+    """Also in the first delta of files that writes. The watch sees to the later changes of other deltas."""
+    is_unwatched = reads_everything(request) or (request.mode == "delta" and reads_versions(request))
+    if not (is_unwatched and forerunners(request)):
         return False
     return not drops_only_by_key(request, effect_of(request.plan.flow, request.load_name))
 

@@ -1,4 +1,4 @@
-"""Rows that another load wrote in a delta's place, such as a migration, and that the delta looks after."""
+"""Rows that another load wrote in a load's place, such as a migration, and that this load looks after."""
 
 from collections.abc import Sequence
 
@@ -21,9 +21,12 @@ from etlcore.stores.state import Delivery
 
 
 def forerunners(request: LoadRequest) -> list[LoadRequest]:
-    """The requests of repairs, and of the loads that have delivered nothing since this one began."""
-    flow, load = request.plan.flow, request.load_name
-    if request.settings.mode != "delta" or not flow.structure(request.target.name).key:
+    """The requests of repairs, and of the loads that have delivered nothing since this one began.
+
+    A snapshot or a full load only follows what looks like a migration, as it may be a repair itself.
+    """
+    flow, load, mode = request.plan.flow, request.load_name, request.settings.mode
+    if not flow.structure(request.target.name).key:
         return []
     arrived = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), load__isnull=False)
     others = arrived.exclude(load=request.load_id).filter(written__gt=0)
@@ -36,20 +39,24 @@ def forerunners(request: LoadRequest) -> list[LoadRequest]:
     is_later = Q(pk__gt=own["read"] or request.pk) | (Q(pk__gt=own["any"] or request.pk) & ~Q(mode="full"))
     living = others.filter(is_later).exclude(mode=REPOST).values("load")
     reader, share = KeyReader(request), Share(request)
-    repairs = full_repairs_among(arrived, request, reader.flow_of, True, share.is_clear)
-    chosen = others.filter(repairs | ~Q(load__in=living)).select_related("target").order_by("pk")
+    is_chosen = ~Q(load__in=living)
+    if mode == "delta":
+        is_chosen |= full_repairs_among(arrived, request, reader.flow_of, True, share.is_clear)
+    chosen = others.filter(is_chosen).select_related("target").order_by("pk")
     fields = reader.fields_of(request)
 
     def is_forerunner(other: LoadRequest) -> bool:
         plan, theirs = reader.flow_of(other.plan_id), reader.fields_of(other)
         if not (fields == theirs or 2 * len(fields & theirs) > min(len(fields), len(theirs))):
             return False  # It fills further fields of the same rows.
-        if share.is_clear(plan, other.load_name):
+        if (is_clear := share.is_clear(plan, other.load_name)) and mode == "delta":
             return True
-        # The rows do not show whose they are, so only a load that looks like a migration counts.
+        # Where the rows do not show whose they are, a delta too only follows what looks like a migration.
         settings, source = plan.loads[other.load_name], plan.sources.get(other.source_name)
         is_once = not settings.schedule and (settings.mode == "full" or getattr(source, "type", "") == "file")
         is_other_data = other.source_id != request.source_id or bool(other.file)
+        if is_clear and mode == "snapshot":
+            return is_once
         return is_once and is_other_data and not share.conflicts(plan, other.load_name)
 
     kinds = {(each.plan_id, each.load_id): each for each in chosen}
@@ -57,11 +64,19 @@ def forerunners(request: LoadRequest) -> list[LoadRequest]:
     return [each for each in chosen if (each.plan_id, each.load_id) in fitting]
 
 
+def reads_everything(request: LoadRequest) -> bool:
+    return request.mode in ("full", "snapshot") or (request.mode == "delta" and not request.pointer_before)
+
+
 def must_read_inherited(request: LoadRequest) -> bool:
-    """Whether a database must not filter an init, as it would hide the inherited rows that have left."""
-    is_init = request.mode == "delta" and not request.pointer_before
+    """Whether a database must not apply the filter, as it would hide the inherited rows that have left."""
     settings = request.settings
-    return bool(is_init and settings.filter and settings.dropped_keys != "keep" and forerunners(request))
+    return bool(
+        reads_everything(request)
+        and settings.filter
+        and settings.dropped_keys != "keep"
+        and forerunners(request)
+    )
 
 
 def with_inherited(

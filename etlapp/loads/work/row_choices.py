@@ -26,6 +26,7 @@ class RowChoice:
 VANISHED, DROPPED, MOVED, UNDONE, CORRECTED, SHIFTED = map(
     RowChoice, ("vanished", "dropped", "moved", "undone", "corrected", "shifted")
 )
+REMOVE_OLD_ROWS = MOVED.removing("Remove the old rows, now and in later runs")
 
 
 def also_removing_undone(reading: Action) -> Action:

@@ -24,7 +24,7 @@ from etlapp.loads.work.hidden_rows import check_hidden_rows
 from etlapp.loads.work.late_appended_files import check_late_appended_files
 from etlapp.loads.work.late_records import check_late_files
 from etlapp.loads.work.moved_lines import rows_of_moved_lines
-from etlapp.loads.work.moved_rows import moved_rows
+from etlapp.loads.work.moved_rows import moved_rows, removes_old_rows
 from etlapp.loads.work.outdated_files import rows_of_outdated_files
 from etlapp.loads.work.own_images import check_own_images
 from etlapp.loads.work.package_cuts import check_package_cuts
@@ -72,7 +72,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     whole = _delivery_without(pinned, HeldBack())
     drift = watch_for_drift(lease, whole, moved, deletions, log)
     deletions = _with(deletions, drift.deletions)
-    check_store_delta(lease, effect, whole, drift.removed, log)
+    replaced = _with(replaced, check_store_delta(lease, effect, whole, drift.removed, log))
     warn_of_rows_left_out(pinned, effect, log)
     check_corrected_images(pinned, effect, log)
     check_own_images(lease, log)
@@ -109,8 +109,10 @@ def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
     delivery = _delivery_without(request, held)
     files = snapshot_deletions(lease, MessageLog(), after, check_padded_keys(request, delivery, MessageLog()))
     replaced = _replaced(lease, delivery, files, MessageLog())
+    whole = _delivery_without(request, HeldBack())
+    if removes_old_rows(request):
+        replaced = _with(replaced, check_store_delta(lease, effect, whole, None, MessageLog(), after))
     if request.settings.dropped_keys == "remove":
-        whole = _delivery_without(request, HeldBack())
         files = _with(files, watch_for_drift(lease, whole, moved, files, MessageLog(), after).deletions)
     deletions = as_deletions(request, files, replaced)
     later = later_writes(lease, delivery, after) if request.mode == REPOST else []

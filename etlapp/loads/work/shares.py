@@ -1,6 +1,6 @@
 """Which rows of a target are a load's share, by its filter and by the code that may drop records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from uuid import uuid4
@@ -18,6 +18,7 @@ from etlcore.settlement.keys import IS_THERE, Written, select_keys
 from etlcore.stores.database import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.parts import scan_parts, write_table
+from etlcore.stores.results import read_result
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import TableFile
 from etlcore.transform.compiled import compile_load
@@ -50,11 +51,13 @@ class Share:
         return not self._unmet(flow, load).isdisjoint(_conditions(flow, load))
 
     def outside(self, lease: Lease, other: LoadRequest, written: Sequence[Written]) -> Written:
-        """The keys that requests like `other` wrote, and whose stored rows do not pass the filter."""
+        """The keys that requests like `other` wrote, and whose rows do not pass the filter."""
         flow, target = other.plan.flow, self._flow.structure(self._request.target.name)
         names, files = {name: name for name in target.key}, list[TableFile]()
         shown = self._shown(flow, other.load_name)
-        failing = list(self._failing(shown)) if shown and written else []
+        failing = (
+            list(self._failing(shown) if shown else self._failing_as_sent(other, written)) if written else []
+        )
         if not failing:
             return Written(other.pk, names)
         key = replace(target, fields=tuple(target[name] for name in target.key))
@@ -69,13 +72,32 @@ class Share:
         return Written(other.pk, names, key_files=files)
 
     def _failing(self, shown: dict[str, str]) -> Iterator[pa.Table]:
-        store, source = present()[self._request.target.name], self._flow.structure(self._request.source_name)
-        lines = {source[name].name: each for name, each in self._request.settings.filter.items()}
+        store = present()[self._request.target.name]
+        fields = [field for field in store.structure if field.name in {*store.structure.key, *shown.values()}]
+        return self._failing_among(scan_parts(storage(), store.state.parts, fields), shown)
+
+    def _failing_as_sent(self, other: LoadRequest, written: Sequence[Written]) -> Iterator[pa.Table]:
+        """A table's rows are not at hand, but the results that were sent there are, until they expire."""
+        flow, target = other.plan.flow, self._flow.structure(self._request.target.name)
+        then = flow.structure(other.target.name)
+        same = {each.name for each in target if each.name in then.names and then[each.name].type == each.type}
+        sent = same & {
+            name for writes in written_fields(flow, other.load_name) for name in (*writes, *then.key)
+        }
+        shown = {name: stored for name, stored in self._copied.items() if stored in sent}
+        if not shown or not sent >= set(target.key):
+            return iter(())
+        files = (file for each in written for file in each.rows if set(file.fields) >= sent)
+        return self._failing_among((read_result(storage(), file) for file in files), shown)
+
+    def _failing_among(self, tables: Iterable[pa.Table], shown: dict[str, str]) -> Iterator[pa.Table]:
+        request = self._request
+        source, key = self._flow.structure(request.source_name), self._flow.structure(request.target.name).key
+        lines = {source[name].name: each for name, each in request.settings.filter.items()}
         filters = {stored: FieldFilter(source[name].type, lines[name]) for name, stored in shown.items()}
-        fields = [field for field in store.structure if field.name in {*store.structure.key, *filters}]
-        for rows in scan_parts(storage(), store.state.parts, fields):
+        for rows in tables:
             passes = reduce(pc.and_, (each.passes(rows[name]) for name, each in filters.items()))
-            if keys := rows.select(store.structure.key).filter(pc.invert(passes)):
+            if keys := rows.select(key).filter(pc.invert(passes)):
                 yield keys
 
     def _unmet(self, flow: Flow, load: str) -> set[str]:
@@ -96,10 +118,15 @@ class Share:
     @cached_property
     def _stored(self) -> dict[str, str]:
         """The filter's fields that a standard store holds as they are, with their names there."""
-        request, chain = self._request, compile_load(self._flow, self._load)
+        request = self._request
         unseen = request.target.received_requests.filter(state=State.LOADED).exclude(load=request.load_id)
         if getattr(self._flow.stores.get(request.target.name), "type", "") != "standard" or unseen.exists():
             return {}
+        return self._copied
+
+    @cached_property
+    def _copied(self) -> dict[str, str]:
+        chain = compile_load(self._flow, self._load)
         source, target = chain[0].source, chain[-1].target
         return {
             name: stored

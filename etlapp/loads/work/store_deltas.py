@@ -1,7 +1,8 @@
 """What a delta from a store must take back: sums, extremes, and rows under another key."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,9 @@ from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.duplicates import RECORDS_OVERWRITTEN, last_wins, summing
 from etlapp.loads.work.moving_keys import moving_key
+from etlapp.loads.work.row_choices import REMOVE_OLD_ROWS
 from etlapp.loads.work.trials import Trials
+from etlapp.loads.work.unfilled_rows import outlast_reload, remove_unfilled
 from etlapp.loads.work.watching import watched_target
 from etlcore.checks.review.drift import is_row_for_row, sign_faults
 from etlcore.columns import contiguous
@@ -24,7 +27,7 @@ from etlcore.remedies import RELOAD, START_ANEW, Remedy, Setting
 from etlcore.settlement import tracing
 from etlcore.settlement.cancelling import uncancelled, unequal_totals
 from etlcore.settlement.effect import Effect
-from etlcore.settlement.shared_rows import ORIGIN, SharedRows
+from etlcore.settlement.shared_rows import ORIGIN, Rows, SharedRows
 from etlcore.stores.database import Database, connect
 from etlcore.stores.results import read_result
 from etlcore.stores.state import Delivery
@@ -50,25 +53,41 @@ def has_extremes(request: LoadRequest) -> bool:
 
 
 def check_store_delta(
-    lease: Lease, effect: Effect, delivery: Delivery, removed: pa.Table | None, log: MessageLog
-) -> None:
-    """`delivery` has the held-back records too, as a repost will bring them. The keys `removed` go."""
+    lease: Lease,
+    effect: Effect,
+    delivery: Delivery,
+    removed: pa.Table | None,
+    log: MessageLog,
+    after: Sequence[Delivery] = (),
+) -> list[object]:
+    """Gives the files that delete the old rows of moved records, if a person has chosen that.
+
+    `delivery` has the held-back records too, as a repost will bring them. The keys `removed` go.
+    """
     request, flow = lease.job.request, lease.job.request.plan.flow
     if not (request.source_store_id and request.mode == "delta" and request.pointer_before):
-        return
+        return []
     if (kind := flow.stores[request.source_name].type) == "append" or not any(f.rows for f in delivery.files):
-        return
+        return []
     with Trials.of(lease) as trials:
-        delta = StoreDelta(request, effect, delivery, trials)
+        delta = StoreDelta(request, effect, delivery, trials, after)
         if kind == "cube":
             delta.check_totals(log)
-        else:
-            delta.check_sums(log)
-            delta.check_rows(log, removed)
+            return []
+        delta.check_sums(log)
+        return delta.check_rows(log, removed, lambda rows: remove_unfilled(lease, rows, delivery, after, log))
 
 
 class StoreDelta:
-    def __init__(self, request: LoadRequest, effect: Effect, delivery: Delivery, trials: Trials) -> None:
+    def __init__(
+        self,
+        request: LoadRequest,
+        effect: Effect,
+        delivery: Delivery,
+        trials: Trials,
+        after: Sequence[Delivery] = (),
+    ) -> None:
+        self._after = after
         self._request, self._effect, self._delivery, self._trials = request, effect, delivery, trials
         self._flow = flow = request.plan.flow
         self._source, self._target = flow.structure(request.source_name), flow.structure(request.target.name)
@@ -80,6 +99,7 @@ class StoreDelta:
             if name not in self._target.key
         }
         self._summed = [name for name in self._target.names if (name, "sum") in self._ways]
+        self._only_overwrites = all(how == "overwrite" for _, how in self._ways)
 
     def check_totals(self, log: MessageLog) -> None:
         """Only for rules that do not keep the sign. The others differ by no more than their rounding."""
@@ -120,19 +140,36 @@ class StoreDelta:
                     for finding in uncancelled(database, self._target, self._summed, images, reversals):
                         log.report(finding)
 
-    def check_rows(self, log: MessageLog, removed: pa.Table | None = None) -> None:
+    def check_rows(
+        self,
+        log: MessageLog,
+        removed: pa.Table | None = None,
+        remove: Callable[[Database], list[object]] | None = None,
+    ) -> list[object]:
+        """Gives the files of `remove`. It is for a source whose present records are all known."""
         keeps_extremes = any(how in EXTREMES for _, how in self._ways)
         may_share = self._effect.overwrites and not is_row_for_row(self._chain)
         if not (may_share or keeps_extremes) or self._flow.target(self._target.name).type == "append":
-            return
+            return []
         with connect(storage()) as database:
             rows = self._shared_rows(database)
             if removed:
                 rows.remove(removed)
-            if may_share or rows.has_doubts():
-                rows.add_present(self._transformed(self._present()))
-                for finding in self._findings(rows, log):
-                    log.report(finding)
+            if not (may_share or rows.has_doubts()):
+                return []
+            rows.add_present(self._transformed(self._present()))
+            self._check_overwrites(rows, log)
+            if RECORDS_OVERWRITTEN in log.counts:  # Once the last may win, the records come in another order.
+                return []
+            left, remove = rows.left_behind(), remove if self._only_overwrites else None
+            if deletions := remove(database) if left and remove else []:
+                rows.remove_unfilled()
+                left = None
+            elif left:
+                log.report(self._left_behind(left, database, may_remove=bool(remove)))
+            for finding in self._findings(rows, has_left=bool(left)):
+                log.report(finding)
+            return deletions
 
     def check_extremes(self, log: MessageLog, advice: str, *remedies: Remedy) -> None:
         """For a source that sends states without before images, where a history of them may be meant."""
@@ -155,12 +192,16 @@ class StoreDelta:
 
     def _shared_rows(self, database: Database) -> SharedRows:
         loaded = self._request.target.received_requests.filter(state=State.LOADED).order_by("pk")
-        deliveries = [*(each for other in loaded for each in deliveries_of(other)), self._delivery]
+        deliveries = [
+            *(each for other in loaded for each in deliveries_of(other)),
+            *self._after,
+            self._delivery,
+        ]
         rows = SharedRows(database, watched_target(self._request), deliveries)
         rows.add_withdrawn(self._transformed(map(self._as_first_read, self._withdrawals())))
         return rows
 
-    def _findings(self, rows: SharedRows, log: MessageLog) -> Iterator[Finding]:
+    def _check_overwrites(self, rows: SharedRows, log: MessageLog) -> None:
         request, target = self._request, self._target.name
         is_open = request.settings.duplicates != "last" and RECORDS_OVERWRITTEN not in log.counts
         if is_open and (overwrites := rows.overwrites()):
@@ -170,37 +211,42 @@ class StoreDelta:
                 'If the last one should win, set "duplicates: last" on the load.'
             )
             overwritten = (name for name, how in self._ways if how == "overwrite")
-            yield Finding(
-                RECORDS_OVERWRITTEN,
-                cause,
-                overwrites.count,
-                "row",
-                overwrites.examples,
-                None,
-                advice,
-                (last_wins(request), *summing(request, overwritten)),
+            remedies = (last_wins(request), *summing(request, overwritten))
+            count, examples = overwrites.count, overwrites.examples
+            log.report(Finding(RECORDS_OVERWRITTEN, cause, count, "row", examples, None, advice, remedies))
+
+    def _left_behind(self, left: Rows, database: Database, may_remove: bool) -> Finding:
+        """Reading everything again only finds the rows that this load alone wrote."""
+        cause = f"{self._target.name} keeps rows that no record fills any more"
+        found = self._to_read_again(ROW_LEFT_BEHIND, cause, left)
+        if may_remove:
+            advice = (
+                "Their records have moved to another key or are gone. Setting the request green keeps them."
             )
-        if RECORDS_OVERWRITTEN in log.counts:  # Once the last may win, the records come in another order.
-            return
-        only_overwrites = all(how == "overwrite" for _, how in self._ways)
-        remedy = START_ANEW if only_overwrites else RELOAD
-        ways = EXTREMES if self._effect.accumulates else (*EXTREMES, "overwrite")
-        left = rows.left_behind()
+            return replace(found, advice=advice, remedies=(REMOVE_OLD_ROWS,))
+        if outlast_reload(self._request, database):
+            advice = (
+                "Another load has written such a row too, so reading everything again would keep it. If it "
+                "should go, delete the requests of both loads, and load everything again."
+            )
+            return replace(found, advice=advice, remedies=())
+        return found
+
+    def _findings(self, rows: SharedRows, has_left: bool) -> Iterator[Finding]:
+        target, ways = self._target.name, EXTREMES if self._effect.accumulates else (*EXTREMES, "overwrite")
+        if not has_left and (gone := rows.gone_values(ways)):
+            yield self._to_read_again(VALUE_GONE, f"{target} keeps values that no record has any more", gone)
+        if lost := rows.lost():
+            cause = f"Deletions remove rows of {target} that other records still fill"
+            yield self._to_read_again(ROW_LOST, cause, lost)
+
+    def _to_read_again(self, kind: MessageKind, cause: str, found: Rows) -> Finding:
         advice = (
-            f"A delta cannot work such a row out anew. If this comes often, give {target} the key of "
-            f"{self._source.name}, or let it only sum."
+            f"A delta cannot work such a row out anew. If this comes often, give {self._target.name} the key "
+            f"of {self._source.name}, or let it only sum."
         )
-        for kind, cause, found in (
-            (ROW_LEFT_BEHIND, f"{target} keeps rows that no record fills any more", left),
-            (
-                VALUE_GONE,
-                f"{target} keeps values that no record has any more",
-                not left and rows.gone_values(ways),
-            ),
-            (ROW_LOST, f"Deletions remove rows of {target} that other records still fill", rows.lost()),
-        ):
-            if found:
-                yield Finding(kind, cause, found.count, "row", found.examples, None, advice, (remedy,))
+        remedy = START_ANEW if self._only_overwrites else RELOAD
+        return Finding(kind, cause, found.count, "row", found.examples, None, advice, (remedy,))
 
     def _staged(self) -> Iterator[pa.Table]:
         return (
