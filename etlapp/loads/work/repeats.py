@@ -13,6 +13,7 @@ from etlapp.loads.pointers import kept_name
 from etlapp.loads.work.bookings import Records, from_same_source, has_rows, with_same_rows
 from etlapp.loads.work.contents import Found, compare_contents, contents_of, record_of
 from etlapp.loads.work.late_files import files_in
+from etlapp.loads.work.migrated_rows import possible_migrations, repeated_migrations
 from etlapp.loads.work.shipping import table_of
 from etlapp.loads.work.stacking import adds_entries
 from etlcore.destinations.receipts import TableHistory
@@ -29,6 +30,7 @@ SAME_CONTENT = MessageKind("W", "REPEAT", 1)
 SOURCE_BOOKED = MessageKind("W", "REPEAT", 2)
 SENT_BY_DELETED = MessageKind("W", "REPEAT", 3)
 SENT_BY_UNKNOWN = MessageKind("W", "REPEAT", 4)
+MIGRATED = MessageKind("W", "REPEAT", 5)
 
 _ALLOWING = 'If it is meant to be added again each time, set "repeats: allow" on the load.'
 _LIKENESS = {
@@ -66,7 +68,7 @@ def _goes_by_content(request: LoadRequest) -> bool:
 
 class _Search:
     def __init__(self, lease: Lease, delivery: Delivery, log: MessageLog) -> None:
-        self._lease, request = lease, lease.job.request
+        self._lease, self._delivery, request = lease, delivery, lease.job.request
         self._request, self._records, self._log = request, Records.of(request, delivery), log
         self._history = table_of(request).history() if request.target.kind == "destinations" else None
 
@@ -78,6 +80,8 @@ class _Search:
         if history and history.has_rows and not self._log.has("W"):
             self._look_for_deleted()
             self._look_for_unknown(history)
+        if not any(kind.id == MIGRATED.id for kind in self._log.counts):
+            self._look_for_migrations()
         return contents
 
     def _still_there(self, earlier: QuerySet[LoadRequest]) -> QuerySet[LoadRequest]:
@@ -145,6 +149,18 @@ class _Search:
             )
             self._report(SAME_CONTENT, cause, count, examples, advice, *remedies)
         return contents
+
+    def _look_for_migrations(self) -> None:
+        request = self._request
+        possible = self._still_there(possible_migrations(request))
+        for found in repeated_migrations(request, self._delivery, possible):
+            cause = (
+                f"{request.target.name} has these amounts already from the files of "
+                f"{found.earlier[0].load_name}, and would count them twice"
+            )
+            self._report(
+                MIGRATED, cause, found.likeness.again, [found.example], found.advice, *found.remedies
+            )
 
     def _look_for_deleted(self) -> None:
         """The pointer, or the error stack, has gone back to before them. A file is known by its content."""
