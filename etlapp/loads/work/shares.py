@@ -17,8 +17,7 @@ from etlcore.fields import RECORDMODE
 from etlcore.settlement.keys import IS_THERE, Written, select_keys
 from etlcore.stores.database import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.parts import scan_parts, write_table
-from etlcore.stores.results import read_result
+from etlcore.stores.parts import scan_file, scan_parts, write_table
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import TableFile
 from etlcore.transform.compiled import compile_load
@@ -88,7 +87,10 @@ class Share:
         if not shown or not sent >= set(target.key):
             return iter(())
         files = (file for each in written for file in each.rows if set(file.fields) >= sent)
-        return self._failing_among((read_result(storage(), file) for file in files), shown)
+        fields = [target[name] for name in {*target.key, *shown.values()}]
+        return self._failing_among(
+            (rows for file in files for rows in scan_file(storage(), file, fields)), shown
+        )
 
     def _failing_among(self, tables: Iterable[pa.Table], shown: dict[str, str]) -> Iterator[pa.Table]:
         request = self._request
