@@ -1,6 +1,6 @@
 """Rows that a record made together with others, of which a later record has overwritten only some."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from etlcore.fields import POSITION, RECORDMODE, Structure
 from etlcore.settlement.keys import IS_THERE, Written, select_keys
@@ -13,20 +13,31 @@ from etlcore.stores.state import Delivery, ResultFile
 
 
 def select_surplus(
-    storage: Storage, target: Structure, identity: Sequence[str], history: Sequence[Written], owned: str
+    storage: Storage,
+    target: Structure,
+    identity: Sequence[str],
+    history: Sequence[Written],
+    owned: str,
+    unspread: Collection[int],
 ) -> str:
     """Those of the `owned` keys, after the last request of `history`.
 
     Where only a request's keys are left, those that agree in `identity` count as the rows of one record.
+    So they do for the `unspread` requests, which have read each row as a record of its own.
     """
-    key, whole = quote_all(target.key), [each for each in history if each.rows]
+    key, whole = (
+        quote_all(target.key),
+        [each for each in history if each.rows and each.request not in unspread],
+    )
     files = ([file for file in each.rows if isinstance(file, ResultFile)] for each in whole)
     incoming = select_incoming(storage, target, [Delivery(0, each, []) for each in files])
     made = f"""
         SELECT {key}, {[each.request for each in whole]}[{DELIVERY}] AS {REQUEST},
             {POSITION}::HUGEINT AS __record FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"""
     if identity:
-        expired = select_keys(storage, target, (each for each in history if not each.rows))
+        expired = select_keys(
+            storage, target, (each for each in history if not each.rows or each.request in unspread)
+        )
         made += f"""
             UNION ALL SELECT {key}, {REQUEST}, hash({quote_all(identity)}) FROM ({expired})
             WHERE {IS_THERE}"""

@@ -8,9 +8,11 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.corrected_files import KEYS_LEFT
 from etlapp.loads.work.deliveries import deletion_writer
-from etlapp.loads.work.full_reruns import runs_with_same_filter
+from etlapp.loads.work.full_reruns import runs_it_answers_for
+from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.moved_rows import OLD_ROWS_STAY, own_keys
 from etlapp.loads.work.outdated_files import KEYS_REMOVED, OUTDATED_FILE
+from etlapp.loads.work.regular_loads import KEEPS_MOVED
 from etlapp.loads.work.repeats import listed
 from etlapp.loads.work.row_choices import CORRECTED
 from etlapp.loads.work.staged import files_read
@@ -77,18 +79,22 @@ def _corrected_runs(request: LoadRequest) -> list[LoadRequest]:
     if not effect_of(request.plan.flow, request.load_name).only_overwrites:
         return []
     bases = {Version.of(name).base for name in own}
-    earlier = runs_with_same_filter(request).filter(written__gt=0).order_by("-pk").iterator()
+    earlier = runs_it_answers_for(request, KEEPS_MOVED).filter(written__gt=0).order_by("-pk").iterator()
     runs = (run for run in earlier if (names := _names(run)) and {Version.of(n).base for n in names} <= bases)
     if not (last := next(runs, None)) or not (old := _names(last) - own):
+        return []
+    if last.mode == "delta" and last.settings.file_order == "arrival":
         return []
     return [last, *runs][::-1] if old <= superseded([*old, *own]).keys() else []
 
 
 def _names(run: LoadRequest) -> set[str]:
-    """Only its records tell which files a pattern has matched."""
+    """Only its records tell which files a full load's pattern has matched."""
     source = run.plan.flow.sources[run.source_name]
     if not isinstance(source, FileSource):
         return set()
+    if files := files_in(run.bounds):
+        return {file_name(file.path) for file in files}
     if run.file or fixed_part(source) == Path(source.path):
         return {file_name(run.file or source.path)}
     return set(files_read(run).values()) if run.has_files and run.read else set()

@@ -19,7 +19,7 @@ from etlapp.loads.stack_entries import Stack
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.dropped_keys import dropped_finding, drops_only_by_key, select_written
-from etlapp.loads.work.full_reruns import runs_with_same_filter
+from etlapp.loads.work.full_reruns import runs_it_answers_for
 from etlapp.loads.work.inbound_layer import is_row_for_row, onward_flow
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, later_files
@@ -106,7 +106,7 @@ def _dropped_now(
             JOIN {among} ON {same_key} WHERE own.{REQUEST} <= {among}.{FILE_START} // {_POSITIONS}"""
         if repost.settings.mode != "full":
             return sql
-        same = [repost.pk, *runs_with_same_filter(repost).values_list("pk", flat=True)]
+        same = [repost.pk, *runs_it_answers_for(repost).values_list("pk", flat=True)]
         return f"{sql} AND own.{REQUEST} IN {same}"
 
     records = chain(

@@ -10,6 +10,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.deliveries import in_target
 from etlapp.loads.work.inbound_layer import onward_flow
 from etlapp.loads.work.record_versions import has_versions
+from etlapp.loads.work.regular_loads import KEEPS_DROPPED, regular_with_same_filter
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.watch import LOST_AFTER_IMAGE
 
@@ -21,6 +22,14 @@ def runs_with_same_filter(request: LoadRequest) -> QuerySet[LoadRequest]:
     plans = Plan.objects.filter(pk__in=named).iterator()
     same = [plan.pk for plan in plans if plan.flow.loads[named[plan.pk]].filter == request.settings.filter]
     return own.filter(plan__in=same)
+
+
+def runs_it_answers_for(
+    request: LoadRequest, unless: tuple[str, str] = KEEPS_DROPPED
+) -> QuerySet[LoadRequest]:
+    """Also those of the loads that it repairs under the same filter, `unless` they have declared that."""
+    regular = regular_with_same_filter(request, unless).exclude(mode=REPOST)
+    return runs_with_same_filter(request) | regular
 
 
 def runs_that_kept_rows(request: LoadRequest) -> list[LoadRequest]:
@@ -44,4 +53,4 @@ def must_read_dropped(request: LoadRequest) -> bool:
     is_table = getattr(flow.sources.get(request.source_name), "type", "") == "sql"
     if may_leave and is_table and has_versions(request, flow):
         return True
-    return may_leave and request.mode == "full" and runs_with_same_filter(request).exists()
+    return may_leave and request.mode == "full" and runs_it_answers_for(request).exists()

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from django.db.models import Min, Q
+from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.adopted_rows import adopted_by
 from etlapp.loads.work.earlier_records import EarlierRecords
 from etlapp.loads.work.inbound_layer import is_row_for_row
 from etlapp.loads.work.moving_keys import moving_key
@@ -43,7 +44,7 @@ def left_rows(lease: Lease, record: Sequence[str]) -> pa.Table:
         return _left_in_trial(lease, record, made.target)
     own += (made.marked(request, *each) for each in dropped_states(lease))
     touched = pa.chunked_array([chunk for rows in own for chunk in rows[MAKER].chunks], pa.string()).unique()
-    earlier = Route.of(request).requests().filter(state__in=Light.GREEN.states)
+    earlier = _earlier(request)
     with connect(storage()) as database:
         makers = RowMakers(database, made.target)
         makers.add(own)
@@ -63,12 +64,18 @@ def left_by_full_load(lease: Lease, record: Sequence[str], unwritten: str, may_d
         last = [number for (number,) in database.sql(f"SELECT DISTINCT {REQUEST} FROM unwritten").fetchall()]
         # Reposts and merged key files hold rows that count for other requests.
         writers = Q(pk__in=last) | Q(mode=REPOST) | Q(key_files__0__isnull=False)
-        earlier = Route.of(request).requests().filter(writers, state__in=Light.GREEN.states)
+        earlier = _earlier(request).filter(writers)
         makers = RowMakers(database, made.target)
         makers.add((rows for other in earlier for rows in made.of(other)), "unwritten")
         makers.add(made.of(request))
         makers.add(made.marked(request, *each) for each in (dropped_states(lease) if may_drop else ()))
         return makers.left_by(request.pk)
+
+
+def _earlier(request: LoadRequest) -> QuerySet[LoadRequest]:
+    adopted = [each.pk for each in adopted_by(request).requests if each.target_id == request.target_id]
+    is_own = Q(**Route.of(request).filter()) | Q(pk__in=adopted)
+    return LoadRequest.objects.filter(is_own, state__in=Light.GREEN.states).order_by("pk")
 
 
 def dropped_states(lease: Lease) -> Iterator[tuple[pa.Table, pa.Table]]:

@@ -9,9 +9,11 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.pointers import kept_name
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.corrected_files import KEYS_LEFT
-from etlapp.loads.work.full_reruns import runs_with_same_filter
+from etlapp.loads.work.full_reruns import runs_it_answers_for
+from etlapp.loads.work.key_history import KeyReader
 from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.moved_rows import OLD_ROWS_STAY, moved_finding, own_keys, removes_old_rows, rows_writer
+from etlapp.loads.work.regular_loads import KEEPS_MOVED
 from etlapp.loads.work.row_choices import SHIFTED
 from etlapp.loads.work.spread_records import spread_of
 from etlapp.loads.work.staged import first_positions
@@ -24,6 +26,7 @@ from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.settlement.dropped_keys import KEEPS_KEY
 from etlcore.settlement.effect import effect_of
+from etlcore.settlement.keys import select_records
 from etlcore.settlement.moved_lines import select_changed_keys, select_shifted
 from etlcore.settlement.moved_rows import Moved, moved_in
 from etlcore.settlement.snapshots import deletion_rows
@@ -31,6 +34,7 @@ from etlcore.sources.files import matching_files
 from etlcore.stores.database import connect, quote_all
 from etlcore.stores.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
+from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery, ResultFile
 
 SHIFTED_ROWS_REMOVED = MessageKind("I", "WATCH", 15)
@@ -79,7 +83,7 @@ class _Lines:
         rows = self._select(self._delivery.files)
         versions = [f"SELECT DISTINCT * EXCLUDE ({POSITION}) FROM ({rows}) WHERE {each}" for each in outdated]
         if earlier:
-            versions.append(f"FROM ({self._owned(earlier)}) WHERE {REQUEST} = {earlier}")
+            versions.append(self._earlier_keys(earlier))
         if not versions:
             return []
         now = f"FROM ({rows}) WHERE NOT ({' OR '.join(outdated) or 'false'})"
@@ -106,6 +110,21 @@ class _Lines:
         self._log.report(_shifted_finding(request, found))
         return found.deletions
 
+    def _earlier_keys(self, number: int) -> str:
+        """Without those of the other files that a delta has read together with the earlier version."""
+        keys, earlier = (
+            f"FROM ({self._owned(number)}) WHERE {REQUEST} = {number}",
+            LoadRequest.objects.get(pk=number),
+        )
+        own, paths = _names(self._request), [file.path for file in files_in(earlier.bounds)]
+        names = {kept_name(path) for path in paths if _is_among(Version.of(Path(path).name).base, own)}
+        if not (earlier.has_files and 0 < len(names) < len(paths) and (spans := _spans(earlier, names))):
+            return keys
+        written = filter(None, [KeyReader(self._request).written(earlier)])
+        its = f"FROM ({select_records(storage(), self.target, written)}) WHERE {' OR '.join(spans)}"
+        same_key = same_values((self.target[name] for name in self.target.key), "own", "its")
+        return f"FROM ({keys}) AS own SEMI JOIN ({its}) AS its ON {same_key}"
+
     def _outdated(self, source: FileSource) -> list[str]:
         """A condition on the position for each file that is read together with a later version of it."""
         request = self._request
@@ -114,10 +133,7 @@ class _Lines:
         # Records tell their file's name, but not its folder.
         if not (names := set(map(kept_name, old)) - {kept_name(path) for path in paths if path not in old}):
             return []
-        files = first_positions(request, FILE).sort_by("at").to_pylist()
-        ends = [*(file["at"] - 1 for file in files[1:]), 2**62]
-        spans = ((file["at"], end) for file, end in zip(files, ends, strict=True) if file["name"] in names)
-        return [f"{POSITION} BETWEEN {first} AND {last}" for first, last in spans]
+        return _spans(request, names)
 
     def _owned(self, since: int) -> str:
         """Without the request's own rows."""
@@ -143,11 +159,23 @@ _CORRECTED = (
 )
 
 
+def _spans(request: LoadRequest, names: set[str]) -> list[str]:
+    """A condition on the position for each of these files."""
+    files = first_positions(request, FILE).sort_by("at").to_pylist()
+    ends = [*(file["at"] - 1 for file in files[1:]), 2**62]
+    spans = ((file["at"], end) for file, end in zip(files, ends, strict=True) if file["name"] in names)
+    return [f"{POSITION} BETWEEN {first} AND {last}" for first, last in spans]
+
+
+def _is_among(name: str, names: set[str]) -> bool:
+    return any(name == each or fnmatchcase(name, each) or fnmatchcase(each, name) for each in names)
+
+
 def _earlier_version(request: LoadRequest) -> int:
     """The last request that has read a file of the same name, apart from version marks. 0 if none has."""
     own = _names(request)
-    for earlier in runs_with_same_filter(request).filter(written__gt=0).reverse().iterator():
-        if any(a == b or fnmatchcase(a, b) or fnmatchcase(b, a) for a in _names(earlier) for b in own):
+    for earlier in runs_it_answers_for(request, KEEPS_MOVED).filter(written__gt=0).reverse().iterator():
+        if any(_is_among(name, own) for name in _names(earlier)):
             return earlier.pk
     return 0
 

@@ -24,7 +24,7 @@ def repairs_among(
         is_within = all(theirs.filter.get(field) == lines for field, lines in own.filter.items() if lines)
         return is_within and theirs.transformation == own.transformation
 
-    return _of_same_source(arrived, request, flow_of, with_uploads, is_alike)
+    return of_same_source(arrived, request, flow_of, with_uploads, is_alike)
 
 
 def full_repairs_among(
@@ -39,10 +39,10 @@ def full_repairs_among(
     def is_alike(flow: Flow, load: str) -> bool:
         return flow.loads[load].mode == "full" and fits(flow, load)
 
-    return _of_same_source(arrived, request, flow_of, with_uploads, is_alike)
+    return of_same_source(arrived, request, flow_of, with_uploads, is_alike)
 
 
-def _of_same_source(
+def of_same_source(
     arrived: QuerySet[LoadRequest],
     request: LoadRequest,
     flow_of: Callable[[int], Flow],

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.adopted_rows import adopted_by
 from etlapp.loads.work.late_files import files_in
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.fields import RECORD
@@ -25,7 +26,7 @@ def spread_of(request: LoadRequest, delivery: Delivery) -> Spread | None:
         return None
     chain = compile_load(flow, load)
     has_groups = any(len(rules.groups) > 1 for rules in chain)
-    if not (has_groups or request.added or Route.of(request).requests().filter(added__gt=0).exists()):
+    if not (has_groups or request.added or _has_added(request)):
         return None
     if effect_of(flow, load).accumulates:
         return None
@@ -53,7 +54,15 @@ def spread_of(request: LoadRequest, delivery: Delivery) -> Spread | None:
     return None if any(each.null_count for each in records) else Spread(list(copies), False)
 
 
+def _has_added(request: LoadRequest) -> bool:
+    if Route.of(request).requests().filter(added__gt=0).exists():
+        return True
+    return any(each.added for each in adopted_by(request).requests)
+
+
 def _meets_earlier_rows(request: LoadRequest) -> bool:
-    """A snapshot looks for all the keys that are gone, and so does an init unless it reads files."""
-    is_delta = request.mode == "delta" and bool(request.pointer_before or files_in(request.bounds))
+    """A snapshot looks for all its own keys that are gone, and so does an init unless it reads files."""
+    is_delta = request.mode == "delta" and bool(
+        request.pointer_before or files_in(request.bounds) or adopted_by(request).inherited
+    )
     return bool(request.load_id) and (is_delta or request.mode == "full")
