@@ -14,14 +14,16 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.packages import with_discarded
 from etlapp.loads.warehouse import storage
+from etlapp.loads.work.adopted_rows import Adopted, adopted_by, with_adopted
 from etlapp.loads.work.deliveries import delivery_of, in_target
 from etlapp.loads.work.dropped_copies import dropped_by_filter
-from etlapp.loads.work.full_reruns import runs_that_kept_rows, runs_with_same_filter
+from etlapp.loads.work.full_reruns import runs_it_answers_for, runs_that_kept_rows
 from etlapp.loads.work.inbound_layer import is_append_store, is_row_for_row, onward_flow
 from etlapp.loads.work.inherited_rows import forerunners, reads_everything, with_inherited
 from etlapp.loads.work.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.work.late_files import files_in, has_later_files
 from etlapp.loads.work.record_versions import has_versions
+from etlapp.loads.work.regular_loads import KEEPS_DROPPED
 from etlapp.loads.work.row_choices import DROPPED
 from etlapp.loads.work.staged import has_several_files
 from etlapp.loads.work.stale_rows import CAUSE, ROWS_REMOVED, lasting_choices, rows_removed
@@ -81,7 +83,7 @@ def dropped_keys(
             return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {numbers}"
         if request.mode != "full":
             return written(among, now)
-        same = [request.pk, *runs_with_same_filter(request).values_list("pk", flat=True)]
+        same = [request.pk, *runs_it_answers_for(request).values_list("pk", flat=True)]
         same += [each.pk for each in forerunners(request)]
         return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {same}"
 
@@ -109,7 +111,11 @@ def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Se
     history = KeyHistory(request, after, with_repairs=request.settings.mode == "delta")
     own = [*history.own[: len(history.own) - len(history.earlier_places)], History(request.pk, [now])]
     owned = select_owned(storage(), target, own, history.rivals(lease), among)
-    return with_inherited(lease, owned, [now], among, after)
+    owned = with_inherited(lease, owned, [now], among, after)
+    if request.settings.mode != "full":
+        return owned
+    repaired = Adopted(request, [], adopted_by(request, KEEPS_DROPPED).regular)
+    return with_adopted(lease, repaired, owned, now, among)
 
 
 def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
@@ -200,7 +206,7 @@ def _rereads_versions(request: LoadRequest, flow: Flow) -> bool:
 
 def _follows_other_records(request: LoadRequest) -> bool:
     """Of an earlier run, or of another of its own files."""
-    if runs_with_same_filter(request).exists():
+    if runs_it_answers_for(request).exists():
         return True
     return reads_versions(request) and has_several_files(request)
 
