@@ -15,9 +15,9 @@ def month(number, amount, documents=range(4)):
 
 
 class Months:
-    def __init__(self, live, kind="cube", mode="delta", **load):
+    def __init__(self, live, kind="cube", mode="delta", content=None, **load):
         self.live = live
-        content = flow(CUBE | {"type": kind}, layers.FIELDS | {"day": "date"}, mode=mode, **load)
+        content = content or flow(CUBE | {"type": kind}, layers.FIELDS | {"day": "date"}, mode=mode, **load)
         content["sources"]["file"]["path"] = "*.csv"
         live.apply(content)
 

@@ -10,6 +10,7 @@ from etlapp.loads import pointers
 from etlapp.loads.holds.needed_files import Needed, files_of
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.routes import Route
+from etlapp.loads.work.late_files import files_in
 from etlcore.extraction.file_versions import superseded
 from etlcore.extraction.known_files import File
 from etlcore.extraction.replaced_files import Replacement
@@ -21,7 +22,9 @@ Named = Sequence[tuple[int, str, str]]  # An earlier request, the name of its fi
 def corrections(request: LoadRequest, among: QuerySet[LoadRequest], named: Named) -> dict[Needed, File]:
     """Unless they are named, what each file brought last time. Its still earlier contents were deliveries."""
     own = [file for _, file in files_of([request])]
-    loaded = files_of(among.filter(mode="delta").order_by("pk"))
+    # An init without data stands for the full loads that have read its files.
+    deltas = among.filter(mode="delta").order_by("pk")
+    loaded = [(each.pk, file) for each in deltas for file in files_in(each.bounds)]
     if named:
         return _by_name(own, loaded, named)
 

@@ -5,6 +5,7 @@ A remedy that deletes requests or reads everything must be able to read again al
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from django.db.models import QuerySet
 
@@ -12,18 +13,19 @@ from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
 from etlapp.loads.holds.needed_files import Needed, files_of, objection_to_files
+from etlapp.loads.holds.passed_files import loads_to_replace
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.work.corrected_files import KEYS_LEFT
 from etlapp.loads.work.file_versions import replaced_versions
-from etlapp.loads.work.late_files import LATE_FILE, file_deltas, files_in, later_files, replaced_files
+from etlapp.loads.work.late_files import LATE_FILE, file_deltas, later_files, replaced_files
+from etlapp.loads.work.stand_ins import inherited_files
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.extraction.file_versions import Version
 from etlcore.messages import EXAMPLES, MessageKind
 from etlcore.remedies import Remedy, Setting
-from etlcore.sources.source_file import file_name
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ def _start_anew(request: LoadRequest, choices: object = None) -> Outlook:
     """It deletes nothing, so earlier files matter only where the hold is about what they wrote."""
     needed = own = files_of([request])
     if is_held_for(request, KEYS_LEFT):
-        needed = list({each[1].path: each for each in [*files_of(file_deltas(request)), *own]}.values())
+        read = [*_inherited(request), *files_of(file_deltas(request)), *own]
+        needed = list({each[1].path: each for each in read}.values())
     elif is_held_for(request, LATE_FILE) and own:
         later = {file.path: (pk, file) for pk, files in later_files(request).items() for file in files}
         needed = [*later.values(), *own]
@@ -94,8 +97,14 @@ def _start_anew(request: LoadRequest, choices: object = None) -> Outlook:
     return Outlook(caution=_caution(request))
 
 
+def _inherited(request: LoadRequest) -> list[Needed]:
+    """Where a full load's content is not known, any will do."""
+    read = ((full.pk, file) for full, files in inherited_files(request).items() for file in files)
+    return [(number, file) for number, file in read if file.sha256 or not Path(file.path).exists()]
+
+
 def _reload(request: LoadRequest) -> Outlook:
-    deleted = _with_dependents(request, _published(request))
+    deleted = _with_dependents(request, list(_published(request)))
     _require_readable(request, deleted)
     return Outlook(deleted, _caution(request))
 
@@ -112,13 +121,14 @@ def _sum_and_reload(request: LoadRequest, fields: list[str]) -> Outlook:
 
 def _replace_files(request: LoadRequest, named: Named = ()) -> Outlook:
     corrected = corrections(request, _published(request), named)
-    if not corrected:
-        _require_none_passed_over(request)
     earlier = _published(request).filter(pk__in={number for number, _ in corrected})
     # A cube's totals do not depend on the order of its files.
     is_cube = request.plan.flow.target(request.target.name).type == "cube"
-    deleted = _with_dependents(request, earlier, is_cube)
-    _require_readable(request, deleted, corrected)
+    loads, inherited = list[LoadRequest](), list[Needed]()
+    if init := earlier.filter(is_without_data=True).last():
+        loads, inherited = loads_to_replace(request, init, [file for pk, file in corrected if pk == init.pk])
+    deleted = _with_dependents(request, [*loads, *earlier], is_cube)
+    _require_readable(request, [each for each in deleted if each not in loads], corrected, inherited)
     return Outlook(deleted, keeps_later_deltas=is_cube)
 
 
@@ -126,16 +136,6 @@ def _leave_out_versions(request: LoadRequest) -> Outlook:
     outdated = {each.old for each in outdated_versions(request)}
     _require_files(request, [each for each in files_of([request]) if each[1] not in outdated])
     return Outlook()
-
-
-def _require_none_passed_over(request: LoadRequest) -> None:
-    own = {file.path: file for file in files_in(request.bounds)}
-    for init in _published(request).filter(is_without_data=True):
-        if file := next((own[each.path] for each in files_in(init.bounds) if each.path in own), None):
-            raise LoadlightError(
-                f"{init} has passed over {file_name(file.path)} without loading it. If another request "
-                "has loaded its earlier rows, delete that one on its page. Then set this request green."
-            )
 
 
 def _replace_request(request: LoadRequest, earlier: int) -> Outlook:
@@ -165,13 +165,14 @@ def _published(request: LoadRequest) -> QuerySet[LoadRequest]:
 
 
 def _with_dependents(
-    request: LoadRequest, chosen: Iterable[LoadRequest], keeps_later_deltas: bool = False
+    request: LoadRequest, chosen: Sequence[LoadRequest], keeps_later_deltas: bool = False
 ) -> list[LoadRequest]:
     found: dict[int, LoadRequest] = {}
+    loads = {each.load_id for each in (request, *chosen)}
     for first in chosen:
         if first.pk not in found:
             going = rollback.preview(first.pk, keeps_later_deltas)
-            _require_none([each for each in going if each.request.load_id != request.load_id], first.pk)
+            _require_none([each for each in going if each.request.load_id not in loads], first.pk)
             found |= {first.pk: first} | {each.request.pk: each.request for each in going}
     return [found[pk] for pk in sorted(found) if pk != request.pk]
 
@@ -183,7 +184,10 @@ def _require_none(others: Sequence[rollback.Casualty], number: int) -> None:
 
 
 def _require_readable(
-    request: LoadRequest, deleted: Sequence[LoadRequest], corrected: Iterable[Needed] = ()
+    request: LoadRequest,
+    deleted: Sequence[LoadRequest],
+    corrected: Iterable[Needed] = (),
+    inherited: Iterable[Needed] = (),
 ) -> None:
     is_file = isinstance(request.plan.flow.sources.get(request.source_name), FileSource)
     for each in (each for each in deleted if each.read and each.mode != REPOST):
@@ -195,7 +199,7 @@ def _require_readable(
             continue
         raise LoadlightError(f"{each} {why}. If its records are not needed, delete it on its page.")
     replaced, empty = set(corrected), pointers.empty_files(Route.of(request))
-    needed = (each for each in files_of([*deleted, request]) if each not in replaced)
+    needed = (each for each in [*inherited, *files_of([*deleted, request])] if each not in replaced)
     _require_files(request, [each for each in needed if each[1].sha256 not in empty])
 
 

@@ -23,6 +23,7 @@ from etlapp.loads.work.key_history import KeyHistory, KeyReader
 from etlapp.loads.work.late_files import file_deltas, file_starts, files_in, replaced_files
 from etlapp.loads.work.rejects import met_by
 from etlapp.loads.work.row_choices import CORRECTED
+from etlapp.loads.work.stand_ins import inherited_files
 from etlapp.loads.work.trials import Trials
 from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.fields import POSITION
@@ -67,9 +68,13 @@ class _Check:
         with_new_names = with_changes = 0
         # A new version stands for the earlier ones, as if they had changed in place.
         self._versions = {each.old.path: each.new.path for each in replaced_versions(self._request)}
-        self._deltas = file_deltas(self._request, with_given=bool(self._versions))
-        for number, bounds in self._deltas.values_list("pk", "bounds"):
-            files = files_in(bounds)
+        deltas = file_deltas(self._request, with_given=bool(self._versions))
+        inherited = inherited_files(self._request)
+        self._stand_ins = [full for full in inherited if self._versions or not full.file]
+        self._files = {number: files_in(bounds) for number, bounds in deltas.values_list("pk", "bounds")}
+        self._files |= {full.pk: inherited[full] for full in self._stand_ins}
+        self._earlier = deltas | LoadRequest.objects.filter(pk__in=[full.pk for full in self._stand_ins])
+        for number, files in sorted(self._files.items()):
             with_new_names += bool(contents) and any(file.path not in contents for file in files)
             with_changes += any(contents.get(file.path, file.sha256) != file.sha256 for file in files)
             contents |= {file.path: file.sha256 for file in files}
@@ -166,7 +171,7 @@ class _Check:
                 written[-earlier.pk] = replace(others, request=-earlier.pk, deletions=())
             else:
                 written[earlier.pk] = self._part(earlier, whole, valid)
-        history = self._history.rivals(self._lease)
+        history = [each for each in self._history.rivals(self._lease) if each.request not in self._files]
         for earlier in readers:
             for number, sequences in _reposts(earlier, outdated[earlier.pk]).items():
                 if number in written:
@@ -198,14 +203,14 @@ class _Check:
             return False
         if not expired or not self._request.pointer_before or self._last.keys() <= self._own:
             return True
-        return not mixed and not self._deltas.filter(key_files=[]).exists()
+        return not mixed and not self._earlier.filter(key_files=[]).exists()
 
     def _readers(self, paths: set[str]) -> QuerySet[LoadRequest]:
         return LoadRequest.objects.filter(pk__in=[pk for pk, read in self._read.items() if read & paths])
 
     def _part(self, request: LoadRequest, written: Written, paths: Collection[str]) -> Written:
         """With the rows that these files have written."""
-        files = {file: int(file.path in paths) for file in files_in(request.bounds)}
+        files = {file: int(file.path in paths) for file in self._files[request.pk]}
         if all(files.values()) or not any(files.values()):
             return written if any(files.values()) else replace(written, rows=())
         starts, sides = np.array(sorted(file_starts(request, files, latest=True).items())).T
@@ -253,7 +258,9 @@ class _Check:
             )
         }
         own = (each for history in self._history.own[:1] for each in history.requests)
-        return {each.request: replace(each, other_files=others) for each in own}
+        of_others = (full for full in self._stand_ins if full.load_id != self._request.load_id)
+        every = (*filter(None, map(self._history.written, of_others)), *own)
+        return {each.request: replace(each, other_files=others) for each in every}
 
     @cached_property
     def _now(self) -> Delivery:
@@ -322,7 +329,7 @@ class _Check:
     def _without_init(self) -> str:
         """What to do if one of the versions was uploaded or chosen, as an init would not read that."""
         numbers, old = {self._last[path] for path in self._versions}, _names(self._versions)
-        if self._deltas.filter(pk__in=numbers).exclude(file="").exists():
+        if self._earlier.filter(pk__in=numbers).exclude(file="").exists():
             doing = f"delete request {min(numbers)}, and load the files since then without {old}"
         elif self._request.file:
             doing = f"put the file beside {old}, and run the load"

@@ -6,6 +6,7 @@ from pathlib import Path
 from etlapp.loads.models import Decision, LoadRequest
 from etlapp.loads.pointers import kept_name
 from etlapp.loads.work.late_files import file_deltas, files_in
+from etlapp.loads.work.stand_ins import inherited_files, inits_without_data, passed_files
 from etlcore.extraction.file_versions import Version, superseded
 from etlcore.extraction.replaced_files import Replacement
 from etlcore.settlement.contents import Content, Match
@@ -43,16 +44,18 @@ def replaced_versions(request: LoadRequest) -> list[Replacement]:
     own = {file.path: file for file in files_in(request.bounds)}
     if not any(Version.of(path).rank for path in own):
         return []
-    earlier = list(file_deltas(request, with_given=True).order_by("pk").values_list("file", "bounds"))
-    loaded = {file.path: file for _, bounds in earlier for file in files_in(bounds)}
+    deltas = file_deltas(request, with_given=True).values_list("file", "bounds")
+    earlier = [(full.file, files) for full, files in inherited_files(request).items()]
+    earlier += ((name, files_in(bounds)) for name, bounds in deltas)
+    # Only its digest can keep a file from being read again.
+    passed = {file.path: file for file in passed_files(inits_without_data(request))}
+    read = (file for _, files in earlier for file in files)
+    loaded = {file.path: file if file.sha256 else passed.get(file.path, file) for file in read}
     new = {path for path, file in own.items() if path not in loaded or loaded[path].sha256 != file.sha256}
     found = superseded([*loaded, *own])
     # The folder of a file that was uploaded or chosen means nothing. Of namesakes, the last is meant.
     given = {
-        file.path
-        for name, bounds in [*earlier, (request.file, request.bounds)]
-        if name
-        for file in files_in(bounds)
+        file.path for name, files in [*earlier, (request.file, [*own.values()])] if name for file in files
     }
     by_name = {Path(path).name: path for path in [*loaded, *own]}
     pairs = ((by_name[old], by_name[last]) for old, last in superseded(by_name).items())

@@ -71,7 +71,9 @@ def later_files(request: LoadRequest) -> dict[int, list[File]]:
 
 def file_starts(request: LoadRequest, indexes: Mapping[File, int], latest: bool) -> dict[int, int]:
     """Records tell their file's name but not its folder, so of namesakes the `latest` or the first counts."""
-    files = sorted(files_in(request.bounds), key=lambda file: indexes.get(file, -1), reverse=not latest)
+    files = sorted(
+        files_in(request.bounds) or indexes, key=lambda file: indexes.get(file, -1), reverse=not latest
+    )
     by_name = {file_name(file.path): indexes.get(file, -1) for file in files}
     if len(set(by_name.values())) == 1:
         return {0: next(iter(by_name.values()))}

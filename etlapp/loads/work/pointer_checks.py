@@ -10,6 +10,7 @@ from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State
 from etlapp.loads.routes import Route
 from etlapp.loads.work import addresses, shipping
 from etlapp.loads.work.inits_without_data import check_init_without_data
+from etlapp.loads.work.lost_stand_ins import check_stand_ins, files_left_behind
 from etlapp.loads.work.row_choices import also_removing_undone
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.known_files import File
@@ -42,6 +43,7 @@ def check_pointer(request: LoadRequest, effect: Effect, log: MessageLog) -> None
         if effect.accumulates and not reads_files:  # Files are known by their content.
             _warn_of_full_runs(green.filter(mode="full", written__gt=0, pk__gt=last.pk), request, log)
         check_init_without_data(request, last, effect, log)
+        check_stand_ins(request, effect, log)
     elif last and reads_files:
         _warn_of_files_in_dropped_table(last, request, deltas, log)
     if reads_files:
@@ -178,7 +180,7 @@ def _warn_of_full_runs(full: QuerySet[LoadRequest], request: LoadRequest, log: M
 
 def _warn_of_missing_files(request: LoadRequest, log: MessageLog) -> None:
     cause = "Files that deleted requests had loaded are not read again"
-    _report_missing(request, cause, _missing_files(request), log)
+    _report_missing(request, cause, [*files_left_behind(request), *_missing_files(request)], log)
 
 
 def _report_missing(request: LoadRequest, cause: str, missing: list[str], log: MessageLog) -> None:

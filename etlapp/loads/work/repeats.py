@@ -16,6 +16,7 @@ from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.migrated_rows import possible_migrations, repeated_migrations
 from etlapp.loads.work.shipping import table_of
 from etlapp.loads.work.stacking import adds_entries
+from etlapp.loads.work.stand_ins import passed_over, stand_ins
 from etlcore.destinations.receipts import TableHistory
 from etlcore.extraction.file_versions import superseded
 from etlcore.extraction.files import CHANGED_FILE
@@ -134,7 +135,7 @@ class _Search:
                 )
             again = sum({match.earlier.digest: match.records for _, match in matches}.values())
             count = min(again, request.read - request.filtered)
-            is_delta = request.mode == "delta"
+            is_delta = request.mode == "delta" and not _takes_over(request, booked)
             advice = "To replace what was loaded before, delete that request"
             advice += ", take its file away, and run the load again." if is_delta else " first."
             if any(match.likeness == "partly" for _, match in matches):
@@ -226,8 +227,18 @@ def _replacing(request: LoadRequest, booked: set[int], matches: Sequence[Found] 
     return [Action(label, "replace_request", {"earlier": earlier.pk})]
 
 
+def _takes_over(delta: LoadRequest, booked: set[int]) -> bool:
+    """Whether it is an init that reads what only full loads have read, and so can take their place."""
+    if delta.pointer_before or delta.file:
+        return False
+    loads = (full for full in stand_ins(delta) if delta.settings.filter in ({}, full.settings.filter))
+    return booked <= {full.pk for full in loads}
+
+
 def _replacing_files(request: LoadRequest, matches: Sequence[Found]) -> list[Action]:
-    """Only for files that this delta has loaded into a store, and only if most of each comes again."""
+    """Only for files in a store that this delta has loaded or passed over, if most of each comes again."""
+    passed = passed_over(request)
+    matches = [(passed.get((number, match.earlier.name), number), match) for number, match in matches]
     others = LoadRequest.objects.filter(pk__in={number for number, _ in matches}).exclude(mode=REPOST)
     if request.target.kind != "stores" or others.exclude(load=request.load_id, mode="delta").exists():
         return []
