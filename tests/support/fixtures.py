@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.models.signals import post_migrate
 
+from etlapp.command import LoadlightCommand
 from etlapp.loads import workers
 from etlapp.loads.models import StoreVersion, Worker
 from etlapp.loads.supervisor import supervised
@@ -97,9 +98,10 @@ def _worker(_stopped_before_the_database_goes, django_db_blocker):
 
 
 @pytest.fixture
-def live(_worker, transactional_db, _set_up, tmp_path):
+def live(_worker, transactional_db, _set_up, tmp_path, monkeypatch):
     """An empty home with a real worker. Commands, models and Django's client all see it."""
     _set_up()
+    monkeypatch.setattr(LoadlightCommand, "sets_up_home", False)  # Each would read all migrations again.
     # Emptying the database has removed the worker's row, and its next heartbeat is seconds away.
     Worker.objects.update_or_create(host=_worker.host, pid=_worker.pid, defaults={"slots": _worker.slots})
     return InProcess(tmp_path)
