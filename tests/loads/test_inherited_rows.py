@@ -89,6 +89,21 @@ def test_a_delta_from_a_store_removes_old_rows_unless_another_load_has_delivered
     assert (remedy(live, held, 1)["light"], rows(live, "summary")) == ("green", ["1 UK", "2 FR", "3 US"])
 
 
+def test_the_repost_of_a_store_s_record_that_has_moved_leaves_no_old_row(live):
+    content = flow(second=STANDARD | BY_REGION, outbound={"on_error": "continue"})
+    rules = content["transformations"]["to_summary"]["rules"]
+    rules["amount"] = "IF(amount = 13, SKIP_RECORD_AS_ERROR(), amount)"
+    live.apply(content)
+    for changes in (csv((1, "EU", 10), (2, "EU", 20)), csv((1, "UK", 13), (2, "EU", 13))):
+        live.run("inbound", changes)
+        run(live, "outbound")
+    rules["amount"] = "amount"
+    live.apply(content)
+    held = live.result("repost", "outbound")
+    assert holds(held) == [("WATCH", 13, ['id "1", region "EU"'])]
+    assert (remedy(live, held, 1)["light"], rows(live, "summary")) == ("green", ["1 UK", "2 EU"])
+
+
 @pytest.mark.parametrize("settings", [SNAPSHOT, {"mode": "full"}], ids=["snapshot", "full"])
 def test_a_load_of_everything_holds_only_a_migrated_row_whose_record_it_drops(live, settings):
     from_table(live, flow(inbound=EU | settings), "(2, 'US', '20'), (3, 'US', '30'), (4, 'EU', '40')")

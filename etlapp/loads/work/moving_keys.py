@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from etlapp.loads.models import Light, LoadRequest, Plan
+from etlapp.loads.models.requests import REPOST
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.checks.review.load import condenses_packages
 from etlcore.definitions.parts import every_code
@@ -37,8 +38,8 @@ def moving_key(request: LoadRequest) -> MovingKey | None:
     if stamp and stamp.name not in key and stamp.name in copies.values():
         return None
     kind, is_full = getattr(flow.stores.get(source.name), "type", ""), request.settings.mode == "full"
-    if kind == "standard" and not is_full and not is_row_for_row(chain):
-        return None  # The store's present records tell more.
+    if kind == "standard" and not is_full and request.mode != REPOST and not is_row_for_row(chain):
+        return None  # The store's present records tell a delta more.
     record, unfixed = (
         [name for name in source.names if name in key],
         key - set(fixed_by_filter(flow, load, source)),
