@@ -173,21 +173,30 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--disable-gpu"])
 
 
+@pytest.fixture(scope="module")
+def _cookies():
+    """Those of the module's first login, as checking a password is slow on purpose."""
+    return []
+
+
 @pytest.fixture
-def page(browser, server):
+def page(browser, server, _cookies):
     """A logged-in page. A script error, a console error or a request to another host fails the test."""
     faults = []
     with browser.new_context(base_url=server.url, viewport={"width": 1440, "height": 900}) as context:
+        context.add_cookies(_cookies)
         page = context.new_page()
         page.faults = faults
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda sent: _is_foreign(sent.url, server.url) and faults.append(sent.url))
         page.goto("/")
-        page.fill("[name=username]", server.user)
-        page.fill("[name=password]", server.password)
-        page.press("[name=password]", "Enter")
-        page.wait_for_url(lambda url: "/login/" not in url)
+        if "/login/" in page.url:
+            page.fill("[name=username]", server.user)
+            page.fill("[name=password]", server.password)
+            page.press("[name=password]", "Enter")
+            page.wait_for_url(lambda url: "/login/" not in url)
+            _cookies[:] = context.cookies()
         yield page
     assert not faults
 
