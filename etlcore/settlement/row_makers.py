@@ -53,6 +53,9 @@ class RowMakers:
         """The same for the records of which this request has read a state."""
         return self._left(f"(FROM made WHERE {REQUEST} = {request})")
 
+    def has_unknown(self) -> bool:
+        return bool(self._database.sql(f"FROM made WHERE {MAKER} IS NULL LIMIT 1").fetchall())
+
     def _left(self, wanted: str) -> pa.Table:
         same_key = same_values([self._target[name] for name in self._target.key], "made", "latest")
         sql = f"""

@@ -115,7 +115,7 @@ def test_a_routines_totals_can_be_summed_anew_after_housekeeping(live, monkeypat
     live.apply(flow({"path": "day*.csv"}, {"mode": "delta"}, expert_routine=COLLECT))
     live.write("day1.csv", csv([(1, "A", 10), (2, "A", 20)]))
     live.run("l")
-    monkeypatch.setattr(expiry, "compared_by_deltas", lambda cutoff: set())  # An earlier release kept none.
+    monkeypatch.setattr(expiry, "compared_by_next_requests", lambda _: set())  # The first release kept none.
     clean_up_after(live, 400)
     live.write("day2.csv", csv([(3, "A", 5)]))
     request = live.run("l")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.loads.test_earlier_records import BY_BOTH, BY_MADE_KEY, CONCATENATED, totals
+from tests.loads.test_earlier_records import BY_BOTH, BY_MADE_KEY, CONCATENATED, MADE_KEY, totals
 from tests.loads.test_housekeeping import clean_up_after
 from tests.loads.test_stale_rows import CONTRACT, SPREAD, holds, remedied, spreading, total
 from tests.support import layers
@@ -56,9 +56,11 @@ def test_the_next_days_stock_is_no_correction(live):
     assert totals(live) == {"2026-01-01": "30", "2026-01-02": "30"}
 
 
-def test_a_full_load_follows_a_record_to_its_computed_key(live):
+@pytest.mark.parametrize("how", [CONCATENATED, {"expert_routine": {"sql": MADE_KEY.format("")}}])
+def test_a_full_load_follows_a_record_to_its_computed_key(live, how):
     flow = layers.flow(second=BY_MADE_KEY, outbound={"mode": "full"})
-    flow["transformations"]["to_summary"] |= CONCATENATED
+    del flow["transformations"]["to_summary"]["rules"]
+    flow["transformations"]["to_summary"] |= how
     live.apply(flow)
 
     def run(*rows):
@@ -71,7 +73,12 @@ def test_a_full_load_follows_a_record_to_its_computed_key(live):
     assert holds(request) == [("WATCH", 13, 'k "1EU"')]
     assert (remedied(live, request, 1), totals(live)) == ("published", {"EU": "25", "US": "10"})
     clean_up_after(live, 400)
-    assert (run((2, "UK", 20))["state"], totals(live)) == ("published", {"EU": "5", "UK": "20", "US": "10"})
+    assert (run((1, "CH", 10))["state"], totals(live)) == ("published", {"EU": "25", "CH": "10"})
+    if how is CONCATENATED:
+        assert (run((2, "UK", 20))["state"], totals(live)) == (
+            "published",
+            {"EU": "5", "UK": "20", "CH": "10"},
+        )
 
 
 @pytest.mark.parametrize("name", ["1", "3"], ids=["corrected", "later"])

@@ -1,4 +1,4 @@
-"""The staged records that must stay, as a load's next delta is right only if it agrees with them."""
+"""The staged records that must stay, as a load's next request is right only if it agrees with them."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -19,7 +19,7 @@ from etlcore.fields import RECORD
 from etlcore.settlement.effect import effect_of
 
 
-def compared_by_deltas(rollback_cutoff: datetime) -> set[int]:
+def compared_by_next_requests(rollback_cutoff: datetime) -> set[int]:
     """The numbers of the requests that hold them."""
     green = LoadRequest.objects.filter(state__in=Light.GREEN.states, load__isnull=False).exclude(mode=REPOST)
     lasts = green.order_by().values("load").annotate(last=Max("pk")).values("last")
@@ -32,6 +32,9 @@ def compared_by_deltas(rollback_cutoff: datetime) -> set[int]:
                 needed |= {full.pk for at, full in enumerate(loads, 1) if not is_superseded(full, loads[at:])}
             if relates_records(last) or compares_states(last) or _hides_moves(last):
                 needed |= _with_last_states(last, rollback_cutoff)
+    for last in green.filter(pk__in=lasts, mode="full"):
+        with suppress(FileNotFoundError, LoadlightError):
+            needed |= {last.pk} if _hides_moves(last) else set()
     return needed
 
 
@@ -50,6 +53,7 @@ def _hides_moves(request: LoadRequest) -> bool:
     """Where a routine makes the key and returns no RECORD, the key files cannot tell whose row it is."""
     if not (moving := moving_key(request)) or moving.identity:
         return False
-    packages = DataPackage.objects.filter(request__in=since_init(request), result__isnull=False)
+    requests = [request] if request.mode == "full" else since_init(request)
+    packages = DataPackage.objects.filter(request__in=requests, result__isnull=False)
     result = packages.filter(written__gt=0).order_by("pk").values_list("result", flat=True).last()
     return bool(result and storage().read_parquet(result["path"], [RECORD])[RECORD].null_count)

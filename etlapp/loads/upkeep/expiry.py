@@ -18,7 +18,7 @@ from etlapp.loads.models import (
     StoreVersion,
 )
 from etlapp.loads.models.requests import OPEN_STATES
-from etlapp.loads.upkeep.compared_records import compared_by_deltas
+from etlapp.loads.upkeep.compared_records import compared_by_next_requests
 from etlapp.loads.upkeep.key_files import at_rest, keep_keys
 from etlapp.loads.work.key_history import HAS_ARRIVED, KNOWS_ALL_KEYS
 
@@ -82,7 +82,7 @@ def _still_read(rollback_cutoff: datetime) -> Q:
     entries = StackEntry.objects.filter(may_return, is_discarded=False, request__in=green).order_by()
     for target, oldest in entries.values_list("request__target").annotate(Min("request")):
         needed |= Q(target=target, pk__gte=oldest)
-    return (needed & has_arrived) | Q(pk__in=compared_by_deltas(rollback_cutoff))
+    return (needed & has_arrived) | Q(pk__in=compared_by_next_requests(rollback_cutoff))
 
 
 def _versions_in_use() -> set[int]:

@@ -17,6 +17,7 @@ from etlapp.loads.work.adopted_rows import adopted_by
 from etlapp.loads.work.earlier_records import EarlierRecords
 from etlapp.loads.work.inbound_layer import is_row_for_row
 from etlapp.loads.work.moving_keys import moving_key
+from etlapp.loads.work.retraced_rows import retraced_rows
 from etlapp.loads.work.trials import Trials
 from etlcore.columns import arrow_schema, contiguous, counting
 from etlcore.extraction.cutting import cut_packages, numbered
@@ -69,7 +70,12 @@ def left_by_full_load(lease: Lease, record: Sequence[str], unwritten: str, may_d
         makers.add((rows for other in earlier for rows in made.of(other)), "unwritten")
         makers.add(made.of(request))
         makers.add(made.marked(request, *each) for each in (dropped_states(lease) if may_drop else ()))
-        return makers.left_by(request.pk)
+        left = [makers.left_by(request.pk)]
+        if makers.has_unknown():
+            left += retraced_rows(
+                lease, database, record, earlier.filter(pk__in=last, source=request.source_id)
+            )
+        return pa.concat_tables(left)
 
 
 def _earlier(request: LoadRequest) -> QuerySet[LoadRequest]:
