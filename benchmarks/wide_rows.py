@@ -144,7 +144,7 @@ def _check(
     digests = f"SELECT id::text, md5({' || '.join(shape.names)}) FROM"
     found = {store: dict(loadlight.query(f"{digests} {store}")) for store in _STORES}
     found["mart"] = dict(database.execute(f"{digests} mart").fetchall())
-    csv.field_size_limit(shape.cell_bytes + 100)
+    csv.field_size_limit(max(csv.field_size_limit(), shape.cell_bytes))
     with (loadlight.folder / "out.csv").open() as file:
         found["export"] = {row[0]: _digest(row[1:]) for row in csv.reader(file) if row[0] != "id"}
     if wrong := [name for name, rows in found.items() if rows != expected]:
