@@ -80,7 +80,7 @@ class LoadForm(ObjectForm):
     )
     mode = forms.ChoiceField(
         choices={
-            "full": "Full: reads everything, and deletes nothing",
+            "full": "Full: reads everything, and keeps keys that have gone",
             "delta": "Delta: reads what is new since the last green request",
             "snapshot": "Snapshot: also deletes the keys that have gone",
         }
