@@ -44,6 +44,18 @@ def test_int96_timestamps_are_exact_in_any_year(tmp_path):
     assert (loaded.values, loaded.said("W")) == (moments, "")
 
 
+def test_the_columns_of_a_wide_parquet_file_stay_side_by_side(tmp_path):
+    rows, moment = range(5000), datetime(9999, 12, 31, tzinfo=UTC)
+    columns = {f"c{at}": [f"{at}/{row}" if row % 7 else "" for row in rows] for at in range(120)}
+    columns |= {"kind": [str(row // 900) for row in rows], "n": list(rows), "until": [moment] * len(rows)}
+    table = pa.table(columns | {"kind": pa.array(columns["kind"]).dictionary_encode()})
+    pq.write_table(table, tmp_path / "wide.parquet", 4500, use_deprecated_int96_timestamps=True)
+    loaded = load(
+        tmp_path / "wide.parquet", dict.fromkeys(columns, "text") | {"n": "int", "until": "timestamp"}
+    )
+    assert loaded.rows == list(zip(*columns.values(), strict=True))
+
+
 @pytest.mark.parametrize("as_int96", [False, True])
 def test_nanoseconds_are_not_cut_in_silence(tmp_path, as_int96):
     column = pa.array([1_700_000_000_000_000_123, 1_700_000_000_000_001_000], pa.timestamp("ns"))

@@ -1,7 +1,8 @@
 """Parquet. A record's line is its row number."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +21,7 @@ from etlcore.sources.source_file import MEGABYTE, Rows, SourceFile
 MAX_UNPACKED_BYTES = 16_384 * MEGABYTE
 _BATCH_CELLS = 250_000
 _SAMPLE_ROWS = 16
+_COLUMNS_AT_ONCE = 100  # Arrow holds up to 4 MB of pages for each column that it is reading.
 
 
 def parquet_columns(file: SourceFile) -> list[str]:
@@ -70,7 +72,7 @@ def _read(file: SourceFile, parquet: pq.ParquetFile) -> Iterator[Rows]:
 def _batches(
     file: SourceFile, parquet: pq.ParquetFile, size: int, names: list[str]
 ) -> Iterator[pa.RecordBatch]:
-    batches = parquet.iter_batches(size, columns=names, use_threads=False)
+    batches = _in_batches(file, parquet, size, names)
     int96 = [
         column.path for column in parquet.schema if column.physical_type == "INT96" and column.path in names
     ]
@@ -78,13 +80,60 @@ def _batches(
         yield from batches
         return
     with _opened(file, "ns") as finer:
-        for batch, exact in zip(
-            batches, finer.iter_batches(size, columns=int96, use_threads=False), strict=True
-        ):
+        for both in _side_by_side([batches, _in_batches(file, finer, size, int96)]):
+            places = range(both.num_columns)
+            batch, exact = both.select(places[: -len(int96)]), both.select(places[-len(int96) :])
             for name in int96:
                 moments = _with_nanoseconds(batch.column(name), exact.column(name))
                 batch = batch.set_column(batch.schema.get_field_index(name), name, moments)
             yield batch
+
+
+def _in_batches(
+    file: SourceFile, parquet: pq.ParquetFile, size: int, names: list[str]
+) -> Iterator[pa.RecordBatch]:
+    groups = range(parquet.num_row_groups)
+    if len(names) <= _COLUMNS_AT_ONCE or all(
+        parquet.metadata.row_group(at).num_rows <= size for at in groups
+    ):
+        yield from parquet.iter_batches(size, columns=names, use_threads=False)
+        return
+    for group in groups:
+        yield from _in_parts(file, parquet, group, size, names)
+
+
+def _in_parts(
+    file: SourceFile, parquet: pq.ParquetFile, group: int, size: int, names: list[str]
+) -> Iterator[pa.RecordBatch]:
+    """Some of a row group's columns at a time. They wait on disk to be joined."""
+    with ExitStack() as stack:
+        readers, unpacked = [], 0
+        for part in _parts(names):
+            spool = stack.enter_context(TemporaryFile())
+            with pa.ipc.new_stream(spool, parquet.read_row_groups([], part).schema) as writer:
+                for batch in parquet.iter_batches(size, [group], part, use_threads=False):
+                    if (unpacked := unpacked + batch.nbytes) > MAX_UNPACKED_BYTES:
+                        raise file.too_large(MAX_UNPACKED_BYTES)
+                    writer.write_batch(batch)
+            spool.seek(0)
+            readers.append(iter(pa.ipc.open_stream(spool)))
+        yield from _side_by_side(readers)
+
+
+def _side_by_side(parts: list[Iterator[pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+    """Arrow ends a batch early where a dictionary changes, so the parts' batches differ in length."""
+    waiting = [next(part, None) for part in parts]
+    while batches := [batch for batch in waiting if batch is not None]:
+        if len(batches) < len(parts):
+            raise pa.ArrowInvalid("its columns differ in length")
+        count = min(map(len, batches))
+        columns = [column[:count] for batch in batches for column in batch.columns]
+        yield pa.record_batch(columns, names=[name for batch in batches for name in batch.schema.names])
+        waiting = [batch[count:] or next(part, None) for batch, part in zip(batches, parts, strict=True)]
+
+
+def _parts(names: list[str]) -> list[list[str]]:
+    return [names[at : at + _COLUMNS_AT_ONCE] for at in range(0, len(names), _COLUMNS_AT_ONCE)]
 
 
 def _with_nanoseconds(moments: pa.Array, wrapped: pa.Array) -> pa.Array:
@@ -104,8 +153,11 @@ def _row_width(parquet: pq.ParquetFile, names: list[str]) -> int:
     """The footer counts a repeated text only once, so the first rows are measured too."""
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     stated = max((group.total_byte_size // max(1, group.num_rows) for group in groups), default=0)
-    first = next(parquet.iter_batches(_SAMPLE_ROWS, columns=sorted(set(names)), use_threads=False), None)
-    return max(stated, widest_row(pa.table(first)) if first else 0)
+    firsts = (
+        next(parquet.iter_batches(_SAMPLE_ROWS, columns=part, use_threads=False), None)
+        for part in _parts(sorted(set(names)))
+    )
+    return max(stated, sum(widest_row(pa.table(first)) for first in firsts if first))
 
 
 def _check_stated_sizes(file: SourceFile, metadata: pq.FileMetaData) -> None:
