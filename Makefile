@@ -7,7 +7,7 @@ demo: .venv/installed
 	LOADLIGHT_HOME=.demo .venv/bin/loadlight serve --demo --port $(PORT)
 
 test: .venv/installed
-	.venv/bin/pytest -n 4 --dist loadfile --no-loadscope-reorder
+	.venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loadlight needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'
