@@ -89,6 +89,10 @@ class Field:
     infoobject: str = ""
     is_key_figure: bool = False
     round: bool = False  # Values that are only moved may be rounded.
+    decimal: str | None = None
+    date_format: str = ""
+    optional: bool = False
+    position: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
@@ -6,6 +6,8 @@ from etlcore.definitions.base import Names, Spec
 from etlcore.fields import FieldType
 
 TypeName = Annotated[str, AfterValidator(lambda text: str(FieldType.parse(text)))]
+
+FILE_TRAITS = ("decimal", "date_format", "optional", "position")
 
 
 class FieldTraits(Spec):
@@ -26,6 +28,11 @@ class FieldSpec(FieldTraits):
 
     infoobject: str = ""
     round: bool = False
+    # The rest is for a file source's fields.
+    decimal: Literal[".", ","] | None = None
+    date_format: str = ""
+    optional: bool = False
+    position: str = ""  # Its characters in fixed-width text, as 11-20.
 
 
 class InfoObject(FieldTraits):

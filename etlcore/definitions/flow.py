@@ -5,7 +5,7 @@ from etlcore.definitions.base import Spec
 from etlcore.definitions.chains import Chain
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
-from etlcore.definitions.fields import FieldSpec, FieldTraits, InfoObject
+from etlcore.definitions.fields import FILE_TRAITS, FieldSpec, FieldTraits, InfoObject
 from etlcore.definitions.loads import Load
 from etlcore.definitions.sources import Source
 from etlcore.definitions.targets import Destination, InfoSource, Store
@@ -78,5 +78,5 @@ class Flow(Spec):
         }
         field_type = FieldType.parse(traits.pop("type"))
         is_key_figure = traits.pop("key_figure") is not False and field_type.is_number and not is_key
-        traits |= {"infoobject": spec.infoobject, "round": spec.round}
+        traits |= {trait: getattr(spec, trait) for trait in ("infoobject", "round", *FILE_TRAITS)}
         return Field(name, field_type, is_key_figure=is_key_figure, **traits)

@@ -5,16 +5,27 @@ from pydantic import Field
 from etlcore.definitions.base import Names, Spec, separator_of
 from etlcore.definitions.fields import FieldSpec
 
+Lines = Annotated[int, Field(ge=0, le=10_000)]
+
 
 class FileSource(Spec):
     type: Literal["file"]
     path: str = ""
     encoding: str = ""
     delimiter: str = ""
+    quote: str = '"'
+    escape: str = ""
     decimal: Literal[".", ","] | None = None
     date_format: str = ""
+    century_start: Annotated[int, Field(ge=1, le=9900)] | None = None
+    empty_values: Names = ()
     header: bool = True
+    header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    skip_rows: Lines = 0
+    skip_footer: Lines = 0
+    totals: Literal["none", "always"] | None = None  # None leaves out only what is plainly a total.
     sheet: str = ""
+    member: str = ""
     record_mode: str = ""
     fields: dict[str, FieldSpec]
 

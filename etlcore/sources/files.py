@@ -17,7 +17,7 @@ from etlcore.sources.formats.catalog import format_of
 from etlcore.sources.name_order import name_order
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.inference import NotationFinder
-from etlcore.sources.source_file import Rows, SourceFile, printable
+from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
 
 
 def matching_files(source: FileSource) -> list[Path]:
@@ -46,16 +46,19 @@ def read_source(
     log: MessageLog,
     paths: Sequence[Path] | None = None,
     check: Callable[[Path], None] = lambda path: None,
+    left_out: list[LeftOut] | None = None,
 ) -> Iterator[pa.Table]:
     """Streams the source's fields as they are written, with LINE, FILE, NOTATION and DEFECT.
 
     `paths` take the place of the source's own. `check` sees each before it is opened.
+    `left_out` collects examples of the rows that are no records.
     A fault of the source as a whole raises MessageError.
     """
     if paths is None:
         paths = matching_files(source) or _unmatched(source.path)
     for path in paths:
-        yield from _read_unchanged(SourceFile(Path(path), source, structure, log), check)
+        file = SourceFile(Path(path), source, structure, log, [] if left_out is None else left_out)
+        yield from _read_unchanged(file, check)
 
 
 def _exists(path: Path) -> bool:
@@ -98,7 +101,7 @@ def _read(file: SourceFile) -> Iterator[pa.Table]:
     read = format_of(file).read
 
     def read_again() -> Generator[Rows, None, None]:
-        yield from read(replace(file, log=MessageLog()))
+        yield from read(replace(file, log=MessageLog(), left_out=[]))
 
     finder = NotationFinder(file, read_again)
     records = 0

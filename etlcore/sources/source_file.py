@@ -5,11 +5,11 @@ import os
 import stat
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import pyarrow as pa
 
@@ -22,6 +22,7 @@ MEGABYTE = 1024 * 1024
 # Real exports shrink to a tenth or a fiftieth. A file of one repeated line shrinks to a thousandth.
 MAX_GZIP_RATIO = 300
 ALWAYS_UNPACKED_BYTES = 256 * MEGABYTE
+LISTED_OF_EACH_KIND = 20
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
@@ -33,6 +34,18 @@ class Rows:
     # By field, the cells that the file holds as numbers. These have a point in any notation.
     true_numbers: dict[str, pa.Array] = field(default_factory=dict)
     has_points: bool = False  # Whether its kind of file has decimal points unless a number shows otherwise.
+    # The columns that no field takes, as text, for the same rows. Made on demand, as few files need them.
+    others: Callable[[], list[pa.Array]] = list
+    body_line: int = 0  # The first line below the header. 0 if the format has no place for totals and notes.
+    last_line: int = 0  # The last one so far that is not blank, where it may be none of the table's rows.
+
+
+class LeftOut(NamedTuple):
+    """A row that is no record, as a preview shows it."""
+
+    line: int
+    kind: str  # Such as "total" or "note".
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -41,6 +54,7 @@ class SourceFile:
     source: FileSource
     structure: Structure
     log: MessageLog
+    left_out: list[LeftOut] = field(default_factory=list)  # The first of each kind.
 
     @property
     def name(self) -> str:
@@ -56,6 +70,10 @@ class SourceFile:
 
     def say(self, kind: MessageKind, text: str, line: int | None = None) -> None:
         self.log.add(Message(kind, f"{self.name}: {text}", line=line))
+
+    def leave_out(self, line: int, kind: str, cells: list[str]) -> None:
+        if sum(each.kind == kind for each in self.left_out) < LISTED_OF_EACH_KIND:
+            self.left_out.append(LeftOut(line, kind, cells))
 
     def fingerprint(self) -> tuple[int, int, int]:
         """Differs once the file has been written to or replaced."""
