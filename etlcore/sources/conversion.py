@@ -114,7 +114,7 @@ def _convert(
     if notation is None or cells.type != pa.string():
         return _fitted(cells, field)
     cells = cells.fill_null("") if cells.null_count else cells
-    values, failures, rounded = _fitted(notation.canonical(cells, field.type), field)
+    values, failures, rounded = _fitted(notation.canonical(cells, field), field)
     written = zip(
         failures.items(), cells.take(pa.array(failures.keys(), pa.int64())).to_pylist(), strict=True
     )

@@ -112,5 +112,5 @@ def _proposed_type(column: pa.Array, notations: list[Notation]) -> FieldType:
 
 def _readings(cells: pa.Array, field_type: FieldType, notations: list[Notation]) -> list[pa.Array]:
     """The cells in canonical form, under each notation that makes all of them fit the type."""
-    readings = (notation.canonical(cells, field_type) for notation in notations)
+    readings = (notation.canonical(cells, Field("", field_type)) for notation in notations)
     return [texts for texts in readings if not fit(texts, field_type).failures]

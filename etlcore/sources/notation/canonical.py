@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import bytes_of
-from etlcore.fields import FieldType
+from etlcore.fields import Field, FieldType
 from etlcore.sources.cells import rewritten
 from etlcore.sources.notation.dates import canonical_dates, canonical_times, canonical_timestamps
 from etlcore.sources.notation.numbers import canonical_numbers
@@ -34,14 +34,15 @@ class Notation(NamedTuple):
     def parse(cls, text: str) -> "Notation":
         return cls(**dict(part.split("=", 1) for part in text.split(";") if part))
 
-    def canonical(self, column: pa.Array, field_type: FieldType) -> pa.Array:
-        if field_type.is_number:
-            return canonical_numbers(column, self.decimal or ".")
-        match field_type.kind:
+    def canonical(self, column: pa.Array, field: Field) -> pa.Array:
+        """The field's staged cells as `fit` reads them. Blank stands for an empty value."""
+        if field.type.is_number:
+            return canonical_numbers(column, field.decimal or self.decimal or ".")
+        match field.type.kind:
             case "date":
-                return canonical_dates(column, self.date_format)
+                return canonical_dates(column, field.date_format or self.date_format)
             case "timestamp":
-                return canonical_timestamps(column, self.date_format)
+                return canonical_timestamps(column, field.date_format or self.date_format)
             case "time":
                 return canonical_times(column)
             case "bool":
