@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Literal, NamedTuple, cast
 
 import pyarrow as pa
 
@@ -26,6 +26,14 @@ LISTED_OF_EACH_KIND = 20
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
+class Look(NamedTuple):
+    """What a workbook's number formats say about a column."""
+
+    # `00000` is a code, `#,##0.00` and `#,##0 €` are amounts, `#,##0` is a quantity.
+    kind: Literal["code", "amount", "quantity", "percentage"]
+    decimals: int = 0  # Of the value, so 3 for `0.0%`.
+
+
 @dataclass(frozen=True)
 class Rows:
     """What a format delivers: the source's fields as text, LINE and DEFECT."""
@@ -38,6 +46,7 @@ class Rows:
     others: Callable[[], list[pa.Array]] = list
     body_line: int = 0  # The first line below the header. 0 if the format has no place for totals and notes.
     last_line: int = 0  # The last one so far that is not blank, where it may be none of the table's rows.
+    looks: Callable[[], dict[str, Look]] = dict  # By field, where the formats say anything. Made on demand.
 
 
 class LeftOut(NamedTuple):
