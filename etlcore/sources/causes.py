@@ -28,6 +28,12 @@ NOTATION_FOUND = MessageKind("I", "FILE", 52)
 PASSED_OVER = MessageKind("I", "FILE", 53)
 NO_RECORDS = MessageKind("I", "FILE", 54)
 
+NO_HEADER_ROW = MessageKind("E", "FILE", 70)
+OPEN_QUOTING = MessageKind("E", "FILE", 71)
+MISALIGNED = MessageKind("E", "FILE", 72)
+STRAY_QUOTES = MessageKind("W", "FILE", 73)
+OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
+
 
 class Defect(Enum):
     """Why a row is no record. A staged row holds its defect as a text that starts with the title."""

@@ -1,5 +1,7 @@
 """The fast path: Arrow's CSV parser, for blocks in which every line is one ordinary record."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,7 @@ from etlcore.sources.formats.layout import Layout
 class CleanBlocks:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
+        self._taken = [at for at in layout.positions if at is not None]
         self._spare = range(layout.spare_from, layout.width)
         self._is_boundary = np.isin(np.arange(256), list(f'{layout.delimiter}\r\n"'.encode()))
 
@@ -21,15 +24,22 @@ class CleanBlocks:
         layout = self.layout
         if layout.is_list or not layout.delimiter.isascii() or not self._has_plain_quotes(block):
             return None
-        table = self._read(block)
+        table = self._read(block, {*self._taken, *self._spare})
         if table is None or table.num_rows != lines:
             return None
         columns = {int(name): trimmed(contiguous(table[name])) for name in table.column_names}
         if any(len(bytes_of(columns[index])) for index in self._spare):
             return None
-        fields = [columns[index] for index in layout.positions]
-        names = ["".join(layout.header[index : index + 1]) for index in layout.positions]
-        return None if _has_row(fields, [""] * len(fields)) or _has_row(fields, names) else fields
+        found = [columns[index] for index in self._taken]
+        names = ["".join(layout.header[index : index + 1]) for index in self._taken]
+        if _has_row(found, [""] * len(found)) or _has_row(found, names):
+            return None
+        return [pa.repeat("", lines) if at is None else columns[at] for at in layout.positions]
+
+    def others(self, block: bytes) -> list[pa.Array]:
+        """The undeclared columns of a block that `parse` has taken."""
+        table = self._read(block, self.layout.undeclared) if self.layout.undeclared else None
+        return [] if table is None else [trimmed(contiguous(column)) for column in table.columns]
 
     def _has_plain_quotes(self, block: bytes) -> bool:
         """Whether all quotes enclose whole cells, and none of those has blanks that trimming would take."""
@@ -48,9 +58,9 @@ class CleanBlocks:
         has_text = ~(is_cell & (closing == opening + 2) & (data[opening + 1] == ord(" ")))
         return not _has_blank(data, opening[has_text] + 1, closing[has_text] - 1)
 
-    def _read(self, block: bytes) -> pa.Table | None:
+    def _read(self, block: bytes, indices: Iterable[int]) -> pa.Table | None:
         names = [str(index) for index in range(self.layout.width)]
-        wanted = [str(index) for index in sorted({*self.layout.positions, *self._spare})]
+        wanted = [str(index) for index in sorted(indices)]
         try:
             return pa.csv.read_csv(
                 pa.BufferReader(block),

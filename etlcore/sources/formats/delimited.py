@@ -1,6 +1,8 @@
 """CSV, other separated text, and SAP's list downloads."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -23,7 +25,7 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
     layout = find_layout(file, start)
     clean, odd = CleanBlocks(layout), OddBlocks(file, layout)
 
-    def tables() -> Iterator[pa.Table]:
+    def batches() -> Iterator[Rows]:
         body = start[layout.body_start :]
         waiting: list[bytes] = []  # The lines of a record that goes on in the next block.
         line = layout.body_start + 1
@@ -31,17 +33,24 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
             for _, count, block in part:
                 if not waiting and (columns := clean.parse(block, count)):
                     table = pa.table([*columns, counting(count, line), pa.nulls(count)], schema=file.schema)
+                    rows = Rows(table, others=partial(clean.others, block), last_line=line + count - 1)
                 else:
                     waiting += block.splitlines(keepends=True)
-                    table, count = odd.parse(waiting, line, is_last=False)
+                    rows, count = odd.parse(waiting, line, is_last=False)
                     del waiting[:count]
                 line += count
-                yield table
+                yield rows
         if waiting:
             yield odd.parse(waiting, line, is_last=True)[0]
         odd.report()
 
-    yield from marking_totals((Rows(table, has_points=layout.delimiter == ",") for table in tables()), file)
+    def placed() -> Iterator[Rows]:
+        last_line, has_points = layout.body_start, layout.delimiter == ","
+        for rows in batches():
+            last_line = max(last_line, rows.last_line)
+            yield replace(rows, has_points=has_points, body_line=layout.body_start + 1, last_line=last_line)
+
+    yield from marking_totals(placed(), file)
 
 
 def _first_lines(blocks: Iterator[tuple[int, int, bytes]]) -> list[bytes]:

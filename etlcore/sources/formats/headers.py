@@ -5,16 +5,23 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import islice, takewhile
+from typing import TypeVar
 
 from etlcore.fields import Field, Structure
 from etlcore.fitting import quoted
-from etlcore.messages import MessageError
+from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.source_file import SourceFile, counted
 
 HEADER_WITHIN_ROWS = 200
 MAX_COLUMNS = 16_384
 
+Row = TypeVar("Row")
+NumberedRow = tuple[int, Sequence[str]]  # With its line.
+
+_OFFERED_OPTIONAL = 3
 _SPACING = re.compile(r"[\s_\-\ufeff]+")
 
 
@@ -33,8 +40,46 @@ def column_number(column: str, has_header: bool) -> int | None:
     return int(match[1]) if match else None
 
 
+def declared_names(fields: Iterable[Field]) -> set[str]:
+    return {folded(column_name(field)) for field in fields if not column_number(field.column, True)}
+
+
 def wanted_names(structure: Structure) -> set[str]:
-    return {folded(column_name(field)) for field in structure if not column_number(field.column, True)}
+    """The names that a header must have. If every field is optional, those that it may have."""
+    return declared_names([field for field in structure if not field.optional] or structure)
+
+
+def header_candidates(file: SourceFile, rows: Iterable[tuple[int, Row]]) -> list[tuple[int, Row]]:
+    """The first of the filled rows, each with its line. With `header_row`, none below that line."""
+    if last := file.source.header_row:
+        return list(takewhile(lambda row: row[0] <= last, rows))
+    return list(islice(rows, HEADER_WITHIN_ROWS))
+
+
+def header_index(file: SourceFile, rows: Sequence[NumberedRow]) -> int | None:
+    """Which candidate is the header: that on `header_row`, or the first that names the most fields."""
+    if line := file.source.header_row:
+        return next((index for index, row in enumerate(rows) if row[0] == line), None)
+    names = declared_names(file.structure)
+    found = [count_found(names, cells) for _, cells in rows]
+    return found.index(max(found)) if rows else None
+
+
+def no_header_row(file: SourceFile) -> MessageError:
+    line = file.source.header_row
+    text = f'No header starts on line {line}. Correct the source\'s "header_row", or remove it.'
+    remedy = offer(file, "Look for the header by its names", "header_row", None)
+    return refusal(file, causes.NO_HEADER_ROW, text, line, remedy)
+
+
+def offer(file: SourceFile, label: str, key: str, value: object) -> Setting:
+    return Setting(label, ("sources", file.structure.name, key), value)
+
+
+def refusal(
+    file: SourceFile, kind: MessageKind, text: str, line: int | None, *remedies: Setting
+) -> MessageError:
+    return MessageError(Message(kind, f"{file.name}: {text}", line=line, remedies=remedies))
 
 
 def count_found(wanted: set[str], row: Sequence[str]) -> int:
@@ -54,13 +99,14 @@ def likely_columns(file: SourceFile, rows: Sequence[Sequence[str]]) -> list[str]
     return [cell if uses[cell] == 1 else f"#{number}" for number, cell in header.items()]
 
 
-def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -> list[int]:
-    """For each field, the index of its column."""
+def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -> list[int | None]:
+    """For each field, the index of its column. An optional field that has none gets None, and is empty."""
     check_width(file, len(header), line)
     by_name = defaultdict(list)
     for index, name in enumerate(header):
         by_name[folded(name)].append(index)
-    positions, missing = [], []
+    positions: list[int | None] = []
+    absent = []
     for field in file.structure:
         name, number = column_name(field), column_number(field.column, True)
         alike = list(range(len(header))[number - 1 : number]) if number else by_name[folded(name)]
@@ -69,12 +115,21 @@ def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -
             text = f"Columns {found[0] + 1} and {found[1] + 1} are both named {quoted(name)}."
             remedy = f'Rename one, or give the field {field.name} a "column" such as "#{found[0] + 1}".'
             raise file.error(causes.DOUBLED_COLUMN, f"{text} {remedy}", line)
-        positions += found
-        missing += [] if found else [name]
-    if missing:
-        taken = set(positions)
-        raise missing_columns(file, missing, [n for i, n in enumerate(header) if i not in taken], line)
+        positions.append(found[0] if found else None)
+        absent += [] if found else [field]
+    taken = set(positions)
+    check_absent(file, absent, [name for index, name in enumerate(header) if index not in taken], line)
     return positions
+
+
+def check_absent(file: SourceFile, absent: Sequence[Field], others: Iterable[str], line: int | None) -> None:
+    """Only optional fields may lack a column, and not all fields. `others` are the undeclared columns."""
+    is_all = len(absent) == len(file.structure.fields)
+    if missing := [column_name(field) for field in absent if is_all or not field.optional]:
+        raise missing_columns(file, missing, others, line)
+    if absent:
+        names = ", ".join(field.name for field in absent)
+        file.say(causes.OPTIONAL_ABSENT, f"These optional fields have no column, and are empty: {names}.")
 
 
 def numbered_positions(structure: Structure) -> list[int]:
@@ -107,21 +162,43 @@ def missing_columns(
     if len(missing) > 10:
         sentences.append(f"So are {len(missing) - 10} more.")
     sentences.append('If the file has another name for it, set the field\'s "column".')
+    remedies = []
     if len(missing) == len(file.structure.fields):
         sentences.append('If it has no header, set "header: false"; for an unusual separator, "delimiter".')
-    return file.error(causes.MISSING_COLUMN, " ".join(sentences), line)
+        sentences.append(
+            f'Check "header_row", which is {file.source.header_row}.'
+            if file.source.header_row
+            else f'For a header below row {HEADER_WITHIN_ROWS}, set "header_row".'
+        )
+    else:
+        sentences.append('If only some files have the column, give its field "optional: true".')
+        fields = [field for field in file.structure if column_name(field) in missing]
+        remedies = [
+            Setting(
+                f"Leave {field.name} empty where a file lacks its column",
+                ("sources", file.structure.name, "fields", field.name, "optional"),
+                True,
+            )
+            for field in fields[:_OFFERED_OPTIONAL]
+        ]
+    return refusal(file, causes.MISSING_COLUMN, " ".join(sentences), line, *remedies)
 
 
 def warn_of_records_above(
-    file: SourceFile, rows: Iterable[tuple[int, Sequence[str]]], positions: Sequence[int]
+    file: SourceFile, rows: Iterable[NumberedRow], positions: Sequence[int | None]
 ) -> None:
-    """Rows above the header are titles, unless they fill the columns as a record would."""
+    """Rows above the header are left out as titles. One that fills the columns like a record is held."""
+    pairs = [(field, at) for field, at in zip(file.structure, positions, strict=True) if at is not None]
     for line, row in rows:
-        if len(row) <= max(positions):
+        file.leave_out(line, "title", list(row))
+        if file.source.header_row or len(row) <= max(at for _, at in pairs):
             continue
-        cells = [(field.type, row[index]) for field, index in zip(file.structure, positions, strict=True)]
+        cells = [(field.type, row[at]) for field, at in pairs]
         figures = [cell for kind, cell in cells if cell and (kind.is_number or kind.kind in ("date", "numc"))]
         is_filled = sum(bool(cell) for _, cell in cells) > max(1, len(cells) / 2)
         if is_filled and figures and all(re.fullmatch(r"[-+(]?\d[\d.,/ -]*\)?", cell) for cell in figures):
             text = "This row looks like a record, but stands above the header and is not loaded."
-            file.say(causes.RECORD_ABOVE_HEADER, f"{text} If it is one, move the header to the top.", line)
+            advice = (
+                'If it is one, move the header to the top. If not, set "header_row" to the header\'s line.'
+            )
+            file.say(causes.RECORD_ABOVE_HEADER, f"{text} {advice}", line)

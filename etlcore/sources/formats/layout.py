@@ -20,7 +20,7 @@ RULE = r"^[\s|+:]*---[-\s|+:]*$"
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    positions: list[int]  # Of the fields' columns.
+    positions: Sequence[int | None]  # Of the fields' columns.
     width: int  # The usual number of cells in a row.
     widths: range  # The numbers that a sound row may have.
     spare_from: int  # From this index on, cells only come of a trailing separator and must be empty.
@@ -31,6 +31,10 @@ class Layout:
     has_quoting: bool = True
     header_line: str = ""
     titles: frozenset[str] = frozenset()
+
+    @property
+    def undeclared(self) -> list[int]:
+        return sorted(set(range(self.width)).difference(self.positions))
 
 
 class _Row(NamedTuple):
@@ -83,7 +87,7 @@ def _rows(lines: Sequence[bytes], delimiter: str, start: int = 0) -> Iterator[_R
 
 def _find_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> tuple[str, _Row]:
     """The first row that names the most fields."""
-    wanted = headers.wanted_names(file.structure)
+    wanted = headers.declared_names(file.structure)
     best = None
     for delimiter in delimiters:
         for row in islice(_rows(lines, delimiter), headers.HEADER_WITHIN_ROWS):
@@ -110,7 +114,7 @@ def _with_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> L
     is_list = has_margin or is_ruled
     is_set_off = is_ruled or bool(below and not below[0].strip("\r\n "))
     rows = [row.cells for row in _rows(lines, delimiter, header.end)]
-    needed = max(named, max(positions) + 1)
+    needed = max(named, *(at + 1 for at in positions if at is not None))
     width = _usual_width(rows, needed, len(header.cells))
     titles = (title_pattern(line.decode()) for line in lines[: header.start] if is_list)
     return Layout(

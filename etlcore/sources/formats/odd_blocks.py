@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS, trimmed
 from etlcore.sources.formats.layout import RULE, Layout, title_pattern
 from etlcore.sources.formats.quoting import Record, Splitter
-from etlcore.sources.source_file import SourceFile, counted
+from etlcore.sources.source_file import LISTED_OF_EACH_KIND, Rows, SourceFile, counted
 
 _CELLS = pa.list_(pa.string())
 _SHOWN_OF_A_LINE = 1000
@@ -32,7 +33,9 @@ class _SplitRows:
         self._values = pa.concat_arrays([cells.values, pa.array([""])])
         self._filled_before = np.append(0, np.cumsum(pc.binary_length(cells.values).to_numpy() > 0))
 
-    def column(self, position: int, chosen: np.ndarray | slice = slice(None)) -> pa.Array:
+    def column(self, position: int | None, chosen: np.ndarray | slice = slice(None)) -> pa.Array:
+        if position is None:
+            return pa.repeat("", len(self.starts[chosen]))
         at = self.starts[chosen] + position
         return self._values.take(np.where(at < self.ends[chosen], at, len(self._values) - 1))
 
@@ -51,7 +54,7 @@ class OddBlocks:
         self._passed_over: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
 
-    def parse(self, lines: Sequence[bytes], first_line: int, is_last: bool) -> tuple[pa.Table, int]:
+    def parse(self, lines: Sequence[bytes], first_line: int, is_last: bool) -> tuple[Rows, int]:
         """The rows, and how many lines they took. The other lines belong to a record that goes on."""
         texts = pc.ascii_rtrim(pa.array(lines, pa.binary()).view(pa.string()), "\r\n")
         is_plain = np.ones(len(lines), bool)
@@ -65,7 +68,10 @@ class OddBlocks:
         indices = np.concatenate([plain, np.fromiter(records, np.int64)])
         order = np.argsort(indices)
         rows = pa.concat_arrays([cells, singles]).take(order) if records else cells
-        return self._table(_SplitRows(rows, indices[order]), texts, first_line, records), taken
+        found = self._rows(_SplitRows(rows, indices[order]), texts, first_line, records)
+        blanks = BLANKS + self.layout.delimiter
+        filled = (at for at in reversed(range(taken)) if texts[at].as_py().strip(blanks))
+        return replace(found, last_line=first_line + next(filled, -first_line)), taken
 
     def report(self) -> None:
         parts = [
@@ -130,6 +136,7 @@ class OddBlocks:
                 continue
             if self._is_title(texts, index) or (is_outside and layout.delimiter not in line):
                 self._pass_over("title or footer line", [first_line + index])
+                self.file.leave_out(first_line + index, "title", [line.strip(BLANKS)])
                 is_taken[index] = True
             elif is_outside:
                 cells = self._splitter.split_plainly(line.encode())
@@ -137,13 +144,13 @@ class OddBlocks:
                 is_taken[index] = True
         return is_taken
 
-    def _table(
-        self, rows: _SplitRows, texts: pa.Array, first_line: int, records: dict[int, Record]
-    ) -> pa.Table:
+    def _rows(self, rows: _SplitRows, texts: pa.Array, first_line: int, records: dict[int, Record]) -> Rows:
         lines = rows.indices + first_line
         is_blank, is_header = ~rows.is_filled_from(0), self._repeated_headers(rows)
         self._pass_over("empty line", lines[is_blank])
         self._pass_over("repeated header", lines[is_header])
+        for row in np.flatnonzero(is_header)[:LISTED_OF_EACH_KIND].tolist():
+            self.file.leave_out(int(lines[row]), "title", rows.cells[row].as_py())
         kept = ~(is_blank | is_header)
         defects = np.full(len(lines), None, object)
         for row, defect in self._defects(rows, kept, records).items():
@@ -151,7 +158,8 @@ class OddBlocks:
             cut = "…" if len(line) > _SHOWN_OF_A_LINE else ""
             defects[row] = f"{defect} The line reads: {line[:_SHOWN_OF_A_LINE]}{cut}"
         columns = [rows.column(position, kept) for position in self.layout.positions]
-        return pa.table([*columns, lines[kept], defects[kept].tolist()], schema=self.file.schema)
+        table = pa.table([*columns, lines[kept], defects[kept].tolist()], schema=self.file.schema)
+        return Rows(table, others=lambda: [rows.column(at, kept) for at in self.layout.undeclared])
 
     def _repeated_headers(self, rows: _SplitRows) -> np.ndarray:
         header, is_header = self.layout.header, np.zeros(len(rows.indices), bool)
@@ -199,7 +207,11 @@ class OddBlocks:
     def _is_totals(self, cells: list[str]) -> bool:
         """SAP marks a list's totals with asterisks in the first column, and leaves most others empty."""
         pairs = zip(self.file.structure, self.layout.positions, strict=True)
-        filled = [(field.type.is_number, any(cells[at : at + 1])) for field, at in pairs if at != 1]
+        filled = [
+            (field.type.is_number, any(cells[at : at + 1]))
+            for field, at in pairs
+            if at is not None and at != 1
+        ]
         texts = [is_filled for is_number, is_filled in filled if not is_number]
         return (True, True) in filled and sum(texts) <= len(texts) / 2
 

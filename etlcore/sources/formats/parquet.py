@@ -51,13 +51,18 @@ def _opened(file: SourceFile, int96_unit: str = "us") -> Iterator[pq.ParquetFile
 
 def _read(file: SourceFile, parquet: pq.ParquetFile) -> Iterator[Rows]:
     header = parquet.schema_arrow.names
-    names = [header[position] for position in headers.named_positions(file, header, None)]
+    positions = zip(file.structure, headers.named_positions(file, header, None), strict=True)
+    columns = {field.name: header[at] for field, at in positions if at is not None}
+    names = list(columns.values())
     file.say(causes.LAYOUT, "Parquet.")
     _check_stated_sizes(file, parquet.metadata)
     line, size = 1, min(max(100, _BATCH_CELLS // len(names)), rows_per_batch(_row_width(parquet, names)))
     for batch in _batches(file, parquet, size, sorted(set(names))):
         count = batch.num_rows
-        pairs = [(field, batch.column(name)) for field, name in zip(file.structure, names, strict=True)]
+        pairs = [
+            (field, batch.column(columns[field.name]) if field.name in columns else pa.repeat("", count))
+            for field in file.structure
+        ]
         texts = [_text(file, field, column) for field, column in pairs]
         true_numbers = {
             field.name: pa.repeat(True, count)
