@@ -1,6 +1,21 @@
 // The editable table of fields. Its text area holds the rows as JSON; the inputs have no names and are not sent.
 "use strict";
 
+const FILE_TRAITS = ["position", "decimal", "date_format", "optional"];
+// A laptop's screen has room for these or for the file's traits.
+const MEANING_TRAITS = ["currency", "unit", "conversion", "meaning", "infoobject"];
+const TICKS = ["key", "round", "optional"];
+const CHOICES = {
+  key_figure: [["If number", ""], ["Yes", true], ["No", false]],
+  decimal: [["As in the file", ""], ["Point", "."], ["Comma", ","]],
+};
+const HINTS = {
+  round: "Round surplus decimals. Otherwise they hold the request.",
+  position: "Its characters in fixed-width text, as 11-20.",
+  date_format: "Only where it differs from the file's, as MM/DD/YYYY.",
+  optional: "It is empty where a file lacks the column.",
+};
+
 class FieldTable {
   constructor(root) {
     this.root = root;
@@ -9,8 +24,14 @@ class FieldTable {
     this.search = root.querySelector("[type=search]");
     this.columns = [...root.querySelectorAll("th[data-trait]")].map((th) => [th.dataset.trait, th.textContent]);
     const { rows } = JSON.parse(this.source.value);
+    this.fileSwitch = root.querySelector("[data-file-switch] input");
+    if (this.fileSwitch) {
+      this.fileSwitch.checked = rows.some((field) => FILE_TRAITS.some((trait) => field[trait]));
+      this.source.form.addEventListener("change", ({ target }) => (target === this.fileSwitch || target.name === "type") && this.showColumns());
+    }
     this.body.append(...(rows.length ? rows : [{}]).map((field) => Object.assign(this.rowFor(field), { isSaved: true })));
     this.refresh();
+    this.showColumns();
     this.body.addEventListener("input", ({ target }) => this.edit(target));
     this.body.addEventListener("change", ({ target }) => target.dataset.trait === "name" && this.follow(target));
     this.body.addEventListener("click", ({ target }) => this.press(target.closest("button")));
@@ -25,11 +46,27 @@ class FieldTable {
     return [...this.body.rows].map((row) => row.field);
   }
 
+  get isOfFile() {
+    return (this.source.form.elements.type?.value ?? "file") === "file";
+  }
+
+  isHidden(trait) {
+    return (this.fileSwitch?.checked && this.isOfFile ? MEANING_TRAITS : FILE_TRAITS).includes(trait);
+  }
+
+  showColumns() {
+    if (!this.fileSwitch) return;
+    this.fileSwitch.parentElement.hidden = !this.isOfFile;
+    for (const row of this.root.querySelector("table").rows) {
+      this.columns.forEach(([trait], index) => (row.cells[index + 1].hidden = this.isHidden(trait)));
+    }
+  }
+
   rowFor(field) {
     const row = Object.assign(document.createElement("tr"), { field, knownAs: field.name });
     row.insertCell().className = "number";
     for (const [trait, title] of this.columns) {
-      const cell = row.insertCell();
+      const cell = Object.assign(row.insertCell(), { hidden: this.isHidden(trait) });
       if (trait === "sample") Object.assign(cell, { className: "muted", textContent: field.sample ?? "" });
       else cell.append(this.inputFor(field, trait, title));
     }
@@ -38,11 +75,11 @@ class FieldTable {
   }
 
   inputFor(field, trait, title) {
-    const input = document.createElement(trait === "key_figure" ? "select" : "input");
+    const input = document.createElement(trait in CHOICES ? "select" : "input");
     Object.assign(input, { ariaLabel: title, spellcheck: false }).dataset.trait = trait;
-    if (trait === "round") input.title = "Round surplus decimals. Otherwise they hold the request.";
-    if (["key", "round"].includes(trait)) return Object.assign(input, { type: "checkbox", checked: Boolean(field[trait]) });
-    if (trait === "key_figure") input.append(new Option("If number", ""), new Option("Yes", true), new Option("No", false));
+    if (trait in HINTS) input.title = HINTS[trait];
+    if (TICKS.includes(trait)) return Object.assign(input, { type: "checkbox", checked: Boolean(field[trait]) });
+    if (trait in CHOICES) input.append(...CHOICES[trait].map((choice) => new Option(...choice)));
     const list = `${this.source.id}-${["currency", "unit"].includes(trait) ? "fields" : trait}`;
     // The list is attached only when it is wanted, as thousands of inputs with one slow the page down.
     if (document.getElementById(list)) input.addEventListener("focus", () => input.setAttribute("list", list));
@@ -58,7 +95,8 @@ class FieldTable {
     const { field } = input.closest("tr");
     const { trait } = input.dataset;
     if (trait === "key") field.key = input.checked ? Math.max(0, ...this.fields.map(({ key }) => key ?? 0)) + 1 : 0;
-    else if (trait === "round") field.round = input.checked;
+    else if (TICKS.includes(trait)) field[trait] = input.checked;
+    else if (trait === "decimal") field.decimal = input.value || null;
     else if (trait === "key_figure") field.key_figure = input.value ? input.value === "true" : null;
     else field[trait] = input.value;
   }
@@ -133,7 +171,7 @@ class FieldTable {
     const text = event.clipboardData.getData("text").replace(/\r?\n$/, "");
     if (!/[\t\n]/.test(text)) return;
     event.preventDefault();
-    const textInputs = (row) => [...row.querySelectorAll("input:not([type=checkbox])")];
+    const textInputs = (row) => [...row.querySelectorAll("td:not([hidden]) > input:not([type=checkbox])")];
     let row = event.target.closest("tr");
     const first = textInputs(row).indexOf(event.target);
     text.split(/\r?\n/).forEach((line, offset) => {

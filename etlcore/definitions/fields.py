@@ -34,6 +34,10 @@ class FieldSpec(FieldTraits):
     optional: bool = False
     position: str = ""  # Its characters in fixed-width text, as 11-20.
 
+    def outside_a_file(self) -> "FieldSpec":
+        """Without the traits that only a file's fields have."""
+        return self.model_copy(update={trait: FieldSpec.model_fields[trait].default for trait in FILE_TRAITS})
+
 
 class InfoObject(FieldTraits):
     type: TypeName

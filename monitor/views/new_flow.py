@@ -13,7 +13,8 @@ from etlapp.loads.models import Errand
 from etlapp.modeling import new_flows
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
-from etlapp.modeling.forms.sources import FileSettingsForm, SourceForm, upload_proof
+from etlapp.modeling.forms.file_settings import FileSettingsForm
+from etlapp.modeling.forms.sources import SourceForm, upload_proof
 from etlapp.modeling.kinds import describe
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource, SqlSource

@@ -24,6 +24,23 @@ SOURCES = {
         "header": False,
         "fields": {"ID": "int"},
     },
+    "every_file_setting": {
+        "type": "file",
+        "quote": "'",
+        "escape": "\\",
+        "century_start": 1930,
+        "empty_values": ["n/a", "-,-"],
+        "header_row": 3,
+        "skip_rows": 1,
+        "skip_footer": 2,
+        "totals": "none",
+        "member": "*.csv",
+        "fields": {
+            "NET": {"type": "dec(9,2)", "decimal": ",", "optional": True},
+            "DAY": {"type": "date", "date_format": "MM/DD/YY"},
+        },
+    },
+    "fixed_width": {"type": "file", "header": False, "fields": {"ID": {"type": "int", "position": "1-4"}}},
     "table": {
         "type": "sql",
         "connection": "erp",

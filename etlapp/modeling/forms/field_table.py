@@ -3,13 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from django import forms
 from pydantic import BaseModel, ValidationError
 
 from etlcore.checks.structures import MAX_FIELDS
-from etlcore.definitions.fields import FieldSpec
+from etlcore.definitions.fields import FILE_TRAITS, FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.fields import FieldType
 from etlcore.formulas.checks import conversion_names
@@ -31,6 +31,10 @@ _TITLES = {
     "meaning": "Meaning",
     "infoobject": "InfoObject",
     "key_figure": "Key figure",
+    "position": "Position",
+    "decimal": "Decimal sign",
+    "date_format": "Date format",
+    "optional": "Optional",
 }
 
 
@@ -59,6 +63,10 @@ class _Row(BaseModel, str_strip_whitespace=True):
     meaning: str = ""
     infoobject: str = ""
     key_figure: bool | None = None
+    position: str = ""
+    decimal: Literal[".", ","] | None = None
+    date_format: str = ""
+    optional: bool = False
 
 
 class _Rows(BaseModel):
@@ -68,10 +76,13 @@ class _Rows(BaseModel):
 class FieldTableField(forms.Field):
     """Its initial and its cleaned value are a FieldTable. What a hidden column holds is kept."""
 
-    def __init__(self, without: Sequence[str] = (), samples: bool = False, **options: Any) -> None:
+    def __init__(
+        self, without: Sequence[str] = (), samples: bool = False, for_files: bool = False, **options: Any
+    ) -> None:
         options = {"label": "Fields", "initial": FieldTable({}), **options}
         super().__init__(widget=forms.Textarea({"data-field-rows": True, "hidden": True}), **options)
-        hidden = {*without, *(() if samples else ["sample"])}
+        hidden = {*without, *(() if samples else ["sample"]), *(() if for_files else FILE_TRAITS)}
+        self.for_files = for_files
         self.columns = [Column(*each) for each in _TITLES.items() if each[0] not in hidden]
         self.suggestions: dict[str, Sequence[str]] = {"type": TYPES}
 

@@ -6,6 +6,7 @@ from django.core import signing
 from etlapp.modeling.allowed_paths import allowed_folders_in_words
 from etlapp.modeling.forms.choices import offer
 from etlapp.modeling.forms.field_table import FieldTable, FieldTableField, one_of_the_fields
+from etlapp.modeling.forms.file_settings import FileSettingsForm
 from etlapp.modeling.forms.objects import ObjectForm
 from etlapp.modeling.forms.places import cleaned_connection, cleaned_path
 from etlcore.definitions.fields import FieldSpec
@@ -31,35 +32,6 @@ _DELTA_SETTINGS = {
     "trigger": ("read_deleted",),
 }
 _TEMPLATE_FIELDS = FieldTable({"ID": FieldSpec(type="int"), "NAME": FieldSpec(type="text")}, ("ID",))
-
-
-def _found_by_itself(example: str) -> forms.TextInput:
-    return forms.TextInput({"placeholder": f"Detected, or {example}"})
-
-
-class FileSettingsForm(forms.Form):
-    """What a file needs only if it leaves it open."""
-
-    sheet = forms.CharField(required=False, strip=False, widget=_found_by_itself("Sheet1"))
-    delimiter = forms.CharField(
-        label="Separator", required=False, strip=False, widget=_found_by_itself("; | tab")
-    )
-    encoding = forms.CharField(required=False, widget=_found_by_itself("cp1250"))
-    decimal = forms.TypedChoiceField(
-        label="Decimal sign",
-        required=False,
-        empty_value=None,
-        choices={"": "Detected", ".": "Point: 1,234.56", ",": "Comma: 1.234,56"},
-    )
-    date_format = forms.CharField(required=False, widget=_found_by_itself("DD/MM/YYYY"))
-    header = forms.BooleanField(label="A header names the columns", required=False, initial=True)
-
-    @property
-    def file_settings(self) -> list[forms.BoundField]:
-        return [self[name] for name in FileSettingsForm.base_fields]
-
-    def cleaned_settings(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[name] for name in FileSettingsForm.base_fields}
 
 
 class SourceForm(ObjectForm, FileSettingsForm):
@@ -126,6 +98,7 @@ class SourceForm(ObjectForm, FileSettingsForm):
     )
     field_table = FieldTableField(
         without=("key_figure",),
+        for_files=True,
         initial=_TEMPLATE_FIELDS,
         help_text="Give the column only where the source calls it otherwise.",
     )
@@ -177,6 +150,7 @@ class SourceForm(ObjectForm, FileSettingsForm):
         shared = {"type": data["type"], "fields": table.fields, "record_mode": data["record_mode"]}
         if data["type"] == "file":
             return FileSource(**shared, path=data["path"], **self.cleaned_settings())
+        shared["fields"] = {name: spec.outside_a_file() for name, spec in table.fields.items()}
         shared |= {"connection": data["connection"], "key": table.key, "delta": self._delta()}
         if data["type"] == "sql":
             return SqlSource(**shared, **{data["reads"]: data[data["reads"]]})

@@ -29,7 +29,7 @@ class TargetForm(ObjectForm):
         if reference := self.flow.find_structure(query.get("like", "")):
             other = self.flow.get(reference)
             fields = {
-                name: spec.model_copy(update={"column": ""})
+                name: spec.outside_a_file().model_copy(update={"column": ""})
                 for name, spec in other.fields.items()
                 if name != getattr(other, "record_mode", "")
             }
