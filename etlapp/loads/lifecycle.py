@@ -1,8 +1,10 @@
 """What people do to requests. Pages and commands call these same functions."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
@@ -52,8 +54,24 @@ def start_request(load_name: str, user: str, file: Path | None = None) -> LoadRe
     Flow.model_rebuild()  # A process does this once, and it takes too long to hold the lock for.
     with exclusive():
         load = catalog.find("loads", load_name)
-        return submit(
-            LoadRequest(load=load, load_name=load.name, file=str(file or "")), pin_plan([load]), user
+        request, plan = LoadRequest(load=load, load_name=load.name, file=str(file or "")), pin_plan([load])
+        _refuse_replaced_upload(request, plan.flow)
+        return submit(request, plan, user)
+
+
+def _refuse_replaced_upload(request: LoadRequest, flow: Flow) -> None:
+    """A source that was made from January's upload would put January back in place of February."""
+    path = Path(getattr(flow.sources.get(flow.ends_of(request.load_name)[0]), "path", ""))
+    if request.file or flow.loads[request.load_name].mode != "snapshot":
+        return
+    if not (path.is_relative_to(settings.HOME / "uploads") and path.is_file()):
+        return
+    uploaded = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    own = LoadRequest.objects.filter(load=request.load, state__in=Light.GREEN.states, started_at__gt=uploaded)
+    if later := own.exclude(file__in=("", str(path))).order_by("pk").last():
+        raise LoadlightError(
+            f"The source's own file {path.name} was replaced by {Path(later.file).name} in request "
+            f"{later.pk}, and would bring the old rows back. Choose the file to load."
         )
 
 

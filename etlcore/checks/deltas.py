@@ -89,6 +89,13 @@ def check_delta_load(flow: Flow, load: str) -> Iterator[Problem]:
     source, path = flow.sources.get(name), ("loads", load, "mode")
     if name in flow.stores and flow.stores[name].type == "cube":
         yield from _check_cube_delta(flow, load)
+    if source and source.type == "file" and source.row_number:
+        text = (
+            f'"{name}" numbers its rows anew each time, so it has no delta. Use "snapshot" or "full".'
+        )
+        yield Problem(path, text)
+    elif source and source.type == "file" and source.pick:
+        yield Problem(path, f'"{name}" picks one file, and a delta reads every new one. Remove its "pick".')
     if source is None or source.type == "file":
         return
     if (delta := source.delta) is None:

@@ -11,6 +11,7 @@ Lines = Annotated[int, Field(ge=0, le=10_000)]
 class FileSource(Spec):
     type: Literal["file"]
     path: str = ""
+    pick: Literal["latest", "last_by_name", "last_written"] | None = None  # None reads all that match.
     encoding: str = ""
     delimiter: str = ""
     quote: str = '"'
@@ -27,6 +28,7 @@ class FileSource(Spec):
     sheet: str = ""
     member: str = ""
     record_mode: str = ""
+    row_number: str = ""  # The field that numbers the records.
     fields: dict[str, FieldSpec]
 
     @property

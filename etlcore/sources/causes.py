@@ -34,6 +34,9 @@ MISALIGNED = MessageKind("E", "FILE", 72)
 STRAY_QUOTES = MessageKind("W", "FILE", 73)
 OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 
+LATEST_IN_DOUBT = MessageKind("W", "FILE", 110)
+LATEST_READ = MessageKind("I", "FILE", 111)
+
 
 class Defect(Enum):
     """Why a row is no record. A staged row holds its defect as a text that starts with the title."""

@@ -7,12 +7,24 @@ from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
 from etlcore.sources.formats.headers import column_number
 from etlcore.sources.notation.dates import date_patterns
+from etlcore.sources.row_numbers import as_in_the_file
 
 
 def check_source(flow: Flow, name: str) -> list[Problem]:
     source = flow.sources[name]
-    faults = _file_faults(source) if source.type == "file" else ()
+    faults = [*_file_faults(as_in_the_file(source)), *_number_faults(source)] if source.type == "file" else ()
     return [Problem(("sources", name, *keys), text) for keys, text in faults]
+
+
+def _number_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
+    if not source.row_number:
+        return
+    types = [
+        spec.type for name, spec in source.fields.items() if name.casefold() == source.row_number.casefold()
+    ]
+    if types != ["int"] or len(source.fields) == 1:
+        text = f'The rows\' numbers need an int field "{source.row_number}" beside those of the file. Add it.'
+        yield ("row_number",), text
 
 
 def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:

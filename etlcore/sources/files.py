@@ -14,14 +14,21 @@ from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources import causes
 from etlcore.sources.formats.catalog import format_of
+from etlcore.sources.latest_file import picked, tell_of_pick
 from etlcore.sources.name_order import name_order
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.inference import NotationFinder
+from etlcore.sources.row_numbers import as_in_the_file, fields_in_the_file, numbered
 from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
 
 
 def matching_files(source: FileSource) -> list[Path]:
-    """The files that the source's path or pattern names, in name order."""
+    """The files that the source reads, in name order."""
+    paths = _all_matching(source)
+    return [picked(source, paths)] if source.pick and paths else paths
+
+
+def _all_matching(source: FileSource) -> list[Path]:
     if not source.path:
         return []
     path, base = Path(source.path), fixed_part(source)
@@ -54,6 +61,13 @@ def read_source(
     `left_out` collects examples of the rows that are no records.
     A fault of the source as a whole raises MessageError.
     """
+    if source.row_number:
+        own = as_in_the_file(source), fields_in_the_file(source, structure)
+        yield from numbered(read_source(*own, log, paths, check, left_out), source, structure)
+        return
+    if paths is None and source.pick and (every := _all_matching(source)):
+        paths = [picked(source, every)]
+        tell_of_pick(source, structure.name, every, log)
     if paths is None:
         paths = matching_files(source) or _unmatched(source.path)
     for path in paths:

@@ -35,7 +35,10 @@ SOURCES = {
         "skip_footer": 2,
         "totals": "none",
         "member": "*.csv",
+        "pick": "latest",
+        "row_number": "ROW",
         "fields": {
+            "ROW": "int",
             "NET": {"type": "dec(9,2)", "decimal": ",", "optional": True},
             "DAY": {"type": "date", "date_format": "MM/DD/YY"},
         },

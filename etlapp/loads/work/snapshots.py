@@ -108,7 +108,8 @@ def leaves_files_out(request: LoadRequest) -> bool:
     source = request.plan.flow.sources.get(request.source_name)
     if not (request.file and source and source.type == "file") or fixed_part(source) == Path(source.path):
         return False
-    return [path.name for path in matching_files(source)] not in ([], [Path(request.file).name])
+    names = [path.name for path in matching_files(source)]
+    return not source.pick and names not in ([], [Path(request.file).name])
 
 
 def _discarded_keys(lease: Lease, history: KeyHistory) -> list[ResultFile]:

@@ -45,6 +45,23 @@ class SourceForm(ObjectForm, FileSettingsForm):
 
     type = forms.ChoiceField(choices=_TYPES, initial="python")
     path = forms.CharField(label="Path or pattern", required=False, strip=False)
+    pick = forms.TypedChoiceField(
+        label="Of the files that match, read",
+        required=False,
+        empty_value=None,
+        choices={
+            "": "All",
+            "latest": "The latest; held if names and times disagree",
+            "last_by_name": "The last by name",
+            "last_written": "The one written last",
+        },
+    )
+    row_number = forms.CharField(
+        label="Field that numbers the rows",
+        required=False,
+        widget=one_of_the_fields(),
+        help_text="No column fills it. It gives a snapshot a key where the file has none.",
+    )
     upload = forms.CharField(required=False, widget=forms.HiddenInput)
     connection = forms.ChoiceField(required=False)
     reads = forms.ChoiceField(choices={"table": "A table or view", "query": "A query"}, initial="table")
@@ -149,7 +166,8 @@ class SourceForm(ObjectForm, FileSettingsForm):
         table: FieldTable = data["field_table"]
         shared = {"type": data["type"], "fields": table.fields, "record_mode": data["record_mode"]}
         if data["type"] == "file":
-            return FileSource(**shared, path=data["path"], **self.cleaned_settings())
+            own = {name: data[name] for name in ("path", "pick", "row_number")}
+            return FileSource(**shared, **own, **self.cleaned_settings())
         shared["fields"] = {name: spec.outside_a_file() for name, spec in table.fields.items()}
         shared |= {"connection": data["connection"], "key": table.key, "delta": self._delta()}
         if data["type"] == "sql":
