@@ -20,6 +20,7 @@ POSITION = "__position"  # The order of a change within its request, from 1.
 WRITES = "__writes"  # Which of its request's sets of written fields applies to a result row.
 
 MAX_PRECISION = 38
+INT_DIGITS = 19
 MAX_LENGTH = 1_000_000
 
 _PLAIN_KINDS = ("text", "time", "int", "float", "date", "timestamp", "bool")
@@ -63,6 +64,11 @@ class FieldType:
     @property
     def is_number(self) -> bool:
         return self.kind in ("int", "dec", "float")
+
+    @property
+    def whole_digits(self) -> int:
+        """Of an int or a dec, those before the point."""
+        return INT_DIGITS if self.kind == "int" else self.length - self.scale
 
     @property
     def is_text(self) -> bool:

@@ -11,7 +11,7 @@ DELIVERED = MessageKind("I", "DESTINATION", 1)
 OUTCOME_UNKNOWN = MessageKind("E", "DESTINATION", 6)
 AFTER_DELETION = MessageKind("I", "DESTINATION", 7)
 
-# JSON with "place" and "rows". A table adds "deleted", and a file its "draft" and "identity".
+# JSON with "place" and "rows". A table adds "deleted" and "altered", and a file its "draft" and "identity".
 Receipt = dict[str, Any]
 
 
@@ -32,7 +32,10 @@ class TableHistory(NamedTuple):
 def arrival(receipt: Receipt) -> Message:
     rows, deleted = receipt["rows"], receipt.get("deleted")
     first = f", after removing {deleted:,}" if deleted else ""
-    return Message(DELIVERED, f"Wrote {rows:,} row{'s' * (rows != 1)} to {receipt['place']}{first}.")
+    altered = (
+        f" The table was altered first: {'; '.join(receipt['altered'])};" if "altered" in receipt else ""
+    )
+    return Message(DELIVERED, f"Wrote {rows:,} row{'s' * (rows != 1)} to {receipt['place']}{first}.{altered}")
 
 
 def identity(file: Path) -> str:

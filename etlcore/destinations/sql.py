@@ -1,9 +1,11 @@
 """A database table as a destination: all of a request's rows and its marker in one transaction."""
 
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -16,6 +18,7 @@ from etlcore.destinations.outlet import WRITE_FAILED, Consignment, fault
 from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.destinations.rows import Deletion, appended_rows, changes_by_key
 from etlcore.destinations.tables import markers
+from etlcore.destinations.tables.alterations import alter_own_table, alterations
 from etlcore.destinations.tables.dialect import Dialect
 from etlcore.destinations.tables.history import history_of
 from etlcore.destinations.tables.mariadb import MariaDb
@@ -23,10 +26,14 @@ from etlcore.destinations.tables.postgresql import PostgreSql
 from etlcore.destinations.tables.sqlite import Sqlite
 from etlcore.destinations.tables.stage import stored_among
 from etlcore.destinations.tables.writer import TableWriter
+from etlcore.fields import Structure
 from etlcore.messages import MessageError
 
 Batch = TypeVar("Batch")
 
+NOT_OWN = "Loadlight alters only the tables that it is known to have created."
+
+_OVERFLOW = re.compile(r"(?i)overflow|out of range|too long")
 _DIALECTS: dict[str, type[Dialect]] = {"postgresql": PostgreSql, "mysql": MariaDb, "sqlite": Sqlite}
 
 
@@ -35,19 +42,29 @@ class SqlOutlet:
         self._spec, self._consignment, self._database = spec, consignment, database
 
     def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
+        altered, left_to_owner = list[str](), list[str]()
         try:
             with self._opened("writing") as dialect:
                 markers.prepare(dialect)
+                if dialect.commits_alterations:
+                    altered = alter_own_table(dialect)
                 dialect.before_transaction()
                 if not markers.claim(dialect, self._consignment.request):
                     return
+                if dialect.exists() and (pending := alterations(dialect)):
+                    altered += [] if dialect.commits_alterations else alter_own_table(dialect)
+                    left_to_owner = [] if altered else pending
                 receipt = self._write(TableWriter(dialect, self._spec.empty_as_null))
+                receipt |= {"altered": altered} if altered else {}
                 dialect.limit_pause()
                 if may_commit(receipt):
                     dialect.connection.commit()
                     return
-        except MessageError:
+        except MessageError as error:
             self.tidy({})
+            if left_to_owner and (error.message.kind.id == WRITE_FAILED.id or _OVERFLOW.search(str(error))):
+                text = f"{error} {NOT_OWN} To make it hold the fields, run: {'; '.join(left_to_owner)};"
+                raise MessageError(replace(error.message, text=text)) from error
             raise
         self.tidy({})
 
@@ -66,6 +83,8 @@ class SqlOutlet:
 
     def stored_among(self, keys: pa.Table) -> pa.Table:
         with self._opened("looking into") as dialect:
+            if alter_own_table(dialect):  # The keys may not even fit it otherwise.
+                dialect.connection.commit()
             return stored_among(dialect, keys)
 
     def tidy(self, receipt: Receipt) -> None:
@@ -92,13 +111,27 @@ class SqlOutlet:
         """What is not committed inside is rolled back."""
         structure = written_structure(self._spec, self._consignment.structure)
         with connected(self._database, "create", f"{doing} {self._spec.table}") as connection:
-            yield self._kind_of(connection)(connection, self._spec.table, structure, self._consignment.marker)
+            yield _dialect(connection, self._spec.table, structure, self._consignment.marker)
 
-    def _kind_of(self, connection: sa.Connection) -> type[Dialect]:
-        if (name := connection.dialect.name) not in _DIALECTS:
-            text = f"tables can be written in PostgreSQL, MariaDB and SQLite, and not in {name}."
-            raise fault(WRITE_FAILED, self._consignment.structure, text)
-        return _DIALECTS[name]
+
+class PendingAlterations(NamedTuple):
+    statements: list[str]
+    is_own: bool  # Then the next request runs them.
+
+
+def pending_alterations(spec: SqlDestination, structure: Structure, database: Database) -> PendingAlterations:
+    """What the table needs to hold these fields. It only looks."""
+    with connected(database, "read", f"looking into {spec.table}") as connection:
+        dialect = _dialect(connection, spec.table, written_structure(spec, structure), "")
+        statements = alterations(dialect) if dialect.exists() else []
+        return PendingAlterations(statements, not statements or dialect.is_own())
+
+
+def _dialect(connection: sa.Connection, table: str, structure: Structure, marker: str) -> Dialect:
+    if (name := connection.dialect.name) not in _DIALECTS:
+        text = f"tables can be written in PostgreSQL, MariaDB and SQLite, and not in {name}."
+        raise fault(WRITE_FAILED, structure, text)
+    return _DIALECTS[name](connection, table, structure, marker)
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -1,9 +1,7 @@
 """The type that a target field needs to hold a rule's result."""
 
-from etlcore.fields import MAX_PRECISION, FieldType
+from etlcore.fields import INT_DIGITS, MAX_PRECISION, FieldType
 from etlcore.formulas.terms import char, width
-
-_INT_DIGITS = 19
 
 
 def widened(current: FieldType, result: FieldType) -> FieldType | None:
@@ -19,11 +17,7 @@ def widened(current: FieldType, result: FieldType) -> FieldType | None:
         return None
     if "float" in (current.kind, result.kind):
         return result if current.kind == "int" else current
-    if current.kind == "int" and not result.scale and result.length < _INT_DIGITS:
+    if current.kind == "int" and not result.scale and result.length < INT_DIGITS:
         return current
     scale = max(current.scale, result.scale)
-    return FieldType("dec", min(max(_digits(current), _digits(result)) + scale, MAX_PRECISION), scale)
-
-
-def _digits(number: FieldType) -> int:
-    return _INT_DIGITS if number.kind == "int" else number.length - number.scale
+    return FieldType("dec", min(max(current.whole_digits, result.whole_digits) + scale, MAX_PRECISION), scale)

@@ -1,7 +1,7 @@
 """One table in one database. Subclasses hold what each database does in its own way."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,19 +10,29 @@ import sqlalchemy as sa
 from etlcore.destinations.limits import Limit
 from etlcore.destinations.tables.columns import limits_of_column
 from etlcore.destinations.tables.naming import table_name
-from etlcore.fields import Field, Structure
+from etlcore.fields import Field, FieldType, Structure
 from etlcore.fitting import as_text
 
 LOCK_SECONDS = 300  # For which a request waits for another transaction.
 PAUSE_SECONDS = 60  # After which the server drops a worker that froze just before its commit.
 INSERT_ROWS = 10_000
+OWN_TABLE = "Created by Loadlight"  # Starts the comment of a table that Loadlight may alter.
 
 Condition = sa.ColumnElement[bool]
+
+
+class Retyping(NamedTuple):
+    column: str
+    old: FieldType
+    new: FieldType
+    declared: str  # The new type in SQL.
 
 
 class Dialect:
     parameter = "%s"
     stage_options = ""
+    joining = "{} || {}"  # Of two texts.
+    commits_alterations = False
     on_conflict = ""  # Follows INSERT and UPDATE.
 
     def __init__(self, connection: sa.Connection, table: str, structure: Structure, marker: str) -> None:
@@ -65,6 +75,46 @@ class Dialect:
         if field.type.kind in ("char", "numc", "time"):
             return sa.String(field.type.length or len("HHMMSS"))
         return _PLAIN_TYPES[field.type.kind]
+
+    def is_own(self) -> bool:
+        """Whether Loadlight is known to have created the table."""
+        raise NotImplementedError
+
+    def held_type(self, column: dict[str, Any]) -> FieldType | None:
+        """The field type whose values just fill the column, if it is one that can be widened."""
+        kind = column["type"]
+        if isinstance(kind, sa.VARCHAR) and kind.length:
+            return FieldType("char", kind.length)
+        if isinstance(kind, sa.Numeric) and not isinstance(kind, sa.Float) and kind.precision:
+            return FieldType("dec", kind.precision, kind.scale or 0)
+        if isinstance(kind, sa.INTEGER | sa.BIGINT):
+            return FieldType("int")
+        return FieldType("date") if isinstance(kind, sa.Date) else None
+
+    def retyping(self, columns: Sequence[Retyping]) -> list[str]:
+        raise NotImplementedError
+
+    def padding(self, change: Retyping) -> str:
+        """A longer numc has more leading zeros, and a key must still find its row."""
+        name, zeros = self.quoted(change.column), "0" * (change.new.length - change.old.length)
+        value = self.joining.format(f"'{zeros}'", name)
+        return f"UPDATE {self.quoted_table} SET {name} = {value} WHERE length({name}) = {change.old.length}"
+
+    def adding(self, field: Field) -> str:
+        kind = self.column_type(field).compile(self.connection.dialect)
+        return f"ALTER TABLE {self.quoted_table} ADD COLUMN {self.quoted(field.column)} {kind}"
+
+    def quoted(self, name: str) -> str:
+        """As a person would type it, which is how `run` takes it."""
+        quoted = self.preparer.quote(name)
+        return quoted.replace("%%", "%") if self.parameter == "%s" else quoted
+
+    @property
+    def quoted_table(self) -> str:
+        return ".".join(self.quoted(part) for part in (self.schema, self.name) if part)
+
+    def run(self, statement: str) -> sa.CursorResult[Any]:
+        return self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
     def objection(self) -> str:
         """Why the existing table cannot be written safely, whatever its columns are."""

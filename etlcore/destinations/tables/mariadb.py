@@ -1,5 +1,7 @@
 """MariaDB commits at every CREATE TABLE, so a new table is made first, and dropped if it stays unused."""
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +12,7 @@ from sqlalchemy.dialects import mysql
 
 from etlcore.destinations.limits import Limit
 from etlcore.destinations.tables.columns import WIDEN
-from etlcore.destinations.tables.dialect import LOCK_SECONDS, PAUSE_SECONDS, Dialect
+from etlcore.destinations.tables.dialect import LOCK_SECONDS, OWN_TABLE, PAUSE_SECONDS, Dialect, Retyping
 from etlcore.destinations.tables.sizes import LONGEST_VARCHAR, fits_primary_key, is_movable, is_wide
 from etlcore.fields import Field
 
@@ -20,6 +22,9 @@ _KEY_START = 20  # Characters, so that the most fields of a key fit into an inde
 
 
 class MariaDb(Dialect):
+    joining = "concat({}, {})"
+    commits_alterations = True
+
     def start_session(self) -> None:
         self.connection.exec_driver_sql(
             f"SET sql_mode = CONCAT(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ''), ',{_MODES}'), "
@@ -56,6 +61,20 @@ class MariaDb(Dialect):
         if field.type.kind == "timestamp":
             return mysql.DATETIME(fsp=6)
         return mysql.LONGTEXT() if is_long else super().column_type(field)
+
+    def is_own(self) -> bool:
+        return (self._property("table_comment") or "").startswith(OWN_TABLE)
+
+    def retyping(self, columns: Sequence[Retyping]) -> list[str]:
+        """MODIFY forgets whatever it is not told again, such as NOT NULL and a default."""
+        definition = self.run(f"SHOW CREATE TABLE {self.quoted_table}").one()[1]
+
+        def clause(change: Retyping) -> str:
+            name = re.escape(self.preparer.quote_identifier(change.column).replace("%%", "%"))
+            line = re.search(rf"(?m)^  {name} \w+(?:\([0-9,]+\))?(?: unsigned)?(.*?),?$", definition)
+            return f"MODIFY {self.quoted(change.column)} {change.declared}{line[1] if line else ''}"
+
+        return [f"ALTER TABLE {self.quoted_table} {', '.join(map(clause, columns))}"]
 
     def objection(self) -> str:
         engine = self._property("engine")
@@ -102,7 +121,7 @@ class MariaDb(Dialect):
 
     @property
     def _comment(self) -> str:
-        return f"Created by Loadlight, {self.marker}"
+        return f"{OWN_TABLE}, {self.marker}"
 
     def _property(self, name: str) -> str | None:
         sql = f"""

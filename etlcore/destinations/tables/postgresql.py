@@ -10,9 +10,17 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import CITEXT
 
+from etlcore.destinations.layout import MARKER_TABLE
 from etlcore.destinations.limits import Limit, whole_multiples
 from etlcore.destinations.tables.columns import WIDEN
-from etlcore.destinations.tables.dialect import LOCK_SECONDS, PAUSE_SECONDS, Condition, Dialect
+from etlcore.destinations.tables.dialect import (
+    LOCK_SECONDS,
+    OWN_TABLE,
+    PAUSE_SECONDS,
+    Condition,
+    Dialect,
+    Retyping,
+)
 from etlcore.fields import Field
 
 COPY_ROWS = 5_000  # The server parses so many while the next are encoded.
@@ -45,11 +53,38 @@ class PostgreSql(Dialect):
     def create(self, **options: Any) -> None:
         """With room left in its page, a changed row stays there and needs no new entry in any index."""
         settings = {"fillfactor": FILL_FACTOR} if self.structure.key else {}
-        self.new_table(with_key=False, postgresql_with=settings).create(self.connection)
+        self.new_table(with_key=False, postgresql_with=settings, comment=OWN_TABLE).create(self.connection)
 
     def finish_created(self) -> None:
         """Building the key's index at the end takes a fraction of the time that growing it would."""
         self.connection.execute(sa.schema.AddConstraint(self.new_table(with_key=True).primary_key))
+
+    def is_own(self) -> bool:
+        """A table without the comment is known by the transaction that made it: that also wrote a marker.
+
+        A dump that is restored in one transaction gives that number to everything, the markers' table too.
+        """
+        if (self._ask(f"SELECT obj_description({_TABLE}, 'pg_class')").scalar() or "").startswith(OWN_TABLE):
+            return True
+        if not sa.inspect(self.connection).has_table(MARKER_TABLE, self.schema):
+            return False
+        markers = self.preparer.format_table(sa.table(MARKER_TABLE, schema=self.schema))
+        sql = f"""
+            SELECT 1 FROM {markers} AS marker, pg_type AS own, pg_type AS other
+            WHERE own.typrelid = %(table)s::regclass
+                AND other.typrelid = marker.tableoid AND marker.table_name = %(name)s
+                AND marker.xmin = own.xmin AND NOT other.xmin = own.xmin"""
+        names = {"table": self.quoted_table, "name": self.name}
+        return self.connection.exec_driver_sql(sql, names).first() is not None
+
+    def retyping(self, columns: Sequence[Retyping]) -> list[str]:
+        def clause(change: Retyping) -> str:
+            name = self.quoted(change.column)
+            # A day would start at the midnight of the session's zone.
+            using = f" USING {name}::timestamp AT TIME ZONE 'UTC'" if change.old.kind == "date" else ""
+            return f"ALTER COLUMN {name} TYPE {change.declared}{using}"
+
+        return [f"ALTER TABLE {self.quoted_table} {', '.join(map(clause, columns))}"]
 
     def objection(self) -> str:
         sql = f"""
