@@ -52,6 +52,7 @@ def check_changes(changes: Flow, builtin: bool = False) -> list[Problem]:
             and faulty.isdisjoint({reference, *needs(after, reference)})
         ):
             problems += check_store_change(before, after, reference.name)
+            problems += _mixed_paddings(before, after, reference, versions)
     if not faulty:
         filled = filled_targets()
         transformations = [reference.name for reference in affected if reference.kind == "transformations"]
@@ -109,6 +110,26 @@ def changes_of(reference: Reference, draft: Draft, active: Flow) -> Flow:
     if draft.target_changes and (target := active.find_structure(draft.spec.target)):
         objects[target.kind] = {target.name: retyped(active.get(target), draft.target_changes)}
     return Flow().model_copy(update=objects)
+
+
+def _mixed_paddings(
+    before: Flow, after: Flow, store: Reference, versions: Mapping[Reference, Version]
+) -> Iterator[Problem]:
+    """A numc is padded as it is read. As a text, each value would keep the length that it once had."""
+    now = after.structure(store.name)
+    for old in before.structure(store.name):
+        if old.type.kind != "numc" or not (new := now.find(old.name)) or new.type.kind == "numc":
+            continue
+        specs = [each.content["fields"].get(old.name) for each in versions[store].definition.versions.all()]
+        if shared := versions.get(Reference("infoobjects", old.infoobject)):
+            specs += [each.content for each in shared.definition.versions.all()]
+        types = {spec if isinstance(spec, str) else spec.get("type") or "" for spec in specs if spec}
+        if any(each.startswith("numc") for each in types - {str(old.type)}):
+            text = (
+                f"Store {store.name} holds data, and field {new.name} has had another length, so as a text "
+                "its values would differ in their leading zeros. Load a new store from this one."
+            )
+            yield Problem((*store, "fields", new.name), text)
 
 
 def _keep_passwords(flow: Flow, user: str) -> None:

@@ -90,9 +90,7 @@ def check_delta_load(flow: Flow, load: str) -> Iterator[Problem]:
     if name in flow.stores and flow.stores[name].type == "cube":
         yield from _check_cube_delta(flow, load)
     if source and source.type == "file" and source.row_number:
-        text = (
-            f'"{name}" numbers its rows anew each time, so it has no delta. Use "snapshot" or "full".'
-        )
+        text = f'"{name}" numbers its rows anew each time, so it has no delta. Use "snapshot" or "full".'
         yield Problem(path, text)
     elif source and source.type == "file" and source.pick:
         yield Problem(path, f'"{name}" picks one file, and a delta reads every new one. Remove its "pick".')

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.targets import Store
 from etlcore.errors import Problem, suggestion
-from etlcore.fields import FieldType, Structure
+from etlcore.fields import INT_DIGITS, FieldType, Structure
 
 _RESERVED_SUFFIXES = ("__changes", "__errors")
-_INT_DIGITS = 19
 _REMEDY = "Delete the store's requests first, or load a new store from this one."
 
 Found = Iterator[tuple[tuple[str | int, ...], str]]  # The keys below the store's own, and a text.
@@ -116,7 +115,7 @@ def _field_changes(store: Store, before: Structure, after: Structure) -> Found:
             continue
         elif old.name in before.key and new.name not in after.key:
             yield ("key",), f"field {new.name} cannot leave the key: rows that differ only in it would merge."
-        elif old.is_key_figure != new.is_key_figure:
+        elif old.is_key_figure != new.is_key_figure and (new.type.is_number or store.type == "cube"):
             change = "become" if new.is_key_figure else "stop being"
             yield ("fields", new.name), f"field {new.name} cannot {change} a key figure: sums would be wrong."
 
@@ -124,12 +123,14 @@ def _field_changes(store: Store, before: Structure, after: Structure) -> Found:
 def loss_in_retyping(old: FieldType, new: FieldType) -> str:
     """Why stored values cannot be read as the new type. Empty if they can."""
     kinds = (old.kind, new.kind)
-    if old == new or kinds == ("char", "text"):
+    if old == new or kinds in (("char", "text"), ("numc", "text"), ("int", "text"), ("date", "timestamp")):
         return ""
-    if kinds in (("char", "char"), ("numc", "numc"), ("text", "char")):
+    if kinds == ("int", "char"):
+        return "" if new.length > INT_DIGITS else f"values need {INT_DIGITS + len('-')} characters"
+    if kinds in (("char", "char"), ("numc", "numc"), ("numc", "char"), ("text", "char")):
         return "" if 0 < old.length <= new.length else "longer values would be cut off"
     if kinds in (("int", "dec"), ("dec", "dec")):
-        digits = _INT_DIGITS if old.kind == "int" else old.length - old.scale
+        digits = old.whole_digits
         if new.scale < old.scale:
             return "decimals would be cut off"
         return "" if new.length - new.scale >= digits else f"values need {digits} digits before the point"

@@ -35,4 +35,5 @@ def spelling(layout: Mapping[str, object], field: Field) -> str | None:
 def widened(values: pa.Array, field_type: FieldType) -> pa.Array:
     if field_type.kind == "numc":
         return pc.ascii_lpad(values, field_type.length, "0")
-    return values.cast(arrow_type(field_type))
+    values = values.cast(arrow_type(field_type))
+    return values.fill_null("") if field_type.is_text and values.null_count else values

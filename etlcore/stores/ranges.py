@@ -27,9 +27,24 @@ def ranges_of(rows: pa.Table, names: Iterable[str]) -> dict[str, tuple[str, str]
 
 def bounds(files: Sequence[TableFile], field: Field) -> tuple[pa.Array, pa.Array]:
     """Each file's lowest and highest value, in the field's present type. Null where unknown."""
-    pairs = [file.ranges.get(spelling(file.ranges, field) or "", (None, None)) for file in files]
+    pairs = [_range(file, field) for file in files]
     lows, highs = (pa.array([pair[end] for pair in pairs], pa.string()) for end in (0, 1))
+    if field.type.kind in ("char", "text"):
+        return lows, highs
     return widened(lows, field.type), widened(highs, field.type)
+
+
+def _range(file: TableFile, field: Field) -> tuple[str | None, str | None]:
+    """Numbers that have become text are in another order, and a day is no timestamp's text."""
+    name = spelling(file.ranges, field)
+    written = file.fields.get(name or "")
+    if name is None or (written, field.type.kind) in (
+        ("int", "char"),
+        ("int", "text"),
+        ("date", "timestamp"),
+    ):
+        return None, None
+    return file.ranges[name]
 
 
 def may_hold(files: Sequence[TableFile], structure: Structure, wanted: pa.Table) -> np.ndarray:

@@ -93,6 +93,8 @@ def _field_value(layout: Mapping[str, str], field: Field) -> str:
         value = f"file.{quote(column_name(name))}"
         if field.type.kind == "numc" and FieldType.parse(layout[name]) != field.type:
             value = f"lpad({value}, {field.type.length}, '0')"
+        elif layout[name] == "int" and field.type.is_text:
+            value = f"coalesce({value}::VARCHAR, '')"
     return f"CAST({value} AS {sql_type(field.type)})"
 
 

@@ -1,3 +1,4 @@
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -19,6 +20,9 @@ DATED = {"id": "char(4)", "a": "date", "b": "date"}
         ("numc(2)", "numc(5)", "42", "00042"),
         ("dec(4,1)", "dec(30,9)", Decimal("-999.5"), Decimal("-999.5")),
         ("int", "dec(21,2)", 2**63 - 1, Decimal(2**63 - 1)),
+        ("int", "char(20)", -(2**63), "-9223372036854775808"),
+        ("numc(4)", "char(10)", "0042", "0042"),
+        ("date", "timestamp", date(2024, 1, 31), datetime(2024, 1, 31, tzinfo=UTC)),
     ],
 )
 def test_a_widened_key_still_finds_its_rows(tmp_path, monkeypatch, old, new, stored, shown):
@@ -34,6 +38,16 @@ def test_a_widened_key_still_finds_its_rows(tmp_path, monkeypatch, old, new, sto
     assert store.activate(held).changed == 1
     assert store.load((shown, shown, "third")).changed == 1
     assert store.rows() == [(shown, shown, "third")]
+
+
+def test_numbers_that_became_text_are_found_in_the_order_of_text(tmp_path, monkeypatch):
+    monkeypatch.setattr("etlcore.stores.standard._FEW_STORED_ROWS", 0)
+    store = Shelf(tmp_path, {"id": "int", "code": "int"}, ["id"])
+    store.load((9, None), (10, 1), (100, 2))
+    store.define({"id": "text", "code": "text"}, ["id"])
+    assert store.load(("10", "A"), ("1A", "B")).changed == 1
+    expected = [("10", "A"), ("100", "2"), ("1A", "B"), ("9", "")]
+    assert sorted(store.rows()) == store.query("FROM s ORDER BY 1") == expected
 
 
 @pytest.mark.parametrize("kind", ["standard", "append", "cube"])
