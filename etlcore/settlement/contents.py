@@ -1,7 +1,7 @@
 """Recognising records that have been loaded before, whatever their file's name, order or format."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -18,6 +18,7 @@ from etlcore.identity import column_of
 from etlcore.settlement.bookings import Booking
 from etlcore.settlement.hash_files import HashFile, may_hold, select_hashes, write_hash_files
 from etlcore.settlement.periods import has_period
+from etlcore.sources.source_file import outer_names
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, literal
 from etlcore.transform.compiled import compile_load
@@ -94,7 +95,10 @@ class Hashes:
         source: Structure,
         columns: Sequence[str],
         has_period: bool = False,
+        by_member: bool = False,
     ) -> None:
+        """An archive is one file, as it is loaded and replaced as a whole, unless it is taken `by_member`."""
+        self._by_member = by_member
         self._database, self._storage, self._columns = database, storage, columns
         self._dates = [column_of(each) for each in source if is_dated([each]) and column_of(each) in columns]
         # Then not even one record comes again by chance.
@@ -286,7 +290,8 @@ class Hashes:
         self, staged: Iterable[str], source: Structure, positions: Sequence[int] | None = None
     ) -> None:
         by_column = {column_of(field): field for field in source}
-        texts = _texts(self._storage, staged, [by_column[column] for column in self._columns], positions)
+        fields = [by_column[column] for column in self._columns]
+        texts = _texts(self._storage, staged, fields, positions, as_text if self._by_member else outer_names)
         self._database.register("texts", pa.RecordBatchReader.from_batches(_TEXTS, texts))
 
     def _make_table(
@@ -301,7 +306,11 @@ class Hashes:
 
 
 def _texts(
-    storage: Storage, staged: Iterable[str], fields: Sequence[Field], positions: Sequence[int] | None
+    storage: Storage,
+    staged: Iterable[str],
+    fields: Sequence[Field],
+    positions: Sequence[int] | None,
+    named: Callable[[pa.ChunkedArray], pa.Array],
 ) -> Iterator[pa.RecordBatch]:
     wanted = pa.array(positions or (), pa.int64())
     for path in staged:
@@ -309,7 +318,7 @@ def _texts(
         if positions is not None and not (rows := rows.filter(pc.is_in(rows[POSITION], wanted))).num_rows:
             continue
         nothing = pa.repeat("", rows.num_rows)
-        names = as_text(rows[FILE]) if FILE in rows.column_names else nothing
+        names = named(rows[FILE]) if FILE in rows.column_names else nothing
         cells = [_cells(rows, field) for field in fields]
         texts = pc.binary_join_element_wise(*cells, "\x1f")
         # A record's latest date moves on from one delivery to the next, unlike a date of birth.

@@ -37,6 +37,11 @@ OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 LATEST_IN_DOUBT = MessageKind("W", "FILE", 110)
 LATEST_READ = MessageKind("I", "FILE", 111)
 
+MISSING_MEMBER = MessageKind("E", "FILE", 100)
+OPEN_MEMBER = MessageKind("E", "FILE", 101)
+MEMBERS_PASSED_OVER = MessageKind("I", "FILE", 102)
+FURTHER_PAGES = MessageKind("I", "FILE", 103)
+
 
 class Defect(Enum):
     """Why a row is no record. A staged row holds its defect as a text that starts with the title."""

@@ -13,7 +13,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources import causes
-from etlcore.sources.formats.catalog import format_of
+from etlcore.sources.formats.catalog import format_of, parts_of
 from etlcore.sources.latest_file import picked, tell_of_pick
 from etlcore.sources.name_order import name_order
 from etlcore.sources.notation.canonical import Notation
@@ -96,9 +96,11 @@ def _read_unchanged(file: SourceFile, check: Callable[[Path], None]) -> Iterator
     fingerprint = file.fingerprint()
     check(file.path)  # Only now, so that a link which is made after the check shows as a change.
     try:
-        for table in _read(file):
-            _check_unchanged(file, fingerprint)
-            yield table
+        for part in parts_of(file):
+            with part.blaming_damage():
+                for table in _read(part):
+                    _check_unchanged(file, fingerprint)
+                    yield table
     except MessageError:
         _check_unchanged(file, fingerprint)  # A file that is being written looks faulty in many ways.
         raise

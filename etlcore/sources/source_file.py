@@ -1,18 +1,19 @@
 """One file of a source while it is read: its bytes, its faults and its messages."""
 
 import gzip
-import os
 import stat
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, cast
 
 import pyarrow as pa
 
+from etlcore.columns import contiguous
 from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, LINE, Structure
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
@@ -20,7 +21,7 @@ from etlcore.sources import causes
 
 MEGABYTE = 1024 * 1024
 # Real exports shrink to a tenth or a fiftieth. A file of one repeated line shrinks to a thousandth.
-MAX_GZIP_RATIO = 300
+MAX_PACKING_RATIO = 300
 ALWAYS_UNPACKED_BYTES = 256 * MEGABYTE
 LISTED_OF_EACH_KIND = 20
 _GZIP_SIGNATURE = b"\x1f\x8b"
@@ -57,6 +58,16 @@ class LeftOut(NamedTuple):
     cells: list[str]
 
 
+class Member(NamedTuple):
+    """A file inside a ZIP archive."""
+
+    name: str  # With its folders, and the archives inside the outermost that it lies in.
+    size: int
+    unpacked_limit: int  # Its share of what the archive may unpack to, in case it is packed itself.
+    depth: int
+    open: Callable[["SourceFile"], IO[bytes]]
+
+
 @dataclass(frozen=True)
 class SourceFile:
     path: Path
@@ -64,10 +75,17 @@ class SourceFile:
     structure: Structure
     log: MessageLog
     left_out: list[LeftOut] = field(default_factory=list)  # The first of each kind.
+    member: Member | None = None  # Then the path is the archive's.
 
     @property
     def name(self) -> str:
-        return printable(self.path.name)
+        return printable(self.path.name) + (f"/{self.member.name}" if self.member else "")
+
+    @property
+    def unpacked_limit(self) -> int:
+        if self.member:
+            return self.member.unpacked_limit
+        return max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * self.fingerprint()[1])
 
     @property
     def schema(self) -> pa.Schema:
@@ -97,8 +115,8 @@ class SourceFile:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The file's bytes, unpacked if they are gzipped."""
-        with self._naming_faults(), self.path.open("rb") as stream:
-            if stream.peek(2).startswith(_GZIP_SIGNATURE):
+        with self._naming_faults(), self.member.open(self) if self.member else self.path.open("rb") as stream:
+            if cast(BufferedReader, stream).peek(2).startswith(_GZIP_SIGNATURE):
                 with _Unpacking(self, stream) as unpacked:
                     yield cast(IO[bytes], unpacked)
             else:
@@ -106,9 +124,9 @@ class SourceFile:
 
     @contextmanager
     def open_seekable(self, unpacked_limit: int) -> Iterator[IO[bytes]]:
-        """For formats that are read out of order, which a gzip stream does only by starting again."""
+        """For formats that are read out of order, which packed bytes do only by starting again."""
         with self.open() as stream:
-            if not isinstance(stream, gzip.GzipFile):
+            if not (self.member or isinstance(stream, gzip.GzipFile)):
                 yield stream
                 return
             with tempfile.TemporaryFile() as copy:
@@ -118,6 +136,22 @@ class SourceFile:
                         raise self.too_large(unpacked_limit)
                 copy.seek(0)
                 yield copy
+
+    @contextmanager
+    def blaming_damage(self) -> Iterator[None]:
+        """A damaged member looks faulty in many ways before its checksum, which comes last, tells why."""
+        try:
+            yield
+        except MessageError as error:
+            if self.member and error.message.kind != causes.DAMAGED_FILE:
+                with self._naming_faults(), self.member.open(self) as stream:
+                    while stream.read(MEGABYTE):
+                        pass
+            raise
+
+    def unpacks_too_far(self) -> MessageError:
+        text = f"The file unpacks to more than the limit of {MAX_PACKING_RATIO} times its size."
+        return self.error(causes.PAST_LIMIT, f"{text} If it is sound, load it unpacked.")
 
     def too_large(self, limit: int) -> MessageError:
         text = f"The file unpacks to more than the limit of {limit // MEGABYTE:,} MB."
@@ -141,15 +175,13 @@ class SourceFile:
 
 class _Unpacking(gzip.GzipFile):
     def __init__(self, file: SourceFile, packed: IO[bytes]) -> None:
-        super().__init__(fileobj=packed)
-        self._file = file
-        self._limit = max(ALWAYS_UNPACKED_BYTES, MAX_GZIP_RATIO * os.fstat(packed.fileno()).st_size)
+        super().__init__(fileobj=packed, mode="rb")
+        self._file, self._limit = file, file.unpacked_limit
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
         if self.tell() > self._limit:
-            text = f"The file unpacks to more than the limit of {MAX_GZIP_RATIO} times its size."
-            raise self._file.error(causes.PAST_LIMIT, f"{text} If it is sound, load it unpacked.")
+            raise self._file.unpacks_too_far()
         return data
 
 
@@ -160,6 +192,18 @@ def printable(name: str) -> str:
 
 def file_name(path: str) -> str:
     return printable(Path(path).name)
+
+
+def outer_name(name: str) -> str:
+    """Of the file on disk. A record from an archive tells its member too, as in orders.zip/jan.csv."""
+    return name.partition("/")[0] or name
+
+
+def outer_names(names: pa.ChunkedArray) -> pa.Array:
+    """The same for a column of names."""
+    encoded = contiguous(names if pa.types.is_dictionary(names.type) else names.dictionary_encode())
+    outer = [name and outer_name(name) for name in encoded.dictionary.to_pylist()]
+    return pa.array(outer, pa.string()).take(encoded.indices)
 
 
 def counted(number: int, noun: str) -> str:

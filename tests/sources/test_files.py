@@ -1,7 +1,6 @@
 import gzip
 import os
 import random
-import zipfile
 
 import pyarrow as pa
 import pytest
@@ -68,13 +67,6 @@ UNUSABLE = {
 def test_an_unusable_file_is_refused_naming_the_cause(load_text, cause):
     with pytest.raises(MessageError, match=f"items.csv: .*{cause}"):
         load_text(UNUSABLE[cause], FIELDS)
-
-
-def test_a_zip_archive_is_not_taken_for_a_workbook(tmp_path):
-    with zipfile.ZipFile(tmp_path / "items.zip", "w") as archive:
-        archive.writestr("items.csv", "a,b\n")
-    with pytest.raises(MessageError, match="Unpack it"):
-        load(tmp_path / "items.zip", FIELDS)
 
 
 @pytest.mark.parametrize("block", [50, 333, 100_000])

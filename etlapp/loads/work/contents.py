@@ -14,7 +14,7 @@ from etlapp.loads.models import LoadRequest, ReadContent, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.file_versions import earlier_versions
-from etlapp.loads.work.staged import staged_paths
+from etlapp.loads.work.staged import has_several_members, staged_paths
 from etlcore.fields import Structure
 from etlcore.settlement.contents import (
     Content,
@@ -26,6 +26,7 @@ from etlcore.settlement.contents import (
     key_columns,
     names_period,
 )
+from etlcore.sources.source_file import outer_name
 from etlcore.stores.database import connect
 
 Earlier = list[tuple[int, Content]]  # Each with its request's number.
@@ -33,6 +34,7 @@ Found = tuple[int, Match]  # With the earlier request's number.
 
 _MOST_SUSPECTS = 10  # Each is read again.
 _NO_AMOUNTS = ""  # Among a kept content's columns, it marks one that leaves the amounts out.
+_MEMBER = "\x1f"  # And this one that is a member of the archive which it is named after.
 
 
 def contents_of(lease: Lease) -> list[ReadContent]:
@@ -51,14 +53,7 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     """The request's own contents, to be kept, and those that come again, by the request that read them."""
     request = lease.job.request
     own, last = _columns(request), earlier.exclude(mode=REPOST).order_by("pk").last()
-    by_columns: dict[tuple[str, ...], Earlier] = defaultdict(list, {own: []})
-    described: dict[tuple[str, ...], Earlier] = defaultdict(list)
-    rows = ReadContent.objects.filter(request__in=earlier)
-    for number, columns, *kept in rows.values_list("request", "columns", *(f.name for f in fields(Content))):
-        if set(columns) <= set(own):
-            by_columns[tuple(columns)].append((number, Content(*kept)))
-        elif columns[-1] == _NO_AMOUNTS and set(columns[:-1]) <= set(own):
-            described[tuple(columns[:-1])].append((number, Content(*kept)))
+    by_columns, described, members = _kept(earlier, own)
     known = {number for contents in by_columns.values() for number, _ in contents}
     matches: list[Found] = []
     for other in _likely_the_same(request, earlier, known):
@@ -82,6 +77,8 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
                 to_keep = _to_keep(lease, hashes)
                 recent = earlier.filter(pk__gte=last.pk if last else 0, has_files=True)
                 matches += [] if matches else _without_hashes(request, recent, contents, hashes)
+    own_members, same_members = _compare_members(request, present, by_columns[own], members[own])
+    matches += same_members
     keys, same_keys = _compare_keys(lease, keyed)
     met = {number for number, _ in matches}
     matches += (each for each in same_keys if each[0] not in met)
@@ -91,7 +88,7 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     descriptions, corrected = _compare_without_amounts(lease, described, unhashed, with_copies=True)
     matches = _fullest(request, [*matches, *corrected])
     versions = earlier_versions(request, present, chain(*by_columns.values()))
-    return to_keep + keys + descriptions, _with_versions(request, matches, versions)
+    return to_keep + keys + descriptions + own_members, _with_versions(request, matches, versions)
 
 
 def record_of(request: LoadRequest, match: Match) -> str:
@@ -117,6 +114,19 @@ def repeated_files(request: LoadRequest, other: LoadRequest) -> set[str]:
         }
 
 
+def _kept(earlier: QuerySet[LoadRequest], own: tuple[str, ...]) -> list[dict[tuple[str, ...], Earlier]]:
+    """By their columns: the contents of whole files, those without the amounts, and those of members."""
+    whole: dict[tuple[str, ...], Earlier] = defaultdict(list, {own: []})
+    marked: dict[str, dict[tuple[str, ...], Earlier]] = defaultdict(lambda: defaultdict(list))
+    rows = ReadContent.objects.filter(request__in=earlier)
+    for number, columns, *kept in rows.values_list("request", "columns", *(f.name for f in fields(Content))):
+        if set(columns) <= set(own):
+            whole[tuple(columns)].append((number, Content(*kept)))
+        elif set(columns[:-1]) <= set(own):
+            marked[columns[-1]][tuple(columns[:-1])].append((number, Content(*kept)))
+    return [whole, marked[_NO_AMOUNTS], marked[_MEMBER]]
+
+
 def _without_hashes(
     request: LoadRequest, recent: QuerySet[LoadRequest], known: Earlier, hashes: Hashes
 ) -> list[Found]:
@@ -125,6 +135,32 @@ def _without_hashes(
         recent = recent.filter(mode=REPOST)
     counted = {number for number, content in known if content.hash_files or not content.sample}
     return _shared(hashes, _columns(request), (other for other in recent if other.pk not in counted))
+
+
+def _compare_members(
+    request: LoadRequest, own: list[Content], files: Earlier, members: Earlier
+) -> tuple[list[ReadContent], list[Found]]:
+    """A member that comes again may be too small a part of its archive to show in the archive's content."""
+    columns, to_keep, found = _columns(request), list[ReadContent](), list[Found]()
+    if has_several_members(request):
+        with _hashes(request, columns, by_member=True) as hashes:
+            own, found = hashes.contents, [(request.pk, match) for match in hashes.copies()]
+        kept = ((storable(outer_name(each.name)), each.records, each.digest) for each in own)
+        to_keep = [
+            ReadContent(request=request, columns=(*columns, _MEMBER), **asdict(Content(*each)))
+            for each in kept
+        ]
+    elif not members:
+        return [], []
+    # Two whole files have been compared already, with regard to their discarded records.
+    earlier = [*members, *files] if to_keep else members
+    names = {each.digest: outer_name(each.name) for each in own}
+    whole, again = {(number, each.name): each for number, each in files}, dict[tuple[int, str], Match]()
+    for number, each in earlier:
+        if each.digest in names and (file := whole.get((number, each.name))):
+            records = each.records + (met.records if (met := again.get((number, each.name))) else 0)
+            again[number, each.name] = Match(file, names[each.digest], min(records, file.records), "partly")
+    return to_keep, found + [(number, match) for (number, _), match in again.items()]
 
 
 def _compare_keys(lease: Lease, earlier: Earlier) -> tuple[list[ReadContent], list[Found]]:
@@ -294,9 +330,12 @@ def _source(request: LoadRequest) -> Structure:
 
 
 @contextmanager
-def _hashes(request: LoadRequest, columns: Sequence[str], has_period: bool = False) -> Iterator[Hashes]:
+def _hashes(
+    request: LoadRequest, columns: Sequence[str], has_period: bool = False, by_member: bool = False
+) -> Iterator[Hashes]:
     with connect(storage()) as database:
-        yield Hashes(database, storage(), staged_paths(request), _source(request), columns, has_period)
+        staged = staged_paths(request)
+        yield Hashes(database, storage(), staged, _source(request), columns, has_period, by_member)
 
 
 def _to_keep(

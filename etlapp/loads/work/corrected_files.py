@@ -33,7 +33,7 @@ from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import KEYS_DELETED, deletion_rows
 from etlcore.settlement.undone_rows import Undone, find_undone
-from etlcore.sources.source_file import file_name
+from etlcore.sources.source_file import file_name, outer_name
 from etlcore.stores.results import read_result
 from etlcore.stores.state import Delivery, ResultFile
 
@@ -133,7 +133,7 @@ class _Check:
         if earlier.has_files:
             # A record that has taken its correction no longer looks as it did.
             met, entries = met_by(self._request), earlier.stack_entries.filter(taken_by__mode=REPOST)
-            repeated = {name for pk, name in entries.values_list("pk", "file") if pk in met}
+            repeated = {outer_name(name) for pk, name in entries.values_list("pk", "file") if pk in met}
             repeated |= repeated_files(self._request, earlier)
             return by_name | {path for path in rest if file_name(path) in repeated}
         # Housekeeping has left only its keys, and not how many each of its files had.
@@ -358,7 +358,7 @@ def _reposts(request: LoadRequest, paths: set[str]) -> dict[int, list[int]]:
     names, found = {file_name(path) for path in paths}, defaultdict(list)
     entries = request.stack_entries.filter(taken_by__mode=REPOST)
     for repost, sequence, name in entries.values_list("taken_by", "sequence", "file"):
-        if name in names:
+        if outer_name(name) in names:
             found[repost].append(sequence)
     return found
 

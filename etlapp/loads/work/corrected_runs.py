@@ -25,7 +25,7 @@ from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import IS_THERE, select_keys
 from etlcore.settlement.snapshots import deletion_rows, first_keys, make_table
 from etlcore.sources.files import fixed_part
-from etlcore.sources.source_file import file_name
+from etlcore.sources.source_file import file_name, outer_name
 from etlcore.stores.database import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Delivery, ResultFile
@@ -97,4 +97,4 @@ def _names(run: LoadRequest) -> set[str]:
         return {file_name(file.path) for file in files}
     if run.file or fixed_part(source) == Path(source.path):
         return {file_name(run.file or source.path)}
-    return set(files_read(run).values()) if run.has_files and run.read else set()
+    return set(map(outer_name, files_read(run).values())) if run.has_files and run.read else set()

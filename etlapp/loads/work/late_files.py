@@ -14,11 +14,10 @@ from etlcore.definitions.sources import FileSource
 from etlcore.extraction.known_files import File
 from etlcore.extraction.replaced_files import replaced_among
 from etlcore.fields import FILE, POSITION
-from etlcore.fitting import as_text
 from etlcore.messages import MessageKind
 from etlcore.sources.files import fixed_part
 from etlcore.sources.name_order import Turn, name_order
-from etlcore.sources.source_file import file_name
+from etlcore.sources.source_file import file_name, outer_names
 
 LATE_FILE = MessageKind("W", "DELTA", 9)
 
@@ -79,7 +78,7 @@ def file_starts(request: LoadRequest, indexes: Mapping[File, int], latest: bool)
         return {0: next(iter(by_name.values()))}
     starts = {}
     for rows in staged_rows(request, [FILE, POSITION]):
-        named = pa.table({"name": as_text(rows[FILE]), "start": rows[POSITION]})
+        named = pa.table({"name": outer_names(rows[FILE]), "start": rows[POSITION]})
         for first in named.group_by("name").aggregate([("start", "min")]).to_pylist():
             starts[first["start_min"]] = by_name[first["name"]]
     return starts

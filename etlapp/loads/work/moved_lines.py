@@ -31,6 +31,7 @@ from etlcore.settlement.moved_lines import select_changed_keys, select_shifted
 from etlcore.settlement.moved_rows import Moved, moved_in
 from etlcore.settlement.snapshots import deletion_rows
 from etlcore.sources.files import matching_files
+from etlcore.sources.source_file import outer_name
 from etlcore.stores.database import connect, quote_all
 from etlcore.stores.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
@@ -163,7 +164,8 @@ def _spans(request: LoadRequest, names: set[str]) -> list[str]:
     """A condition on the position for each of these files."""
     files = first_positions(request, FILE).sort_by("at").to_pylist()
     ends = [*(file["at"] - 1 for file in files[1:]), 2**62]
-    spans = ((file["at"], end) for file, end in zip(files, ends, strict=True) if file["name"] in names)
+    pairs = zip(files, ends, strict=True)
+    spans = ((file["at"], end) for file, end in pairs if outer_name(file["name"]) in names)
     return [f"{POSITION} BETWEEN {first} AND {last}" for first, last in spans]
 
 

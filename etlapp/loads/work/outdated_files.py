@@ -14,7 +14,7 @@ from etlapp.loads.work.key_history import as_written
 from etlapp.loads.work.late_files import file_deltas, files_in
 from etlapp.loads.work.repeats import leaving_out, listed
 from etlapp.loads.work.row_choices import CORRECTED
-from etlapp.loads.work.staged import files_read, has_several_files
+from etlapp.loads.work.staged import files_read, has_several_files, has_several_members
 from etlapp.loads.work.trials import Trials
 from etlapp.loads.work.unwritten_keys import has_written, suspect_keys
 from etlcore.definitions.sources import FileSource
@@ -27,7 +27,7 @@ from etlcore.settlement.merges import count_merged
 from etlcore.settlement.outdated_files import KeysByFile
 from etlcore.settlement.snapshots import Vanished
 from etlcore.sources.files import fixed_part, matching_files
-from etlcore.sources.source_file import printable
+from etlcore.sources.source_file import outer_name, printable
 from etlcore.stores.database import connect
 from etlcore.stores.state import Delivery, ResultFile
 
@@ -86,9 +86,9 @@ def _may_have_outdated(request: LoadRequest, source: FileSource) -> bool:
     if request.mode == "delta":
         paths = (file.path for file in files_in(request.bounds))
         return request.settings.file_order != "arrival" and bool(superseded(paths))
-    return fixed_part(source) != Path(source.path) and (
-        has_several_files(request) or len(matching_files(source)) > 1
-    )
+    if fixed_part(source) == Path(source.path):
+        return request.mode == "snapshot" and has_several_members(request)
+    return has_several_files(request) or len(matching_files(source)) > 1
 
 
 def _files(request: LoadRequest, source: FileSource) -> tuple[list[int], list[str], dict[str, str]]:
@@ -104,14 +104,20 @@ def _files(request: LoadRequest, source: FileSource) -> tuple[list[int], list[st
     # Records do not tell their file's folder, and the files may have been moved since.
     distinct = set(names)
     present = [path for path in paths if Path(path).name in distinct]
-    names, paths = (present, paths) if [Path(path).name for path in present] == names else (names, names)
+    outer = list(map(outer_name, names))  # The members of an archive are replaced with it.
+    is_present = [Path(path).name for path in present] == names
+    names, outer, paths = (present, present, paths) if is_present else (names, outer, outer)
     versions = superseded(paths)
     if own:  # A version that was loaded before has been asked about then.
         earlier = file_deltas(request).values_list("bounds", flat=True)
         loaded = {(file.path, file.sha256) for bounds in earlier for file in files_in(bounds)}
         known = {named(Path(file.path)) for file in own if (file.path, file.sha256) in loaded}
         versions = {old: new for old, new in versions.items() if not {old, new} <= known}
-    return list(read), names, versions
+    return (
+        list(read),
+        names,
+        {name: versions[file] for name, file in zip(names, outer, strict=True) if file in versions},
+    )
 
 
 def _hold(

@@ -18,7 +18,7 @@ from etlcore.fields import FILE
 from etlcore.messages import MessageError
 from etlcore.settlement.effect import effect_of
 from etlcore.sources.files import matching_files
-from etlcore.sources.source_file import file_name, printable
+from etlcore.sources.source_file import file_name, outer_name, printable
 
 _NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
 
@@ -37,7 +37,7 @@ def noting_files(lease: Lease, batches: Iterable[pa.Table]) -> Iterator[pa.Table
         for path in [Path(pinned.file)] if pinned.file else matching_files(source):
             paths[printable(path.name)].append(path)
     for rows in batches:
-        name = rows[FILE][0].as_py() if paths and rows.num_rows else ""
+        name = outer_name(rows[FILE][0].as_py()) if paths and rows.num_rows else ""
         if namesakes := paths.pop(name, None):
             with suppress(MessageError):
                 files = [asdict(look_at(path, {})) for path in namesakes]
@@ -58,11 +58,12 @@ class ReadFiles:
 
     def content(self, name: str) -> str:
         """Empty if it is not known, or not which of several namesakes is meant."""
-        files = self.by_name.get(name, [])
-        return files[0].sha256 if len(files) == 1 else ""
+        files = self.by_name.get(outer := outer_name(name), [])
+        return files[0].sha256 + name.removeprefix(outer) if len(files) == 1 else ""
 
     def covers(self, earlier: "ReadFiles", name: str) -> bool:
         """Whether it has read that file too. One that was uploaded or chosen goes by its name."""
+        name = outer_name(name)
         own, theirs = ({file.path for file in each.by_name.get(name, ())} for each in (self, earlier))
         return bool(own) and (theirs <= own or ((self._is_chosen or earlier._is_chosen) and len(theirs) == 1))
 

@@ -18,8 +18,8 @@ from etlapp.loads.work.row_choices import CORRECTED
 from etlapp.loads.work.staged import staged_rows
 from etlcore.extraction.keys import columns_behind, key_texts
 from etlcore.fields import FILE, POSITION, Field
-from etlcore.fitting import as_text
 from etlcore.settlement.effect import Effect
+from etlcore.sources.source_file import outer_name, outer_names
 
 
 class RereadEntries:
@@ -65,7 +65,8 @@ class RereadEntries:
         if self._effect.behind_key and self._share_repeated(earlier, name, self._effect.behind_key) < 1:
             return False
         is_by_name = request.settings.file_order != "arrival"
-        if self._files.content(name) == before.content(name) != "" or (is_by_name and has_dated_name(name)):
+        is_dated = has_dated_name(outer_name(name))
+        if self._files.content(name) == before.content(name) != "" or (is_by_name and is_dated):
             return True
         share = self._share_repeated(earlier, name, source.fields, if_none=0)
         return share >= (0.5 if is_by_name else 1)
@@ -83,5 +84,7 @@ class RereadEntries:
 
 
 def _texts(packages: Iterator[pa.Table], name: str, fields: Sequence[Field]) -> list[pa.Array]:
-    own = (rows.filter(pc.equal(as_text(rows[FILE]), name)) for rows in packages if rows.num_rows)
+    own = (
+        rows.filter(pc.equal(outer_names(rows[FILE]), outer_name(name))) for rows in packages if rows.num_rows
+    )
     return [key_texts(rows, fields).fill_null("") for rows in own if rows.num_rows]

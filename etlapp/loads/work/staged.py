@@ -10,6 +10,7 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
 from etlcore.fields import FILE, LINE, POSITION
 from etlcore.fitting import as_text
+from etlcore.sources.source_file import outer_name
 
 
 def staged_paths(request: LoadRequest) -> list[str]:
@@ -58,3 +59,12 @@ def has_several_files(request: LoadRequest) -> bool:
         if each
     )
     return len({name for rows in ends for name in pc.unique(as_text(rows[FILE])).to_pylist()}) > 1
+
+
+def has_several_members(request: LoadRequest) -> bool:
+    """Whether it has read records from more than one member of an archive."""
+    source = request.plan.flow.sources.get(request.source_name)
+    if not (source and source.type == "file" and request.read and has_several_files(request)):
+        return False
+    names = [name for name in first_positions(request, FILE)["name"].to_pylist() if name]
+    return len(set(map(outer_name, names))) < len(names)

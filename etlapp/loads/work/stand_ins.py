@@ -19,6 +19,7 @@ from etlcore.extraction.known_files import File, look_at
 from etlcore.messages import MessageError
 from etlcore.settlement.bookings import Booking, Overlap
 from etlcore.sources.files import fixed_part
+from etlcore.sources.source_file import outer_name
 
 WHOLE = ("full", "snapshot")
 
@@ -101,7 +102,7 @@ def names_read(full: LoadRequest) -> set[str]:
     names = set(full.contents.values_list("name", flat=True)) - {""}
     if names or not (full.has_files and full.read and full.light == Light.GREEN):
         return names
-    return set(map(kept_name, files_read(full).values()))
+    return {kept_name(outer_name(name)) for name in files_read(full).values()}
 
 
 def _as_read(full: LoadRequest, path: str, known: dict[str, File]) -> File:

@@ -29,6 +29,7 @@ from etlcore.settlement.effect import Effect, effect_of
 from etlcore.settlement.record_keys import replacing_key
 from etlcore.settlement.rejects import SourceRecord, identity_of
 from etlcore.settlement.tracing import mode_column, plain_modes
+from etlcore.sources.source_file import outer_name
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import group_writes, written_fields
 
@@ -133,7 +134,7 @@ def superseded(request: LoadRequest, effect: Effect) -> Sequences:
         gone, is_own = found[stack.route.load_id], stack.route.load_id == request.load_id
         if is_own and is_partial:
             files, name = stack.waiting.values_list("sequence", "file"), Path(request.file).name
-            gone.update(sequence for sequence, file in files if Path(file).name == name)
+            gone.update(sequence for sequence, file in files if Path(outer_name(file)).name == name)
         elif is_own and reads_anew(request, effect) and not _keeps_lost_rows(request):
             gone.update(stack.waiting.values_list("sequence", flat=True))
             continue

@@ -1,10 +1,12 @@
 """The file formats, told apart by content: SAP and others save text under the name of a workbook."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 from etlcore.sources import causes
+from etlcore.sources.formats.archives.directory import is_workbook
+from etlcore.sources.formats.archives.members import Members
 from etlcore.sources.formats.delimited import delimited_columns, read_delimited
 from etlcore.sources.formats.json_lines import json_lines_columns, read_json_lines
 from etlcore.sources.formats.parquet import parquet_columns, read_parquet
@@ -30,6 +32,10 @@ _ANY_OTHER_TEXT = Format("", read_delimited, delimited_columns)
 _OTHER_KINDS = {
     r"\s*\[\s*[{\]]": "one JSON array. Save it as JSON Lines, with one object on each line",
     r"(?i)\s*(<\?xml|<!doctype|<html|<table|mime-version:)": "a web page or XML. Save it as CSV or .xlsx",
+    r"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh[1-9]1AY|\x28\xb5\x2f\xfd|(?s:.{257})ustar(  )?\0": (
+        "an archive, but neither ZIP nor gzip. Unpack it, or pack it as ZIP"
+    ),
+    r"PK\x07\x08": "a part of a split ZIP archive. Pack it as one file",
     r"%PDF-": "a PDF document. Export the data as CSV or .xlsx",
 }
 _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
@@ -47,6 +53,8 @@ def format_of(file: SourceFile) -> Format:
     for pattern, kind in _OTHER_KINDS.items():
         if re.match(pattern, start):
             raise file.error(causes.WRONG_FORMAT, f"The file is {kind}.")
+    if re.match(r"PK\x03\x04|PK\x05\x06", start) and not is_workbook(file):
+        return _ARCHIVE
     if found := next((entry for entry in FORMATS if re.match(entry.start, start)), None):
         return found
     controls = len(_CONTROLS.findall(start.replace(file.source.delimiter, "")))
@@ -56,3 +64,23 @@ def format_of(file: SourceFile) -> Format:
         raise file.error(causes.WRONG_FORMAT, f"{text} {remedy}")
     name = file.name.lower().removesuffix(".gz")
     return next((entry for entry in FORMATS if name.endswith(entry.suffixes)), _ANY_OTHER_TEXT)
+
+
+def parts_of(file: SourceFile) -> Generator[SourceFile, None, None]:
+    """The file itself, or those members of an archive that hold the source's records, in name order."""
+    if format_of(file) is not _ARCHIVE:
+        yield file
+        return
+    with _MEMBERS.chosen(file) as members:
+        for member in members:
+            yield from parts_of(member)
+
+
+def _read_archive(file: SourceFile) -> Iterator[Rows]:
+    for part in parts_of(file):
+        with part.blaming_damage():
+            yield from format_of(part).read(part)
+
+
+_MEMBERS = Members(lambda file: format_of(file).read(file), lambda file: format_of(file).columns(file))
+_ARCHIVE = Format("", _read_archive, _MEMBERS.main_columns)

@@ -1,0 +1,1 @@
+"""ZIP archives, whose members are read like files of their own."""

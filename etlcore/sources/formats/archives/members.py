@@ -1,0 +1,233 @@
+"""Chooses the members of an archive that hold a source's records. None that may hold some is left out."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from etlcore.extraction.file_versions import Version, superseded
+from etlcore.messages import MessageError, MessageLog
+from etlcore.remedies import Setting
+from etlcore.sources import causes
+from etlcore.sources.formats import headers
+from etlcore.sources.formats.archives.directory import members_of
+from etlcore.sources.source_file import Rows, SourceFile, counted
+
+_LISTED = 10
+_DATA = re.compile(r"(?i)\.(csv|tsv|dat|xls[xmb]?|ods|parquet|jsonl?|ndjson|mht|mhtml|gz)$")
+_DOCUMENT = re.compile(
+    r"(?i)\.(pdf|docx?|pptx?|odt|rtf|md|png|jpe?g|gif|tiff?|bmp|svg|css|js|xsd|dtd|md5|sha\d*|sig|asc|p7s)$"
+)
+_ABOUT = re.compile(r"(?i)(^|/)(read_?me|liesmich|lisezmoi|licen[cs]e)\b[^/]*$")
+_FIGURE = re.compile(r"[-+(]?\d[\d.,/ -]*\)?")
+_NAME_THEM = 'Set the source\'s "member" to a pattern for the files to read.'
+
+
+@dataclass(frozen=True)
+class Members:
+    """Takes what reads a file of any format."""
+
+    read: Callable[[SourceFile], Iterator[Rows]]
+    columns: Callable[[SourceFile], list[str]]
+
+    @contextmanager
+    def chosen(self, file: SourceFile) -> Iterator[list[SourceFile]]:
+        with members_of(file) as members:
+            if not members:
+                raise file.error(causes.EMPTY_FILE, "The ZIP archive is empty. Export it again.")
+            chosen = _matching(file, members) if file.source.member else self._with_columns(file, members)
+            text = f"A ZIP archive, with {counted(len(chosen), 'file')} to read: {_listed(chosen)}."
+            file.say(causes.LAYOUT, text)
+            names = set(map(_name, chosen))
+            if others := [member for member in members if _name(member) not in names]:
+                reason = 'do not match "member"' if file.source.member else "do not have the columns"
+                file.say(causes.MEMBERS_PASSED_OVER, f"Passed over, as they {reason}: {_listed(others)}.")
+            yield chosen
+
+    def main_columns(self, file: SourceFile) -> list[str]:
+        """For a source that has no fields yet, those of the largest file that can hold data."""
+        with members_of(file) as members:
+            candidates = _matching(file, members) if file.source.member else _candidates(file, members)
+            main = max(candidates, key=lambda each: (_is_data(each), each.member and each.member.size))
+            with main.blaming_damage():
+                return self.columns(main)
+
+    def _with_columns(self, file: SourceFile, members: list[SourceFile]) -> list[SourceFile]:
+        candidates = _candidates(file, members)
+        if len(candidates) == 1:
+            return candidates
+        if not file.source.header or not headers.wanted_names(file.structure) or _is_fixed_width(file):
+            if len(kinds := _grouped(candidates, _ending)) > 1:
+                text = f"No header tells which of {_listed(candidates)} hold the records."
+                raise _open(file, text, members, kinds)
+            chosen = candidates
+        else:
+            chosen = self._by_headers(file, candidates, members)
+        _refuse_twins(file, chosen, members)
+        return chosen
+
+    def _by_headers(
+        self, file: SourceFile, candidates: list[SourceFile], members: list[SourceFile]
+    ) -> list[SourceFile]:
+        faults = [(member, self._fault(member)) for member in candidates]
+        chosen = [member for member, fault in faults if not fault]
+        kin = _Kin(chosen, self._names(chosen[0]) if chosen else [])
+        for member, fault in faults:
+            if fault and self._may_hold_records(member, fault, kin):
+                if not chosen:
+                    raise fault
+                advice = f'If it is not meant to be loaded, set "member" to a pattern for {_listed(chosen)}.'
+                message = fault.message
+                remedies = (*message.remedies, *_offers(file, members, [chosen]))
+                raise MessageError(replace(message, text=f"{message.text} {advice}", remedies=remedies))
+        if not chosen:
+            _, fault = max(faults, key=lambda each: _is_data(each[0]))
+            assert fault
+            text = f"{file.name}: None of {_listed(candidates)} has the columns. {fault.message.text}"
+            raise MessageError(replace(fault.message, text=text))
+        return chosen
+
+    def _fault(self, member: SourceFile) -> MessageError | None:
+        """What keeps it from being read as far as its header."""
+        try:
+            with member.blaming_damage():
+                for rows in self.read(_silent(member)):
+                    # JSON has no header, and shows only at its end that a key never comes.
+                    if rows.body_line or self._share_found(member) == 1:
+                        break
+        except MessageError as fault:
+            return fault
+        return None
+
+    def _may_hold_records(self, member: SourceFile, fault: MessageError, kin: "_Kin") -> bool:
+        kind = fault.message.kind
+        if kind in (causes.DAMAGED_FILE, causes.UNREADABLE_FILE, causes.PAST_LIMIT, causes.OPEN_SHEET):
+            return True
+        if kin.is_named_alike(member) or self._share_found(member) >= 0.5:
+            return True
+        if kind in (causes.MISSING_COLUMN, causes.MISSING_SHEET, causes.NO_HEADER_ROW):
+            return kin.is_continued_by(member, self._names(member))
+        return _is_data(member)
+
+    def _share_found(self, member: SourceFile) -> float:
+        wanted = headers.wanted_names(member.structure)
+        return headers.count_found(wanted, self._names(member)) / len(wanted)
+
+    def _names(self, member: SourceFile) -> list[str]:
+        """Of its columns, as far as they can be told. Any bytes are text in Latin-1."""
+        for settings in ({}, {"encoding": "latin-1", "sheet": "", "header_row": None}):
+            with suppress(MessageError):
+                return self.columns(
+                    replace(_silent(member), source=member.source.model_copy(update=settings))
+                )
+        return []
+
+
+class _Kin:
+    """Tells a further part of the same export, even if its header is missing or in another language."""
+
+    def __init__(self, chosen: Sequence[SourceFile], columns: list[str]) -> None:
+        self._shapes, self._endings = set(map(_shape, chosen)), set(map(_ending, chosen))
+        self._width = len(columns)
+
+    def is_named_alike(self, member: SourceFile) -> bool:
+        return _shape(member) in self._shapes
+
+    def is_continued_by(self, member: SourceFile, first_row: list[str]) -> bool:
+        is_alike = _ending(member) in self._endings and len(first_row) == self._width
+        return is_alike and any(map(_FIGURE.fullmatch, first_row))
+
+
+def _candidates(file: SourceFile, members: list[SourceFile]) -> list[SourceFile]:
+    others = (each for each in members if not _DOCUMENT.search(_name(each)))
+    if candidates := [each for each in others if _is_data(each) or not _ABOUT.search(_name(each))]:
+        return candidates
+    text = f"The ZIP archive holds no data file{', only ' + _listed(members) if members else ''}."
+    raise file.error(causes.MISSING_MEMBER, f"{text} Export the data as CSV or .xlsx.")
+
+
+def _matching(file: SourceFile, members: list[SourceFile]) -> list[SourceFile]:
+    if found := [member for member in members if _matches(member, file.source.member)]:
+        return found
+    text = f'No file matches "{file.source.member}" among {_listed(members)}. Change the source\'s "member".'
+    remedy = headers.offer(file, "Read the files that have the columns", "member", "")
+    raise headers.refusal(file, causes.MISSING_MEMBER, text, None, remedy)
+
+
+def _matches(member: SourceFile, pattern: str) -> bool:
+    """The folders that the pattern leaves out may be any."""
+    name, pattern = f"/{_name(member)}".casefold(), pattern.casefold().replace("\\", "/")
+    return name.endswith(f"/{pattern}") or fnmatchcase(name, f"*/{pattern}")
+
+
+def _refuse_twins(file: SourceFile, chosen: list[SourceFile], members: list[SourceFile]) -> None:
+    for alike in _grouped(chosen, lambda member: PurePosixPath(Version.of(_name(member)).base).name):
+        if len(_grouped(alike, _ending)) > 1:
+            text = f"{_listed(alike)} look like the same data in several formats, which would count twice."
+            raise _open(file, text, members, _grouped(chosen, _ending))
+    outdated = superseded(map(_name, chosen))
+    for old, new in outdated.items():
+        text = f"{new} is named as a new version of {old}, and both would count."
+        raise _open(file, text, members, [[each for each in chosen if _name(each) not in outdated]])
+
+
+def _open(
+    file: SourceFile, text: str, members: list[SourceFile], choices: list[list[SourceFile]]
+) -> MessageError:
+    remedies = _offers(file, members, choices)
+    return headers.refusal(file, causes.OPEN_MEMBER, f"{text} {_NAME_THEM}", None, *remedies)
+
+
+def _offers(file: SourceFile, members: list[SourceFile], choices: list[list[SourceFile]]) -> list[Setting]:
+    """For each choice, a pattern that names just those. It leaves numbers open, for next month's names."""
+    offers = []
+    for choice in choices[:_LISTED]:
+        names = [PurePosixPath(_name(member)).name for member in choice]
+        start = re.split(r"\d", os.path.commonprefix(names))[0]  # noqa: RUF071
+        patterns = [f"*{_ending(choice[0])}", _shape(choice[0]), f"{start}*", _name(choice[0])]
+        for pattern in patterns:
+            if [_name(each) for each in members if _matches(each, pattern)] == list(map(_name, choice)):
+                offers.append(headers.offer(file, f"Read only {pattern}", "member", pattern))
+                break
+    return offers
+
+
+def _grouped(members: list[SourceFile], key: Callable[[SourceFile], str]) -> list[list[SourceFile]]:
+    groups: dict[str, list[SourceFile]] = {}
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
+    return list(groups.values())
+
+
+def _is_fixed_width(file: SourceFile) -> bool:
+    return any(field.position for field in file.structure)
+
+
+def _is_data(member: SourceFile) -> bool:
+    return bool(_DATA.search(_name(member)))
+
+
+def _silent(member: SourceFile) -> SourceFile:
+    return replace(member, log=MessageLog(), left_out=[])
+
+
+def _name(member: SourceFile) -> str:
+    assert member.member
+    return member.member.name
+
+
+def _ending(member: SourceFile) -> str:
+    found = re.search(r"\.[a-z]\w*(\.gz)?$", _name(member).lower())
+    return found[0] if found else ""
+
+
+def _shape(member: SourceFile) -> str:
+    return re.sub(r"\d+", "*", PurePosixPath(_name(member)).name.lower())
+
+
+def _listed(members: Sequence[SourceFile]) -> str:
+    more = f" and {len(members) - _LISTED:,} more" if members[_LISTED:] else ""
+    return ", ".join(map(_name, members[:_LISTED])) + more
