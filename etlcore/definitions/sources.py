@@ -24,6 +24,7 @@ class FileSource(Spec):
     header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
     skip_rows: Lines = 0
     skip_footer: Lines = 0
+    skip_records: bool = False  # The skipped lines may look like records.
     totals: Literal["none", "always"] | None = None  # None leaves out only what is plainly a total.
     sheet: str = ""
     member: str = ""

@@ -6,17 +6,19 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BufferedReader
 from pathlib import Path
-from typing import IO, Literal, NamedTuple, cast
+from typing import IO, Any, Literal, NamedTuple, cast
 
+import numpy as np
 import pyarrow as pa
 
 from etlcore.columns import contiguous
 from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, LINE, Structure
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
+from etlcore.remedies import Setting
 from etlcore.sources import causes
 
 MEGABYTE = 1024 * 1024
@@ -48,6 +50,39 @@ class Rows:
     body_line: int = 0  # The first line below the header. 0 if the format has no place for totals and notes.
     last_line: int = 0  # The last one so far that is not blank, where it may be none of the table's rows.
     looks: Callable[[], dict[str, Look]] = dict  # By field, where the formats say anything. Made on demand.
+
+    def where(self, chosen: np.ndarray | slice) -> "Rows":
+        """Takes a mask or a slice."""
+
+        def part(column: Any) -> Any:
+            return column[chosen] if isinstance(chosen, slice) else column.filter(chosen)
+
+        numbers = {name: part(flags) for name, flags in self.true_numbers.items()}
+        return replace(
+            self, table=part(self.table), true_numbers=numbers, others=lambda: list(map(part, self.others()))
+        )
+
+    def tail(self, count: int) -> "Rows":
+        return self.where(slice(max(self.table.num_rows - count, 0), None))
+
+
+def joined(batches: list[Rows]) -> Rows:
+    filled = [rows for rows in batches if rows.table.num_rows] or batches[-1:]
+    if not filled[1:]:
+        return filled[0]
+
+    def others() -> list[pa.Array]:
+        parts = [list(rows.others()) for rows in filled]
+        for rows, columns in zip(filled, parts, strict=True):
+            columns += [pa.repeat("", rows.table.num_rows)] * (max(map(len, parts)) - len(columns))
+        return [pa.concat_arrays(list(column)) for column in zip(*parts, strict=True)]
+
+    numbers = {
+        name: pa.concat_arrays([rows.true_numbers[name] for rows in filled])
+        for name in filled[0].true_numbers
+    }
+    table = pa.concat_tables(rows.table for rows in filled)
+    return replace(filled[-1], table=table, true_numbers=numbers, others=others)
 
 
 class LeftOut(NamedTuple):
@@ -97,6 +132,13 @@ class SourceFile:
 
     def say(self, kind: MessageKind, text: str, line: int | None = None) -> None:
         self.log.add(Message(kind, f"{self.name}: {text}", line=line))
+
+    def silently(self) -> "SourceFile":
+        """For a second reading, which must not say everything twice."""
+        return replace(self, log=MessageLog(), left_out=[])
+
+    def setting(self, label: str, key: str, value: object) -> Setting:
+        return Setting(label, ("sources", self.structure.name, key), value)
 
     def leave_out(self, line: int, kind: str, cells: list[str]) -> None:
         if sum(each.kind == kind for each in self.left_out) < LISTED_OF_EACH_KIND:
