@@ -43,6 +43,13 @@ MISALIGNED = MessageKind("E", "FILE", 72)
 STRAY_QUOTES = MessageKind("W", "FILE", 73)
 OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 
+FILLED_FROM_MERGE = MessageKind("I", "FILE", 90)
+SHOWN_AS_CODE = MessageKind("I", "FILE", 91)
+HIDDEN_ROWS = MessageKind("I", "FILE", 92)
+PERCENTAGES = MessageKind("I", "FILE", 93)
+COVERED_BY_MERGE = MessageKind("I", "FILE", 94)
+MERGED_NUMBER = MessageKind("W", "FILE", 95)
+
 LATEST_IN_DOUBT = MessageKind("W", "FILE", 110)
 LATEST_READ = MessageKind("I", "FILE", 111)
 
