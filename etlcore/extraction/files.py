@@ -1,7 +1,7 @@
 """Which files a request reads. A delta knows them by their content, whatever their names."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ from etlcore.extraction.file_order import by_arrival, is_new_delivery, with_late
 from etlcore.extraction.known_files import File, is_moved, look_at
 from etlcore.extraction.order import Order, Scope
 from etlcore.extraction.replaced_files import replaced_among
+from etlcore.fields import Structure
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting
 from etlcore.sources.files import matching_files, read_source
+from etlcore.transform.keys import key_source_fields
 
 CHANGED_MEANWHILE = MessageKind("E", "DELTA", 2)
 CHANGED_FILE = MessageKind("W", "DELTA", 3)
@@ -45,16 +47,23 @@ class FileReader:
 
     def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
         order = self._order
+        structure = self._keyed_structure()
         if "files" not in bounds:
             yield from read_source(
-                self._source, order.structure, log, [order.file] if order.file else None, self._check
+                self._source, structure, log, [order.file] if order.file else None, self._check
             )
             return
         for file in (File(**noted) for noted in bounds["files"]):
-            yield from read_source(self._source, order.structure, log, [Path(file.path)], self._check)
+            yield from read_source(self._source, structure, log, [Path(file.path)], self._check)
             if look_at(Path(file.path), {file.path: file}).sha256 != file.sha256:
                 text = f"{file.path} changed after this request had chosen it. Restart the request."
                 raise MessageError(Message(CHANGED_MEANWHILE, text))
+
+    def _keyed_structure(self) -> Structure:
+        """A file has no key of its own, but a row that fills the target's is no total."""
+        order = self._order
+        key = key_source_fields(order.flow, order.load_name) if order.load_name in order.flow.loads else ()
+        return replace(order.structure, key=key)
 
     def _check(self, path: Path) -> None:
         if not self._order.file:

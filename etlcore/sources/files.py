@@ -20,6 +20,8 @@ from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.inference import NotationFinder
 from etlcore.sources.row_numbers import as_in_the_file, fields_in_the_file, numbered
 from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
+from etlcore.sources.totals.leaving import without_totals
+from etlcore.sources.totals.margins import without_margins
 
 
 def matching_files(source: FileSource) -> list[Path]:
@@ -114,18 +116,24 @@ def _check_unchanged(file: SourceFile, fingerprint: tuple[int, int, int]) -> Non
 
 
 def _read(file: SourceFile) -> Iterator[pa.Table]:
+    records = 0
+    for rows in without_totals(file, _read_staged):
+        records += rows.table.num_rows
+        yield rows.table
+    if not records:
+        file.say(causes.NO_RECORDS, "Nothing came: the file has no records.")
+
+
+def _read_staged(file: SourceFile) -> Iterator[Rows]:
     read = format_of(file).read
 
     def read_again() -> Generator[Rows, None, None]:
-        yield from read(replace(file, log=MessageLog(), left_out=[]))
+        again = file.silently()
+        yield from without_margins(again, read(again))
 
     finder = NotationFinder(file, read_again)
-    records = 0
-    for rows in read(file):
-        records += rows.table.num_rows
-        yield _staged(file, rows, finder.notation_for(rows))
-    if not records:
-        file.say(causes.NO_RECORDS, "Nothing came: the file has no records.")
+    for rows in without_margins(file, read(file)):
+        yield replace(rows, table=_staged(file, rows, finder.notation_for(rows)))
 
 
 def _staged(file: SourceFile, rows: Rows, notation: Notation) -> pa.Table:

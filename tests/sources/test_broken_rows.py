@@ -57,12 +57,6 @@ def test_a_cell_that_spills_into_the_trailing_empty_column_rejects_its_row(load_
     assert loaded.rejected[4].endswith("The line reads: 3,x,3,50")
 
 
-def test_a_totals_row_at_the_end_is_rejected(load_text):
-    loaded = load_text("n,t,v\nTotal,,1\nShell,,2\nTotal,,3\n\n", {"n": "text", "t": "text", "v": "int"})
-    assert loaded.lines == [2, 3]
-    assert loaded.rejected[4].startswith("Totals row")
-
-
 def test_each_cause_has_its_own_message_number(load_text):
     loaded = load_text('a,b,c\n1,x\n1,x,1,1\n1,"x,1\n', FIELDS)
     assert [message.kind for message in loaded.log.rejections.values()] == [

@@ -21,7 +21,6 @@ from etlcore.sources.cells import BLANKS
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.shown import ShownNumbers
 from etlcore.sources.formats.surveys.number_formats import Shown
-from etlcore.sources.formats.totals import marking_totals
 from etlcore.sources.source_file import Rows, SourceFile
 
 _BATCH_CELLS = 200_000
@@ -74,7 +73,7 @@ def sheet_columns(file: SourceFile, book: Book) -> list[str]:
 
 
 def read_sheet(file: SourceFile, book: Book) -> Iterator[Rows]:
-    return marking_totals(_read(file, book, _choose(file, book)), file)
+    return _read(file, book, _choose(file, book))
 
 
 def _sheet_names(file: SourceFile, book: Book) -> list[str]:

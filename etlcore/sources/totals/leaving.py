@@ -1,0 +1,118 @@
+"""Takes the totals out of a file's rows as they stream by.
+
+Only a file that shows a sign of totals is surveyed whole, which reads a long one twice.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+
+import numpy as np
+
+from etlcore.columns import contiguous
+from etlcore.fields import LINE, NOTATION
+from etlcore.sources.notation.canonical import Notation
+from etlcore.sources.source_file import Rows, SourceFile, joined
+from etlcore.sources.totals.figures import declared_figures
+from etlcore.sources.totals.marks import Shape, Survey
+from etlcore.sources.totals.reports import report
+from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
+
+START_ROWS = 500  # These are always surveyed.
+_END_ROWS = 20
+
+
+def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]]) -> Iterator[Rows]:
+    """`read` gives staged rows."""
+    batches = (rows for rows in read(file) if rows.table.num_rows)
+    start = list(islice(batches, 2))
+    if not start or not start[0].body_line or file.source.totals == "none":
+        yield from chain(start, batches)
+        return
+    if not start[1:] and start[0].table.num_rows <= START_ROWS:
+        yield from _judged(file, Survey(file, start), iter(start), 0)
+        return
+
+    def survey() -> Survey:
+        if not start[1:]:
+            return Survey(file, start)
+        again = file.silently()
+        with closing(rows for rows in read(again)) as all_rows:
+            return Survey(again, all_rows)
+
+    watch, rest = _Watch(file, start[0]), chain(start, batches)
+    waiting: list[Rows] = []
+    passed = 0  # The last line that is gone.
+    for rows in rest:
+        waiting.append(rows)
+        if watch.sees_subtotal(rows):
+            break
+        while sum(each.table.num_rows for each in waiting[1:]) >= _END_ROWS:
+            passed = waiting[0].table[LINE][-1].as_py()
+            yield waiting.pop(0)
+    else:
+        if not watch.sees_total(joined([each.tail(_END_ROWS) for each in waiting])):
+            yield from waiting
+            return
+    yield from _judged(file, survey(), chain(waiting, rest), passed)
+
+
+def _judged(file: SourceFile, survey: Survey, batches: Iterator[Rows], passed: int) -> Iterator[Rows]:
+    if not survey.figures:
+        yield from batches
+        return
+    judge = Judge(survey)
+    verdict = judge.verdict()
+    blocks = [*verdict.totals, *verdict.subtotals] if verdict.leaves_out else []
+    lines = np.array([mark.line for block in blocks for mark in block.marks], np.int64)
+    if (lines <= passed).any():  # "totals: always" surveys the file before any row goes.
+        verdict, lines = Verdict(Outcome.UNCONFIRMED, (), verdict.subtotals or verdict.totals), lines[:0]
+    if verdict.outcome == Outcome.DISAGREES:
+        report(file, judge, verdict)
+    for rows in batches:
+        yield rows.where(~np.isin(rows.table[LINE].to_numpy(), lines)) if len(lines) else rows
+    report(file, judge, verdict)
+
+
+class _Watch:
+    """Adds up the likeliest figure, as a total is the first row to equal all before it."""
+
+    def __init__(self, file: SourceFile, start: Rows) -> None:
+        self._file = file
+        survey = Survey(file, [start.where(slice(START_ROWS))])
+        self._is_alarmed = bool(survey.figures) and (
+            file.source.totals == "always" or Judge(survey).needs_the_rest()
+        )
+        used = [each for at, each in enumerate(survey.figures) if each.is_declared and survey.sizes[at]]
+        self._figure = next(iter(used or declared_figures(file.structure)), None)
+        self._count, self._sum, self._first, self._last = 0, 0.0, 0.0, 0.0
+
+    def sees_subtotal(self, rows: Rows) -> bool:
+        if self._is_alarmed or self._figure is None:
+            return self._is_alarmed
+        cells = contiguous(rows.table[self._figure.field.name])
+        values = np.nan_to_num(self._figure.values(cells, Notation.parse(rows.table[NOTATION][0].as_py())))
+        sums = self._sum + np.cumsum(values)
+        hits = np.flatnonzero(self._are_near(sums, 2 * values) & (values != 0))
+        # The survey has seen the start. Later a sum is one by chance only where the records balance.
+        hits = hits[hits + self._count >= START_ROWS - 1]
+        self._first = self._first if self._count else values[0]
+        self._count, self._sum, self._last = self._count + len(values), sums[-1], values[-1]
+        return any(self._has_shape(rows, row) for row in hits[:5].tolist())
+
+    def sees_total(self, end: Rows) -> bool:
+        if self._figure is not None:
+            multiples = np.outer([self._first, self._last], [2, 3, 4])
+            if (self._are_near(self._sum, multiples) & (multiples != 0)).any():
+                return True
+        survey = Survey(self._file, [end])
+        return survey.marks[-1].shape != Shape.RECORD or bool(survey.marks[-1].label)
+
+    def _has_shape(self, rows: Rows, row: int) -> bool:
+        around = Survey(self._file, [rows.where(slice(max(row - _END_ROWS, 0), row + _END_ROWS))])
+        line = rows.table[LINE][row].as_py()
+        return any(mark.line == line and mark.shape != Shape.RECORD for mark in around.marks)
+
+    def _are_near(self, sums: np.ndarray | float, values: np.ndarray) -> np.ndarray:
+        assert self._figure is not None
+        return abs(sums - values) <= np.maximum(self._figure.precision, 1e-9 * abs(values))

@@ -1,0 +1,155 @@
+"""What a request says about a file's totals."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from etlcore.fitting import quoted
+from etlcore.messages import EXAMPLES, Finding, Message, MessageError
+from etlcore.remedies import Setting
+from etlcore.sources import causes
+from etlcore.sources.source_file import SourceFile, counted
+from etlcore.sources.totals.sums import Block
+from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
+
+_FILES_NAMED = 12  # The control totals of further files are only counted.
+_IF_RECORDS = 'If every row is a record, set "totals: none".'
+
+
+def report(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
+    """Raises MessageError for a total that disagrees."""
+    if verdict.outcome == Outcome.NO_TOTAL:
+        return
+    if verdict.leaves_out:
+        for kind, blocks in (("total", verdict.totals), ("subtotal", verdict.subtotals)):
+            for mark in (mark for block in blocks for mark in block.marks):
+                file.leave_out(mark.line, kind, mark.cells[: len(file.structure.fields)])
+        _report_left_out(file, judge, verdict)
+    elif verdict.outcome == Outcome.DISAGREES:
+        raise MessageError(_disagreement(file, judge, verdict))
+    else:
+        file.log.report(_doubt(file, judge, verdict))
+
+
+def _report_left_out(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
+    if verdict.subtotals:
+        lines = sorted(mark.line for block in verdict.subtotals for mark in block.marks)
+        examples = tuple(f"line {line} of {file.name}" for line in lines[:EXAMPLES])
+        file.log.report(Finding(causes.SUBTOTALS, "Left out as subtotals", len(lines), "row", examples))
+    if not verdict.totals or verdict.records is None:
+        return
+    total, rows = verdict.totals[0], verdict.records.rows
+    named = f"{file.name}: The control total on {_lines(verdict.totals)}"
+    if verdict.outcome == Outcome.UNCHECKED:
+        unreadable = counted(judge.survey.unreadable, "row")
+        cause = f"{named} is left out, and cannot be checked while {unreadable} cannot be read"
+        file.log.report(Finding(causes.CONTROL_TOTAL, cause, rows, advice=_differences(judge, verdict)))
+        return
+    figures = _figures(judge, total, judge.sums.equals(total, verdict.records))
+    if sum(kind == causes.CONTROL_TOTAL for kind, _ in file.log.findings) < _FILES_NAMED:
+        file.log.report(Finding(causes.CONTROL_TOTAL, f"{named} ({figures}) is left out, and agrees", rows))
+    else:
+        cause, example = "Further control totals are left out, and agree", f"{file.name} ({figures})"
+        file.log.report(Finding(causes.CONTROL_TOTAL, cause, 1, "file", (example,)))
+
+
+def _disagreement(file: SourceFile, judge: Judge, verdict: Verdict) -> Message:
+    total = verdict.totals[0]
+    text = f"{file.name}: The total on {_lines([total])} disagrees with the records."
+    if unreadable := judge.survey.unreadable:
+        text += f" {counted(unreadable, 'row')} cannot be read."
+    skipping = _skipping(file, judge, total)
+    advice = "Rows may be missing, or have changed after they were added up: export the file again."
+    advice += "".join(f' To load it unchecked, set "{each.path[-1]}: {each.value}".' for each in skipping)
+    differences = _differences(judge, verdict) if skipping else ""
+    text = " ".join(filter(None, (text, differences, advice, _IF_RECORDS)))
+    return Message(causes.WRONG_TOTAL, text, line=total.first.line, remedies=(*skipping, _no_totals(file)))
+
+
+def _differences(judge: Judge, verdict: Verdict) -> str:
+    total, records, figures = verdict.totals[0], verdict.records, judge.survey.figures
+    assert records is not None
+    wrong = np.flatnonzero(judge.sums.differs(total, records))
+    wrong = wrong if len(wrong) else np.flatnonzero(total.is_filled & ~judge.sums.equals(total, records))
+    sentences = []
+    for at in wrong[:EXAMPLES]:
+        field, amounts = figures[at].field, (total.amounts[at], records.amounts[at])
+        given, found = (_number(each, field.type.scale) for each in amounts)
+        sentences.append(f"It has {given} for {field.name}, and they add up to {found}.")
+    return " ".join(sentences)
+
+
+def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
+    blocks = verdict.totals or verdict.subtotals
+    examples = tuple(
+        f"line {mark.line} of {file.name}, {quoted(' | '.join(filter(None, mark.cells)))}"
+        for mark in sorted((block.first for block in blocks), key=lambda mark: mark.line)[:EXAMPLES]
+    )
+    always = file.setting("Leave out rows that sum others", "totals", "always")
+    remedies, way = [always], 'If they are totals, set "totals: always" to leave them out.'
+    match verdict.outcome:
+        case Outcome.LIKE_A_RECORD:
+            cause = "A first or last row is the sum of all others, but looks like a record"
+            way = 'If it is a total, set "totals: always" to leave it out.'
+        case Outcome.LIKE_A_TOTAL:
+            cause = "A first or last row looks like a total, but is not the sum of the others"
+            remedies = _skipping(file, judge, blocks[0])
+            way = f'{_differences(judge, verdict)} To leave it out, set "{remedies[0].path[-1]}".'
+        case Outcome.WITHIN_RECORDS:
+            cause = "A first or last row looks like the total of records that have subtotals among them"
+            remedies, way = [], "Nothing tells those from records, so export the file without totals."
+        case _:
+            cause = "Rows look like subtotals, and no grand total confirms that"
+    advice = f"Setting the request green loads them as records. {way} {_IF_RECORDS}"
+    count = sum(len(block.marks) for block in blocks)
+    return Finding(
+        causes.DOUBTFUL_TOTAL, cause, count, "row", examples, None, advice, (*remedies, _no_totals(file))
+    )
+
+
+def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:
+    """Empty for a row among the records."""
+    survey = judge.survey
+    is_last = total.marks[-1].index == survey.count - 1
+    if not is_last and total.first.index:
+        return []
+    key = "skip_footer" if is_last else "skip_rows"
+    first, last = (
+        (total.first.line, survey.last_line) if is_last else (survey.body_line, total.marks[-1].line)
+    )
+    lines = max(last - first + 1, 1)
+    return [
+        file.setting(
+            f"Skip the {'last' if is_last else 'first'} {counted(lines, 'line')} unchecked", key, lines
+        )
+    ]
+
+
+def _no_totals(file: SourceFile) -> Setting:
+    return file.setting("Every row is a record", "totals", "none")
+
+
+def _figures(judge: Judge, total: Block, chosen: np.ndarray) -> str:
+    figures = [judge.survey.figures[at] for at in np.flatnonzero(chosen)]
+    figures = [each for each in figures if each.is_declared] or figures
+
+    def parts() -> Iterator[str]:
+        for figure in sorted(figures, key=lambda each: each.column)[:EXAMPLES]:
+            at, scale = judge.survey.figures.index(figure), figure.field.type.scale
+            marks = (mark for mark in total.marks if np.isfinite(mark.values[at]))
+            amounts = (" ".join([_number(mark.values[at], scale), *mark.measures[:1]]) for mark in marks)
+            yield f"{figure.field.name} {' and '.join(amounts)}"
+
+    return ", ".join(parts())
+
+
+def _number(value: float, scale: int) -> str:
+    """With its cents, but no further zeros."""
+    text = f"{round(value, 6) + 0.0:,.6f}" if abs(value) < 1e9 else f"{value:,.2f}"
+    whole, _, decimals = text.partition(".")
+    return f"{whole}.{decimals.rstrip('0').ljust(min(scale, 2), '0')}".rstrip(".")
+
+
+def _lines(blocks: Sequence[Block]) -> str:
+    lines = sorted(mark.line for block in blocks for mark in block.marks)
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:10]))}"

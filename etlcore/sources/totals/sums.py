@@ -1,0 +1,150 @@
+"""Which marked rows are the sums of which others."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from etlcore.rounding import ROUNDED_AS_SHOWN
+from etlcore.sources.totals.marks import Mark, Shape, Survey
+
+_FLOAT_NOISE = 1e-14
+_BALANCE_NAME = re.compile("(?i)balance|saldo|solde|bestand|cumul|kumul|ytd")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A marked row, or one for each currency, which are then taken together."""
+
+    marks: tuple[Mark, ...]
+
+    @property
+    def first(self) -> Mark:
+        return self.marks[0]
+
+    @property
+    def shape(self) -> Shape:
+        return self.first.shape
+
+    @property
+    def amounts(self) -> np.ndarray:
+        return np.sum([mark.amounts for mark in self.marks], 0)
+
+    @property
+    def is_filled(self) -> np.ndarray:
+        return np.logical_or.reduce([np.isfinite(mark.values) for mark in self.marks])
+
+
+class Sum(NamedTuple):
+    amounts: np.ndarray
+    rows: int
+
+    def minus(self, other: "Sum") -> "Sum":
+        return Sum(self.amounts - other.amounts, self.rows - other.rows)
+
+
+def blocks_of(marks: Sequence[Mark]) -> list[Block]:
+    groups: list[list[Mark]] = []
+    for mark in marks:
+        if groups and _continues(groups[-1], mark):
+            groups[-1].append(mark)
+        else:
+            groups.append([mark])
+    return [Block(tuple(group)) for group in groups]
+
+
+def _continues(group: list[Mark], mark: Mark) -> bool:
+    last = group[-1]
+    if mark.index != last.index + 1 or Shape.RECORD in (mark.shape, last.shape):
+        return False
+    is_new = bool(mark.measures and last.measures) and all(mark.measures != each.measures for each in group)
+    is_alike = (mark.shape, mark.label) == (last.shape, last.label)
+    return is_new and (is_alike or (mark.shape == Shape.BARE and last.shape != Shape.REPEATING))
+
+
+def sum_of(blocks: Sequence[Block], width: int) -> Sum:
+    marks = [mark for block in blocks for mark in block.marks]
+    return Sum(sum((mark.amounts for mark in marks), np.zeros(width)), len(marks))
+
+
+class Arithmetic:
+    def __init__(self, survey: Survey) -> None:
+        self.survey, figures = survey, survey.figures
+        self._precision = np.array([each.precision for each in figures])
+        self._is_declared = np.array([each.is_declared for each in figures])
+        self._is_amount = self._is_declared & ~np.array([each.is_whole for each in figures])
+        self._is_balance = np.array([bool(_BALANCE_NAME.search(each.field.name)) for each in figures])
+        # A workbook adds up the digits that it hides, and the records are read without them.
+        self._is_rounded = any(kind == ROUNDED_AS_SHOWN for kind, _ in survey.file.log.findings)
+
+    def without(self, blocks: Sequence[Block]) -> Sum:
+        """That of all other rows."""
+        return Sum(self.survey.sums, self.survey.count).minus(sum_of(blocks, len(self._precision)))
+
+    def equals(self, block: Block, rows: Sum) -> np.ndarray:
+        """For each figure."""
+        tolerance = self._precision * (rows.rows + 1 if self._is_rounded else 1)
+        tolerance = np.maximum(tolerance, _FLOAT_NOISE * self.survey.sizes)
+        return block.is_filled & (abs(block.amounts - rows.amounts) <= tolerance)
+
+    def differs(self, block: Block, rows: Sum) -> np.ndarray:
+        """The figures that are neither the sum nor what a total has instead: an average, a year, a count."""
+        amounts, least, most = block.amounts, self.survey.least, self.survey.most
+        is_between = (least < amounts) & (amounts < most)
+        is_excused = (is_between & self._is_amount) | ((least == amounts) & (amounts == most))
+        is_excused |= block.first.echoes & (~self._is_amount | self._is_balance | (block.first.repeats))
+        if block.shape == Shape.LABELLED:
+            is_excused |= is_between | ~self._is_declared | (~self._is_amount & (amounts == rows.rows))
+        return block.is_filled & ~self.equals(block, rows) & ~is_excused
+
+    def is_sum(self, block: Block, rows: Sum) -> bool:
+        equals, amounts = self.equals(block, rows), block.amounts
+        # Small counts add up by chance, so where there are amounts, one of those must.
+        for telling in (self._is_amount, self._is_declared):
+            if (telling & block.is_filled).any() or (
+                block.shape != Shape.LABELLED and (telling & (self.survey.sizes > 0)).any()
+            ):
+                equals = equals & telling
+                break
+        # An unused column of zeros proves nothing.
+        is_telling = (equals & (amounts != 0)).any() or equals[np.argmax(block.is_filled)]
+        return bool(is_telling) and not self.differs(block, rows).any()
+
+    def subtotals(self, blocks: Sequence[Block], apart: Sequence[Block], are_above: bool) -> dict[Block, int]:
+        """Those that sum the records next to them, each with the number of these. `apart` are no records."""
+        width, found = len(self._precision), {}
+        passed = Sum(np.zeros(width), 0)
+        starts = _Starts(passed)
+        for block in sorted([*blocks, *apart], key=lambda each: each.first.index, reverse=are_above):
+            own, position = sum_of([block], width), Sum(block.first.before, block.first.index)
+            here = (self.without([block]).minus(position) if are_above else position).minus(passed)
+            if block not in apart:
+                runs = (here.minus(start) for start in starts.before(here, block))
+                run = next((run for run in runs if run.rows and self.is_sum(block, run)), None)
+                if run is None:
+                    continue
+                found[block] = run.rows
+                starts.add(here)
+            passed = Sum(passed.amounts + own.amounts, passed.rows + own.rows)
+        return found
+
+
+class _Starts:
+    """Where a group may start: at the top, or after a subtotal of any level."""
+
+    def __init__(self, top: Sum) -> None:
+        self._top, self._last = top, [top]
+        self._by_cents: dict[int, list[Sum]] = defaultdict(list)
+
+    def add(self, start: Sum) -> None:
+        if start.rows != self._last[-1].rows:
+            self._last = [*self._last[-20:], start]
+            self._by_cents[round(start.amounts[0] * 100)].append(start)
+
+    def before(self, here: Sum, block: Block) -> Iterator[Sum]:
+        yield from reversed(self._last)
+        yield self._top
+        yield from self._by_cents.get(round((here.amounts[0] - block.amounts[0]) * 100), [])[-20:]

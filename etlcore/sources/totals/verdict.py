@@ -1,0 +1,228 @@
+"""Decides which rows are totals. A row is left out only if its shape and its figures both say so."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from etlcore.sources.totals import words
+from etlcore.sources.totals.marks import Shape, Survey
+from etlcore.sources.totals.sums import Arithmetic, Block, Sum, blocks_of
+
+_PLAIN = (Shape.LABELLED, Shape.BARE)
+_LEAST_SUMMED = 3  # By a row that looks like a record. 10, 20, 30 is chance.
+
+
+class Outcome(Enum):
+    NO_TOTAL = auto()
+    AGREES = auto()
+    UNCHECKED = auto()  # A labelled total, of rows of which some cannot be read.
+    DISAGREES = auto()
+    LIKE_A_RECORD = auto()
+    LIKE_A_TOTAL = auto()  # By its shape and size, but it is not the sum.
+    UNCONFIRMED = auto()  # Subtotals.
+    WITHIN_RECORDS = auto()  # Twice the last row is the sum, so subtotals hide among the records.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome = Outcome.NO_TOTAL
+    totals: Sequence[Block] = ()
+    subtotals: Sequence[Block] = ()
+    records: Sum | None = None
+
+    @property
+    def leaves_out(self) -> bool:
+        return self.outcome in (Outcome.AGREES, Outcome.UNCHECKED)
+
+
+class Judge:
+    def __init__(self, survey: Survey) -> None:
+        self.survey, self.sums = survey, Arithmetic(survey)
+        self._is_trusting = survey.file.source.totals == "always"
+        blocks = blocks_of(survey.marks)
+        self._edges = list(dict.fromkeys([blocks[-1], blocks[0]]))
+        self._marked = [each for each in blocks if each.shape != Shape.RECORD]
+
+    def verdict(self) -> Verdict:
+        return self._confirmed() or self._unconfirmed() or self._doubtful() or Verdict()
+
+    def needs_the_rest(self) -> bool:
+        """Whether a file that starts with these rows may have totals before its last row."""
+        first = self._edges[-1]
+        if first.shape != Shape.RECORD or any(each.first.has_whole_label for each in self._marked):
+            return True
+        return bool(self._likely_subtotals([]))
+
+    def _confirmed(self) -> Verdict | None:
+        edges = [each for each in self._edges if each.shape in _PLAIN or self._is_trusting or _is_coded(each)]
+        for totals in [edges, *([each] for each in edges if edges[1:])] if edges else []:
+            for subtotals, is_sure in self._readings(totals):
+                records = self.sums.without([*totals, *subtotals])
+                rest = set(self._marked) - {*totals, *subtotals}
+                if not all(self._is_total(each, records, rest) for each in totals):
+                    continue
+                if is_sure or self._is_trusting:
+                    return Verdict(Outcome.AGREES, totals, subtotals, records)
+                if self._look_like_subtotals(dict.fromkeys(subtotals, 2), totals):
+                    return Verdict(Outcome.UNCONFIRMED, (), subtotals)
+        return None
+
+    def _is_total(self, block: Block, records: Sum, rest: set[Block]) -> bool:
+        mark = block.first
+        if block.shape not in _PLAIN:
+            return records.rows > 1 and self._sums_like_a_record(block, records)
+        if not self.sums.is_sum(block, records):
+            return False
+        if self._is_trusting or mark.has_whole_label:
+            return True
+        if block.shape == Shape.BARE:  # Where records are bare too, that says nothing.
+            return records.rows > 0 and all(each.shape != Shape.BARE for each in rest)
+        return not mark.repeats and records.rows >= _LEAST_SUMMED - mark.is_sparse
+
+    def _readings(self, totals: list[Block]) -> Iterator[tuple[list[Block], bool]]:
+        """Sets of rows that may be the subtotals, each with whether a total that agrees would prove it."""
+        inner = [each for each in self._marked if each not in totals]
+        unnamed = [each for each in inner if each.shape != Shape.NAMED]
+        for blocks in [inner, unnamed] if unnamed != inner else [inner]:
+            for are_above in (False, True):
+                found = self.sums.subtotals(blocks, totals, are_above)
+                if not found:
+                    continue
+                if not self._are_invisible(list(found), totals):
+                    yield [each for each in found if self._is_no_empty_posting(each, found)], True
+                elif self._cover_all(found, totals, are_above) or all(map(_is_labelled, found)):
+                    yield list(found), True
+                elif self._look_like_subtotals(found, totals):
+                    yield list(found), False
+        # Groups of one row may have no subtotal, which breaks the sequence of sums.
+        labelled = [each for each in inner if _is_labelled(each)]
+        for blocks, is_sure in ((labelled, True), (unnamed, False)):
+            if blocks and not self._are_invisible(blocks, totals):
+                yield blocks, is_sure
+        yield [], True
+
+    def _are_invisible(self, subtotals: list[Block], totals: list[Block]) -> bool:
+        """Rows that add up to nothing, as in a balanced journal, leave a total nothing to confirm."""
+        with_them, without = self.sums.without(totals), self.sums.without([*totals, *subtotals])
+        return bool((self.sums.equals(totals[0], with_them) == self.sums.equals(totals[0], without)).all())
+
+    def _cover_all(self, found: dict[Block, int], totals: list[Block], are_above: bool) -> bool:
+        """Whether each record is in one of several groups."""
+        last = list(found)[-1]
+        beyond = last.first.index if are_above else self.survey.count - last.marks[-1].index - 1
+        apart = [each for each in totals if (each.first.index < last.first.index) == are_above]
+        is_at_end = beyond == sum(len(each.marks) for each in apart)
+        is_clear = {*found, *totals} == set(self._marked) and all(each.shape != Shape.NAMED for each in found)
+        is_telling = any(rows > 1 and block.amounts.any() for block, rows in found.items())
+        return is_at_end and is_clear and is_telling
+
+    def _is_no_empty_posting(self, block: Block, found: dict[Block, int]) -> bool:
+        """A total cannot confirm a zero, which must therefore look like a subtotal that it does confirm."""
+        if block.amounts.any() or _is_labelled(block):
+            return True
+        cells = list(map(bool, block.first.cells))
+        return any(each.amounts.any() and list(map(bool, each.first.cells)) == cells for each in found)
+
+    def _unconfirmed(self) -> Verdict | None:
+        subtotals = self._likely_subtotals([])
+        total = next(
+            (each for each in self._edges if each not in subtotals and self._claims_total(each)), None
+        )
+        if total:
+            return self._disagreeing(total)
+        if self._is_trusting and subtotals:
+            return Verdict(Outcome.AGREES, (), subtotals, self.sums.without(subtotals))
+        if not subtotals:  # Such as were not worked out anew after a record had changed.
+            stale = [each for each in self._marked if self._claims_total(each) and each.first.is_sparse]
+            return self._disagreeing(stale[0]) if stale else None
+        return Verdict(Outcome.UNCONFIRMED, (), subtotals)
+
+    def _claims_total(self, block: Block) -> bool:
+        """A supplier may be called Total, too."""
+        mark, records = block.first, self.sums.without([block])
+        if block.shape != Shape.LABELLED or not mark.has_whole_label:
+            return False
+        if mark.is_sparse or self.sums.equals(block, records).any() or self._is_large(block):
+            return True
+        return not mark.repeats and block.is_filled.sum() == 1
+
+    def _disagreeing(self, total: Block) -> Verdict:
+        inner = [each for each in self._marked if each is not total]
+        subtotals = list(dict.fromkeys([*self._likely_subtotals([total]), *filter(_is_labelled, inner)]))
+        is_plain = total in self._edges and all(map(_is_labelled, inner))
+        outcome = Outcome.UNCHECKED if self.survey.unreadable and is_plain else Outcome.DISAGREES
+        return Verdict(outcome, [total], subtotals, self.sums.without([total, *subtotals]))
+
+    def _likely_subtotals(self, totals: list[Block]) -> list[Block]:
+        inner = [each for each in self._marked if each not in totals and not _has_own_code(each)]
+        readings = (self.sums.subtotals(inner, totals, are_above) for are_above in (False, True))
+        return next((list(found) for found in readings if self._look_like_subtotals(found, totals)), [])
+
+    def _look_like_subtotals(self, found: dict[Block, int], totals: list[Block]) -> bool:
+        if any(
+            block.first.has_whole_label or (block.first.label and rows > 1 and len(found) > 1)
+            for block, rows in found.items()
+        ):
+            return True
+        telling = {block: rows for block, rows in found.items() if block.amounts.any()}
+        if not telling or max(telling.values()) < 2:
+            return False
+        if len(telling) == 1 and all(each in self._edges for each in telling):
+            return False  # That is a grand total or none.
+        shapes = {each.shape for each in telling}
+        alike = [each for each in self._marked if each.shape in shapes and each not in totals]
+        is_chance = len(telling) == 1 and not next(iter(telling)).first.is_sparse
+        return not is_chance and 2 * len(found) >= len(alike)
+
+    def _doubtful(self) -> Verdict | None:
+        for block in self._edges:
+            records = self.sums.without([block])
+            if self._sums_like_a_record(block, records):
+                return Verdict(Outcome.LIKE_A_RECORD, [block], (), records)
+            if self._is_like_a_total(block, records):
+                return Verdict(Outcome.LIKE_A_TOTAL, [block], (), records)
+            if self.survey.has_sum_like_a_record and records.rows > 4 and not block.first.is_posting:
+                halves = (Sum(records.amounts / levels, records.rows) for levels in (2, 3))
+                if block.amounts[0] and any(self.sums.equals(block, each)[0] for each in halves):
+                    return Verdict(Outcome.WITHIN_RECORDS, [block], (), records)
+        return None
+
+    def _sums_like_a_record(self, block: Block, records: Sum) -> bool:
+        mark, is_telling = block.first, block.amounts != 0
+        least = 1 if mark.has_whole_label else 2 if mark.label else _LEAST_SUMMED
+        if mark.is_posting or records.rows < least or not is_telling.any():
+            return False
+        return bool(self.sums.equals(block, records)[np.argmax(is_telling)])
+
+    def _is_like_a_total(self, block: Block, records: Sum) -> bool:
+        if (block.shape not in _PLAIN and not _is_coded(block)) or sum(
+            each.shape == block.shape for each in self._marked
+        ) > 1:
+            return False
+        at = np.argmax(block.is_filled)
+        if self.survey.unreadable and block.first.is_sparse and not block.first.repeats:
+            return bool(block.amounts[at])
+        share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
+        is_near = abs(share - 1) < (0.5 if _is_labelled(block) or records.rows > 4 else 0.1)
+        return is_near and records.rows > 1 and (self._is_large(block) or abs(share - 1) < 0.001)
+
+    def _is_large(self, block: Block) -> bool:
+        at, survey = np.argmax(block.is_filled), self.survey
+        return survey.count > 2 and abs(block.amounts[at]) > max(-survey.least[at], survey.most[at])
+
+
+def _is_labelled(block: Block) -> bool:
+    return block.shape == Shape.LABELLED
+
+
+def _is_coded(block: Block) -> bool:
+    """A total that repeats a code, such as that of the company."""
+    return block.shape == Shape.REPEATING and block.first.has_whole_label
+
+
+def _has_own_code(block: Block) -> bool:
+    return block.shape == Shape.NAMED and not any(
+        map(words.is_wordy, set(block.first.cells) - words.MEASURES)
+    )

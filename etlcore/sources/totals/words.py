@@ -1,0 +1,112 @@
+"""What a cell says about its row. The patterns suit both Python and Arrow."""
+
+import re
+
+_TOTALS = (
+    "totals?|totale|totali|totaux|totales|totais|totaal|totalt|tot|sum|summe|summen|summa|suma|soma|somme|"
+    "somma|som|result|ergebnis|résultat|resultado|risultato|resultaat|gesamt|insgesamt|zusammen|"
+    "(?:gesamt|end)(?:summe|ergebnis|betrag|total)|eindtotaal|totalsumma|grandtotal|i alt|yhteensä|razem|"
+    "ogółem|celkem|součet|spolu|összesen|végösszeg|toplam|ukupno|skupaj|σύνολο|итого|итог|всего|разом|всього|общо"
+)
+_SUBTOTALS = (
+    "sub-? ?totals?|subtotale|subtotaal|sous-total|zwischen(?:summe|ergebnis|total)|teil(?:summe|ergebnis)|"
+    "delsumma|delsum|välisumma|mezisoučet|részösszeg|ara toplam"
+)
+_UNSPACED = "合計|合计|総計|总计|總計|小計|小计|集計|汇总|합계|총계|소계"
+_QUALIFIERS = (
+    "grand|overall|report|general|général|generale|geral|gran|complessivo|genel|общий|końcowa|celkový"
+)
+_SIGNS = r"[\s*:.=#/()\[\]_-]"
+_LABEL = f"(?:{_TOTALS}|{_SUBTOTALS}|{_UNSPACED})"
+
+# As in "Grand total:", and SAP's asterisks.
+WHOLE_LABEL = rf"(?i)^(?:\*+|{_SIGNS}*(?:(?:{_QUALIFIERS}) )?{_LABEL}(?: (?:{_QUALIFIERS}))?{_SIGNS}*)$"
+# Also "Total North" and "4000 Ergebnis", but then "Total Energies" too.
+ANY_LABEL = rf"(?i)^\*+$|^\*+ |(?:^|{_SIGNS}){_LABEL}(?:$|{_SIGNS})|{_UNSPACED}"
+
+# Totals carry these, so they make no row a record.
+MEASURES = frozenset(
+    [
+        "€",
+        "$",
+        "£",
+        "¥",
+        "₹",
+        "AED",
+        "ARS",
+        "AUD",
+        "BGN",
+        "BRL",
+        "CAD",
+        "CHF",
+        "CLP",
+        "CNY",
+        "COP",
+        "CZK",
+        "DKK",
+        "EGP",
+        "EUR",
+        "GBP",
+        "HKD",
+        "HUF",
+        "IDR",
+        "ILS",
+        "INR",
+        "JPY",
+        "KRW",
+        "KWD",
+        "MXN",
+        "MYR",
+        "NOK",
+        "NZD",
+        "PHP",
+        "PLN",
+        "RON",
+        "RUB",
+        "SAR",
+        "SEK",
+        "SGD",
+        "THB",
+        "TRY",
+        "TWD",
+        "UAH",
+        "USD",
+        "VND",
+        "ZAR",
+        "EA",
+        "KG",
+        "kg",
+        "PC",
+        "PCE",
+        "ST",
+        "STK",
+    ]
+)
+
+_SIDES = frozenset(
+    ["s", "h", "d", "c", "k", "dr", "cr", "db", "debit", "credit", "soll", "haben", "débit", "crédit"]
+)
+_WORD = re.compile(r"(?:^|\s)[^\s\d_-]{2,}(?:\s|$)")
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:\d{2,4})?|.*(?:\b|[A-Za-z])(?:19|20)\d\d\b.*|\d\d?[./]\d\d?[./]\d\d")
+
+
+def is_wordy(cell: str) -> bool:
+    return bool(_WORD.search(cell))
+
+
+def is_code(cell: str) -> bool:
+    """Reports give their totals codes such as 00 and 9999."""
+    return bool(re.search("[1-8]", cell)) and not is_wordy(cell)
+
+
+def is_count(cell: str) -> bool:
+    """As in "3 documents"."""
+    return bool(re.fullmatch(r"\(?\d+ [^\W\d]{4,}\)?", cell))
+
+
+def is_document(cell: str) -> bool:
+    return is_code(cell) and not _PERIOD.fullmatch(cell)
+
+
+def are_opposite_sides(one: str, other: str) -> bool:
+    return len({one.casefold(), other.casefold()} & _SIDES) == 2

@@ -1,0 +1,246 @@
+from decimal import Decimal
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from etlcore.messages import MessageError
+from etlcore.sources.totals import leaving
+from tests.sources.loading import load
+
+FIELDS = {"account": "text", "doc": "text", "amount": "dec(15,2)"}
+HEAD = "account,doc,amount\n"
+RECORDS = "4000,1,10.00\n4000,2,20.00\n5000,3,5.00\n"
+BY_NAME = {"name": "text", "amount": "dec(15,2)"}
+
+
+def amounts(loaded):
+    assert not loaded.rejected
+    return [row[-1] for row in loaded.rows]
+
+
+def green(loaded):
+    assert not loaded.log.has("W"), loaded.said("W")
+    return amounts(loaded)
+
+
+def remedies(loaded):
+    return {each.path[-1]: each.value for message in loaded.log.kept for each in message.remedies}
+
+
+@pytest.fixture(params=["short", "long"])
+def read(request, load_text, monkeypatch):
+    """A long file is read in blocks, and only its start is always surveyed."""
+    if request.param == "short":
+        return load_text
+    monkeypatch.setattr(leaving, "START_ROWS", 4)
+    return lambda *arguments, **settings: load_text(*arguments, block=16, **settings)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        RECORDS + ",,35.00\n",
+        RECORDS + "Total,,35\n",
+        RECORDS + ",Gesamtergebnis:,35.00\n",
+        RECORDS + "Total général,,35.00\n",
+        RECORDS + "合計,,35.00\n",
+        RECORDS + "ИТОГО,,35.00\n",
+        RECORDS + "Total for March,,35.00\n",
+        RECORDS + "Total,3 documents,35.00\n",
+        RECORDS + "\n,,35.00\n\nPrinted on 2 March by the ledger,,\nPage 1 of 1\n",
+        "Total,,35.00\n" + RECORDS,
+        ",,35.00\n" + RECORDS,
+        "Total,,35.00\n" + RECORDS + "Total,,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\n4000,,30.00\n5000,3,5.00\n5000,,5.00\n,,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\n,,30.00\n5000,3,5.00\n,,5.00\n,,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\n4000 Ergebnis,,30.00\n5000,3,5.00\nGesamt,,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\nKokku,,30.00\n5000,3,5.00\nKokku,,5.00\n,,35.00\n",
+        "4000,,30.00\n4000,1,10.00\n4000,2,20.00\n5000,,5.00\n5000,3,5.00\nTotal,,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\n4000,,30.00\n5000,3,5.00\n5000,,5.00\nSubtotal,,35.00\n,,35.00\n",
+    ],
+)
+def test_a_total_that_agrees_is_left_out_with_its_subtotals_and_shown(read, body):
+    loaded = read(HEAD + body, FIELDS)
+    assert green(loaded) == [10, 20, 5]
+    assert "The control total on line" in loaded.said()
+    assert "(amount 35.00) is left out, and agrees: 3 records." in loaded.said()
+
+
+def test_the_label_and_other_sums_may_stand_in_undeclared_columns(read):
+    content = "kind;doc;amount;tax\nA;1;1.000,50;190,10\nB;2;20,00-;3,80-\nSumme;;980,50;186,30\n"
+    assert green(read(content, {"doc": "int", "amount": "dec(9,2)"})) == [Decimal("1000.5"), -20]
+
+
+def test_a_total_may_hold_a_count_an_average_and_the_year(read):
+    content = "item,year,lines,price,amount\nTea,2024,7,2.00,10\nRice,2024,9,4.00,20\nTotal,2024,2,3.10,30\n"
+    fields = {"item": "text", "year": "int", "lines": "int", "price": "dec(9,2)", "amount": "dec(9,2)"}
+    assert green(read(content, fields)) == [10, 20]
+
+
+def test_totals_may_repeat_the_company(read):
+    body = "1000,4000,1,10\n1000,4000,2,20\n1000,Total 4000,,30\n"
+    body += "1000,5000,3,5\n1000,Total 5000,,5\n1000,Total,,35\n"
+    assert green(read("company," + HEAD + body, FIELDS)) == [10, 20, 5]
+
+
+def test_each_currency_has_its_own_total(read):
+    content = (
+        "account,doc,currency,amount\n4000,1,EUR,10\n4000,2,USD,20\n4000,3,EUR,1\n4000,,EUR,11\n4000,,USD,20\n"
+        "5000,4,EUR,5\n5000,,EUR,5\n,,EUR,16\n,,USD,20\n"
+    )
+    loaded = read(content, {"currency": "char(3)"} | FIELDS)
+    assert green(loaded) == [10, 20, 1, 5]
+    assert "amount 16.00 EUR and 20.00 USD" in loaded.said()
+
+
+def test_a_balanced_journal_loses_its_subtotals_and_its_total_of_zero(read):
+    body = "4000,1,10\n4000,2,20\n4000,,30\n1600,1,-10\n1600,2,-20\n1600,,-30\n,,0\n"
+    assert green(read(HEAD + body, FIELDS)) == [10, 20, -10, -20]
+
+
+def test_a_month_without_records_may_have_its_total(read):
+    assert green(read(HEAD + "Total,,0.00\n", FIELDS)) == []
+
+
+def test_amounts_that_are_read_as_text_have_totals_too(read):
+    assert green(read(HEAD + RECORDS + "Total,,35.00\n", dict.fromkeys(FIELDS, "text"))) == [
+        "10.00",
+        "20.00",
+        "5.00",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "given", "setting"),
+    [
+        (RECORDS + "Total,,35.01\n", "35.01", {"skip_footer": 1}),
+        (RECORDS + "Total,,12\n\nSource: the ledger,,\n", "12.00", {"skip_footer": 3}),
+        ("Summe,,1200\n" + RECORDS, "1,200.00", {"skip_rows": 1}),
+    ],
+)
+def test_a_labelled_total_that_disagrees_is_red(read, body, given, setting):
+    with pytest.raises(MessageError, match=f"It has {given} for amount, and they add up to 35.00.") as red:
+        read(HEAD + body, FIELDS)
+    skipping = red.value.message.remedies[0]
+    assert {skipping.path[-1]: skipping.value} == setting
+    assert green(read(HEAD + body, FIELDS, **setting)) == [10, 20, 5]
+
+
+def test_one_column_that_agrees_does_not_excuse_another(read):
+    with pytest.raises(MessageError, match=r"It has 31\.00 for amount"):
+        read("name,qty,amount\na,1,10\nb,2,20\nTotal,3,31\n", {"qty": "int"} | BY_NAME)
+
+
+def test_a_total_waits_for_a_rejected_record_without_being_loaded(read):
+    loaded = read(HEAD + "4000,1,10.00\n4000,2,2O.00\n5000,3,5.00\nTotal,,35.00\n", FIELDS)
+    assert (loaded.lines, list(loaded.rejected)) == ([2, 4], [3])
+    assert "cannot be checked while 1 row cannot be read" in loaded.said()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        RECORDS + "Kokku,,35.00\n",
+        RECORDS + "9999,ALL,35.00\n",
+        "Eesti,EE,35.00\n" + RECORDS,
+        "4000,1,10.00\n4000,2,20.00\n4000,,30.00\n5000,3,5.00\n5000,,5.00\n",
+        "4000,1,10.00\n4000,2,20.00\nSubtotal,,30.00\n5000,3,5.00\n",
+        "4000,1,10.00\n4000,2,20.00\nTotal,,30.00\n5000,3,5.00\nTotal,,5.00\n",
+        "4000,1,10.00\n4000,2,20.00\nKokku,,30.00\n5000,3,5.00\nKokku,,5.00\nKõik,,35.00\n",
+    ],
+)
+def test_a_sum_that_may_be_a_record_is_held_and_either_answer_settles_it(read, body):
+    every = [Decimal(line.split(",")[2]) for line in body.splitlines()]
+    loaded = read(HEAD + body, FIELDS)
+    assert amounts(loaded) == every
+    assert [each.value for message in loaded.log.kept for each in message.remedies] == ["always", "none"]
+    assert green(read(HEAD + body, FIELDS, totals="none")) == every
+    assert green(read(HEAD + body, FIELDS, totals="always")) == [10, 20, 5]
+
+
+@pytest.mark.parametrize(
+    ("content", "fields"),
+    [
+        (HEAD + RECORDS + ",,35.10\n", FIELDS),
+        (HEAD + RECORDS + "Total for March,,40.00\n", FIELDS),
+        ("name,amount\na,10\nb,20\nPõhi,30\nc,5\nd,1\nLõuna,6\nKokku,36\n", BY_NAME),
+    ],
+)
+def test_what_is_nearly_a_total_is_held(read, content, fields):
+    assert "looks like" in read(content, fields).said("W")
+
+
+@pytest.mark.parametrize(
+    ("content", "fields"),
+    [
+        ("amount\n10\n20\n30\n", {"amount": "int"}),
+        ("id,amount\n1,10\n2,20\n3,30\n", {"id": "int", "amount": "int"}),
+        ("id,name,amount\n1,a,10\n2,b,20\n3,,30\n", {"id": "int"} | BY_NAME),
+        ("id,name,amount\n1,a,10\n2,b,20\n3,,30\n", BY_NAME),
+        ("name,amount\nShell,10\nTotal,25\nBP,5\nTotal Energies,7\n", BY_NAME),
+        ("day,name,amount\n1 May,Shell,40\n1 May,BP,50\n1 May,Total,45\n", BY_NAME),
+        (HEAD + "4000,17,100\n4100,17,200\n4200,17,300\n1600,17,600\n", FIELDS),
+        ("side,name,amount\nS,Rent,100\nS,Power,200\nS,Water,300\nH,Acme,600\n", BY_NAME),
+        (HEAD + "4000,1,100\n4100,1,200\nAcme,1,300\n4000,2,50\n4100,2,20\nAcme,2,70\n", FIELDS),
+        (HEAD + "4000,1,100\n1600,1,-100\n4000,2,7\n1600,2,-7\n,2,0\n", FIELDS),
+        (HEAD + RECORDS + ",,7.00\n", FIELDS),
+        (HEAD + "4000,1,10\n,,20\n,,30\n", FIELDS),
+    ],
+)
+def test_postings_stay_green(read, content, fields):
+    assert green(read(content, fields)) == [Decimal(line.split(",")[-1]) for line in content.splitlines()[1:]]
+
+
+def test_a_row_with_a_record_mode_is_a_record(read):
+    content = "mode,name,amount\nN,a,1\nN,b,2\nN,c,3\nA,,6\n"
+    assert green(read(content, {"mode": "char(1)"} | BY_NAME, record_mode="mode")) == [1, 2, 3, 6]
+
+
+def test_subtotals_are_found_after_a_group_that_is_longer_than_the_survey_of_the_start(load_text):
+    groups = [[f"{account},{doc},{doc}.25\n" for doc in range(1, 801)] for account in (4000, 5000)]
+    body = "".join([*groups[0], "4000,,320600\n", *groups[1], "5000,,320600\n", ",,641200\n"])
+    assert sum(green(load_text(HEAD + body, FIELDS, block=2000))) == 641200
+
+
+_CENTS = st.one_of(st.integers(-3, 6).map(lambda each: each * 100), st.integers(-99_999, 99_999))
+_TEXTS = st.sampled_from(["", "", "", "Rent", "Acme", "Total", "Lump sum"])
+_LINES = st.lists(st.tuples(st.sampled_from(["", "4000", "4100"]), _TEXTS, _CENTS), min_size=1, max_size=4)
+
+
+@st.composite
+def postings(draw):
+    """Documents that balance by sign, or by a line for the other side, or not at all."""
+    rows = []
+    for doc in range(1, draw(st.integers(1, 5)) + 1):
+        lines = draw(_LINES)
+        if sign := draw(st.sampled_from([-1, 0, 1])):
+            lines.append(
+                (draw(st.sampled_from(["", "1600"])), draw(_TEXTS), sign * sum(c for *_, c in lines))
+            )
+        rows += [(f"{doc + 100}", account, text, Decimal(cents) / 100) for account, text, cents in lines]
+    # With no account, the sum of its document and that label, a row is a total.
+    return [(doc, account or "1700" * (text == "Total"), text, amount) for doc, account, text, amount in rows]
+
+
+def _load_rows(folder, rows, is_long):
+    path = folder / "postings.csv"
+    path.write_text("doc,account,text,amount\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    fields = {"doc": "text", "account": "text", "text": "text", "amount": "dec(15,2)"}
+    with mock.patch.object(leaving, "START_ROWS", 4 if is_long else 500):
+        return load(path, fields, block=64 if is_long else 2**20)
+
+
+@settings(max_examples=150)
+@given(postings(), st.booleans())
+def test_no_posting_is_lost_as_a_total(tmp_path_factory, rows, is_long):
+    assert _load_rows(tmp_path_factory.getbasetemp(), rows, is_long).rows == rows
+
+
+@settings(max_examples=150)
+@given(postings(), st.sampled_from(["", "Total"]), st.booleans())
+def test_a_total_below_any_postings_is_left_out_and_takes_none_along(tmp_path_factory, rows, label, is_long):
+    total = (label, "", "", sum(row[-1] for row in rows))
+    loaded = _load_rows(tmp_path_factory.getbasetemp(), [*rows, total], is_long)
+    assert loaded.rows == rows or (loaded.log.has("W") and loaded.rows == [*rows, total])
