@@ -39,7 +39,7 @@ ODD_LINE = MessageKind("I", "FILE", 68)
 
 NO_HEADER_ROW = MessageKind("E", "FILE", 70)
 OPEN_QUOTING = MessageKind("E", "FILE", 71)
-MISALIGNED = MessageKind("E", "FILE", 72)
+MISALIGNED = MessageKind("W", "FILE", 72)
 STRAY_QUOTES = MessageKind("W", "FILE", 73)
 OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 

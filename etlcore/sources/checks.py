@@ -6,6 +6,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
 from etlcore.sources.formats.headers import column_number
+from etlcore.sources.formats.positions import position_faults
 from etlcore.sources.notation.dates import date_patterns
 from etlcore.sources.row_numbers import as_in_the_file
 
@@ -44,6 +45,16 @@ def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
         date_patterns(source.date_format)
     except ValueError as error:
         yield ("date_format",), str(error)
+    if source.header_row and not source.header:
+        yield (
+            ("header_row",),
+            'A file without a header has no "header_row". To pass over titles, set "skip_rows".',
+        )
+    positions = {name: field.position for name, field in source.fields.items()}
+    for name, text in position_faults(positions):
+        yield ("fields", name, "position"), text
+    if source.delimiter and any(positions.values()):
+        yield ("delimiter",), 'Fixed-width text has no "delimiter". Remove it, or the fields\' positions.'
     for name, field in source.fields.items():
         if field.column and not source.header and not column_number(field.column, has_header=False):
             text = f'A file without a header has no column "{field.column}". Give its number, from 1.'

@@ -9,6 +9,7 @@ import pyarrow as pa
 from etlcore.columns import counting
 from etlcore.sources.formats import text
 from etlcore.sources.formats.clean_blocks import CleanBlocks
+from etlcore.sources.formats.fixed_width import read_fixed_width
 from etlcore.sources.formats.layout import SAMPLE_LINES, find_layout, likely_columns
 from etlcore.sources.formats.odd_blocks import OddBlocks
 from etlcore.sources.formats.totals import marking_totals
@@ -20,6 +21,9 @@ def delimited_columns(file: SourceFile) -> list[str]:
 
 
 def read_delimited(file: SourceFile) -> Iterator[Rows]:
+    if any(field.position for field in file.structure):
+        yield from read_fixed_width(file)
+        return
     blocks = text.read_blocks(file)
     start = _first_lines(blocks)
     layout = find_layout(file, start)

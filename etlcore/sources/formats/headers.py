@@ -185,20 +185,31 @@ def missing_columns(
 
 
 def warn_of_records_above(
-    file: SourceFile, rows: Iterable[NumberedRow], positions: Sequence[int | None]
+    file: SourceFile,
+    rows: Iterable[NumberedRow],
+    positions: Sequence[int | None],
+    header_line: int | None = None,
 ) -> None:
     """Rows above the header are left out as titles. One that fills the columns like a record is held."""
     pairs = [(field, at) for field, at in zip(file.structure, positions, strict=True) if at is not None]
     for line, row in rows:
         file.leave_out(line, "title", list(row))
-        if file.source.header_row or len(row) <= max(at for _, at in pairs):
+        if len(row) <= max(at for _, at in pairs):
             continue
         cells = [(field.type, row[at]) for field, at in pairs]
         figures = [cell for kind, cell in cells if cell and (kind.is_number or kind.kind in ("date", "numc"))]
         is_filled = sum(bool(cell) for _, cell in cells) > max(1, len(cells) / 2)
         if is_filled and figures and all(re.fullmatch(r"[-+(]?\d[\d.,/ -]*\)?", cell) for cell in figures):
-            text = "This row looks like a record, but stands above the header and is not loaded."
-            advice = (
-                'If it is one, move the header to the top. If not, set "header_row" to the header\'s line.'
-            )
-            file.say(causes.RECORD_ABOVE_HEADER, f"{text} {advice}", line)
+            warn_of_record_above(file, line, header_line)
+
+
+def warn_of_record_above(file: SourceFile, line: int, header_line: int | None) -> None:
+    if file.source.header_row:
+        return
+    text = (
+        f"{file.name}: This row looks like a record, but stands above the header and is not loaded. "
+        'If it is one, move the header to the top. If not, set "header_row" to the header\'s line.'
+    )
+    label = f"The header is on line {header_line}, and nothing above it is a record"
+    remedies = (offer(file, label, "header_row", header_line),) if header_line else ()
+    file.log.add(Message(causes.RECORD_ABOVE_HEADER, text, line=line, remedies=remedies))

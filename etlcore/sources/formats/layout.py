@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
+from etlcore.sources.formats.passed_over import title_pattern
 from etlcore.sources.formats.quoting import Splitter
+from etlcore.sources.formats.text import SAMPLE_LINES
 from etlcore.sources.source_file import SourceFile, counted
 
 DELIMITERS = ",;\t|"
-SAMPLE_LINES = 2 * headers.HEADER_WITHIN_ROWS
 RULE = r"^[\s|+:]*---[-\s|+:]*$"
 
 
@@ -41,11 +42,6 @@ class _Row(NamedTuple):
     start: int
     end: int
     cells: list[str]
-
-
-def title_pattern(line: str) -> str:
-    """What stays the same in a title from page to page."""
-    return re.sub(r"[\d\s]+", " ", line).strip()
 
 
 def find_layout(file: SourceFile, lines: Sequence[bytes]) -> Layout:

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS, trimmed
-from etlcore.sources.formats.layout import RULE, Layout, title_pattern
+from etlcore.sources.formats.layout import RULE, Layout
+from etlcore.sources.formats.passed_over import title_pattern
 from etlcore.sources.formats.quoting import Record, Splitter
 from etlcore.sources.source_file import LISTED_OF_EACH_KIND, Rows, SourceFile, counted
 

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -13,6 +13,7 @@ from etlcore.sources.formats.code_pages import WESTERN, checked_as_western
 from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 BLOCK_BYTES = MEGABYTE
+SAMPLE_LINES = 400  # From which a layout is worked out.
 MAX_ROW_BYTES = 8 * MEGABYTE
 _PIECE_BYTES = 64 * 1024  # What works on pieces of this size stays in the processor's cache.
 _SAMPLE_BYTES = 100
@@ -25,7 +26,30 @@ _BEYOND_ASCII = re.compile(
 )
 
 
-def read_blocks(file: SourceFile) -> Iterator[tuple[int, int, bytes]]:
+class Text:
+    """A text that is read once, with its first lines at hand."""
+
+    def __init__(self, file: SourceFile, lines: int) -> None:
+        self.start: list[bytes] = []  # That many lines or more, with their line ends.
+        self.open_line = 0  # The last line's number, once it is read, if it has no line end.
+        self._blocks = read_blocks(file, lambda line: setattr(self, "open_line", line))
+        size = 0
+        for _, _, block in self._blocks:
+            self.start += block.splitlines(keepends=True)
+            size += len(block)
+            if len(self.start) >= lines or size > MAX_ROW_BYTES:
+                break
+
+    def blocks_from(self, index: int) -> Iterator[tuple[int, int, bytes]]:
+        """As `read_blocks`, without the lines before that index."""
+        if body := self.start[index:]:
+            yield index + 1, len(body), b"".join(body)
+        yield from self._blocks
+
+
+def read_blocks(
+    file: SourceFile, on_open_line: Callable[[int], None] = lambda line: None
+) -> Iterator[tuple[int, int, bytes]]:
     """Each block's first line number, its count of lines, and its bytes, which end with a line end."""
     line, rest = 1, b""
     try:
@@ -44,6 +68,8 @@ def read_blocks(file: SourceFile) -> Iterator[tuple[int, int, bytes]]:
     except UnicodeError as error:
         raise _undecodable(file, error, line + _count_line_ends(rest)) from None
     if rest:
+        if not rest.endswith((b"\r", b"\x1a")):
+            on_open_line(line)
         yield line, 1, (rest.removeprefix(codecs.BOM_UTF8) if line == 1 else rest) + b"\n"
 
 

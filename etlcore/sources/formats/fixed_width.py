@@ -1,0 +1,218 @@
+"""Text in which each field has its own characters of the line."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.fields import Field
+from etlcore.sources import causes
+from etlcore.sources.cells import BLANKS, trimmed
+from etlcore.sources.formats import headers
+from etlcore.sources.formats.alignment import Alignment, Lines, heading_spans
+from etlcore.sources.formats.cut_lines import CutLines
+from etlcore.sources.formats.masks import mask, where
+from etlcore.sources.formats.passed_over import PassedOver, title_pattern
+from etlcore.sources.formats.positions import (
+    RULE,
+    Span,
+    position_faults,
+    proposed_boundaries,
+    span_of,
+    undeclared_spans,
+)
+from etlcore.sources.formats.text import SAMPLE_LINES, Text
+from etlcore.sources.source_file import Rows, SourceFile
+
+__all__ = ["first_lines", "proposed_boundaries", "read_fixed_width"]
+
+_BATCH_CELLS = 1_000_000
+
+
+def first_lines(file: SourceFile, count: int = SAMPLE_LINES) -> list[str]:
+    """Decoded, and without their line ends."""
+    return _decoded(Text(file, count).start[:count])
+
+
+def read_fixed_width(file: SourceFile) -> Iterator[Rows]:
+    text = Text(file, SAMPLE_LINES + (file.source.header_row or 0))
+    reader = _Reader(file, text)
+    for line, count, block in text.blocks_from(reader.body_start):
+        texts = pa.array(block.splitlines(), pa.binary()).view(pa.string())
+        size = max(1, _BATCH_CELLS // len(reader.spans))
+        for start in range(0, count, size):
+            yield reader.rows(texts[start : start + size], line + start)
+    reader.finish()
+
+
+def _spans(file: SourceFile) -> dict[Field, Span]:
+    """Activation checks the positions, but a preview comes before that."""
+    if fault := next(position_faults({field.name: field.position for field in file.structure}), None):
+        raise file.error(causes.MISSING_COLUMN, f"Field {fault[0]}: {fault[1]}")
+    return {field: span_of(field.position) for field in file.structure}
+
+
+def _decoded(lines: Sequence[bytes]) -> list[str]:
+    return [line.decode().rstrip("\r\n").lstrip("\f\ufeff") for line in lines]
+
+
+def _is_figure(field: Field) -> bool:
+    return field.type.is_number or field.type.kind in ("date", "numc")
+
+
+class _Reader:
+    def __init__(self, file: SourceFile, text: Text) -> None:
+        self.file, self._text = file, text
+        self.spans = _spans(file)
+        start = _decoded(text.start[: SAMPLE_LINES + (file.source.header_row or 0)])
+        filled = [(number, line) for number, line in enumerate(start, 1) if line.strip(BLANKS)]
+        if not filled:
+            raise file.error(
+                causes.EMPTY_FILE, "The file starts with nothing but blank lines. Export it again."
+            )
+        self.body_start, self._header = self._find_header(filled) if file.source.header else (0, "")
+        self._drop_absent_fields()
+        self._alignment = Alignment(file, self.spans)
+        self._is_aligned = self._alignment.check_header(self.body_start, self._header)
+        body = start[self.body_start :]
+        self._others = undeclared_spans(list(self.spans.values()), proposed_boundaries(body[:100]))
+        has_figures = any(map(_is_figure, self.spans))
+        lines = filter(str.strip, body[file.source.skip_rows :])
+        sample = [line for line in lines if self._is_record(line) or not has_figures]
+        self._titles = self._read_titles([row for row in filled if row[0] < self.body_start], sample)
+        self._cut_lines = CutLines(self.spans, sample)
+        self._passed_over, self._last_line = PassedOver(file), self.body_start
+        place = f"the header on line {self.body_start}" if self._header else "no header"
+        file.say(causes.LAYOUT, f"Fixed-width text, with {place}.")
+
+    def rows(self, texts: pa.Array, first_line: int) -> Rows:
+        texts = pc.utf8_ltrim(texts, "\f\ufeff")
+        kept = self._without_furniture(texts, first_line)
+        lines, numbers = Lines(texts.take(kept)), pa.array(kept + first_line, pa.int64())
+        cells = {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}
+        defects = self._cut_lines.defects(lines, numbers, self._text.open_line)
+        chosen = self._records(cells, len(kept))
+        chosen &= kept + first_line > self.body_start + self.file.source.skip_rows
+        self._alignment.look(Lines(lines.texts.filter(chosen)), numbers.filter(chosen))
+        columns = [cells.get(field, pa.repeat("", len(kept))) for field in self.file.structure]
+        return Rows(
+            pa.table([*columns, numbers, defects], schema=self.file.schema),
+            others=lambda: [trimmed(lines.cut(*span)) for span in self._others],
+            body_line=self.body_start + 1,
+            last_line=self._last_line,
+        )
+
+    def finish(self) -> None:
+        self._passed_over.report()
+        if self._is_aligned:
+            self._alignment.report(self._last_line - self.file.source.skip_footer)
+
+    def _cells(self, line: str) -> list[str]:
+        return [span.of(line).strip(BLANKS) for span in self.spans.values()]
+
+    def _is_record(self, line: str) -> bool:
+        cells = (cell for field, cell in zip(self.spans, self._cells(line), strict=True) if _is_figure(field))
+        figures = [re.search(r"[^\W\d]", cell) is None and re.search(r"\d", cell) for cell in cells if cell]
+        return bool(figures) and all(figures)
+
+    def _find_header(self, filled: list[tuple[int, str]]) -> tuple[int, str]:
+        rows = headers.header_candidates(self.file, filled)
+        if self.file.source.header_row:
+            if not rows or rows[-1][0] != self.file.source.header_row:
+                raise headers.no_header_row(self.file)
+            return rows[-1]
+        names = [headers.folded(headers.column_name(field)) for field in self.spans]
+
+        def named(line: str) -> int:
+            cells = map(headers.folded, self._cells(line))
+            triples = zip(self.spans, names, cells, strict=True)
+            return sum(name == cell or bool(heading_spans(field, line)) for field, name, cell in triples)
+
+        best = max(rows, key=lambda row: named(row[1]))
+        return best if named(best[1]) * 2 > len(names) else self._unnamed_header(rows)
+
+    def _unnamed_header(self, rows: list[tuple[int, str]]) -> tuple[int, str]:
+        """Where fields are not named as their columns, it is the words above a rule or the figures."""
+        first = next((index for index, row in enumerate(rows) if self._is_record(row[1])), None)
+        rules = {number for number, line in rows if re.match(RULE, line)}
+        worded = [row for row in rows[:first] if self._is_worded(row[1])]
+        if ruled := [row for row in worded if row[0] + 1 in rules and (first or row is worded[0])]:
+            return ruled[-1]
+        if worded and (first or (len(rows) == 1 and any(map(_is_figure, self.spans)))):
+            return worded[-1]
+        text = (
+            'No line names the fields\' columns. If the file has no header, set "header: false". '
+            'Otherwise set "header_row" to its line.'
+        )
+        remedy = headers.offer(self.file, "The files have no header", "header", False)
+        raise headers.refusal(self.file, causes.MISSING_COLUMN, text, rows[0][0], remedy)
+
+    def _is_worded(self, line: str) -> bool:
+        cells = list(zip(self.spans, self._cells(line), strict=True))
+        words = [re.search(r"[^\W\d_]", cell) for field, cell in cells if cell or field.type.is_number]
+        return len(words) * 2 > len(cells) and all(words)
+
+    def _drop_absent_fields(self) -> None:
+        """Where the header names the other fields, an optional one without a heading has no column."""
+        absent = [field for field in self.spans if not heading_spans(field, self._header)]
+        if absent and len(absent) < len(self.spans) and all(field.optional for field in absent):
+            headers.check_absent(self.file, absent, [], self.body_start)
+            self.spans = {field: span for field, span in self.spans.items() if field not in absent}
+
+    def _read_titles(self, above: list[tuple[int, str]], sample: list[str]) -> set[str]:
+        """What the titles of later pages will look like."""
+        patterns = set()
+        for number, line in above:
+            if re.match(RULE, line):
+                continue
+            self.file.leave_out(number, "title", [line.strip(BLANKS)])
+            if self._is_record(line) and self._is_like(line, sample):
+                headers.warn_of_record_above(self.file, number, self.body_start)
+            elif any(map(str.isalpha, line)):
+                patterns.add(title_pattern(line))
+        return patterns
+
+    def _is_like(self, line: str, records: list[str]) -> bool:
+        """A page's number may well stand above the amounts, but it is not written like them."""
+        records = [each for each in records if title_pattern(each) != title_pattern(line)] or records
+
+        def forms(cell: str) -> set[tuple[str, int, bool]]:
+            has_mark, digits = bool(re.search("[.,]", cell)), cell.rstrip(" -)")
+            return {("end", len(digits), has_mark), ("start", len(digits) - len(digits.lstrip()), has_mark)}
+
+        return not records or all(
+            any(forms(span.of(line)) & forms(span.of(each)) for each in records)
+            for field, span in self.spans.items()
+            if _is_figure(field)
+        )
+
+    def _without_furniture(self, texts: pa.Array, first_line: int) -> np.ndarray:
+        """The indices of the lines that are not blank, a rule, a title or the header again."""
+        bare = trimmed(texts)
+        is_blank = mask(pc.equal(bare, ""))
+        if not is_blank.all():
+            self._last_line = first_line + int(np.flatnonzero(~is_blank)[-1])
+        is_header = mask(pc.equal(bare, self._header.strip(BLANKS))) & ~is_blank
+        is_title = np.zeros(len(texts), bool)
+        for title in self._titles:
+            for index in where(pc.match_substring(texts, max(title.split(), key=len))):
+                is_title[index] |= title_pattern(texts[index].as_py()) == title and not is_header[index]
+        is_rule = mask(pc.match_substring_regex(texts, RULE))
+        self._passed_over.add("empty line", np.flatnonzero(is_blank) + first_line)
+        self._passed_over.add("rule", np.flatnonzero(is_rule) + first_line)
+        self._passed_over.add_titles("repeated header", texts, np.flatnonzero(is_header), first_line)
+        self._passed_over.add_titles("title line", texts, np.flatnonzero(is_title), first_line)
+        return np.flatnonzero(~(is_blank | is_header | is_title | is_rule))
+
+    def _records(self, cells: dict[Field, pa.Array], count: int) -> np.ndarray:
+        """Notes and totals may run across the columns. Words in a number field are rejected anyway."""
+        is_record = np.ones(count, bool)
+        for field, column in cells.items():
+            if field.type.is_number:
+                is_word = pc.match_substring_regex(column, r"\pL\pL\pL")
+                is_record &= ~mask(is_word)
+        if len(cells) > 2:
+            is_record &= sum(mask(pc.not_equal(column, "")).astype(int) for column in cells.values()) > 1
+        return is_record

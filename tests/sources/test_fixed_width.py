@@ -1,0 +1,146 @@
+import random
+from decimal import Decimal
+
+import pytest
+
+from etlcore.messages import MessageError
+from etlcore.sources.checks import check_source
+from etlcore.sources.formats.fixed_width import proposed_boundaries
+from etlcore.sources.formats.positions import spans_between
+from tests.sources.loading import flow_with
+
+
+def placed(**fields):
+    return {name: {"type": kind, "position": position} for name, (kind, position) in fields.items()}
+
+
+FIELDS = placed(
+    doc=("text", "1-6"), name=("text", "7-20"), amount=("dec(9,2)", "21-31"), unit=("text", "32-35")
+)
+ROWS = [
+    ("0001", "Müller & Söhne", Decimal("1234.50"), "EUR"),
+    ("0002", "Li", Decimal("-7.25"), "USD"),
+    ("0003", "Oy Åbo", Decimal("80.00"), ""),
+]
+
+
+def lines(doc=6, name=14, amount=10, header=False):
+    cells = [(a, b, f"{abs(c)}{'-' if c < 0 else ' '}", d) for a, b, c, d in ROWS]
+    cells = [("Doc", "Name", "Amount ", "Unit")] * header + cells
+    return "".join(f"{a:{doc}}{b:{name}}{c:>{amount + 1}}{d}".rstrip() + "\n" for a, b, c, d in cells)
+
+
+HEADER, BODY = lines(header=True).split("\n", 1)
+PAGE = f"Open items      Page {{}}\n\n{HEADER}\n{'-' * 35}\n"
+FORMS = {
+    "plain": f"{HEADER}\n{BODY}",
+    "cp1252": f"{HEADER}\n{BODY}".replace("\n", "\r\n").encode("cp1252"),
+    "UTF-16, no last line end": f"{HEADER}\n{BODY}".rstrip().encode("utf-16"),
+    "pages": PAGE.format(9) + BODY.replace("0003", f"\f{PAGE.format(10)}0003") + "=" * 35,
+    "other headings": f"Open items\n\nBeleg Kunde             Betrag Whg\n{BODY}",
+    "a further column": "".join(f"{line:36}note\n" for line in [HEADER, *BODY.splitlines()]),
+}
+
+
+@pytest.mark.parametrize("block", [9, 4096])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_field_takes_its_characters(load_text, form, block):
+    loaded = load_text(FORMS[form], FIELDS, block=block)
+    assert (loaded.rows, loaded.rejected, loaded.said("W")) == (ROWS, {}, "")
+
+
+def test_columns_may_touch_and_be_read_in_part(load_text):
+    fields = placed(plant=("text", "5-8"), quantity=("int", "9-13"), unit=("text", "17-"))
+    loaded = load_text("000110000012077 ST\n000220000450012 KG\n", fields, header=False)
+    assert (loaded.rows, loaded.said("W")) == ([("1000", 120, "ST"), ("2000", 4500, "KG")], "")
+
+
+def test_a_first_record_is_not_taken_for_the_header(load_text):
+    with pytest.raises(MessageError, match='"header: false"') as raised:
+        load_text(BODY, FIELDS)
+    assert raised.value.message.remedies[0].value is False
+    assert load_text(BODY, FIELDS, header=False).rows == ROWS
+
+
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("column", ["doc", "name", "amount"])
+def test_wider_lines_are_never_green_and_wrong(load_text, column, header):
+    for more in range(1, 16):
+        content = lines(**{column: {"doc": 6, "name": 14, "amount": 10}[column] + more}, header=header)
+        loaded = load_text(content, FIELDS, header=header)
+        assert loaded.rows == ROWS or '"position"' in loaded.said("W"), content
+
+
+@pytest.mark.parametrize(
+    ("content", "position", "right"),
+    [
+        ("a  123456\nb      12\n", "6-9", "2-9"),
+        ("a  123456\nb     126\n", "2-8", "2-9"),
+        ("a     12-\nb     12\n", "2-8", "2-9"),
+    ],
+)
+def test_a_number_that_its_position_cuts_is_held_with_the_position_that_holds_it(
+    load_text, content, position, right
+):
+    loaded = load_text(content, placed(key=("text", "1"), n=("int", position)), header=False)
+    (held,) = (message for message in loaded.log.kept if message.kind.type == "W")
+    widening, declaring = held.remedies
+    assert (held.line, widening.value) == (1, right)
+    assert not load_text(content, placed(key=("text", "1"), n=("int", right)), header=False).said("W")
+    beside = placed(key=("text", "1"), n=("int", position)) | {declaring.path[-1]: declaring.value}
+    assert not load_text(content, beside, header=False).said("W")
+
+
+def test_columns_that_were_padded_by_bytes_are_held(load_text):
+    content = b"".join(name.encode().ljust(8) + b"00125000007\n" for name in ("Bonn", "Köln"))
+    fields = placed(city=("text", "1-8"), a=("int", "9-15"), b=("int", "16-19"))
+    assert "same number of bytes" in load_text(content, fields, header=False).said("W")
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_line_that_ends_within_a_number_is_rejected(load_text, end):
+    loaded = load_text(f"{BODY}0004  Rossi             123{end}", FIELDS, header=False)
+    assert loaded.rows == ROWS
+    assert "ends after character 27, within amount" in loaded.rejected[4]
+
+
+@pytest.mark.parametrize("form", ["plain", "pages", "a further column"])
+def test_the_proposed_columns_give_the_cells(form):
+    content = FORMS[form].replace("Müller & Söhne", "Müller  ".ljust(14))
+    spans = spans_between(proposed_boundaries(content.split("\n")))
+    line = next(line for line in content.split("\n") if line.startswith("0002"))
+    assert "".join(span.of(line).strip() + "|" for span in spans).startswith(
+        ("0002|Li|7.25-|USD|", "0002|Li|7.25-USD|")
+    )
+
+
+def test_damaged_text_raises_nothing_but_messages(load_text):
+    chance = random.Random(1)
+    for _ in range(60):
+        content = list(chance.choice([FORMS["plain"], FORMS["pages"]]))
+        for _ in range(chance.randint(1, 8)):
+            at = chance.randrange(len(content) + 1)
+            content[at : at + chance.choice([0, 1, 30])] = chance.choice(["", *"\n\r\f\t\0 -9ä\ufeff", "---"])
+        try:
+            loaded = load_text(
+                "".join(content), FIELDS, header=chance.random() < 0.7, block=chance.choice([7, 99])
+            )
+        except MessageError:
+            continue
+        assert loaded.lines == sorted(set(loaded.lines))
+
+
+@pytest.mark.parametrize(
+    ("position", "text"),
+    [
+        ("", "every field"),
+        ("0-3", "from 1"),
+        ("9-7", "before the last"),
+        ("7:9", "as in 11-20"),
+        ("6-9", "overlaps"),
+    ],
+)
+def test_a_wrong_position_is_refused_at_activation(position, text):
+    flow = flow_with("items.txt", placed(a=("text", "1-6"), b=("text", position)))
+    (problem,) = check_source(flow, "items")
+    assert text in problem.text
