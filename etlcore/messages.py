@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from etlcore.errors import LoadlightError
 from etlcore.remedies import Remedy
@@ -49,6 +50,8 @@ class Finding:
     difference: Decimal | None = None  # What it does to the total.
     advice: str = ""  # Whole sentences.
     remedies: tuple[Remedy, ...] = ()
+    # What the definitions lack, as plain JSON. A request makes one step of those of all its packages.
+    need: dict[str, Any] | None = None
 
     def __add__(self, other: "Finding") -> "Finding":
         examples = tuple(dict.fromkeys(self.examples + other.examples))[:EXAMPLES]
@@ -86,6 +89,14 @@ class AbortError(MessageError):
     """A deliberate stop by a routine or a formula, which terminates the request."""
 
 
+class Header(NamedTuple):
+    """How a file's columns differ from its source's fields."""
+
+    path: Path
+    others: list[str]  # The columns that no field takes.
+    absent: list[str]  # The fields that have no column.
+
+
 class MessageLog:
     """Counts every message, and keeps the first of each kind. An error on a record rejects that record."""
 
@@ -94,6 +105,7 @@ class MessageLog:
         self.counts: Counter[MessageKind] = Counter()
         self.rejections: dict[int, Message] = {}  # The first error of each rejected record.
         self.findings: dict[tuple[MessageKind, str], Finding] = {}
+        self.headers: dict[tuple[Path, str], Header] = {}  # Also by name, as an archive has several.
         self.has_error_on_no_record = False
         self.step: int | None = None
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from etlcore.fields import Field, Structure
 from etlcore.fitting import quoted
-from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.messages import Header, Message, MessageError, MessageKind
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.source_file import SourceFile, counted
@@ -124,6 +124,8 @@ def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -
 
 def check_absent(file: SourceFile, absent: Sequence[Field], others: Iterable[str], line: int | None) -> None:
     """Only optional fields may lack a column, and not all fields. `others` are the undeclared columns."""
+    others = list(others)
+    file.log.headers[file.path, file.name] = Header(file.path, others, [field.name for field in absent])
     is_all = len(absent) == len(file.structure.fields)
     if missing := [column_name(field) for field in absent if is_all or not field.optional]:
         raise missing_columns(file, missing, others, line)
