@@ -98,11 +98,13 @@ def xlsb_number(column, value):
     return xlsb_cell(5, column, struct.pack("<d", value))
 
 
-def xlsb_with(folder, *records):
-    header = xlsb_row(1) + xlsb_cell(6, 0, wide("a")) + xlsb_cell(6, 1, wide("b"))
+XLSB_HEADER = xlsb_row(1) + xlsb_cell(6, 0, wide("a")) + xlsb_cell(6, 1, wide("b"))
+
+
+def xlsb_with(folder, *records, header=XLSB_HEADER, after=b""):
     link = '<Relationship Id="rId1" Type="worksheet" Target="worksheets/sheet1.bin"/>'
     sheets = record(143) + record(156, bytes(8) + wide("rId1") + wide("Data")) + record(144)
-    cells = record(145) + header + b"".join(records) + record(146)
+    cells = record(145) + header + b"".join(records) + record(146) + after
     parts = {
         "xl/_rels/workbook.bin.rels": f"<Relationships>{link}</Relationships>",
         "xl/workbook.bin": record(131) + sheets + record(132),
@@ -169,4 +171,49 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_the_memory(tm
     ods = ods_with(tmp_path, gap, ods_row(ods_cell("", "", times=999), ods_number(1)))
     for path in (ods, xlsb_with(tmp_path, xlsb_row(40_000) + xlsb_number(999, 1))):
         with pytest.raises(MessageError, match="40,000 rows by 1,000 columns"):
+            load(path, FIELDS)
+
+
+def compound_file(*streams):
+    """An OLE container with these streams, all empty: its header, its allocation table and its directory."""
+    none, end = 0xFFFFFFFF, 0xFFFFFFFE
+
+    def entry(name, kind, right=none, child=none):
+        text = name.encode("utf-16-le") + bytes(2)
+        return struct.pack("<64sHBBIII36xIQ", text, len(text), kind, 1, none, right, child, end, 0)
+
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H10x9I", 0x3E, 3, 0xFFFE, 9, 6, 1, 1, 0, 4096, end, 0, end, 0, 0
+    )
+    entries = [entry(name, 2, at + 1 if at < len(streams) else none) for at, name in enumerate(streams, 1)]
+    directory = entry("Root Entry", 5, child=1) + b"".join(entries)
+    table = struct.pack("<2I", 0xFFFFFFFD, end)
+    return header.ljust(512, b"\xff") + table.ljust(512, b"\xff") + directory.ljust(512, b"\0")
+
+
+@pytest.mark.parametrize(
+    ("streams", "cause"),
+    [
+        (("EncryptionInfo", "EncryptedPackage"), "has a password"),
+        (("EncryptedPackage", "DRMEncryptedDataSpace"), "sensitivity label"),
+        (("1Table", "WordDocument"), "is a Word document"),
+        (("__properties_version1.0",), "is an Outlook message"),
+    ],
+)
+def test_what_else_comes_in_the_container_of_an_xls_is_named(saved, streams, cause):
+    with pytest.raises(MessageError, match=cause):
+        load(saved(compound_file(*streams), "items.xlsx"), FIELDS)
+
+
+def test_an_xls_or_ods_with_a_password_says_so(tmp_path, saved):
+    # The record FILEPASS, with RC4 as its method, takes the place of one that is as long.
+    content = save_xls(tmp_path).read_bytes()
+    locked = content.replace(b"\xe1\x00\x02\x00\xb0\x04", b"\x2f\x00\x02\x00\x01\x00", 1)
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest><file-entry><encryption-data/></file-entry></manifest>",
+        "content.xml": bytes(range(256)),
+    }
+    for path in (saved(locked, "locked.xls"), zipped(tmp_path / "items.ods", parts)):
+        with pytest.raises(MessageError, match="has a password"):
             load(path, FIELDS)

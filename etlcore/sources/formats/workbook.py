@@ -10,17 +10,18 @@ from itertools import chain
 from typing import IO, Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, PasswordError
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, PasswordError
 from python_calamine import SheetTypeEnum as SheetType
 from python_calamine import SheetVisibleEnum as Visibility
 from xlrd import XLRDError
 from xlrd.compdoc import CompDocError
 
 from etlcore.sources import causes
-from etlcore.sources.formats.sheets import Book, Row, Sheet, read_sheet, sheet_columns
-from etlcore.sources.formats.surveys.number_formats import Shown
-from etlcore.sources.formats.surveys.parts import MAX_UNPACKED_BYTES, WorkbookParts, shown_decimals
-from etlcore.sources.formats.surveys.survey import CellErrors
+from etlcore.sources.formats.grids.book import Book, Failed, Merge, Row, Sheet
+from etlcore.sources.formats.sheets import read_sheet, sheet_columns
+from etlcore.sources.formats.surveys.containers import password_error
+from etlcore.sources.formats.surveys.parts import MAX_UNPACKED_BYTES, WorkbookParts
+from etlcore.sources.formats.surveys.survey import UNNAMED_ERROR, CellErrors
 from etlcore.sources.source_file import Rows, SourceFile
 
 _DAMAGE = (
@@ -54,20 +55,19 @@ def _book(file: SourceFile) -> Iterator[Book]:
         parts = WorkbookParts(file, stream)
         stream.seek(0)
         with CalamineWorkbook.from_filelike(stream) as book:
-
-            def open_sheet(name: str) -> Sheet:
-                errors = parts.inspect(name)
-                rows = partial(_rows, book.get_sheet_by_name(name), errors)
-                return Sheet(rows, errors=errors, shown=partial(_shown_decimals, file, name))
-
             sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetType.WorkSheet]
             hidden = [sheet.name for sheet in sheets if sheet.visible != Visibility.Visible]
-            yield Book("workbook", [sheet.name for sheet in sheets], open_sheet, hidden)
+            yield Book("workbook", [sheet.name for sheet in sheets], partial(_sheet, book, parts), hidden)
 
 
-def _shown_decimals(file: SourceFile, sheet: str) -> Shown:
-    with _opened(file) as stream:
-        yield from shown_decimals(stream, sheet)
+def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> Sheet:
+    survey = parts.inspect(name)  # First, as the reader would fill the memory with too large a sheet.
+    content = book.get_sheet_by_name(name, load_merged_cells=survey.merges is None)
+    if (merges := survey.merges) is None:
+        ranges = sorted(content.merged_cell_ranges)
+        merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in ranges]
+    rows = partial(_rows, content, survey.errors)
+    return Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format)
 
 
 @contextmanager
@@ -76,9 +76,7 @@ def _opened(file: SourceFile) -> Iterator[IO[bytes]]:
         try:
             yield stream
         except PasswordError:
-            raise file.error(
-                causes.UNREADABLE_FILE, "The workbook has a password. Save it without."
-            ) from None
+            raise password_error(file) from None
         except _DAMAGE as error:
             text = f"The workbook is damaged or cut short ({error}). Save or copy it again."
             raise file.error(causes.DAMAGED_FILE, text) from error
@@ -90,5 +88,9 @@ def _rows(content: CalamineSheet, errors: CellErrors) -> Iterator[Row]:
     margin: list[Any] = [""] * content.start[1]  # The reader leaves out empty columns, but not empty rows.
     last = content.start[0] + content.height
     beyond: list[Row] = [(number, []) for number in sorted(errors) if number > last]
-    for number, row in chain(enumerate(content.iter_rows(), 1), beyond):
+    for number, row in chain(enumerate(content.iter_rows(preserve_errors=True), 1), beyond):
+        if CellError in map(type, row):
+            row = [
+                Failed(cell.value or UNNAMED_ERROR) if isinstance(cell, CellError) else cell for cell in row
+            ]
         yield number, margin + row

@@ -1,1 +1,1 @@
-"""Looks into a workbook for what its reader hides: its true size, and cells that show an error."""
+"""One pass over a sheet for what its reader does not give: its true size, number formats and hidden rows."""

@@ -2,14 +2,16 @@
 
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
-from itertools import product
 from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.number_formats import Shown
+from etlcore.sources.formats.grids.book import Merge
+from etlcore.sources.formats.headers import MAX_COLUMNS
+from etlcore.sources.formats.surveys.ods_styles import OdsStyles
 from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, Survey
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_DEFAULT_STYLE = _TABLE + "default-cell-style-name"
 _PARAGRAPH = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}p"
 _TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _VALUE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value"
@@ -19,42 +21,79 @@ _AS_A_SPREADSHEET = Context(prec=15, rounding=ROUND_HALF_UP, traps=[])
 
 
 def survey_ods(archive: ZipFile) -> dict[str, Survey]:
-    surveys, survey, rows_above = {}, Survey(), 0
+    styles, surveys = OdsStyles(archive), {}
+    sheet = _SheetSurvey(styles)
     with archive.open("content.xml") as part:
         for _, element in iterparse(part):
             if element.tag == _TABLE + "table-row":
-                height = int(element.get(_TABLE + "number-rows-repeated", 1))
-                _add_rows(survey, element, range(rows_above + 1, rows_above + height + 1))
-                rows_above += height
+                sheet.add_rows(element)
                 element.clear()
+            elif element.tag == _TABLE + "table-column":
+                sheet.add_columns(element)
             elif element.tag == _TABLE + "table":
-                surveys[element.get(_TABLE + "name", "")] = survey
-                survey, rows_above = Survey(), 0
+                surveys[element.get(_TABLE + "name", "")] = sheet.survey
+                sheet = _SheetSurvey(styles)
                 element.clear()
+            elif element.tag.endswith("}automatic-styles"):
+                styles.add(element)
     return surveys
 
 
-def ods_shown(archive: ZipFile, sheet: str) -> Shown:
-    name, rows_above = "", 0
-    with archive.open("content.xml") as part:
-        for event, element in iterparse(part, ("start", "end")):
-            if (event, element.tag) == ("start", _TABLE + "table"):
-                name, rows_above = element.get(_TABLE + "name", ""), 0
-            elif (event, element.tag) == ("end", _TABLE + "table-row"):
-                height, end = int(element.get(_TABLE + "number-rows-repeated", 1)), 0
-                for cell in element if name == sheet else ():
-                    start, end = end, end + int(cell.get(_TABLE + "number-columns-repeated", 1))
-                    if (decimals := _decimals(cell)) is not None:
-                        yield from product(
-                            range(rows_above + 1, rows_above + height + 1), range(start, end), [decimals]
-                        )
-                rows_above += height
-                element.clear()
+class _SheetSurvey:
+    def __init__(self, styles: OdsStyles) -> None:
+        self._styles, self._rows_above = styles, 0
+        self._merges: list[Merge] = []
+        self._column_styles: list[str] = []
+        self.survey = Survey(merges=self._merges)
+
+    def add_columns(self, element: Element) -> None:
+        count = min(_count(element, "columns-repeated"), MAX_COLUMNS - len(self._column_styles))
+        self._column_styles += [element.get(_DEFAULT_STYLE, "")] * count
+
+    def add_rows(self, row: Element) -> None:
+        survey, errors, spans, end = self.survey, dict[int, str](), [], 0
+        numbers = range(self._rows_above + 1, self._rows_above + _count(row, "rows-repeated") + 1)
+        self._rows_above += len(numbers)
+        for cell in row:
+            start, end = end, end + _count(cell, "columns-repeated")
+            if not ((shown := _error(cell)) or _TYPE in cell.attrib):
+                continue
+            survey.rows, survey.columns = numbers[-1], max(survey.columns, end)
+            if survey.is_too_large:
+                return
+            if shown:
+                errors.update(dict.fromkeys(range(start, end), shown))
+            for column in range(start, end) if _VALUE in cell.attrib else ():
+                survey.set_format(numbers[0], column, self._number_format(row, cell, column))
+            height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+            spans += [(start, height, width)] if height * width > 1 else []
+        if errors:
+            survey.errors.update(dict.fromkeys(numbers, errors))
+        for top in numbers if spans else ():
+            self._merges += [
+                Merge(top, left, top + height - 1, left + width - 1) for left, height, width in spans
+            ]
+        if survey.rows in numbers and row.get(_TABLE + "visibility") in ("collapse", "filter"):
+            survey.hidden_rows.update(numbers)
+
+    def _number_format(self, row: Element, cell: Element, column: int) -> str:
+        own = cell.get(_TABLE + "style-name") or row.get(_DEFAULT_STYLE)
+        code = self._styles.number_format(own or "".join(self._column_styles[column : column + 1]))
+        if code or (decimals := _decimals(cell)) is None:
+            return code
+        return "0." + "0" * decimals
+
+
+def _count(element: Element, what: str) -> int:
+    return int(element.get(f"{_TABLE}number-{what}", 1))
 
 
 def _decimals(cell: Element) -> int | None:
-    """This format saves the text that a cell shows. Its digits tell the decimals in any notation."""
-    if _VALUE not in cell.attrib or not re.search("[0-9]", text := "".join(cell.itertext())):
+    """Of a cell that has no number format and is shown rounded. The saved text tells them in any notation."""
+    text = "".join(cell.itertext())
+    if len(fraction := cell.attrib[_VALUE].partition(".")[2]) == 0 or text.endswith(fraction):
+        return None
+    if not re.search("[0-9]", text):
         return None
     value, shown = (
         _AS_A_SPREADSHEET.create_decimal(cell.attrib[_VALUE]).copy_abs(),
@@ -64,20 +103,6 @@ def _decimals(cell: Element) -> int | None:
     return next(
         (count for count in candidates if value.scaleb(count).to_integral_value(ROUND_HALF_UP) == shown), None
     )
-
-
-def _add_rows(survey: Survey, row: Element, numbers: range) -> None:
-    errors: dict[int, str] = {}
-    end = 0
-    for cell in row:
-        start, end = end, end + int(cell.get(_TABLE + "number-columns-repeated", 1))
-        shown = _error(cell)
-        if shown or _TYPE in cell.attrib:
-            survey.rows, survey.columns = numbers[-1], max(survey.columns, end)
-        if shown and not survey.is_too_large:
-            errors.update(dict.fromkeys(range(start, end), shown))
-    if errors:
-        survey.errors.update(dict.fromkeys(numbers, errors))
 
 
 def _error(cell: Element) -> str | None:

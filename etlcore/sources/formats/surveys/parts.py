@@ -4,27 +4,15 @@ from typing import IO
 from zipfile import ZipFile
 
 from etlcore.sources import causes
-from etlcore.sources.formats.surveys.number_formats import Shown
-from etlcore.sources.formats.surveys.ods import ods_shown, survey_ods
-from etlcore.sources.formats.surveys.survey import MAX_SHEET_CELLS, CellErrors, Survey, Surveyor
-from etlcore.sources.formats.surveys.xls import xls_shown, xls_surveyor
-from etlcore.sources.formats.surveys.xlsb import xlsb_shown, xlsb_surveyor
-from etlcore.sources.formats.surveys.xlsx import xlsx_shown, xlsx_surveyor
+from etlcore.sources.formats.surveys.containers import check_compound_file, check_zipped_document
+from etlcore.sources.formats.surveys.ods import survey_ods
+from etlcore.sources.formats.surveys.survey import MAX_SHEET_CELLS, Survey, Surveyor
+from etlcore.sources.formats.surveys.xls import xls_surveyor
+from etlcore.sources.formats.surveys.xlsb import xlsb_surveyor
+from etlcore.sources.formats.surveys.xlsx import xlsx_surveyor
 from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 MAX_UNPACKED_BYTES = 1024 * MEGABYTE
-
-
-def shown_decimals(stream: IO[bytes], sheet: str) -> Shown:
-    """Of a workbook that has been inspected."""
-    is_zipped = stream.read(2) == b"PK"
-    stream.seek(0)
-    if not is_zipped:
-        return xls_shown(stream.read(), sheet)
-    archive = ZipFile(stream)
-    if "xl/workbook.xml" in archive.namelist():
-        return xlsx_shown(archive, sheet)
-    return (xlsb_shown if "xl/workbook.bin" in archive.namelist() else ods_shown)(archive, sheet)
 
 
 class WorkbookParts:
@@ -32,10 +20,14 @@ class WorkbookParts:
         self.file = file
         is_zipped = stream.read(2) == b"PK"
         stream.seek(0)
-        self._survey = self._surveyor(ZipFile(stream)) if is_zipped else xls_surveyor(stream.read())
+        if is_zipped:
+            self._survey = self._surveyor(ZipFile(stream))
+        else:
+            check_compound_file(file, content := stream.read())
+            self._survey = xls_surveyor(file, content)
 
-    def inspect(self, sheet: str) -> CellErrors:
-        return self._within_limit(sheet, self._survey(sheet)).errors
+    def inspect(self, sheet: str) -> Survey:
+        return self._within_limit(sheet, self._survey(sheet))
 
     def _surveyor(self, archive: ZipFile) -> Surveyor:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -45,11 +37,12 @@ class WorkbookParts:
             return xlsx_surveyor(archive)
         if "xl/workbook.bin" in names:
             return xlsb_surveyor(archive)
+        check_zipped_document(self.file, archive)
         if "content.xml" in names:
             # The reader takes in all sheets of this format as it opens the file.
             surveys = {name: self._within_limit(name, found) for name, found in survey_ods(archive).items()}
             return surveys.__getitem__
-        text = "This is a ZIP archive, but no workbook. Unpack it, or pack the file with gzip."
+        text = "The file is an office document, but no workbook. Export its data as CSV or .xlsx."
         raise self.file.error(causes.WRONG_FORMAT, text)
 
     def _within_limit(self, sheet: str, survey: Survey) -> Survey:

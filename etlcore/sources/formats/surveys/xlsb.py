@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import IO
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.number_formats import Shown, decimals_of
-from etlcore.sources.formats.surveys.survey import Survey, Surveyor
-from etlcore.sources.formats.surveys.xls import error_text
+from xlrd import error_text_from_code
+
+from etlcore.sources.formats.surveys.survey import UNNAMED_ERROR, Survey, Surveyor, format_code
 from etlcore.sources.formats.surveys.xlsx import linked_parts
 
 _ROW = 0
+_IS_HIDDEN = 0x10
 _CELLS = range(1, 12)
 _SHORT_CELLS = range(12, 19)  # These name no column: each follows the cell before it.
 _BLANK_CELLS = (1, 12)
@@ -22,43 +23,41 @@ _NUMBER = struct.Struct("<I")
 
 
 def xlsb_surveyor(archive: ZipFile) -> Surveyor:
-    paths = _sheet_parts(archive)
-    return lambda sheet: _survey(archive, paths[sheet])
+    paths, codes = _sheet_parts(archive), _formats_by_style(archive)
+    return lambda sheet: _survey(archive, paths[sheet], codes)
 
 
-def xlsb_shown(archive: ZipFile, sheet: str) -> Shown:
-    own, by_style = {}, dict[int, int | None]()
+def _formats_by_style(archive: ZipFile) -> dict[int, str]:
+    own, codes = {}, dict[int, str]()
     for kind, data in _records(archive, "xl/styles.bin") if "xl/styles.bin" in archive.namelist() else ():
         if kind == _FORMAT:
             own[int.from_bytes(data[:2], "little")] = _text(io.BytesIO(data[2:]))
         elif kind == _START_OF_CELL_STYLES:
-            by_style.clear()  # Those before it are the named styles.
+            codes.clear()  # Those before it are the named styles.
         elif kind == _STYLE:
-            by_style[len(by_style)] = decimals_of(int.from_bytes(data[2:4], "little"), own)
-    for row, column, kind, data in _filled_cells(archive, _sheet_parts(archive)[sheet]):
-        style = int.from_bytes(data[4:7] if kind in _CELLS else data[:3], "little")
-        if (decimals := by_style.get(style)) is not None:
-            yield row, column, decimals
+            codes[len(codes)] = format_code(int.from_bytes(data[2:4], "little"), own)
+    return codes
 
 
-def _survey(archive: ZipFile, path: str) -> Survey:
-    survey = Survey()
-    for row, column, kind, data in _filled_cells(archive, path):
-        survey.rows, survey.columns = max(survey.rows, row), max(survey.columns, column + 1)
-        if kind in _ERROR_CODE_AT:
-            survey.add_error(row, column, error_text(data[_ERROR_CODE_AT[kind]]))
-    return survey
-
-
-def _filled_cells(archive: ZipFile, path: str) -> Iterator[tuple[int, int, int, bytes]]:
-    row, column = 1, -1
+def _survey(archive: ZipFile, path: str, codes: dict[int, str]) -> Survey:
+    survey, row, column = Survey(), 1, -1
     for kind, data in _records(archive, path):
         if kind == _ROW:
             row, column = _NUMBER.unpack_from(data)[0] + 1, -1
+            if data[11] & _IS_HIDDEN:
+                survey.hidden_rows.add(row)
         elif kind in _CELLS or kind in _SHORT_CELLS:
             column = _NUMBER.unpack_from(data)[0] if kind in _CELLS else column + 1
-            if kind not in _BLANK_CELLS:
-                yield row, column, kind, data
+            if kind in _BLANK_CELLS:
+                continue
+            survey.rows, survey.columns = max(survey.rows, row), max(survey.columns, column + 1)
+            style = int.from_bytes(data[4:7] if kind in _CELLS else data[:3], "little")
+            survey.set_format(row, column, codes.get(style, ""))
+            if kind in _ERROR_CODE_AT:
+                survey.add_error(
+                    row, column, error_text_from_code.get(data[_ERROR_CODE_AT[kind]], UNNAMED_ERROR)
+                )
+    return survey
 
 
 def _sheet_parts(archive: ZipFile) -> dict[str, str]:

@@ -1,61 +1,73 @@
-"""Surveys the sheets of an .xlsx workbook."""
+"""Surveys the sheets of an .xlsx workbook. A pattern finds its cells far faster than an XML parser does."""
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
+from itertools import chain
 from typing import IO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.number_formats import Shown, decimals_of
-from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, Survey, Surveyor
+from etlcore.sources.formats.surveys.survey import NO_RESULT, Survey, Surveyor, format_code
 from etlcore.sources.source_file import MEGABYTE
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
-_ERROR_CELL = re.compile(rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
-_OPEN_FORMULA = re.compile(
-    rb'<c (?![^>]*\bt="str")[^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>'
-    rb"<f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"
+# The start of a row or a cell: its place if that comes first, its other attributes, and a lone formula.
+_TAG = (
+    rb'(?:c|(row))(?=[\s/>])(?: r="([A-Z]{0,3})([0-9]{1,9})")?([^<>]*)>'
+    rb"(<f(?:[^<>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>)?"
 )
-_STYLED_CELL = re.compile(
-    rb'<(?:\w+:)?c (?=[^>]*\bs="([0-9]{1,9})")[^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>'
-)
-_ERROR_VALUE = re.compile(rb"v>(#[^<]{1,30})<")
+_PLAIN_TAG, _PREFIXED_TAG = re.compile(b"<" + _TAG), re.compile(rb"<(?:\w+:)?" + _TAG)
+_PLACE = re.compile(rb"""\sr=["']([A-Z]{0,3})([0-9]{1,9})["']""")
+_STYLE = re.compile(rb"""\ss=["']([0-9]{1,9})["']""")
+_IS_HIDDEN = re.compile(rb"""\shidden=["'](?:1|true)""")
 
 
 def xlsx_surveyor(archive: ZipFile) -> Surveyor:
-    paths = _sheet_parts(archive)
-    return lambda sheet: _survey(archive, paths[sheet])
+    paths, codes = _sheet_parts(archive), _formats_by_style(archive)
+    return lambda sheet: _survey(archive, paths[sheet], codes)
 
 
-def xlsx_shown(archive: ZipFile, sheet: str) -> Shown:
+def _formats_by_style(archive: ZipFile) -> dict[int, str]:
     if "xl/styles.xml" not in archive.namelist():
-        return
+        return {}
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
     own = {
         int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")
     }
-    by_style = dict(
-        enumerate(decimals_of(int(each.get("numFmtId", 0)), own) for each in styles.iterfind("{*}cellXfs/*"))
-    )
-    column_index = cache(_column_index)
-    with archive.open(_sheet_parts(archive)[sheet]) as part:
-        for xml in _cut_between_cells(part):
-            for style, column, row in _STYLED_CELL.findall(xml):
-                if (decimals := by_style.get(int(style))) is not None:
-                    yield int(row), column_index(column), decimals
+    ids = (int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/*"))
+    return dict(enumerate(format_code(each, own) for each in ids))
 
 
-def _survey(archive: ZipFile, path: str) -> Survey:
-    survey, letters = Survey(), {b"A"}
+def _survey(archive: ZipFile, path: str, codes: dict[int, str]) -> Survey:
+    survey, row, column = Survey(), 0, -1
+    above: dict[int, bytes] = {}  # Most cells are like the one above them.
     with archive.open(path) as part:
-        for xml in _cut_between_cells(part):
-            cells = _FILLED_CELL.findall(xml)
-            letters.update(column for column, _ in cells)
-            survey.rows = max([survey.rows, *map(int, {row for _, row in cells})])
-            _add_errors(survey, xml)
-    survey.columns = max(map(_column_index, letters)) + 1
+        for is_row, letters, digits, rest, lone_formula in _tags(part):
+            if not digits and (place := _PLACE.search(rest)):
+                letters, digits = place.groups()
+            if is_row:
+                row, column = int(digits) if digits else row + 1, -1
+                if b"hidden" in rest and _IS_HIDDEN.search(rest):
+                    survey.hidden_rows.add(row)
+                continue
+            row, column = (int(digits), _column_index(letters)) if letters else (row, column + 1)
+            if rest[-1:] == b"/":
+                continue
+            if row > survey.rows:
+                survey.rows = row
+            if above.get(column) != rest:
+                above[column], style = rest, _STYLE.search(rest)
+                survey.columns = max(survey.columns, column + 1)
+                survey.set_format(row, column, codes.get(int(style[1]) if style else 0, ""))
+            if lone_formula and b't="str"' not in rest:
+                survey.add_error(row, column, NO_RESULT)
     return survey
+
+
+def _tags(part: IO[bytes]) -> Iterator[tuple[bytes, ...]]:
+    return chain.from_iterable(
+        (_PREFIXED_TAG if b":c>" in xml else _PLAIN_TAG).findall(xml) for xml in _cut_between_cells(part)
+    )
 
 
 def linked_parts(archive: ZipFile, workbook_part: str) -> dict[str, str]:
@@ -78,15 +90,6 @@ def _sheet_parts(archive: ZipFile) -> dict[str, str]:
     }
 
 
-def _add_errors(survey: Survey, xml: bytes) -> None:
-    for match in _ERROR_CELL.finditer(xml) if b't="e"' in xml else ():
-        value = _ERROR_VALUE.search(xml, match.end(), match.end() + 10_000)
-        shown = value[1].decode(errors="replace") if value else UNNAMED_ERROR
-        survey.add_error(int(match[2]), _column_index(match[1]), shown)
-    for column, row in _OPEN_FORMULA.findall(xml) if b"<f" in xml else ():
-        survey.add_error(int(row), _column_index(column), NO_RESULT)
-
-
 def _cut_between_cells(part: IO[bytes]) -> Iterator[bytes]:
     rest = b""
     while chunk := part.read(MEGABYTE):
@@ -96,5 +99,6 @@ def _cut_between_cells(part: IO[bytes]) -> Iterator[bytes]:
         rest = xml[end:]
 
 
+@lru_cache(maxsize=2048)
 def _column_index(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1

@@ -1,0 +1,128 @@
+"""Chooses the one sheet that has the records. Taking the first of several would lose the others' rows."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+from etlcore.errors import suggestion
+from etlcore.messages import MessageError
+from etlcore.sources import causes
+from etlcore.sources.formats import headers
+from etlcore.sources.formats.grids.book import Book, Sheet
+from etlcore.sources.formats.grids.top_rows import TopRows
+from etlcore.sources.source_file import SourceFile
+
+_LISTED = 20
+_SMALL_ROWS = 30  # A summary or a cover fits on a screen.
+_FIGURE = re.compile(r"[-+(]?\d[\d.,:/ -]*\)?")
+
+
+@dataclass(frozen=True)
+class Chosen:
+    name: str
+    sheet: Sheet
+    top: TopRows
+    others: tuple[str, ...] = ()  # The visible sheets beside it that are not empty.
+
+
+class _Shape(NamedTuple):
+    """Of a sheet's first rows. The one that is most like a table of records sorts last."""
+
+    is_table: bool  # Unlike a cover or notes, which are a few lines of words.
+    cells: int
+    rows: int
+    columns: tuple[str, ...]
+
+
+def choose_sheet(file: SourceFile, book: Book) -> Chosen:
+    best, best_rank, shapes, fitting = None, None, {}, []
+    for each in _opened(file, book, _sheet_names(file, book)):
+        shapes[each.name] = shape = _shape(each.top)
+        fits, found = _fit(file, each.top, shape)
+        fitting += [each.name] if fits else []
+        if best_rank is None or (fits, found, shape[:2]) > best_rank:
+            best, best_rank = each, (fits, found, shape[:2])
+    if best is None:
+        if file.source.header_row:
+            raise headers.no_header_row(file)
+        what = f'{book.part} "{file.source.sheet}"' if file.source.sheet else book.kind
+        raise file.error(causes.EMPTY_FILE, f"The {what} is empty. Export it again.")
+    if not file.structure.fields:
+        fitting = [name for name in fitting if name == best.name or _rivals(shapes[name], shapes[best.name])]
+    if len(fitting) > 1:
+        how = "all fit the fields" if file.structure.fields else "all hold a table"
+        raise _question(file, book, f"The {book.part}s {listed(fitting)} {how}.", fitting)
+    if not fitting and not file.source.sheet and headers.wanted_names(file.structure):
+        _look_in_hidden(file, book)
+    return replace(best, others=tuple(name for name in shapes if name != best.name))
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in list(names)[:_LISTED])
+
+
+def _sheet_names(file: SourceFile, book: Book) -> list[str]:
+    names = list(book.names)
+    if not (wanted := file.source.sheet):
+        return [name for name in names if name not in book.hidden]
+    if found := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
+        return found[:1]
+    text = f'There is no {book.part} "{wanted}", only {listed(names)}.{suggestion(wanted, names)}'
+    remedy = headers.offer(file, f"Read the {book.part} that has the columns, whatever its name", "sheet", "")
+    raise headers.refusal(file, causes.MISSING_SHEET, text, None, remedy)
+
+
+def _opened(file: SourceFile, book: Book, names: Iterable[str]) -> Iterator[Chosen]:
+    for name in names:
+        sheet = book.open(name)
+        if (top := TopRows(file, sheet)).lines:
+            yield Chosen(name, sheet, top)
+
+
+def _fit(file: SourceFile, top: TopRows, shape: _Shape) -> tuple[bool, int]:
+    """Whether the sheet could be the one, and how many of the fields it names."""
+    if (index := top.header_index()) is None:
+        return False, -1
+    if not (file.source.header and (wanted := headers.wanted_names(file.structure))):
+        needed = max(headers.numbered_positions(file.structure), default=-1) + 1
+        return shape.is_table or top.width >= needed, 0
+    found = headers.count_found(wanted, top.names[index])
+    return found == len(wanted) or (found > 0 and all(field.optional for field in file.structure)), found
+
+
+def _shape(top: TopRows) -> _Shape:
+    columns = top.likely_columns()
+    header = next((at for at, names in enumerate(top.names) if columns and columns[0] in names), -1)
+    body = top.texts[header + 1 :]
+    filled = ([cell for cell in column if cell] for column in zip_longest(*body, fillvalue=""))
+    has_figures = any(
+        sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > 0.7 * len(cells) for cells in filled
+    )
+    is_long = len(body) > (_SMALL_ROWS if columns[1:] else headers.HEADER_WITHIN_ROWS / 2)
+    is_table = bool(body) and (has_figures or len(columns) > 2 or is_long)
+    return _Shape(is_table, len(body) * len(columns), len(body), tuple(columns))
+
+
+def _rivals(other: _Shape, best: _Shape) -> bool:
+    """Whether a person could mean the other sheet, as it is no cover, notes or small summary."""
+    if other.columns == best.columns:
+        return True
+    if not other.rows or (best.is_table and not other.is_table):
+        return not best.rows
+    is_smaller = other.rows < best.rows and len(other.columns) < len(best.columns)
+    return other.rows > _SMALL_ROWS or not (is_smaller or 3 * other.rows <= best.rows)
+
+
+def _look_in_hidden(file: SourceFile, book: Book) -> None:
+    hidden = _opened(file, book, book.hidden)
+    if names := [each.name for each in hidden if _fit(file, each.top, _shape(each.top))[0]]:
+        raise _question(file, book, f"Only the hidden {book.part} {listed(names)} has the columns.", names)
+
+
+def _question(file: SourceFile, book: Book, text: str, names: list[str]) -> MessageError:
+    offers = (
+        headers.offer(file, f'Read the {book.part} "{name}"', "sheet", name) for name in names[:_LISTED]
+    )
+    return headers.refusal(file, causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *offers)
