@@ -37,7 +37,7 @@ def dock_for(path, fields=FIELDS, **settings):
 
 
 def sheet(path):
-    return CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    return CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 def test_csv_holds_every_value_as_it_is_under_a_path_with_placeholders(out):

@@ -113,5 +113,9 @@ def test_markup_quotes_and_formulas_stay_text_from_the_file_to_pages_queries_and
 
     workbook = administrator.get(store, {"export": "xlsx", "sort": "id"}).getvalue()
     assert b"<f>" not in zipfile.ZipFile(io.BytesIO(workbook)).read("xl/worksheets/sheet1.xml")
-    rows = CalamineWorkbook.from_filelike(io.BytesIO(workbook)).get_sheet_by_index(0).to_python()
+    rows = (
+        CalamineWorkbook.from_filelike(io.BytesIO(workbook))
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
     assert [row[1] for row in rows][:-1] == [NAME, *CELLS[:-1]]

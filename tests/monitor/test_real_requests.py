@@ -94,7 +94,7 @@ def test_a_store_is_filtered_sorted_totalled_and_exported_exactly(home, operator
     lines = operator.get(f"{url}&export=csv").getvalue().decode("utf-8-sig").splitlines()
     assert lines == ["ID,DIVISION,AMOUNT,CUR", rows[2], rows[0], f"'{rows[1]}"]
     book = CalamineWorkbook.from_filelike(io.BytesIO(operator.get(f"{url}&export=xlsx").getvalue()))
-    assert book.get_sheet_by_index(0).to_python()[1:] == [
+    assert book.get_sheet_by_index(0, load_merged_cells=False).to_python()[1:] == [
         ["big", "10", "123456789012345678.91", "USD"],
         ["010", "10", 1200.5, "EUR"],
         ["=1+1", "10", -0.25, "EUR"],

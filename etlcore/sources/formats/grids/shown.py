@@ -133,3 +133,4 @@ class ShownColumn:
                 continue
             remedy = "Export the column as text. If it is a figure and no code, make the field a float."
             self.faults[row] = f"has {text}, but {cause}. {remedy}"
+            self.texts[row] = f"{Decimal(text).normalize():E}"  # So that no repost takes it for a code.
