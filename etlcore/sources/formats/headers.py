@@ -13,6 +13,7 @@ from etlcore.fitting import quoted
 from etlcore.messages import Header, Message, MessageError, MessageKind
 from etlcore.remedies import Setting
 from etlcore.sources import causes
+from etlcore.sources.formats.likely_header import likely_header
 from etlcore.sources.source_file import SourceFile, counted
 
 HEADER_WITHIN_ROWS = 200
@@ -87,14 +88,10 @@ def count_found(wanted: set[str], row: Sequence[str]) -> int:
 
 
 def likely_columns(file: SourceFile, rows: Sequence[Sequence[str]]) -> list[str]:
-    """With no fields to look for, the header is the first well-filled row that holds no figure."""
+    """For a source that has no fields to look for."""
     if not file.source.header:
         return [f"#{number}" for number in range(1, max(map(len, rows), default=0) + 1)]
-    filled = [{number: cell for number, cell in enumerate(row, 1) if cell} for row in rows]
-    most = max(map(len, filled), default=0)
-    wide = [row for row in filled if len(row) > most / 2]
-    worded = (row for row in wide if all(re.search(r"[^\W\d]", cell) for cell in row.values()))
-    header = next(worded, wide[0] if wide else {})
+    header = {number: cell for number, cell in enumerate(likely_header(rows), 1) if cell}
     uses = Counter(header.values())
     return [cell if uses[cell] == 1 else f"#{number}" for number, cell in header.items()]
 

@@ -1,0 +1,1 @@
+"""The steps by which a file that has no declared fields gets a source."""
