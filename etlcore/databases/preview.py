@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import NoSuchTableError
 
 from etlcore.databases.connections import Database
+from etlcore.databases.dialects.base import Column
 from etlcore.databases.dialects.catalog import dialect_of
 from etlcore.databases.engines import connected
 from etlcore.databases.relations import Relation, names_in, stored_name
@@ -22,14 +23,21 @@ MAX_TABLE_NAMES = 5000
 
 _SYSTEM_SCHEMAS = ("information_schema", "performance_schema", "mysql", "sys")
 _TRIGGER_TABLE = re.compile(r"loadlight_log_\w+")
-_BY_KIND = {"integer": "int", "zoned": "timestamp", "timestamp": "timestamp", "date": "date", "bool": "bool"}
+_INT_DIGITS, _MONEY_DIGITS, _OPEN_SCALE = 18, 17, 18
+_BY_KIND = {
+    "integer": "int",
+    "zoned": "timestamp",
+    "timestamp": "timestamp",
+    "date": "date",
+    "bool": "bool",
+    "float": "float",
+}
 _BY_DECLARATION = {
     sa.Boolean: "bool",
     sa.Integer: "int",
     sa.Float: "float",
     sa.DateTime: "timestamp",
     sa.Date: "date",
-    sa.Time: "time",
 }
 
 
@@ -61,9 +69,7 @@ def preview(database: Database, table: str = "", query: str = "") -> Preview:
         declared, key = _declarations(relation)
     specs = {
         name: FieldSpec(
-            type=_declared_type(declared.get(column))
-            or _BY_KIND.get(relation.columns[column].kind)
-            or _sampled_type(relation.columns[column].kind, rows[name]),
+            type=column_type(relation.columns[column], declared.get(column), rows[name], column in key),
             column="" if name == column else column,
         )
         for column, name in names.items()
@@ -94,28 +100,62 @@ def _declarations(relation: Relation) -> tuple[dict[str, Any], list[str]]:
     return {}, []
 
 
-def _declared_type(declared: Any) -> str | None:
+def column_type(column: Column, declared: Any, values: pa.ChunkedArray, is_key: bool = False) -> str:
+    """One that holds what the column can. The first rows count only where the database leaves that open."""
+    texts = [text for text in values.to_pylist() if text]
+    if type(declared).__name__.endswith("MONEY"):  # Its decimals are those of the server's locale.
+        scale = max(_decimals(texts), 2) if texts else 4
+        return f"dec({_MONEY_DIGITS + scale},{scale})"
+    if isinstance(declared, sa.Time):
+        # PostgreSQL keeps fractions unless it is told not to, and MariaDB's times may be durations.
+        has_fractions = getattr(declared, "fsp", 0) or getattr(declared, "precision", 0) != 0
+        return (
+            "text"
+            if has_fractions or declared.timezone or fit(values, FieldType("time")).failures
+            else "time"
+        )
+    # Oracle's NUMBER is both Numeric and Integer.
+    if isinstance(declared, sa.Numeric) and not isinstance(declared, sa.Float):
+        return _declared_decimal(declared) if declared.precision else _open_decimal(texts, is_key)
+    if isinstance(declared, sa.BigInteger) and getattr(declared, "unsigned", False):
+        return "dec(20,0)"
     if plain := next((name for kind, name in _BY_DECLARATION.items() if isinstance(declared, kind)), None):
         return plain
-    if isinstance(declared, sa.Numeric) and declared.precision:
-        digits, scale = min(declared.precision, MAX_PRECISION), declared.scale or 0
-        return f"dec({digits},{scale})" if 0 <= scale <= digits else None
     if isinstance(declared, sa.String):
         return f"char({declared.length})" if 0 < (declared.length or 0) <= MAX_LENGTH else "text"
-    return None
+    if column.kind == "decimal":
+        is_stated = column.scale is not None and 0 <= column.scale <= _OPEN_SCALE
+        return f"dec({MAX_PRECISION},{column.scale})" if is_stated else _open_decimal(texts, is_key)
+    return _BY_KIND.get(column.kind) or (_sampled_type(texts) if column.kind == "any" else "text")
 
 
-def _sampled_type(kind: str, values: pa.ChunkedArray) -> str:
-    """For a column whose type the database does not state in full."""
-    if kind == "float":
-        return "float"
-    texts = [text for text in values.to_pylist() if text]
-    is_plain_number = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?").fullmatch
-    if kind == "decimal" or (kind == "any" and texts and all(map(is_plain_number, texts))):
-        scale = min(max((len(text.partition(".")[2]) for text in texts), default=2), 18)
-        return "int" if kind == "any" and not scale else f"dec({MAX_PRECISION},{scale})"
-    if kind == "any" and texts and all("-" in text for text in texts):
-        return next(
-            (each for each in ("date", "timestamp") if not fit(values, FieldType(each)).failures), "text"
+def _declared_decimal(declared: Any) -> str:
+    scale = max(declared.scale or 0, 0)
+    whole = max(declared.precision - (declared.scale or 0), 0)
+    if isinstance(declared, sa.Integer) and not scale and whole <= _INT_DIGITS:
+        return "int"
+    scale = min(scale, max(MAX_PRECISION - whole, _OPEN_SCALE))
+    return f"dec({min(whole + scale, MAX_PRECISION)},{scale})"
+
+
+def _open_decimal(texts: list[str], is_key: bool) -> str:
+    """For a column that takes any number of decimals."""
+    whole = max((len(text.lstrip("-").partition(".")[0]) for text in texts), default=0)
+    scale = _decimals(texts) if is_key else max(_decimals(texts), _OPEN_SCALE)
+    return f"dec({MAX_PRECISION},{max(min(scale, MAX_PRECISION - max(whole, _INT_DIGITS)), 0)})"
+
+
+def _decimals(texts: list[str]) -> int:
+    return max((len(text.partition(".")[2]) for text in texts), default=0)
+
+
+def _sampled_type(texts: list[str]) -> str:
+    """For a column that can hold anything."""
+    if texts and all(map(re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?").fullmatch, texts)):
+        return _open_decimal(texts, is_key=False) if _decimals(texts) else "int"
+    if texts and all("-" in text for text in texts):
+        fitting = (
+            each for each in ("date", "timestamp") if not fit(pa.array(texts), FieldType(each)).failures
         )
+        return next(fitting, "text")
     return "text"

@@ -1,12 +1,15 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
+from sqlalchemy.dialects import oracle
 
 from etlcore.databases import errors
 from etlcore.databases.connections import Database
 from etlcore.databases.dialects import catalog
-from etlcore.databases.preview import preview, table_names
+from etlcore.databases.dialects.base import Column
+from etlcore.databases.preview import column_type, preview, table_names
 from etlcore.extraction.readers import reader_for
 from etlcore.messages import MessageError, MessageLog
 from tests.databases.other import Reading
@@ -163,6 +166,35 @@ def test_a_database_without_a_dialect_of_ours_is_read_through_sqlalchemy_alone(p
     pg("CREATE TABLE t (a numeric, d date, b bool); INSERT INTO t VALUES (1e-9, '2024-03-02', false)")
     reading = Reading(pg, {"a": "dec(12,10)", "d": "date", "b": "bool"}, {"a": [{"low": "1"}]}, table="t")
     assert reading.rows() == [(Decimal("1e-9"), date(2024, 3, 2), False)]
+
+
+def test_proposed_types_hold_what_later_rows_bring(other):
+    number = other.pick(mariadb="DECIMAL(65,30)", other="NUMERIC")
+    money, clock = (
+        other.pick(postgresql="MONEY", other="DECIMAL(19,2)"),
+        other.pick(mariadb="TIME(3)", other="TIME"),
+    )
+    other(f"CREATE TABLE t (n {number}, m {money}, c {clock})")
+    first = other.pick(
+        sqlite="10:00:00.5", other="10:00:00"
+    )  # Only its values tell what SQLite's time holds.
+    other(f"INSERT INTO t VALUES (5, 7, '{first}')")
+    fields = {name: spec.type for name, spec in preview(Database("erp", other.url), "t").fields.items()}
+    other("DELETE FROM t")
+    other("INSERT INTO t VALUES (123456789.495, 1234567890123.45, '10:00:00.125')")
+    assert fields["m"] == "dec(19,2)"
+    assert Reading(other, fields, table="t").rows() == [
+        (Decimal("123456789.495"), Decimal("1234567890123.45"), "10:00:00.125")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("digits", "proposed"),
+    [((15, 2), "dec(15,2)"), ((9, 0), "int"), ((20, 0), "dec(20,0)"), ((), "dec(38,18)")],
+)
+def test_oracles_numbers_keep_their_decimals(digits, proposed):
+    column = Column("N", "any", "N", None, None)
+    assert column_type(column, oracle.NUMBER(*digits), pa.chunked_array([["5"]])) == proposed
 
 
 def test_a_preview_proposes_fields_and_the_key(other):
