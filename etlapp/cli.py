@@ -1,6 +1,7 @@
 """The entry point of `loadlight` and `manage.py`."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Collection
@@ -24,6 +25,7 @@ class _NoPandas:
 
 def main(with_djangos_commands: bool = False) -> None:
     """Some of Django's, such as flush and migrate, would damage a home, so only manage.py has them."""
+    _allow_any_letter()
     os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
     sys.meta_path.insert(0, _NoPandas())
     try:
@@ -46,6 +48,15 @@ def dispatch(arguments: list[str], with_djangos_commands: bool = False) -> None:
     except BrokenPipeError:
         # The reader, such as head, has all it wants. This keeps Python from flushing again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _allow_any_letter() -> None:
+    """Data, arguments and paths hold letters that the locale may lack, as under cron or in a container."""
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.utf8_mode:
+        os.environ["PYTHONUTF8"] = "1"  # Python reads it only as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith("utf"):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _set_up_django() -> None:

@@ -8,6 +8,7 @@ from etlcore.errors import LoadlightError
 from etlcore.stores.csv_output import write_csv
 from etlcore.stores.query import run_query
 from tests.stores.shelf import Shelf, tuples
+from tests.support.installation import PROGRAM, Installation
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +131,9 @@ def test_reading_can_match_rows_by_any_fields(store):
     assert ids(id=["03"]) == ids(id=pa.array([], pa.string())) == []
     with pytest.raises(LoadlightError, match='Did you mean "amount"'):
         ids(amuont=[1])
+
+
+def test_a_query_takes_and_prints_any_letter_in_an_ascii_locale(tmp_path):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    loadlight = Installation(tmp_path, PROGRAM, **ascii_only)
+    assert loadlight.query("SELECT upper('Łódź'), chr(246)") == [("ŁÓDŹ", "ö")]
