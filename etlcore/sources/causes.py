@@ -43,6 +43,9 @@ MISALIGNED = MessageKind("W", "FILE", 72)
 STRAY_QUOTES = MessageKind("W", "FILE", 73)
 OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 
+CENTURY_ASSUMED = MessageKind("I", "FILE", 80)
+TEMPORARY_DISK_FULL = MessageKind("E", "FILE", 81)
+
 FILLED_FROM_MERGE = MessageKind("I", "FILE", 90)
 SHOWN_AS_CODE = MessageKind("I", "FILE", 91)
 HIDDEN_ROWS = MessageKind("I", "FILE", 92)

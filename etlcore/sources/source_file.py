@@ -19,6 +19,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, LINE, Structure
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import Setting
+from etlcore.shortages import is_disk_full
 from etlcore.sources import causes
 
 MEGABYTE = 1024 * 1024
@@ -210,6 +211,10 @@ class SourceFile:
             text = f"The gzip file is damaged or cut short ({error}). Copy or export it again."
             raise self.error(causes.DAMAGED_FILE, text) from error
         except OSError as error:
+            if is_disk_full(error):
+                text = f"The disk of {printable(tempfile.gettempdir())} is full, where the file is unpacked."
+                remedy = "Make room there, or give the workers another folder as TMPDIR."
+                raise self.error(causes.TEMPORARY_DISK_FULL, f"{text} {remedy}") from error
             text = f"The file cannot be read: {error.strerror or error}."
             remedy = f"See that the workers can read {printable(str(self.path))}."
             raise self.error(causes.UNREADABLE_FILE, f"{text} {remedy}") from error

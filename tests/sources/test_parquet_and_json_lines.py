@@ -1,6 +1,8 @@
 import gzip
+import tempfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -81,3 +83,15 @@ def test_a_line_that_is_no_json_object_is_rejected(saved, line):
 def test_a_key_that_no_object_has_is_a_missing_column(load_text):
     with pytest.raises(MessageError, match='"amount" is missing; the nearest header is "amonut"'):
         load_text('{"id": 1, "amonut": 2}\n', {"id": "int", "amount": "int"})
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_full_temporary_disk_is_not_blamed_on_the_file(parquet, monkeypatch, is_packed):
+    fields = {f"c{number}": "int" for number in range(101)}
+    path = parquet(**dict.fromkeys(fields, pa.arange(0, 3000)))
+    if is_packed:
+        path.write_bytes(gzip.compress(path.read_bytes(), 1))
+    for place in ("tempfile.TemporaryFile", "etlcore.sources.formats.parquet.TemporaryFile"):
+        monkeypatch.setattr(place, lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
+    with pytest.raises(MessageError, match=f"The disk of {tempfile.gettempdir()} is full"):
+        load(path, fields)

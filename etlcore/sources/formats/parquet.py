@@ -13,6 +13,7 @@ from etlcore.columns import counting
 from etlcore.fields import Field
 from etlcore.fitting import as_text, fit
 from etlcore.rounding import unrounded_text, with_texts
+from etlcore.shortages import is_disk_full, is_out_of_memory
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.text import MAX_ROW_BYTES
@@ -43,6 +44,8 @@ def _opened(file: SourceFile, int96_unit: str = "us") -> Iterator[pq.ParquetFile
                 stream, buffer_size=MEGABYTE, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit
             )
         except (pa.ArrowException, OSError, UnicodeError) as error:
+            if is_disk_full(error) or is_out_of_memory(error):
+                raise  # No fault of the file.
             text = (
                 f"The Parquet file is damaged or cut short ({str(error).strip()}). Copy or export it again."
             )
