@@ -53,6 +53,12 @@ def byte_lengths(texts: pa.Array) -> np.ndarray:
     return np.diff(_bounds(texts)) if len(texts) else np.empty(0, np.int32)
 
 
+def cell_starts(texts: pa.Array) -> np.ndarray:
+    """Where in `bytes_of` each cell starts."""
+    bounds = _bounds(texts)
+    return bounds[:-1] - bounds[0]
+
+
 def as_grid(texts: pa.Array, width: int) -> np.ndarray | None:
     """A row of bytes for each cell, not copied. None unless every cell has that many."""
     if texts.null_count or (byte_lengths(texts) != width).any():

@@ -99,6 +99,9 @@ class Field:
     date_format: str = ""
     optional: bool = False
     position: str = ""
+    # These two are its file source's.
+    century_start: int | None = None
+    empty_values: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

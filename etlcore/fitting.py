@@ -20,7 +20,7 @@ from etlcore.remedies import Remedy
 
 # The causes, which are message numbers under the id VALUE.
 TOO_LONG, NO_NUMBER, OVERFLOW, NO_DATE, NO_TIME, NO_TIMESTAMP, NO_BOOL, NO_DIGITS, NOT_WHOLE = range(1, 10)
-WRONG_KIND = 10
+WRONG_KIND, LOST_DIGITS = 10, 11
 
 SHOWN_CHARACTERS = 80
 

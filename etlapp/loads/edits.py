@@ -14,6 +14,8 @@ from etlapp.loads.plans import pin_plan
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE, Structure
+from etlcore.sources.notation.codes import is_damaged
+from etlcore.sources.notation.guards import guarded
 
 SOURCE = "manual entry"
 
@@ -24,7 +26,7 @@ def edit_row(store: str, values: Mapping[str, str], user: str, delete: bool = Fa
     path = settings.HOME / "uploads" / uuid4().hex / f"{store}.csv"
     path.parent.mkdir(parents=True)
     with path.open("w", newline="", encoding="utf-8") as file:
-        rows = [[*values, RECORDMODE], [*values.values(), "D" if delete else ""]]
+        rows = [[*values, RECORDMODE], [*map(_cell, values.values()), "D" if delete else ""]]
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
     name = f"Edit {store}"
     with exclusive():
@@ -34,6 +36,11 @@ def edit_row(store: str, values: Mapping[str, str], user: str, delete: bool = Fa
         detail = f"{'Deletion' if delete else 'Edit'} of a row by hand, as request {request.pk}"
         audit.record(action, user, f'store "{store}"', detail)
     return request
+
+
+def _cell(text: str) -> str:
+    """A store may hold keys that a file would no longer bring, and their rows can still be edited."""
+    return guarded(text) if text.startswith("=") or is_damaged(text) else text
 
 
 def _flow(name: str, target: Structure, fields: list[str]) -> Flow:

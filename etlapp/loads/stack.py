@@ -14,7 +14,7 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import StackChange, StackEntry
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.stack_entries import Stack, in_batches
-from etlapp.loads.stack_search import in_words, notations_of, spelled
+from etlapp.loads.stack_search import in_words, spelled
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
 from etlcore.errors import LoadlightError
@@ -102,7 +102,7 @@ def _open_for_change(load_name: str) -> Definition:
 
 def _correct(stack: Stack, entries: QuerySet[StackEntry], values: Mapping[str, str], user: str) -> int:
     values = spelled(values, stack.columns)
-    _require_one_meaning(values, stack.source, notations_of(entries))
+    _require_one_meaning(values, stack.source, stack.notations_of(entries))
     count = entries.count()
     for some in in_batches(entries):
         _set_values(stack, some, values, user)

@@ -20,6 +20,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE
 from etlcore.settlement.rejects import SourceRecord, restaged
 from etlcore.settlement.stack_fields import FieldMap, field_map
+from etlcore.sources.notation.canonical import Notation
 
 ERRORS_SUFFIX = "__errors"
 
@@ -89,13 +90,27 @@ class Stack:
         is_aside = Route.of(entry.request) != self.route
         return kept if is_aside else self.fields_under(entry.request.plan_id).values(kept)
 
+    def notation_of(self, entry: StackEntry) -> str | None:
+        is_aside = Route.of(entry.request) != self.route
+        return entry.notation if is_aside else self._notation(entry.request.plan_id, entry.notation)
+
+    def notations_of(self, entries: QuerySet[StackEntry]) -> list[str | None]:
+        """For entries that wait."""
+        distinct = entries.order_by("notation").values_list("request__plan", "notation").distinct()
+        return list(dict.fromkeys(self._notation(plan, notation) for plan, notation in distinct))
+
     def records(self, entries: QuerySet[StackEntry], as_read: bool = False) -> Iterator[list[SourceRecord]]:
         """Their position is their sequence. No cursor stays open between lists, as it would block writers."""
         fields = ("sequence", "request__plan", "values", "original", "notation", "defect", "file", "line")
         for some in in_batches(entries):
             yield [
-                SourceRecord(sequence, self._values(plan, (as_read and original) or values), *rest)
-                for sequence, plan, values, original, *rest in some.values_list(*fields)
+                SourceRecord(
+                    sequence,
+                    self._values(plan, (as_read and original) or values),
+                    self._notation(plan, notation),
+                    *rest,
+                )
+                for sequence, plan, values, original, notation, *rest in some.values_list(*fields)
             ]
 
     def as_staged(self, entries: QuerySet[StackEntry], names: Sequence[str] = ()) -> Iterator[pa.Table]:
@@ -138,6 +153,12 @@ class Stack:
 
     def _values(self, plan_id: int, text: str) -> dict[str, str]:
         return self.fields_under(plan_id).values(json.loads(text))
+
+    def _notation(self, plan_id: int, text: str | None) -> str | None:
+        """A field's own notation follows it through a renaming."""
+        if not text or not (notation := Notation.parse(text)).own:
+            return text
+        return str(notation.renamed(self.fields_under(plan_id).stored))
 
     def _of_load(self) -> QuerySet[StackEntry]:
         return StackEntry.objects.waiting().filter(load=self.route.load_id)

@@ -51,7 +51,7 @@ def as_data(stack: Stack, entries: QuerySet[StackEntry]) -> list[dict[str, Any]]
             "file": entry.file,
             "line": entry.line,
             "values": stack.values_of(entry),
-            "notation": in_words([entry.notation]),
+            "notation": in_words([stack.notation_of(entry)]),
             "unconfirmed": bool(entry.defect),
             "message": {
                 "id": entry.message_id,
@@ -90,10 +90,6 @@ def groups(entries: QuerySet[StackEntry]) -> QuerySet[Any]:
 
 def marking_corrected(entries: QuerySet[StackEntry]) -> QuerySet[Any]:
     return entries.annotate(is_corrected=Exists(StackChange.objects.filter(entry=OuterRef("pk"))))
-
-
-def notations_of(entries: QuerySet[StackEntry]) -> list[str | None]:
-    return list(entries.order_by("notation").values_list("notation", flat=True).distinct())
 
 
 def in_words(notations: Iterable[str | None]) -> str:

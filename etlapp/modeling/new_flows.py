@@ -21,7 +21,8 @@ MAX_NAME_LENGTH = 80  # Leaves room for what is put before and after it.
 def whole_flow(name: str, source: Source, key: Sequence[str], on_error: Any = "fail") -> Flow:
     """Each field goes as it is into a store of this name: by its key, or appended if there is none."""
     fields = {
-        field: spec.model_copy(update={"column": "", "round": False}) for field, spec in source.fields.items()
+        field: spec.outside_a_file().model_copy(update={"column": "", "round": False})
+        for field, spec in source.fields.items()
     }
     rules = {field: Rule(formula=written_name(field)) for field in fields}
     return Flow(

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from etlcore.checks.names import check_field_name, keyed, listed, repeated, unknown, unknown_field
-from etlcore.definitions.fields import FieldSpec, FieldTraits
+from etlcore.definitions.fields import FILE_TRAITS, FieldSpec, FieldTraits
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.parts import Path
 from etlcore.errors import Problem
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.formulas.checks import conversion_names
+from etlcore.sources.notation.dates import date_patterns
 
 MAX_FIELDS = 2000
 
@@ -48,6 +49,12 @@ def check_written_fields(flow: Flow, reference: Reference) -> Iterator[Problem]:
         is_mode = bool(record_mode) and (name.casefold() == record_mode or not has_mode_field)
         yield from check_field_name(path, name, is_mode)
         yield from _check_traits(flow, path, field, conversions)
+        if reference.kind != "sources" or spec.type != "file":
+            for trait in (trait for trait in FILE_TRAITS if getattr(field, trait)):
+                text = (
+                    f'"{trait}" says how a file is read, so only a file source\'s fields have it. Remove it.'
+                )
+                yield Problem((*path, trait), text)
 
 
 def check_resolved_fields(flow: Flow, reference: Reference) -> Iterator[Problem]:
@@ -56,6 +63,8 @@ def check_resolved_fields(flow: Flow, reference: Reference) -> Iterator[Problem]
         path, written = (*reference, "fields", field.name), spec.fields[field.name]
         for trait in ("currency", "unit"):
             yield from _check_companion(path, trait, field, written, structure)
+        if reference.kind == "sources" and spec.type == "file":
+            yield from _check_notation(path, field)
         if written.key_figure and not field.is_key_figure:
             yield Problem(
                 (*path, "key_figure"), "Only an int, dec or float field outside the key can be a key figure."
@@ -109,6 +118,19 @@ def _check_traits(flow: Flow, path: Path, traits: FieldTraits, conversions: list
         yield unknown((*path, "meaning"), "meaning", traits.meaning, flow.meanings)
     if traits.conversion and traits.conversion.casefold() not in map(str.casefold, conversions):
         yield unknown((*path, "conversion"), "conversion routine", traits.conversion, conversions)
+
+
+def _check_notation(path: Path, field: Field) -> Iterator[Problem]:
+    fault = f'"{field.name}" is {field.type}. Remove it, or change the type.'
+    if field.decimal and not field.type.is_number:
+        yield Problem((*path, "decimal"), f'Only a number has a "decimal", and {fault}')
+    if field.date_format and field.type.kind not in ("date", "timestamp"):
+        yield Problem((*path, "date_format"), f'Only a date or a timestamp has a "date_format", and {fault}')
+    elif field.date_format:
+        try:
+            date_patterns(field.date_format)
+        except ValueError as error:
+            yield Problem((*path, "date_format"), str(error))
 
 
 def _check_companion(

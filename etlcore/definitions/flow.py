@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from etlcore.definitions.base import Spec
@@ -7,7 +8,7 @@ from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
 from etlcore.definitions.fields import FILE_TRAITS, FieldSpec, FieldTraits, InfoObject
 from etlcore.definitions.loads import Load
-from etlcore.definitions.sources import Source
+from etlcore.definitions.sources import FileSource, Source
 from etlcore.definitions.targets import Destination, InfoSource, Store
 from etlcore.definitions.transformations import Library, Transformation
 from etlcore.fields import Field, FieldType, Structure
@@ -67,7 +68,12 @@ class Flow(Spec):
         spec = self.get(reference)
         spelled = {field.casefold(): field for field in spec.fields}
         key = tuple(spelled[field.casefold()] for field in getattr(spec, "key", ()))
-        fields = (self._resolve(field, written, field in key) for field, written in spec.fields.items())
+        fields = [self._resolve(field, written, field in key) for field, written in spec.fields.items()]
+        if isinstance(spec, FileSource) and (spec.century_start or spec.empty_values):
+            fields = [
+                replace(field, century_start=spec.century_start, empty_values=spec.empty_values)
+                for field in fields
+            ]
         return Structure(name, tuple(fields), key)
 
     def _resolve(self, name: str, spec: FieldSpec, is_key: bool) -> Field:

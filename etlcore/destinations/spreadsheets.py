@@ -19,7 +19,8 @@ EXCEL_CHARACTERS = 32_767
 EXCEL_FIRST_DAY = date(1900, 3, 1)
 
 _OPTIONS: dict[str, object] = {"constant_memory": True, "use_zip64": True}
-_FORMULA_START = r"^([=+\-@\t\r])"
+# Text that has such an apostrophe gets another, as reading the file takes one off.
+_FORMULA_START = r"^('*[=+\-@\t\r])"
 _RICH_TEXT = re.compile(r"<r>.*</r>", re.DOTALL)
 
 

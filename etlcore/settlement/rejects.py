@@ -15,6 +15,7 @@ from etlcore.fitting import as_text
 from etlcore.messages import Message
 from etlcore.settlement.tracing import typed
 from etlcore.sources.causes import Defect
+from etlcore.sources.notation.canonical import Notation
 from etlcore.stores.fold import replaced
 
 CAUSE = "__cause"
@@ -78,7 +79,9 @@ def identity_of(record: SourceRecord, place: object = None) -> bytes:
     # Empty values are left out, so that a field that the source has gained changes nothing.
     # A store's change log calls a row new, and its active table does not.
     filled = sorted(each for each in record.values.items() if each[1] and each != (RECORDMODE, "N"))
-    return hashlib.sha256(json.dumps([filled, record.notation, place]).encode()).digest()
+    # A source may gain settings such as `empty_values` while its entries wait, so only the marks count.
+    notation = None if record.notation is None else Notation.parse(record.notation)[:2]
+    return hashlib.sha256(json.dumps([filled, notation, place]).encode()).digest()
 
 
 def with_corrections(staged: pa.Table, records: Sequence[SourceRecord], source: Structure) -> pa.Table:

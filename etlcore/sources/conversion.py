@@ -1,7 +1,6 @@
 """Converts a staged package to its fields' types."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +21,12 @@ from etlcore.rounding import (
     rounding_finding,
     roundings,
 )
-from etlcore.sources.causes import Defect
-from etlcore.sources.notation.canonical import Notation
-from etlcore.sources.notation.numbers import UNREADABLE
+from etlcore.sources.causes import CENTURY_ASSUMED, Defect
+from etlcore.sources.notation.canonical import Notation, Reading
+from etlcore.sources.notation.codes import damaged_codes
+from etlcore.sources.notation.dates import CENTURY_START
+from etlcore.sources.notation.misfits import explained
 from etlcore.sources.padding import PADDING_REMOVED, is_padded, unpadded
-
-_CAUSED_BY_NOTATION = (fitting.NO_NUMBER, fitting.NO_DATE, fitting.NO_TIMESTAMP)
 
 
 def convert_staged(staged: pa.Table, structure: Structure, log: MessageLog) -> pa.Table:
@@ -52,7 +51,7 @@ def convert_unreported(
                 cells, padded = unpadded(cells)
                 if padded:
                     log.report(Finding(PADDING_REMOVED, "Read without trailing blanks", padded, "value"))
-            columns[field.name], failures, lost = _convert(cells, field, notation)
+            columns[field.name], failures, lost = _convert(cells, field, notation, structure.name, log)
             if lost:
                 rounded.setdefault(field.name, {}).update({start + row: each for row, each in lost.items()})
             errors += [
@@ -109,17 +108,34 @@ def _defects(rows: pa.Table) -> dict[int, str]:
 
 
 def _convert(
-    cells: pa.Array, field: Field, notation: Notation | None
+    cells: pa.Array, field: Field, notation: Notation | None, source: str, log: MessageLog
 ) -> tuple[pa.Array, dict[int, Failure], Roundings]:
     if notation is None or cells.type != pa.string():
         return _fitted(cells, field)
     cells = cells.fill_null("") if cells.null_count else cells
-    values, failures, rounded = _fitted(notation.canonical(cells, field), field)
+    reading = notation.read(cells, field)
+    values, failures, rounded = _fitted(reading.texts, field)
+    if reading.assumed_century is not None:
+        _report_century(cells, reading, field, log)
     written = zip(
         failures.items(), cells.take(pa.array(failures.keys(), pa.int64())).to_pylist(), strict=True
     )
-    failures = {row: _as_written(failure, cell, field, notation) for (row, failure), cell in written}
-    return values, failures, rounded
+    failures = {row: explained(failure, cell, field, notation, source) for (row, failure), cell in written}
+    return values, failures | damaged_codes(cells, field), rounded
+
+
+def _report_century(cells: pa.Array, reading: Reading, field: Field, log: MessageLog) -> None:
+    cells, dates = cells.filter(reading.assumed_century), reading.texts.filter(reading.assumed_century)
+    if not len(dates):
+        return
+    # A wrong century shows at either end.
+    ends = (pc.index(dates, end).as_py() for end in pc.min_max(dates).values())
+    examples = (f"{quoted(cells[row].as_py())} is {dates[row].as_py()[:10]}" for row in ends)
+    cause = f"Years of two digits in {field.name} are taken to lie in {CENTURY_START} to {CENTURY_START + 99}"
+    advice = 'If they lie elsewhere, set the source\'s "century_start".'
+    log.report(
+        Finding(CENTURY_ASSUMED, cause, len(dates), "value", (*dict.fromkeys(examples),), None, advice)
+    )
 
 
 def _fitted(column: pa.Array, field: Field) -> tuple[pa.Array, dict[int, Failure], Roundings]:
@@ -127,16 +143,9 @@ def _fitted(column: pa.Array, field: Field) -> tuple[pa.Array, dict[int, Failure
     return fitted.values, fitted.failures, {} if field.round else roundings(column, fitted, field.type)
 
 
-def _as_written(failure: Failure, cell: str, field: Field, notation: Notation) -> Failure:
-    text = failure.text.replace(quoted(failure.value), quoted(cell), 1)
-    if failure.number in _CAUSED_BY_NOTATION and failure.value.startswith(UNREADABLE):
-        text = f"{text} {notation.remedy(cell, field.type)}"
-    return replace(failure, value=cell, text=text)
-
-
 def _error(source: str, field: Field, failure: Failure, record: int) -> Message:
     kind, text = MessageKind("E", "VALUE", failure.number), f"Field {field.name}: {failure.text}"
     if failure.number != fitting.NOT_WHOLE:
-        return Message(kind, text, record, field=field.name, value=failure.value)
+        return Message(kind, text, record, field=field.name, value=failure.value, remedies=failure.remedies)
     remedy = always_round(Reference("sources", source), field)
     return Message(kind, text, record, field=field.name, value=failure.value, remedies=(remedy,))

@@ -17,6 +17,7 @@ from etlcore.sources.formats.catalog import format_of, parts_of
 from etlcore.sources.latest_file import picked, tell_of_pick
 from etlcore.sources.name_order import name_order
 from etlcore.sources.notation.canonical import Notation
+from etlcore.sources.notation.guards import unguarded
 from etlcore.sources.notation.inference import NotationFinder
 from etlcore.sources.row_numbers import as_in_the_file, fields_in_the_file, numbered
 from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
@@ -139,8 +140,10 @@ def _read_staged(file: SourceFile) -> Iterator[Rows]:
 def _staged(file: SourceFile, rows: Rows, notation: Notation) -> pa.Table:
     table = rows.table
     columns = {name: table[name] for name in file.structure.names}
-    if notation.decimal == ",":
-        for name, is_number in rows.true_numbers.items():
+    if mode := file.structure.find(file.source.record_mode):  # Many steps read it as it is staged.
+        columns[mode.name] = unguarded(contiguous(table[mode.name]), notation.guards)
+    for name, is_number in rows.true_numbers.items():
+        if notation.decimal_of(file.structure[name]) == ",":
             cells = contiguous(table[name])
             columns[name] = pc.if_else(is_number, pc.replace_substring(cells, ".", ","), cells)
     zeros = pa.repeat(pa.scalar(0, pa.int32()), table.num_rows)

@@ -99,7 +99,7 @@ def entry_form(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "lost": [(field, kept.get(field, "")) for field in lost],
         "is_waiting": is_waiting,
         "is_aside": is_aside,
-        "notation": stack_search.in_words([entry.notation]),
+        "notation": stack_search.in_words([own.notation_of(entry)]),
         "changes": entry.changes.order_by("-pk"),
     }
     return render(request, "monitor/stack/entry.html", context)

@@ -46,7 +46,7 @@ def load(path, fields, block=text.BLOCK_BYTES, **settings):
     if not tables:
         return Loaded([], [], [], {}, log)
     staged = pa.concat_tables(tables)
-    converted = convert_staged(staged, flow_with(path, fields).structure("items"), log)
+    converted = convert_staged(staged, flow_with(path, fields, **settings).structure("items"), log)
     lines, files = staged[LINE].to_pylist(), staged[FILE].to_pylist()
     records = converted[RECORD].to_pylist()
     assert sorted([*records, *log.rejections]) == list(range(1, staged.num_rows + 1))

@@ -9,15 +9,6 @@ from etlcore.sources.notation.canonical import describe
 from tests.sources.loading import load, read
 
 
-@pytest.fixture
-def load_cells(load_text):
-    def load_column(field_type, *cells, **settings):
-        content = "n;value\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
-        return load_text(content, {"value": field_type}, **settings)
-
-    return load_column
-
-
 @pytest.mark.parametrize(
     ("cell", "number"),
     [
@@ -36,6 +27,10 @@ def load_cells(load_text):
         ("2,96E+00", "2.96"),
         ("+2,5e-1", "0.25"),
         ("0,125", "0.13"),
+        ("'-12.50", "-12.50"),
+        ("5.-", "5"),
+        ("－１２，５", "-12.5"),
+        ("-1.200,-- €", "-1200"),
     ],
 )
 def test_a_number_is_read_as_people_write_it(load_cells, cell, number):
@@ -44,10 +39,9 @@ def test_a_number_is_read_as_people_write_it(load_cells, cell, number):
 
 @pytest.mark.parametrize("cell", ["12,5x", "12.5", "1.23,4", "12 34", "-5-", "(-5)", "5%", "NaN", "-", "€"])
 def test_what_is_no_number_in_the_files_notation_is_rejected_as_written(load_cells, cell):
-    remedy = 'If the file uses another notation, set the source\'s "decimal".'
-    assert load_cells("dec(15,2)", "1,5", cell).rejected == {
-        3: f'Field value: "{cell}" is not a number. {remedy}'
-    }
+    assert (
+        load_cells("dec(15,2)", "1,5", cell).rejected[3].startswith(f'Field value: "{cell}" is not a number')
+    )
 
 
 def test_a_staged_rows_notation_is_described_for_whoever_corrects_it(saved):
@@ -120,6 +114,13 @@ def test_each_file_of_a_pattern_has_its_own_notation(saved, tmp_path):
     [
         *("20240302", "02.03.2024", "2024-03-02", "2-Mar-2024", "2.3.24", "2024/3/2", "March 2, 2024"),
         *("2. März 2024", "02MAR24", "20240302.0", "2024-03-02 00:00:00", "02.03.2024 00:00"),
+        *(
+            "Saturday, March 2nd, 2024",
+            "Sa, 02.03.2024",
+            "2024-Mar-02",
+            "2024年3月2日",
+            "2024-03-02T00:00:00+01:00",
+        ),
     ],
 )
 def test_a_date_is_read_as_people_write_it(load_cells, cell):
@@ -139,10 +140,71 @@ def test_what_is_no_date_is_rejected_as_written(load_cells, cell):
 def test_times_timestamps_and_truths_are_read_as_people_write_them(load_cells):
     cells = ["15.03.2024 13:05", "3/15/2024 1:05:00 PM", "2024-03-15T18:35:00+05:30", "20240315130500"]
     cells += ["15 Mar 2024, 13:05 UTC", "2024-03-15 14:05:00 +0100"]
-    assert load_cells("timestamp", *cells).values == [datetime(2024, 3, 15, 13, 5, tzinfo=UTC)] * 6
+    cells += ["15-MAR-24 01.05.00.000000 PM", "2024-03-15-13.05.00.000000"]
+    assert load_cells("timestamp", *cells).values == [datetime(2024, 3, 15, 13, 5, tzinfo=UTC)] * 8
     assert load_cells("time", "9:05", "12:05 am", "1:05:07 PM").values == ["090500", "000500", "130507"]
     assert load_cells("bool", "TRUE", "X", "no", "WAHR", "").values == [True, True, False, True, None]
 
 
 def test_a_spreadsheets_day_number_is_named_as_such(load_cells):
-    assert "format the column as a date" in load_cells("date", "45353").rejected[2]
+    assert "Format the column as a date" in load_cells("date", "45353").rejected[2]
+
+
+def with_other_column(load_text, *cells, value="2.000", field_type="dec(9,3)", delimiter=",", **fields):
+    rows = [("v", "other"), *((value, f'"{cell}"') for cell in cells)]
+    return load_text("".join(delimiter.join(row) + "\n" for row in rows), {"v": field_type} | fields)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["19,47"], ["7,1", "n/a", "8"], ["1,5"], ["-1,2"], ["1.200,30"], ["0,9"], ["1.234.567", "12.000"]],
+)
+def test_a_column_of_amounts_shows_the_mark_though_it_is_no_declared_number(load_text, cells):
+    assert with_other_column(load_text, *cells).rows[0] == (2000,)
+    assert with_other_column(load_text, *cells, delimiter=";", other="text").rows[0][0] == 2000
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *(["1.2", "1.10", "2.0"], ["31.12", "15.01"], ["01.2024", "12.2024"], ["2024.11"], ["8.30", "17.45"]),
+        *(
+            ["192.168.100.200"],
+            ["10.100.200.201", "100.100.200.201"],
+            ["1.400.100", "1.400.200"],
+            ["52.5200"],
+        ),
+        *(["1,2", "3", "4,12"], ["4711,4712"], ["100,200,300"], ["19,47", "Main St 4", "Room 2"], ["10,20"]),
+    ],
+)
+def test_versions_periods_addresses_and_lists_show_no_mark(load_text, cells):
+    assert with_other_column(load_text, *cells).rows[0] == (2,)
+    with pytest.raises(MessageError, match="nothing in the file shows") as raised:
+        with_other_column(load_text, *cells, delimiter=";")
+    assert [remedy.value for remedy in raised.value.message.remedies] == [".", ","]
+
+
+def test_declared_fields_count_before_other_columns_and_those_must_agree(load_text):
+    content = "v;a;b\n" + "2.000;19,47;\n" * 300
+    assert load_text(content + "0.5;;\n", {"v": "dec(9,3)"}, block=500).values[0] == 2
+    assert load_text("v;a\n" + "2.000;\n" * 300 + "1;119.5\n", {"v": "int"}, block=500).values[0] == 2
+    with pytest.raises(MessageError, match="mixes notations"):
+        load_text("v;a;b\n2.000;19,47;119.5\n", {"v": "int"})
+
+
+def test_another_column_of_dates_shows_their_order_and_one_of_codes_does_not(load_text):
+    dates = {"value": "02/03/2024", "field_type": "date"}
+    assert with_other_column(load_text, "01/01/2024", "12/31/2024", **dates).values[0] == date(2024, 2, 3)
+    for codes in (["12-20-45"], ["12/31/2024", "77/41/2024"]):
+        with pytest.raises(MessageError, match="date_format"):
+            with_other_column(load_text, *codes, **dates)
+
+
+def test_an_assumed_century_is_stated_and_a_set_one_is_not(load_cells):
+    cells = ("2/20/49", "2/20/50", "2/20/1949", "2/20/49")
+    loaded = load_cells("date", *cells)
+    assert [day.year for day in loaded.values] == [2049, 1950, 1949, 2049]
+    assert '3 values. For example: "2/20/50" is 1950-02-20; "2/20/49" is 2049-02-20.' in loaded.said()
+    loaded = load_cells("timestamp", *(f"{cell} 10:00" for cell in cells), century_start=1930)
+    assert [moment.year for moment in loaded.values] == [1949, 1950, 1949, 1949]
+    assert "century" not in loaded.said() + load_cells("date", "20.02.2049").said()

@@ -1,7 +1,9 @@
 """Dates, times and timestamps as people and programs write them."""
 
 import re
+from datetime import date
 from functools import lru_cache
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +13,9 @@ from etlcore.sources.cells import rewritten, unlike
 from etlcore.sources.notation.numbers import UNREADABLE
 
 DAY_FIRST, MONTH_FIRST = "DD/MM/YYYY", "MM/DD/YYYY"
+CENTURY_START = 1950
+
+_ASSUMED = "~"  # Precedes a date whose century no setting gave.
 
 _MONTH_NAMES = (
     "january januar jänner",
@@ -38,17 +43,30 @@ _YEAR_FIRST = f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}"
 _SELF_EVIDENT = (
     _YEAR_FIRST,
     rf"{_DAY}\. ?{_MONTH}\. ?{_ANY_YEAR}",
-    rf"{_DAY}\.?[-/ ]?{_NAME}[-/, ]*{_ANY_YEAR}",
-    f"{_NAME}[- ]{_DAY}(?:, ?|[- ]){_ANY_YEAR}",
+    rf"{_DAY}(?:\.|st|nd|rd|th)?[-/ ]?{_NAME}[-/, ]*{_ANY_YEAR}",
+    f"{_NAME}[- ]{_DAY}(?:st|nd|rd|th)?(?:, ?|[- ]){_ANY_YEAR}",
+    f"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
+    f"{_YEAR}年{_MONTH}月{_DAY}日",
     f"0?(?P<day>[0-9]{{1,2}})[-/]0?(?P<month>(?P=day))[-/]{_YEAR}",
     f"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})(?:[.]0)?",  # pandas adds the .0 if a cell is empty.
 )
 _SLASHED = r"^\s*(?P<first>[0-9]{1,2})[-/](?P<second>[0-9]{1,2})[-/](?P<year>[0-9]{4}|[0-9]{2})(?:[^0-9]|$)"
+_WEEKDAY = re.compile(
+    r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
+    r"|mo(?:ntag)?|di(?:enstag)?|mi(?:ttwoch)?|do(?:nnerstag)?|fr(?:eitag)?|sa(?:mstag)?|so(?:nntag)?)\.?,? ",
+    re.IGNORECASE,
+)
 _TOKEN = re.compile("YYYY|YY|MMMM?|MM?|DD?")
-_CLOCK = r"(?P<clock>[0-9]{1,2}:[0-9]{2}.*)"
+_DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:[ T,]+(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
+_DOTTED_CLOCK = r"([0-9])[- ]([0-9]{2})\.([0-9]{2})\.([0-9]{2})"  # As Oracle and Db2 write it.
 _TIME_OF_DAY = re.compile(
     r"([0-9]{1,2})(:[0-9:.,]+?) ?(?:([ap])\.?m\.?)?(?: ?(Z|UTC|GMT|[+-][0-9:]+))?", re.I
 )
+
+
+class Calendar(NamedTuple):
+    date_format: str = ""
+    century_start: int | None = None
 
 
 @lru_cache(maxsize=64)
@@ -78,18 +96,42 @@ def _format_pattern(date_format: str) -> str:
     return pattern
 
 
-def _date(text: str, date_format: str) -> str:
-    text = text.strip()
+def _date(text: str, calendar: Calendar) -> str:
+    text = text.strip().removeprefix("'")
     if re.fullmatch(r"0*|0+[.,]0+|0+[-/.]0+[-/.]0+|\. +\.", text):
         return ""
-    for pattern in date_patterns(date_format):
+    if weekday := _WEEKDAY.match(text):
+        text = text[weekday.end() :]
+    for pattern in date_patterns(calendar.date_format):
         match = pattern.fullmatch(text)
         month = _MONTHS.get(match["month"].lower(), match["month"]) if match else ""
         if match and str(month).isdecimal():
-            year = match["year"]
-            century = "" if len(year) == 4 else "20" if year < "50" else "19"
-            return f"{century}{year}-{int(month):02}-{int(match['day']):02}"
+            year, mark = int(match["year"]), ""
+            if len(match["year"]) < 4:
+                start = calendar.century_start or CENTURY_START
+                year, mark = start + (year - start) % 100, "" if calendar.century_start else _ASSUMED
+            try:
+                return f"{mark}{date(year, int(month), int(match['day']))}"
+            except ValueError:
+                break
     return UNREADABLE
+
+
+def is_date(text: str, date_format: str) -> bool:
+    return _date(text, Calendar(date_format)) not in ("", UNREADABLE)
+
+
+def split_clock(text: str) -> tuple[str, str]:
+    """A cell's date and its time of day."""
+    match = re.fullmatch(_DAY_AND_CLOCK, text)
+    return (match["day"], match["clock"] or "") if match else (text, "")
+
+
+def without_century_marks(dates: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+    """Finishes canonical dates or timestamps. Also gives the cells whose century was assumed, if any."""
+    if bytes_of(dates).max(initial=0) < ord(_ASSUMED):
+        return dates, None
+    return pc.ascii_ltrim(dates, _ASSUMED), pc.starts_with(dates, _ASSUMED)
 
 
 def _clock(text: str) -> str:
@@ -100,17 +142,19 @@ def _clock(text: str) -> str:
     return f"{hour:02}{match[2]}{'Z' if (match[4] or '').isalpha() else match[4] or ''}"
 
 
-def canonical_dates(column: pa.Array, date_format: str) -> pa.Array:
+def canonical_dates(column: pa.Array, calendar: Calendar) -> pa.Array:
     """A date may come with the time of midnight, as spreadsheets and databases add it."""
     distinct = column.dictionary_encode()
-    midnight = r"(?i)[ T,]+(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)(?:Z|\+00:?00)?$"
+    midnight = (
+        r"(?i)[ T,]+(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)(?:Z| ?UTC| ?[+-][0-9]{2}(?::?[0-9]{2})?)?$"
+    )
     days = pc.replace_substring_regex(distinct.dictionary, midnight, "")
-    return _days(days, date_format).take(distinct.indices)
+    return _days(days, calendar).take(distinct.indices)
 
 
-def _days(column: pa.Array, date_format: str) -> pa.Array:
-    is_odd = unlike(column, "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}" + ("" if date_format else "|[0-9]{8}"))
-    return rewritten(column, is_odd, lambda text: _date(text, date_format))
+def _days(column: pa.Array, calendar: Calendar) -> pa.Array:
+    is_odd = unlike(column, "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}" + ("" if calendar.date_format else "|[0-9]{8}"))
+    return rewritten(column, is_odd, lambda text: _date(text, calendar))
 
 
 def canonical_times(column: pa.Array) -> pa.Array:
@@ -119,14 +163,15 @@ def canonical_times(column: pa.Array) -> pa.Array:
     return rewritten(column, pc.match_substring_regex(column, "[mM]"), _clock)
 
 
-def canonical_timestamps(column: pa.Array, date_format: str) -> pa.Array:
+def canonical_timestamps(column: pa.Array, calendar: Calendar) -> pa.Array:
     is_odd = unlike(
         column, r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9:.]+(Z|[+-][0-9:]+)?|[0-9.]{14,}"
     )
     if not is_odd.true_count:
         return column
-    parts = pc.extract_regex(column.filter(is_odd), f"(?s)^(?P<day>.*?)(?:[ T,]+{_CLOCK})?$")
-    days, clocks = _days(parts.field("day"), date_format), parts.field("clock")
+    odd = pc.replace_substring_regex(column.filter(is_odd), _DOTTED_CLOCK, r"\1 \2:\3:\4")
+    parts = pc.extract_regex(odd, _DAY_AND_CLOCK)
+    days, clocks = _days(parts.field("day"), calendar), parts.field("clock")
     clocks = rewritten(clocks, unlike(clocks, "(?:[0-9]{2}:[0-9:.]+)?"), _clock)
     clocks = pc.if_else(pc.and_(pc.equal(days, ""), pc.equal(clocks, "00:00:00")), "", clocks)
     moments = pc.ascii_rtrim(pc.binary_join_element_wise(days, clocks, " "), " ")
