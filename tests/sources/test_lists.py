@@ -64,9 +64,15 @@ def test_a_ruled_list_needs_no_frame(load_text):
     assert loaded.rows == [ROWS[1]]
 
 
+def test_the_asterisks_of_a_list_mark_its_total(load_text):
+    loaded = load_text(FRAMED + "|*   |1.219,50-|        |\n", FIELDS)
+    assert (loaded.rows, loaded.rejected) == (ROWS, {})
+    assert "(Amount -1,219.50) is left out, and agrees" in loaded.said()
+
+
 def test_the_footer_of_a_list_with_no_margin_is_no_record(load_text):
     loaded = load_text("a | b\n---+---\nx | y\n(1 row)\n", {"a": "text", "b": "text"})
-    assert (loaded.rows, list(loaded.rejected)) == ([("x", "y")], [4])
+    assert (loaded.rows, list(loaded.rejected)) == ([("x", "y")], [])
 
 
 def test_a_page_title_inside_the_margin_is_no_record(load_text):
