@@ -56,8 +56,6 @@ UNUSABLE = {
     "is binary": random.Random(1).randbytes(5000),
     "UTF-16 with no byte order mark": "a,b\n1,x\n".encode("utf-16-le"),
     "gzip file is damaged": gzip.compress(b"a,b\n" + b"1,x\n" * 100_000)[:-30],
-    "one JSON array": b'[\n {"a": 1}]',
-    "a web page": b"<html><table>",
     "limit is 16,384": b"a,b" + b",c" * 20_000,
     "limit of 8 MB": gzip.compress(b"a,b\n" + b"x" * 9_000_000, 1),
 }

@@ -8,7 +8,10 @@ from etlcore.sources import causes
 from etlcore.sources.formats.archives.directory import is_workbook
 from etlcore.sources.formats.archives.members import Members
 from etlcore.sources.formats.delimited import delimited_columns, read_delimited
-from etlcore.sources.formats.json_lines import json_lines_columns, read_json_lines
+from etlcore.sources.formats.json.documents import is_json_lines, json_columns, read_json
+from etlcore.sources.formats.json.lines import json_lines_columns, read_json_lines
+from etlcore.sources.formats.markup.web_pages import html_columns, mhtml_columns, read_html, read_mhtml
+from etlcore.sources.formats.markup.xml_spreadsheet import read_xml_spreadsheet, xml_spreadsheet_columns
 from etlcore.sources.formats.parquet import parquet_columns, read_parquet
 from etlcore.sources.formats.text import UTF16_MARKS
 from etlcore.sources.formats.workbook import read_workbook, workbook_columns
@@ -19,19 +22,37 @@ class Format(NamedTuple):
     start: str  # A pattern for the file's first characters.
     read: Callable[[SourceFile], Iterator[Rows]]
     columns: Callable[[SourceFile], list[str]]  # Their names, for a source that has no fields yet.
-    suffixes: tuple[str, ...] = ()  # Names that mean this format, whatever text the file starts with.
+    is_meant: Callable[[SourceFile], bool] = lambda file: True  # Where formats start alike.
 
 
+_JSON_LINES_NAME = re.compile(r"(?i)\.(jsonl|ndjson)(\.gz)?$")
+_JSON_LINES = Format(
+    r'\s*\{\s*"',
+    read_json_lines,
+    json_lines_columns,
+    lambda file: bool(_JSON_LINES_NAME.search(file.name)) or is_json_lines(file),
+)
 FORMATS = (
     Format(r"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook, workbook_columns),
     Format(r"PAR1[\x00-\x1f]", read_parquet, parquet_columns),
-    Format(r'\s*\{\s*"', read_json_lines, json_lines_columns, (".jsonl", ".ndjson")),
+    _JSON_LINES,
+    Format(r'\s*(\{\s*"|\[\s*[{\]])', read_json, json_columns),
+    Format(r"(?is)\s*(<[?!].*)?<(\w+:)?Workbook[\s>]", read_xml_spreadsheet, xml_spreadsheet_columns),
+    Format(
+        r"(?is)\s*(<\?xml[^>]*>\s*)?<((!doctype\s+html|html|head|meta|style|body|table)\b|(?!\?)[^>]*>.*<table\b)",
+        read_html,
+        html_columns,
+    ),
+    Format(
+        r"(?i)\s*(([\w-]+:|[ \t]).*\n){0,30}(mime-version:|content-type: ?multipart/)",
+        read_mhtml,
+        mhtml_columns,
+    ),
 )
 _ANY_OTHER_TEXT = Format("", read_delimited, delimited_columns)
 
 _OTHER_KINDS = {
-    r"\s*\[\s*[{\]]": "one JSON array. Save it as JSON Lines, with one object on each line",
-    r"(?i)\s*(<\?xml|<!doctype|<html|<table|mime-version:)": "a web page or XML. Save it as CSV or .xlsx",
+    r"(?i)\s*<(\?xml|!doctype)": "XML, but no spreadsheet. Export the data as CSV or .xlsx",
     r"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh[1-9]1AY|\x28\xb5\x2f\xfd|(?s:.{257})ustar(  )?\0": (
         "an archive, but neither ZIP nor gzip. Unpack it, or pack it as ZIP"
     ),
@@ -50,20 +71,19 @@ def format_of(file: SourceFile) -> Format:
         raise file.error(
             causes.EMPTY_FILE, "The file is empty, as a failed export leaves it. Export it again."
         )
+    if re.match(r"PK\x03\x04|PK\x05\x06", start) and not is_workbook(file):
+        return _ARCHIVE
+    if found := next((each for each in FORMATS if re.match(each.start, start) and each.is_meant(file)), None):
+        return found
     for pattern, kind in _OTHER_KINDS.items():
         if re.match(pattern, start):
             raise file.error(causes.WRONG_FORMAT, f"The file is {kind}.")
-    if re.match(r"PK\x03\x04|PK\x05\x06", start) and not is_workbook(file):
-        return _ARCHIVE
-    if found := next((entry for entry in FORMATS if re.match(entry.start, start)), None):
-        return found
     controls = len(_CONTROLS.findall(start.replace(file.source.delimiter, "")))
     if not file.source.encoding and (controls > max(2, len(start) / 50) or "\0" in start[:4]):
         text = "The file is binary: not text, a workbook or Parquet."
         remedy = 'If it is text after all, such as UTF-16 with no byte order mark, set the "encoding".'
         raise file.error(causes.WRONG_FORMAT, f"{text} {remedy}")
-    name = file.name.lower().removesuffix(".gz")
-    return next((entry for entry in FORMATS if name.endswith(entry.suffixes)), _ANY_OTHER_TEXT)
+    return _JSON_LINES if _JSON_LINES_NAME.search(file.name) else _ANY_OTHER_TEXT
 
 
 def parts_of(file: SourceFile) -> Generator[SourceFile, None, None]:

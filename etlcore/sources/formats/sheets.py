@@ -25,6 +25,7 @@ from etlcore.sources.source_file import Look, Rows, SourceFile, counted
 __all__ = ["Book", "Merge", "Row", "Sheet", "read_sheet", "sheet_columns"]
 
 _BATCH_CELLS = 200_000
+_TOTALS = Defect.TOTALS.saying("the asterisk marks a sum of other rows. Export the list without totals.")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def _tell_of_hidden(file: SourceFile, sheet: Sheet, batch: list[Row]) -> None:
 
 
 def _as_rows(file: SourceFile, table: _Table, batch: list[Row]) -> Rows:
-    lines, defects = [number for number, _ in batch], list[str | None]([None] * len(batch))
+    lines = [number for number, _ in batch]
+    defects = [_TOTALS if line in table.sheet.total_rows else None for line in lines]
     columns = {}
     for field, at in zip(file.structure, table.positions, strict=True):
         columns[field.name] = column = _shown(file, table, field, at, batch)

@@ -73,6 +73,17 @@ def read_blocks(
         yield line, 1, (rest.removeprefix(codecs.BOM_UTF8) if line == 1 else rest) + b"\n"
 
 
+def read_text(file: SourceFile) -> Iterator[str]:
+    """In pieces that end anywhere, for formats whose lines mean nothing."""
+    decoder, line = codecs.getincrementaldecoder("utf-8-sig")(), 1
+    try:
+        for chunk in _as_utf8(file):
+            line += chunk.count(b"\n")
+            yield decoder.decode(chunk)
+    except UnicodeError as error:
+        raise _undecodable(file, error, line) from None
+
+
 def _count_line_ends(text: bytes) -> int:
     """Looks at pairs of bytes, so that CR LF counts once."""
     data, count = np.frombuffer(text, np.uint8), 0

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from etlcore.extraction.file_versions import Version, superseded
-from etlcore.messages import MessageError, MessageLog
+from etlcore.messages import MessageError
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
@@ -94,7 +94,7 @@ class Members:
         """What keeps it from being read as far as its header."""
         try:
             with member.blaming_damage():
-                for rows in self.read(_silent(member)):
+                for rows in self.read(member.silently()):
                     # JSON has no header, and shows only at its end that a key never comes.
                     if rows.body_line or self._share_found(member) == 1:
                         break
@@ -121,7 +121,7 @@ class Members:
         for settings in ({}, {"encoding": "latin-1", "sheet": "", "header_row": None}):
             with suppress(MessageError):
                 return self.columns(
-                    replace(_silent(member), source=member.source.model_copy(update=settings))
+                    replace(member.silently(), source=member.source.model_copy(update=settings))
                 )
         return []
 
@@ -208,10 +208,6 @@ def _is_fixed_width(file: SourceFile) -> bool:
 
 def _is_data(member: SourceFile) -> bool:
     return bool(_DATA.search(_name(member)))
-
-
-def _silent(member: SourceFile) -> SourceFile:
-    return replace(member, log=MessageLog(), left_out=[])
 
 
 def _name(member: SourceFile) -> str:

@@ -31,6 +31,7 @@ class Sheet:
     errors: dict[int, dict[int, str]] = field(default_factory=dict)  # Such as "#N/A", by row and column.
     hidden_rows: Collection[int] = ()
     number_format: Callable[[int, int], str] = lambda row, column: ""  # Excel's code, such as "#,##0.00".
+    total_rows: Collection[int] = ()  # Those that an SAP list marks with an asterisk.
 
     def filled_rows(self) -> Iterator[Row]:
         for number, row in self.rows():

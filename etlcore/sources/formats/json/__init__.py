@@ -1,0 +1,1 @@
+"""JSON Lines, and JSON documents that hold their records in an array."""

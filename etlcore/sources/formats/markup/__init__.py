@@ -1,0 +1,1 @@
+"""Spreadsheets that are written as markup: HTML, MHTML and XML Spreadsheet 2003."""

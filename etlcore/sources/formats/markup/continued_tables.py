@@ -1,0 +1,80 @@
+"""Joins the tables that are one list: a report starts one on each page, with or without its header."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from etlcore.sources.formats.grids.book import is_filled
+from etlcore.sources.formats.markup.grid import Grid, Limits
+from etlcore.sources.formats.markup.html_tables import Table
+
+_TOP_ROWS = 10
+_FIGURE = re.compile(r"\W{0,3}\d[\d.,:/' -]*\W{0,3}")
+_PAGE = re.compile(r"(?i)\b(page|seite|blatt|p[aá]gina|strona|continued|fortsetzung|suite)\b")
+
+Cells = tuple[Any, ...]
+
+
+@dataclass
+class List:
+    first: Table
+    top_rows: set[Cells]  # The header is among them.
+    tables: int = 1
+
+    @property
+    def grid(self) -> Grid:
+        return self.first.grid
+
+
+class Lists:
+    def __init__(self, limits: Limits) -> None:
+        self.found: list[List] = []
+        self._limits = limits
+        self._by_width: dict[tuple[int, int], List] = {}  # The latest, by its depth too.
+
+    def add(self, table: Table) -> None:
+        filled = ((number, tuple(row)) for number, row in table.grid.rows() if any(map(is_filled, row)))
+        if not (top := list(islice(filled, _TOP_ROWS))):
+            return
+        most = max(_count(row) for _, row in top)
+        number, header = next(each for each in top if 2 * _count(each[1]) > most)
+        shape = table.depth, table.grid.width
+        is_header = table.has_th or not any(map(_is_figure, header))
+        same = (each for each in reversed(self.found) if header in each.top_rows)
+        if is_header and (earlier := next(same, None)):
+            # Under another heading, the same columns may hold the budget in place of the actuals.
+            joined = (
+                earlier if table.is_sap_list or _is_same_heading(earlier.first.label, table.label) else None
+            )
+            first = number
+        else:
+            joined, first = self._by_width.get(shape), 1
+            joined = joined if joined and _goes_on(joined, table, is_header) else None
+        if joined:
+            joined.grid.extend(table.grid, first)
+            joined.tables += 1
+        else:
+            self.found.append(joined := List(table, {row for _, row in top if 2 * _count(row) > most}))
+            self._limits.check_tables(len(self.found))
+        self._by_width[shape] = joined
+
+
+def _goes_on(earlier: List, table: Table, is_header: bool) -> bool:
+    """For a table of the same width that does not repeat the header."""
+    if not is_header:
+        return True
+    return not table.has_th and (earlier.first.has_th or earlier.grid.height == 1)
+
+
+def _is_same_heading(first: str, later: str) -> bool:
+    words = [re.sub(r"[\d\W]+", "", label) for label in (first, later)]
+    return not words[1] or words[0] == words[1] or bool(_PAGE.search(later))
+
+
+def _count(row: Cells) -> int:
+    return sum(map(is_filled, row))
+
+
+def _is_figure(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(_FIGURE.fullmatch(cell))
