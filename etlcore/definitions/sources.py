@@ -14,8 +14,9 @@ class FileSource(Spec):
     pick: Literal["latest", "last_by_name", "last_written"] | None = None  # None reads all that match.
     encoding: str = ""
     delimiter: str = ""
-    quote: str = '"'
+    quote: str = ""  # Unset, it is the double quote, and a file that plainly has another is refused.
     escape: str = ""
+    multiline: bool | None = None  # None holds a quoted cell whose lines look like records.
     decimal: Literal[".", ","] | None = None
     date_format: str = ""
     century_start: Annotated[int, Field(ge=1, le=9900)] | None = None

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
+from etlcore.sources.cells import BLANKS
 from etlcore.sources.formats.headers import column_number
+from etlcore.sources.formats.layout import DELIMITERS
 from etlcore.sources.formats.positions import position_faults
+from etlcore.sources.formats.quoting import Dialect
 from etlcore.sources.notation.dates import date_patterns
 from etlcore.sources.row_numbers import as_in_the_file
 
@@ -28,6 +31,24 @@ def _number_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("row_number",), text
 
 
+def _dialect_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
+    delimiter, quote, escape, _ = Dialect.of(source, source.separator)
+    if delimiter and (not _is_sign(delimiter) or delimiter == quote):
+        yield ("delimiter",), f'"{delimiter}" cannot separate cells. Give one sign, such as ";", or "tab".'
+    for key, sign, example in (("quote", quote, "'"), ("escape", escape, "\\")):
+        if (
+            sign
+            and getattr(source, key)
+            and (not _is_sign(sign) or sign in BLANKS + (delimiter or DELIMITERS))
+        ):
+            text = f'Give one sign that is no separator, such as {example}, or "none".'
+            yield (key,), f'"{sign}" cannot be the {key} sign. {text}'
+
+
+def _is_sign(text: str) -> bool:
+    return len(text) == 1 and not text.isalnum() and text not in "\r\n\0"
+
+
 def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
     if "\0" in source.path:
         yield ("path",), "A path cannot hold a NUL character."
@@ -38,9 +59,7 @@ def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
             ("encoding",),
             f'"{source.encoding}" is no encoding. Name one such as utf-8, cp1250 or shift_jis.',
         )
-    delimiter = source.separator
-    if len(delimiter) > 1 or delimiter.isalnum() or delimiter in ('"', "\r", "\n", "\0"):
-        yield ("delimiter",), f'"{delimiter}" cannot separate cells. Give one sign, such as ";", or "tab".'
+    yield from _dialect_faults(source)
     try:
         date_patterns(source.date_format)
     except ValueError as error:

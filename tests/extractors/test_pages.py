@@ -28,6 +28,7 @@ SOURCES = {
         "type": "file",
         "quote": "'",
         "escape": "\\",
+        "multiline": False,
         "century_start": 1930,
         "empty_values": ["n/a", "-,-"],
         "header_row": 3,

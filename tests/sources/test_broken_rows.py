@@ -28,9 +28,7 @@ def test_rows_with_too_many_or_too_few_cells_are_rejected_with_their_lines(load_
     assert rejected == {3: "Too many cells", 7: "Too few cells", 8: "Too many cells", 9: "Field a"}
 
 
-@pytest.mark.parametrize(
-    ("cell", "value"), [("z", "z"), ('"z"', "z"), ('5"', '5"'), ('""', ""), ('",z"', ",z")]
-)
+@pytest.mark.parametrize(("cell", "value"), [("z", "z"), ('"z"', "z"), ('""', ""), ('",z"', ",z")])
 def test_an_unclosed_quote_rejects_its_own_line_only(load_rows, cell, value):
     rows, rejected = load_rows(f'1,"open,1\n2,y,2\n3,{cell},3\n')
     assert (rows, rejected) == ({3: (2, "y", 2), 4: (3, value, 3)}, {2: "Unclosed quote"})

@@ -37,8 +37,18 @@ class FileSettingsForm(forms.Form):
     delimiter = forms.CharField(
         label="Separator", required=False, strip=False, widget=_hinting("Detected, or ; | tab")
     )
-    quote = forms.CharField(label="Quote sign", required=False, initial='"')
+    quote = forms.CharField(label="Quote sign", required=False, widget=_hinting("\", or ' or none"))
     escape = forms.CharField(label="Escape sign", required=False, widget=_hinting("None, or \\"))
+    multiline = forms.NullBooleanField(
+        label="Quoted cells of several lines",
+        widget=forms.Select(
+            choices={
+                "": "Allowed; held if they look like records",
+                "True": "Allowed",
+                "False": "None",
+            }.items()
+        ),
+    )
     decimal = forms.TypedChoiceField(
         label="Decimal sign",
         required=False,
@@ -72,8 +82,6 @@ class FileSettingsForm(forms.Form):
 
     def cleaned_settings(self) -> dict[str, Any]:
         given = {name: self.cleaned_data[name] for name in FileSettingsForm.base_fields}
-        if self.add_prefix("quote") not in self.data:
-            given["quote"] = None
         return {
             name: FileSource.model_fields[name].default if value is None else value
             for name, value in given.items()

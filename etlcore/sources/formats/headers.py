@@ -35,6 +35,10 @@ def column_name(field: Field) -> str:
     return field.column or field.name
 
 
+def holds_figures(field: Field) -> bool:
+    return field.type.is_number or field.type.kind in ("date", "numc")
+
+
 def column_number(column: str, has_header: bool) -> int | None:
     """The position from 1 that `#3` gives. Where no header could have that name, so does `3`."""
     match = re.fullmatch(r"#([1-9][0-9]{0,4})" if has_header else r"#?([1-9][0-9]{0,4})", column)
@@ -195,8 +199,8 @@ def warn_of_records_above(
         file.leave_out(line, "title", list(row))
         if len(row) <= max(at for _, at in pairs):
             continue
-        cells = [(field.type, row[at]) for field, at in pairs]
-        figures = [cell for kind, cell in cells if cell and (kind.is_number or kind.kind in ("date", "numc"))]
+        cells = [(field, row[at]) for field, at in pairs]
+        figures = [cell for field, cell in cells if cell and holds_figures(field)]
         is_filled = sum(bool(cell) for _, cell in cells) > max(1, len(cells) / 2)
         if is_filled and figures and all(re.fullmatch(r"[-+(]?\d[\d.,/ -]*\)?", cell) for cell in figures):
             warn_of_record_above(file, line, header_line)

@@ -3,24 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.formats import headers
+from etlcore.sources.formats import dialects, headers
 from etlcore.sources.formats.passed_over import title_pattern
-from etlcore.sources.formats.quoting import Splitter
+from etlcore.sources.formats.positions import proposed_boundaries
+from etlcore.sources.formats.quoting import Dialect, Splitter
 from etlcore.sources.formats.text import SAMPLE_LINES
 from etlcore.sources.source_file import SourceFile, counted
 
 DELIMITERS = ",;\t|"
 RULE = r"^[\s|+:]*---[-\s|+:]*$"
+_EXCEL_SEPARATOR = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t ]*[\r\n]+', re.I)
 
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    dialect: Dialect
     positions: Sequence[int | None]  # Of the fields' columns.
     width: int  # The usual number of cells in a row.
     widths: range  # The numbers that a sound row may have.
@@ -32,6 +35,17 @@ class Layout:
     has_quoting: bool = True
     header_line: str = ""
     titles: frozenset[str] = frozenset()
+
+    sample: Sequence[list[str]] = ()  # The first rows.
+
+    @property
+    def delimiter(self) -> str:
+        return self.dialect.delimiter
+
+    @property
+    def fewest(self) -> int:
+        """The number of cells below which a row cannot be a record."""
+        return self.widths.start if self.is_list else max(at for at in self.positions if at is not None) + 1
 
     @property
     def undeclared(self) -> list[int]:
@@ -47,8 +61,10 @@ class _Row(NamedTuple):
 def find_layout(file: SourceFile, lines: Sequence[bytes]) -> Layout:
     if not any(line.strip() for line in lines):
         raise file.error(causes.EMPTY_FILE, "The file starts with nothing but blank lines. Export it again.")
-    delimiters = file.source.separator or DELIMITERS
-    layout = (_with_header if file.source.header else _without_header)(file, lines, delimiters)
+    try:
+        layout = (_with_header if file.source.header else _without_header)(file, lines)
+    except MessageError as error:
+        raise _naming_positions(error, lines) from None
     separator = "tabs" if layout.delimiter == "\t" else f'"{layout.delimiter}"'
     text = f"{'A list download' if layout.is_list else 'Text'} separated by {separator}"
     file.say(causes.LAYOUT, f"{text}, with {_header_place(layout)}.")
@@ -57,10 +73,36 @@ def find_layout(file: SourceFile, lines: Sequence[bytes]) -> Layout:
 
 def likely_columns(file: SourceFile, lines: Sequence[bytes]) -> list[str]:
     """The columns under the separator that splits the most rows."""
-    delimiters = file.source.separator or DELIMITERS[::-1]
-    tables = ([row.cells for row in _rows(lines, delimiter)] for delimiter in delimiters)
+    start = file.source.header_row - 1 if file.source.header_row else int(bool(_stated_delimiter(lines)))
+    tables = ([row.cells for row in _rows(lines, each, start)] for each in _dialects(file, lines)[::-1])
     rows = max(tables, key=lambda table: sum(len(cells) > 1 for cells in table))
-    return headers.likely_columns(file, rows)
+    return headers.likely_columns(file, rows[:1] if file.source.header_row else rows)
+
+
+def _stated_delimiter(lines: Sequence[bytes]) -> str:
+    """Excel takes it from a first line such as `sep=;`."""
+    match = _EXCEL_SEPARATOR.fullmatch(lines[0].decode()) if lines else None
+    return match[1] if match else ""
+
+
+def _dialects(file: SourceFile, lines: Sequence[bytes]) -> list[Dialect]:
+    delimiters = file.source.separator or _stated_delimiter(lines) or DELIMITERS
+    return [Dialect.of(file.source, delimiter) for delimiter in delimiters]
+
+
+def _is_aligned(lines: Sequence[bytes]) -> bool:
+    texts = [line.decode() for line in lines[:50]]
+    return any(re.search(r"\S  +\S", text) for text in texts) and bool(proposed_boundaries(texts))
+
+
+def _naming_positions(error: MessageError, lines: Sequence[bytes]) -> MessageError:
+    has_separators = any(
+        sum(sign.encode() in line for line in lines[:50]) > len(lines[:50]) / 2 for sign in DELIMITERS
+    )
+    if error.message.kind != causes.MISSING_COLUMN or (has_separators and not _is_aligned(lines)):
+        return error
+    hint = 'If it is fixed-width text, give each field its "position", such as 11-20.'
+    return MessageError(replace(error.message, text=f"{error.message.text} {hint}"))
 
 
 def _header_place(layout: Layout) -> str:
@@ -71,9 +113,10 @@ def _header_place(layout: Layout) -> str:
     return f"the header on line {line}{below}"
 
 
-def _rows(lines: Sequence[bytes], delimiter: str, start: int = 0) -> Iterator[_Row]:
-    splitter, lines = Splitter(delimiter), lines[: 2 * SAMPLE_LINES]
-    while start < min(len(lines), SAMPLE_LINES):
+def _rows(lines: Sequence[bytes], dialect: Dialect, start: int = 0) -> Iterator[_Row]:
+    splitter, lines = Splitter(dialect), lines[: start + 2 * SAMPLE_LINES]
+    stop = min(len(lines), start + SAMPLE_LINES)
+    while start < stop:
         record = splitter.split(lines, start, is_last=True)
         assert record is not None
         if any(record.cells):
@@ -81,26 +124,37 @@ def _rows(lines: Sequence[bytes], delimiter: str, start: int = 0) -> Iterator[_R
         start += record.lines
 
 
-def _find_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> tuple[str, _Row]:
-    """The first row that names the most fields."""
-    wanted = headers.declared_names(file.structure)
+def _find_header(
+    file: SourceFile, lines: Sequence[bytes], choices: list[Dialect]
+) -> tuple[int, Dialect, _Row]:
+    """The first row that names the most fields, and how many."""
+    wanted, line = headers.declared_names(file.structure), file.source.header_row
+    start = line - 1 if line else int(bool(_stated_delimiter(lines)))
     best = None
-    for delimiter in delimiters:
-        for row in islice(_rows(lines, delimiter), headers.HEADER_WITHIN_ROWS):
+    for dialect in choices:
+        for row in islice(_rows(lines, dialect, start), 1 if line else headers.HEADER_WITHIN_ROWS):
             found = headers.count_found(wanted, row.cells)
             rank = (found, -row.start, len(row.cells)) if found or not wanted else (0, len(row.cells), 0)
             if best is None or rank > best[0]:
-                best = rank, delimiter, row
+                best = rank, dialect, row
             if found == len(wanted):
                 break
-    return best[1:] if best else (delimiters[0], _Row(0, 1, []))
+    if line and (best is None or best[2].start != start):
+        raise headers.no_header_row(file)
+    return (best[0][0], *best[1:]) if best else (0, choices[0], _Row(0, 1, []))
 
 
-def _with_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> Layout:
-    delimiter, header = _find_header(file, lines, delimiters)
+def _with_header(file: SourceFile, lines: Sequence[bytes]) -> Layout:
+    choices = _dialects(file, lines)
+    found, dialect, header = _find_header(file, lines, choices)
+    if not file.source.quote and found < len(headers.declared_names(file.structure)):
+        more, _, other = _find_header(file, lines, [each._replace(quote="'") for each in choices])
+        if more > found:
+            raise dialects.single_quotes(file, lines[other.start].decode(), other.start + 1)
+    delimiter = dialect.delimiter
     positions = headers.named_positions(file, header.cells, header.start + 1)
-    above = [(row.start + 1, row.cells) for row in _rows(lines[: header.start], delimiter)]
-    headers.warn_of_records_above(file, above, positions)
+    above = [(row.start + 1, row.cells) for row in _rows(lines[: header.start], dialect)]
+    headers.warn_of_records_above(file, above, positions, header.start + 1)
     named = max(index for index, cell in enumerate(header.cells) if cell) + 1
     header_line = lines[header.start].decode().rstrip()
     below = [line.decode() for line in lines[header.end : header.end + 20]]
@@ -109,12 +163,13 @@ def _with_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> L
     is_ruled = bool(named > 1 and below and re.match(RULE, below[0]))
     is_list = has_margin or is_ruled
     is_set_off = is_ruled or bool(below and not below[0].strip("\r\n "))
-    rows = [row.cells for row in _rows(lines, delimiter, header.end)]
+    has_quoting = not (has_margin and (is_set_off or header_line.endswith("|")))
+    rows = _sample(file, lines, dialect, header.end, has_quoting)
     needed = max(named, *(at + 1 for at in positions if at is not None))
     width = _usual_width(rows, needed, len(header.cells))
     titles = (title_pattern(line.decode()) for line in lines[: header.start] if is_list)
     return Layout(
-        delimiter,
+        dialect,
         positions,
         width,
         widths=range(needed, max(width, len(header.cells)) + 1),
@@ -123,10 +178,20 @@ def _with_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> L
         body_start=header.end,
         is_list=is_list,
         has_margin=has_margin,
-        has_quoting=not (has_margin and (is_set_off or header_line.endswith("|"))),
+        has_quoting=has_quoting,
+        sample=rows,
         header_line=header_line.lstrip("\f"),
         titles=frozenset(title for title in titles if any(map(str.isalpha, title))),
     )
+
+
+def _sample(
+    file: SourceFile, lines: Sequence[bytes], dialect: Dialect, start: int, has_quoting: bool = True
+) -> list[list[str]]:
+    rows = list(_rows(lines, dialect, start))
+    if has_quoting and not any(b'"' in lines[row.start] for row in rows):
+        dialects.check_wrapped_columns(file, [(row.start + 1, row.cells) for row in rows])
+    return [row.cells for row in rows]
 
 
 def _usual_width(rows: Sequence[Sequence[str]], named: int, in_header: int) -> int:
@@ -137,19 +202,37 @@ def _usual_width(rows: Sequence[Sequence[str]], named: int, in_header: int) -> i
     return widths.most_common(1)[0][0] if widths else in_header
 
 
-def _without_header(file: SourceFile, lines: Sequence[bytes], delimiters: str) -> Layout:
-    positions = headers.numbered_positions(file.structure)
-    needed = max(positions) + 1
+def _without_header(file: SourceFile, lines: Sequence[bytes]) -> Layout:
+    numbered = list(zip(file.structure, headers.numbered_positions(file.structure), strict=True))
+    required = max((at for field, at in numbered if not field.optional), default=numbered[0][1]) + 1
+    needed, start = max(at for _, at in numbered) + 1, int(bool(_stated_delimiter(lines)))
     ranked = []
-    for delimiter in delimiters:
-        widths = Counter(len(row.cells) for row in _rows(lines, delimiter)) or Counter([needed])
+    for dialect in _dialects(file, lines):
+        widths = Counter(len(row.cells) for row in _rows(lines, dialect, start)) or Counter([needed])
         width = max(widths, key=lambda width: (widths[width], width == needed, width))
         # Commas are common inside cells, so another separator that fits as well is the likelier one.
-        rank = (min(width, max(needed, 2)), widths[width], (delimiter != ",") == (width > 1))
-        ranked.append((rank, delimiter, width))
-    _, delimiter, width = max(ranked, key=lambda entry: entry[0])
-    if needed == 1 and width > 1 and not file.source.delimiter:
+        rank = (min(width, max(needed, 2)), widths[width], (dialect.delimiter != ",") == (width > 1))
+        ranked.append((rank, dialect, width))
+    _, dialect, width = max(ranked, key=lambda entry: entry[0])
+    rows = _sample(file, lines, dialect, start)
+    headers.check_width(file, width, None, required)
+    if len(ranked) > 1 and width > 1:
+        _check_delimiter(file, lines, dialect.delimiter, needed)
+    headers.check_absent(file, [field for field, at in numbered if at >= width], [], None)
+    if start:
+        file.leave_out(1, "title", [lines[0].decode().strip()])
+    positions = [at if at < width else None for _, at in numbered]
+    return Layout(dialect, positions, width, range(width, width + 1), width, body_start=start, sample=rows)
+
+
+def _check_delimiter(file: SourceFile, lines: Sequence[bytes], delimiter: str, needed: int) -> None:
+    if needed == 1:
         text = f'"{delimiter}" may separate columns or be part of the only one.'
         raise file.error(causes.OPEN_DELIMITER, f'{text} Set the source\'s "delimiter".')
-    headers.check_width(file, width, None, needed)
-    return Layout(delimiter, positions, width, range(width, width + 1), width)
+    texts = [line.decode() for line in lines[:50] if line.strip()]
+    if all(re.fullmatch(r"[^,]*\S  [^,]*[0-9](?:,[0-9][^,]*)+", text) for text in texts) and delimiter == ",":
+        text = (
+            "The commas may separate columns, or be the decimal marks of fixed-width text. "
+            'Set the source\'s "delimiter", or give each field its "position".'
+        )
+        raise file.error(causes.OPEN_DELIMITER, text)
