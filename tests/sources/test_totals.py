@@ -2,6 +2,7 @@ from decimal import Decimal
 from unittest import mock
 
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -23,10 +24,6 @@ def amounts(loaded):
 def green(loaded):
     assert not loaded.log.has("W"), loaded.said("W")
     return amounts(loaded)
-
-
-def remedies(loaded):
-    return {each.path[-1]: each.value for message in loaded.log.kept for each in message.remedies}
 
 
 @pytest.fixture(params=["short", "long"])
@@ -155,7 +152,7 @@ def test_a_sum_that_may_be_a_record_is_held_and_either_answer_settles_it(read, b
     every = [Decimal(line.split(",")[2]) for line in body.splitlines()]
     loaded = read(HEAD + body, FIELDS)
     assert amounts(loaded) == every
-    assert [each.value for message in loaded.log.kept for each in message.remedies] == ["always", "none"]
+    assert [each.value for message in loaded.log.kept for each in message.remedies][-2:] == ["always", "none"]
     assert green(read(HEAD + body, FIELDS, totals="none")) == every
     assert green(read(HEAD + body, FIELDS, totals="always")) == [10, 20, 5]
 
@@ -191,6 +188,21 @@ def test_what_is_nearly_a_total_is_held(read, content, fields):
 )
 def test_postings_stay_green(read, content, fields):
     assert green(read(content, fields)) == [Decimal(line.split(",")[-1]) for line in content.splitlines()[1:]]
+
+
+def test_a_summary_below_the_total_is_held_until_it_is_skipped(read):
+    content = HEAD + RECORDS + "Total,,35.00\nAverage,,11.67\nCount,,3\n"
+    assert '"skip_footer: 2"' in read(content, FIELDS).said("W")
+    assert green(read(content, FIELDS, skip_footer=2)) == [10, 20, 5]
+
+
+def test_a_total_whose_formula_has_no_result_is_passed_over(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "report.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([list(FIELDS), ["4000", "1", 10], ["4000", "2", 20], ["Total"]]):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula("C4", "=SUM(C2:C3)", None, "")
+    assert green(load(tmp_path / "report.xlsx", FIELDS)) == [10, 20]
 
 
 def test_a_row_with_a_record_mode_is_a_record(read):

@@ -94,7 +94,16 @@ def at_end(file: SourceFile, rows: list[Row]) -> tuple[int, int]:
     return plain, doubtful
 
 
+def _is_total_without_result(row: Row) -> bool:
+    """Programs that write workbooks cannot work out their formulas."""
+    has_error = bool(row.defect) and Defect.of(row.defect or "") == Defect.CELL_ERROR
+    is_labelled = has_error and re.search(words.WHOLE_LABEL, row.filled[0])
+    return bool(is_labelled) and not any(map(words.is_code, row.cells))
+
+
 def _is_thin(file: SourceFile, row: Row) -> bool:
+    if _is_total_without_result(row):
+        return True
     if row.defect and Defect.of(row.defect) not in (Defect.TOO_FEW_CELLS, Defect.OUTSIDE_LIST):
         return False
     if len(row.filled) == 2:
@@ -108,6 +117,8 @@ def _is_thin(file: SourceFile, row: Row) -> bool:
 def _is_plain(file: SourceFile, row: Row, above: list[Row], is_set_off: bool) -> bool:
     text, column = row.filled[0], row.cells.index(row.filled[0])
     if _FOOTER.fullmatch(text) and (row.defect or text.startswith("(") or len(row.cells) > 1):
+        return True
+    if _is_total_without_result(row):
         return True
     if len(row.cells) == 1 or not words.is_wordy(text):
         return False

@@ -13,6 +13,7 @@ from etlcore.sources.totals.sums import Block
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
 
 _FILES_NAMED = 12  # The control totals of further files are only counted.
+_SUMMARY_ROWS = 6  # Such as an average and a count, below the total.
 _IF_RECORDS = 'If every row is a record, set "totals: none".'
 
 
@@ -100,6 +101,13 @@ def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
             remedies, way = [], "Nothing tells those from records, so export the file without totals."
         case _:
             cause = "Rows look like subtotals, and no grand total confirms that"
+            last, survey = blocks[-1].marks[-1], judge.survey
+            if len(blocks) == 1 and 0 < survey.count - last.index - 1 <= _SUMMARY_ROWS:
+                lines = survey.last_line - last.line
+                remedies.insert(
+                    0, file.setting(f"Skip the {counted(lines, 'line')} below it", "skip_footer", lines)
+                )
+                way = f'If the rows below one are no records either, set "skip_footer: {lines}". {way}'
     advice = f"Setting the request green loads them as records. {way} {_IF_RECORDS}"
     count = sum(len(block.marks) for block in blocks)
     return Finding(
