@@ -12,7 +12,6 @@ from etlcore.sources.formats.fixed_width import read_fixed_width
 from etlcore.sources.formats.layout import find_layout, likely_columns
 from etlcore.sources.formats.odd_blocks import OddBlocks
 from etlcore.sources.formats.text import SAMPLE_LINES, Text
-from etlcore.sources.formats.totals import marking_totals
 from etlcore.sources.source_file import Rows, SourceFile
 
 
@@ -52,7 +51,7 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
             last_line = max(last_line, rows.last_line)
             yield replace(rows, has_points=has_points, body_line=layout.body_start + 1, last_line=last_line)
 
-    yield from marking_totals(placed(), file)
+    yield from placed()
 
 
 def _text(file: SourceFile) -> Text:
