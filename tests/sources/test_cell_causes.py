@@ -61,3 +61,15 @@ def test_a_rejected_cell_is_told_its_true_cause(load_cells, field_type, cell, ca
     (text,) = load_cells(field_type, cell, decimal=",").rejected.values()
     assert cause in text
     assert ('"decimal"' in text) == (cell == "12.5")
+
+
+@pytest.mark.parametrize("cell", ["-999", "5.-"])
+def test_a_total_is_checked_against_the_values_that_are_loaded(load_text, cell):
+    total = 65 if cell == "5.-" else 60
+    content = f"name;amount\na;10.00\nb;20.00\nc;30.00\nd;{cell}\nTotal;{total}.00\n"
+    loaded = load_text(content, {"name": "text", "amount": "dec(9,2)"}, empty_values="-999")
+    assert (sum(amount or 0 for _, amount in loaded.rows), loaded.said("W"), loaded.said("E")) == (
+        total,
+        "",
+        "",
+    )

@@ -50,10 +50,12 @@ class Figure:
         return values
 
     def _filled_values(self, cells: pa.Array, notation: Notation) -> np.ndarray:
-        with suppress(pa.ArrowInvalid):
-            values = _plain_values(cells, self.field.decimal or notation.decimal or ".")
-            if np.isfinite(values).all():
-                return values
+        notation = notation._replace(own=None)  # An undeclared column has a mark of its own too.
+        if not any(map(str.isdigit, "".join(notation.empty_values))):  # Or a number may stand for none.
+            with suppress(pa.ArrowInvalid):
+                values = _plain_values(cells, notation.decimal_of(self.field))
+                if np.isfinite(values).all():
+                    return values
         texts = notation.canonical(cells, self.field)
         numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
         return numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -64,6 +66,8 @@ def _plain_values(cells: pa.Array, decimal: str) -> np.ndarray:
     data, ends = bytes_of(cells), np.cumsum(byte_lengths(cells))
     is_kept = data != ord("," if decimal == "." else ".")
     is_negative = data[ends - 1] == ord("-")
+    if (data[ends[is_negative] - 2] == ord(decimal)).any():
+        return np.full(len(cells), np.nan)  # The dash of 5.- is no sign.
     is_kept[ends[is_negative] - 1] = False
     if is_kept.all() and decimal == ".":
         return cells.cast(pa.float64()).to_numpy()
