@@ -28,7 +28,7 @@ SOURCES = {
         "type": "file",
         "quote": "'",
         "escape": "\\",
-        "multiline": False,
+        "multiline": True,
         "century_start": 1930,
         "empty_values": ["n/a", "-,-"],
         "header_row": 3,
