@@ -61,12 +61,16 @@ _NAME = r"[^\W\d_]{3,9}"
 _NO_DAY = rf"(?:\d{{1,3}}|{_NAME}\.?)[-/. ]\d{{4}}|(?:19|20)\d\d[-/.]?[01]\d|{_NAME}[- ]\d\d"
 
 
-@lru_cache(maxsize=1024)
 def explained(failure: Failure, cell: str, field: Field, notation: Notation, source: str) -> Failure:
     """`failure` is that of the cell's canonical form. The result speaks of the cell as it is written."""
     failure = replace(failure, value=cell, text=failure.text.replace(quoted(failure.value), quoted(cell), 1))
-    if failure.number not in _NOUNS:
-        return failure
+    is_worth_a_look = failure.number in _NOUNS and len(cell) <= fitting.SHOWN_CHARACTERS
+    return _with_cause(failure, field, notation, source) if is_worth_a_look else failure
+
+
+@lru_cache(maxsize=1024)
+def _with_cause(failure: Failure, field: Field, notation: Notation, source: str) -> Failure:
+    cell = failure.value
     start, text = f"{quoted(cell)} {_NOUNS[failure.number]}", cell.strip()
     if cause := next((cause for pattern, cause in _ANY_TYPE if re.fullmatch(pattern, text)), ""):
         return replace(failure, text=f"{start}: {cause}")

@@ -12,6 +12,7 @@ from etlcore.sources.notation.dates import order_evidence
 from etlcore.sources.notation.numbers import decimal_evidence, numbers_among
 
 _EXAMINED = 1000  # Distinct cells of a column.
+_LONGEST = 60
 _MOST = 0.9
 _PERIOD = re.compile(r"0*([0-9]|[1-4][0-9]|5[0-3])[.,](19|20)[0-9]{2}|(19|20)[0-9]{2}[.,]0?[0-5]?[0-9]")
 _DATE = r"^(?:[0-9]{1,2}[-/][0-9]{1,2}[-/](?:19|20|99)[0-9]{2}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{2})(?:[ T,]|$)"
@@ -25,7 +26,8 @@ def decimal_witnesses(column: pa.Array, has_typed_numbers: bool) -> dict[str, pa
     if len(votes) != 1:
         return {}
     ((mark, cells),) = votes.items()
-    texts = [text.strip() for text in column.filter(cells).unique()[:_EXAMINED].to_pylist()]
+    distinct = column.filter(cells).unique()[:_EXAMINED].to_pylist()
+    texts = [text.strip(" +") for text in distinct if len(text) <= _LONGEST]
     if has_typed_numbers and mark == ".":
         texts = [text for text in texts if not re.fullmatch(r"-?[0-9]+\.[0-9]+([eE].*)?", text)]
     return votes if _are_amounts(texts, mark, evidence[1].true_count > 0) else {}
@@ -52,10 +54,12 @@ def _is_mostly(cells: pa.Array, column: pa.Array) -> bool:
 
 
 def _are_amounts(texts: list[str], mark: str, has_single_groups: bool) -> bool:
-    if any(re.search(r"[-−–($€£¥₹'’\s]|\..*,|,.*\.", text) for text in texts):
-        return True  # No code has a sign, a currency or both marks.
+    if any(re.search(r"[^0-9.,+eE]|\..*,|,.*\.", text) for text in texts):
+        return True  # No code has a minus, a currency or both marks.
     if any(re.match("0[0-9]", text) for text in texts):
         return False
+    if not all(re.fullmatch("[0-9]+(?:[.,][0-9]+)+", text) for text in texts):
+        return any(re.search("^[.,]|[eE]", text) for text in texts)  # And not just ordinals, such as 1.
     if pairs := [(whole, rest) for whole, _, rest in (text.partition(mark) for text in texts) if rest]:
         if all(_PERIOD.fullmatch(mark.join(pair)) for pair in pairs):
             return False
@@ -77,15 +81,13 @@ def _have_decimal_commas(pairs: list[tuple[str, str]]) -> bool:
 
 
 def _may_be_list(first: str, second: str) -> bool:
-    if not (first.isdigit() and second.isdigit()) or "0" in (first[0], second[0]):
+    if "0" in (first[0], second[0]):
         return False
     return len(first) == len(second) > 2 or (len(second) - len(first) <= 1 and int(first) < int(second))
 
 
 def _have_decimal_points(pairs: list[tuple[str, str]]) -> bool:
     """Or else they are versions, days, times or coordinates, which have a point in any language."""
-    if not all(whole.isdigit() and rest.isdigit() for whole, rest in pairs):
-        return True
     if all(len(rest) > 3 for _, rest in pairs):
         return False
     if any(int(whole) > 31 for whole, _ in pairs):
