@@ -23,8 +23,9 @@ def write_csv(reader: pa.RecordBatchReader, output: TextStream, delimiter: str =
 
 
 def _lines(columns: list[pa.Array], delimiter: str) -> str:
-    # Arrow's own writer quotes either every text or none. A line of one empty cell must not look blank.
-    needs_quotes = f'["\\x{{{ord(delimiter):x}}}\r\n]' + ("" if len(columns) > 1 else "|^$")
+    # Arrow's own writer quotes either every text or none. A line of one empty cell must not look blank,
+    # and a last tab must not be trimmed from behind the apostrophe that guards it.
+    needs_quotes = f'["\\x{{{ord(delimiter):x}}}\r\n]|\t$' + ("" if len(columns) > 1 else "|^$")
     cells = [pc.if_else(pc.match_substring_regex(c, needs_quotes), _in_quotes(c), c) for c in columns]
     return "\n".join(pc.binary_join_element_wise(*cells, delimiter).to_pylist()) + "\n"
 

@@ -18,6 +18,7 @@ def lines(*names):
         ["São Paulo", "“AMANHÃ”", "Peña", "¿Qué?"],
         ["Århus", "Göteborg", "Jyväskylä", "Møller"],
         ["£23,705", "£m", "5 µg", "20 °C", "a – b"],
+        ["Škoda", "Miloš", "Paranaguá", "Intel™Core", "don’t", "cost–benefit", "yes—no", "Amount£", "“soon”"],
     ],
 )
 def test_western_text_is_read(load_text, names):
@@ -38,9 +39,20 @@ def test_another_code_page_is_refused_with_the_setting_that_reads_it(load_text, 
     content = lines(*names).encode(encoding)
     with pytest.raises(MessageError, match=f'more like {encoding}.*"encoding"') as raised:
         load_text(content, FIELDS)
-    likely, western = raised.value.message.remedies
+    likely, *_, western = raised.value.message.remedies
     assert (likely.path, western.value) == (("sources", "items", "encoding"), "cp1252")
     assert [name for _, name in load_text(content, FIELDS, encoding=likely.value).rows] == names
+
+
+@pytest.mark.parametrize("encoding", ["cp850", "mac_roman"])
+@pytest.mark.parametrize(
+    "name", ["Müller", "Köln", "MÜLLER", "Bär", "Straße", "Übersee", "Café", "François", "España", "Malmö"]
+)
+def test_one_word_in_a_code_page_of_dos_or_the_mac_is_refused_with_that_page(load_text, encoding, name):
+    with pytest.raises(MessageError, match='"encoding"') as raised:
+        load_text(lines(name).encode(encoding), FIELDS)
+    offered = {remedy.value: remedy.label for remedy in raised.value.message.remedies}
+    assert offered[encoding].endswith(name)
 
 
 @pytest.mark.parametrize("appended", ["Köln", "Łódź", "5 €", "Москва"])

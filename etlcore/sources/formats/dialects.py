@@ -42,6 +42,12 @@ def check_wrapped_columns(file: SourceFile, rows: Sequence[tuple[int, Sequence[s
         raise single_quotes(file, wrapped[0][0][1], wrapped[0][0][0])
 
 
+def _valid_row(dialect: Dialect) -> re.Pattern[str]:
+    mark, quote = re.escape(dialect.delimiter), re.escape(dialect.quote or '"')
+    cell = f"(?: *+{quote}(?:[^{quote}]++|{quote}{quote})*+{quote} *|[^{mark}{quote}]*+)"
+    return re.compile(f"{cell}(?:{mark}{cell})*[\r\n]*")
+
+
 class OtherDialects:
     """Another dialect is plain where it makes sense of a row that is no valid CSV."""
 
@@ -58,9 +64,7 @@ class OtherDialects:
         self._doubling = re.compile(
             rb"(?:^|[\r\n]|%b)'[^'\"\r\n]++(?:''[^'\"\r\n]*+)++'(?:%b|[\r\n])" % (mark, mark)
         )
-        in_quotes = rb" *%b(?:[^%b]++|%b%b)*+%b *" % ((quote,) * 5)
-        cell = rb"(?:%b|(?:(?!%b|%b).)*+)" % (in_quotes, mark, quote)
-        self._valid = re.compile(rb"%b(?:%b%b)*+[\r\n]*" % (cell, mark, cell))
+        self._valid = _valid_row(dialect)
 
     def needs_look(self, block: bytes) -> bool:
         """For a block whose rows are all valid CSV."""
@@ -84,7 +88,7 @@ class OtherDialects:
             row = b"".join(lines[start:end])
             if b"\\" not in row or not self._escape.search(row):
                 continue
-            is_valid = self._valid.fullmatch(row.rstrip()) or b"\\" + self.dialect.quote.encode() not in row
+            is_valid = self._valid.fullmatch(row.decode()) or b"\\" + self.dialect.quote.encode() not in row
             other = self._escaping.split(lines, start, is_last=True)
             assert other is not None
             is_faulty = not wrong.isdisjoint(range(start, start + other.lines))
