@@ -29,6 +29,10 @@ START_ANEW = Action("Reset the pointer and read everything", "start_anew")
 RELOAD = Action("Delete this load's requests and read everything", "reload")
 REPLACE_FILES = Action("The file was corrected: replace what it brought before", "replace_files")
 
+# The actions that change several layers. `etlapp.loads.growth` makes them from the needs of findings.
+WIDEN, ADD_COLUMNS, RENAME_COLUMN = STEPS = ("widen", "add_columns", "rename_column")
+IGNORE_COLUMNS = "ignore_columns"
+
 
 def sum_and_reload(fields: Sequence[str]) -> Action:
     label = f"Add up {', '.join(fields)}, delete this load's requests and read everything"

@@ -5,6 +5,7 @@ A calculation rounds to its target's decimals. A value that is only moved holds 
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from decimal import Context, Decimal
 from functools import reduce
 from itertools import islice
@@ -17,6 +18,7 @@ from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.fields import MAX_PRECISION, Field, FieldType
 from etlcore.fitting import Fitted, as_text, fit
+from etlcore.growth.needs import Need, for_numbers
 from etlcore.messages import EXAMPLES, Finding, MessageKind
 from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.remedies import Setting
@@ -34,8 +36,6 @@ _FLOAT_DIGITS = 15
 _AS_A_FLOAT_SHOWS = Context(prec=_FLOAT_DIGITS)
 _NEGLIGIBLE = Decimal("0.0001")
 _FLOATS_KEEP_ALL_THAT_COUNTS = 1e11  # Below this, a float is off by far less than the negligible.
-_MOST_DECIMALS_OFFERED = 9
-_INT_DIGITS = 19
 _CUT_OFF = {"timestamp": r"[.,][0-9]{6}0*[1-9]", "time": r"\.0*[1-9]"}
 
 
@@ -134,8 +134,7 @@ def target_finding(
     owner = flow.find_structure(target)
     if owner is None or target in REFERENCE_FLOW.stores:
         return rounding_finding(kind, cause, rounded, "If that is meant, use ROUND.")
-    advice = 'Give the field more digits or, if rounding is meant, "round: true".'
-    return rounding_finding(kind, cause, rounded, advice, field_remedies(owner, field, rounded))
+    return field_finding(kind, cause, owner, field, rounded)
 
 
 def always_round(owner: Reference, field: Field) -> Setting:
@@ -144,24 +143,18 @@ def always_round(owner: Reference, field: Field) -> Setting:
     )
 
 
-def field_remedies(owner: Reference, field: Field, rounded: Roundings) -> list[Setting]:
-    path, remedies = (*owner, "fields", field.name), [always_round(owner, field)]
-    # A destination's table would keep its columns as they are.
-    if owner.kind != "destinations" and (wider := _wide_enough(field.type, rounded)):
-        remedies.append(Setting(f"Make {field.name} of {owner.name} {wider}", (*path, "type"), str(wider)))
-    return remedies
-
-
-def _wide_enough(field_type: FieldType, rounded: Roundings) -> FieldType | None:
-    if field_type.kind not in ("int", "dec"):
-        return None
-    scale = max(len(each.before.partition(".")[2].rstrip("0")) for each in rounded.values())
-    digits = scale + (_INT_DIGITS if field_type.kind == "int" else field_type.length - field_type.scale)
-    return (
-        FieldType("dec", digits, scale)
-        if digits <= MAX_PRECISION and scale <= _MOST_DECIMALS_OFFERED
-        else None
-    )
+def field_finding(
+    kind: MessageKind,
+    cause: str,
+    owner: Reference,
+    field: Field,
+    rounded: Roundings,
+    place: Callable[[int], str] = lambda row: "",
+) -> Finding:
+    advice = 'Give the field more digits or, if rounding is meant, "round: true".'
+    finding = rounding_finding(kind, cause, rounded, advice, [always_round(owner, field)], place)
+    wider = for_numbers(field.type, {each.before for each in rounded.values()})
+    return replace(finding, need=Need(owner.name, field.name, wider).content()) if wider else finding
 
 
 def _origin_of(data_type: pa.DataType) -> Origin:

@@ -52,7 +52,10 @@ _ROUTES = {
             instruction keep_house pause_schedule repeat_delta repost reset_pointer restart_request resume_run
             resume_schedule row start_chain verify""",
     },
-    Right(VIEWER, OPERATOR + MODELLER): {"api": "remedy_request", "monitor": "check_source errand"},
+    Right(VIEWER, OPERATOR + MODELLER): {
+        "api": "preview_remedy remedy_request",
+        "monitor": "check_source errand",
+    },
     Right(OPERATOR + MODELLER, OPERATOR + MODELLER): {"monitor": "remedy_request schedule"},
     Right(VIEWER, MODELLER): {
         "modeling": """conversion edit_chain edit_destination edit_load edit_store history infoobject

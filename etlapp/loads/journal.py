@@ -6,6 +6,7 @@ from django.db.models import QuerySet, Sum
 
 from etlapp.loads.models import DataPackage, LoadFinding, LoadMessage, LoadRequest, MessageCount, Phase
 from etlapp.modeling.models import Definition
+from etlcore.definitions.flow import STRUCTURE_KINDS
 from etlcore.messages import (
     EXAMPLES,
     KEPT_OF_EACH_KIND,
@@ -108,7 +109,16 @@ def _finding_columns(finding: Finding) -> dict[str, object]:
         "examples": [storable(example) for example in finding.examples[:EXAMPLES]],
         "difference": "" if finding.difference is None else str(finding.difference),
         "advice": storable(finding.advice),
+        "need": _stored_need(finding.need),
     }
+
+
+def _stored_need(need: dict | None) -> dict | None:
+    """It follows its object through a renaming."""
+    if need is None or "structure" not in need:
+        return need
+    named = Definition.objects.filter(kind__in=STRUCTURE_KINDS, name=need["structure"], active__isnull=False)
+    return need | {"definition": named.values_list("pk", flat=True).first()}
 
 
 def _new_remedies(messages: list[Message]) -> Iterator[list[dict] | None]:

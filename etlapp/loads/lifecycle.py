@@ -197,6 +197,11 @@ def choose(number: int, user: str, remedy: str, **choice: object) -> LoadRequest
     return request
 
 
+def note_remedy(request: LoadRequest, user: str, remedy: str) -> None:
+    """For one that leaves the request itself as it is."""
+    _record(request, Decision.Action.REMEDY, user, remedy)
+
+
 def transform_again(request: LoadRequest) -> None:
     """Runs all its packages on the stores as they are now. Call it inside `exclusive`."""
     request.stores_as_of = StoreVersion.present_id()

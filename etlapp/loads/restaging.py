@@ -45,15 +45,23 @@ def _selection(flow: Flow, name: str) -> object:
 
 
 def _reading(flow: Flow, load: str) -> object:
-    """Without the digits of its numbers, unless those decide which rows a database sends."""
+    """Without what a wider field changes, unless that decides which rows a database sends.
+
+    A file's cells are staged as they are written, so a code may even become a text, and a date a timestamp.
+    """
     source = flow.ends_of(load)[0]
     spec, structure = flow.sources[source], flow.structure(source)
     delta_field = getattr(getattr(spec, "delta", None), "field", "")
     choosing = [] if spec.type == "file" else [delta_field, *flow.loads[load].filter]
     exact = {structure.find(name) for name in choosing}
+    families = {"int": "dec", "dec": "dec", "char": "char", "text": "char"}
+    if spec.type == "file":
+        families = dict.fromkeys((*families, "numc"), "text") | dict.fromkeys(("date", "timestamp"), "date")
 
     def as_read(field: Field) -> Field:
-        has_digits = field.type.kind in ("int", "dec") and field not in exact
-        return replace(field, type=FieldType("dec"), round=False) if has_digits else field
+        kind = field.type.kind
+        if field in exact or kind not in families:
+            return field
+        return replace(field, type=FieldType(families[kind]), round=False, is_key_figure=False)
 
     return spec.model_dump(exclude={"fields"}), list(map(as_read, structure))

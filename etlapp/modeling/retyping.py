@@ -33,7 +33,7 @@ def follow_targets(before: Flow, after: Flow) -> None:
         for name, field in draft.target_changes.items():
             was, now = old.find(name), new.find(name)
             if was and now and field.type:
-                merged = _merged(was.type, now.type, FieldType.parse(field.type))
+                merged = merged_type(was.type, now.type, FieldType.parse(field.type))
                 if merged != now.type:
                     changes[now.name] = _of_type(field, str(merged))
         if changes != draft.target_changes:
@@ -59,11 +59,13 @@ def target_draft_kept(draft: Draft, active: Flow) -> Iterator[None]:
             if types[0] == types[1]:
                 changes[name] = field
             elif types[0] and types[1] and types[2]:
-                changes[name] = _of_type(field, str(_merged(*(FieldType.parse(str(each)) for each in types))))
+                changes[name] = _of_type(
+                    field, str(merged_type(*(FieldType.parse(str(each)) for each in types)))
+                )
     save_draft(target, Draft(retyped(edited, changes)), editor)
 
 
-def _merged(base: FieldType, theirs: FieldType, ours: FieldType) -> FieldType:
+def merged_type(base: FieldType, theirs: FieldType, ours: FieldType) -> FieldType:
     """Two widenings add up. In any other conflict, the edit that was made on the target itself stands."""
     if theirs == base:
         return ours

@@ -16,9 +16,8 @@ from etlcore.rounding import (
     ROUNDED_ON_READING,
     Roundings,
     always_round,
-    field_remedies,
+    field_finding,
     fit_rounding,
-    rounding_finding,
     roundings,
 )
 from etlcore.sources.causes import CENTURY_ASSUMED, Defect
@@ -83,9 +82,8 @@ def report_roundings(
         if own := {row: each for row, each in every.items() if row + 1 in records}:
             field = source[name]
             cause = f'Reading rounds {name} of "{source.name}", which is {field.type}'
-            advice = 'Give the field more digits or, if rounding is meant, "round: true".'
-            remedies = field_remedies(Reference("sources", source.name), field, own)
-            log.report(rounding_finding(ROUNDED_ON_READING, cause, own, advice, remedies, place))
+            owner = Reference("sources", source.name)
+            log.report(field_finding(ROUNDED_ON_READING, cause, owner, field, own, place))
 
 
 def _by_notation(staged: pa.Table) -> Iterator[tuple[int, pa.Table, Notation | None]]:

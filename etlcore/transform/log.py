@@ -27,6 +27,7 @@ class PackageLog(MessageLog):
 
     def __init__(self, staged: pa.Table) -> None:
         super().__init__()
+        self.misfits: list[Message] = []  # All errors that a wider field may mend, however many.
         self._records = staged.num_rows
         self._lines = staged[LINE] if LINE in staged.column_names else None
 
@@ -36,6 +37,8 @@ class PackageLog(MessageLog):
         elif message.record is not None and self._lines is not None:
             message = replace(message, line=self._lines[message.record - 1].as_py())
         super().add(message)
+        if message.kind[:2] == ("E", "VALUE"):
+            self.misfits.append(message)
 
     def add_for_rows(self, rows: pa.Table, messages: dict[int, Message]) -> None:
         """Adds messages that are given by their row's index."""

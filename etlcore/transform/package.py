@@ -15,6 +15,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.destinations.formulas_in_csv import report_formulas
 from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
 from etlcore.formulas.compiler import Context
+from etlcore.growth.outgrown import Outgrowth
 from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
 from etlcore.routines.process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
@@ -71,6 +72,7 @@ class PackageRunner:
         ]
         key = filtered_on_deletion(self._chain)
         self._filtered_on_deletion = KeyFields(key.names | {self._mode_field}, key.is_complete)
+        self._outgrowth = Outgrowth(plan, self._chain)
         self._check = TargetCheck(plan, self._chain[-1])
         is_appended = source.name in stores and getattr(plan.stores.get(source.name), "type", "") == "append"
         self._turn = turn_of(plan, self._chain, stores[source.name].negated() if is_appended else None)
@@ -129,15 +131,26 @@ class PackageRunner:
                     progress.rows = progress.rows.drop_columns(RULE_GROUP)  # An InfoSource has no groups.
                 self._current = progress, transformation
                 progress.take_step(name, transformation, work)
+                self._report_misfits(progress, name, transformation)
         except MessageError as error:
             return "aborted" if isinstance(error, AbortError) else "failed"
         return "failed" if progress.log.has_error_on_no_record else "done"
+
+    def _report_misfits(self, progress: Progress, step: str, transformation: str) -> None:
+        misfits, progress.log.misfits = progress.log.misfits, []
+        if misfits and step in ("rules", "end_routine", "expert_routine"):
+            target = next(rules.target for rules in self._chain if rules.name == transformation)
+            for finding in self._outgrowth.in_target(target, misfits):
+                progress.log.report(finding)
 
     def _convert(self, progress: Progress) -> pa.Table:
         staged = progress.staged
         if DEFECT in staged.column_names:
             rows, rounded = convert_unreported(staged, self._source, progress.log)
             self._count_roundings(progress, rows, rounded)
+            read = {name: found for name, found in rounded.items() if self._chain[0].may_read(name)}
+            for finding in self._outgrowth.in_source(staged, progress.log.misfits, read):
+                progress.log.report(finding)
         else:
             rows = staged.select(self._source.names).append_column(RECORD, counting(staged.num_rows, 1))
         if self._mode_field == RECORDMODE:

@@ -5,7 +5,8 @@ from ninja import File, Form, Query, Router, Status, UploadedFile
 from ninja.errors import HttpError
 
 from etlapp.loads import lifecycle, reports
-from etlapp.loads.holds.remedying import take_remedy
+from etlapp.loads.growth.previews import preview_of
+from etlapp.loads.holds.remedying import chosen_offer, take_remedy
 from etlapp.loads.journal import IN_ORDER
 from etlapp.loads.models import LoadRequest
 from etlapp.modeling import catalog
@@ -83,8 +84,15 @@ def decide_request(request: HttpRequest, request_number: int, body: schemas.NewD
 
 @router.post("/requests/{int:request_number}/remedy", response={202: schemas.Request, **REFUSED})
 def remedy_request(request: HttpRequest, request_number: int, body: schemas.ChosenRemedy) -> Status:
-    """Takes one of the remedies that a held or red request offers."""
-    return _accepted(take_remedy(_find(request_number).pk, body.remedy, request.user.get_username()))
+    """Takes one of the remedies that a request offers. That of a green one may answer with a new request."""
+    user = request.user.get_username()
+    return _accepted(take_remedy(_find(request_number).pk, body.remedy, user, confirmed=body.token))
+
+
+@router.post("/requests/{int:request_number}/remedy/preview", response={200: schemas.Preview, **REFUSED})
+def preview_remedy(request: HttpRequest, request_number: int, body: schemas.ChosenRemedy) -> dict[str, Any]:
+    """Says what a remedy would change, and changes nothing."""
+    return preview_of(chosen_offer(_find(request_number), body.remedy, ""))
 
 
 @router.post("/requests/{int:request_number}/cancel", response={200: schemas.Request, **REFUSED})

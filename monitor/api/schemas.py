@@ -49,6 +49,9 @@ class NewDecision(Input):
 
 class ChosenRemedy(Input):
     remedy: Number = Field(description="Its place among the request's remedies, from 1.")
+    token: Annotated[str, StringConstraints(max_length=100_000)] | None = Field(
+        None, description="That of its preview. It is then refused if it would do anything else by now."
+    )
 
 
 class NewRun(Input):
@@ -121,6 +124,39 @@ class Request(RequestSummary):
     remedies: list[str] = Field(description="What it offers to settle the cause, numbered from 1.")
     decisions: list[Decision]
     message_counts: list[MessageCount] = Field(description="Exact, even where not every message is kept.")
+
+
+class FieldChange(BaseModel):
+    kind: str
+    object: str
+    field: str = Field(description="Empty for an InfoObject.")
+    before: str = Field(description="Empty for a new field.")
+    after: str
+
+
+class NewRule(BaseModel):
+    transformation: str
+    field: str
+    formula: str
+
+
+class TableChange(BaseModel):
+    destination: str
+    table: str
+    statements: list[str]
+    is_altered: bool = Field(description="Whether Loadlight runs the statements itself.")
+    note: str
+
+
+class Preview(BaseModel):
+    label: str
+    fields: list[FieldChange]
+    rules: list[NewRule]
+    tables: list[TableChange]
+    notes: list[str]
+    sequel: str = Field(description="What becomes of the request and of the rows that are loaded.")
+    deleted: list[int] = Field(description="The requests that it deletes.")
+    token: str
 
 
 class Requests(BaseModel):

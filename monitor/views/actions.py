@@ -10,7 +10,9 @@ from django.views.decorators.http import require_POST
 from etlapp.access import acting
 from etlapp.access.roles import Role
 from etlapp.loads import lifecycle
+from etlapp.loads.growth.previews import preview_of
 from etlapp.loads.holds.needed_files import files_of
+from etlapp.loads.holds.offers import remedies_of
 from etlapp.loads.holds.remedying import chosen_offer, take_remedy
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
@@ -28,31 +30,38 @@ def decide(request: HttpRequest, number: int) -> HttpResponse:
 
 
 def remedy(request: HttpRequest, number: int) -> HttpResponse:
-    """Shows what it would delete, and deletes nothing but what the confirmed page has listed."""
+    """Shows what it would change or delete, and does nothing but what the confirmed page has listed."""
     asked = request.POST if request.method == "POST" else request.GET
     choice, label = asked.get("remedy", ""), asked.get("label", "")
     if not choice.isdecimal() or len(choice) > 3:
         return HttpResponseBadRequest("A remedy is chosen by its number.")
     run = get_object_or_404(LoadRequest, pk=number)
     with refusals_shown(request):
-        if request.method != "POST" or not _take_remedy(request, number, int(choice), label):
-            offer = chosen_offer(run, int(choice), label)
-            rows = [(each, _file_names(each)) for each in offer.outlook.deleted]
-            has_reposts = any(each.mode == REPOST for each, _ in rows)
-            context = {"run": run, "offer": offer, "choice": choice, "rows": rows, "has_reposts": has_reposts}
-            return render(request, "monitor/request/remedy.html", context)
+        if request.method == "POST" and (taken := _take_remedy(request, number, int(choice), label)):
+            return redirect("monitor:request", taken.pk)
+        offer = chosen_offer(run, int(choice), label)
+        rows = [(each, _file_names(each)) for each in offer.outlook.deleted]
+        context = {"run": run, "offer": offer, "choice": choice, "rows": rows}
+        if offer.outlook.growth:
+            return render(request, "monitor/request/step.html", context | {"preview": preview_of(offer)})
+        has_reposts = any(each.mode == REPOST for each, _ in rows)
+        return render(request, "monitor/request/remedy.html", context | {"has_reposts": has_reposts})
     return redirect("monitor:request", number)
 
 
-def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> bool:
+def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> LoadRequest | None:
     try:
-        take_remedy(number, choice, request.user.get_username(), label, request.POST.get("confirmed", ""))
+        taken = take_remedy(
+            number, choice, request.user.get_username(), label, request.POST.get("confirmed", "")
+        )
     except UnconfirmedError as error:
         messages.error(request, str(error))
-        return False
-    if not acting.holds(Role.OPERATOR):
+        return None
+    if not acting.holds(Role.OPERATOR) and any(
+        each.label == label or not label for each in remedies_of(taken)
+    ):
         messages.success(request, "The setting is active. An operator can now take this remedy too.")
-    return True
+    return taken
 
 
 def _file_names(run: LoadRequest) -> list[str]:

@@ -30,7 +30,7 @@ vomda oa api/v1/loads/*/errors api/v1/loads/*/errors/correct api/v1/loads/*/erro
 vomda oa api/v1/loads/*/errors/repost
 vomda oa api/v1/chains api/v1/runs api/v1/runs/* api/v1/runs/*/cancel api/v1/runs/*/resume
 
-vomda omda errands/*/ sources/*/check/ api/v1/requests/*/remedy
+vomda omda errands/*/ sources/*/check/ api/v1/requests/*/remedy api/v1/requests/*/remedy/preview
 omda  omda schedules/*/*/ monitor/*/remedy/
 
 vomda mda conversions/*/ infoobjects/*/ infosources/*/ meanings/*/ sources/*/ history/*/*/

@@ -38,7 +38,7 @@ def test_rounding_is_held_over_all_packages_until_the_field_may_round(live):
     assert live.query("SELECT sum(v) FROM target") == [("26",)]
 
 
-@pytest.mark.parametrize(("remedy", "total"), [(1, "50007"), (2, "50007.49")])
+@pytest.mark.parametrize(("remedy", "total"), [(2, "50007"), (1, "50007.49")])
 def test_a_store_that_holds_data_rounds_or_is_widened_for_what_a_rule_moves(live, remedy, total):
     live.apply(flow({"id": "int", "v": "dec(15,2)"}, {"id": "int", "v": "int"}, {"id": "id", "v": "v"}))
     assert live.run("load", "id,v\n1,7.00\n")["light"] == "green"

@@ -256,9 +256,9 @@ def test_infosources_lookups_and_constants_move_values_too(tmp_path, load, owner
         (finding,) = runner.run(stage(plan, [(1, "2.345")]), 1).log.findings.values()
     assert finding.examples == ("2.345 becomes 2.35",)
     assert [(each.path[1:], each.value) for each in finding.remedies] == [
-        ((owner, "fields", "v", "round"), True),
-        ((owner, "fields", "v", "type"), "dec(10,3)"),
+        ((owner, "fields", "v", "round"), True)
     ]
+    assert (finding.need["structure"], finding.need["type"]) == (owner, "dec(10,3)")
 
 
 def test_what_sql_calculates_from_a_store_is_rounded(tmp_path):

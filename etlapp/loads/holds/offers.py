@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from etlapp.loads.journal import IN_ORDER
-from etlapp.loads.models import LoadRequest, State
+from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.modeling.models import Definition
 from etlcore.remedies import Action, Remedy, Setting, parse_remedy, sum_and_reload
 
@@ -27,16 +27,34 @@ class Offer:
 
 def offers_of(request: LoadRequest) -> list[Offer]:
     """One that is not possible keeps its place, so that its number never passes to another."""
-    if not (remedies := _remedies_of(request)):
+    if not (remedies := remedies_of(request)):
         return []
     from etlapp.loads.holds.outlooks import outlook_of  # It loads Arrow, which most commands do without.
 
     return [Offer(remedy, outlook_of(request, remedy)) for remedy in remedies]
 
 
-def _remedies_of(request: LoadRequest) -> list[Remedy]:
-    if request.load_id is None or request.is_committing or request.state not in (State.HELD, *_STOPPED):
+def remedies_of(request: LoadRequest) -> list[Remedy]:
+    """A green request has only those that follow its source's growth."""
+    is_green = request.light == Light.GREEN
+    if (
+        request.load_id is None
+        or request.is_committing
+        or not (is_green or request.state in (State.HELD, *_STOPPED))
+    ):
         return []
+    of_messages = [] if is_green else _of_messages(request)
+    if not request.findings.filter(need__isnull=False).exists():
+        return of_messages
+    from etlapp.loads.growth.steps import growth_offers  # It loads Arrow too.
+
+    widening, for_columns = growth_offers(request)
+    if request.light == Light.RED and not request.is_extracted:
+        return [*for_columns, *of_messages]
+    return [*widening, *of_messages, *for_columns]
+
+
+def _of_messages(request: LoadRequest) -> list[Remedy]:
     # A red request would be held again for its warnings, but its errors come first.
     types = "W" if request.state in (State.HELD, State.DECLINED) else "E"
     offering = request.messages.filter(type=types, remedies__isnull=False).order_by(*IN_ORDER)

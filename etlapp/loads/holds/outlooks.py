@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 
 from etlapp.loads import lifecycle, pointers, rollback
 from etlapp.loads.deltas import DeltaLoad
+from etlapp.loads.growth.steps import Growth, growth_of
 from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
 from etlapp.loads.holds.needed_files import Needed, files_of, objection_to_files
 from etlapp.loads.holds.passed_files import loads_to_replace
@@ -25,7 +26,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.extraction.file_versions import Version
 from etlcore.messages import EXAMPLES, MessageKind
-from etlcore.remedies import Remedy, Setting
+from etlcore.remedies import IGNORE_COLUMNS, STEPS, Remedy, Setting
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,20 @@ class Outlook:
     caution: str = ""  # What may be lost, where Loadlight cannot find out.
     obstacle: str = ""
     keeps_later_deltas: bool = False
+    growth: Growth | None = None
 
     @property
     def needs_confirming(self) -> bool:
-        return bool(self.deleted or self.caution)
+        return bool(self.deleted or self.caution or self.growth)
 
     @property
     def numbers(self) -> str:
-        """What a person confirms."""
         return " ".join(str(each.pk) for each in self.deleted)
+
+    @property
+    def token(self) -> str:
+        """What a person confirms."""
+        return self.growth.token if self.growth else self.numbers
 
     @property
     def hint(self) -> str:
@@ -57,6 +63,8 @@ class Outlook:
 
 
 def outlook_of(request: LoadRequest, remedy: Remedy) -> Outlook:
+    if getattr(remedy, "name", "") == IGNORE_COLUMNS:
+        return Outlook()
     try:
         outlook = _of_remedy(request, remedy)
         if request.light == Light.RED and not outlook.deleted:
@@ -72,6 +80,9 @@ def _of_remedy(request: LoadRequest, remedy: Remedy) -> Outlook:
             _require_new_files(request)
         is_snapshot = (remedy.path[-1], remedy.value) == ("mode", "snapshot")
         return Outlook(caution=_caution(request) if is_snapshot else "")
+    if remedy.name in STEPS:
+        growth = growth_of(request, remedy)
+        return Outlook(growth.deleted, growth=growth)
     return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
 
 

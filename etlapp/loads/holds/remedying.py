@@ -4,6 +4,7 @@ from etlapp.access import acting
 from etlapp.access.roles import Role
 from etlapp.loads import lifecycle
 from etlapp.loads.cube_totals import scans_outside_lock
+from etlapp.loads.growth.taking import ignore_columns, take_step
 from etlapp.loads.holds.actions import ACTIONS
 from etlapp.loads.holds.offers import Offer, offers_of
 from etlapp.loads.holds.outlooks import Outlook
@@ -13,15 +14,16 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.rollback import UnconfirmedError
 from etlapp.modeling.single_settings import change_setting
 from etlcore.errors import LoadlightError
-from etlcore.remedies import Action, Setting
+from etlcore.remedies import IGNORE_COLUMNS, Action, Setting
 
 
 def take_remedy(
     number: int, choice: int | None, user: str, label: str = "", confirmed: str | None = None
 ) -> LoadRequest:
-    """`confirmed` has the numbers of the requests that a person has agreed to delete. None agrees to any.
+    """`confirmed` is the token of the outlook that a person has agreed to. None agrees to any.
 
     A modeller who is no operator changes a setting, and leaves it to an operator to run the request again.
+    A green request stays as it is, so its step may give a new request.
     """
     request = lifecycle.find_request(number)
     offer = chosen_offer(request, choice, label)
@@ -31,8 +33,13 @@ def take_remedy(
         if acting.holds(Role.OPERATOR):
             lifecycle.run_again(number, user, remedy.label)
         return lifecycle.find_request(number)
+    if outlook.growth:
+        return take_step(number, remedy, user, confirmed)
+    if remedy.name == IGNORE_COLUMNS:
+        ignore_columns(request, user, remedy.label, **remedy.arguments)
+        return lifecycle.find_request(number)
     acting.require(Role.OPERATOR, f"That would decide on request {number}.")
-    if confirmed not in (None, outlook.numbers):
+    if confirmed not in (None, outlook.token):
         raise UnconfirmedError("Nothing was deleted, as these are not the requests that you have confirmed.")
     if outlook.deleted:
         _delete_and_act(request, user, remedy, outlook)

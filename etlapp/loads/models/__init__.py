@@ -1,5 +1,6 @@
 from etlapp.loads.models.alerts import Alert, AlertEvent, Channel
 from etlapp.loads.models.chains import ChainRun, RunDecision, RunState, StepRun, StepState
+from etlapp.loads.models.columns import KnownColumns
 from etlapp.loads.models.contents import ReadContent
 from etlapp.loads.models.errands import Errand
 from etlapp.loads.models.jobs import Job, Worker
@@ -22,6 +23,7 @@ __all__ = [
     "EarlierReading",
     "Errand",
     "Job",
+    "KnownColumns",
     "Light",
     "LoadFinding",
     "LoadMessage",

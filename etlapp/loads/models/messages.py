@@ -73,6 +73,7 @@ class LoadFinding(OfMessageKind):
     examples = models.JSONField(default=list)
     difference = models.TextField(blank=True)  # A decimal of any length.
     advice = models.TextField(blank=True)
+    need = models.JSONField(null=True)  # An outgrown field's also has the id of its object's definition.
 
     def __str__(self) -> str:
         return self.finding.summary

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from etlapp.loads import journal, packages, states
+from etlapp.loads.growth.columns import tell_of_columns
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest, Phase, State
 from etlapp.loads.restaging import TO_CUT
@@ -34,11 +35,13 @@ def extract(lease: Lease) -> None:
     try:
         _stage(lease, log)
     except MessageError as error:
+        tell_of_columns(lease, log, is_whole=False)
         with lease.committing() as request:
             journal.record(request, Phase.EXTRACTION, log)
             journal.note(request, Phase.EXTRACTION, error.message)
             states.stop(request, State.TERMINATED if isinstance(error, AbortError) else State.FAILED)
         return
+    tell_of_columns(lease, log, is_whole=True)
     with lease.committing() as request:
         journal.record(request, Phase.EXTRACTION, log)
         if request.bounds and request.bounds.pop(TO_CUT, None) is not None:

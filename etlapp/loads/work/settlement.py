@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.db.models import Q
 
 from etlapp.loads import journal, packages, states
+from etlapp.loads.growth.outgrown import check_zeros
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadContent
 from etlapp.loads.models.requests import REPOST
@@ -62,6 +63,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
     tell_of_dropped_lines(lease, delivery, log)
     check_pointer(pinned, effect, log)
+    check_zeros(pinned, log)
     check_late_files(lease, effect, log)
     check_late_appended_files(lease, effect, log)
     check_currency_extract(pinned, delivery, log)

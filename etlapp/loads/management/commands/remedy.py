@@ -1,15 +1,17 @@
+import json
 from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import terminal
+from etlapp.loads import lifecycle, terminal
 from etlapp.loads.automation.terminal import carry_on_after
-from etlapp.loads.holds.remedying import take_remedy
+from etlapp.loads.growth.previews import as_text, preview_of
+from etlapp.loads.holds.remedying import chosen_offer, take_remedy
 
 
 class Command(LoadlightCommand):
-    help = "Takes a remedy that a held or red request offers, and waits. Exit status as for run."
+    help = "Takes a remedy that a request offers, and waits. Exit status as for run."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         terminal.add_request_argument(parser)
@@ -20,10 +22,17 @@ class Command(LoadlightCommand):
             metavar="NUMBER",
             help="As `show` lists them. Needed if there are several.",
         )
+        parser.add_argument("--preview", action="store_true", help="Only show what it would change.")
         terminal.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        request = take_remedy(options["request"], options["remedy"], shell_user())
+        offer = chosen_offer(lifecycle.find_request(options["request"]), options["remedy"], "")
+        if options["preview"] or (offer.outlook.growth and not options["json"]):
+            preview = preview_of(offer)
+            print(json.dumps(preview) if options["json"] else as_text(preview), flush=True)
+        if options["preview"]:
+            return
+        request = take_remedy(options["request"], options["remedy"], shell_user(), offer.remedy.label)
         terminal.follow(request, with_successors=True)
         carry_on_after(request)
         terminal.exit_with_result(request, options["json"])
