@@ -7,7 +7,7 @@ const MEANING_TRAITS = ["currency", "unit", "conversion", "meaning", "infoobject
 const TICKS = ["key", "round", "optional"];
 const CHOICES = {
   key_figure: [["If number", ""], ["Yes", true], ["No", false]],
-  decimal: [["As in the file", ""], ["Point", "."], ["Comma", ","]],
+  decimal: [["The file's", ""], ["Point", "."], ["Comma", ","]],
 };
 const HINTS = {
   round: "Round surplus decimals. Otherwise they hold the request.",
@@ -63,7 +63,7 @@ class FieldTable {
   }
 
   rowFor(field) {
-    const row = Object.assign(document.createElement("tr"), { field, knownAs: field.name });
+    const row = Object.assign(document.createElement("tr"), { field, knownAs: field.name, firstName: field.name });
     row.insertCell().className = "number";
     for (const [trait, title] of this.columns) {
       const cell = Object.assign(row.insertCell(), { hidden: this.isHidden(trait) });
@@ -107,7 +107,8 @@ class FieldTable {
     const column = row.querySelector("[data-trait=column]");
     const isRenamed = row.knownAs && row.knownAs.toLowerCase() !== input.value.trim().toLowerCase();
     const hasOwnCode = this.source.form.elements.type?.value === "python";
-    if (isRenamed && row.isSaved && column?.value === "" && !hasOwnCode) this.take(Object.assign(column, { value: row.knownAs }));
+    const isPlaced = row.field.position && !this.source.form.querySelector("[name$=header]")?.checked;
+    if (isRenamed && row.isSaved && column?.value === "" && !hasOwnCode && !isPlaced) this.take(Object.assign(column, { value: row.knownAs }));
     for (const other of this.body.querySelectorAll("[data-trait=currency], [data-trait=unit]")) {
       if (row.knownAs && other.value === row.knownAs) this.take(Object.assign(other, { value: input.value }));
     }
@@ -144,6 +145,14 @@ class FieldTable {
     if (!this.body.rows.length) this.add();
     this.store();
     this.refresh();
+  }
+
+  setKey(names) {
+    for (const row of this.body.rows) {
+      row.field.key = names.indexOf(row.firstName) + 1;
+      row.querySelector("[data-trait=key]").checked = row.field.key > 0;
+    }
+    this.store();
   }
 
   beside(row, step) {

@@ -1,116 +1,108 @@
 """Reads the start of a file that has no declared fields yet, and proposes some."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from etlcore.columns import contiguous
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.sources import FileSource
-from etlcore.fields import (
-    CONTROL_COLUMNS,
-    DEFECT,
-    MAX_PRECISION,
-    Field,
-    FieldType,
-    Structure,
-)
-from etlcore.fitting import fit
+from etlcore.fields import CONTROL_COLUMNS, DEFECT, Field, FieldType, Structure
 from etlcore.messages import MessageLog
 from etlcore.sources import causes
 from etlcore.sources.formats.catalog import format_of
-from etlcore.sources.formats.headers import folded
+from etlcore.sources.formats.headers import column_number, folded
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST
-from etlcore.sources.source_file import SourceFile
+from etlcore.sources.proposing.marks import Marks, marked_columns, marks_of
+from etlcore.sources.proposing.types import proposed_types
+from etlcore.sources.source_file import Look, SourceFile
 
 PREVIEW_ROWS = 1000
 
 _LONGEST_NAME = 80  # A survey has whole questions for headers.
 _TEXT = FieldType("text")
-_TRIED_FIRST = {"bool": "(?i)^(true|false)$", "date": "..", "timestamp": ":", "time": ":"}
 
 
 @dataclass(frozen=True)
 class Preview:
-    fields: dict[str, FieldSpec]
+    source: FileSource
+    columns: tuple[Field, ...]  # All of them text.
     rows: pa.Table  # The first rows as written, under the fields' names, with LINE and DEFECT.
     is_whole: bool  # Whether the file has no more rows.
+    looks: Mapping[str, Look]
+    body_line: int  # As those of `Rows`.
+    last_line: int
+    marks: Marks | None  # For text that may have fixed widths.
+
+    @property
+    def fields(self) -> dict[str, FieldSpec]:
+        """Their types fit most rows, as totals and notes can only be told from records by the types."""
+        return self.fields_for(self.rows, Notation(), is_tolerant=True)
+
+    def fields_for(self, rows: pa.Table, found: Notation, is_tolerant: bool = False) -> dict[str, FieldSpec]:
+        decimal, order = self.source.decimal or found.decimal, self.source.date_format or found.date_format
+        usual = [Notation(".", DAY_FIRST), Notation(",", MONTH_FIRST)]
+        notations = list(dict.fromkeys([Notation(decimal or ".", order or DAY_FIRST), *usual]))
+        headers = {
+            each.name: "" if column_number(each.column, True) else each.column for each in self.columns
+        }
+        sound = rows.filter(rows[DEFECT].is_null())
+        types = proposed_types(sound, headers, self.looks, notations, self.source.empty_values, is_tolerant)
+        return {
+            each.name: FieldSpec(
+                type=str(types[each.name]),
+                column="" if folded(each.column) == folded(each.name) else each.column,
+                position=each.position,
+            )
+            for each in self.columns
+        }
 
 
-def preview(source: FileSource, path: Path, log: MessageLog, cells: int = 0) -> Preview:
+def preview(
+    source: FileSource,
+    path: Path,
+    log: MessageLog,
+    cells: int = 0,
+    boundaries: Sequence[int] | None = None,
+    name: str = "",
+) -> Preview:
     """Uses the source's settings, but not its fields. Raises MessageError for a file that cannot be read.
 
-    It reads PREVIEW_ROWS, or as many more as make up `cells`.
+    It reads PREVIEW_ROWS, or as many more as make up `cells`. `boundaries` are those of fixed-width columns.
     """
-    file = SourceFile(path, source, Structure("", ()), MessageLog())
+    file = SourceFile(path, source.model_copy(update={"fields": {}}), Structure(name, ()), MessageLog())
     file.fingerprint()  # Refuses what is no file.
-    file_format = format_of(file)
-    fields = _text_fields(file_format.columns(file))
+    file_format, marks = format_of(file), marks_of(file, boundaries)
+    if marks and marks.boundaries:
+        fields = _text_fields(marked_columns(file, marks))
+    else:
+        fields = _text_fields([(column, "") for column in file_format.columns(file)])
     if not fields:
         raise file.error(causes.EMPTY_FILE, "The file has no columns. Export it again.")
-    file = replace(file, structure=Structure("", fields), log=log)
+    file = replace(file, structure=Structure(name, fields), log=log)
     most, tables, count = max(PREVIEW_ROWS, cells // len(fields)), [], 0
+    looks, body_line, last_line = dict[str, Look](), 0, 0
     for batch in file_format.read(file):
         tables.append(batch.table)
+        looks, body_line, last_line = looks or batch.looks(), batch.body_line, batch.last_line
         if (count := count + batch.table.num_rows) > most:
             break
     rows = pa.concat_tables(tables).slice(0, most) if tables else file.schema.empty_table()
-    sound = rows.filter(rows[DEFECT].is_null())
-    notations = [
-        Notation(source.decimal or decimal, source.date_format or order)
-        for decimal, order in ((".", DAY_FIRST), (",", MONTH_FIRST))
-    ]
-    specs = {
-        field.name: FieldSpec(
-            type=str(_proposed_type(contiguous(sound[field.name]), notations)),
-            column="" if folded(field.column) == folded(field.name) else field.column,
-        )
-        for field in fields
-    }
-    return Preview(specs, rows, is_whole=count <= most)
+    return Preview(source, fields, rows, count <= most, looks, body_line, last_line, marks)
 
 
-def _text_fields(columns: list[str]) -> tuple[Field, ...]:
+def _text_fields(columns: Sequence[tuple[str, str]]) -> tuple[Field, ...]:
+    """Takes each column's header and position."""
     fields, taken = [], {name.casefold() for name in CONTROL_COLUMNS}
-    for column in columns:
+    for column, position in columns:
         name = re.sub(r"\W+", "_", column)[:_LONGEST_NAME].strip("_")
         name = name if name.isidentifier() else f"COLUMN_{name}"
         while name.casefold() in taken:
             name += "_"
         taken.add(name.casefold())
-        fields.append(Field(name, _TEXT, column=column))
+        is_numbered = bool(position and column_number(column, True))
+        fields.append(Field(name, _TEXT, column="" if is_numbered else column, position=position))
     return tuple(fields)
-
-
-def _proposed_type(column: pa.Array, notations: list[Notation]) -> FieldType:
-    cells = column.filter(pc.not_equal(column, "")).unique()
-    if not len(cells):
-        return _TEXT
-    is_code = pc.and_(pc.match_substring_regex(cells, "^0[0-9]+$"), pc.not_equal(cells, "00000000"))
-    if is_code.true_count:
-        return _TEXT
-    for kind, sign in _TRIED_FIRST.items():
-        if pc.match_substring_regex(cells, sign).false_count == 0 and _readings(
-            cells, FieldType(kind), notations
-        ):
-            return FieldType(kind)
-    readings = _readings(cells, FieldType("float"), notations)
-    if not readings or pc.match_substring_regex(cells, "^0[0-9]|^[0-9]+[eE]|[0-9]{19}").true_count:
-        return _TEXT
-    if any(pc.match_substring_regex(numbers, "[eE]").true_count for numbers in readings):
-        return FieldType("float")
-    scale = max(len(text.partition(".")[2]) for numbers in readings for text in numbers.to_pylist())
-    if not scale:
-        return FieldType("int")
-    scale = max(scale, 2)  # A spreadsheet shows 12.50 as 12.5, and the next file must not lose its cents.
-    return FieldType("dec", min(18 + scale, MAX_PRECISION), scale)
-
-
-def _readings(cells: pa.Array, field_type: FieldType, notations: list[Notation]) -> list[pa.Array]:
-    """The cells in canonical form, under each notation that makes all of them fit the type."""
-    readings = (notation.canonical(cells, Field("", field_type)) for notation in notations)
-    return [texts for texts in readings if not fit(texts, field_type).failures]

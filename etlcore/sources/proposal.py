@@ -1,97 +1,113 @@
-"""Proposes a file's fields and key, and finds what the file leaves open before a load trips over it."""
+"""Proposes a file's source, and tries it on the file so that no load trips over what the file leaves open."""
 
-import re
-from collections.abc import Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.checks.structures import MAX_FIELDS
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
-from etlcore.fields import DEFECT
-from etlcore.messages import MessageError, MessageLog
-from etlcore.sources import causes
-from etlcore.sources.files import read_source
-from etlcore.sources.notation.dates import DAY_FIRST
-from etlcore.sources.preview import preview
+from etlcore.errors import LoadlightError
+from etlcore.fields import LINE, NOTATION
+from etlcore.messages import Message, MessageKind, MessageLog
+from etlcore.remedies import Setting
+from etlcore.sources.formats.likely_header import has_figure
+from etlcore.sources.notation.canonical import Notation
+from etlcore.sources.preview import Preview, preview
+from etlcore.sources.proposing.edits import FieldEdits
+from etlcore.sources.proposing.keys import suggested_key
+from etlcore.sources.proposing.own_notations import own_notations
+from etlcore.sources.proposing.trial import TrialRead, read_on_trial
+from etlcore.sources.source_file import file_name
 
 EXAMINED_CELLS = 5_000_000
-MAX_KEY_FIELDS = 6
 
-_KEY_NAME = re.compile(r"(?i:(^|_)(id|key|code|no|nr|number|nummer))$|[a-z]I[dD]$")
-_FIGURE_NAME = re.compile(
-    r"(?i)amount|qty|quantity|count$|total|sum|price|value|sales|revenue|cost$|menge|betrag|anzahl"
-)
-_OPEN_SETTINGS = {causes.OPEN_DECIMAL: ("decimal", "."), causes.OPEN_DATE_FORMAT: ("date_format", DAY_FIRST)}
+HEADER_LIKE_A_RECORD = MessageKind("E", "FILE", 112)  # Only a proposal says it, never a request.
 
 
 @dataclass(frozen=True)
 class Proposal:
-    fields: dict[str, FieldSpec]
-    key: tuple[str, ...]
-    rows: pa.Table  # Those that were examined, under the fields' names.
-    is_whole: bool  # Whether they are all.
-    open_settings: Mapping[str, str]  # Each with the message that says why.
+    proposed: dict[str, FieldSpec]  # Before a person's edits.
+    source: FileSource  # With those, and without the settings that its fields make needless.
+    seen: Preview
+    trial: TrialRead
+    records: pa.Table | None  # The sound ones of those that were examined.
+
+    @property
+    def suggested_key(self) -> tuple[str, ...]:
+        return () if self.records is None else suggested_key(self.trial.structure, self.records)
 
 
-def propose_file(source: FileSource, path: Path, log: MessageLog) -> Proposal:
-    seen = preview(source, path, log, EXAMINED_CELLS)
-    rows = seen.rows.filter(seen.rows[DEFECT].is_null())
-    typed = source.model_copy(update={"fields": seen.fields})
-    open_settings = _open_settings(typed, path, seen.rows.num_rows)
-    return Proposal(seen.fields, proposed_key(seen.fields, rows), seen.rows, seen.is_whole, open_settings)
+def check_count(fields: int) -> None:
+    if fields > MAX_FIELDS:
+        raise LoadlightError(f"There are {fields:,} columns, and a source has up to {MAX_FIELDS:,}.")
 
 
-def proposed_key(fields: Mapping[str, FieldSpec], rows: pa.Table) -> tuple[str, ...]:
-    """A field that is named like a key and is unique, or else the fewest leading fields that are.
+def propose_file(
+    source: FileSource,
+    path: Path,
+    edits: FieldEdits | None = None,
+    boundaries: Sequence[int] | None = None,
+    around: Flow | None = None,
+    key: Sequence[str] = (),
+    report: Callable[[str], None] = lambda progress: None,
+) -> Proposal:
+    """`around` has the InfoObjects that the edits may name. Raises MessageError if no columns are found."""
+    name, edits = file_name(str(path)), edits or FieldEdits()
+    seen = preview(source, path, MessageLog(), EXAMINED_CELLS, boundaries, name)
+    check_count(len(seen.columns))
 
-    Fields that look like figures or descriptions end the search: they tell rows apart only by chance.
-    """
-    if not rows.num_rows:
-        return ()
-    leading: list[str] = []
-    for name, field in list(fields.items())[:MAX_KEY_FIELDS]:
-        if not _may_be_key(name, str(field.type), rows[name], is_first=not leading):
-            break
-        leading.append(name)
-    named = [
-        name
-        for name in fields
-        if _KEY_NAME.search(name) and _may_be_key(name, str(fields[name].type), rows[name])
-    ]
-    candidates = [*([name] for name in named[:1]), *(leading[:count] for count in range(1, len(leading) + 1))]
-    return next((tuple(key) for key in candidates if _is_unique(rows, key)), ())
+    def read(tried: FileSource, rows: int, to_the_end: bool) -> TrialRead:
+        structure = Flow(infoobjects=(around or Flow()).infoobjects, sources={name: tried}).structure(name)
+        # A load knows its target's key too, and takes no row that fills it for a total.
+        structure = replace(structure, key=tuple(each for each in key if each in tried.fields))
+        return read_on_trial(tried, structure, path, rows, to_the_end, report)
+
+    examined = max(seen.rows.num_rows, 1)
+    tolerant = source.model_copy(update={"fields": edits.applied(seen.fields)})
+    trial = read(tolerant, examined, seen.is_whole)
+    proposed = _for_the_records(seen, trial)
+    typed = source.model_copy(update={"fields": edits.applied(proposed)})
+    if typed != tolerant or not seen.is_whole:
+        trial = read(typed, examined, True)
+    # Next month's file may name its sheet otherwise, and have another number of titles.
+    for setting in ("sheet", "header_row"):
+        freed = typed.model_copy(update={setting: FileSource.model_fields[setting].default})
+        if freed != typed and _are_alike(read(freed, 1, False), trial):
+            typed = freed
+    _doubt_header(seen, trial)
+    records = trial.records()
+    for message in list(own_notations(trial.structure, trial.log)):
+        trial.log.add(message)
+    return Proposal(proposed, typed, seen, trial, records)
 
 
-def _may_be_key(name: str, type_name: str, column: pa.ChunkedArray, is_first: bool = False) -> bool:
-    if type_name.startswith(("dec", "float", "bool")) or pc.any(pc.equal(column, "")).as_py():
+def _for_the_records(seen: Preview, trial: TrialRead) -> dict[str, FieldSpec]:
+    """The fields once more, without the rows that the trial has left out."""
+    if trial.stop or trial.first is None or not trial.first.num_rows:
+        return seen.fields
+    rows = seen.rows.filter(pc.is_in(seen.rows[LINE], trial.first[LINE].combine_chunks()))
+    return seen.fields_for(rows, Notation.parse(trial.first[NOTATION][-1].as_py()))
+
+
+def _are_alike(start: TrialRead, whole: TrialRead) -> bool:
+    if start.stop or start.first is None or whole.first is None:
         return False
-    if is_first or _KEY_NAME.search(name) or type_name in ("date", "timestamp", "time"):
-        return True
-    if type_name == "int":
-        return not _FIGURE_NAME.search(name)
-    return not pc.any(pc.match_substring(column, " ")).as_py()
+    warnings = {kind for kind in start.log.counts if kind.type != "I"}
+    return start.first.to_pylist() == whole.first[:1].to_pylist() and warnings <= whole.log.counts.keys()
 
 
-def _is_unique(rows: pa.Table, key: list[str]) -> bool:
-    return rows.select(key).group_by(key).aggregate([]).num_rows == rows.num_rows
-
-
-def _open_settings(source: FileSource, path: Path, rows: int) -> dict[str, str]:
-    structure = Flow(sources={"": source}).structure("")
-    try:
-        with closing(table for table in read_source(source, structure, MessageLog(), [path])) as tables:
-            for table in tables:
-                if (rows := rows - table.num_rows) <= 0:
-                    break
-    except MessageError as error:
-        if error.message.kind not in _OPEN_SETTINGS:
-            raise
-        setting, any_answer = _OPEN_SETTINGS[error.message.kind]
-        settled = source.model_copy(update={setting: any_answer})
-        return {setting: error.message.text} | _open_settings(settled, path, rows)
-    return {}
+def _doubt_header(seen: Preview, trial: TrialRead) -> None:
+    headers = [each.column for each in seen.columns if not each.column.startswith("#")]
+    if seen.source.header and not seen.source.header_row and seen.body_line and has_figure(headers):
+        path = ("sources", trial.structure.name)
+        remedies = (
+            Setting("The file has no header", (*path, "header"), False),
+            Setting("That is the header", (*path, "header_row"), seen.body_line - 1),
+        )
+        text = f"The header has figures, as a record would: {', '.join(headers[:6])}."
+        trial.stop = Message(HEADER_LIKE_A_RECORD, text, remedies=remedies)

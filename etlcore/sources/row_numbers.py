@@ -18,7 +18,8 @@ def as_in_the_file(source: FileSource) -> FileSource:
 
 def fields_in_the_file(source: FileSource, structure: Structure) -> Structure:
     numbering = structure[source.row_number]
-    return replace(structure, fields=tuple(field for field in structure if field is not numbering))
+    key = () if numbering.name in structure.key else structure.key
+    return replace(structure, fields=tuple(field for field in structure if field is not numbering), key=key)
 
 
 def numbered(tables: Iterable[pa.Table], source: FileSource, structure: Structure) -> Iterator[pa.Table]:

@@ -1,38 +1,37 @@
 """The forms on the way from a file or a table to a load."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 
 from etlapp.modeling import new_flows
 from etlapp.modeling.allowed_paths import allowed_folders_in_words
+from etlapp.modeling.file_flows import Answers
 from etlapp.modeling.forms.choices import offer
 from etlapp.modeling.forms.field_table import FieldTable, FieldTableField
 from etlapp.modeling.forms.places import cleaned_path
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource, SqlSource
-from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST
 
 SAMPLES = 3
 
-_QUESTIONS = {
-    "on_error": (
-        "What should a load do with rows that are no sound records?",
-        {
-            "continue": "Load the rest, and keep these in the error stack",
-            "fail": "Turn red, and load nothing",
-        },
+_NEXT_FILE = {
+    "adds": ("Adds rows", "Each file brings new records, such as a month's postings. The earlier ones stay."),
+    "updates": (
+        "Updates rows by a key",
+        "A record takes the place of the earlier one with its key. Rows that the file lacks stay.",
     ),
-    "decimal": (
-        "Which sign comes before the decimals?",
-        {".": "A point: 1.000 is one", ",": "A comma: 1.000 is a thousand"},
+    "replaces": (
+        "Replaces everything",
+        "Each file is the whole list, such as all balances or open items. Only the latest counts.",
     ),
-    "date_format": (
-        "Which comes first in a date?",
-        {DAY_FIRST: "The day: 02/03 is 2 March", MONTH_FIRST: "The month: 02/03 is February 3"},
-    ),
+}
+_ON_ERROR = {
+    "continue": "Load the rest, and keep these in the error stack",
+    "fail": "Turn red, and load nothing",
 }
 
 
@@ -67,6 +66,8 @@ class TableForm(forms.Form):
 
 
 class ReviewForm(forms.Form):
+    """As it stands, it is for a table."""
+
     name = forms.CharField(
         max_length=new_flows.MAX_NAME_LENGTH,
         help_text="Of the store. The others are NAME_source, to_NAME and load_NAME.",
@@ -77,34 +78,81 @@ class ReviewForm(forms.Form):
         help_text="A record replaces an earlier one with its key. With no key, each load appends its rows.",
     )
 
-    def __init__(
-        self, data: Any, flow: Flow, source: FileSource | SqlSource, proposal: dict[str, Any]
-    ) -> None:
+    def __init__(self, data: Any, flow: Flow, source: FileSource | SqlSource, result: dict[str, Any]) -> None:
+        self.proposed = {name: FieldSpec.model_validate(spec) for name, spec in result["proposed"]}
+        table = FieldTable(self.proposed, tuple(result["key"]), _samples(result))
         name = new_flows.free_name(_name_for(source), source)
-        super().__init__(data, initial={"name": name, "field_table": _table_of(proposal)})
-        self._source, self._open = source, list(proposal["open_settings"])
+        super().__init__(data, initial={"name": name, "field_table": table}, use_required_attribute=False)
         self.fields["field_table"].offer(flow)  # type: ignore[attr-defined]
-        for setting, why in proposal["open_settings"].items():
-            question, answers = _QUESTIONS[setting]
-            self.fields[setting] = forms.ChoiceField(
-                label=question, choices=answers, widget=forms.RadioSelect, help_text=why
-            )
+
+
+class FileReviewForm(ReviewForm):
+    """It is valid once the file can be read again. To create anything, `check_answers` asks for more."""
+
+    name = forms.CharField(
+        max_length=new_flows.MAX_NAME_LENGTH,
+        required=False,
+        help_text=ReviewForm.base_fields["name"].help_text,
+    )
+    next_file = forms.ChoiceField(
+        label="What does the next file do?",
+        choices={answer: title for answer, (title, _) in _NEXT_FILE.items()},
+        widget=forms.RadioSelect,
+        required=False,
+    )
+    on_error = forms.ChoiceField(
+        label="What should a load do with such rows?",
+        choices=_ON_ERROR,
+        widget=forms.RadioSelect,
+        required=False,
+    )
+    field_table = FieldTableField(without=("key_figure",), samples=True, for_files=True)
+
+    def __init__(
+        self, data: Any, flow: Flow, source: FileSource, result: dict[str, Any], answers: Answers
+    ) -> None:
+        super().__init__(data, flow, source, result)
+        self._result, self._answers = result, answers
+        self.initial.update(
+            answers.model_dump(include={"name", "next_file", "on_error"}, exclude_defaults=True)
+        )
+        self.initial["field_table"] = FieldTable(
+            answers.edits.applied(self.proposed), answers.key, _samples(result)
+        )
 
     @property
-    def questions(self) -> list[forms.BoundField]:
-        return [self[setting] for setting in self._open]
+    def next_file_answers(self) -> list[tuple[Any, str]]:
+        return [(radio, _NEXT_FILE[radio.data["value"]][1]) for radio in self["next_file"]]
 
-    def flow(self, has_only_source: bool) -> Flow:
-        name, table = self.cleaned_data["name"], self.cleaned_data["field_table"]
-        settings = {setting: self.cleaned_data[setting] for setting in self._open}
-        on_error = settings.pop("on_error", "fail")
-        key = {"key": table.key} if self._source.type == "sql" else {}
-        source = self._source.model_copy(update={"fields": table.fields} | settings | key)
-        return (
-            Flow(sources={name: source})
-            if has_only_source
-            else new_flows.whole_flow(name, source, table.key, on_error)
+    def answers(self, fields: Mapping[str, FieldSpec]) -> Answers:
+        given = {name: self.cleaned_data[name] for name in ("name", "next_file", "on_error")}
+        edits = self._answers.edits.after(self.proposed, fields)
+        return self._answers.model_copy(
+            update=given | {"key": self.cleaned_data["field_table"].key, "edits": edits}
         )
+
+    def check_answers(self, has_only_source: bool) -> bool:
+        data = dict(self.cleaned_data)
+        if not data["name"]:
+            self.add_error("name", "Give it a name.")
+        if has_only_source:
+            return not self.errors
+        if not data["next_file"]:
+            self.add_error("next_file", "Choose one. This file alone does not show it.")
+        elif data["next_file"] == "updates" and not data["field_table"].key:
+            self.add_error("next_file", "Tick the key in the table of fields.")
+        if data["next_file"] == "replaces" and data["on_error"] == "continue" and self._result["rejected"]:
+            self.add_error("on_error", "A file that replaces everything is loaded whole or not at all.")
+        return not self.errors
+
+
+class MarksForm(forms.Form):
+    boundaries = forms.RegexField(
+        r"^[0-9]{1,4}(,[0-9]{1,4}){0,999}$", required=False, widget=forms.HiddenInput
+    )
+
+    def clean_boundaries(self) -> list[int]:
+        return sorted({int(each) for each in self.cleaned_data["boundaries"].split(",") if each} - {0})
 
 
 def _name_for(source: FileSource | SqlSource) -> str:
@@ -115,8 +163,8 @@ def _name_for(source: FileSource | SqlSource) -> str:
     return re.sub(r"[\W_]+", "_", title.lower())[: new_flows.MAX_NAME_LENGTH - 4].strip("_") or "data"
 
 
-def _table_of(proposal: dict[str, Any]) -> FieldTable:
-    fields = {each["name"]: FieldSpec.model_validate(each["spec"]) for each in proposal["fields"]}
-    distinct = (dict.fromkeys(filter(None, column)) for column in zip(*proposal["rows"], strict=True))
+def _samples(result: dict[str, Any]) -> dict[str, str]:
+    records = [row["values"] for row in result["rows"] if "left_out" not in row]
+    distinct = (dict.fromkeys(filter(None, column)) for column in zip(*records, strict=True))
     samples = (" · ".join(value[:40] for value in list(values)[:SAMPLES]) for values in distinct)
-    return FieldTable(fields, tuple(proposal["key"]), dict(zip(fields, samples, strict=False)))
+    return {field["name"]: sample for field, sample in zip(result["fields"], samples, strict=False)}

@@ -13,14 +13,13 @@ from etlapp.loads.models import Errand
 from etlapp.modeling import new_flows
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
-from etlapp.modeling.forms.file_settings import FileSettingsForm
 from etlapp.modeling.forms.sources import SourceForm, upload_proof
 from etlapp.modeling.kinds import describe
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource, SqlSource
 from etlcore.errors import DefinitionError, LoadlightError, Problem
-from etlcore.sources.checks import check_source
 from monitor import uploads
+from monitor.forms.file_review import FileReview
 from monitor.forms.new_flow import PathForm, ReviewForm, TableForm, UploadForm
 
 KIND = "propose_source"
@@ -34,11 +33,11 @@ def choose(request: HttpRequest) -> HttpResponse:
     table = TableForm(request.POST if way == "table" else None, flow)
     if upload.is_valid():
         with uploads.kept(upload.cleaned_data["file"]) as kept:
-            return _propose(request, FileSource(type="file", path=str(kept), fields={}))
+            return _start(request, FileSource(type="file", path=str(kept), fields={}))
     if path.is_valid():
-        return _propose(request, FileSource(type="file", fields={}, **path.cleaned_data))
+        return _start(request, FileSource(type="file", fields={}, **path.cleaned_data))
     if table.is_valid():
-        return _propose(request, SqlSource(type="sql", fields={}, **table.cleaned_data))
+        return _start(request, SqlSource(type="sql", fields={}, **table.cleaned_data))
     context = {"upload": upload, "path": path, "table": table if flow.connections else None}
     return render(request, "monitor/sources/choose.html", context)
 
@@ -60,24 +59,32 @@ def review(request: HttpRequest, number: int) -> HttpResponse:
     if "HX-Request" in request.headers:  # The proposal that the page waited for has come.
         return HttpResponseClientRefresh()
     errand = get_object_or_404(Errand, pk=number, kind=KIND)
-    content = errand.arguments["source"]
-    source = (FileSource if content["type"] == "file" else SqlSource).model_validate(content)
-    settings = form = None
-    if isinstance(source, FileSource):
-        settings = FileSettingsForm(
-            request.POST if "again" in request.POST else None, initial=dict(source), prefix="file"
-        )
-        if settings.is_valid() and (changed := _with_settings(source, settings)):
-            return _propose(request, changed)
+    if errand.result and not errand.result.keys() & {"proposed", "questions"}:  # Of an earlier release.
+        return _propose(request, errand.arguments)
+    if errand.arguments["source"]["type"] == "file":
+        return _review_file(request, FileReview(errand, request.POST or None))
+    source, form = SqlSource.model_validate(errand.arguments["source"]), None
     if errand.result:
-        form = ReviewForm(
-            request.POST if "name" in request.POST else None, active_flow(), source, errand.result
-        )
-        if form.is_valid() and (response := _create(request, form)):
+        form = ReviewForm(request.POST or None, active_flow(), source, errand.result)
+    if form and form.is_valid():
+        name, table = form.cleaned_data["name"], form.cleaned_data["field_table"]
+        fields = {field: spec.outside_a_file() for field, spec in table.fields.items()}
+        source = source.model_copy(update={"fields": fields, "key": table.key})
+        is_alone = "only_source" in request.POST
+        flow = Flow(sources={name: source}) if is_alone else new_flows.whole_flow(name, source, table.key)
+        if response := _create(request, form, flow):
             return response
-    title = source.path.rpartition("/")[2] if isinstance(source, FileSource) else source.table
-    context = {"errand": errand, "result": errand.result, "title": title, "form": form, "settings": settings}
+    context = {"errand": errand, "result": errand.result, "title": source.table, "form": form}
     return render(request, "monitor/sources/review.html", context)
+
+
+def _review_file(request: HttpRequest, review: FileReview) -> HttpResponse:
+    step = review.step()
+    if isinstance(step, dict):
+        return _propose(request, step)
+    if step and review.form and (response := _create(request, review.form, step)):
+        return response
+    return render(request, "monitor/sources/review.html", review.context())
 
 
 @require_POST
@@ -92,20 +99,16 @@ def upload_source_file(request: HttpRequest) -> HttpResponse:
     return render(request, "modeling/forms/source_path.html", {"form": form})
 
 
-def _propose(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse:
-    errand = errands.start(KIND, {"source": source.content()}, request.user.get_username())
+def _start(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse:
+    return _propose(request, {"source": source.content()})
+
+
+def _propose(request: HttpRequest, arguments: dict[str, Any]) -> HttpResponse:
+    errand = errands.start(KIND, arguments, request.user.get_username())
     return redirect("monitor:review_flow", errand.pk)
 
 
-def _with_settings(source: FileSource, form: FileSettingsForm) -> FileSource | None:
-    changed = source.model_copy(update=form.cleaned_settings())
-    for problem in check_source(Flow(sources={"": changed}), ""):
-        form.add_error(str(problem.path[2]), problem.text)
-    return None if form.errors else changed
-
-
-def _create(request: HttpRequest, form: ReviewForm) -> HttpResponse | None:
-    flow = form.flow(has_only_source="only_source" in request.POST)
+def _create(request: HttpRequest, form: ReviewForm, flow: Flow) -> HttpResponse | None:
     try:
         new_flows.create(flow, request.user.get_username())
     except DefinitionError as error:

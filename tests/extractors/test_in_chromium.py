@@ -31,7 +31,7 @@ def test_a_spreadsheet_becomes_a_green_request_without_a_flow_file(page, server)
     page.get_by_label("File", exact=True).set_input_files(server.folder / "Orders March.xlsx")
 
     expect(page.locator("#preview")).to_contain_text("Müller & Söhne")
-    expect(cell(page, 0, "Key")).to_be_checked()
+    page.get_by_label("Adds rows").check()
     expect(cell(page, 2, "Type")).to_have_value("text")
     cell(page, 4, "Name").fill("net")
     cell(page, 4, "Currency field").fill("Currency")

@@ -1,3 +1,6 @@
+import json
+import os
+import re
 import sqlite3
 from contextlib import closing
 
@@ -6,41 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from etlapp.loads.models import Errand
 from etlapp.modeling.catalog import active_flow
-from etlcore.definitions.sources import FileSource
-from etlcore.messages import MessageLog
-from etlcore.sources.proposal import propose_file
 from tests.support.programs import wait_until
-
-
-def proposal_for(tmp_path, text):
-    (tmp_path / "a.csv").write_text(text)
-    return propose_file(FileSource(type="file", fields={}), tmp_path / "a.csv", MessageLog())
-
-
-@pytest.mark.parametrize(
-    ("text", "key"),
-    [
-        (
-            "BUKRS,BELNR,BUZEI,WRBTR\n1000,0001,1,5.50\n1000,0001,2,6.50\n1000,0002,1,7.50\n",
-            ("BUKRS", "BELNR", "BUZEI"),
-        ),
-        ("Region,Order ID,Total\nN,7,1\nS,8,1\n", ("Order_ID",)),
-        ("Day,Shop,Quantity\n2024-03-02,A,1\n2024-03-02,B,2\n", ("Day", "Shop")),
-        ("Shop,Quantity\nA,1\nA,2\n", ()),
-        ("Shop,Note\nA,came late\nA,came early\n", ()),
-        ("ID,Name\n1,a\n1,a\n", ()),
-        ("ID,Name\n", ()),
-    ],
-)
-def test_a_key_is_proposed_only_where_it_tells_the_rows_apart_by_more_than_chance(tmp_path, text, key):
-    assert proposal_for(tmp_path, text).key == key
-
-
-def test_a_row_far_down_counts_for_the_types_and_the_key(tmp_path):
-    rows = "".join(f"{number},{number + 7},5\n" for number in range(1, 20_000))
-    proposal = proposal_for(tmp_path, f"ID,CODE,AMOUNT\n{rows}1,0042,5.5\n")
-    assert [spec.type for spec in proposal.fields.values()] == ["int", "text", "dec(20,2)"]
-    assert (proposal.key, proposal.is_whole) == (("ID", "CODE"), True)
 
 
 def reviewed(client, response):
@@ -48,45 +17,152 @@ def reviewed(client, response):
     return response.url, client.get(response.url)
 
 
+def uploaded(client, name, text):
+    file = SimpleUploadedFile(name, text.encode())
+    return reviewed(client, client.post("/sources/-/start/", {"way": "upload", "file": file}))
+
+
+def send(client, url, rows=None, **changes):
+    """As a browser would. `rows` changes the table of fields, by name."""
+    context = client.get(url).context
+    forms = (context.get(name) or () for name in ("form", "settings", "marks"))
+    shown = {
+        each.html_name: each.value() for form in forms for each in form if each.value() not in (None, False)
+    }
+    if rows:
+        table = [row | rows.get(row["name"], {}) for row in json.loads(shown["field_table"])["rows"]]
+        shown["field_table"] = json.dumps({"rows": table})
+    return client.post(url, shown | changes)
+
+
 def create(client, url, **changes):
-    form = client.get(url).context["form"]
-    return client.post(url, {name: form[name].value() for name in ("name", "field_table")} | changes)
+    """Goes on as the page does, where the file is read once more first."""
+    response = send(client, url, create=1, **changes)
+    if "/start/" in getattr(response, "url", ""):
+        url, response = reviewed(client, response)
+        return send(client, url, create=1) if "data-pressed" in response.text else response
+    return response
 
 
-def test_what_a_file_leaves_open_is_asked_before_anything_is_made(live, developer):
-    file = SimpleUploadedFile(
-        "Sales 2024.csv", b"Order;Day;Net (EUR);Record;and\n007;02/03/2024;1.000;a;b\n008;;;c;d;e\n"
-    )
-    url, page = reviewed(developer, developer.post("/sources/-/start/", {"way": "upload", "file": file}))
-    assert "Which comes first in a date?" in page.text
-    assert "Line 3 would be rejected" in page.text
-    assert set(create(developer, url).context["form"].errors) == {"decimal", "date_format", "on_error"}
-    answers = {"decimal": ",", "date_format": "MM/DD/YYYY", "on_error": "continue"}
-    assert "cannot be a name" in create(developer, url, name="a b", **answers).text
+def take(client, url, label, **changes):
+    number = re.search(rf'name="offer" value="(\d+)"[^>]*>[^<]*{label}', client.get(url).text)[1]
+    return reviewed(client, send(client, url, offer=number, **changes))
+
+
+def upload_to(live, client, load, name, text):
+    file = SimpleUploadedFile(name, text.encode())
+    return live.wait_for(client.post(f"/loads/{load}/", {"file": file}).url.split("/")[-2])["light"]
+
+
+@pytest.fixture
+def folder(settings, tmp_path):
+    made = (
+        settings.HOME / "files" / tmp_path.name
+    )  # The worker checks the folder too, and knows only this one.
+    made.mkdir(parents=True)
+    return made
+
+
+def test_what_a_file_leaves_open_is_asked_and_typed_work_stays(live, developer):
+    text = "Order;Day;Net (EUR);Record;and\n007;02/03/2024;1.000;a;b\n008;;;c;d;e\n009;;n/a;f;g\n"
+    first, page = uploaded(developer, "Sales 2024.csv", text)
+    assert " checked" not in page.text.partition('id="next-file"')[2].partition("</fieldset>")[0]
+    assert "cannot be loaded yet" in create(developer, first, next_file="adds").text
+    url, _ = take(developer, first, "comma", name="sales", rows={"Net_EUR": {"name": "net"}})
+    url, _ = take(developer, url, "month")
+    url, page = take(developer, url, "n/a")
+    assert "1 row would be rejected" in page.text
+    assert developer.get(first).context["form"]["name"].value() == "sales"
+    assert set(create(developer, url).context["form"].errors) == {"on_error"}
+    assert "cannot be a name" in create(developer, url, name="a b", on_error="continue").text
     assert not active_flow().sources
 
-    assert create(developer, url, **answers).url == "/loads/load_sales_2024/"
-    request = live.run("load_sales_2024")
+    assert create(developer, url, name="sales").url == "/loads/load_sales/"
+    request = live.run("load_sales")
     assert (request["light"], request["records"]["rejected"]) == ("green", 1)
-    assert live.query("SELECT * FROM sales_2024") == [("007", "2024-02-03", "1000.000", "a", "b")]
-    assert "The name is taken" in create(developer, url, name="SALES_2024", **answers).text
-    assert developer.get(url).context["form"]["name"].value() == "sales_2024_2"
+    assert live.query('SELECT "Order", Day, net FROM sales')[0] == ("007", "2024-02-03", "1000.00")
+    assert "The name is taken" in create(developer, url, name="SALES").text
 
 
-def test_a_file_that_cannot_be_read_says_why_and_can_be_read_with_settings(live, developer, settings):
-    folder = settings.HOME / "files" / "cities"  # The worker checks the folder too, and knows only this one.
-    folder.mkdir(parents=True)
-    (folder / "cities.txt").write_bytes("Code,City\n01,Łódź\n".encode("utf-16-le"))
-    url, page = reviewed(
-        developer, developer.post("/sources/-/start/", {"way": "path", "path": "cities/*.txt"})
+JANUARY, FEBRUARY = "Centre,Amount\n4000,10\n4100,20\n4200,45\n", "Centre,Amount\n4000,1.25\n0400,7\n"
+ANSWERS = [("adds", (5, "83.25")), ("updates", (4, "73.25")), ("replaces", (2, "8.25"))]
+
+
+def totals(live):
+    count, total = live.query("SELECT count(*), sum(Amount) FROM costs")[0]
+    return int(count), total
+
+
+@pytest.mark.parametrize(("answer", "expected"), ANSWERS)
+def test_the_next_upload_does_what_was_answered(live, developer, answer, expected):
+    url, _ = uploaded(developer, "costs.csv", JANUARY)
+    assert "Choose one" in create(developer, url).text
+    create(developer, url, next_file=answer, rows={"Centre": {"key": 1}})
+    assert live.run("load_costs")["light"] == "green"
+    assert upload_to(live, developer, "load_costs", "costs.csv", FEBRUARY) == "green"
+    assert totals(live) == expected
+    again = developer.post("/loads/load_costs/")  # January's file is still the source's own.
+    if again.status_code == 302:
+        live.wait_for(again.url.split("/")[-2])
+    assert totals(live) == expected
+
+
+@pytest.mark.parametrize(("answer", "expected"), ANSWERS)
+def test_the_next_file_of_a_pattern_does_what_was_answered(live, developer, folder, answer, expected):
+    (folder / "01.csv").write_text(JANUARY)
+    url, _ = reviewed(
+        developer, developer.post("/sources/-/start/", {"way": "path", "path": f"{folder}/*.csv"})
     )
-    assert "set the &quot;encoding&quot;" in page.text
-    assert "is no encoding" in developer.post(url, {"again": 1, "file-encoding": "wide"}).text
-    url, page = reviewed(
-        developer, developer.post(url, {"again": 1, "file-encoding": "utf-16-le", "file-header": "on"})
+    create(developer, url, name="costs", next_file=answer, rows={"Centre": {"key": 1}})
+    assert live.run("load_costs")["light"] == "green"
+    (folder / "02.csv").write_text(FEBRUARY)
+    assert (live.run("load_costs")["light"], totals(live)) == ("green", expected)
+
+
+def test_names_without_an_order_hold_a_list_that_replaces_everything_once(live, developer, folder):
+    (folder / "jan.csv").write_text("Centre,Amount\n4000,10\n4000,10\n4100,7\n")
+    os.utime(folder / "jan.csv", (1e9, 1e9))
+    url, _ = reviewed(
+        developer, developer.post("/sources/-/start/", {"way": "path", "path": f"{folder}/*.csv"})
     )
+    refused = create(developer, url, name="costs", next_file="updates", rows={"Centre": {"key": 1}})
+    assert "Lines 2 and 3 both have Centre" in refused.text
+    create(developer, url, next_file="replaces")
+    assert (live.run("load_costs")["light"], totals(live)) == ("green", (3, "27.00"))
+    (folder / "feb.csv").write_text(FEBRUARY)
+    held = live.run("load_costs")
+    assert held["light"] == "yellow"
+    live.command("remedy", str(held["request"]), "1")
+    assert (live.wait_for(held["request"])["light"], totals(live)) == ("green", (2, "8.25"))
+    assert upload_to(live, developer, "load_costs", "march.csv", "Centre,Amount\n1,3\n") == "green"
+    assert totals(live) == (1, "3.00")
+
+
+def test_rows_of_the_preview_are_declared_the_header_or_no_record(live, developer):
+    text = "Made,by,us\nName,Town,Kind\nwords,words,words\nAnn,Rome,a\nBo,Oslo,b\nCy,Bern,c\nEnd,of,it\n"
+    url, _ = uploaded(developer, "people.csv", text)
+    url, _ = take(developer, url, "This is the header")
+    url, page = take(developer, url, "No record")
+    last = re.findall(r'value="(\d+)"[^>]*>No record', page.text)[-1]
+    url, page = reviewed(developer, send(developer, url, offer=last))
+    assert page.text.count("Left out: skipped line") == 2
+    if "whatever they look like" in page.text:
+        url, _ = take(developer, url, "whatever they look like")
+    create(developer, url, next_file="adds")
+    assert live.run("load_people")["light"] == "green"
+    assert live.query("SELECT Name FROM people") == [("Ann",), ("Bo",), ("Cy",)]
+
+
+def test_a_file_that_cannot_be_read_says_why_and_can_be_read_with_settings(live, developer, folder):
+    (folder / "cities.txt").write_bytes("Code,City\n01,Łódź\n".encode("cp1250"))
+    url, page = reviewed(
+        developer, developer.post("/sources/-/start/", {"way": "path", "path": f"{folder}/*.txt"})
+    )
+    assert "&quot;encoding&quot;" in page.text
+    assert "is no encoding" in send(developer, url, again=1, **{"file-encoding": "wide"}).text
+    url, page = reviewed(developer, send(developer, url, again=1, **{"file-encoding": "cp1250"}))
     assert "Łódź" in page.text
-    assert create(developer, url, only_source=1).url == "/sources/data/"
+    assert send(developer, url, only_source=1).url == "/sources/data/"
     assert (list(active_flow().sources), list(active_flow().loads)) == (["data"], [])
 
 
@@ -103,9 +179,3 @@ def test_a_table_gives_its_types_and_its_primary_key(live, developer):
     assert active_flow().stores["items"].key == ("doc", "line")
     assert live.run("load_items")["light"] == "green"
     assert live.query("SELECT * FROM items") == [("0042", "1", "10.50")]
-
-
-def test_columns_with_one_header_are_proposed_by_their_numbers(tmp_path):
-    proposal = proposal_for(tmp_path, "Item,,Amount,Crcy,Amount\nA,,1.50,EUR,2.50\n")
-    assert [spec.column for spec in proposal.fields.values()] == ["", "#3", "", "#5"]
-    assert [proposal.rows[name][0].as_py() for name in proposal.fields] == ["A", "1.50", "EUR", "2.50"]

@@ -6,7 +6,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.allowed_paths import allowed_path
 from etlapp.modeling.catalog import active_flow
+from etlapp.modeling.forms.sources import SourceForm
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 
 FIELDS = {
@@ -34,6 +36,7 @@ SOURCES = {
         "header_row": 3,
         "skip_rows": 1,
         "skip_footer": 2,
+        "skip_records": True,
         "totals": "none",
         "member": "*.csv",
         "pick": "latest",
@@ -94,6 +97,10 @@ def test_saving_the_form_as_it_is_shown_changes_nothing(developer, sources, name
     assert active_flow().sources[name].content() == SOURCES[name]
     assert f'href="/sources/{name}/"' in developer.get("/sources/").text
     assert developer.get(f"/sources/{name}/check/").status_code == 200
+
+
+def test_the_form_has_every_setting_of_a_file_source():
+    assert FileSource.model_fields.keys() - SourceForm.base_fields.keys() == {"fields"}
 
 
 def test_a_path_from_a_flow_file_stays_until_it_is_changed(developer, sources, allowed):

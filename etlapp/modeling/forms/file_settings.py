@@ -41,9 +41,10 @@ class FileSettingsForm(forms.Form):
     escape = forms.CharField(label="Escape sign", required=False, widget=_hinting("None, or \\"))
     multiline = forms.NullBooleanField(
         label="Quoted cells of several lines",
+        required=False,
         widget=forms.Select(
             choices={
-                "": "Allowed; held if they look like records",
+                "": "Allowed; held if in doubt",
                 "True": "Allowed",
                 "False": "None",
             }.items()
@@ -61,6 +62,7 @@ class FileSettingsForm(forms.Form):
     header_row = _number("Line of the header", "Detected", 1)
     skip_rows = _number("Lines to skip below the header", "0", 0)
     skip_footer = _number("Lines to skip at the end", "0", 0)
+    skip_records = forms.BooleanField(label="Skipped lines may look like records", required=False)
     totals = forms.TypedChoiceField(
         required=False,
         empty_value=None,

@@ -1,4 +1,4 @@
-"""What a column's header says about its values. One month's values alone do not tell a code from an amount."""
+"""What a column's header says about its values. One month's values do not tell a code from an amount."""
 
 import re
 from typing import Literal
@@ -9,28 +9,30 @@ _MONTHS = (
     "jan(uary?)?|feb(ruary?)?|mar(ch)?|mär|märz|mrz|apr(il)?|ma[iy]|jun[ei]?|jul[iy]?|aug(ust)?|"
     "sep(t|tember)?|o[ck]t(ober)?|nov(ember)?|de[cz](ember)?"
 )
-# Each pattern is a whole word. German joins its words, so those may have any beginning.
+# Each pattern is a whole word. German and databases join words, so some may have any beginning.
 _WORDS: dict[Hint, str] = {
     "code": (
         r"id|key|code|no|nr|num|number|account|acct|cent(re|er)|zip|postcode|plz|phone|iban|ean|gtin|sku|ref|"
         r"reference|year|period|version|\w*(nummer|nr|konto|stelle|schlüssel|kreis|jahr|periode)|"
+        r"\w{4,}(id|code|number|account|cent(re|er)|period|year)|"
         r"bukrs|kostl|hkont|racct|prctr|werks|vbeln|buzei|gjahr|poper|monat|compte|cuenta|conto|código"
     ),
     # What these name is a code if it is a whole number, and else what was paid for it.
     "label": (
-        r"invoice|order|document|doc|voucher|customer|vendor|supplier|material|product|article|item|line|company|"
-        r"plant|division|department|project|employee|branch|store|shop|type|group|class|month|week|quarter|"
-        r"beleg|kunde|lieferant|artikel|werk|auftrag|position"
+        r"invoice|order|document|doc|voucher|customer|vendor|supplier|material|product|article|item|line|"
+        r"company|plant|division|department|project|employee|branch|store|shop|type|group|class|month|week|"
+        r"quarter|beleg|kunde|lieferant|artikel|werk|auftrag|position"
     ),
-    "date": r"date|day|dated|due|\w*datum|\w{2,3}dat|date(to|from)|fecha|stichtag",
+    "date": r"date|day|dated|due|\w*datum|\w{2,3}dat|date(to|from)|\w{3,}date|fecha|stichtag",
     "amount": (
-        r"amounts?|amt|balance|total|sum|value|net|gross|debit|credit|sales|revenue|costs?|fees?|tax|vat|budget|"
-        r"actuals?|plan|forecast|salary|paid|payment|discount|profit|income|expenses?|eur|usd|gbp|chf|"
+        r"amounts?|amt|balance|total|sum|value|net|gross|debit|credit|sales|revenue|costs?|fees?|tax|"
+        r"vat|budget|actuals?|plan|forecast|salary|paid|payment|discount|profit|income|expenses?|eur|usd|gbp|chf|"
+        r"\w*(amount|paid|balance)|"
         r"\w*(betrag|saldo|summe|wert|umsatz|kosten|steuer)|netto|brutto|soll|haben|ist|"
         r"\w\wbtr|netwr|[htk]sl|montant|solde|importe|importo|bedrag|belopp|kwota|valor"
     ),
-    "price": r"price|rate|percent|percentage|pct|factor|\w*(preis|kurs)|prix|precio",
-    "quantity": r"qty|quantity|hours|weight|volume|stock|units|fte|\w*(menge|stunden|gewicht|bestand)",
+    "price": r"price|rate|percent|percentage|pct|factor|\w*(preis|kurs|price)|prix|precio",
+    "quantity": r"qty|quantity|hours|weight|volume|stock|units|fte|\w*(quantity|menge|stunden|gewicht|bestand)",
     "count": r"n|count|headcount|days|anzahl",
 }
 _PERIOD = re.compile(
