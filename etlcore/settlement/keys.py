@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 from etlcore.fields import POSITION, RECORDMODE, Field, FieldType, Structure
+from etlcore.settlement.spellings import Spelling, respelled
 from etlcore.storage import Storage
 from etlcore.stores.database import connect, literal, quote, quote_all, sql_type, stream
 from etlcore.stores.layout import REQUEST, column_name
@@ -32,7 +33,7 @@ class Written:
     deletions: Sequence[TableFile] = ()
     key_files: Sequence[TableFile] = ()  # In place of those two, once housekeeping has removed them.
     changes: Sequence[Part] = ()  # A store's change log, where nothing else is left.
-    unpadded: Collection[str] = ()  # Key fields whose stored values have lost their padding since.
+    respellings: Sequence[Spelling] = ()  # What has happened to its stored keys since.
     flags: Mapping[str, str] = dataclasses.field(default_factory=dict)  # Its load's `flag_tests`.
     # For a repost, by the first position of each run: the request that read those records.
     origins: Mapping[int, int] = dataclasses.field(default_factory=dict)
@@ -75,17 +76,17 @@ def select_records(
         for file, *columns in _files(written):
             layout = {name.casefold(): (name, kind) for name, kind in file.fields.items()}
             then = tuple(layout.get(written.names.get(name, "").casefold()) for name in target.key)
-            alike[then, tuple(written.unpadded), *columns].append((file, written.request))
+            alike[then, tuple(written.respellings), *columns].append((file, written.request))
 
     def select(
-        entries: list, then: tuple, unpadded: tuple, mode: str, position: str, own_request: str
+        entries: list, then: tuple, respellings: tuple, mode: str, position: str, own_request: str
     ) -> str:
         files, requests = zip(*entries, strict=True)
         values, conditions = zip(
             *(_value(f, old, pads) for f, old in zip(key, then, strict=True)), strict=True
         )
         values = tuple(
-            f"rtrim({value}, ' ')" if f.name in unpadded else value
+            respelled(value, (each for each in respellings if each.field == f.name))
             for f, value in zip(key, values, strict=True)
         )
         request = own_request or for_each_file(requests)

@@ -52,6 +52,7 @@ HIDDEN_ROWS = MessageKind("I", "FILE", 92)
 PERCENTAGES = MessageKind("I", "FILE", 93)
 COVERED_BY_MERGE = MessageKind("I", "FILE", 94)
 MERGED_NUMBER = MessageKind("W", "FILE", 95)
+GUARD_REMOVED = MessageKind("I", "FILE", 96)
 
 LATEST_IN_DOUBT = MessageKind("W", "FILE", 110)
 LATEST_READ = MessageKind("I", "FILE", 111)

@@ -24,8 +24,10 @@ from etlcore.sources.causes import CENTURY_ASSUMED, Defect
 from etlcore.sources.notation.canonical import Notation, Reading
 from etlcore.sources.notation.codes import damaged_codes
 from etlcore.sources.notation.dates import CENTURY_START
+from etlcore.sources.notation.guards import unguarded
 from etlcore.sources.notation.misfits import explained
 from etlcore.sources.padding import PADDING_REMOVED, is_padded, unpadded
+from etlcore.sources.respellings import guards_removed
 
 
 def convert_staged(staged: pa.Table, structure: Structure, log: MessageLog) -> pa.Table:
@@ -113,6 +115,8 @@ def _convert(
     cells = cells.fill_null("") if cells.null_count else cells
     reading = notation.read(cells, field)
     values, failures, rounded = _fitted(reading.texts, field)
+    if field.type.kind in ("char", "text") and reading.texts is not cells:
+        _report_guards(cells, field, notation, log)
     if reading.assumed_century is not None:
         _report_century(cells, reading, field, log)
     written = zip(
@@ -120,6 +124,11 @@ def _convert(
     )
     failures = {row: explained(failure, cell, field, notation, source) for (row, failure), cell in written}
     return values, failures | damaged_codes(cells, field), rounded
+
+
+def _report_guards(cells: pa.Array, field: Field, notation: Notation, log: MessageLog) -> None:
+    if count := pc.not_equal(unguarded(cells, notation.guards), cells).true_count:
+        log.report(guards_removed(field, count))
 
 
 def _report_century(cells: pa.Array, reading: Reading, field: Field, log: MessageLog) -> None:

@@ -24,6 +24,11 @@ def filled_from_merge(field: Field, count: int) -> Finding:
     return Finding(causes.FILLED_FROM_MERGE, cause, count, "row")
 
 
+def guards_removed(field: Field, count: int) -> Finding:
+    cause = f"{field.name} is read without the signs that guard it from a spreadsheet"
+    return Finding(causes.GUARD_REMOVED, cause, count, "value")
+
+
 def field_of(cause: str) -> str:
     return cause.partition(" ")[0]
 

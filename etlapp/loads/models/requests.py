@@ -106,6 +106,7 @@ class LoadRequest(Counted):
     row_choices = models.JSONField(default=dict)  # By a hold's cause, "remove" or "keep" if a person chose.
     # ResultFiles that delete rows from before the key grew, or of deleted requests. None unless chosen.
     replaced_rows = models.JSONField(null=True)
+    key_changes = models.JSONField(null=True)  # The earlier spellings whose stored keys it changes.
     key_files = models.JSONField(
         null=True
     )  # TableFiles of the keys that it wrote, once its results are gone.

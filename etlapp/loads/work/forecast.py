@@ -7,7 +7,7 @@ from etlapp.loads import errands, forecasts, lifecycle, warehouse
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Job, Light, LoadRequest, State
 from etlapp.loads.work.deliveries import deliveries_of
-from etlapp.loads.work.padded_keys import changes_keys, key_moves
+from etlapp.loads.work.key_changes import changes_keys, key_moves
 from etlapp.loads.work.settlement import settle_on_trial
 from etlcore.errors import LoadlightError
 from etlcore.messages import MessageError

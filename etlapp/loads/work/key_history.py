@@ -18,6 +18,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.identity import Place, earlier_names, place_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import History
+from etlcore.settlement.spellings import Padded, Spelling, parse_spelling
 from etlcore.stores.state import ChangeLog, Delivery, ResultFile, TableFile
 from etlcore.transform.flags import flag_tests
 from etlcore.transform.writes import written_fields
@@ -37,7 +38,8 @@ class KeyReader:
     """Reads other requests under the key and the names that one request's target has."""
 
     def __init__(self, request: LoadRequest, unpadded: Sequence[str] = ()) -> None:
-        self._unpadded, self._fields = unpadded, dict[tuple[int, str], set[str]]()
+        self._request, self._fields = request, dict[tuple[int, str], set[str]]()
+        self._unpadded = [Padded(name, is_moved=True, changes_all=True) for name in unpadded]
         self.flow_of = cache(lambda plan: Plan.objects.get(pk=plan).flow)
         self.target = request.plan.flow.structure(request.target.name)
         self.place = place_of(request.plan.flow, request.target.name)
@@ -49,7 +51,18 @@ class KeyReader:
         if request.target.kind == "destinations" and not names.keys() >= set(self.target.key):
             return None if request.written else Written(request.pk, names)
         written = written_by(request, {name: names[name] for name in self.target.key if name in names})
-        return written and replace(written, unpadded=self._unpadded)
+        return written and replace(written, respellings=self._respellings(request))
+
+    def _respellings(self, request: LoadRequest) -> list[Spelling]:
+        return [*self._unpadded, *(each for pk, each in self._key_changes if pk > request.pk)]
+
+    @cached_property
+    def _key_changes(self) -> list[tuple[int, Spelling]]:
+        """Each with the request that made it, or is about to."""
+        own = self._request
+        others = LoadRequest.objects.filter(HAS_ARRIVED, target=own.target_id, key_changes__isnull=False)
+        changes = dict(others.values_list("pk", "key_changes")) | {own.pk: own.key_changes}
+        return [(pk, parse_spelling(each)) for pk in sorted(changes) for each in changes[pk] or ()]
 
     def _names(self, flow: Flow, target: str) -> dict[str, str]:
         then = flow.structure(target)
@@ -82,7 +95,7 @@ class KeyHistory(KeyReader):
         with_repairs: bool = False,
     ) -> None:
         super().__init__(request, unpadded)
-        self._request, self._after = request, after
+        self._after = after
         self.unknown: list[int] = []  # The load's requests whose keys can no longer be told.
         self.earlier_places: list[Place] = []  # Where it has written since it last accounted for its keys.
         self._with_repairs, self._share = with_repairs, Share(request)
@@ -115,7 +128,9 @@ class KeyHistory(KeyReader):
         for other in filter(is_rival, with_entries):
             if written := self.written(other):
                 rows, last = waiting_keys(lease, other), {0: other.pk}
-                found.append(Written(other.pk, written.names, rows, unpadded=self._unpadded, origins=last))
+                found.append(
+                    Written(other.pk, written.names, rows, respellings=written.respellings, origins=last)
+                )
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
     def outside_share(self, lease: Lease, others: Iterable[LoadRequest]) -> list[Written]:

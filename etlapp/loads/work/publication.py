@@ -8,7 +8,7 @@ from etlapp.loads.dispatch import enqueue
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.work import padded_keys, shipping
+from etlapp.loads.work import key_changes, shipping
 from etlapp.loads.work.deliveries import deliveries_of
 from etlapp.loads.work.readers import activations_after
 from etlapp.loads.work.replacing import owes_repost
@@ -99,8 +99,8 @@ def _publish_outside(lease: Lease, stores: warehouse.Snapshots) -> None:
     # What may be out there already must stay as it was settled.
     if settled := pinned if pinned.is_committing else settle(lease, effect):
         stack_update = StackUpdate(settled, effect)
-        if not settled.is_committing and padded_keys.changes_keys(settled):
-            padded_keys.change_keys_in_table(settled)
+        if not settled.is_committing and key_changes.changes_keys(settled):
+            key_changes.change_keys_in_table(settled)
         shipping.ship(lease, settled)
         _turn_green_outside(lease, stack_update)
 
@@ -118,8 +118,8 @@ def _loaded_up_to(last: LoadRequest) -> list[LoadRequest]:
 def _activate(lease: Lease, stores: warehouse.Snapshots, requests: Sequence[LoadRequest]) -> Activated:
     for request in requests:
         _require_fitting_target(request, stores.flow)
-    if any(map(padded_keys.changes_keys, requests)):
-        return padded_keys.activate_with_new_keys(lease, stores, requests)
+    if any(map(key_changes.changes_keys, requests)):
+        return key_changes.activate_with_new_keys(lease, stores, requests)
     deliveries = [delivery for request in requests for delivery in deliveries_of(request)]
     # Settling has just read and counted them. A loaded request's files may have gone since.
     if len(deliveries) == 1 and requests[0].merged == 0 and requests[0].state != State.LOADED:

@@ -33,6 +33,7 @@ from etlapp.loads.work.padded_keys import check_padded_keys
 from etlapp.loads.work.pointer_checks import check_pointer
 from etlapp.loads.work.repeats import look_for_repeats
 from etlapp.loads.work.reposting import later_writes, record_later_writes, settle_repost
+from etlapp.loads.work.respelled_keys import check_respelled_keys
 from etlapp.loads.work.row_states import check_row_states
 from etlapp.loads.work.snapshots import snapshot_deletions
 from etlapp.loads.work.spared_rows import spare_moved_rows
@@ -58,7 +59,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     held = hold_back(lease, effect)
     moved = spare_moved_rows(lease, effect, held, log)
     delivery = _delivery_without(pinned, held)
-    deletions = snapshot_deletions(lease, log, unpadded=check_padded_keys(pinned, delivery, log))
+    deletions = _deletions(lease, delivery, log)
     replaced = _replaced(lease, delivery, deletions, log)
     tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
     tell_of_dropped_lines(lease, delivery, log)
@@ -87,7 +88,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
         check_delta_groups(lease, effect, whole, log)
     bounds = with_first_places(pinned, delivery)
     with lease.committing(ends_job=False) as request:
-        request.bounds = bounds
+        request.bounds, request.key_changes = bounds, pinned.key_changes
         seen = _warnings(request)
         _record(request, held, drift.logs, log)
         request.contents.all().delete()
@@ -109,7 +110,7 @@ def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
     held = hold_back(lease, effect)
     moved = spare_moved_rows(lease, effect, held, MessageLog(), after)
     delivery = _delivery_without(request, held)
-    files = snapshot_deletions(lease, MessageLog(), after, check_padded_keys(request, delivery, MessageLog()))
+    files = _deletions(lease, delivery, MessageLog(), after)
     replaced = _replaced(lease, delivery, files, MessageLog())
     whole = _delivery_without(request, HeldBack())
     if removes_old_rows(request):
@@ -119,6 +120,14 @@ def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
     deletions = as_deletions(request, files, replaced)
     later = later_writes(lease, delivery, after) if request.mode == REPOST else []
     return [delivery, *deletions, *later]
+
+
+def _deletions(
+    lease: Lease, delivery: Delivery, log: MessageLog, after: Sequence[Delivery] = ()
+) -> list[object] | None:
+    """A key that only changes its spelling has not left the source."""
+    unpadded = check_padded_keys(lease.job.request, delivery, log)
+    return snapshot_deletions(lease, log, after, unpadded, check_respelled_keys(lease, delivery, log))
 
 
 def _replaced(

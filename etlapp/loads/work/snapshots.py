@@ -41,7 +41,11 @@ _KEEPING = VANISHED.keeping("Keep these keys in the target")
 
 
 def snapshot_deletions(
-    lease: Lease, log: MessageLog, after: Sequence[Delivery] = (), unpadded: Sequence[str] = ()
+    lease: Lease,
+    log: MessageLog,
+    after: Sequence[Delivery] = (),
+    unpadded: Sequence[str] = (),
+    respelled: Sequence[ResultFile] = (),
 ) -> list[object] | None:
     """None unless the request accounts for every key that its load has written, or drops records of some."""
     request = lease.job.request
@@ -58,11 +62,11 @@ def snapshot_deletions(
     deletes = not has_rejects and (VANISHED.removes(request) or not asks)
     discarded = [] if has_rejects else _discarded_keys(lease, history)
     undone = undone_by_init(lease, log)
-    vanished = _find(lease, history, deletes, [*discarded, *undone])
+    vanished = _find(lease, history, deletes, [*discarded, *undone, *respelled])
     _report_others(history, vanished, log)
     # A discarded record's row stays without being written, so the snapshot cannot account for all its keys.
     if request.mode == "snapshot" and (
-        has_rejects or (discarded and _find(lease, history, False).count > vanished.count)
+        has_rejects or (discarded and _find(lease, history, False, respelled).count > vanished.count)
     ):
         if has_rejects or vanished.count:
             _warn_of_rejects(request, vanished, log)

@@ -172,7 +172,9 @@ class Dialect:
         sql = f"{self.insertion(table, rows.column_names)} VALUES ({values})"
         for batch in rows.to_batches(INSERT_ROWS):
             if batch.num_rows:
-                self.connection.exec_driver_sql(sql, list(zip(*map(_values, batch.columns), strict=True)))
+                self.connection.exec_driver_sql(
+                    sql, list(zip(*map(driver_values, batch.columns), strict=True))
+                )
 
     def place(self, table: sa.TableClause, columns: Iterable[str]) -> str:
         return f"{self.preparer.format_table(table)} ({self.listed(columns)})"
@@ -186,7 +188,7 @@ def _is_binding(index: Mapping[str, Any]) -> bool:
     return bool(index["unique"]) and not any(name.endswith(("_where", "_invalid")) for name in options)
 
 
-def _values(column: pa.Array) -> Iterable[object]:
+def driver_values(column: pa.Array) -> Iterable[object]:
     """Amounts travel as text, which no driver rounds."""
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("us")).cast(pa.string())

@@ -32,6 +32,7 @@ _DAMAGE = (
     zlib.error,
     struct.error,
     ElementTree.ParseError,
+    ArithmeticError,
     AssertionError,  # xlrd checks a file's structure with assertions.
     LookupError,
     RuntimeError,
@@ -77,7 +78,10 @@ def _opened(file: SourceFile) -> Iterator[IO[bytes]]:
             yield stream
         except PasswordError:
             raise password_error(file) from None
-        except _DAMAGE as error:
+        except BaseException as error:
+            # The reader's panic is no Exception, and its class cannot be imported.
+            if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
+                raise
             text = f"The workbook is damaged or cut short ({error}). Save or copy it again."
             raise file.error(causes.DAMAGED_FILE, text) from error
 
@@ -88,7 +92,8 @@ def _rows(content: CalamineSheet, errors: CellErrors) -> Iterator[Row]:
     margin: list[Any] = [""] * content.start[1]  # The reader leaves out empty columns, but not empty rows.
     last = content.start[0] + content.height
     beyond: list[Row] = [(number, []) for number in sorted(errors) if number > last]
-    for number, row in chain(enumerate(content.iter_rows(preserve_errors=True), 1), beyond):
+    rows: Iterator[Row] = enumerate(content.iter_rows(preserve_errors=True), 1)
+    for number, row in chain(rows, beyond):
         if CellError in map(type, row):
             row = [
                 Failed(cell.value or UNNAMED_ERROR) if isinstance(cell, CellError) else cell for cell in row

@@ -1,6 +1,5 @@
 """A merged text counts in each row that it spans, and a figure once. Across columns, both count once."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,18 +11,9 @@ from etlcore.sources import causes
 from etlcore.sources.formats.grids.book import Failed, Merge, Row, Sheet, is_filled, widened
 from etlcore.sources.formats.grids.number_formats import look_of
 from etlcore.sources.formats.grids.shown import cell_text
+from etlcore.sources.proposing.names import hint_of
 from etlcore.sources.respellings import filled_from_merge
 from etlcore.sources.source_file import SourceFile
-
-# The last word decides, as in "cost_center" and "order_qty".
-_FIGURE_NAME = re.compile(
-    r"(?i)^(number|no)_?of|^anzahl|(amount|qty|quantity|(?<!ac)count|total|sum|price|value|sales|revenue|costs?"
-    r"|budget|units|pieces|hours|days|stock|weight|freight|menge|betrag|anzahl|summe|preis|wert|umsatz)$"
-)
-_LABEL_NAME = re.compile(
-    r"(?i:(^|_)(id|key|code|no|year|month|period|quarter|week|day|doc|document|order|invoice|account|customer"
-    r"|vendor|plant|cent(er|re))|nr|number|nummer|jahr|monat|periode|beleg|konto|werk)$|[a-z]I[dD]$"
-)
 
 
 class Spanned(NamedTuple):
@@ -103,9 +93,10 @@ def _repeats(field: Field, is_first: bool, value: Any, kind: str) -> bool | None
         return True
     if field.type.kind != "int" and not is_number:
         return True
-    if _LABEL_NAME.search(field.name) and kind in ("", "quantity"):
+    hint = hint_of(field.column) or hint_of(field.name)
+    if hint in ("code", "label", "date") and kind in ("", "quantity"):
         return True
-    if kind or _FIGURE_NAME.search(field.name) or (is_number and value % 1 and field.type.kind == "int"):
+    if kind or hint or (is_number and value % 1 and field.type.kind == "int"):
         return False
     return True if is_first or field.type.kind != "int" else None
 

@@ -47,6 +47,14 @@ class CodeFormat:
                 yield behind - part, None if behind == total else part
                 behind -= part
 
+    @property
+    def pattern(self) -> str:
+        """Matches what it shows, with a group for each run of digits."""
+        pieces = (
+            re.escape(run) if isinstance(run, str) else f"([0-9]{{0,{run[1] or 99}}})" for run in self.runs()
+        )
+        return "".join(pieces).removeprefix("\\ ").removesuffix("\\ ")
+
     def show(self, digits: str) -> str:
         digits, shown = digits.zfill(self.least_digits), ""
         for run in self.runs():

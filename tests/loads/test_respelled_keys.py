@@ -1,0 +1,151 @@
+"""A key that a target holds in another spelling is changed, and gets no second row.
+
+A sheet without formats and merges stands for the way in which such a sheet was once read.
+"""
+
+import json
+from calendar import month_name
+
+import pytest
+
+from tests.databases.other import Other
+from tests.sources.books import xlsx
+
+CHANGE = "Change the stored keys and publish"
+FIELDS = {"site": "text", "item": "text", "cost": "int"}
+MOVES = {name: name for name in FIELDS}
+
+
+def store(kind="standard", **more):
+    return {"type": kind, "key": ["site", "item"], "fields": FIELDS} | more
+
+
+def code(number, shown="00000"):
+    return number, shown
+
+
+class Costs:
+    def __init__(self, live, kept=None, load=(), rules=(), **more):
+        self.live, self.names = live, iter(month_name[1:])
+        kept = kept or store()
+        flow = {
+            "sources": {"sheet": {"type": "file", "fields": FIELDS}},
+            "destinations" if kept["type"] == "sql" else "stores": {"kept": kept},
+            "transformations": {
+                "inbound": {"source": "sheet", "target": "kept", "rules": MOVES | dict(rules)}
+            },
+            "loads": {"inbound": {"transformation": "inbound"} | dict(load)},
+        }
+        live.apply(flow | {kind: flow.get(kind, {}) | each for kind, each in more.items()})
+
+    def run(self, *rows, merged="", load="inbound"):
+        path = xlsx(self.live.folder, [list(FIELDS), *rows], merged)
+        return self.live.run(load, path.rename(path.with_stem(next(self.names))))
+
+    def green(self, *rows, **options):
+        request = self.run(*rows, **options)
+        assert request["light"] == "green", request["holds"]
+        return request
+
+    def settle(self, held, remedy=1):
+        assert (len(held["holds"]), held["remedies"][0]) == (1, CHANGE), held["holds"]
+        assert self.live.result("remedy", held["request"], remedy)["light"] == "green"
+        return json.dumps(held["holds"])
+
+    def rows(self, name="kept"):
+        return [" ".join(row) for row in self.live.query(f"SELECT site, item, cost FROM {name} ORDER BY ALL")]
+
+
+def test_all_stored_codes_take_their_format_and_a_snapshot_still_knows_them(live):
+    costs = Costs(live, load={"mode": "snapshot"})
+    costs.green([42, "a", 1], [43, "a", 2], [44, "a", 3])
+    held = costs.run([code(42, '"CC"00-00'), "a", 5], [code(43, '"CC"00-00'), "a", 6])
+    assert "CC00-42" in costs.settle(held)
+    assert costs.rows() == ["CC00-42 a 5", "CC00-43 a 6"]
+    live.ok("delete", held["request"], "--yes")
+    assert costs.rows() == ["42 a 1", "43 a 2", "44 a 3"]
+
+
+def test_a_cube_behind_an_append_store_does_not_split_a_site(live):
+    later = {
+        "stores": {"cube": store("cube")},
+        "transformations": {"cube": {"source": "kept", "target": "cube", "rules": MOVES}},
+        "loads": {"cube": {"transformation": "cube", "mode": "delta"}},
+    }
+    costs = Costs(live, {"type": "append", "fields": FIELDS}, **later)
+    costs.green([42, "jan", 1], [43, "jan", 2]), live.run("cube")
+    costs.green([code(42), "feb", 4])
+    costs.settle(live.run("cube"))
+    assert costs.rows("cube") == ["00042 feb 4", "00042 jan 1", "00043 jan 2"]
+
+
+def test_a_computed_key_changes_as_it_arrives_and_asks_once(live):
+    costs = Costs(live, rules={"site": "site & '/1'"})
+    costs.green([42, "a", 1], [43, "a", 2])
+    costs.settle(costs.run([code(42, "000-000"), "a", 5]))
+    costs.green([code(43, "000-000"), "a", 6])
+    assert costs.rows() == ["000-042/1 a 5", "000-043/1 a 6"]
+
+
+def test_two_spellings_that_one_file_has_are_two_keys(live):
+    costs = Costs(live)
+    costs.green([42, "a", 1])
+    costs.green([42, "a", 2], [code(42), "a", 3])
+    costs.green([code(42), "a", 4]), costs.green([42, "a", 5])
+    assert costs.rows() == ["00042 a 4", "42 a 5"]
+
+
+UNMERGED = ([7, "a", 1], ["", "b", 2], [8, "c", 3], ["", "b", 4])
+MERGED = ([code(7), "a", 1], ["", "b", 2], [code(8), "c", 3], ["", "b", 4])
+
+
+def test_a_merged_text_replaces_the_empty_key_also_in_a_table(live, database_url):
+    table = store("sql", connection="out", table="kept")
+    costs = Costs(live, table, {"duplicates": "last"}, connections={"out": {"url": database_url}})
+    costs.green(*UNMERGED)
+    costs.settle(costs.run(*MERGED, merged="A2:A3 A4:A5"))
+    with Other(database_url) as out:
+        rows = out("SELECT site, item, cost FROM kept ORDER BY cost")
+    assert rows == [("00007", "a", 1), ("00007", "b", 2), ("00008", "c", 3), ("00008", "b", 4)]
+
+
+def test_a_sum_that_belongs_to_several_merged_keys_stays_and_says_so(live):
+    costs = Costs(live, store("cube"))
+    costs.green(*UNMERGED)
+    held = costs.run([7, "a", 10], ["", "b", 20], [8, "c", 30], ["", "b", 40], merged="A2:A3 A4:A5")
+    assert "stay where they are" in costs.settle(held)
+    assert costs.rows() == [" b 6", "7 a 11", "7 b 20", "8 b 40", "8 c 33"]
+
+
+@pytest.mark.parametrize("are_different", [False, True])
+def test_zeros_that_a_spreadsheet_has_dropped_hold_the_request(live, are_different):
+    costs = Costs(live)
+    live.run("inbound", "site,item,cost\n0042,a,1\n0043,a,2\n")
+    assert "leading zeros" in costs.settle(live.run("inbound", "site,item,cost\n42,a,3\n"), 1 + are_different)
+    if are_different:
+        assert live.run("inbound", "site,item,cost\n43,a,4\n")["light"] == "green"
+        assert costs.rows() == ["0042 a 1", "0043 a 2", "42 a 3", "43 a 4"]
+    else:
+        costs.settle(live.run("inbound", "site,item,cost\n0042,a,5\n"))
+        assert costs.rows() == ["0042 a 5", "0043 a 2"]
+
+
+@pytest.mark.parametrize("suffix", ["", "/1"])
+def test_a_key_that_was_stored_with_its_guard_loses_it(live, suffix):
+    costs = Costs(live, rules={"site": f"site & '{suffix}'"} if suffix else {})
+    live.run("inbound", live.write("a.jsonl", json.dumps({"site": '="0001"', "item": "a", "cost": 1})))
+    costs.settle(live.run("inbound", 'site,item,cost\n="0001",a,2\n'))
+    assert costs.rows() == [f"0001{suffix} a 2"]
+
+
+def test_a_code_that_no_longer_finds_its_master_data_is_held(live):
+    rules = MOVES | {"cost": "LOOKUP(kept.cost, site, item)"}
+    later = {
+        "stores": {"found": store()},
+        "transformations": {"found": {"source": "sheet", "target": "found", "rules": rules}},
+        "loads": {"found": {"transformation": "found"}},
+    }
+    costs = Costs(live, **later)
+    costs.green([42, "a", 1])
+    costs.green([code(99), "a", 0], load="found")
+    assert "SPELLING" in json.dumps(costs.run([code(42), "a", 0], load="found")["holds"])
