@@ -32,7 +32,7 @@ _WORDS: dict[Hint, str] = {
         r"\w\wbtr|netwr|[htk]sl|montant|solde|importe|importo|bedrag|belopp|kwota|valor"
     ),
     "price": r"price|rate|percent|percentage|pct|factor|\w*(preis|kurs|price)|prix|precio",
-    "quantity": r"qty|quantity|hours|weight|volume|stock|units|fte|\w*(quantity|menge|stunden|gewicht|bestand)",
+    "quantity": r"qty|\w*quantity|hours|weight|volume|stock|units|fte|\w*(menge|stunden|gewicht|bestand)",
     "count": r"n|count|headcount|days|anzahl",
 }
 _PERIOD = re.compile(
