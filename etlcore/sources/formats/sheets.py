@@ -16,13 +16,11 @@ from etlcore.messages import EXAMPLES, Finding
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.formats import headers
-from etlcore.sources.formats.grids.book import Book, Merge, Row, Sheet
+from etlcore.sources.formats.grids.book import Book, Row, Sheet
 from etlcore.sources.formats.grids.choice import Chosen, choose_sheet, listed
 from etlcore.sources.formats.grids.merges import fill_in, merged_rows, report_covered, unmerged
 from etlcore.sources.formats.grids.shown import ShownColumn, cell_text
 from etlcore.sources.source_file import Look, Rows, SourceFile, counted
-
-__all__ = ["Book", "Merge", "Row", "Sheet", "read_sheet", "sheet_columns"]
 
 _BATCH_CELLS = 200_000
 _TOTALS = Defect.TOTALS.saying("the asterisk marks a sum of other rows. Export the list without totals.")

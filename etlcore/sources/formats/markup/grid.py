@@ -7,7 +7,7 @@ from typing import Any
 from etlcore.messages import MessageError
 from etlcore.sources import causes
 from etlcore.sources.formats import headers, text
-from etlcore.sources.formats.sheets import Merge, Row, Sheet
+from etlcore.sources.formats.grids.book import Merge, Row, Sheet
 from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 MAX_BYTES = 1024 * MEGABYTE

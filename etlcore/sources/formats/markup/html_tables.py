@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from etlcore.sources.formats.grids.book import Merge
 from etlcore.sources.formats.markup import sap_lists
 from etlcore.sources.formats.markup.grid import Grid, Limits
 from etlcore.sources.formats.markup.html_cells import BREAK, Cells, is_hidden, shown_text
 from etlcore.sources.formats.markup.tags import Token
-from etlcore.sources.formats.sheets import Merge
 
 _GROUPS = {"thead", "tbody", "tfoot", "/thead", "/tbody", "/tfoot"}
 _BLOCKS = {"br", "/p", "/div", "/li", "/h1", "/h2", "/h3", "/h4", "/h5", "/h6", "/caption"}

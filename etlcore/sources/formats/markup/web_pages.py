@@ -6,6 +6,7 @@ from itertools import chain
 from urllib.parse import unquote
 
 from etlcore.sources import causes
+from etlcore.sources.formats.grids.book import Book
 from etlcore.sources.formats.markup import values
 from etlcore.sources.formats.markup.charsets import read_markup
 from etlcore.sources.formats.markup.continued_tables import List, Lists
@@ -14,7 +15,7 @@ from etlcore.sources.formats.markup.html_cells import Cells, shown_text
 from etlcore.sources.formats.markup.html_tables import Page
 from etlcore.sources.formats.markup.mime import parts_of_type
 from etlcore.sources.formats.markup.tags import damaged, tokens
-from etlcore.sources.formats.sheets import Book, read_sheet, sheet_columns
+from etlcore.sources.formats.sheets import read_sheet, sheet_columns
 from etlcore.sources.source_file import MEGABYTE, Rows, SourceFile
 
 # Excel describes its workbook in comments at the top of a page.

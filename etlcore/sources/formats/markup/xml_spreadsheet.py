@@ -9,11 +9,11 @@ from xml.parsers import expat
 from etlcore.fitting import quoted
 from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.formats.grids.book import Failed
+from etlcore.sources.formats.grids.book import Book, Failed, Merge
 from etlcore.sources.formats.markup import values
 from etlcore.sources.formats.markup.charsets import read_markup
 from etlcore.sources.formats.markup.grid import Grid, Limits
-from etlcore.sources.formats.sheets import Book, Merge, read_sheet, sheet_columns
+from etlcore.sources.formats.sheets import read_sheet, sheet_columns
 from etlcore.sources.source_file import Rows, SourceFile
 
 Attributes = dict[str, str]
