@@ -1,51 +1,34 @@
 """What is said of a column that a source's earlier files did not have."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from etlcore.definitions.sources import FileSource
-from etlcore.fields import DEFECT, FieldType, Structure
+from etlcore.fields import DEFECT, NOTATION, Field, FieldType, Structure
 from etlcore.fitting import as_text, quoted
+from etlcore.growth.needs import for_numbers
 from etlcore.growth.roles import FIGURE_HINTS
 from etlcore.messages import EXAMPLES, MessageError, MessageLog
+from etlcore.sources.conversion import convert_unreported
+from etlcore.sources.files import read_source
 from etlcore.sources.formats.headers import folded
 from etlcore.sources.preview import preview
-from etlcore.sources.proposal import EXAMINED_CELLS
 from etlcore.sources.proposing.names import hint_of
 
+_TEXT = FieldType("text")
+_PREVIEWED_CELLS = 200_000
+_MOST_VALUES = 100
 _LONGEST_NAME = 80
-_SIDES = (
-    {"s", "h"},
-    {"d", "c"},
-    {"dr", "cr"},
-    {"debit", "credit"},
-    {"soll", "haben"},
-    {"+", "-"},
-    {"1", "-1"},
-)
-_SIDE_NAME = re.compile(
-    r"debit|credit|soll|haben|sign|vorzeichen|side|indicator|shkzg|drcr|^(d/?c|s/?h|dr/cr)"
-)
-_CURRENCY_NAME = re.compile(r"curr|^ccy|^cur$|währung|waehrung|waers|whrg|devise|moneda|valuta")
-_COMMON_CURRENCIES = {
-    "eur",
-    "usd",
-    "gbp",
-    "chf",
-    "jpy",
-    "cny",
-    "cad",
-    "aud",
-    "sek",
-    "nok",
-    "dkk",
-    "pln",
-    "inr",
-}
+_SIDE_WORDS = ({"dr", "cr"}, {"debit", "credit"}, {"soll", "haben"})
+_SIDE_MARKS = ({"s", "h"}, {"d", "c"}, {"+", "-"}, {"1", "-1"})
+_SIDE_NAME = re.compile(r"debit|credit|soll|haben|sign|vorzeichen|side|indicator|shkzg|dr/?cr|^(d/?c|s/?h)")
+_CURRENCY_NAME = re.compile(r"currency|^curr?$|^ccy|währung|waehrung|waers|whrg|devise|moneda|valuta")
+_COMMON_CURRENCY = re.compile("eur|usd|gbp|chf|jpy|cny|cad|aud|sek|nok|dkk|pln|inr")
 
 
 @dataclass(frozen=True)
@@ -62,28 +45,56 @@ class NewColumn:
 
 
 def described(
-    source: FileSource, fields: Structure, path: Path, headers: Sequence[str]
-) -> Iterator[NewColumn]:
-    """With the types that the wizard would propose."""
-    try:
-        seen = preview(source, path, MessageLog(), EXAMINED_CELLS)
-        proposed = {folded(spec.column or name): (name, spec) for name, spec in seen.fields.items()}
-        rows = seen.rows.filter(seen.rows[DEFECT].is_null())
-    except MessageError:  # Without fields to look for, it may not find the header. A text holds anything.
-        proposed = {}
-    for header in headers:
-        column = NewColumn(header, _field_name(header))
-        if folded(header) in proposed:
-            name, spec = proposed[folded(header)]
-            cells, field_type = as_text(rows[name]), FieldType.parse(str(spec.type))
-            values = pc.unique(cells.filter(pc.not_equal(cells, "")))[:100].to_pylist()
-            is_figure = field_type.is_number and (field_type.kind != "int" or hint_of(header) in FIGURE_HINTS)
-            meaning = _meaning(header, {value.casefold() for value in values}) if fields.key_figures else ""
-            examples = list(map(quoted, values[:EXAMPLES]))
-            column = replace(
-                column, type=str(field_type), is_figure=is_figure, meaning=meaning, examples=examples
+    source: FileSource, declared: Structure, paths: Sequence[Path], headers: Sequence[str]
+) -> list[NewColumn]:
+    """Each has the type that the wizard would propose, unless that would reject a record of these files."""
+    proposed = {}
+    with suppress(MessageError):  # Without fields to look for, it may not find the header.
+        fields = preview(source, paths[-1], MessageLog(), _PREVIEWED_CELLS).fields
+        proposed = {
+            folded(spec.column or name): FieldType.parse(str(spec.type)) for name, spec in fields.items()
+        }
+    for types in (proposed, {}):
+        trials = [_Trial(number, each, types.get(folded(each), _TEXT)) for number, each in enumerate(headers)]
+        with suppress(MessageError):  # A new figure or date may leave the file's notation open.
+            structure = replace(declared, fields=(*declared, *(each.field for each in trials)))
+            for rows in read_source(source, structure, MessageLog(), paths):
+                sound = rows.filter(rows[DEFECT].is_null())
+                for trial in trials if sound.num_rows else ():
+                    trial.read(sound)
+            break
+    return [trial.column(bool(declared.key_figures)) for trial in trials]
+
+
+class _Trial:
+    """A new column, read as its field would read it."""
+
+    def __init__(self, number: int, header: str, proposed: FieldType) -> None:
+        self.field = Field(f"new column {number}", proposed, column=header, optional=True)
+        self._type, self._values = proposed, dict[str, None]()
+
+    def read(self, rows: pa.Table) -> None:
+        name = self.field.name
+        if len(self._values) < _MOST_VALUES:
+            self._values |= dict.fromkeys(
+                filter(None, as_text(rows[name]).unique()[:_MOST_VALUES].to_pylist())
             )
-        yield column
+        if self._type != _TEXT:
+            structure = Structure("", (replace(self.field, type=self._type),))
+            fitting, rounded = convert_unreported(rows.select([name, NOTATION]), structure, MessageLog())
+            if fitting.num_rows < rows.num_rows:
+                self._type = _TEXT
+            elif name in rounded:
+                self._type = (
+                    for_numbers(self._type, {each.before for each in rounded[name].values()}) or _TEXT
+                )
+
+    def column(self, has_amounts: bool) -> NewColumn:
+        header, kind = self.field.column, self._type.kind
+        is_figure = self._type.is_number and (kind != "int" or hint_of(header) in FIGURE_HINTS)
+        meaning = _meaning(header, {value.casefold() for value in self._values}) if has_amounts else ""
+        examples = list(map(quoted, list(self._values)[:EXAMPLES]))
+        return NewColumn(header, _field_name(header), str(self._type), is_figure, meaning, examples)
 
 
 def _field_name(header: str) -> str:
@@ -91,10 +102,9 @@ def _field_name(header: str) -> str:
     return name if name.isidentifier() else f"COLUMN_{name}"
 
 
-def _meaning(header: str, values: set[str]) -> str:
-    is_worded = values in _SIDES[2:5]
-    if is_worded or (values in _SIDES and _SIDE_NAME.search(folded(header))):
+def _meaning(header: str, values: Collection[str]) -> str:
+    if values in _SIDE_WORDS or (values in _SIDE_MARKS and _SIDE_NAME.search(folded(header))):
         return "tells debits from credits"
-    if len(values) > 1 and (_CURRENCY_NAME.search(folded(header)) or values <= _COMMON_CURRENCIES):
-        return "has several currencies" if all(len(value) <= 3 for value in values) else ""
-    return ""
+    is_named = _CURRENCY_NAME.search(folded(header)) and all(len(value) <= 3 for value in values)
+    is_currency = is_named or all(map(_COMMON_CURRENCY.fullmatch, values))
+    return "has several currencies" if is_currency and len(values) > 1 else ""

@@ -334,8 +334,12 @@ def _days(cells: pa.Array) -> pa.Array:
 def _cells(rows: pa.Table, field: Field) -> pa.Array:
     """The same text for the same value, however the file writes it and however wide the field is."""
     if field.type.kind in ("char", "text"):
-        return pc.utf8_trim_whitespace(as_text(rows[field.name]))
+        texts = pc.utf8_trim_whitespace(as_text(rows[field.name]))
+        is_led = pc.starts_with(texts, "0").true_count  # It may have been an int or a numc.
+        return pc.replace_substring_regex(texts, "^0+([0-9]+)$", r"\1") if is_led else texts
     texts = key_texts(rows, [field])
+    if field.type.kind == "timestamp":  # It may have been a date.
+        return pc.replace_substring(texts, "T00:00:00Z", "")
     if field.type.kind == "numc":
         return pc.utf8_ltrim(texts, "0")
     if field.type.kind == "dec" and field.type.scale:

@@ -184,6 +184,15 @@ def a_remedy_that_deletes_is_chosen(tour, server):
     tour.examine()
 
 
+def a_wider_field_is_previewed(tour, server):
+    server.apply(layers.flow("w_"))
+    number = server.run("w_inbound", layers.csv((1, "<b>EU", 10)))["request"]
+    tour.open(f"/monitor/{number}/")
+    tour.press("Make region")
+    expect(tour.page.locator("#fields tbody tr")).to_have_count(3)
+    tour.examine()
+
+
 def an_address_is_mistyped(tour, server):
     assert tour.page.goto("/nowhere/").status == 404
     tour.page.faults[:] = [fault for fault in tour.page.faults if "404" not in fault]
@@ -206,6 +215,7 @@ SCENES = [
     a_schedule_is_typed,
     a_decision_is_begun,
     a_remedy_that_deletes_is_chosen,
+    a_wider_field_is_previewed,
     an_address_is_mistyped,
     the_login_is_shown,
 ]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from etlcore.definitions.flow import Flow
+from etlcore.growth.new_columns import described
 from tests.growth.ledger import HEADER, deliver, flow, onward, said, table, take
 
 
@@ -66,3 +68,27 @@ def test_a_column_that_tells_repeated_keys_apart_joins_the_key(live):
     held = deliver(live, "02", "2,4000,fee,20,a", "2,4000,fee,5,b", header=f"{HEADER},part")
     assert take(live, held, 'Add the column "part" in every layer, and to the key')["light"] == "green"
     assert live.query("SELECT sum(amount) FROM postings") == [("125",)]
+
+
+def test_the_whole_file_decides_a_new_columns_type_and_meaning(tmp_path, monkeypatch):
+    monkeypatch.setattr("etlcore.growth.new_columns._PREVIEWED_CELLS", 0)
+    path = tmp_path / "feb.csv"
+    lines = "".join(f"{n},5,1.5,1.5,EUR,S\n" for n in range(1200))
+    path.write_text(f"id,amount,tax,fee,ccy,size\n{lines}0,5,open,0.125,USD,H\n")
+    plan = Flow.model_validate({"sources": {"f": {"type": "file", "fields": {"id": "int", "amount": "int"}}}})
+    columns = described(plan.sources["f"], plan.structure("f"), [path], ["tax", "fee", "ccy", "size"])
+    assert [(each.type, each.meaning) for each in columns] == [
+        ("text", ""),
+        ("dec(21,3)", ""),
+        ("text", "has several currencies"),
+        ("text", ""),
+    ]
+
+
+def test_a_new_key_of_json_is_a_new_column(live):
+    live.apply(flow(live.folder))
+    record = '{"doc": 1, "centre": 4000, "note": "a", "amount": 5'
+    live.run("inbound", live.write("jan.json", f"[{record}}}]"))
+    february = live.run("inbound", live.write("feb.json", f'[{record}, "due date": "2024-02-29"}}]'))
+    assert take(live, february, 'Add the column "due date"')["light"] == "green"
+    assert live.query("SELECT due_date + 1 FROM postings") == [("2024-03-01",)]

@@ -3,12 +3,18 @@
 import json
 from dataclasses import replace
 
+import pytest
+import xlsxwriter
+from django.test import Client
+
 from etlapp.access.models import AuditEvent
 from etlapp.modeling import catalog
 from etlapp.modeling.drafts import read_draft, save_draft
 from etlcore.growth.step import with_value
+from tests.destinations.dock import sql
 from tests.growth.ledger import deliver, flow, onward, said, table, take
 from tests.loads.test_remedies import client_of
+from tests.support.users import user_with
 
 
 def test_february_outgrows_three_fields_and_one_step_loads_it_through_every_layer(live):
@@ -59,7 +65,6 @@ def test_only_a_leading_zero_that_is_new_holds_and_padded_keys_are_not_respelled
     live.apply(flow(live.folder))
     assert deliver(live, "01", "0001,4000,rent,100")["light"] == "green"
     assert deliver(live, "02", "0002,0000004000,rent,0050", "3,4000,,1")["light"] == "green"
-    live.apply(flow(live.folder))
     red = deliver(live, "03", "0004,4000,,1", "000A5,4000,,1")
     assert "have doc in their key, and would get second rows" in red["remedies"][0]
 
@@ -114,3 +119,79 @@ def test_roles_drafts_a_stale_preview_and_a_double_click(live):
     operator.post(path, confirmed)
     assert len(live.wait_for(number)["decisions"]) == 1
     assert live.query("SELECT amount FROM postings") == [("0.25",)]
+
+
+def direct(source, target, kind="stores", **load):
+    rules = {name: name for name in source["fields"]}
+    return {
+        "sources": {"file": source},
+        kind: {"s": {"fields": source["fields"]} | target},
+        "transformations": {"t": {"source": "file", "target": "s", "rules": rules}},
+        "loads": {"l": {"transformation": "t"} | load},
+    }
+
+
+def test_a_file_that_comes_again_is_still_known_after_its_fields_have_changed_their_kind(live):
+    fields = {"account": "numc(4)", "day": "date", "amount": "int"}
+    live.apply(direct({"type": "file", "fields": fields}, {"type": "append"}))
+    january = "account,day,amount\n0400,2024-01-31,5\n0410,2024-01-30,6\n"
+    live.run("l", january)
+    red = live.run("l", "account,day,amount\nA400,2024-02-29 14:30,0.5\n")
+    assert take(live, red, "Widen account, day and amount")["light"] == "green"
+    assert live.run("l", january)["holds"][0]["id"] == "REPEAT"
+
+
+def test_a_workbook_shows_its_cents_and_its_zeros(live):
+    def book(name, centre, amount):
+        with xlsxwriter.Workbook(live.folder / name) as file:
+            sheet = file.add_worksheet()
+            sheet.write_row(0, 0, ["centre", "amount"])
+            for column, (value, code) in enumerate([(centre, "0000"), (amount, "#,##0.00")]):
+                sheet.write(1, column, value, file.add_format({"num_format": code}))
+        return live.run("l", live.folder / name)
+
+    live.apply(
+        direct(
+            {"type": "file", "fields": {"centre": "int", "amount": "int"}},
+            {"type": "cube", "key": ["centre"]},
+        )
+    )
+    book("jan.xlsx", 4000, 1200)
+    assert take(live, book("feb.xlsx", 400, 19.49), "Widen")["light"] == "green"
+    assert live.query("FROM s ORDER BY 1") == [("0400", "19.49"), ("4000", "1200.00")]
+
+
+@pytest.mark.parametrize("server", ["postgres", "mariadb"])
+def test_a_script_widens_a_snapshot_from_a_table_into_a_table(live, request, server):
+    url = request.getfixturevalue(server).new_database()
+    sql(
+        url,
+        "CREATE TABLE erp (id varchar(9), amount decimal(9,3))",
+        "INSERT INTO erp VALUES ('9', 1), ('10', 2)",
+    )
+    source = {
+        "type": "sql",
+        "connection": "db",
+        "table": "erp",
+        "fields": {"id": "int", "amount": "dec(3,1)"},
+    }
+    target = {"type": "sql", "connection": "db", "table": "mart", "key": ["id"]}
+    live.apply(
+        direct(source, target, "destinations", mode="snapshot") | {"connections": {"db": {"url": url}}}
+    )
+    assert live.run("l")["light"] == "green"
+    sql(url, "DELETE FROM erp WHERE id = '9'", "INSERT INTO erp VALUES ('A1', 1234.567)")
+    number = live.run("l")["request"]
+
+    secret = live.ok("token", user_with("ada", "administrator").username, "--name", "job").split()[-1]
+    client, path = Client(headers={"Authorization": f"Bearer {secret}"}), f"/api/v1/requests/{number}/remedy"
+    preview = client.post(f"{path}/preview", {"remedy": 1}, "application/json").json()
+    assert (preview["tables"][0]["is_altered"], len(preview["fields"])) == (True, 4)
+    assert preview["tables"][0]["statements"][0].startswith("ALTER TABLE mart ")
+    assert client.post(path, {"remedy": 1, "token": "old"}, "application/json").status_code == 409
+    assert client.post(path, {"remedy": 1, "token": preview["token"]}, "application/json").status_code == 202
+    assert live.wait_for(number)["light"] == "green"
+    assert [(key, str(n)) for key, n in sql(url, "SELECT * FROM mart ORDER BY id")] == [
+        ("10", "2.000"),
+        ("A1", "1234.567"),
+    ]

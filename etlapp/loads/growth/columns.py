@@ -1,6 +1,6 @@
 """Compares the columns of a request's files with those that its source has had before."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -28,35 +28,25 @@ def tell_of_columns(lease: Lease, log: MessageLog, is_whole: bool) -> None:
         return
     known = KnownColumns.objects.filter(source=request.source_id).first()
     if is_whole and not known:
-        first = sorted({folded(storable(name)) for name in headers[0].others})
+        first = sorted(set(map(_key, headers[0].others)))
         with lease.committing(ends_job=False):
             defaults = {"headers": first, "since": request.pk}
             known, _ = KnownColumns.objects.get_or_create(source_id=request.source_id, defaults=defaults)
-    # The last file that has a column is the likeliest to have filled it.
-    spare = {
-        folded(storable(name)): (name, each.path) for each in headers for name in each.others if name.strip()
-    }
-    if not (new := {name: spare[name] for name in spare if not known or name not in known.headers}):
+    spare = {_key(name): storable(name) for each in headers for name in each.others if name.strip()}
+    if not (new := {key: name for key, name in spare.items() if not known or key not in known.headers}):
         return
+    structure = request.plan.flow.structure(request.source_name)
     stamp = {"stamp": stamp_of(source, request.file)}
-    if field := _renamed(headers, new.keys()):
-        [(header, _)], present = new.values(), request.plan.flow.structure(request.source_name)[field]
-        cause = f"The column {quoted(column_name(present))} is gone, and {quoted(header)} is new"
-        need = {"renamed": field, "header": storable(header)} | stamp
-        log.report(
-            Finding(
-                COLUMN_RENAMED,
-                cause,
-                _files(headers, header),
-                "file",
-                advice="It may have been renamed.",
-                need=need,
-            )
-        )
-    if is_whole:
-        once_taken = _once_taken(request)
-        for column in _described(request, source, [new[name] for name in new if name not in once_taken]):
-            log.report(_finding(request, column, _files(headers, column.header), stamp))
+    if field := _renamed(headers, new):
+        [header] = new.values()
+        cause = f"The column {quoted(column_name(structure[field]))} is gone, and {quoted(header)} is new"
+        need, files = {"renamed": field, "header": header} | stamp, len(_with(headers, [header]))
+        log.report(Finding(COLUMN_RENAMED, cause, files, "file", advice="It may be renamed.", need=need))
+    once_taken = _once_taken(request)
+    if is_whole and (names := [new[key] for key in new if key not in once_taken][:MOST_NEW_COLUMNS]):
+        paths = list(dict.fromkeys(each.path for each in _with(headers, names)))
+        for column in described(source, structure, paths, names):
+            log.report(_finding(request, column, len(_with(headers, [column.header])), stamp))
 
 
 def stamp_of(source: FileSource, file: str) -> str:
@@ -75,10 +65,13 @@ def _renamed(headers: Sequence[Header], new: Collection[str]) -> str:
     return absent.pop() if len(absent) == len(new) == 1 and is_alike else ""
 
 
-def _files(headers: Sequence[Header], column: str) -> int:
-    return sum(
-        folded(storable(column)) in {folded(storable(name)) for name in each.others} for each in headers
-    )
+def _key(column: str) -> str:
+    return folded(storable(column))
+
+
+def _with(headers: Sequence[Header], columns: Collection[str]) -> list[Header]:
+    wanted = set(map(_key, columns))
+    return [each for each in headers if not wanted.isdisjoint(map(_key, each.others))]
 
 
 def _once_taken(request: LoadRequest) -> set[str]:
@@ -88,16 +81,6 @@ def _once_taken(request: LoadRequest) -> set[str]:
     contents = earlier.values_list("content", flat=True)
     fields = (each for content in contents for each in content["fields"].items())
     return {folded(name if isinstance(spec, str) else spec.get("column", name)) for name, spec in fields}
-
-
-def _described(
-    request: LoadRequest, source: FileSource, new: Sequence[tuple[str, Path]]
-) -> Iterator[NewColumn]:
-    by_path: dict[Path, list[str]] = {}
-    for header, path in new[:MOST_NEW_COLUMNS]:
-        by_path.setdefault(path, []).append(storable(header))
-    for path, headers in by_path.items():
-        yield from described(source, request.plan.flow.structure(request.source_name), path, headers)
 
 
 def _finding(request: LoadRequest, column: NewColumn, files: int, stamp: Mapping[str, str]) -> Finding:

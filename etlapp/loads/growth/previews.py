@@ -6,7 +6,7 @@ from etlapp.loads.holds.offers import Offer
 from etlapp.modeling.connections import resolve
 from etlapp.modeling.kinds import noun
 from etlcore.definitions.targets import SqlDestination
-from etlcore.growth.step import Step
+from etlcore.growth.step import FieldChange, Step
 from etlcore.messages import MessageError
 from etlcore.remedies import Setting
 
@@ -31,10 +31,16 @@ def preview_of(offer: Offer) -> dict[str, Any]:
     if growth is None:
         return preview
     step = growth.step
+    owners = [owner for owner, _ in step.fields]
+
+    def place(change: FieldChange) -> tuple[bool, int]:
+        """In the order in which the values reach the objects."""
+        return change.owner.kind == "destinations", owners.index(change.owner)
+
     return preview | {
         "fields": [
             {"kind": noun(owner.kind), "object": owner.name, "field": field, "before": before, "after": after}
-            for owner, field, before, after in step.fields.values()
+            for owner, field, before, after in sorted(step.fields.values(), key=place)
         ],
         "rules": [rule._asdict() for rule in step.rules],
         "tables": [table for name in _destinations(step) if (table := _table(step, name))],
@@ -84,4 +90,6 @@ def _table(step: Step, name: str) -> dict[str, Any] | None:
     if not statements:
         return table | {"note": "It needs no change."}
     note = "The next request into it runs this first." if is_own else f"{NOT_OWN} Run this yourself."
+    if any(each.startswith("DROP") for each in statements):
+        note += " SQLite cannot change a column's type, so the table is made anew, with all its rows."
     return table | {"statements": statements, "is_altered": is_own, "note": note}

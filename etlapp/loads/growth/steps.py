@@ -117,7 +117,10 @@ def growth_of(request: LoadRequest, action: Action) -> Growth:
 def _widening(request: LoadRequest, flow: Flow) -> Growth:
     needs = _still_needed(flow, needs_of(request))
     step = widening(flow, needs, catalog.filled_targets(), _source_name(request))
-    outgrown = _listed([f"{need.field} of {need.structure}" for need in needs])
+    owners = dict.fromkeys(need.structure for need in needs)
+    outgrown = "; ".join(
+        f"{_listed([n.field for n in needs if n.structure == each])} of {each}" for each in owners
+    )
     summary = f"The values have outgrown {outgrown}."
     kept = "Rows that are stored keep their values."
     if request.light == Light.GREEN:

@@ -64,6 +64,8 @@ class ShownColumn:
             self._show_codes()
         elif kind in ("int", "dec") and self._numbers and not field.round:
             self._round()
+        if kind == "int" and self._numbers:
+            self._show_zeros()
         for row, cell in enumerate(cells) if Failed in kinds else ():
             if isinstance(cell, Failed):
                 self.faults[row] = f"has {cell}. Correct or recalculate the cell."
@@ -96,6 +98,13 @@ class ShownColumn:
                 changes.setdefault(code.text, []).append((plain, shown))
         for text, pairs in changes.items():
             self._file.log.report(shown_as_code(self._field, text, len(pairs), pairs[:EXAMPLES]))
+
+    def _show_zeros(self) -> None:
+        """An int drops them, but its request must know of them, as the field may have to become a text."""
+        first = self._numbers[0]
+        for row in self._numbers if code_format(self._format(first), self._cells[first]) else ():
+            if (code := code_format(self._format(row), self._cells[row])) and (text := self.texts[row]):
+                self.texts[row] = shown if (shown := code.show(text)).lstrip("0") == text else text
 
     def _round(self) -> None:
         """Where a cell shows no more decimals than the field has, the rest is what a formula left over."""
