@@ -15,7 +15,7 @@ MEMORY_CAP = 2 * 2**30
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.fuzz", description=__doc__)
-    parser.add_argument("target", choices=["formula", "flow", "file"])
+    parser.add_argument("target", choices=["formula", "flow", "file", "json", "markup", "archive"])
     parser.add_argument("--seconds", type=float, default=40, help="Of processor time.")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

@@ -1,14 +1,17 @@
 """What is fuzzed. Each target makes an input from a Random, and hands an input to Loadlight."""
 
+import base64
 import gzip
 import io
 import re
 import zipfile
+import zlib
 from datetime import date
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
+import inflate64
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
@@ -23,6 +26,8 @@ from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.sources.preview import preview
 from tests.formulas.bench import Bench
 from tests.fuzz.mutation import TOKENS, mutated
+from tests.sources import markup
+from tests.sources.archives import restated, zipped
 from tests.sources.loading import flow_with, load
 
 COLUMNS = {"a": ("dec(15,2)", ["1.50", ""]), "t": ("text", ["x", ""]), "d": ("date", ["2024-02-29", ""])}
@@ -33,6 +38,18 @@ TEXTS = [
     "id\tname\tamount\tday\n1\tä\t(1,000.5)\t20240131\n".encode("utf-16"),
     b"----------\n|id|name|amount|day|\n|--------|\n| 1|a | 1,50 |31.01.2024|\n|* | | 1,50 | |\n----------\n",
     b'{"id": 1, "name": "a", "amount": 1.5, "day": "2024-01-31"}\n{"id": 2, "name": null, "x": [{}]}\n',
+]
+JSON = [
+    b'[\n {"id": 1, "name": "\\u00e4", "amount": 1e1, "day": "2024-01-31"},\n {"id": 2, "x": [{}, "1,5"]}\n]',
+    b'{"d": {"__next": "u", "results": [{"id": 1, "name": null, "amount": "1.5", "day": ""}]}, "errors": []}',
+]
+_TABLE = "<table><tr><th>id<th>name<th>amount<th>day<tr><td rowspan=2>1<td colspan=2>a<td><tr><td>b</table>"
+_LINES = [[(2, "id"), (6, "name"), (12, "amount"), (20, "day")], [(2, "1   a"), (12, "1,50-")], [(0, "*")]]
+MARKUP = [
+    *(markup.ALV, markup.XML, markup.LIBREOFFICE, markup.BANK, _TABLE.encode() * 2),
+    markup.sap_list([_LINES] * 2, cell_for_each_column=False),
+    markup.single_file_page({"A": _TABLE}),
+    markup.single_file_page({"A": _TABLE}, base64.encodebytes, "base64"),
 ]
 ROW = (1, "a", Decimal("1.50"), date(2024, 1, 31))
 VALUES = [*TOKENS, *b"[] {} [a,b] {a:b} true dec(99,99) char(0) int ledger".split()]
@@ -83,6 +100,32 @@ def make_file(random):
         packed = gzip.compress(data, mtime=0)
         return random.choice([packed, mutated(random, packed)])
     return data
+
+
+def make_json(random):
+    return mutated(random, random.choice(JSON), JSON)
+
+
+def make_markup(random):
+    data = random.choice(MARKUP)
+    if random.random() < 0.6:
+        return mutated(random, data, MARKUP)
+    return _replaced(random, data, rb'(?<=[">=])[\w.,-]+(?=["<> ])', TOKENS)
+
+
+def make_archive(random):
+    if random.random() < 0.15:
+        text, packer = b"".join(TEXTS) * 3, inflate64.Deflater()
+        packed = _overwritten(random, packer.deflate(text) + packer.flush())
+        stored = zipped({"a.csv": packed}, zipfile.ZIP_STORED)
+        return restated(stored, method=9, size=len(text), checksum=zlib.crc32(text))
+    contents = [*TEXTS, *JSON, markup.ALV, gzip.compress(TEXTS[0], mtime=0), zipped({"b.csv": TEXTS[0]})]
+    names = random.sample(["a1.csv", "a2.csv", "ä/b.txt", "c.zip", "d.json", "e.pdf"], random.randint(1, 3))
+    members = {name: random.choice(contents) for name in names}
+    if random.random() < 0.3:
+        return zipped({name: mutated(random, content) for name, content in members.items()})
+    methods = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+    return random.choice([_overwritten, mutated])(random, zipped(members, random.choice(methods)))
 
 
 def take_file(data, folder):
@@ -144,4 +187,7 @@ TARGETS = {
     "formula": (make_formula, take_formula),
     "flow": (make_flow, take_flow),
     "file": (make_file, take_file),
+    "json": (make_json, take_file),
+    "markup": (make_markup, take_file),
+    "archive": (make_archive, take_file),
 }

@@ -10,7 +10,10 @@ from tests.sources.loading import load
 FOUND = Path(__file__).parent / "found"
 
 
-@pytest.mark.parametrize(("target", "count"), [("formula", 600), ("flow", 120), ("file", 160)])
+@pytest.mark.parametrize(
+    ("target", "count"),
+    [("formula", 600), ("flow", 120), ("file", 160), ("json", 100), ("markup", 150), ("archive", 80)],
+)
 def test_damaged_input_is_read_or_refused_with_a_message(tmp_path, target, count):
     assert not [found for number in range(count) if (found := finding(target, 0, number, tmp_path))]
 

@@ -55,3 +55,13 @@ def test_a_corrected_archive_settles_its_members_entries_and_rows(live):
     assert holds(done) == [("DELTA", 8)]  # It has read February again.
     live.decide(done["request"], "green")
     assert (layers.sales(live), layers.stack(live)) == ({"1": "1", "2": "2", "4": "4"}, [])
+
+
+def test_a_snapshot_of_an_archive_is_held_if_it_has_an_outdated_list_too(live):
+    content = layers.flow(inbound={"mode": "snapshot"})
+    content["sources"]["file"]["path"] = "open.zip"
+    live.apply(content)
+    put(live, "open.zip", eu=JAN, us=FEB)
+    assert live.run("inbound")["light"] == "green"
+    put(live, "open.zip", open_01=FEB + "1,EU,10,\n", open_02=FEB)
+    assert holds(live.run("inbound")) == [("DELTA", 18)]

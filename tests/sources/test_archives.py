@@ -79,11 +79,13 @@ def test_what_lacks_the_columns_is_passed_over_and_named(archive):
         ("feb.csv", "02,Bob,2\n03,Cy,3\n", "is missing"),
         ("part2.csv", "Beleg,Wer,Netto\n02,Bob,2\n", "is missing"),
         ("feb.csv", "", "is empty"),
+        ("feb.7z", b"7z\xbc\xaf\x27\x1c", "neither ZIP nor gzip"),
+        ("License fees.txt", "doc,name\n02,Bob\n", "is missing"),
         ("feb.xlsx", workbook(["02", "Bob", 2])[:-200], "damaged or cut short"),
         ("feb.csv.gz", gzip.compress(FEB.encode())[:-9], "damaged or cut short"),
         ("feb.zip", zipped({"feb.csv": FEB})[:-30], "damaged or cut short"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_member_that_may_hold_records_is_never_passed_over(archive, name, content, cause):
     text = refusal(archive({"part1.csv": JAN, name: content})).text

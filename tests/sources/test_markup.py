@@ -100,10 +100,11 @@ def test_an_sap_list_goes_on_over_its_pages(load_text, cell_for_each_column):
         table(HEADER) + table("a 1") + table("x y z", "1 2 3") + table("b 5"),
         "<h1>Account 1</h1>" + table(HEADER, "a 1") + "<h1>Account 2</h1>" + table(HEADER, "b 5"),
         table(HEADER, "a 1") + "<tr><td>b<td>5</table>",
+        table("<tr><td colspan=9>Statement", HEADER, "a 1") + table("b 5"),
         "<html>" + table(HEADER, "a 1") + "</html><html>" + table(HEADER, "b 5") + "</html>",
         "<html><table>" + HEADER + "<tr><td>a<td>1<tr><td>b<td>5</body></html>",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_list_in_several_tables_is_read_whole(load_text, page):
     assert load_text(page, TWO).rows == [("a", 1), ("b", 5)]
@@ -154,6 +155,12 @@ def test_cells(load_text, cell, kind, value):
     is_xml = cell.startswith("<Cell")
     content = f"<Workbook>{sheet(['v'], [cell])}</Workbook>" if is_xml else table("v", f"<tr>{cell}")
     assert load_text(content, {"v": kind}).values == [value]
+
+
+def test_an_error_is_not_the_zero_that_libreoffice_writes_beside_it(load_text):
+    page = table(HEADER, '<tr><td>a<td sdval="0" sdnum="1033;">#DIV/0!', '<tr><td>b<td sdval="5">###')
+    loaded = load_text(page, TWO)
+    assert (loaded.rows, list(loaded.rejected)) == ([("b", 5)], [2])
 
 
 def test_errors_reject_their_rows_and_hidden_sheets_are_not_read(load_text):

@@ -17,11 +17,13 @@ from etlcore.sources.formats.archives.directory import members_of
 from etlcore.sources.source_file import Rows, SourceFile, counted
 
 _LISTED = 10
-_DATA = re.compile(r"(?i)\.(csv|tsv|dat|xls[xmb]?|ods|parquet|jsonl?|ndjson|mht|mhtml|gz)$")
+_DATA = re.compile(
+    r"(?i)\.(csv|tsv|dat|xls[xmb]?|ods|parquet|(nd)?jsonl?|mht|mhtml|t?gz|7z|rar|tar|bz2|xz|zst)$"
+)
 _DOCUMENT = re.compile(
     r"(?i)\.(pdf|docx?|pptx?|odt|rtf|md|png|jpe?g|gif|tiff?|bmp|svg|css|js|xsd|dtd|md5|sha\d*|sig|asc|p7s)$"
 )
-_ABOUT = re.compile(r"(?i)(^|/)(read_?me|liesmich|lisezmoi|licen[cs]e)\b[^/]*$")
+_ABOUT = re.compile(r"(?i)(^|/)(read_?me|liesmich|lisezmoi|licen[cs]e)(\.\w+)*$")
 _FIGURE = re.compile(r"[-+(]?\d[\d.,/ -]*\)?")
 _NAME_THEM = 'Set the source\'s "member" to a pattern for the files to read.'
 
@@ -110,7 +112,7 @@ class Members:
             return True
         if kind in (causes.MISSING_COLUMN, causes.MISSING_SHEET, causes.NO_HEADER_ROW):
             return kin.is_continued_by(member, self._names(member))
-        return _is_data(member)
+        return _is_data(member) or (kind == causes.EMPTY_FILE and kin.has_ending_of(member))
 
     def _share_found(self, member: SourceFile) -> float:
         wanted = headers.wanted_names(member.structure)
@@ -136,8 +138,11 @@ class _Kin:
     def is_named_alike(self, member: SourceFile) -> bool:
         return _shape(member) in self._shapes
 
+    def has_ending_of(self, member: SourceFile) -> bool:
+        return _ending(member) in self._endings
+
     def is_continued_by(self, member: SourceFile, first_row: list[str]) -> bool:
-        is_alike = _ending(member) in self._endings and len(first_row) == self._width
+        is_alike = self.has_ending_of(member) and len(first_row) == self._width
         return is_alike and any(map(_FIGURE.fullmatch, first_row))
 
 

@@ -102,7 +102,12 @@ def _deflate(packed: IO[bytes]) -> Iterator[bytes]:
 
 def _deflate64(packed: IO[bytes]) -> Iterator[bytes]:
     """Windows packs large files with it."""
-    return map(inflate64.Inflater().inflate, _stored(packed, _DEFLATE64_PIECE))
+    # The unpacker never lets go of what it is given, so it gets the same buffer each time.
+    unpacker, buffer = inflate64.Inflater(), bytearray(_DEFLATE64_PIECE)
+    for piece in _stored(packed, _DEFLATE64_PIECE):
+        if is_full := len(piece) == len(buffer):
+            buffer[:] = piece
+        yield unpacker.inflate(buffer if is_full else piece)
 
 
 def _bzip2(packed: IO[bytes]) -> Iterator[bytes]:

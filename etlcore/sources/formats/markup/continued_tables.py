@@ -39,7 +39,7 @@ class Lists:
             return
         most = max(_count(row) for _, row in top)
         number, header = next(each for each in top if 2 * _count(each[1]) > most)
-        shape = table.depth, table.grid.width
+        shape = table.depth, len(header)
         is_header = table.has_th or not any(map(_is_figure, header))
         same = (each for each in reversed(self.found) if header in each.top_rows)
         if is_header and (earlier := next(same, None)):

@@ -18,7 +18,7 @@ _FORMAT = re.compile(
 )
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9A-Fa-f]{4})|(.))")
 _HIDDEN = re.compile(r"(?i)display\s*:\s*none")
-_ERROR = re.compile(r"#(N/A|NV|DIV/0!|NULL!|REF!|BEZUG!|VALUE!|WERT!|NAME\?|NUM!|ZAHL!|##+)|Err:\d{3}")
+_ERROR = re.compile(r"#(N/[AD]|NV|[¡¿]?[^\W\da-z]{2,12}(/0)?[!?]|##+)|(Err|Fehler) ?:\d{3}")
 # Keeps a cell's own value out of the attributes that many cells share.
 _OWN_VALUE = re.compile(r"""(?i)\s(x:num|x:str|sdval)\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S*))""")
 
@@ -50,7 +50,9 @@ class Cells:
         own = _OWN_VALUE.search(attributes)
         traits = self._traits(attributes[: own.start()] + attributes[own.end() :] if own else attributes)
         shown = shown_text(written)
-        if traits.kind == "x:err" or (self.is_from_spreadsheet and not own and _ERROR.fullmatch(shown)):
+        if traits.kind == "x:err" or (
+            shown[:1] in "#EF" and self._shows_no_value(shown, own[1] if own else "")
+        ):
             return Failed(shown or "an error"), traits
         if not own or not (stated := unescaped(own[2] or own[3] or own[4] or "")):
             return shown, traits
@@ -69,6 +71,12 @@ class Cells:
         if name == "comment" or "msocom" in attributes:
             return True
         return not self.is_from_spreadsheet and is_hidden(attributes)
+
+    def _shows_no_value(self, shown: str, attribute: str) -> bool:
+        """LibreOffice gives an error the value 0. A column that is too narrow hides a sound one."""
+        if not attribute:
+            return self.is_from_spreadsheet and bool(_ERROR.fullmatch(shown))
+        return attribute.lower() != "x:str" and "##" not in shown and bool(_ERROR.fullmatch(shown))
 
     def _find_traits(self, written: str) -> Traits:
         attributes = attributes_of(written)

@@ -54,7 +54,7 @@ def tokens(pieces: Iterable[str], limits: Limits) -> Iterator[Token]:
 
 
 def attributes_of(written: str) -> dict[str, str]:
-    found = _ATTRIBUTE.findall(written)
+    found = (attribute.groups("") for attribute in _ATTRIBUTE.finditer(written))
     return {name.lower(): unescaped(double or single or bare) for name, double, single, bare in found}
 
 
