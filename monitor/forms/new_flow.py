@@ -38,7 +38,7 @@ _ON_ERROR = {
 class UploadForm(forms.Form):
     file = forms.FileField(
         allow_empty_file=True,  # The preview says what is wrong with it.
-        help_text="Excel, CSV, an SAP list, Parquet or JSON Lines, also gzipped. Choose it or drop it here.",
+        help_text="Excel, CSV, an SAP export, HTML, Parquet or JSON, also zipped. Choose it or drop it here.",
         widget=forms.FileInput({"data-submit-on-change": True}),
     )
 
