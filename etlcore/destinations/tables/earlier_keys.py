@@ -67,10 +67,9 @@ def change_keys(database: Database, table: str, key: EarlierKey, pairs: stores.D
     with connected(database, "write", f"changing the keys of {table}") as connection:
         target, columns = _key_columns(connection, table, key, sa.types.NullType())
         is_same = sa.and_(*(columns[name] == sa.bindparam(old) for name, old in olds.items()))
-        changed: dict[Any, Any] = {
-            columns[each.field]: sa.bindparam(key.new(each.field)) for each in key.spellings
-        }
-        used = [*olds.values(), *dict.fromkeys(key.new(each.field) for each in key.spellings)]
+        changing = {each.field: key.new(each.field) for each in key.spellings}
+        changed: dict[Any, Any] = {columns[name]: sa.bindparam(new) for name, new in changing.items()}
+        used = [*olds.values(), *changing.values()]
         statements = {
             f"NOT {is_first}": target.delete().where(is_same),
             is_first: target.update().where(is_same).values(changed),
