@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.columns import contiguous
+from etlcore.columns import contiguous, counting
 from etlcore.fields import MAX_PRECISION, Field, FieldType
 from etlcore.fitting import fit
 from etlcore.sources.notation.canonical import Notation
@@ -42,9 +42,9 @@ class _Column:
         """The cells that fit, as written and in canonical form, unless too many others do not."""
         best = None
         for notation in self.notations:
-            # A column of words shows that in its first cells, and a misfit is slow.
-            first = notation.canonical(self.cells[:_SAMPLE], Field("", field_type))
-            if len(fit(first, field_type).failures) == len(first):
+            # A misfit is slow, and a sample shows a column that has little else.
+            sample = notation.canonical(self.cells[:: 1 + len(self.cells) // _SAMPLE], Field("", field_type))
+            if len(fit(sample, field_type).failures) > 0.9 * len(sample):
                 continue
             texts = notation.canonical(self.cells, Field("", field_type))
             failed = pa.array(fit(texts, field_type).failures, pa.int64())
@@ -56,7 +56,7 @@ class _Column:
         share = 0.5 if is_expected or self.is_tolerant else 0.05
         if best is None or best[0] > share * pc.sum(self.counts).as_py():
             return None
-        fits = pc.invert(pc.is_in(pa.array(range(len(self.cells)), pa.int64()), best[1]))
+        fits = pc.invert(pc.is_in(counting(len(self.cells), 0), best[1]))
         return self.cells.filter(fits), best[2].filter(fits)
 
 
@@ -99,6 +99,8 @@ def _type_of(column: _Column, is_first: bool) -> FieldType | None:
 
 def _moment(column: _Column) -> FieldType | None:
     is_expected, readings = column.hint == "date", []
+    if _all(column.cells, r"^-?[0-9]{1,7}([.,][0-9]{1,2})?$") and not is_expected:
+        return None
     for kind, sign in _SIGNS.items():
         if not _any(column.cells, sign) or not (found := column.reading(FieldType(kind), is_expected)):
             continue
