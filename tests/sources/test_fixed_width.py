@@ -5,8 +5,7 @@ import pytest
 
 from etlcore.messages import MessageError
 from etlcore.sources.checks import check_source
-from etlcore.sources.formats.fixed_width import proposed_boundaries
-from etlcore.sources.formats.positions import spans_between
+from etlcore.sources.formats.positions import proposed_boundaries, spans_between
 from tests.sources.loading import flow_with
 
 
@@ -53,6 +52,22 @@ def test_columns_may_touch_and_be_read_in_part(load_text):
     fields = placed(plant=("text", "5-8"), quantity=("int", "9-13"), unit=("text", "17-"))
     loaded = load_text("000110000012077 ST\n000220000450012 KG\n", fields, header=False)
     assert (loaded.rows, loaded.said("W")) == ([("1000", 120, "ST"), ("2000", 4500, "KG")], "")
+
+
+def test_lines_without_blanks_that_go_on_after_the_last_field_are_held_until_a_field_takes_the_rest(
+    load_text,
+):
+    content, fields = "00120EUR\n04500USD\n", placed(n=("int", "1-5"))
+    (held,) = (each for each in load_text(content, fields, header=False).log.kept if each.kind.type == "W")
+    (remedy,) = held.remedies
+    loaded = load_text(content, fields | {remedy.path[-1]: remedy.value}, header=False)
+    assert (loaded.rows, loaded.said("W")) == ([(120, "EUR"), (4500, "USD")], "")
+    assert not load_text("00120 EUR\n04500 USD\n", fields, header=False).said("W")
+
+
+def test_a_text_that_starts_before_its_heading_is_held(load_text):
+    fields = placed(day=("text", "1-9"), name=("text", "10-30"))
+    assert '"name" stands at 12-15' in load_text("day        name\n2024-01-06 Oy Åbo\n", fields).said("W")
 
 
 def test_a_first_record_is_not_taken_for_the_header(load_text):

@@ -1,11 +1,7 @@
 """Notices fixed-width text whose columns do not stand where the fields' positions say."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import bytes_of
@@ -15,77 +11,27 @@ from etlcore.messages import Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
+from etlcore.sources.formats.edges import REACH, Edge, Example, Lines, edges_of
 from etlcore.sources.formats.positions import LINE_END, MAX_POSITION, Span
 from etlcore.sources.source_file import SourceFile
-
-_REACH = 40  # How far to either side of a boundary its characters are looked at.
-_MARK = "\n"  # Stands for the boundary, as no line holds one.
-_DIGITS = "[0-9.,']"
-
-
-class Lines:
-    """Lines of text, cut by characters."""
-
-    def __init__(self, texts: pa.Array) -> None:
-        self.texts = texts
-        self.is_ascii = bool(bytes_of(texts).max(initial=0) < 128)
-
-    def cut(self, start: int, stop: int) -> pa.Array:
-        if self.is_ascii:  # Then no characters need counting.
-            return pc.binary_slice(self.texts.view(pa.binary()), start, stop).view(pa.string())
-        return pc.utf8_slice_codeunits(self.texts, start, stop)
-
-
-class _Example(NamedTuple):
-    line: int
-    text: str
-
-
-@dataclass
-class _Edge:
-    """One end of a field's span. The patterns look at the characters to both sides of _MARK."""
-
-    field: Field
-    at: int
-    window: Span  # Ends where the spans beside it do.
-    is_declared: bool  # Whether a field takes the characters on the other side.
-    cut: str  # A value runs across.
-    sound: str = ""  # Shows that a column does start here, whatever other lines suggest.
-    needs: tuple[str, ...] = ()  # What other lines must show too, for `cut` to count.
-    example: _Example | None = None
-    is_sound: bool = False
-
-    def look(self, lines: Lines, numbers: pa.Array) -> None:
-        start, stop = max(self.window.start, self.at - _REACH), min(self.window.stop, self.at + _REACH)
-        after = lines.cut(self.at, stop)
-        if self.is_sound or not len(bytes_of(after)):
-            return
-        both = pc.binary_join_element_wise(lines.cut(start, self.at), after, _MARK)
-        distinct = both.unique()
-
-        def has(pattern: str) -> bool:
-            return pc.match_substring_regex(distinct, pattern).true_count > 0
-
-        self.is_sound = bool(self.sound) and has(self.sound)
-        self.needs = tuple(pattern for pattern in self.needs if not has(pattern))
-        if not self.example and has(self.cut):
-            row = pc.index(pc.match_substring_regex(both, self.cut), True).as_py()
-            self.example = _Example(numbers[row].as_py(), lines.texts[row].as_py())
 
 
 class Alignment:
     def __init__(self, file: SourceFile, spans: dict[Field, Span]) -> None:
         self.file, self.spans = file, spans
-        self._edges = [edge for field in spans for edge in self._edges_of(field)]
-        self._last_start = max(span.start for span in spans.values())
-        self._end = max(span.stop for span in spans.values())
+        self._edges = list(edges_of(spans))
+        self._last_start, self._end = max(spans.values())
         self._longest = 0
-        self._byte_lengths: set[int] = set()
-        self._lengths: set[int] = set()
-        self._widened: _Example | None = None  # A line with more bytes than characters before its last field.
-        self._tabbed: _Example | None = None
-        self._beyond: _Example | None = None
-        self._empty = [field for field in spans if field.type.is_number and not field.optional]
+        # Up to a few of the lines' lengths: in bytes, in characters, and up to the last digit or letter.
+        self._lengths: tuple[set[int], ...] = (set(), set(), set())
+        self._widened: Example | None = None  # Has more bytes than characters before its last field.
+        self._tabbed: Example | None = None
+        self._beyond: Example | None = None  # Goes on after the last field.
+        self._has_own_tail = self._end == LINE_END  # Whether what follows the last field is another column.
+        self._is_tail_apart = True
+        self._indented: dict[Field, Span] = {}  # The headings of texts that do not start with their span.
+        self._outdented: tuple[Field, Example] | None = None
+        self._empty = [field for field in spans if not field.optional]
 
     def check_header(self, line: int, header: str) -> bool:
         """Whether the headings that are fields' names stand above those fields."""
@@ -94,55 +40,82 @@ class Alignment:
             return True
         for field, found in places.items():
             if found and not any(self._heads(field, place) for place in found):
-                name, span = quoted(headers.column_name(field)), self.spans[field]
-                self._warn(
-                    f"The heading {name} stands at {found[0]}, but {field.name} is read from {span}.", line
-                )
+                self._report_heading(field, found[0], line)
                 return False
+            span = self.spans[field]
+            heading = next((place for place in found if place.overlaps(span)), span)
+            is_centred = abs(sum(heading) - sum(span)) <= 2
+            if heading.start > span.start and not (is_centred or field.type.is_number):
+                self._indented[field] = heading
+        self._has_own_tail |= bool(header[self._end :].strip())
+        starts = {match.start() for match in re.finditer(r"(?<=  )\S", header)}
+        self._edges = [edge for edge in self._edges if edge.is_declared or edge.at not in starts]
         return True
 
-    def look(self, lines: Lines, numbers: pa.Array) -> None:
-        """Takes lines that look like records, and their numbers."""
-        if not len(numbers):
+    def look(self, lines: Lines) -> None:
+        """Takes the lines that look like records."""
+        if not len(lines.texts):
             return
         for edge in self._edges:
-            edge.look(lines, numbers)
-        lengths = pc.utf8_length(lines.texts)
+            edge.look(lines)
+        lengths, bare = pc.utf8_length(lines.texts), pc.utf8_rtrim(lines.texts, " -)")
         self._longest = max(self._longest, pc.max(lengths).as_py())
-        self._lengths.update(lengths.unique()[:2].to_pylist())
-        self._byte_lengths.update(pc.binary_length(lines.texts).unique()[:2].to_pylist())
+        for known, new in zip(
+            self._lengths, (pc.binary_length(lines.texts), lengths, pc.utf8_length(bare)), strict=True
+        ):
+            known.update(new.unique()[: 0 if len(known) > 1 else 2].to_pylist())
         if not (self._widened or lines.is_ascii):
-            self._widened = _first(lines, numbers, lines.cut(0, self._last_start), r"[^\x00-\x7f]")
+            self._widened = lines.first(lines.cut(0, self._last_start), r"[^\x00-\x7f]")
         if not self._tabbed and ord("\t") in bytes_of(lines.texts):
-            self._tabbed = _first(lines, numbers, lines.cut(0, self._last_start), "\t")
-        self._empty = [
-            each for each in self._empty if not _first(lines, numbers, lines.cut(*self.spans[each]), "[0-9]")
-        ]
-        if self._empty and not self._beyond and self._end < LINE_END:
-            self._beyond = _first(lines, numbers, lines.cut(self._end, LINE_END), "[0-9]")
+            self._tabbed = lines.first(lines.cut(0, self._last_start), "\t")
+        for field, heading in self._indented.items() if not self._outdented else ():
+            span = self.spans[field]
+            sides = (lines.cut(span.start, heading.start), lines.cut(heading.stop, span.stop))
+            if found := lines.first(pc.binary_join_element_wise(*sides, "\n"), r"\S.*\n.*\S"):
+                self._outdented = field, found
+        if not self._has_own_tail:
+            self._look_at_tail(lines)
 
     def report(self, last_line: int) -> None:
         """Lines after `last_line` are no records."""
         for edge in self._edges:
-            if edge.example and edge.example.line <= last_line and not (edge.is_sound or edge.needs):
-                self._report_cut(edge, edge.example)
+            if edge.cut_value and edge.cut_value.line <= last_line:
+                self._report_cut(edge, edge.cut_value)
                 return
-        if self._widened and len(self._byte_lengths) == 1 < len(self._lengths):
+        has_bytes, has_characters, has_digits = (len(each) == 1 for each in self._lengths)
+        is_in_doubt = self._empty or not self._is_tail_apart or any(edge.is_packed for edge in self._edges)
+        if self._outdented and self._outdented[1].line <= last_line:
+            field, example = self._outdented
+            self._report_heading(field, self._indented[field], example.line)
+        elif self._widened and has_bytes and not (has_characters or has_digits):
             text = (
                 "All lines have the same number of bytes, but not of characters, so accented letters move "
                 'the columns behind them. A "position" counts characters. Export the file in a code page '
                 "such as cp1252."
             )
             self.file.say(causes.MISALIGNED, text, self._widened.line)
-        elif self._tabbed and self._tabbed.line <= last_line and len(self._lengths) > 1:
+        elif self._tabbed and self._tabbed.line <= last_line and not has_characters:
             self._warn("A tab counts as one character. Replace it by blanks.", self._tabbed.line)
-        elif self._empty and self._beyond and self._beyond.line <= last_line:
-            field = self._empty[0]
+        elif self._beyond and self._beyond.line <= last_line and is_in_doubt:
             text = (
-                f"No line has a figure at {self.spans[field]}, from where {field.name} is read, but "
-                f"there are figures after character {self._end}."
+                f"The last field ends at character {self._end}, but the line goes on with "
+                f"{quoted(self._beyond.text[self._end :].strip())}. If that is a column, give it a field."
             )
             self._warn(text, self._beyond.line, self._declaring(self._end, self._longest))
+
+    def _look_at_tail(self, lines: Lines) -> None:
+        """More text after the last field is a further column, or the sign of wider lines."""
+        self._empty = [
+            field
+            for field in self._empty
+            if not lines.first(lines.cut(*self.spans[field]), "[0-9]" if field.type.is_number else r"\S")
+        ]
+        if self._longest > self._end:
+            self._beyond = self._beyond or lines.first(lines.cut(self._end, LINE_END), r"\S")
+            last = lines.cut(max(self._last_start, self._end - REACH), self._end + 2)
+            # A text that is indented or has blanks between its words may well go on.
+            is_text = not max(self.spans, key=self.spans.__getitem__).type.is_number
+            self._is_tail_apart &= not (is_text and lines.first(last, r"^ +\S(?: ?\S)*$|\S \S.*\S \S$"))
 
     def _heads(self, field: Field, heading: Span) -> bool:
         """A heading may be wider than its column, or stand at the far left of one that is read in part."""
@@ -153,48 +126,15 @@ class Alignment:
         reach = Span(min(heading.start, span.start), max(heading.stop, span.stop))
         return heading.stop <= span.stop and not any(map(reach.overlaps, others))
 
-    def _edges_of(self, field: Field) -> Iterator[_Edge]:
-        span = self.spans[field]
-        if field.type.is_number and span.start:
-            yield self._number_start(field, span)
-        if span.stop < LINE_END:
-            yield self._end_of(field, span)
+    def _report_heading(self, field: Field, heading: Span, line: int) -> None:
+        name, span = quoted(headers.column_name(field)), self.spans[field]
+        self._warn(f"The heading {name} stands at {heading}, but {field.name} is read from {span}.", line)
 
-    def _number_start(self, field: Field, span: Span) -> _Edge:
-        start = max((each.stop for each in self.spans.values() if each.stop <= span.start), default=0)
-        neighbour = next((each for each in self.spans.values() if each.stop == span.start), None)
-        # What starts with a zero is a code, and no piece of a number.
-        piece = f"(?:[-(]|[-(]?(?:[1-9]{_DIGITS}{{0,14}}|0[.,][0-9]*)){_MARK}{_DIGITS}"
-        if neighbour:
-            window = Span(neighbour.start, span.stop)
-            return _Edge(field, span.start, window, True, rf"\S +{piece}", needs=(f"{_MARK} ",))
-        return _Edge(
-            field, span.start, Span(start, span.stop), False, f"(?:^| ){piece}", rf"[0-9]{_MARK} +[0-9]"
-        )
-
-    def _end_of(self, field: Field, span: Span) -> _Edge:
-        later = sorted(
-            (each, other.type.is_number) for other, each in self.spans.items() if each.start >= span.stop
-        )
-        is_declared = bool(later) and later[0][0].start == span.stop
-        stop = later[0][0].stop if is_declared else later[0][0].start if later else LINE_END
-        place = (field, span.stop, Span(span.start, stop), is_declared)
-        starts_here = rf" {_MARK}\S"
-        if field.type.is_number:
-            return _Edge(*place, *_number_end(field, span, later))
-        if not later:
-            return _Edge(*place, rf"\S{_MARK}\S", starts_here)
-        if is_declared and later[0][1]:  # A number with letters before it is rejected.
-            return _Edge(*place, rf"\S{_MARK}[0-9]+ +[-(0-9]")
-        if is_declared:
-            return _Edge(*place, rf"\S{_MARK}\S+ ", starts_here, (rf" {_MARK} +\S",))
-        return _Edge(*place, rf"\S{_MARK}\S", starts_here, (f" {_MARK} ",))
-
-    def _report_cut(self, edge: _Edge, example: _Example) -> None:
+    def _report_cut(self, edge: Edge, example: Example) -> None:
         span, line = self.spans[edge.field], example.text
         word = next((each for each in re.finditer(r"\S+", line) if each.end() > edge.at), None)
         start, stop = word.span() if word else (edge.at, edge.at)
-        before, after = line[max(start, edge.at - _REACH) : edge.at], line[edge.at : stop]
+        before, after = line[max(start, edge.at - REACH) : edge.at], line[edge.at : stop]
         text = (
             f"{edge.field.name} is read from {span}, which cuts between {quoted(before)} and {quoted(after)}."
         )
@@ -224,33 +164,8 @@ class Alignment:
         self.file.log.add(Message(causes.MISALIGNED, text, line=line, remedies=remedies))
 
 
-def _number_end(field: Field, span: Span, later: list[tuple[Span, bool]]) -> tuple[str, str]:
-    """The patterns of a number that is cut at its end, and of one that plainly ends there."""
-    lost_sign = f"[0-9]{_MARK}(?:[-)](?:[^0-9]|$)|CR(?: |$))"
-    at_mark = f"[0-9][.,]{_MARK}[0-9]|[0-9]{_MARK}[.,][0-9]"
-    if not later:
-        return f"{lost_sign}|{at_mark}|[0-9]{_MARK}[-0-9]", ""
-    (start, stop), is_number_next = later[0]
-    is_declared, is_next_narrow = start == span.stop, stop - start == 1
-    # A zero in front fills a number's whole width, and the last decimal ends it.
-    is_whole = f"^[-+]?0[0-9]+{_MARK}[0-9]"
-    if field.type.kind == "dec" and field.type.scale:
-        is_whole += f"|[.,][0-9]{{{field.type.scale}}}{_MARK}[0-9]"
-    ends_here = rf"{is_whole}|[0-9]{_MARK}\pL| {_MARK}[0-9]"
-    follows = "(?: |$)" if not is_declared else r"(?:  | +\S)" if is_number_next else r" +\S"
-    piece = f"[0-9]{_MARK}{_DIGITS}+[-)]?{follows}"
-    if is_declared:  # A field of one character may be there for the sign.
-        lost_sign = "" if is_next_narrow else f"[0-9]{_MARK}[-)](?:[^0-9]|$)"
-    return "|".join(filter(None, (lost_sign, at_mark, piece))), ends_here
-
-
 def heading_spans(field: Field, line: str) -> list[Span]:
     """Where the line has the name of the field's column, in any letter case and spacing."""
     letters = map(re.escape, re.sub(r"[\s_-]", "", headers.column_name(field)))
     pattern = rf"(?<![^\s|]){'[ _-]?'.join(letters)}(?![^\s|])"
     return [Span(*match.span()) for match in re.finditer(pattern, line, re.I) if match[0]]
-
-
-def _first(lines: Lines, numbers: pa.Array, cells: pa.Array, pattern: str) -> _Example | None:
-    row = pc.index(pc.match_substring_regex(cells, pattern), True).as_py()
-    return None if row < 0 else _Example(numbers[row].as_py(), lines.texts[row].as_py())

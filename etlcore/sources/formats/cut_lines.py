@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from etlcore.fields import Field
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS
-from etlcore.sources.formats.alignment import Lines
+from etlcore.sources.formats.edges import Lines
 from etlcore.sources.formats.passed_over import with_line
 from etlcore.sources.formats.positions import Span
 
@@ -30,9 +30,9 @@ class CutLines:
         is_padded = len(sample) >= _NO_CHANCE or any(line.endswith("  ") for line in sample)
         self._length = min(*lengths, max(spans.values()).stop) if len(lengths) == 1 and is_padded else 0
 
-    def defects(self, lines: Lines, numbers: pa.Array, open_line: int) -> pa.Array:
+    def defects(self, lines: Lines, open_line: int) -> pa.Array:
         """A last line with no line end, `open_line`, is the likeliest to be cut."""
-        lengths, is_open = pc.utf8_length(lines.texts).to_numpy(), numbers.to_numpy() == open_line
+        lengths, is_open = pc.utf8_length(lines.texts).to_numpy(), lines.numbers.to_numpy() == open_line
         places = dict.fromkeys(
             np.flatnonzero(is_open & (lengths < self._length)).tolist(), "unlike the others"
         )
@@ -42,7 +42,7 @@ class CutLines:
             ).tolist():
                 if is_open[row] or span.of(lines.texts[row].as_py()).strip(BLANKS):
                     places[row] = f"within {field.name}"
-        defects = np.full(len(numbers), None, object)
+        defects = np.full(len(lengths), None, object)
         for row, place in places.items():
             text = f"the line ends after character {lengths[row]}, {place}. Complete it."
             defects[row] = with_line(Defect.TOO_FEW_CELLS.saying(text), lines.texts[row].as_py())

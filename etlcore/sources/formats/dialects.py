@@ -12,6 +12,7 @@ from etlcore.sources.formats.quoting import NONE, Dialect, Record, Splitter
 from etlcore.sources.source_file import SourceFile
 
 _ROWS_TRIED = 50
+_LINES_TRIED = 200
 
 
 def single_quotes(file: SourceFile, example: str, line: int) -> MessageError:
@@ -83,17 +84,24 @@ class OtherDialects:
     def _check_escapes(
         self, lines: Sequence[bytes], starts: Sequence[int], faulty: Sequence[int], first_line: int
     ) -> None:
-        wrong = set(faulty)
+        wrong, tried, escaped_quote = set(faulty), 0, f"\\{self.dialect.quote}".encode()
         for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
             row = b"".join(lines[start:end])
             if b"\\" not in row or not self._escape.search(row):
                 continue
-            is_valid = self._valid.fullmatch(row.decode()) or b"\\" + self.dialect.quote.encode() not in row
-            other = self._escaping.split(lines, start, is_last=True)
+            is_invalid = (
+                self.dialect.quote and escaped_quote in row and not self._valid.fullmatch(row.decode())
+            )
+            if not (is_invalid or start in wrong or end in wrong):
+                continue
+            other = self._escaping.split(lines[start : start + _LINES_TRIED], 0, is_last=True)
             assert other is not None
-            is_faulty = not wrong.isdisjoint(range(start, start + other.lines))
-            if (is_faulty or not (is_valid or not self.dialect.quote)) and self._is_sound(other):
+            if self._is_sound(other) and (
+                is_invalid or wrong.intersection(range(start, start + other.lines))
+            ):
                 raise self._escapes(row.decode(), first_line + start)
+            if (tried := tried + 1) == _ROWS_TRIED:
+                return
 
     def _check_single_quotes(
         self,
@@ -114,7 +122,7 @@ class OtherDialects:
         for index in faulty[:_ROWS_TRIED]:
             if before := bisect_right(opening, index):
                 at = opening[before - 1]
-                other = self._single.split(lines, at, is_last=True)
+                other = self._single.split(lines[at : at + _LINES_TRIED], 0, is_last=True)
                 assert other is not None
                 is_other = other.cells != self._own.split_plainly(lines[at])
                 if is_other and self._is_sound(other) and index < at + other.lines:

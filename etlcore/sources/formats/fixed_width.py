@@ -11,8 +11,9 @@ from etlcore.fields import Field
 from etlcore.sources import causes
 from etlcore.sources.cells import BLANKS, trimmed
 from etlcore.sources.formats import headers
-from etlcore.sources.formats.alignment import Alignment, Lines, heading_spans
+from etlcore.sources.formats.alignment import Alignment, heading_spans
 from etlcore.sources.formats.cut_lines import CutLines
+from etlcore.sources.formats.edges import Lines
 from etlcore.sources.formats.masks import mask, where
 from etlcore.sources.formats.passed_over import PassedOver, title_pattern
 from etlcore.sources.formats.positions import (
@@ -25,8 +26,6 @@ from etlcore.sources.formats.positions import (
 )
 from etlcore.sources.formats.text import SAMPLE_LINES, Text
 from etlcore.sources.source_file import Rows, SourceFile
-
-__all__ = ["first_lines", "proposed_boundaries", "read_fixed_width"]
 
 _BATCH_CELLS = 1_000_000
 
@@ -58,10 +57,6 @@ def _decoded(lines: Sequence[bytes]) -> list[str]:
     return [line.decode().rstrip("\r\n").lstrip("\f\ufeff") for line in lines]
 
 
-def _is_figure(field: Field) -> bool:
-    return field.type.is_number or field.type.kind in ("date", "numc")
-
-
 class _Reader:
     def __init__(self, file: SourceFile, text: Text) -> None:
         self.file, self._text = file, text
@@ -78,7 +73,7 @@ class _Reader:
         self._is_aligned = self._alignment.check_header(self.body_start, self._header)
         body = start[self.body_start :]
         self._others = undeclared_spans(list(self.spans.values()), proposed_boundaries(body[:100]))
-        has_figures = any(map(_is_figure, self.spans))
+        has_figures = any(map(headers.holds_figures, self.spans))
         lines = filter(str.strip, body[file.source.skip_rows :])
         sample = [line for line in lines if self._is_record(line) or not has_figures]
         self._titles = self._read_titles([row for row in filled if row[0] < self.body_start], sample)
@@ -90,12 +85,13 @@ class _Reader:
     def rows(self, texts: pa.Array, first_line: int) -> Rows:
         texts = pc.utf8_ltrim(texts, "\f\ufeff")
         kept = self._without_furniture(texts, first_line)
-        lines, numbers = Lines(texts.take(kept)), pa.array(kept + first_line, pa.int64())
+        numbers = pa.array(kept + first_line, pa.int64())
+        lines = Lines(texts.take(kept), numbers)
         cells = {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}
-        defects = self._cut_lines.defects(lines, numbers, self._text.open_line)
+        defects = self._cut_lines.defects(lines, self._text.open_line)
         chosen = self._records(cells, len(kept))
         chosen &= kept + first_line > self.body_start + self.file.source.skip_rows
-        self._alignment.look(Lines(lines.texts.filter(chosen)), numbers.filter(chosen))
+        self._alignment.look(Lines(lines.texts.filter(chosen), numbers.filter(chosen)))
         columns = [cells.get(field, pa.repeat("", len(kept))) for field in self.file.structure]
         return Rows(
             pa.table([*columns, numbers, defects], schema=self.file.schema),
@@ -113,7 +109,11 @@ class _Reader:
         return [span.of(line).strip(BLANKS) for span in self.spans.values()]
 
     def _is_record(self, line: str) -> bool:
-        cells = (cell for field, cell in zip(self.spans, self._cells(line), strict=True) if _is_figure(field))
+        cells = (
+            cell
+            for field, cell in zip(self.spans, self._cells(line), strict=True)
+            if headers.holds_figures(field)
+        )
         figures = [re.search(r"[^\W\d]", cell) is None and re.search(r"\d", cell) for cell in cells if cell]
         return bool(figures) and all(figures)
 
@@ -140,7 +140,7 @@ class _Reader:
         worded = [row for row in rows[:first] if self._is_worded(row[1])]
         if ruled := [row for row in worded if row[0] + 1 in rules and (first or row is worded[0])]:
             return ruled[-1]
-        if worded and (first or (len(rows) == 1 and any(map(_is_figure, self.spans)))):
+        if worded and (first or (len(rows) == 1 and any(map(headers.holds_figures, self.spans)))):
             return worded[-1]
         text = (
             'No line names the fields\' columns. If the file has no header, set "header: false". '
@@ -185,7 +185,7 @@ class _Reader:
         return not records or all(
             any(forms(span.of(line)) & forms(span.of(each)) for each in records)
             for field, span in self.spans.items()
-            if _is_figure(field)
+            if headers.holds_figures(field)
         )
 
     def _without_furniture(self, texts: pa.Array, first_line: int) -> np.ndarray:

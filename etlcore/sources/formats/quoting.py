@@ -15,6 +15,9 @@ _UNCLOSED = Defect.BROKEN_QUOTES.saying(
     "a cell starts with a quote but does not end with one. Close it, and double each quote inside it. "
     'If quotes are ordinary text in this file, set "quote: none".'
 )
+_ENDLESS = Defect.BROKEN_QUOTES.saying(
+    "the row has no end, as an escape sign stands before each of its line ends. Double a sign that is text."
+)
 # Decoded text has no surrogates, so they can stand in for escaped characters while a row is split.
 _FIRST_STAND_IN = 0xD800
 _NO_QUOTE = "\udfff"
@@ -68,9 +71,18 @@ class Splitter:
         cells: list[str] = []
         end, rest = start, ""
         closing: int | None = start
-        while closing is not None and (closing := self._unescaped_end(lines, closing)) is not None:
+        while closing is not None:
             if closing == len(lines):
                 return self.unclosed(lines[start]) if is_last else None
+            closing = self._unescaped_end(lines, closing)
+            if self.dialect.escape and not self._decoded(lines[closing]).endswith(("\r", "\n")):
+                if (
+                    closing + 1 == len(lines)
+                    and not is_last
+                    and sum(map(len, lines[start:])) <= text.MAX_ROW_BYTES
+                ):
+                    return None
+                return Record(self.split_plainly(lines[start]), closing + 1 - start, _ENDLESS)
             rest = self._take_cells(rest + self._decoded(b"".join(lines[end : closing + 1])), cells)
             end = closing + 1
             if not rest:
@@ -100,17 +112,14 @@ class Splitter:
                 return index
         return len(lines)
 
-    def _unescaped_end(self, lines: Sequence[bytes], start: int) -> int | None:
-        """The next line whose line end is not escaped, with the same limits."""
-        if not self.dialect.escape:
-            return start
+    def _unescaped_end(self, lines: Sequence[bytes], start: int) -> int:
+        """The next line whose line end is not escaped, or else the last within the limit."""
         size = 0
-        for index in range(start, len(lines)):
-            if self._decoded(lines[index]).endswith(("\r", "\n")):
+        for index in range(start, len(lines)) if self.dialect.escape else ():
+            size += len(lines[index])
+            if size > text.MAX_ROW_BYTES or self._decoded(lines[index]).endswith(("\r", "\n")):
                 return index
-            if (size := size + len(lines[index])) > text.MAX_ROW_BYTES:
-                return None
-        return len(lines)
+        return len(lines) - 1 if self.dialect.escape else start
 
     def _decoded(self, lines: bytes) -> str:
         if not self.dialect.escape:
