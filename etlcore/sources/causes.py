@@ -85,3 +85,8 @@ class Defect(Enum):
     @classmethod
     def of(cls, text: str) -> "Defect":
         return next(defect for defect in cls if text.startswith(defect.title))
+
+
+STARRED_TOTAL = Defect.TOTALS.saying(
+    "the asterisk marks a sum of other rows. Export the list without totals."
+)

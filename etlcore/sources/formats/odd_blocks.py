@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.fields import DEFECT, LINE
-from etlcore.sources.causes import Defect
+from etlcore.sources.causes import STARRED_TOTAL, Defect
 from etlcore.sources.cells import BLANKS, trimmed
 from etlcore.sources.formats.dialects import OtherDialects
 from etlcore.sources.formats.layout import RULE, Layout
@@ -22,7 +22,6 @@ from etlcore.sources.source_file import LISTED_OF_EACH_KIND, Rows, SourceFile
 
 _CELLS = pa.list_(pa.string())
 _NARROWEST_FRAME = 4  # The cells in "|a|b|". A frame around a single one is a heading or a footer.
-_TOTALS = Defect.TOTALS.saying("the asterisk marks a sum of other rows. Export the list without totals.")
 _OUTSIDE = Defect.OUTSIDE_LIST.saying("it does not start as the list's rows do. Export the list without it.")
 
 
@@ -191,7 +190,7 @@ class OddBlocks:
         if layout.has_margin:
             for row in where(pc.match_substring_regex(rows.column(1), r"^\*+$")):
                 if self._is_totals(rows.cells[row].as_py()):
-                    defects[row] = _TOTALS
+                    defects[row] = STARRED_TOTAL
         for index, record in records.items():
             if record.defect:
                 defects[int(np.searchsorted(rows.indices, index))] = record.defect

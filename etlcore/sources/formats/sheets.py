@@ -23,7 +23,6 @@ from etlcore.sources.formats.grids.shown import ShownColumn, cell_text
 from etlcore.sources.source_file import Look, Rows, SourceFile, counted
 
 _BATCH_CELLS = 200_000
-_TOTALS = Defect.TOTALS.saying("the asterisk marks a sum of other rows. Export the list without totals.")
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _tell_of_hidden(file: SourceFile, sheet: Sheet, batch: list[Row]) -> None:
 
 def _as_rows(file: SourceFile, table: _Table, batch: list[Row]) -> Rows:
     lines = [number for number, _ in batch]
-    defects = [_TOTALS if line in table.sheet.total_rows else None for line in lines]
+    defects = [causes.STARRED_TOTAL if line in table.sheet.total_rows else None for line in lines]
     columns = {}
     for field, at in zip(file.structure, table.positions, strict=True):
         columns[field.name] = column = _shown(file, table, field, at, batch)
