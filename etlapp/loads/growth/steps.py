@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from typing import Any
 
 from etlapp.loads import pointers, rollback
 from etlapp.loads.growth.columns import stamp_of
@@ -71,7 +72,7 @@ def _widening_offers(request: LoadRequest) -> list[Action]:
 
 
 def _column_offers(request: LoadRequest) -> list[Action]:
-    found = list(request.findings.filter(need__has_key="stamp").order_by("pk").values_list("need", flat=True))
+    found = _needs(request, "stamp")
     flow = catalog.active_flow() if found else Flow()
     if not isinstance(flow.sources.get(source := _source_name(request)), FileSource):
         return []
@@ -154,7 +155,7 @@ def _widening_label(needs: Sequence[Need]) -> str:
 def _for_columns(request: LoadRequest, flow: Flow, action: Action) -> Growth:
     source = _source_name(request)
     if action.name == RENAME_COLUMN:
-        need = request.findings.filter(need__has_key="renamed").values_list("need", flat=True)[0]
+        need = _needs(request, "renamed")[0]
         step, summary = (
             renaming(flow, source, need["renamed"], need["header"]),
             "One column is gone, and one is new.",
@@ -230,8 +231,11 @@ def _objection_to_rereading(request: LoadRequest, flow: Flow) -> str:
 
 
 def _columns(request: LoadRequest) -> list[NewColumn]:
-    needs = request.findings.filter(need__has_key="column").order_by("pk").values_list("need", flat=True)
-    return [NewColumn(**need["column"]) for need in needs]
+    return [NewColumn(**need["column"]) for need in _needs(request, "column")]
+
+
+def _needs(request: LoadRequest, key: str) -> list[Any]:
+    return list(request.findings.filter(need__has_key=key).order_by("pk").values_list("need", flat=True))
 
 
 def _later(request: LoadRequest) -> LoadRequest | None:

@@ -67,7 +67,7 @@ class MariaDb(Dialect):
 
     def retyping(self, columns: Sequence[Retyping]) -> list[str]:
         """MODIFY forgets whatever it is not told again, such as NOT NULL and a default."""
-        definition = self.run(f"SHOW CREATE TABLE {self.quoted_table}").one()[1]
+        definition = self.run(f"SHOW CREATE TABLE {self.quoted_table}").scalars(1).one()
 
         def clause(change: Retyping) -> str:
             name = re.escape(self.preparer.quote_identifier(change.column).replace("%%", "%"))
