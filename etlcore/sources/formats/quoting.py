@@ -69,11 +69,11 @@ class Splitter:
     def split(self, lines: Sequence[bytes], start: int, is_last: bool) -> Record | None:
         """The record that starts on that line, or None if it needs lines that are still to come."""
         cells: list[str] = []
-        end, rest = start, ""
+        end, rest, own_lines = start, "", 0  # Those up to the first line end that is not escaped.
         closing: int | None = start
         while closing is not None:
             if closing == len(lines):
-                return self.unclosed(lines[start]) if is_last else None
+                return self.unclosed(lines[start], own_lines) if is_last else None
             closing = self._unescaped_end(lines, closing)
             if self.dialect.escape and not self._decoded(lines[closing]).endswith(("\r", "\n")):
                 if (
@@ -85,19 +85,20 @@ class Splitter:
                 return Record(self.split_plainly(lines[start]), closing + 1 - start, _ENDLESS)
             rest = self._take_cells(rest + self._decoded(b"".join(lines[end : closing + 1])), cells)
             end = closing + 1
+            own_lines = own_lines or end - start
             if not rest:
                 return Record(cells, end - start)
             is_overlong = self.widths is not None and len(cells) > 2 * self.widths.stop
             if is_overlong or not self.dialect.is_multiline or not self._open_cell.fullmatch(rest):
                 break
             closing = self.closing_line(lines, end)
-        return self.unclosed(lines[start])
+        return self.unclosed(lines[start], own_lines)
 
     def split_plainly(self, line: bytes) -> list[str]:
         return [cell.strip(BLANKS) for cell in line.decode().rstrip("\r\n").split(self.dialect.delimiter)]
 
-    def unclosed(self, line: bytes) -> Record:
-        return Record(self.split_plainly(line), defect=_UNCLOSED)
+    def unclosed(self, line: bytes, lines: int = 1) -> Record:
+        return Record(self.split_plainly(line), lines, _UNCLOSED)
 
     def closing_line(self, lines: Sequence[bytes], start: int) -> int | None:
         """The next line with a quote that is not doubled; past the end if none has, None past the limit."""

@@ -24,7 +24,7 @@ class StrayQuotes:
         """The record that starts at that index, which is that line of the file."""
         if record.defect and self.layout.dialect.is_multiline:
             self._check_lines_after(lines, start, line)
-        if record.lines == 1:
+        if record.lines == 1 or record.defect:
             return record
         is_sound = self._is_whole(record.cells)
         if is_sound and self.file.source.multiline:
@@ -32,7 +32,8 @@ class StrayQuotes:
         own = [each for each in lines[start : start + min(record.lines, _LINES_LOOKED_AT)] if each.strip()]
         first = self._cells(own[0])
         passing = [self._is_record(self._cells(each), first) for each in own]
-        if not is_sound and all(passing):  # As one row it is wrong, and as several it is right.
+        is_escaped = lines[start].rstrip(b"\r\n").endswith(self.layout.dialect.escape.encode() or b"\n")
+        if not (is_sound or is_escaped) and all(passing):  # As one row it is wrong, and as several right.
             return self._splitter.unclosed(lines[start])
         if sum(passing) > max(1, len(passing) / 2) or (not is_sound and any(passing[1:])):
             text = (
