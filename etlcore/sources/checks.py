@@ -7,9 +7,9 @@ from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
 from etlcore.sources.cells import BLANKS
 from etlcore.sources.formats.headers import column_number
-from etlcore.sources.formats.layout import DELIMITERS
 from etlcore.sources.formats.positions import position_faults
-from etlcore.sources.formats.quoting import Dialect
+from etlcore.sources.formats.separated.layout import DELIMITERS
+from etlcore.sources.formats.separated.quoting import Dialect
 from etlcore.sources.notation.dates import date_patterns
 from etlcore.sources.row_numbers import as_in_the_file
 

@@ -1,6 +1,7 @@
 import pytest
 
-from etlcore.sources.formats import layout, text
+from etlcore.sources.formats import text
+from etlcore.sources.formats.separated import layout
 
 FIELDS = {"a": "int", "b": "text", "c": "int"}
 

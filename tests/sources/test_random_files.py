@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from etlcore.sources.formats import delimited
-from etlcore.sources.formats.clean_blocks import CleanBlocks
+from etlcore.sources.formats.separated.clean_blocks import CleanBlocks
 from tests.sources.loading import load
 
 FIELDS = {"note": "text", "amount": "dec(12,2)", "day": "date", "code": "text"}

@@ -7,10 +7,10 @@ from functools import partial
 import pyarrow as pa
 
 from etlcore.columns import counting
-from etlcore.sources.formats.clean_blocks import CleanBlocks
 from etlcore.sources.formats.fixed_width import read_fixed_width
-from etlcore.sources.formats.layout import find_layout, likely_columns
-from etlcore.sources.formats.odd_blocks import OddBlocks
+from etlcore.sources.formats.separated.clean_blocks import CleanBlocks
+from etlcore.sources.formats.separated.layout import find_layout, likely_columns
+from etlcore.sources.formats.separated.odd_blocks import OddBlocks
 from etlcore.sources.formats.text import SAMPLE_LINES, Text
 from etlcore.sources.source_file import Rows, SourceFile
 

@@ -11,9 +11,9 @@ from etlcore.fields import Field
 from etlcore.sources import causes
 from etlcore.sources.cells import BLANKS, trimmed
 from etlcore.sources.formats import headers
-from etlcore.sources.formats.alignment import Alignment, heading_spans
-from etlcore.sources.formats.cut_lines import CutLines
-from etlcore.sources.formats.edges import Lines
+from etlcore.sources.formats.fixed.alignment import Alignment, heading_spans
+from etlcore.sources.formats.fixed.cut_lines import CutLines
+from etlcore.sources.formats.fixed.edges import Lines
 from etlcore.sources.formats.masks import mask, where
 from etlcore.sources.formats.passed_over import PassedOver, title_pattern
 from etlcore.sources.formats.positions import (

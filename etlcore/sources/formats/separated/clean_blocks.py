@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from etlcore.columns import bytes_of, contiguous
 from etlcore.sources.cells import BLANKS, trimmed
-from etlcore.sources.formats.layout import Layout
+from etlcore.sources.formats.separated.layout import Layout
 
 
 class CleanBlocks:

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from etlcore.fields import DEFECT, LINE
 from etlcore.sources.causes import STARRED_TOTAL, Defect
 from etlcore.sources.cells import BLANKS, trimmed
-from etlcore.sources.formats.dialects import OtherDialects
-from etlcore.sources.formats.layout import RULE, Layout
 from etlcore.sources.formats.masks import mask, where
 from etlcore.sources.formats.passed_over import PassedOver, title_pattern, with_line
-from etlcore.sources.formats.quoting import Record, Splitter
-from etlcore.sources.formats.short_rows import ShortRows
-from etlcore.sources.formats.stray_quotes import StrayQuotes
+from etlcore.sources.formats.separated.dialects import OtherDialects
+from etlcore.sources.formats.separated.layout import RULE, Layout
+from etlcore.sources.formats.separated.quoting import Record, Splitter
+from etlcore.sources.formats.separated.short_rows import ShortRows
+from etlcore.sources.formats.separated.stray_quotes import StrayQuotes
 from etlcore.sources.source_file import LISTED_OF_EACH_KIND, Rows, SourceFile
 
 _CELLS = pa.list_(pa.string())

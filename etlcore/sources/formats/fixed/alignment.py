@@ -11,7 +11,7 @@ from etlcore.messages import Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
-from etlcore.sources.formats.edges import REACH, Edge, Example, Lines, edges_of
+from etlcore.sources.formats.fixed.edges import REACH, Edge, Example, Lines, edges_of
 from etlcore.sources.formats.positions import LINE_END, MAX_POSITION, Span
 from etlcore.sources.source_file import SourceFile
 

@@ -8,7 +8,7 @@ from etlcore.fitting import quoted
 from etlcore.messages import MessageError
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
-from etlcore.sources.formats.quoting import NONE, Dialect, Record, Splitter
+from etlcore.sources.formats.separated.quoting import NONE, Dialect, Record, Splitter
 from etlcore.sources.source_file import SourceFile
 
 _ROWS_TRIED = 50

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from etlcore.messages import Message
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
-from etlcore.sources.formats.layout import Layout
-from etlcore.sources.formats.quoting import NONE, Record, Splitter
+from etlcore.sources.formats.separated.layout import Layout
+from etlcore.sources.formats.separated.quoting import NONE, Record, Splitter
 from etlcore.sources.source_file import SourceFile
 
 _LINES_LOOKED_AT = 200

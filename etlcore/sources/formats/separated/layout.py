@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.formats import dialects, headers
+from etlcore.sources.formats import headers
 from etlcore.sources.formats.passed_over import title_pattern
 from etlcore.sources.formats.positions import proposed_boundaries
-from etlcore.sources.formats.quoting import Dialect, Splitter
+from etlcore.sources.formats.separated import dialects
+from etlcore.sources.formats.separated.quoting import Dialect, Splitter
 from etlcore.sources.formats.text import SAMPLE_LINES
 from etlcore.sources.source_file import SourceFile, counted
 

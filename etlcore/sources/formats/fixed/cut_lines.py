@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from etlcore.fields import Field
 from etlcore.sources.causes import Defect
 from etlcore.sources.cells import BLANKS
-from etlcore.sources.formats.edges import Lines
+from etlcore.sources.formats.fixed.edges import Lines
 from etlcore.sources.formats.passed_over import with_line
 from etlcore.sources.formats.positions import Span
 

@@ -1,0 +1,1 @@
+"""Checks that fixed-width text is where its positions say."""
