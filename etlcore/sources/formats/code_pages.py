@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-import chardetng_py
 import numpy as np
 
 from etlcore.fitting import quoted
@@ -18,20 +17,16 @@ _JUDGED_TOGETHER = 8 * MEGABYTE
 _SAMPLES = 5000
 _MOST_WORDS = 20_000
 _REACH = 40  # Of a word, to either side of a byte in it.
-_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2,}")
-# The detector is misled by signs that stand alone or nearly so, as in £23 and £m, and by € in a word.
-_DETECTED_WORD = re.compile(rb"[A-Za-z\x81-\xff]{3,}")
-# The detector knows only the code pages of the web. These two have their letters where cp1252 has signs.
-_OLD_PAGES = ("cp850", "mac_roman")
-_GARBLED = re.compile(
-    r"""\ufffd | [a-z][ŠŽŒ] | [ŸÆ](?<=\w.)[a-z] | [A-Z][šžœ…][A-Z]  # Undefined, or the wrong letter case.
-    | [^\W\d][‚„¤¢§¡ˆ˜›‡] | \w[€ƒ†‰‹“”•™£¥¿]\w | [aeiou]‘\w  # A sign within a word.
-    | ^[™†šŽ][^\Waeiouy] | ^€(?![mb])[a-z]{3} | (?i:[^\Waeiouy][šž](?:[^\Waeiouy]|$))  # In place of a vowel.
-    | [aeiou]áe | (?:[ao]|ei|Fu)á$ | [aeiou]–[aeiou][a-z]?$  # In place of ß or ñ.
-    """,
-    re.X,
+# The detector is misled by signs that stand alone, such as £, an apostrophe or a dash, so words end at those.
+_SIGN = rb"(?<![\x80-\xff])[\x80\x85\x91-\x93\x96\x97\xa3](?![\x80-\xff])"
+_WORD = re.compile(rb"(?:(?!%b)[A-Za-z\x80-\xff]){3,}" % _SIGN)
+_PAGES = (
+    *(WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp850", "cp852", "cp866", "mac_roman", "cp932", "cp949", "gb18030", "big5"),
 )
-_HALF_QUOTED = re.compile("^[‚„][a-z]|[a-z]”$")
+# A few Western words often look slightly more like another page. Foreign ones look far more so.
+_LIKELIER_BY = 2
+_OFFERED = 3
 # UTF-8 for a Latin letter, a common sign or a byte order mark, or for two characters of another script.
 _UTF8 = re.compile(
     rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]|\xef\xbb\xbf|(?:[\xc6-\xf4][\x80-\xbf]{1,3}){2}"
@@ -40,15 +35,13 @@ _UTF8 = re.compile(
 
 def checked_as_western(file: SourceFile, chunks: Iterable[bytes]) -> Iterator[bytes]:
     words: dict[bytes, None] = {}
-    has_quotations = False
     for window in _windows(chunks):
         text, known = b"".join(window), len(words)
         _refuse_utf8(file, text)
-        has_quotations = has_quotations or "“".encode(WESTERN) in text or "‘".encode(WESTERN) in text
         if known < _MOST_WORDS:
             words |= dict.fromkeys(_words(text))
         if len(words) > known:
-            _refuse_other_page(file, list(words), has_quotations)
+            _refuse_other_page(file, list(words))
         yield from window
 
 
@@ -69,21 +62,18 @@ def _words(text: bytes) -> Iterator[bytes]:
         yield from (word[0] for word in near if word.start() <= place < word.end())
 
 
-def _refuse_other_page(file: SourceFile, words: list[bytes], has_quotations: bool) -> None:
+def _refuse_other_page(file: SourceFile, words: list[bytes]) -> None:
     """The detector often names the wrong other page, so its verdict is offered and not followed."""
-    judged = _DETECTED_WORD.findall(b" ".join(word.removesuffix(b"\xa3") for word in words))
-    likely = codecs.lookup(chardetng_py.detect(b" ".join(judged) + b" ")).name
-    differing = [word for word in judged if _read(word, likely) != _read(word, WESTERN)]
-    garbled = [word for word in words if _is_garbled(word, has_quotations)]
-    mended = [word for word in garbled if any(_is_word(_read(word, page)) for page in _OLD_PAGES)]
-    if len(mended) * 10 < len(words):  # Among many sound words, a few such are slips of typing.
-        mended = []
-    if not (mended or differing):
+    import chardet  # It takes a while to load, and most files are UTF-8.
+
+    sample = b" ".join([b"", *words, b""])
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_PAGES)
+    ranked = {codecs.lookup(each["encoding"] or WESTERN).name: each["confidence"] for each in guesses}
+    alike = [page for page in ranked if _read(sample, page) == _read(sample, WESTERN)]
+    if max((ranked[page] for page in alike), default=0) * _LIKELIER_BY >= max(ranked.values()):
         return
-    word = (mended or differing)[0]
-    pages = [likely] * bool(differing) + [page for page in _OLD_PAGES if _is_word(_read(word, page))]
-    if mended:
-        pages.sort(key=lambda page: _merit([_read(each, page) for each in words]), reverse=True)
+    pages = [page for page in ranked if page not in alike][:_OFFERED]
+    word = next((word for word in words if _read(word, pages[0]) != _read(word, WESTERN)), words[0])
     text = (
         f"The text is not UTF-8, and looks more like {pages[0]} than {WESTERN}: a word is "
         f"{quoted(_read(word, pages[0]))} in the one and {quoted(_read(word, WESTERN))} in the other. "
@@ -98,19 +88,6 @@ def _refuse_other_page(file: SourceFile, words: list[bytes], has_quotations: boo
 
 def _read(word: bytes, page: str) -> str:
     return word.decode(page, "replace")
-
-
-def _is_garbled(word: bytes, has_quotations: bool) -> bool:
-    text = _read(word, WESTERN)
-    return bool(_GARBLED.search(text) or (not has_quotations and _HALF_QUOTED.search(text)))
-
-
-def _merit(words: list[str]) -> tuple[int, int]:
-    return sum(map(_is_word, words)), sum(bool(re.search("(?i)[äöüßéñ]", word)) for word in words)
-
-
-def _is_word(text: str) -> bool:
-    return text.isalpha() and (text[1:].islower() or text.replace("ß", "").isupper())
 
 
 def _refuse_utf8(file: SourceFile, text: bytes) -> None:
