@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.columns import bytes_of
+from etlcore.columns import as_grid, bytes_of
 from etlcore.sources.cells import rewritten, unlike
 from etlcore.sources.notation.numbers import UNREADABLE
 
@@ -182,7 +182,9 @@ def order_evidence(column: pa.Array) -> tuple[dict[str, pa.Array], pa.Array] | N
     """The cells that only one order of day and month explains, and those whose value depends on it."""
     data = bytes_of(column)
     has_marks = ord("/") in data or ord("-") in data
-    if not has_marks or not pc.match_substring_regex(column, _SLASHED).true_count:
+    grid = as_grid(column, len("2024-03-02")) if has_marks else None
+    has_year_first = grid is not None and bool((grid[:, :3] >= ord("0")).all())  # Spares each batch a search.
+    if not has_marks or has_year_first or not pc.match_substring_regex(column, _SLASHED).true_count:
         return None
     parts = pc.extract_regex(column, _SLASHED)
     first, second = (
