@@ -113,7 +113,7 @@ class Unformatted(Spelling):
 
 
 class Guarded(Spelling):
-    """`="0001"` for 0001, and `'-x` for -x."""
+    """`="0001"` for 0001, and `'-x` for -x. With a detail, the blanks inside the guard go too."""
 
     name = "guarded"
     sign = causes.GUARD_REMOVED
@@ -130,6 +130,7 @@ class Guarded(Spelling):
 
     def now(self, value: str) -> str:
         inside = f"""replace({value}[3:-2], '""', '"')"""
+        inside = f"rtrim({inside}, ' ')" if self.detail else inside
         otherwise = rf"regexp_replace({value}, {literal(APOSTROPHE_GUARD)}, '\1')"
         return f"if(regexp_matches({value}, {literal(FORMULA_GUARD)}), {inside}, {otherwise})"
 

@@ -52,7 +52,7 @@ def convert_unreported(
                 cells, padded = unpadded(cells)
                 if padded:
                     log.report(Finding(PADDING_REMOVED, "Read without trailing blanks", padded, "value"))
-            columns[field.name], failures, lost = _convert(cells, field, notation, structure.name, log)
+            columns[field.name], failures, lost = _convert(cells, field, notation, structure, log)
             if lost:
                 rounded.setdefault(field.name, {}).update({start + row: each for row, each in lost.items()})
             errors += [
@@ -108,27 +108,27 @@ def _defects(rows: pa.Table) -> dict[int, str]:
 
 
 def _convert(
-    cells: pa.Array, field: Field, notation: Notation | None, source: str, log: MessageLog
+    cells: pa.Array, field: Field, notation: Notation | None, source: Structure, log: MessageLog
 ) -> tuple[pa.Array, dict[int, Failure], Roundings]:
     if notation is None or cells.type != pa.string():
         return _fitted(cells, field)
     cells = cells.fill_null("") if cells.null_count else cells
     reading = notation.read(cells, field)
-    values, failures, rounded = _fitted(reading.texts, field)
-    if field.type.kind in ("char", "text") and reading.texts is not cells:
-        _report_guards(cells, field, notation, log)
+    texts = reading.texts
+    if field.type.kind in ("char", "text") and texts is not cells:
+        texts = unpadded(texts)[0] if is_padded(field, source) else texts  # A guard may hold padding.
+        if count := pc.not_equal(unguarded(cells, notation.guards), cells).true_count:
+            log.report(guards_removed(field, count, is_padded(field, source)))
+    values, failures, rounded = _fitted(texts, field)
     if reading.assumed_century is not None:
         _report_century(cells, reading, field, log)
     written = zip(
         failures.items(), cells.take(pa.array(failures.keys(), pa.int64())).to_pylist(), strict=True
     )
-    failures = {row: explained(failure, cell, field, notation, source) for (row, failure), cell in written}
+    failures = {
+        row: explained(failure, cell, field, notation, source.name) for (row, failure), cell in written
+    }
     return values, failures | damaged_codes(cells, field), rounded
-
-
-def _report_guards(cells: pa.Array, field: Field, notation: Notation, log: MessageLog) -> None:
-    if count := pc.not_equal(unguarded(cells, notation.guards), cells).true_count:
-        log.report(guards_removed(field, count))
 
 
 def _report_century(cells: pa.Array, reading: Reading, field: Field, log: MessageLog) -> None:

@@ -10,6 +10,7 @@ from etlcore.messages import Finding
 from etlcore.sources import causes
 
 _BEFORE_FORMAT = " is read as it is shown by the number format "
+_AND_BLANKS = ", and without trailing blanks"
 
 
 def shown_as_code(field: Field, number_format: str, count: int, pairs: Iterable[tuple[str, str]]) -> Finding:
@@ -24,8 +25,9 @@ def filled_from_merge(field: Field, count: int) -> Finding:
     return Finding(causes.FILLED_FROM_MERGE, cause, count, "row")
 
 
-def guards_removed(field: Field, count: int) -> Finding:
+def guards_removed(field: Field, count: int, is_padded: bool) -> Finding:
     cause = f"{field.name} is read without the signs that guard it from a spreadsheet"
+    cause += _AND_BLANKS if is_padded else ""
     return Finding(causes.GUARD_REMOVED, cause, count, "value")
 
 
@@ -33,5 +35,6 @@ def field_of(cause: str) -> str:
     return cause.partition(" ")[0]
 
 
-def number_format_of(cause: str) -> str:
-    return cause.partition(_BEFORE_FORMAT)[2]
+def detail_of(cause: str) -> str:
+    """The number format, or that blanks go with a guard."""
+    return "padded" if cause.endswith(_AND_BLANKS) else cause.partition(_BEFORE_FORMAT)[2]

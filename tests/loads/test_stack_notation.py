@@ -44,3 +44,13 @@ def test_a_row_is_edited_under_a_key_that_no_file_would_bring(live):
     for code in ("4.00638E+12", '="0001"'):
         live.wait_for(edit_row("codes", {"code": code}, "tester").pk)
     assert sorted(live.query("SELECT code FROM codes")) == [("4.00638E+12",), ('="0001"',)]
+
+
+def test_stored_keys_lose_their_guards_and_the_padding_inside(live):
+    fields = {"id": "char(10)", "day": "int", "amount": "dec(15,2)"}
+    live.apply(stacks.flow(source={"fields": fields, "record_mode": ""}, store={"fields": fields}))
+    for code in ('="A  "', '="B  "'):
+        live.wait_for(edit_row("book", {"id": code, "day": "1"}, "tester").pk)
+    held = live.run("post", 'id,day,amount\n="A  ",2,\n')
+    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert live.query("SELECT id, day FROM book ORDER BY id") == [("A", "2"), ("B", "1")]

@@ -25,7 +25,7 @@ def test_amounts_short_codes_and_whole_ones_stay_readable(load_cells):
 @pytest.mark.parametrize("written", ['="{}"', '"=""{}"""'])
 def test_a_formula_that_guards_a_cell_is_no_part_of_it(load_text, written):
     fields = {"a": "char(4)", "b": "numc(6)", "c": "int", "d": "date", "e": "float", "f": "text"}
-    cells = ("0001", "0001", "1.000", "2024-03-02", "0,5", "")
+    cells = ("0001  ", "0001", "1.000", "2024-03-02", "0,5", "")
     loaded = load_text("a;b;c;d;e;f\n" + ";".join(map(written.format, cells)) + "\n", fields)
     assert list(map(str, loaded.rows[0])) == ["0001", "000001", "1000", "2024-03-02", "0.5", ""]
 

@@ -31,7 +31,7 @@ from etlcore.settlement.earlier_keys import (
 )
 from etlcore.settlement.snapshots import deletion_rows
 from etlcore.settlement.spellings import SPELLINGS, Spelling, Unfilled, Unformatted, WithoutZeros, WithZeros
-from etlcore.sources.respellings import number_format_of
+from etlcore.sources.respellings import detail_of
 from etlcore.stores.database import connect, literal, stream
 from etlcore.stores.state import Delivery, ResultFile
 from etlcore.transform.compiled import compile_load
@@ -133,7 +133,7 @@ def _check_lookups(request: LoadRequest, log: MessageLog) -> None:
     sign = Unformatted.sign
     own = LoadFinding.objects.filter(request=request)
     causes = own.filter(message_id=sign.id, number=sign.number).values_list("cause", flat=True)
-    if not (codes := set(map(number_format_of, causes))):
+    if not (codes := set(map(detail_of, causes))):
         return
     misses = own.filter(message_id=LOOKUP_MISSED.id, number=LOOKUP_MISSED.number)
     missed: dict[str, set[str]] = {}

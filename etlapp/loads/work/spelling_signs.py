@@ -9,7 +9,7 @@ from etlapp.loads.models import LoadFinding, LoadRequest
 from etlapp.loads.work.key_changes import said
 from etlapp.loads.work.key_history import HAS_ARRIVED
 from etlcore.settlement.spellings import SPELLINGS
-from etlcore.sources.respellings import field_of, number_format_of
+from etlcore.sources.respellings import detail_of, field_of
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 
@@ -36,12 +36,13 @@ def signs_of(request: LoadRequest) -> Signs:
 def _read(request: LoadRequest, among: Q) -> Signs:
     signs: Signs = defaultdict(set)
     counted = LoadRequest.objects.filter(HAS_ARRIVED | Q(pk=request.pk), target=request.target_id)
+    counted = counted.exclude(load=None)  # An edit by hand guards a key in order to keep its spelling.
     for kind, name in _BY_KIND.items():
         findings = LoadFinding.objects.filter(among, message_id=kind.id, number=kind.number)
         if causes := set(findings.values_list("cause", flat=True).distinct()):
             since = said(kind).filter(request__in=counted).aggregate(first=Min("request"))["first"]
             for cause in causes if since else ():
-                signs[field_of(cause)].add(Sign(name, number_format_of(cause), since))
+                signs[field_of(cause)].add(Sign(name, detail_of(cause), since))
     return signs
 
 
