@@ -128,8 +128,10 @@ class SourceFile:
         fields = [(name, pa.string()) for name in self.structure.names]
         return pa.schema([*fields, (LINE, pa.int64()), (DEFECT, pa.string())])
 
-    def error(self, kind: MessageKind, text: str, line: int | None = None) -> MessageError:
-        return MessageError(Message(kind, f"{self.name}: {text}", line=line))
+    def error(
+        self, kind: MessageKind, text: str, line: int | None = None, *remedies: Setting
+    ) -> MessageError:
+        return MessageError(Message(kind, f"{self.name}: {text}", line=line, remedies=remedies))
 
     def say(self, kind: MessageKind, text: str, line: int | None = None) -> None:
         self.log.add(Message(kind, f"{self.name}: {text}", line=line))

@@ -8,7 +8,6 @@ import numpy as np
 
 from etlcore.fitting import quoted
 from etlcore.sources import causes
-from etlcore.sources.formats import headers
 from etlcore.sources.source_file import MEGABYTE, SourceFile
 
 WESTERN = "cp1252"
@@ -80,10 +79,10 @@ def _refuse_other_page(file: SourceFile, words: list[bytes]) -> None:
         'Set the source\'s "encoding".'
     )
     remedies = [
-        headers.offer(file, f"Read the files as {page}: {_read(word, page)}", "encoding", page)
+        file.setting(f"Read the files as {page}: {_read(word, page)}", "encoding", page)
         for page in (*pages, WESTERN)
     ]
-    raise headers.refusal(file, causes.WRONG_ENCODING, text, None, *remedies)
+    raise file.error(causes.WRONG_ENCODING, text, None, *remedies)
 
 
 def _read(word: bytes, page: str) -> str:

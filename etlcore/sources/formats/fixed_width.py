@@ -146,8 +146,8 @@ class _Reader:
             'No line names the fields\' columns. If the file has no header, set "header: false". '
             'Otherwise set "header_row" to its line.'
         )
-        remedy = headers.offer(self.file, "The files have no header", "header", False)
-        raise headers.refusal(self.file, causes.MISSING_COLUMN, text, rows[0][0], remedy)
+        remedy = self.file.setting("The files have no header", "header", False)
+        raise self.file.error(causes.MISSING_COLUMN, text, rows[0][0], remedy)
 
     def _is_worded(self, line: str) -> bool:
         cells = list(zip(self.spans, self._cells(line), strict=True))

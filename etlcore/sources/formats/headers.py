@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from etlcore.fields import Field, Structure
 from etlcore.fitting import quoted
-from etlcore.messages import Header, Message, MessageError, MessageKind
+from etlcore.messages import Header, Message, MessageError
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats.likely_header import likely_header
@@ -73,18 +73,8 @@ def header_index(file: SourceFile, rows: Sequence[NumberedRow]) -> int | None:
 def no_header_row(file: SourceFile) -> MessageError:
     line = file.source.header_row
     text = f'No header starts on line {line}. Correct the source\'s "header_row", or remove it.'
-    remedy = offer(file, "Look for the header by its names", "header_row", None)
-    return refusal(file, causes.NO_HEADER_ROW, text, line, remedy)
-
-
-def offer(file: SourceFile, label: str, key: str, value: object) -> Setting:
-    return Setting(label, ("sources", file.structure.name, key), value)
-
-
-def refusal(
-    file: SourceFile, kind: MessageKind, text: str, line: int | None, *remedies: Setting
-) -> MessageError:
-    return MessageError(Message(kind, f"{file.name}: {text}", line=line, remedies=remedies))
+    remedy = file.setting("Look for the header by its names", "header_row", None)
+    return file.error(causes.NO_HEADER_ROW, text, line, remedy)
 
 
 def count_found(wanted: set[str], row: Sequence[str]) -> int:
@@ -184,7 +174,7 @@ def missing_columns(
             )
             for field in fields[:_OFFERED_OPTIONAL]
         ]
-    return refusal(file, causes.MISSING_COLUMN, " ".join(sentences), line, *remedies)
+    return file.error(causes.MISSING_COLUMN, " ".join(sentences), line, *remedies)
 
 
 def warn_of_records_above(
@@ -214,5 +204,5 @@ def warn_of_record_above(file: SourceFile, line: int, header_line: int | None) -
         'If it is one, move the header to the top. If not, set "header_row" to the header\'s line.'
     )
     label = f"The header is on line {header_line}, and nothing above it is a record"
-    remedies = (offer(file, label, "header_row", header_line),) if header_line else ()
+    remedies = (file.setting(label, "header_row", header_line),) if header_line else ()
     file.log.add(Message(causes.RECORD_ABOVE_HEADER, text, line=line, remedies=remedies))

@@ -4,7 +4,7 @@ import codecs
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -232,8 +232,7 @@ class NotationFinder:
 
     def _error(self, question: _Question, cell: _Cell, text: str, *remedies: Setting) -> MessageError:
         start = f"{quoted(cell.text)} in the field {cell.field} can be read in more than one way"
-        message = self.file.error(question.unsettled, f"{start}, and {text}", cell.line).message
-        return MessageError(replace(message, remedies=remedies))
+        return self.file.error(question.unsettled, f"{start}, and {text}", cell.line, *remedies)
 
 
 def _first(rows: Rows, name: str, column: pa.Array, cells: pa.Array) -> _Cell | None:

@@ -158,8 +158,8 @@ def _matching(file: SourceFile, members: list[SourceFile]) -> list[SourceFile]:
     if found := [member for member in members if _matches(member, file.source.member)]:
         return found
     text = f'No file matches "{file.source.member}" among {_listed(members)}. Change the source\'s "member".'
-    remedy = headers.offer(file, "Read the files that have the columns", "member", "")
-    raise headers.refusal(file, causes.MISSING_MEMBER, text, None, remedy)
+    remedy = file.setting("Read the files that have the columns", "member", "")
+    raise file.error(causes.MISSING_MEMBER, text, None, remedy)
 
 
 def _matches(member: SourceFile, pattern: str) -> bool:
@@ -183,7 +183,7 @@ def _open(
     file: SourceFile, text: str, members: list[SourceFile], choices: list[list[SourceFile]]
 ) -> MessageError:
     remedies = _offers(file, members, choices)
-    return headers.refusal(file, causes.OPEN_MEMBER, f"{text} {_NAME_THEM}", None, *remedies)
+    return file.error(causes.OPEN_MEMBER, f"{text} {_NAME_THEM}", None, *remedies)
 
 
 def _offers(file: SourceFile, members: list[SourceFile], choices: list[list[SourceFile]]) -> list[Setting]:
@@ -195,7 +195,7 @@ def _offers(file: SourceFile, members: list[SourceFile], choices: list[list[Sour
         patterns = [f"*{_ending(choice[0])}", _shape(choice[0]), f"{start}*", _name(choice[0])]
         for pattern in patterns:
             if [_name(each) for each in members if _matches(each, pattern)] == list(map(_name, choice)):
-                offers.append(headers.offer(file, f"Read only {pattern}", "member", pattern))
+                offers.append(file.setting(f"Read only {pattern}", "member", pattern))
                 break
     return offers
 

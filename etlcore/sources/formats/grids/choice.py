@@ -70,8 +70,8 @@ def _sheet_names(file: SourceFile, book: Book) -> list[str]:
     if found := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
         return found[:1]
     text = f'There is no {book.part} "{wanted}", only {listed(names)}.{suggestion(wanted, names)}'
-    remedy = headers.offer(file, f"Read the {book.part} that has the columns, whatever its name", "sheet", "")
-    raise headers.refusal(file, causes.MISSING_SHEET, text, None, remedy)
+    remedy = file.setting(f"Read the {book.part} that has the columns, whatever its name", "sheet", "")
+    raise file.error(causes.MISSING_SHEET, text, None, remedy)
 
 
 def _opened(file: SourceFile, book: Book, names: Iterable[str]) -> Iterator[Chosen]:
@@ -122,7 +122,5 @@ def _look_in_hidden(file: SourceFile, book: Book) -> None:
 
 
 def _question(file: SourceFile, book: Book, text: str, names: list[str]) -> MessageError:
-    offers = (
-        headers.offer(file, f'Read the {book.part} "{name}"', "sheet", name) for name in names[:_LISTED]
-    )
-    return headers.refusal(file, causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *offers)
+    offers = (file.setting(f'Read the {book.part} "{name}"', "sheet", name) for name in names[:_LISTED])
+    return file.error(causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *offers)

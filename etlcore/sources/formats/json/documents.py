@@ -162,8 +162,8 @@ def _fitting(file: SourceFile, arrays: dict[str, _Place], whole: _Place) -> str:
     fitting = [path for path in filled if headers.count_found(wanted, list(filled[path].keys)) == len(wanted)]
     if best != _WHOLE and len(fitting) > 1:
         text = f'The arrays {_listed(fitting)} all fit the fields. Set the source\'s "sheet" to one of them.'
-        offers = (headers.offer(file, f'Read only "{path}"', "sheet", path) for path in fitting[:_LISTED])
-        raise headers.refusal(file, causes.OPEN_SHEET, text, None, *offers)
+        offers = (file.setting(f'Read only "{path}"', "sheet", path) for path in fitting[:_LISTED])
+        raise file.error(causes.OPEN_SHEET, text, None, *offers)
     if best != _WHOLE and fitting:
         return fitting[0]
     if 2 * found[best] <= len(declared) and (empty := _empty_array(arrays, whole)):

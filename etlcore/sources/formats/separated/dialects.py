@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from etlcore.fitting import quoted
 from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.formats import headers
 from etlcore.sources.formats.separated.quoting import NONE, Dialect, Record, Splitter
 from etlcore.sources.source_file import SourceFile
 
@@ -21,10 +20,10 @@ def single_quotes(file: SourceFile, example: str, line: int) -> MessageError:
         'Set the source\'s "quote" to that sign, or to the double quote if they are part of the text.'
     )
     remedies = (
-        headers.offer(file, "Single quotes enclose cells", "quote", "'"),
-        headers.offer(file, "Single quotes are part of the text", "quote", '"'),
+        file.setting("Single quotes enclose cells", "quote", "'"),
+        file.setting("Single quotes are part of the text", "quote", '"'),
     )
-    return headers.refusal(file, causes.OPEN_QUOTING, text, line, *remedies)
+    return file.error(causes.OPEN_QUOTING, text, line, *remedies)
 
 
 def check_wrapped_columns(file: SourceFile, rows: Sequence[tuple[int, Sequence[str]]]) -> None:
@@ -138,7 +137,7 @@ class OtherDialects:
             'Set the source\'s "escape" to that sign, or to "none" if it is part of the text.'
         )
         remedies = (
-            headers.offer(self.file, "A backslash escapes the next character", "escape", "\\"),
-            headers.offer(self.file, "Backslashes are part of the text", "escape", NONE),
+            self.file.setting("A backslash escapes the next character", "escape", "\\"),
+            self.file.setting("Backslashes are part of the text", "escape", NONE),
         )
-        return headers.refusal(self.file, causes.OPEN_QUOTING, text, line, *remedies)
+        return self.file.error(causes.OPEN_QUOTING, text, line, *remedies)

@@ -82,11 +82,9 @@ class StrayQuotes:
 
     def _hold(self, text: str, line: int, may_be_cell: bool) -> None:
         remedies = [
-            headers.offer(self.file, "Quoted cells may have several lines", "multiline", True),
-            headers.offer(
-                self.file, "Each line is a record: reject one with an open quote", "multiline", False
-            ),
-            headers.offer(self.file, "Quotes are ordinary text", "quote", NONE),
+            self.file.setting("Quoted cells may have several lines", "multiline", True),
+            self.file.setting("Each line is a record: reject one with an open quote", "multiline", False),
+            self.file.setting("Quotes are ordinary text", "quote", NONE),
         ]
         advice = 'If each line is a record, set "multiline: false", or "quote: none" if no cell is quoted.'
         if may_be_cell:
