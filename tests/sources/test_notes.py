@@ -20,6 +20,7 @@ def offered(loaded):
         "All amounts in euros,,\n",
         "\nCreated by:,Anna,\nQuelle: Hauptbuch,,\n",
         "*** END ***\n",
+        "Printed by,JSMITH,\n",
     ],
 )
 def test_notes_are_passed_over_and_counted(load_text, footer, block):
@@ -75,3 +76,9 @@ def test_skipped_lines_are_counted_whatever_they_hold(load_text, block):
 def test_a_file_that_lacks_the_lines_to_skip_is_held(load_text, key):
     assert offered(load_text(HEAD + RECORDS, FIELDS, **{key: 1})) == [(key, 0), ("skip_records", True)]
     assert not load_text(HEAD + RECORDS, FIELDS, **{key: 1}, skip_records=True).log.has("W")
+
+
+def test_a_skipped_name_and_figure_is_held_unless_it_is_the_sum(load_text):
+    content, fields = "name,amount\nA,1.00\nB,5.50\n", {"name": "text", "amount": "dec(9,2)"}
+    assert load_text(content + "C,9.00\n", fields, skip_footer=1).log.has("W")
+    assert not load_text(content + "Kokku,6.50\n", fields, skip_footer=1).log.has("W")

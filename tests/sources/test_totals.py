@@ -21,6 +21,14 @@ def amounts(loaded):
     return [row[-1] for row in loaded.rows]
 
 
+def offered(loaded):
+    return [each for message in loaded.log.kept if message.kind.type == "W" for each in message.remedies]
+
+
+def taken(remedy):
+    return {remedy.path[-1]: remedy.value}
+
+
 def green(loaded):
     assert not loaded.log.has("W"), loaded.said("W")
     return amounts(loaded)
@@ -44,6 +52,8 @@ def read(request, load_text, monkeypatch):
         RECORDS + "Total général,,35.00\n",
         RECORDS + "合計,,35.00\n",
         RECORDS + "ИТОГО,,35.00\n",
+        "4000,D1,10.00\n4000,D2,20.00\n5000,D3,5.00\nTotal,3,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\n4000,*,30.00\n5000,3,5.00\n5000,*,5.00\n,**,35.00\n",
         RECORDS + "Total for March,,35.00\n",
         RECORDS + "Total,3 documents,35.00\n",
         RECORDS + "\n,,35.00\n\nPrinted on 2 March by the ledger,,\nPage 1 of 1\n",
@@ -84,7 +94,7 @@ def test_totals_may_repeat_the_company(read):
 
 def test_each_currency_has_its_own_total(read):
     content = (
-        "account,doc,currency,amount\n4000,1,EUR,10\n4000,2,USD,20\n4000,3,EUR,1\n4000,,EUR,11\n4000,,USD,20\n"
+        "account,doc,currency,amount\n4000,1,EUR,10\n4000,2,USD,20\n4000,3,EUR,1\n4000,,EUR,11\n,,USD,20\n"
         "5000,4,EUR,5\n5000,,EUR,5\n,,EUR,16\n,,USD,20\n"
     )
     loaded = read(content, {"currency": "char(3)"} | FIELDS)
@@ -110,19 +120,28 @@ def test_amounts_that_are_read_as_text_have_totals_too(read):
 
 
 @pytest.mark.parametrize(
-    ("body", "given", "setting"),
+    ("body", "given", "key", "lines"),
     [
-        (RECORDS + "Total,,35.01\n", "35.01", {"skip_footer": 1}),
-        (RECORDS + "Total,,12\n\nSource: the ledger,,\n", "12.00", {"skip_footer": 3}),
-        ("Summe,,1200\n" + RECORDS, "1,200.00", {"skip_rows": 1}),
+        (RECORDS + "Total,,35.01\n", "35.01", "skip_footer", 1),
+        (RECORDS + "Total,,12\n\nSource: the ledger,,\n", "12.00", "skip_footer", 3),
+        ("Summe,,1200\n" + RECORDS, "1,200.00", "skip_rows", 1),
     ],
 )
-def test_a_labelled_total_that_disagrees_is_red(read, body, given, setting):
-    with pytest.raises(MessageError, match=f"It has {given} for amount, and they add up to 35.00.") as red:
+def test_a_labelled_total_that_disagrees_is_red(read, body, given, key, lines):
+    text = f'It has {given} for amount, and they add up to 35.00.*"{key}: {lines}"'
+    with pytest.raises(MessageError, match=text):
         read(HEAD + body, FIELDS)
-    skipping = red.value.message.remedies[0]
-    assert {skipping.path[-1]: skipping.value} == setting
-    assert green(read(HEAD + body, FIELDS, **setting)) == [10, 20, 5]
+    assert green(read(HEAD + body, FIELDS, **{key: lines})) == [10, 20, 5]
+
+
+def test_a_tolerance_for_rounding_keeps_the_check(read):
+    with pytest.raises(MessageError) as red:
+        read(HEAD + RECORDS + "Total,,35.01\n", FIELDS)
+    settings = taken(*red.value.message.remedies)
+    assert green(read(HEAD + RECORDS + "Total,,35.02\n", FIELDS, **settings)) == [10, 20, 5]
+    with pytest.raises(MessageError) as red:
+        read(HEAD + RECORDS + "Total,,35.50\n", FIELDS, **settings)
+    assert not red.value.message.remedies
 
 
 def test_one_column_that_agrees_does_not_excuse_another(read):
@@ -146,27 +165,60 @@ def test_a_total_waits_for_a_rejected_record_without_being_loaded(read):
         "4000,1,10.00\n4000,2,20.00\nSubtotal,,30.00\n5000,3,5.00\n",
         "4000,1,10.00\n4000,2,20.00\nTotal,,30.00\n5000,3,5.00\nTotal,,5.00\n",
         "4000,1,10.00\n4000,2,20.00\nKokku,,30.00\n5000,3,5.00\nKokku,,5.00\nKõik,,35.00\n",
+        "4000,1,10.00\n4000,2,20.00\n4000,Result,30.00\n5000,3,5.00\n5000,Result,5.00\n",
     ],
 )
 def test_a_sum_that_may_be_a_record_is_held_and_either_answer_settles_it(read, body):
     every = [Decimal(line.split(",")[2]) for line in body.splitlines()]
     loaded = read(HEAD + body, FIELDS)
     assert amounts(loaded) == every
-    assert [each.value for message in loaded.log.kept for each in message.remedies][-2:] == ["always", "none"]
-    assert green(read(HEAD + body, FIELDS, totals="none")) == every
-    assert green(read(HEAD + body, FIELDS, totals="always")) == [10, 20, 5]
+    leaving_out, keeping = offered(loaded)
+    assert green(read(HEAD + body, FIELDS, **taken(keeping))) == every
+    assert green(read(HEAD + body, FIELDS, **taken(leaving_out))) == [10, 20, 5]
+
+
+def test_a_label_that_was_listed_marks_the_total_of_every_later_file(read):
+    settings = taken(offered(read(HEAD + RECORDS + "Saldo,,35.00\n", FIELDS))[0])
+    assert green(read(HEAD + "4000,1,7.00\nSALDO,,7.00\n", FIELDS, **settings)) == [7]
+    assert "looks like a record" in read(HEAD + RECORDS + "Wages,,35.00\n", FIELDS, **settings).said("W")
+    with pytest.raises(MessageError, match="disagrees"):
+        read(HEAD + RECORDS + "Saldo,,36.00\n", FIELDS, **settings)
+
+
+PIVOT = "North,330.35\nAnna,110.10\nBob,220.25\nWest,7.15\nEd,7.15\nSouth,62.30\nCarl,47.30\nDora,15.00\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (PIVOT, "399.80"),
+        ("Jan,10.10\nFeb,20.20\nMar,35\nQ1,65.30\nApr,11\nMay,12\nJun,14.50\nQ2,37.50\n", "102.80"),
+        ("Sales,1000.50\nGoods,-300.10\nGross profit,700.40\nWages,-200\nEBIT,500.40\n", "500.40"),
+    ],
+)
+def test_subtotals_that_look_like_records_are_found_by_their_figures(read, body, expected):
+    content = "name,amount\n" + body
+    settings = taken(offered(read(content, BY_NAME))[0])
+    assert sum(green(read(content, BY_NAME, **settings))) == Decimal(expected)
+    assert sum(green(read(f"{content}Grand Total,{expected}\n", BY_NAME))) == Decimal(expected)
 
 
 @pytest.mark.parametrize(
     ("content", "fields"),
     [
         (HEAD + RECORDS + ",,35.10\n", FIELDS),
+        (HEAD + RECORDS + ",,30.00\n", FIELDS),
         (HEAD + RECORDS + "Total for March,,40.00\n", FIELDS),
-        ("name,amount\na,10\nb,20\nPõhi,30\nc,5\nd,1\nLõuna,6\nKokku,36\n", BY_NAME),
+        ("name,amount\na,10.5\nb,20\nPõhi,30.5\nc,5\nd,1.25\nLõuna,6.25\nKokku,36.75\n", BY_NAME),
     ],
 )
 def test_what_is_nearly_a_total_is_held(read, content, fields):
-    assert "looks like" in read(content, fields).said("W")
+    assert "like" in read(content, fields).said("W")
+
+
+def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(read):
+    body = "4000,1,10\n4000,2,20\nTotal 4000,,30\n5000,3,5\n5000,4,6\nTotal 5000,,11.01\n"
+    assert "not the sums of their groups" in read(HEAD + body, FIELDS, totals="subtotals").said("W")
 
 
 @pytest.mark.parametrize(
@@ -183,6 +235,8 @@ def test_what_is_nearly_a_total_is_held(read, content, fields):
         (HEAD + "4000,1,100\n4100,1,200\nAcme,1,300\n4000,2,50\n4100,2,20\nAcme,2,70\n", FIELDS),
         (HEAD + "4000,1,100\n1600,1,-100\n4000,2,7\n1600,2,-7\n,2,0\n", FIELDS),
         (HEAD + RECORDS + ",,7.00\n", FIELDS),
+        (HEAD + "4000,1,10.15\n4100,1,20\n1600,1,30.15\n4000,2,5.05\n4100,2,2\n1600,2,7.05\n", FIELDS),
+        ("name,amount\na,1\nb,1\nc,2\nd,1\ne,2\nf,3\n", BY_NAME),
         (HEAD + "4000,1,10\n,,20\n,,30\n", FIELDS),
     ],
 )

@@ -69,8 +69,16 @@ class FileSettingsForm(forms.Form):
         choices={
             "": "Detected; held if in doubt",
             "none": "None: every row is a record",
-            "always": "Any row that sums its neighbours",
+            "subtotals": "Subtotals need no grand total",
         },
+    )
+    total_labels = _LinesField(
+        label="Also the label of a total",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "placeholder": "One on each line, as Net movement"}),
+    )
+    total_tolerance = forms.FloatField(
+        label="A total may differ by", required=False, min_value=0, max_value=10**15, widget=_hinting("0")
     )
     empty_values = _LinesField(
         label="Also an empty number or date",

@@ -3,7 +3,7 @@
 Only a file that shows a sign of totals is surveyed whole, which reads a long one twice.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from itertools import chain, islice
 
@@ -13,9 +13,11 @@ from etlcore.columns import contiguous
 from etlcore.fields import LINE, NOTATION
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.source_file import Rows, SourceFile, joined
+from etlcore.sources.totals.chains import chained_rows
 from etlcore.sources.totals.figures import declared_figures
-from etlcore.sources.totals.marks import Shape, Survey
+from etlcore.sources.totals.marks import Survey
 from etlcore.sources.totals.reports import report
+from etlcore.sources.totals.shapes import Shape
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
 
 START_ROWS = 500  # These are always surveyed.
@@ -29,17 +31,17 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
     if not start or not start[0].body_line or file.source.totals == "none":
         yield from chain(start, batches)
         return
-    if not start[1:] and start[0].table.num_rows <= START_ROWS:
-        yield from _judged(file, Survey(file, start), iter(start), 0)
-        return
 
-    def survey() -> Survey:
+    def survey(chained: Collection[int]) -> Survey:
         if not start[1:]:
-            return Survey(file, start)
+            return Survey(file, start, chained)
         again = file.silently()
         with closing(rows for rows in read(again)) as all_rows:
-            return Survey(again, all_rows)
+            return Survey(again, all_rows, chained)
 
+    if not start[1:] and start[0].table.num_rows <= START_ROWS:
+        yield from _judged(file, survey, iter(start), 0)
+        return
     watch, rest = _Watch(file, start[0]), chain(start, batches)
     waiting: list[Rows] = []
     passed = 0  # The last line that is gone.
@@ -54,18 +56,23 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
         if not watch.sees_total(joined([each.tail(_END_ROWS) for each in waiting])):
             yield from waiting
             return
-    yield from _judged(file, survey(), chain(waiting, rest), passed)
+    yield from _judged(file, survey, chain(waiting, rest), passed)
 
 
-def _judged(file: SourceFile, survey: Survey, batches: Iterator[Rows], passed: int) -> Iterator[Rows]:
-    if not survey.figures:
+def _judged(
+    file: SourceFile, survey: Callable[[Collection[int]], Survey], batches: Iterator[Rows], passed: int
+) -> Iterator[Rows]:
+    if not (seen := survey(())).figures:
         yield from batches
         return
-    judge = Judge(survey)
+    judge = Judge(seen)
     verdict = judge.verdict()
+    if not (verdict.leaves_out and verdict.totals) and (chained := chained_rows(seen.leading)):
+        judge = Judge(survey(chained))
+        verdict = judge.verdict()
     blocks = [*verdict.totals, *verdict.subtotals] if verdict.leaves_out else []
     lines = np.array([mark.line for block in blocks for mark in block.marks], np.int64)
-    if (lines <= passed).any():  # "totals: always" surveys the file before any row goes.
+    if (lines <= passed).any():  # "totals: subtotals" surveys the file before any row goes.
         verdict, lines = Verdict(Outcome.UNCONFIRMED, (), verdict.subtotals or verdict.totals), lines[:0]
     if verdict.outcome == Outcome.DISAGREES:
         report(file, judge, verdict)
@@ -81,7 +88,7 @@ class _Watch:
         self._file = file
         survey = Survey(file, [start.where(slice(START_ROWS))])
         self._is_alarmed = bool(survey.figures) and (
-            file.source.totals == "always" or Judge(survey).needs_the_rest()
+            file.source.totals == "subtotals" or Judge(survey).needs_the_rest()
         )
         used = [each for at, each in enumerate(survey.figures) if each.is_declared and survey.sizes[at]]
         self._figure = next(iter(used or declared_figures(file.structure)), None)

@@ -7,14 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from etlcore.fields import DEFECT, LINE, Field
+from etlcore.columns import contiguous
+from etlcore.fields import DEFECT, LINE
 from etlcore.fitting import quoted
 from etlcore.messages import EXAMPLES, Finding, Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
+from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.source_file import Rows, SourceFile, counted, joined
 from etlcore.sources.totals import notes, words
+from etlcore.sources.totals.figures import declared_figures
 
 _END_ROWS = 60  # Notes are looked for among so many.
 _SHAPELESS = (Defect.TOO_FEW_CELLS, Defect.TOO_MANY_CELLS, Defect.OUTSIDE_LIST)
@@ -53,7 +56,7 @@ def _without_start(file: SourceFile, rows: Rows) -> Rows:
     skipped = int(np.searchsorted(rows.table[LINE].to_numpy(), rows.body_line + file.source.skip_rows))
     if skipped:
         start = notes.listed(file, rows.where(slice(skipped + 1)))
-        _skip(file, "skip_rows", start[:skipped], start[skipped:])
+        _skip(file, "skip_rows", start[:skipped], start[skipped:], rows, skipped - 1)
         rows = rows.where(slice(skipped, None))
     if not rows.table.num_rows:
         return rows
@@ -71,7 +74,7 @@ def _without_end(file: SourceFile, rows: Rows) -> Rows:
     kept = int(np.searchsorted(rows.table[LINE].to_numpy(), last - file.source.skip_footer, "right"))
     if kept < rows.table.num_rows:
         end = notes.listed(file, rows.where(slice(max(kept - 1, 0), None)))
-        _skip(file, "skip_footer", end[bool(kept) :], end[: bool(kept)])
+        _skip(file, "skip_footer", end[bool(kept) :], end[: bool(kept)], rows, kept)
         rows = rows.where(slice(kept))
     if not kept or not notes.may_be_note(file, notes.Row.of(file, rows, kept - 1)):
         return rows
@@ -87,12 +90,16 @@ def _without_end(file: SourceFile, rows: Rows) -> Rows:
     return rows
 
 
-def _skip(file: SourceFile, key: str, skipped: list[notes.Row], beside: list[notes.Row]) -> None:
+def _skip(
+    file: SourceFile, key: str, skipped: list[notes.Row], beside: list[notes.Row], rows: Rows, nearest: int
+) -> None:
+    """`nearest` is the index in `rows` of the skipped row that stands next to the records."""
     _pass_over(file, "skipped line", skipped)
     record = next((row for row in beside if not row.defect), None)
     if record is None or file.source.skip_records:
         return
-    if alike := [row for row in skipped if not row.defect and _is_like(file, row, record)]:
+    alike = [row for row in skipped if not row.defect and _is_like(file, row, record)]
+    if alike and (alike[1:] or not _may_be_sum(file, rows, nearest)):
         cause = f'Lines that "{key}" skips look like records'
         advice = (
             "This file may lack the lines that the setting was meant for. "
@@ -107,20 +114,30 @@ def _skip(file: SourceFile, key: str, skipped: list[notes.Row], beside: list[not
 
 
 def _is_like(file: SourceFile, row: notes.Row, record: notes.Row) -> bool:
-    """A name and a figure are not enough, as a total has those too."""
-    if any(map(_TRAILER.search, row.cells)):
+    if any(map(_TRAILER.search, row.cells + record.cells)):  # No record stands beyond a total.
         return False
-    fields: list[Field | None] = [*file.structure, *[None] * len(row.cells)]
-    pairs = [
-        (cell, other)
-        for field, cell, other in zip(fields, row.cells, record.cells, strict=False)
-        if (cell or other) and not (field and field.is_key_figure)
-    ]
-    codes = [cell for cell, other in pairs if words.is_code(other)]
-    figures = [cell for field, cell in zip(file.structure, row.cells, strict=False) if field.is_key_figure]
-    has_figure = not figures or any(re.search(r"\d", cell) for cell in figures)
-    is_filled = sum(bool(cell) for cell, _ in pairs) > max(1, len(pairs) / 2)
-    return has_figure and (all(map(words.is_code, codes)) if codes else is_filled)
+    figures = [field.is_key_figure for field in file.structure] + [False] * len(row.cells)
+    cells = [each for each in zip(figures, row.cells, record.cells, strict=False) if each[1]]
+    pairs = [(cell, other) for is_figure, cell, other in cells if not is_figure]
+    has_figure = any(re.search(r"\d", cell) for is_figure, cell, _ in cells if is_figure)
+    has_codes = all(words.is_code(cell) for cell, other in pairs if words.is_code(other))
+    return bool(pairs) and has_codes and (has_figure or (not any(figures) and len(pairs) > 1))
+
+
+def _may_be_sum(file: SourceFile, rows: Rows, row: int) -> bool:
+    """Of a long file, only some rows are at hand. Their notation is still open."""
+    for figure in declared_figures(file.structure)[:1]:
+        for decimal in ".,":
+            values = np.nan_to_num(
+                figure.values(contiguous(rows.table[figure.field.name]), Notation(decimal))
+            )
+            own, others = values[row], values.sum() - values[row]
+            if own and (
+                abs(own - others) < 0.02 * abs(own)
+                or (len(values) > _END_ROWS and abs(own) > abs(values).sum() / 2)
+            ):
+                return True
+    return False
 
 
 def _pass_over(file: SourceFile, kind: str, rows: list[notes.Row]) -> None:

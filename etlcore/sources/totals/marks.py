@@ -1,9 +1,7 @@
 """Goes through a file's rows, adds them up, and marks those that have the shape of a total."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
@@ -16,19 +14,9 @@ from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.source_file import Rows, SourceFile
 from etlcore.sources.totals import words
 from etlcore.sources.totals.figures import Figure, declared_figures, further_figures
+from etlcore.sources.totals.shapes import Grid, RowCells, Shape
 
 _MEASURES = pa.array(sorted(words.MEASURES))
-_RECORD_MODES = frozenset("NAXRDY")
-
-
-class Shape(Enum):
-    """By the cells that are no figures. A cell is the row's own if neither neighbour has it."""
-
-    LABELLED = auto()  # Says "Total", and has no cell of its own besides.
-    BARE = auto()  # Has no such cell.
-    REPEATING = auto()  # Repeats some of its neighbour's, and leaves others empty.
-    NAMED = auto()  # Has only one, which may be a label in a language that is not known here.
-    RECORD = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,39 +33,33 @@ class Mark:
     is_sparse: bool
     repeats: bool
     is_posting: bool  # Whatever it may sum.
-
-    @property
-    def has_whole_label(self) -> bool:
-        return bool(re.search(words.WHOLE_LABEL, self.label))
+    has_whole_label: bool
+    own: list[str]
 
     @property
     def amounts(self) -> np.ndarray:
         return np.nan_to_num(self.values)
 
 
-@dataclass(frozen=True)
-class _Grid:
-    """What is known of a batch's cells, by column and row."""
-
-    values: np.ndarray  # For the figures only.
-    is_word: np.ndarray
-    is_own: np.ndarray
-    is_label: np.ndarray
-    is_measure: np.ndarray
-
-
 class Survey:
-    def __init__(self, file: SourceFile, batches: Iterable[Rows]) -> None:
-        self.file = file
+    def __init__(self, file: SourceFile, batches: Iterable[Rows], chained: Collection[int] = ()) -> None:
+        """`chained` are rows to mark even though they look like records."""
+        self.file, self._chained = file, np.array(sorted(chained), np.int64)
+        self._labels = pa.array([each.lower() for each in file.source.total_labels], pa.string())
+        self._leading: list[np.ndarray] = []
         self.figures: list[Figure] = []
         self.marks: list[Mark] = []  # With the first and the last row, whatever their shape.
         self.count = self.unreadable = self.body_line = self.last_line = 0
-        self.has_sum_like_a_record = False  # Of the first rows.
         self._fullest = 0
         self._above: list[str] = []
         for rows in batches:
             if rows.table.num_rows:
                 self._add(rows)
+
+    @property
+    def leading(self) -> np.ndarray:
+        """Each row's value of the likeliest figure."""
+        return np.concatenate(self._leading)
 
     def _start(self, columns: list[pa.Array], notation: Notation) -> None:
         structure = self.file.structure
@@ -107,7 +89,7 @@ class Survey:
         self.body_line, self.last_line = rows.body_line, rows.last_line
         self._above = [each[-1].as_py() for each in columns]
 
-    def _grid(self, columns: list[pa.Array], notation: Notation) -> _Grid:
+    def _grid(self, columns: list[pa.Array], notation: Notation) -> Grid:
         length = len(columns[0])
         is_word = np.array([byte_lengths(each) > 0 for each in columns])
         values = np.empty((len(self.figures), length))
@@ -126,27 +108,28 @@ class Survey:
         for at in np.flatnonzero(is_word.any(1)).tolist():
             coded = columns[at].dictionary_encode()
             codes = coded.indices.to_numpy()
-            is_label[at] = _matches(coded.dictionary, words.ANY_LABEL)[codes]
+            is_listed = _mask(pc.is_in(pc.utf8_lower(coded.dictionary), self._labels))
+            is_label[at] = (_matches(coded.dictionary, words.ANY_LABEL) | is_listed)[codes]
             is_declared = at < len(names) and names[at] in measures
             is_measure[at] = is_word[at] & (is_declared | _mask(pc.is_in(coded.dictionary, _MEASURES))[codes])
             is_new = np.append(columns[at][0].as_py() != self._above[at], codes[1:] != codes[:-1])
             is_own[at] = is_word[at] & ~is_measure[at] & ~is_label[at] & is_new & np.append(is_new[1:], True)
-        return _Grid(values, is_word, is_own, is_label, is_measure)
+        return Grid(values, is_word, is_own, is_label, is_measure)
 
-    def _mark(self, rows: Rows, columns: list[pa.Array], grid: _Grid, is_starred: np.ndarray) -> None:
+    def _mark(self, rows: Rows, columns: list[pa.Array], grid: Grid, is_starred: np.ndarray) -> None:
         values, filled, own = grid.values, grid.is_word.sum(0), grid.is_own.sum(0)
         self._fullest = max(self._fullest, filled.max())
         is_sparse = filled < self._fullest
         has_figure = np.isfinite(values).any(0)
         is_named = (own == 1) & (filled - grid.is_measure.sum(0) == 1)
-        has_label = grid.is_label.any(0) & (own <= 1)
-        is_marked = has_figure & (is_starred | has_label | (is_sparse & ((own == 0) | is_named)))
+        is_shaped = is_starred | grid.is_label.any(0) | (is_sparse & ((own == 0) | is_named))
+        is_chained = np.isin(np.arange(len(own)) + self.count, self._chained)
+        is_marked = has_figure & (is_shaped | is_chained)
         amounts = np.nan_to_num(values)
         before = self.sums[:, None] + np.cumsum(amounts, 1) - amounts
         self.sums, self.sizes = self.sums + amounts.sum(1), self.sizes + abs(amounts).sum(1)
         if self.figures:
-            is_sum = (abs(amounts[0] - before[0]) < self.figures[0].precision) & (amounts[0] != 0)
-            self.has_sum_like_a_record |= bool(is_sum[0 if self.count else 2 :].any())
+            self._leading.append(amounts[0].copy())
         is_record = ~is_marked
         if self.marks and self.marks[-1].shape == Shape.RECORD and self.marks[-1].index:
             self.marks.pop()  # It was the last row only so far.
@@ -154,13 +137,17 @@ class Survey:
         cells = zip(*(each.take(chosen).to_pylist() for each in columns), strict=True)
         lines = rows.table[LINE].to_numpy()
         for row, own_cells in zip(chosen.tolist(), map(list, cells), strict=True):
-            look = _Row(self.file, grid, row, own_cells)
-            shape = look.shape(is_sparse[row], is_starred[row]) if is_marked[row] else Shape.RECORD
-            index, is_record[row] = self.count + row, shape == Shape.RECORD
+            index, beside = self.count + row, [at for at in (row - 1, row + 1) if 0 <= at < len(filled)]
+            look = RowCells(self.file, grid, row, own_cells)
+            neighbour = [each[beside[0]].as_py() for each in columns] if beside and look.own else self._above
+            shape = Shape.RECORD
+            if is_marked[row] and is_shaped[row]:
+                shape = Shape.LABELLED if is_starred[row] else look.shape(is_sparse[row], index)
+            if is_chained[row] and shape == Shape.RECORD and not look.may_be_posting(neighbour):
+                shape = Shape.FULL
+            is_record[row] = shape == Shape.RECORD
             if is_record[row] and index and row < len(filled) - 1:
                 continue
-            beside = [at for at in (row - 1, row + 1) if 0 <= at < len(filled)]
-            neighbour = [each[beside[0]].as_py() for each in columns] if beside and is_record[row] else []
             mark = Mark(
                 int(lines[row]),
                 index,
@@ -173,51 +160,13 @@ class Survey:
                 tuple(look.of(grid.is_measure)),
                 bool(is_sparse[row]),
                 bool(look.repeated),
-                is_record[row] and look.is_posting(neighbour or self._above),
+                look.is_posting(neighbour),
+                look.has_whole_label or bool(is_starred[row]),
+                look.own,
             )
             self.marks.append(mark)
         self.least = np.fmin(self.least, np.fmin.reduce(values[:, is_record], 1, initial=np.nan))
         self.most = np.fmax(self.most, np.fmax.reduce(values[:, is_record], 1, initial=np.nan))
-
-
-class _Row:
-    def __init__(self, file: SourceFile, grid: _Grid, row: int, cells: list[str]) -> None:
-        self._row, self._cells = row, cells
-        self.own, labels = self.of(grid.is_own), self.of(grid.is_label)
-        self.label = min(labels, key=len, default="")
-        is_other = grid.is_word[:, row] & ~(
-            grid.is_own[:, row] | grid.is_label[:, row] | grid.is_measure[:, row]
-        )
-        self.repeated = [cells[at] for at in np.flatnonzero(is_other)]
-        by_name = {name.casefold(): cell for name, cell in zip(file.structure.names, cells, strict=False)}
-        self._has_mode = by_name.get(file.source.record_mode.casefold(), "").upper() in _RECORD_MODES
-        key = [by_name[name.casefold()] for name in file.structure.key]
-        self._has_key = all(key) and any(words.is_code(cell) and cell in self.own for cell in key)
-
-    def of(self, flags: np.ndarray) -> list[str]:
-        return [self._cells[at] for at in np.flatnonzero(flags[:, self._row])]
-
-    def shape(self, is_sparse: bool, is_starred: bool) -> Shape:
-        if is_starred:
-            return Shape.LABELLED
-        if self._has_mode or self._has_key:
-            return Shape.RECORD
-        if self.label:
-            if any(map(words.is_document, self.repeated)):  # A posting's text may say "Total".
-                return Shape.REPEATING if is_sparse and not self.own else Shape.RECORD
-            return Shape.LABELLED if all(map(words.is_count, self.own)) else Shape.RECORD
-        if self.own:
-            return Shape.NAMED
-        return Shape.REPEATING if self.repeated else Shape.BARE
-
-    def is_posting(self, neighbour: list[str]) -> bool:
-        if self._has_mode:
-            return True
-        if re.search(words.WHOLE_LABEL, self.label):
-            return False
-        is_other_side = any(map(words.are_opposite_sides, self._cells, neighbour))
-        is_in_document = any(map(words.is_document, self.repeated)) and any(map(words.is_code, self.own))
-        return self._has_key or is_other_side or is_in_document
 
 
 def _mask(flags: pa.Array) -> np.ndarray:

@@ -110,7 +110,9 @@ def _is_thin(file: SourceFile, row: Row) -> bool:
         has_figure = any(
             cell for each, cell in zip(file.structure, row.cells, strict=False) if each.is_key_figure
         )
-        return row.filled[0].endswith(":") and not (has_figure and re.search(words.ANY_LABEL, row.text))
+        if row.filled[0].endswith(":"):
+            return not (has_figure and re.search(words.ANY_LABEL, row.text))
+        return bool(file.structure.key_figures) and not has_figure and " " in row.filled[0]
     return len(row.filled) == 1 and bool(re.search(r"[^\W\d]", row.text) or _FOOTER.fullmatch(row.text))
 
 

@@ -11,9 +11,9 @@ from etlcore.sources import causes
 from etlcore.sources.source_file import SourceFile, counted
 from etlcore.sources.totals.sums import Block
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
+from etlcore.sources.totals.words import is_wordy
 
 _FILES_NAMED = 12  # The control totals of further files are only counted.
-_SUMMARY_ROWS = 6  # Such as an average and a count, below the total.
 _IF_RECORDS = 'If every row is a record, set "totals: none".'
 
 
@@ -59,12 +59,25 @@ def _disagreement(file: SourceFile, judge: Judge, verdict: Verdict) -> Message:
     text = f"{file.name}: The total on {_lines([total])} disagrees with the records."
     if unreadable := judge.survey.unreadable:
         text += f" {counted(unreadable, 'row')} cannot be read."
-    skipping = _skipping(file, judge, total)
-    advice = "Rows may be missing, or have changed after they were added up: export the file again."
-    advice += "".join(f' To load it unchecked, set "{each.path[-1]}: {each.value}".' for each in skipping)
-    differences = _differences(judge, verdict) if skipping else ""
-    text = " ".join(filter(None, (text, differences, advice, _IF_RECORDS)))
-    return Message(causes.WRONG_TOTAL, text, line=total.first.line, remedies=(*skipping, _no_totals(file)))
+    skipping, records = _skipping(file, judge, total), verdict.records
+    assert records is not None
+    parts = [text, _differences(judge, verdict) if skipping and not unreadable else ""]
+    parts.append("Rows may be missing, or have changed after they were added up: export the file again.")
+    parts += (f'To load it unchecked, set "{each.path[-1]}: {each.value}".' for each in skipping)
+    remedies = []
+    difference = abs(total.amounts - records.amounts)[judge.sums.differs(total, records)].max(initial=0)
+    if skipping and 0 < difference <= min(1, (records.rows + 1) / 200):
+        tolerance = 0.05 if difference < 0.0501 else 1.0
+        parts.append(
+            f'If the rows were rounded after they were added up, set "total_tolerance: {tolerance:g}".'
+        )
+        remedies.append(
+            file.setting(f"Accept rounding differences up to {tolerance:.2f}", "total_tolerance", tolerance)
+        )
+    if not total.first.is_sparse:  # It may be a supplier's name.
+        remedies.append(_no_totals(file))
+    text = " ".join(filter(None, (*parts, _IF_RECORDS)))
+    return Message(causes.WRONG_TOTAL, text, line=total.first.line, remedies=tuple(remedies))
 
 
 def _differences(judge: Judge, verdict: Verdict) -> str:
@@ -86,33 +99,43 @@ def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
         f"line {mark.line} of {file.name}, {quoted(' | '.join(filter(None, mark.cells)))}"
         for mark in sorted((block.first for block in blocks), key=lambda mark: mark.line)[:EXAMPLES]
     )
-    always = file.setting("Leave out rows that sum others", "totals", "always")
-    remedies, way = [always], 'If they are totals, set "totals: always" to leave them out.'
-    match verdict.outcome:
-        case Outcome.LIKE_A_RECORD:
-            cause = "A first or last row is the sum of all others, but looks like a record"
-            way = 'If it is a total, set "totals: always" to leave it out.'
-        case Outcome.LIKE_A_TOTAL:
-            cause = "A first or last row looks like a total, but is not the sum of the others"
-            remedies = _skipping(file, judge, blocks[0])
-            way = f'{_differences(judge, verdict)} To leave it out, set "{remedies[0].path[-1]}".'
-        case Outcome.WITHIN_RECORDS:
-            cause = "A first or last row looks like the total of records that have subtotals among them"
-            remedies, way = [], "Nothing tells those from records, so export the file without totals."
-        case _:
-            cause = "Rows look like subtotals, and no grand total confirms that"
-            last, survey = blocks[-1].marks[-1], judge.survey
-            if len(blocks) == 1 and 0 < survey.count - last.index - 1 <= _SUMMARY_ROWS:
-                lines = survey.last_line - last.line
-                remedies.insert(
-                    0, file.setting(f"Skip the {counted(lines, 'line')} below it", "skip_footer", lines)
-                )
-                way = f'If the rows below one are no records either, set "skip_footer: {lines}". {way}'
+    cause, way, remedies = _question(file, judge, verdict)
     advice = f"Setting the request green loads them as records. {way} {_IF_RECORDS}"
     count = sum(len(block.marks) for block in blocks)
     return Finding(
         causes.DOUBTFUL_TOTAL, cause, count, "row", examples, None, advice, (*remedies, _no_totals(file))
     )
+
+
+def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, str, list[Setting]]:
+    """The cause of a hold, and the way to leave the rows out, in words and as remedies."""
+    match verdict.outcome:
+        case Outcome.LIKE_A_RECORD:
+            cause = "A first or last row is the sum of all others, but looks like a record"
+            mark = verdict.totals[0].first
+            labels = [mark.label] if mark.label else sorted(mark.own, key=lambda cell: not is_wordy(cell))
+            if not labels:
+                skipping = _skipping(file, judge, verdict.totals[0])
+                return cause, f'If it is a total, set "{skipping[0].path[-1]}".', skipping
+            listed = [*file.source.total_labels, labels[0]]
+            remedy = file.setting(f"{quoted(labels[0])} labels a total", "total_labels", listed)
+            return cause, 'If it is a total, list its label in "total_labels".', [remedy]
+        case Outcome.LIKE_A_TOTAL:
+            cause = "A first or last row looks like a total, but is not the sum of the others"
+            skipping = _skipping(file, judge, verdict.totals[0])
+            differences = "" if judge.survey.unreadable else _differences(judge, verdict)
+            return cause, f'{differences} To leave it out, set "{skipping[0].path[-1]}".'.strip(), skipping
+        case Outcome.ABOVE_SUMMARY:
+            lines = judge.survey.last_line - verdict.subtotals[-1].marks[-1].line
+            remedy = file.setting(f"Skip the {counted(lines, 'line')} below the last", "skip_footer", lines)
+            way = f'If the rows below the last are no records either, set "skip_footer: {lines}".'
+            return "Rows look like totals, and those below them like a summary", way, [remedy]
+        case Outcome.INCOMPLETE:
+            cause = "The file has subtotals, and rows like them that are not the sums of their groups"
+            return cause, "Export the file without totals, or give the load a filter that drops them.", []
+    remedy = file.setting("They are subtotals: leave them out", "totals", "subtotals")
+    way = 'If they are subtotals, set "totals: subtotals" to leave them out.'
+    return "Rows look like subtotals, and no grand total confirms that", way, [remedy]
 
 
 def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:

@@ -1,6 +1,5 @@
 """Which marked rows are the sums of which others."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from etlcore.rounding import ROUNDED_AS_SHOWN
-from etlcore.sources.totals.marks import Mark, Shape, Survey
+from etlcore.sources.totals.marks import Mark, Survey
+from etlcore.sources.totals.shapes import Shape
 
 _FLOAT_NOISE = 1e-14
-_BALANCE_NAME = re.compile("(?i)balance|saldo|solde|bestand|cumul|kumul|ytd")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +46,22 @@ class Sum(NamedTuple):
 
 
 def blocks_of(marks: Sequence[Mark]) -> list[Block]:
+    """From the end, as only a block's first row need say what it sums."""
     groups: list[list[Mark]] = []
-    for mark in marks:
-        if groups and _continues(groups[-1], mark):
-            groups[-1].append(mark)
+    for mark in reversed(marks):
+        if groups and _goes_on_in(mark, groups[-1]):
+            groups[-1].insert(0, mark)
         else:
             groups.append([mark])
-    return [Block(tuple(group)) for group in groups]
+    return [Block(tuple(group)) for group in reversed(groups)]
 
 
-def _continues(group: list[Mark], mark: Mark) -> bool:
-    last = group[-1]
-    if mark.index != last.index + 1 or Shape.RECORD in (mark.shape, last.shape):
+def _goes_on_in(mark: Mark, group: list[Mark]) -> bool:
+    below = group[0]
+    if below.index != mark.index + 1 or Shape.RECORD in (mark.shape, below.shape):
         return False
-    is_new = bool(mark.measures and last.measures) and all(mark.measures != each.measures for each in group)
-    is_alike = (mark.shape, mark.label) == (last.shape, last.label)
-    return is_new and (is_alike or (mark.shape == Shape.BARE and last.shape != Shape.REPEATING))
+    is_new = bool(mark.measures and below.measures) and all(mark.measures != each.measures for each in group)
+    return is_new and (below.shape == Shape.BARE or (mark.shape, mark.label) == (below.shape, below.label))
 
 
 def sum_of(blocks: Sequence[Block], width: int) -> Sum:
@@ -76,7 +75,6 @@ class Arithmetic:
         self._precision = np.array([each.precision for each in figures])
         self._is_declared = np.array([each.is_declared for each in figures])
         self._is_amount = self._is_declared & ~np.array([each.is_whole for each in figures])
-        self._is_balance = np.array([bool(_BALANCE_NAME.search(each.field.name)) for each in figures])
         # A workbook adds up the digits that it hides, and the records are read without them.
         self._is_rounded = any(kind == ROUNDED_AS_SHOWN for kind, _ in survey.file.log.findings)
 
@@ -87,6 +85,7 @@ class Arithmetic:
     def equals(self, block: Block, rows: Sum) -> np.ndarray:
         """For each figure."""
         tolerance = self._precision * (rows.rows + 1 if self._is_rounded else 1)
+        tolerance = tolerance + self.survey.file.source.total_tolerance * bool(block.first.label)
         tolerance = np.maximum(tolerance, _FLOAT_NOISE * self.survey.sizes)
         return block.is_filled & (abs(block.amounts - rows.amounts) <= tolerance)
 
@@ -94,8 +93,10 @@ class Arithmetic:
         """The figures that are neither the sum nor what a total has instead: an average, a year, a count."""
         amounts, least, most = block.amounts, self.survey.least, self.survey.most
         is_between = (least < amounts) & (amounts < most)
-        is_excused = (is_between & self._is_amount) | ((least == amounts) & (amounts == most))
-        is_excused |= block.first.echoes & (~self._is_amount | self._is_balance | (block.first.repeats))
+        is_excused = (is_between & (self._is_amount | (amounts % 1 != 0))) | (
+            (least == amounts) & (amounts == most)
+        )
+        is_excused |= block.first.echoes & ((np.arange(len(amounts)) > 0) | ~self._is_amount)
         if block.shape == Shape.LABELLED:
             is_excused |= is_between | ~self._is_declared | (~self._is_amount & (amounts == rows.rows))
         return block.is_filled & ~self.equals(block, rows) & ~is_excused
@@ -125,6 +126,8 @@ class Arithmetic:
                 runs = (here.minus(start) for start in starts.before(here, block))
                 run = next((run for run in runs if run.rows and self.is_sum(block, run)), None)
                 if run is None:
+                    if block.shape in (Shape.LABELLED, Shape.BARE, Shape.REPEATING):  # It may be a wrong one.
+                        starts.add(Sum(here.amounts + own.amounts, here.rows + own.rows))
                     continue
                 found[block] = run.rows
                 starts.add(here)

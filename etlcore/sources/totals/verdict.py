@@ -6,11 +6,16 @@ from enum import Enum, auto
 
 import numpy as np
 
+from etlcore.sources import causes
 from etlcore.sources.totals import words
-from etlcore.sources.totals.marks import Shape, Survey
+from etlcore.sources.totals.chains import is_telling, starts_like_a_chain
+from etlcore.sources.totals.marks import Survey
+from etlcore.sources.totals.shapes import Shape
 from etlcore.sources.totals.sums import Arithmetic, Block, Sum, blocks_of
 
 _PLAIN = (Shape.LABELLED, Shape.BARE)
+_WEAK = (Shape.NAMED, Shape.FULL)
+_SUMMARY_ROWS = 6
 _LEAST_SUMMED = 3  # By a row that looks like a record. 10, 20, 30 is chance.
 
 
@@ -22,7 +27,8 @@ class Outcome(Enum):
     LIKE_A_RECORD = auto()
     LIKE_A_TOTAL = auto()  # By its shape and size, but it is not the sum.
     UNCONFIRMED = auto()  # Subtotals.
-    WITHIN_RECORDS = auto()  # Twice the last row is the sum, so subtotals hide among the records.
+    ABOVE_SUMMARY = auto()  # Subtotals, and below them rows such as an average or a net result.
+    INCOMPLETE = auto()  # Subtotals, and rows like them that are no sums.
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Verdict:
 class Judge:
     def __init__(self, survey: Survey) -> None:
         self.survey, self.sums = survey, Arithmetic(survey)
-        self._is_trusting = survey.file.source.totals == "always"
+        self._is_trusting = survey.file.source.totals == "subtotals"
         blocks = blocks_of(survey.marks)
         self._edges = list(dict.fromkeys([blocks[-1], blocks[0]]))
         self._marked = [each for each in blocks if each.shape != Shape.RECORD]
@@ -53,10 +59,10 @@ class Judge:
         first = self._edges[-1]
         if first.shape != Shape.RECORD or any(each.first.has_whole_label for each in self._marked):
             return True
-        return bool(self._likely_subtotals([]))
+        return bool(self._likely_subtotals([])) or starts_like_a_chain(self.survey.leading)
 
     def _confirmed(self) -> Verdict | None:
-        edges = [each for each in self._edges if each.shape in _PLAIN or self._is_trusting or _is_coded(each)]
+        edges = [each for each in self._edges if each.shape in _PLAIN or _is_coded(each)]
         for totals in [edges, *([each] for each in edges if edges[1:])] if edges else []:
             for subtotals, is_sure in self._readings(totals):
                 records = self.sums.without([*totals, *subtotals])
@@ -75,7 +81,7 @@ class Judge:
             return records.rows > 1 and self._sums_like_a_record(block, records)
         if not self.sums.is_sum(block, records):
             return False
-        if self._is_trusting or mark.has_whole_label:
+        if mark.has_whole_label:
             return True
         if block.shape == Shape.BARE:  # Where records are bare too, that says nothing.
             return records.rows > 0 and all(each.shape != Shape.BARE for each in rest)
@@ -84,7 +90,7 @@ class Judge:
     def _readings(self, totals: list[Block]) -> Iterator[tuple[list[Block], bool]]:
         """Sets of rows that may be the subtotals, each with whether a total that agrees would prove it."""
         inner = [each for each in self._marked if each not in totals]
-        unnamed = [each for each in inner if each.shape != Shape.NAMED]
+        unnamed = [each for each in inner if each.shape not in _WEAK]
         for blocks in [inner, unnamed] if unnamed != inner else [inner]:
             for are_above in (False, True):
                 found = self.sums.subtotals(blocks, totals, are_above)
@@ -114,9 +120,9 @@ class Judge:
         beyond = last.first.index if are_above else self.survey.count - last.marks[-1].index - 1
         apart = [each for each in totals if (each.first.index < last.first.index) == are_above]
         is_at_end = beyond == sum(len(each.marks) for each in apart)
-        is_clear = {*found, *totals} == set(self._marked) and all(each.shape != Shape.NAMED for each in found)
-        is_telling = any(rows > 1 and block.amounts.any() for block, rows in found.items())
-        return is_at_end and is_clear and is_telling
+        is_clear = {*found, *totals} == set(self._marked) and all(each.shape not in _WEAK for each in found)
+        has_group = any(rows > 1 and block.amounts.any() for block, rows in found.items())
+        return is_at_end and is_clear and has_group
 
     def _is_no_empty_posting(self, block: Block, found: dict[Block, int]) -> bool:
         """A total cannot confirm a zero, which must therefore look like a subtotal that it does confirm."""
@@ -132,12 +138,19 @@ class Judge:
         )
         if total:
             return self._disagreeing(total)
-        if self._is_trusting and subtotals:
-            return Verdict(Outcome.AGREES, (), subtotals, self.sums.without(subtotals))
         if not subtotals:  # Such as were not worked out anew after a record had changed.
             stale = [each for each in self._marked if self._claims_total(each) and each.first.is_sparse]
             return self._disagreeing(stale[0]) if stale else None
-        return Verdict(Outcome.UNCONFIRMED, (), subtotals)
+        shapes = {Shape.LABELLED, *(each.shape for each in subtotals)} - {*_WEAK}
+        found = set(subtotals)
+        if others := [each for each in self._marked if each.shape in shapes and each not in found]:
+            return Verdict(Outcome.INCOMPLETE, (), others)
+        last, below = self._edges[0], self.survey.count - 1 - subtotals[-1].marks[-1].index
+        is_summary = subtotals[0].first.index > 1 and not any(map(words.is_code, last.first.own))
+        if is_summary and last not in found and below <= _SUMMARY_ROWS:
+            return Verdict(Outcome.ABOVE_SUMMARY, (), subtotals)
+        outcome = Outcome.AGREES if self._is_trusting else Outcome.UNCONFIRMED
+        return Verdict(outcome, (), subtotals, self.sums.without(subtotals))
 
     def _claims_total(self, block: Block) -> bool:
         """A supplier may be called Total, too."""
@@ -158,15 +171,20 @@ class Judge:
     def _likely_subtotals(self, totals: list[Block]) -> list[Block]:
         inner = [each for each in self._marked if each not in totals and not _has_own_code(each)]
         readings = (self.sums.subtotals(inner, totals, are_above) for are_above in (False, True))
-        return next((list(found) for found in readings if self._look_like_subtotals(found, totals)), [])
+        likely = (found for found in readings if self._look_like_subtotals(found, totals))
+        return sorted(max(likely, key=len, default={}), key=lambda each: each.first.index)
 
     def _look_like_subtotals(self, found: dict[Block, int], totals: list[Block]) -> bool:
-        if any(
-            block.first.has_whole_label or (block.first.label and rows > 1 and len(found) > 1)
+        for block, rows in found.items():
+            mark = block.first
+            is_sure = block.shape != Shape.FULL or rows > 1
+            if (mark.has_whole_label and is_sure) or (mark.label and rows > 1 and len(found) > 1):
+                return True
+        telling = {
+            block: rows
             for block, rows in found.items()
-        ):
-            return True
-        telling = {block: rows for block, rows in found.items() if block.amounts.any()}
+            if block.amounts.any() and (block.shape != Shape.FULL or is_telling(block.amounts[0]))
+        }
         if not telling or max(telling.values()) < 2:
             return False
         if len(telling) == 1 and all(each in self._edges for each in telling):
@@ -183,30 +201,32 @@ class Judge:
                 return Verdict(Outcome.LIKE_A_RECORD, [block], (), records)
             if self._is_like_a_total(block, records):
                 return Verdict(Outcome.LIKE_A_TOTAL, [block], (), records)
-            if self.survey.has_sum_like_a_record and records.rows > 4 and not block.first.is_posting:
-                halves = (Sum(records.amounts / levels, records.rows) for levels in (2, 3))
-                if block.amounts[0] and any(self.sums.equals(block, each)[0] for each in halves):
-                    return Verdict(Outcome.WITHIN_RECORDS, [block], (), records)
         return None
 
     def _sums_like_a_record(self, block: Block, records: Sum) -> bool:
-        mark, is_telling = block.first, block.amounts != 0
+        mark, is_used = block.first, block.amounts != 0
         least = 1 if mark.has_whole_label else 2 if mark.label else _LEAST_SUMMED
-        if mark.is_posting or records.rows < least or not is_telling.any():
+        if mark.is_posting or records.rows < least or not is_used.any():
             return False
-        return bool(self.sums.equals(block, records)[np.argmax(is_telling)])
+        return bool(self.sums.equals(block, records)[np.argmax(is_used)])
 
     def _is_like_a_total(self, block: Block, records: Sum) -> bool:
-        if (block.shape not in _PLAIN and not _is_coded(block)) or sum(
-            each.shape == block.shape for each in self._marked
-        ) > 1:
+        if (block.shape not in _PLAIN and not _is_coded(block)) or records.rows < 2:
             return False
-        at = np.argmax(block.is_filled)
-        if self.survey.unreadable and block.first.is_sparse and not block.first.repeats:
+        at, is_bare = np.argmax(block.is_filled), block.shape == Shape.BARE
+        alike = [each for each in self._marked if each.shape == block.shape and each is not block]
+        if alike:
+            is_largest = all(abs(each.amounts[at]) < abs(block.amounts[at]) for each in alike)
+            return is_bare and len(alike) > 1 and is_largest and self._is_large(block)
+        # A workbook's total may leave out the rows that a filter hides.
+        is_unknown = self.survey.unreadable or causes.HIDDEN_ROWS in self.survey.file.log.counts
+        if is_unknown and block.first.is_sparse and not block.first.repeats:
             return bool(block.amounts[at])
         share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
-        is_near = abs(share - 1) < (0.5 if _is_labelled(block) or records.rows > 4 else 0.1)
-        return is_near and records.rows > 1 and (self._is_large(block) or abs(share - 1) < 0.001)
+        is_near = abs(share - 1) < 0.5
+        return abs(share - 1) < 0.001 or (
+            self._is_large(block) and (is_near or (is_bare and records.rows > 2))
+        )
 
     def _is_large(self, block: Block) -> bool:
         at, survey = np.argmax(block.is_filled), self.survey
@@ -223,6 +243,4 @@ def _is_coded(block: Block) -> bool:
 
 
 def _has_own_code(block: Block) -> bool:
-    return block.shape == Shape.NAMED and not any(
-        map(words.is_wordy, set(block.first.cells) - words.MEASURES)
-    )
+    return block.shape == Shape.NAMED and not any(map(words.is_wordy, block.first.own))
