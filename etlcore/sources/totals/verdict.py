@@ -171,8 +171,9 @@ class Judge:
     def _likely_subtotals(self, totals: list[Block]) -> list[Block]:
         inner = [each for each in self._marked if each not in totals and not _has_own_code(each)]
         readings = (self.sums.subtotals(inner, totals, are_above) for are_above in (False, True))
-        likely = (found for found in readings if self._look_like_subtotals(found, totals))
-        return sorted(max(likely, key=len, default={}), key=lambda each: each.first.index)
+        likely = [list(found) for found in readings if self._look_like_subtotals(found, totals)]
+        longest = max([*likely, []], key=len)
+        return sorted(longest, key=lambda each: each.first.index)
 
     def _look_like_subtotals(self, found: dict[Block, int], totals: list[Block]) -> bool:
         for block, rows in found.items():
