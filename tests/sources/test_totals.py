@@ -236,6 +236,7 @@ def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(r
         (HEAD + "4000,1,100\n1600,1,-100\n4000,2,7\n1600,2,-7\n,2,0\n", FIELDS),
         (HEAD + RECORDS + ",,7.00\n", FIELDS),
         (HEAD + "4000,1,10.15\n4100,1,20\n1600,1,30.15\n4000,2,5.05\n4100,2,2\n1600,2,7.05\n", FIELDS),
+        ("name,amount\na,5\nb,0\nc,0\nd,5\n", BY_NAME),
         ("name,amount\na,1\nb,1\nc,2\nd,1\ne,2\nf,3\n", BY_NAME),
         (HEAD + "4000,1,10\n,,20\n,,30\n", FIELDS),
     ],

@@ -65,6 +65,7 @@ class Survey:
         structure = self.file.structure
         self.figures = declared_figures(structure) + further_figures(structure, columns, notation)
         self.sums, self.sizes = np.zeros(len(self.figures)), np.zeros(len(self.figures))
+        self.summands = np.zeros(len(self.figures), np.int64)  # The values that are not zero.
         self.least, self.most = self.sums + np.nan, self.sums + np.nan  # Of the plain records.
         self._above = [""] * len(columns)
 
@@ -128,6 +129,7 @@ class Survey:
         amounts = np.nan_to_num(values)
         before = self.sums[:, None] + np.cumsum(amounts, 1) - amounts
         self.sums, self.sizes = self.sums + amounts.sum(1), self.sizes + abs(amounts).sum(1)
+        self.summands += np.count_nonzero(amounts, 1)
         if self.figures:
             self._leading.append(amounts[0].copy())
         is_record = ~is_marked

@@ -207,9 +207,10 @@ class Judge:
     def _sums_like_a_record(self, block: Block, records: Sum) -> bool:
         mark, is_used = block.first, block.amounts != 0
         least = 1 if mark.has_whole_label else 2 if mark.label else _LEAST_SUMMED
-        if mark.is_posting or records.rows < least or not is_used.any():
+        at = np.argmax(is_used)
+        if mark.is_posting or min(records.rows, self.survey.summands[at] - 1) < least or not is_used[at]:
             return False
-        return bool(self.sums.equals(block, records)[np.argmax(is_used)])
+        return bool(self.sums.equals(block, records)[at])
 
     def _is_like_a_total(self, block: Block, records: Sum) -> bool:
         if (block.shape not in _PLAIN and not _is_coded(block)) or records.rows < 2:
