@@ -66,6 +66,12 @@ class EarlierKey:
                 database.sql(f"WITH {sides} SELECT 1 FROM {side} WHERE {condition} LIMIT 1").fetchall()
             )
 
+        def width(name: str, condition: str) -> int:
+            values = f"SELECT {quote(name)} AS value FROM ({incoming})"
+            sql = f"SELECT DISTINCT length(value) FROM ({values}) WHERE {condition} LIMIT 2"
+            lengths = database.sql(sql).fetchall()
+            return lengths[0][0] if len(lengths) == 1 else 0
+
         def changes_all(each: Spelling) -> bool:
             """Unless both spellings are in use side by side."""
             now = each.is_moved and each.name not in agreed and each.now("value")
@@ -78,7 +84,11 @@ class EarlierKey:
                 and not has(each.field, "stored", f"{now} <> value AND {now} IN (SELECT value FROM stored)")
             )
 
-        kept = [each for each in self.spellings if each.is_likely(partial(has, each.field))]
+        fitted = (
+            each.fitted(partial(has, each.field), partial(width, each.field), agreed)
+            for each in self.spellings
+        )
+        kept = list(dict.fromkeys(filter(None, fitted)))
         return replace(self, spellings=tuple(replace(each, changes_all=changes_all(each)) for each in kept))
 
     def find(self, database: Database, stored: str, incoming: str) -> Found:

@@ -3,8 +3,8 @@
 To add one, subclass Spelling, list it in SPELLINGS, and let reading report its `sign` for the field.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from etlcore.messages import MessageKind
@@ -14,6 +14,7 @@ from etlcore.sources.notation.guards import APOSTROPHE_GUARD, FORMULA_GUARD
 from etlcore.stores.database import literal
 
 _PLAIN_NUMBER, _LEADING_ZERO = "'0|[1-9][0-9]*'", "'0[0-9]+'"
+_DIGITS = "'[0-9]+'"
 
 # Whether some value of a field, among the "stored" or the "arriving" keys, meets a condition on `value`.
 Has = Callable[[str, str], bool]
@@ -52,6 +53,13 @@ class Spelling:
 
     def is_likely(self, has: Has) -> bool:
         return True
+
+    def fitted(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> "Spelling | None":
+        """None if the values rule it out.
+
+        `width` gives the length of the arriving values that meet a condition, or 0 if they have several.
+        """
+        return self if self.is_likely(has) else None
 
     def content(self) -> dict[str, Any]:
         return {"name": self.name, **vars(self)}
@@ -146,7 +154,7 @@ class WithZeros(Spelling):
     asks_once = False
 
     def is_earlier(self, value: str) -> str:
-        return f"(starts_with({value}, '0') AND regexp_full_match({value}, {_LEADING_ZERO}))"
+        return _has_zero(value)
 
     def bare(self, value: str) -> str:
         return _without_zeros(value)
@@ -166,19 +174,41 @@ class WithZeros(Spelling):
 
 
 class WithoutZeros(Spelling):
-    """The way back, in a target whose keys have lost their zeros."""
+    """42 or 0042 for 000042. The detail is the length to which all arriving codes are filled, if any."""
 
     name = "without_zeros"
-    wording = "that have lost their leading zeros, which now arrive with them"
+    wording = "that now arrive with leading zeros, or with another number of them"
 
     def is_earlier(self, value: str) -> str:
-        return f"regexp_full_match({value}, {_PLAIN_NUMBER})"
+        return f"regexp_full_match({value}, {_DIGITS})"
 
     def bare(self, value: str) -> str:
         return _without_zeros(value)
 
     def becomes(self, old: str, new: str) -> str:
-        return f"({self.is_earlier(old)} AND length({new}) > length({old}))"
+        return f"({self.is_earlier(old)} AND {_has_zero(new)})"
+
+    def now(self, value: str) -> str | None:
+        if not self.detail:
+            return None
+        bare = self.bare(value)
+        filled = f"lpad({bare}, greatest(length({bare}), {int(self.detail)})::INTEGER, '0')"
+        return f"if({self.is_earlier(value)}, {filled}, {value})"
+
+    def fitted(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> Spelling | None:
+        has_zero, bare, is_code = _has_zero("value"), self.bare("value"), self.is_earlier("value")
+        if not (self.is_moved and has("arriving", has_zero)):
+            return None
+        if self.name in agreed or WithZeros.name in agreed:  # Then both spellings are left from a change.
+            return replace(self, detail="")
+        is_met = f"{bare} IN (SELECT {bare} FROM arriving WHERE {has_zero})"
+        if not has("stored", f"value NOT IN (SELECT value FROM arriving WHERE {is_code}) AND {is_met}"):
+            return None
+        for side in ("arriving", "stored"):
+            twins = f"SELECT {bare} FROM {side} WHERE {is_code} GROUP BY 1 HAVING min(value) <> max(value)"
+            if has(side, f"EXISTS ({twins})"):
+                return None
+        return replace(self, detail=str(width(has_zero) or ""))
 
 
 class Unfilled(Spelling):
@@ -214,6 +244,10 @@ def respelled(value: str, spellings: Iterable[Spelling]) -> str:
     for each in spellings:
         value = (each.changes_all and each.now(value)) or value
     return value
+
+
+def _has_zero(value: str) -> str:
+    return f"(starts_with({value}, '0') AND regexp_full_match({value}, {_LEADING_ZERO}))"
 
 
 def _without_zeros(value: str) -> str:

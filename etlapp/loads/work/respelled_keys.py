@@ -50,10 +50,27 @@ def check_respelled_keys(lease: Lease, now: Delivery, log: MessageLog) -> list[R
         return []
     if any(kind in log.counts for kind in (KEYS_PADDED, KEYS_UNPADDED)):
         return []  # A request changes its target's keys in one way.
-    flow, agreed = request.plan.flow, _agreed(request)
-    spellings = tuple(dict.fromkeys(_candidates(request, agreed)))
-    if not spellings:
-        return []
+    agreed = _agreed(request)
+    candidates = tuple(dict.fromkeys(_candidates(request, agreed)))
+    # A cell's format tells more than its zeros do, so they count only if it explains nothing.
+    formatted = {each.field for each in candidates if isinstance(each, Unformatted)}
+    spare = tuple(each for each in candidates if isinstance(each, WithoutZeros) and each.field in formatted)
+    for spellings in filter(None, (tuple(each for each in candidates if each not in spare), spare)):
+        files = _compare(lease, now, log, spellings, agreed)
+        if request.key_changes:
+            return files
+    return []
+
+
+def _compare(
+    lease: Lease,
+    now: Delivery,
+    log: MessageLog,
+    spellings: tuple[Spelling, ...],
+    agreed: set[tuple[str, str]],
+) -> list[ResultFile]:
+    request = lease.job.request
+    flow = request.plan.flow
     target = flow.structure(request.target.name)
     key = EarlierKey(target, spellings, adds=adds_up(flow, target.name))
     with connect(warehouse.storage()) as database:
@@ -88,7 +105,7 @@ def _candidates(request: LoadRequest, agreed: set[tuple[str, str]]) -> Iterator[
     ]
     is_file = getattr(flow.sources.get(request.source_name), "type", "") == "file"
     if is_file and target.name in flow.stores:  # A table's keys are too far away to look at unprompted.
-        wanted += [(WithZeros, name, "") for name in texts]
+        wanted += [(kind, name, "") for kind in (WithZeros, WithoutZeros) for name in texts]
     wanted += [(WithoutZeros, name, "") for name in texts if (WithZeros.name, name) in agreed]
     chain = compile_load(flow, request.load_name) if wanted else []
     for kind, name, detail in wanted:
@@ -104,8 +121,11 @@ def _keeping(name: str) -> RowChoice:
 
 
 def _keeps_both(request: LoadRequest, name: str) -> bool:
-    choice = _keeping(name)
-    return choice.keeps(request) or in_target(request).filter(row_choices__has_key=choice.cause).exists()
+    """An answer about zeros holds in both directions."""
+    zeros = (Unformatted.name, WithZeros.name, WithoutZeros.name)
+    choices = list(map(_keeping, zeros if name in zeros[1:] else (name,)))
+    answered = in_target(request).filter(row_choices__has_any_keys=[each.cause for each in choices])
+    return any(each.keeps(request) for each in choices) or answered.exists()
 
 
 def _finding(request: LoadRequest, found: Found, agreed: set[tuple[str, str]]) -> Finding:
