@@ -1,7 +1,7 @@
 """Follows the target's key back to the source. A deletion may carry nothing else."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import pyarrow as pa
@@ -34,6 +34,13 @@ def key_source_fields(plan: Flow, load: str) -> tuple[str, ...]:
     chain = compile_load(plan, load)
     names = fields_behind_key(chain).names
     return tuple(name for name in chain[0].source.names if name in names)
+
+
+def source_with_codes(chain: Sequence[CompiledRules]) -> Structure:
+    """The source as its cells are converted: a number that fills the target's key is no amount."""
+    source, codes = chain[0].source, fields_behind_key(chain).names
+    fields = (replace(field, is_key_figure=False) if field.name in codes else field for field in source)
+    return replace(source, fields=tuple(fields))
 
 
 def fields_behind_key(chain: Sequence[CompiledRules]) -> KeyFields:

@@ -23,7 +23,7 @@ from etlcore.sources.conversion import convert_unreported, report_roundings
 from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.filters import FieldFilter
-from etlcore.transform.keys import KeyFields, filtered_on_deletion, ruled_on_deletion
+from etlcore.transform.keys import KeyFields, filtered_on_deletion, ruled_on_deletion, source_with_codes
 from etlcore.transform.progress import Progress, Step
 from etlcore.transform.result import TargetCheck
 from etlcore.transform.reversals import turn_of, with_reversals_negated
@@ -61,6 +61,7 @@ class PackageRunner:
         self._info = partial(RunInfo, request, simulation=simulation, today=today)
         self._chain = compile_load(plan, load)
         self._source = source = self._chain[0].source
+        self._converted = source_with_codes(self._chain)
         file_source = plan.sources.get(source.name)
         self._mode_field = (
             source[file_source.record_mode].name if file_source and file_source.record_mode else ""
@@ -146,7 +147,7 @@ class PackageRunner:
     def _convert(self, progress: Progress) -> pa.Table:
         staged = progress.staged
         if DEFECT in staged.column_names:
-            rows, rounded = convert_unreported(staged, self._source, progress.log)
+            rows, rounded = convert_unreported(staged, self._converted, progress.log)
             self._count_roundings(progress, rows, rounded)
             read = {name: found for name, found in rounded.items() if self._chain[0].may_read(name)}
             for finding in self._outgrowth.in_source(staged, progress.log.misfits, read):

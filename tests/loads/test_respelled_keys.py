@@ -149,3 +149,27 @@ def test_a_code_that_no_longer_finds_its_master_data_is_held(live):
     costs.green([42, "a", 1])
     costs.green([code(99), "a", 0], load="found")
     assert "SPELLING" in json.dumps(costs.run([code(42), "a", 0], load="found")["holds"])
+
+
+def test_keys_that_gain_leading_zeros_or_lose_some_get_no_second_rows(live):
+    costs = Costs(live)
+    live.run("inbound", "site,item,cost\n4000,a,1\n0815,a,2\nX1,a,3\n")
+    costs.settle(live.run("inbound", "site,item,cost\n0000004000,b,4\n"))
+    assert costs.rows() == ["0000000815 a 2", "0000004000 a 1", "0000004000 b 4", "X1 a 3"]
+    live.run("inbound", "site,item,cost\n000815,a,5\n")
+    assert costs.rows() == ["0000004000 a 1", "0000004000 b 4", "000815 a 5", "X1 a 3"]
+
+
+def test_a_store_with_both_spellings_takes_further_ones(live):
+    costs = Costs(live)
+    for lines in ("42,a,1\n0042,a,2\n43,a,3\n", "0043,a,4\n"):
+        assert live.run("inbound", "site,item,cost\n" + lines)["light"] == "green"
+    assert costs.rows() == ["0042 a 2", "0043 a 4", "42 a 1", "43 a 3"]
+
+
+def test_a_dec_in_the_key_that_has_lost_digits_rejects_its_record(live):
+    fields = FIELDS | {"site": "dec(13,0)", "cost": "dec(20,0)"}
+    source = {"sheet": {"type": "file", "fields": fields}}
+    costs = Costs(live, store(fields=fields), {"on_error": "continue"}, sources=source)
+    request = live.run("inbound", "site,item,cost\n4.00638E+12,a,1\n7,a,1.5E+12\n")
+    assert (request["records"]["rejected"], costs.rows()) == (1, ["7 a 1500000000000"])

@@ -7,7 +7,9 @@ import pytest
 from etlcore.destinations.spreadsheets import defused
 
 
-@pytest.mark.parametrize("field_type", ["int", "char(8)", "numc(18)", "text"])
+@pytest.mark.parametrize(
+    "field_type", ["int", "char(8)", "numc(18)", "text", {"type": "dec(20,0)", "key_figure": False}]
+)
 @pytest.mark.parametrize("cell", ["4.00638E+12", "4,00638E+12", "1.23457e+11", "4E+15", "4.00638E12"])
 def test_a_code_that_has_lost_digits_rejects_its_record(load_cells, field_type, cell):
     loaded = load_cells(field_type, "1", cell)

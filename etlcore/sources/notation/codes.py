@@ -16,7 +16,9 @@ _SHORTENED = r"^[1-9](?:[.,]([0-9]+)[eE]\+?|[eE]\+)0?(1[1-9]|[23][0-9])$"
 
 def damaged_codes(column: pa.Array, field: Field) -> dict[int, Failure]:
     """By row. An amount is none, even if it is whole."""
-    if field.type.kind not in ("int", "char", "numc", "text") or field.currency or field.unit:
+    kind = field.type.kind
+    is_code = kind in ("int", "char", "numc", "text") or (kind == "dec" and not field.is_key_figure)
+    if not is_code or field.currency or field.unit:
         return {}
     if bytes_of(column).max(initial=0) < ord("E") or not _may_have_exponent(column):
         return {}
@@ -47,6 +49,6 @@ def _failure(cell: str) -> Failure | None:
     text = (
         f"{quoted(cell)} has only {kept} of its {whole} digits, as a spreadsheet took the code for a number. "
         "Export the file again, and do not save it from a spreadsheet, or import the column there as text. "
-        "If it is an amount, make the field a dec or a float."
+        "If it is an amount, make the field a float, or a dec that is a key figure and fills no key."
     )
     return Failure(LOST_DIGITS, cell, text)
