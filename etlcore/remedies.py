@@ -34,6 +34,14 @@ WIDEN, ADD_COLUMNS, RENAME_COLUMN = STEPS = ("widen", "add_columns", "rename_col
 IGNORE_COLUMNS = "ignore_columns"
 
 
+SET_GREEN = "set_green"
+
+
+def this_time(label: str) -> Action:
+    """Setting the request green, in the words of one hold."""
+    return Action(label, SET_GREEN)
+
+
 def sum_and_reload(fields: Sequence[str]) -> Action:
     label = f"Add up {', '.join(fields)}, delete this load's requests and read everything"
     return Action(label, "sum_and_reload", {"fields": list(fields)})

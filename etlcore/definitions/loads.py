@@ -21,7 +21,7 @@ class Load(Spec):
     on_error: Literal["fail", "review", "continue"] = "fail"
     max_errors: Annotated[int, Field(ge=0)] = 1000
     duplicates: Literal["hold", "last"] = "hold"
-    repeats: Literal["hold", "allow"] = "hold"
+    repeats: Literal["hold", "recurring", "allow"] = "hold"
     file_order: Literal["name", "arrival"] = "name"
     dropped_keys: Literal["hold", "remove", "keep"] = "hold"
     filter: dict[str, tuple[Selection, ...]] = {}

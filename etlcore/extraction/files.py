@@ -15,7 +15,8 @@ from etlcore.extraction.order import Order, Scope
 from etlcore.extraction.replaced_files import replaced_among
 from etlcore.fields import Structure
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
-from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting
+from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting, this_time
+from etlcore.settlement.undated_files import may_name_period
 from etlcore.sources.files import matching_files, read_source
 from etlcore.transform.keys import key_source_fields
 
@@ -160,7 +161,8 @@ class FileReader:
         cause = "A file has changed since it was loaded, and files with later names were loaded after it"
         advice = "If it was corrected, set the request green: it reads them again, so that they still win."
         examples = tuple(paths[:EXAMPLES])
-        remedies = by_arrival(self._order.load_name)
+        once = this_time("This is a correction: load it, and let the later files still win")
+        remedies: tuple[Remedy, ...] = (once, *by_arrival(self._order.load_name))
         return Finding(LATER_FILES_READ, cause, len(paths), "file", examples, None, advice, remedies)
 
     def _gone(self, paths: list[str]) -> Finding:
@@ -186,11 +188,12 @@ class FileReader:
         )
         label = "Each delivery holds only new rows: always add it"
         flow, name = self._order.flow, self._order.load_name
-        remedies: tuple[Remedy, ...] = (Setting(label, ("loads", name, "repeats"), "allow"),) if name else ()
+        remedies: list[Remedy] = [this_time("This delivery holds only new rows: add it, this time only")]
+        remedies += [Setting(label, ("loads", name, "repeats"), "allow")] if name else []
         # A table would keep the rows of the deleted request.
         if name and flow.ends_of(name)[1] in flow.stores:
-            remedies = (REPLACE_FILES, *remedies)
-        return Finding(CHANGED_FILE, cause, 1, "file", (example,), advice=advice, remedies=remedies)
+            remedies.insert(0 if may_name_period(Path(file.path).name) else 1, REPLACE_FILES)
+        return Finding(CHANGED_FILE, cause, 1, "file", (example,), advice=advice, remedies=tuple(remedies))
 
 
 def _content_of(twin: File, file: File) -> str:

@@ -31,7 +31,8 @@ def outcome(live, request):
 
 def as_correction(live, request):
     assert [hold[:2] for hold in holds(request)] == [("DELTA", 8)]
-    return live.decide(request["request"], "green")
+    assert request["remedies"][0].startswith("This is a correction")
+    return live.result("remedy", request["request"], 1)
 
 
 def move(live, old, new):
@@ -79,7 +80,7 @@ def test_a_request_does_not_read_again_without_its_own_file(live, deliver):
 def test_names_that_come_round_are_new_deliveries_once_that_is_declared(live, deliver):
     deliver(mon={1: 1}), deliver(tue={1: 2})
     request = deliver(mon={1: 3})
-    assert outcome(live, live.result("remedy", request["request"], 1)) == (1, [3])
+    assert outcome(live, live.result("remedy", request["request"], 2)) == (1, [3])
     deliver(tue={1: 4})
     assert outcome(live, deliver(mon={1: 5})) == (1, [5])
 
@@ -88,9 +89,9 @@ def test_a_setting_that_chooses_other_files_does_not_lose_the_held_one(live, del
     deliver(mon={1: 1}), deliver(tue={1: 2})
     number = deliver(mon={1: 3})["request"]
     move(live, "in/mon", "mon"), move(live, "in/tue", "tue")
-    assert f"mon.csv of request {number} is gone" in live.refused("remedy", number, 1)
+    assert f"mon.csv of request {number} is gone" in live.refused("remedy", number, 2)
     move(live, "mon", "in/mon")
-    assert outcome(live, live.result("remedy", number, 1)) == (1, [3])
+    assert outcome(live, live.result("remedy", number, 2)) == (1, [3])
 
 
 def test_a_new_file_brings_an_earlier_value_back(live, deliver):

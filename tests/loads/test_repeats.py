@@ -62,7 +62,7 @@ def test_the_same_file_is_held_until_repeats_are_allowed(live, kind):
     assert request["holds"][0]["examples"] == [
         f"request {first['request']} read the same records from input-1.csv, such as {record}"
     ]
-    assert live.result("remedy", request["request"], 2)["state"] == "published"
+    assert live.result("remedy", request["request"], 3)["state"] == "published"
     assert live.run("l", layers.csv(*ROWS))["state"] == "published"
     assert totals(live) == {"EU": "90", "US": "210"}
 
@@ -136,9 +136,10 @@ def test_a_corrected_delivery_replaces_only_the_last_one_of_its_name(live):
     second = live.decide(live.run("l")["request"], "green")["request"]
     live.write("day.csv", layers.csv((7, "CH", 7), (8, "CH", 9)))
     request = live.run("l")
-    assert live.result("remedy", request["request"], 1)["state"] == "published"
+    assert request["remedies"][0].startswith("This delivery holds only new rows")
+    assert live.result("remedy", request["request"], 2)["state"] == "published"
     assert totals(live) == TOTALS | {"CH": "16"}
-    assert request["remedies"][0].endswith(f"(Deletes request {second}.)")
+    assert request["remedies"][1].endswith(f"(Deletes request {second}.)")
     assert "of the same length" in request["holds"][0]["examples"][0]
 
 

@@ -36,7 +36,8 @@ def test_a_correction_takes_back_what_the_full_load_wrote(live, is_switched):
     moved = months.run("jan", month(1, 1).replace("100,EU", "100,US"))
     if not is_switched:  # The later names are read again.
         assert holds(moved) == [("DELTA", 8), *LACKING]
-        assert holds(live.result("remedy", moved["request"], 2)) == [("DELTA", 8)]
+        assert "held for several reasons" in live.refused("remedy", moved["request"], 1)
+        assert holds(live.result("remedy", moved["request"], 3)) == [("DELTA", 8)]
         live.decide(moved["request"], "green")
         assert (holds(live.run("l")), months.total) == ([], 4304)
     else:

@@ -12,10 +12,10 @@ from etlapp.loads.holds import currencies, rereading, stack_actions
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.work.row_choices import CORRECTED
+from etlcore.remedies import SET_GREEN
 
 
-def _change_padded_keys(request: LoadRequest, user: str, label: str) -> None:
-    """Publishing such a request changes them, however it was set green."""
+def _set_green(request: LoadRequest, user: str, label: str) -> None:
     lifecycle.decide(request.pk, Light.GREEN, user, label)
 
 
@@ -32,7 +32,8 @@ def _remove_earlier_rows(request: LoadRequest, user: str, label: str) -> None:
 
 ACTIONS: dict[str, Callable[..., object]] = {
     "replace_request": rereading.replace_request,
-    "change_padded_keys": _change_padded_keys,
+    SET_GREEN: _set_green,
+    "change_padded_keys": _set_green,  # Publishing such a request changes them.
     "add_factors": currencies.add_factors,
     "remove_currencies": currencies.remove_currencies,
     "choose_for_rows": _choose_for_rows,

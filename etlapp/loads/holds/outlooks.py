@@ -15,7 +15,8 @@ from etlapp.loads.growth.steps import Growth, growth_of
 from etlapp.loads.holds.corrections import Named, corrections, outdated_versions
 from etlapp.loads.holds.needed_files import Needed, files_of, objection_to_files
 from etlapp.loads.holds.passed_files import loads_to_replace
-from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.holds.reasons import reasons_of
+from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.work.corrected_files import KEYS_LEFT
@@ -26,7 +27,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.extraction.file_versions import Version
 from etlcore.messages import EXAMPLES, MessageKind
-from etlcore.remedies import IGNORE_COLUMNS, STEPS, Remedy, Setting
+from etlcore.remedies import IGNORE_COLUMNS, SET_GREEN, STEPS, Remedy, Setting
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,18 @@ def _of_remedy(request: LoadRequest, remedy: Remedy) -> Outlook:
         growth = growth_of(request, remedy)
         return Outlook(growth.deleted, growth=growth)
     return _OUTLOOKS[remedy.name](request, **remedy.arguments) if remedy.name in _OUTLOOKS else Outlook()
+
+
+def _set_green(request: LoadRequest) -> Outlook:
+    """It would pass every hold, though its label answers only one."""
+    if request.state != State.HELD:
+        raise LoadlightError(f"{request} is {request.state}. Restart it, and it asks again.")
+    if len(kinds := dict.fromkeys(str(reason.kind) for reason in reasons_of(request))) > 1:
+        raise LoadlightError(
+            f"{request} is held for several reasons: {', '.join(kinds)}. "
+            "Settle the others first, or set it green to accept them all."
+        )
+    return Outlook()
 
 
 def _read_again(request: LoadRequest, choices: object = None) -> Outlook:
@@ -247,6 +260,7 @@ _OUTLOOKS: dict[str, Callable[..., Outlook]] = {
     "reload": _reload,
     "replace_files": _replace_files,
     "replace_request": _replace_request,
+    SET_GREEN: _set_green,
     "start_anew": _start_anew,
     "sum_and_reload": _sum_and_reload,
 }

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from itertools import chain
+from operator import itemgetter
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
 from etlapp.loads.journal import storable
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import LoadRequest, ReadContent, StackEntry
+from etlapp.loads.models import Light, LoadRequest, ReadContent, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
-from etlapp.loads.work.file_versions import earlier_versions
+from etlapp.loads.work.file_versions import earlier_versions, lie_apart
 from etlapp.loads.work.staged import has_several_members, staged_paths
 from etlcore.fields import Structure
 from etlcore.settlement.contents import (
@@ -26,6 +27,7 @@ from etlcore.settlement.contents import (
     key_columns,
     names_period,
 )
+from etlcore.settlement.undated_files import UndatedFiles
 from etlcore.sources.source_file import outer_name
 from etlcore.stores.database import connect
 
@@ -86,9 +88,36 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
     matches = matches or _with_same_keys(request, last, to_keep, by_columns[own], compared)
     unhashed = _not_described(earlier, described, _as_long(to_keep, by_columns[own]))
     descriptions, corrected = _compare_without_amounts(lease, described, unhashed, with_copies=True)
+    if undated := undated_files(request):
+        corrected = _suspect(request, undated, corrected)
     matches = _fullest(request, [*matches, *corrected])
+    if undated and request.settings.repeats == "recurring":
+        matches = [each for each in matches if each in same_members or not undated.may_recur(each[1])]
     versions = earlier_versions(request, present, chain(*by_columns.values()))
     return to_keep + keys + descriptions + own_members, _with_versions(request, matches, versions)
+
+
+def undated_files(request: LoadRequest) -> UndatedFiles | None:
+    """None unless it reads files whose records do not say which day or period they belong to."""
+    source = _source(request)
+    if request.plan.flow.sources[request.source_name].type != "file" or is_dated(source):
+        return None
+    columns = describing_columns(request.plan.flow, request.load_name)
+    if _has_period(request, columns):
+        return None
+    loaded = ReadContent.objects.filter(request__load=request.load_id, request__state__in=Light.GREEN.states)
+    counted = loaded.order_by().values("name").annotate(times=Count("request", distinct=True))
+    return UndatedFiles.of(source.names, counted.filter(times__gt=1).values_list("name", flat=True))
+
+
+def _suspect(request: LoadRequest, undated: UndatedFiles, corrected: list[Found]) -> list[Found]:
+    """Next month's file may describe the same, so of a file's earlier likes only the last one counts."""
+    last = {
+        match.name: (number, match)
+        for number, match in sorted(corrected, key=itemgetter(0))
+        if undated.may_correct(match.earlier.name, match.name) and not lie_apart(request, number, match)
+    }
+    return corrected if undated.has_documents else list(last.values())
 
 
 def record_of(request: LoadRequest, match: Match) -> str:
@@ -231,10 +260,16 @@ def _compare_without_amounts(
     request = lease.job.request
     if not (own := _describing(request)):
         return [], []
-    corrected: list[Found] = []
+    corrected, undated = list[Found](), undated_files(request)
     for columns in dict.fromkeys([own, *earlier]):
         contents = earlier.get(columns, [])
         with _hashes(request, columns, _has_period(request, columns)) as hashes:
+            if undated:
+                contents = [
+                    (number, content)
+                    for number, content in contents
+                    if any(undated.may_correct(content.name, each.name) for each in hashes.contents)
+                ]
             matches = hashes.matches([content for _, content in contents])
             found = [(contents[index][0], match) for index, match in matches.items()]
             if columns == own:
@@ -311,12 +346,9 @@ def _key(request: LoadRequest) -> tuple[str, ...]:
 
 
 def _describing(request: LoadRequest) -> tuple[str, ...]:
-    """All but the amounts. Empty where a key tells more, or next month's file may describe the same."""
-    source, is_file = _source(request), request.plan.flow.sources[request.source_name].type == "file"
+    """All but the amounts. Empty where a key tells more."""
     columns = tuple(describing_columns(request.plan.flow, request.load_name))
-    if _key(request) or columns == _columns(request):
-        return ()
-    return columns if not is_file or is_dated(source) or _has_period(request, columns) else ()
+    return () if _key(request) or columns == _columns(request) else columns
 
 
 def _has_period(request: LoadRequest, columns: Sequence[str]) -> bool:

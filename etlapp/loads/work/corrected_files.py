@@ -28,7 +28,7 @@ from etlapp.loads.work.trials import Trials
 from etlapp.loads.work.unwritten_keys import unwritten_keys
 from etlcore.fields import POSITION
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.remedies import START_ANEW, Action, Remedy, Setting
+from etlcore.remedies import START_ANEW, Action, Remedy, Setting, this_time
 from etlcore.settlement.effect import effect_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import KEYS_DELETED, deletion_rows
@@ -349,6 +349,7 @@ class _Check:
         ):
             label = "Each content is the whole extract: always remove every row that it lacks"
             remedies.append(Setting(label, (*load, "mode"), "snapshot"))
+        remedies.append(this_time("This is a new delivery: keep the earlier rows, this time only"))
         advice += "If it is a new delivery, set the request green, which keeps those rows as they are."
         return Finding(KEYS_LEFT, cause, keys, "key", examples, None, advice, tuple(remedies))
 

@@ -65,6 +65,12 @@ def replaced_versions(request: LoadRequest) -> list[Replacement]:
     ]
 
 
+def lie_apart(request: LoadRequest, number: int, match: Match) -> bool:
+    """Whether the two files are known to be in different folders."""
+    paths = [path for path in _paths(request) if kept_name(path) == match.name]
+    return bool(paths) and not any(_may_lie_beside(path, number, match.earlier) for path in paths)
+
+
 def _match(old: Content, new: Content) -> Match:
     return Match(old, new.name, min(old.records, new.records), "version")
 

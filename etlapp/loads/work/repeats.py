@@ -11,7 +11,7 @@ from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.pointers import kept_name
 from etlapp.loads.work.bookings import Records, from_same_source, has_rows, with_same_rows
-from etlapp.loads.work.contents import Found, compare_contents, contents_of, record_of
+from etlapp.loads.work.contents import Found, compare_contents, contents_of, record_of, undated_files
 from etlapp.loads.work.late_files import files_in
 from etlapp.loads.work.migrated_rows import possible_migrations, repeated_migrations
 from etlapp.loads.work.shipping import table_of
@@ -22,7 +22,7 @@ from etlcore.extraction.file_versions import superseded
 from etlcore.extraction.files import CHANGED_FILE
 from etlcore.identity import place_of
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.remedies import REPLACE_FILES, Action, Setting
+from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting, this_time
 from etlcore.settlement.contents import Match
 from etlcore.settlement.effect import Effect
 from etlcore.stores.state import Delivery
@@ -34,6 +34,8 @@ SENT_BY_UNKNOWN = MessageKind("W", "REPEAT", 4)
 MIGRATED = MessageKind("W", "REPEAT", 5)
 
 _ALLOWING = 'If it is meant to be added again each time, set "repeats: allow" on the load.'
+_ADD_ONCE = this_time("This is a new month or period: add it, and keep what is loaded")
+_RECURRING = "The same lines come in every period: add them, now and later, but hold a copy of a file"
 _LIKENESS = {
     "same": "the same records",
     "partly": "some of the same records",
@@ -125,7 +127,8 @@ class _Search:
             examples = list(map(_copy, copies))
             advice = "Set the request red, take one of them away, and run the load again."
             count = sum(each.records for each in copies)
-            self._report(SAME_CONTENT, cause, count, examples, advice, *leaving_out(request))
+            offered = _with_adding(request, copies, leaving_out(request))
+            self._report(SAME_CONTENT, cause, count, examples, advice, *offered)
         matches = sorted((each for each in matches if each[0] in booked), key=itemgetter(0))
         if matches:
             cause = f"These records are in {request.target.name} already, and would count twice"
@@ -148,7 +151,13 @@ class _Search:
             remedies = (
                 _replacing_files(request, matches) if is_delta else _replacing(request, booked, matches)
             )
-            self._report(SAME_CONTENT, cause, count, examples, advice, *remedies)
+            offered = _with_adding(request, [match for _, match in matches], remedies)
+            if _ADD_ONCE in offered:
+                cause = (
+                    f"{request.target.name} has records like these, and no date tells whether they are new"
+                )
+                advice = f"If they belong to a new month or period, set the request green. {advice}"
+            self._report(SAME_CONTENT, cause, count, examples, advice, *offered)
         return contents
 
     def _look_for_migrations(self) -> None:
@@ -197,7 +206,7 @@ class _Search:
             self._report(SENT_BY_UNKNOWN, cause, request.written, unknown, advice)
 
     def _report(
-        self, kind: MessageKind, cause: str, count: int, examples: list[str], advice: str, *others: Action
+        self, kind: MessageKind, cause: str, count: int, examples: list[str], advice: str, *others: Remedy
     ) -> None:
         remedy = Setting(
             "Add the same data again, now and later", ("loads", self._request.load_name, "repeats"), "allow"
@@ -208,6 +217,17 @@ class _Search:
                 kind, cause, count, "record", tuple(examples[-EXAMPLES:]), None, advice, (*others, remedy)
             )
         )
+
+
+def _with_adding(request: LoadRequest, matches: Sequence[Match], removing: Sequence[Action]) -> list[Remedy]:
+    """Without a date, equal records may be next month's. The likelier answer comes first."""
+    undated = undated_files(request)
+    if not undated or any(match.likeness == "version" for match in matches):
+        return [*removing]
+    adding: list[Remedy] = [_ADD_ONCE]
+    if request.settings.repeats == "hold" and all(map(undated.may_recur, matches)):
+        adding.append(Setting(_RECURRING, ("loads", request.load_name, "repeats"), "recurring"))
+    return [*adding, *removing] if all(map(undated.is_likely_new, matches)) else [*removing, *adding]
 
 
 def _replacing(request: LoadRequest, booked: set[int], matches: Sequence[Found] = ()) -> list[Action]:

@@ -110,7 +110,11 @@ class LoadForm(ObjectForm):
     repeats = forms.ChoiceField(
         label="Data that the target has added up before",
         required=False,
-        choices={"hold": "Hold the request for a decision", "allow": "Is added again"},
+        choices={
+            "hold": "Hold the request for a decision",
+            "recurring": "The same lines come in every period: hold only copies and corrections",
+            "allow": "Is added again",
+        },
     )
     file_order = forms.ChoiceField(
         label="Of a delta's files that overwrite one key",
