@@ -97,6 +97,28 @@ class Header(NamedTuple):
     absent: list[str]  # The fields that have no column.
 
 
+class SeenSheet(NamedTuple):
+    name: str
+    digest: str  # Of its cells. Empty if the workbook has no other sheet like it.
+    fits: bool  # Whether it has all of the fields' columns.
+
+
+class SeenWorkbook(NamedTuple):
+    """The sheet that was read, among those that have most of its columns."""
+
+    file: str
+    read: str
+    sheets: list[SeenSheet]
+
+    @property
+    def own(self) -> SeenSheet:
+        return next(sheet for sheet in self.sheets if sheet.name == self.read)
+
+    @property
+    def unread(self) -> list[SeenSheet]:
+        return [sheet for sheet in self.sheets if sheet.name != self.read]
+
+
 class MessageLog:
     """Counts every message, and keeps the first of each kind. An error on a record rejects that record."""
 
@@ -106,6 +128,8 @@ class MessageLog:
         self.rejections: dict[int, Message] = {}  # The first error of each rejected record.
         self.findings: dict[tuple[MessageKind, str], Finding] = {}
         self.headers: dict[tuple[Path, str], Header] = {}  # Also by name, as an archive has several.
+        self.workbooks: list[SeenWorkbook] | None = None  # None spares the look at their other sheets.
+        self.missing_pages: Message | None = None  # To be added unless a further page is read.
         self.has_error_on_no_record = False
         self.step: int | None = None
 

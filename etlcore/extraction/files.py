@@ -54,8 +54,10 @@ class FileReader:
                 self._source, structure, log, [order.file] if order.file else None, self._check
             )
             return
-        for file in (File(**noted) for noted in bounds["files"]):
-            yield from read_source(self._source, structure, log, [Path(file.path)], self._check)
+        files = [File(**noted) for noted in bounds["files"]]
+        for file in files:
+            paths, goes_on = [Path(file.path)], file is not files[-1]
+            yield from read_source(self._source, structure, log, paths, self._check, goes_on=goes_on)
             if look_at(Path(file.path), {file.path: file}).sha256 != file.sha256:
                 text = f"{file.path} changed after this request had chosen it. Restart the request."
                 raise MessageError(Message(CHANGED_MEANWHILE, text))

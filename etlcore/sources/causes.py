@@ -41,10 +41,13 @@ NO_HEADER_ROW = MessageKind("E", "FILE", 70)
 OPEN_QUOTING = MessageKind("E", "FILE", 71)
 MISALIGNED = MessageKind("W", "FILE", 72)
 STRAY_QUOTES = MessageKind("W", "FILE", 73)
+CUT_OFF = MessageKind("W", "FILE", 74)
+REORDERED_HEADER = MessageKind("E", "FILE", 75)
 OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 
 CENTURY_ASSUMED = MessageKind("I", "FILE", 80)
 TEMPORARY_DISK_FULL = MessageKind("E", "FILE", 81)
+MIXED_CURRENCIES = MessageKind("W", "FILE", 82)
 
 FILLED_FROM_MERGE = MessageKind("I", "FILE", 90)
 SHOWN_AS_CODE = MessageKind("I", "FILE", 91)
@@ -53,6 +56,7 @@ PERCENTAGES = MessageKind("I", "FILE", 93)
 COVERED_BY_MERGE = MessageKind("I", "FILE", 94)
 MERGED_NUMBER = MessageKind("W", "FILE", 95)
 GUARD_REMOVED = MessageKind("I", "FILE", 96)
+UNREAD_SHEET = MessageKind("W", "FILE", 97)
 
 LATEST_IN_DOUBT = MessageKind("W", "FILE", 110)
 LATEST_READ = MessageKind("I", "FILE", 111)
@@ -61,6 +65,7 @@ MISSING_MEMBER = MessageKind("E", "FILE", 100)
 OPEN_MEMBER = MessageKind("E", "FILE", 101)
 MEMBERS_PASSED_OVER = MessageKind("I", "FILE", 102)
 FURTHER_PAGES = MessageKind("I", "FILE", 103)
+MISSING_PAGES = MessageKind("W", "FILE", 104)
 
 
 class Defect(Enum):
@@ -73,6 +78,7 @@ class Defect(Enum):
     TOTALS = 24, "Totals row"
     NO_JSON_OBJECT = 25, "No JSON object"
     CELL_ERROR = 26, "Spreadsheet error"
+    LONG_TEXT = 27, "Text too long"
     OTHER = 29, ""
 
     def __init__(self, number: int, title: str) -> None:

@@ -13,12 +13,14 @@ from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources import causes
+from etlcore.sources.currency_signs import CurrencySigns
 from etlcore.sources.formats.catalog import format_of, parts_of
 from etlcore.sources.latest_file import picked, tell_of_pick
 from etlcore.sources.name_order import name_order
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.guards import unguarded
 from etlcore.sources.notation.inference import NotationFinder
+from etlcore.sources.odd_rows import check_column_order, without_rules
 from etlcore.sources.row_numbers import as_in_the_file, fields_in_the_file, numbered
 from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
 from etlcore.sources.totals.leaving import without_totals
@@ -57,16 +59,17 @@ def read_source(
     paths: Sequence[Path] | None = None,
     check: Callable[[Path], None] = lambda path: None,
     left_out: list[LeftOut] | None = None,
+    goes_on: bool = False,
 ) -> Iterator[pa.Table]:
     """Streams the source's fields as they are written, with LINE, FILE, NOTATION and DEFECT.
 
     `paths` take the place of the source's own. `check` sees each before it is opened.
-    `left_out` collects examples of the rows that are no records.
+    `left_out` collects examples of the rows that are no records. With `goes_on`, more files will follow.
     A fault of the source as a whole raises MessageError.
     """
     if source.row_number:
         own = as_in_the_file(source), fields_in_the_file(source, structure)
-        yield from numbered(read_source(*own, log, paths, check, left_out), source, structure)
+        yield from numbered(read_source(*own, log, paths, check, left_out, goes_on), source, structure)
         return
     if paths is None and source.pick and (every := _all_matching(source)):
         paths = [picked(source, every)]
@@ -76,6 +79,8 @@ def read_source(
     for path in paths:
         file = SourceFile(Path(path), source, structure, log, [] if left_out is None else left_out)
         yield from _read_unchanged(file, check)
+    if log.missing_pages and not goes_on:
+        log.add(log.missing_pages)
 
 
 def _exists(path: Path) -> bool:
@@ -117,10 +122,12 @@ def _check_unchanged(file: SourceFile, fingerprint: tuple[int, int, int]) -> Non
 
 
 def _read(file: SourceFile) -> Iterator[pa.Table]:
-    records = 0
+    records, signs = 0, CurrencySigns(file)
     for rows in without_totals(file, _read_staged):
         records += rows.table.num_rows
+        signs.look(rows)
         yield rows.table
+    signs.report()
     if not records:
         file.say(causes.NO_RECORDS, "Nothing came: the file has no records.")
 
@@ -130,10 +137,11 @@ def _read_staged(file: SourceFile) -> Iterator[Rows]:
 
     def read_again() -> Generator[Rows, None, None]:
         again = file.silently()
-        yield from without_margins(again, read(again))
+        yield from without_margins(again, without_rules(again, read(again)))
 
     finder = NotationFinder(file, read_again)
-    for rows in without_margins(file, read(file)):
+    for rows in without_margins(file, without_rules(file, read(file))):
+        check_column_order(file, rows)
         yield replace(rows, table=_staged(file, rows, finder.notation_for(rows)))
 
 

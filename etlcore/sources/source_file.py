@@ -51,6 +51,8 @@ class Rows:
     body_line: int = 0  # The first line below the header. 0 if the format has no place for totals and notes.
     last_line: int = 0  # The last one so far that is not blank, where it may be none of the table's rows.
     looks: Callable[[], dict[str, Look]] = dict  # By field, where the formats say anything. Made on demand.
+    # By field, the cells' currency signs, where number formats show them and the texts do not.
+    currency_signs: dict[str, pa.Array] = field(default_factory=dict)
 
     def where(self, chosen: np.ndarray | slice) -> "Rows":
         """Takes a mask or a slice."""
@@ -59,8 +61,13 @@ class Rows:
             return column[chosen] if isinstance(chosen, slice) else column.filter(chosen)
 
         numbers = {name: part(flags) for name, flags in self.true_numbers.items()}
+        signs = {name: part(cells) for name, cells in self.currency_signs.items()}
         return replace(
-            self, table=part(self.table), true_numbers=numbers, others=lambda: list(map(part, self.others()))
+            self,
+            table=part(self.table),
+            true_numbers=numbers,
+            currency_signs=signs,
+            others=lambda: list(map(part, self.others())),
         )
 
     def tail(self, count: int) -> "Rows":
@@ -82,8 +89,14 @@ def joined(batches: list[Rows]) -> Rows:
         name: pa.concat_arrays([rows.true_numbers[name] for rows in filled])
         for name in filled[0].true_numbers
     }
+    signs = {
+        name: pa.concat_arrays(
+            [rows.currency_signs.get(name, contiguous(rows.table[name])) for rows in filled]
+        )
+        for name in {name for rows in filled for name in rows.currency_signs}
+    }
     table = pa.concat_tables(rows.table for rows in filled)
-    return replace(filled[-1], table=table, true_numbers=numbers, others=others)
+    return replace(filled[-1], table=table, true_numbers=numbers, currency_signs=signs, others=others)
 
 
 class LeftOut(NamedTuple):

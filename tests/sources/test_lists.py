@@ -49,7 +49,7 @@ def test_a_list_download_gives_its_rows_and_counts_what_else_it_holds(load_text,
     ("content", "cause"),
     [
         (FRAMED + "|0045|    9,\n", "Too few cells"),
-        (TABBED + "*\t\t1.219,50-\n", "Outside the list"),
+        (TABBED + "x\t\t1.219,50-\n", "Outside the list"),
         (TABBED + "\t0045\t9,00\tx\ty\n", "Too many cells"),
     ],
 )

@@ -17,6 +17,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.addresses import ADDRESSES, present_addresses
 from etlapp.loads.work.read_files import noting_files
 from etlapp.loads.work.readers import reader_of
+from etlapp.loads.work.unread_sheets import note_workbooks
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.extraction.grouping import cut_by_key
 from etlcore.extraction.order import Reader
@@ -32,6 +33,7 @@ def extract(lease: Lease) -> None:
         with lease.committing(ends_job=False) as request:
             packages.discard_all(request, keeps_messages=TO_CUT in (request.bounds or {}))
     log = MessageLog()
+    log.workbooks = []
     try:
         _stage(lease, log)
     except MessageError as error:
@@ -46,6 +48,7 @@ def extract(lease: Lease) -> None:
         journal.record(request, Phase.EXTRACTION, log)
         if request.bounds and request.bounds.pop(TO_CUT, None) is not None:
             request.save(update_fields=["bounds"])
+        note_workbooks(request, log)
         states.end_extraction(request)
 
 

@@ -44,6 +44,7 @@ from etlapp.loads.work.table_deltas import check_table_delta
 from etlapp.loads.work.takeovers import check_takeovers
 from etlapp.loads.work.undelivered_keys import tell_of_undelivered_keys
 from etlapp.loads.work.undone_rows import undone_rows
+from etlapp.loads.work.unread_sheets import check_unread_sheets
 from etlapp.loads.work.watching import watch_for_drift
 from etlcore.messages import MessageLog
 from etlcore.settlement.effect import Effect, effect_of
@@ -65,6 +66,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     tell_of_dropped_lines(lease, delivery, log)
     check_pointer(pinned, effect, log)
     check_zeros(pinned, log)
+    check_unread_sheets(pinned, log)
     check_late_files(lease, effect, log)
     check_late_appended_files(lease, effect, log)
     check_currency_extract(pinned, delivery, log)

@@ -1,5 +1,6 @@
 """CSV, other separated text, and SAP's list downloads."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ import pyarrow as pa
 from etlcore.columns import counting
 from etlcore.sources.formats.fixed_width import read_fixed_width
 from etlcore.sources.formats.separated.clean_blocks import CleanBlocks
+from etlcore.sources.formats.separated.cut_end import check_last_number
 from etlcore.sources.formats.separated.layout import find_layout, likely_columns
 from etlcore.sources.formats.separated.odd_blocks import OddBlocks
 from etlcore.sources.formats.text import SAMPLE_LINES, Text
@@ -47,9 +49,13 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
 
     def placed() -> Iterator[Rows]:
         last_line, has_points = layout.body_start, layout.delimiter == ","
+        last: deque[Rows] = deque(maxlen=2)
         for rows in batches():
+            last.append(rows)
             last_line = max(last_line, rows.last_line)
             yield replace(rows, has_points=has_points, body_line=layout.body_start + 1, last_line=last_line)
+        if last and text.open_line:
+            check_last_number(file, layout, last, text.open_line)
 
     yield from placed()
 

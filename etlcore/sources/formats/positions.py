@@ -11,6 +11,7 @@ MAX_POSITION = 32_767
 LINE_END = 2**30  # The stop of a column that runs to the end of the line.
 RULE = r"^[\s|+:]*(?:---|===|___)[-=_\s|+:]*$"
 
+_ROOM_FOR_DIGITS = 4  # A thousand times as much, with its separator. A wide gap is there for the text.
 _NUMBER = re.compile(r"[-+(]?[\d.,']*\d[-+)]?")
 
 
@@ -128,4 +129,6 @@ def _boundary(left: Span, right: Span, lines: list[str]) -> int:
 
     if not is_right_aligned(right):
         return right.start
-    return left.stop + 1 if is_right_aligned(left) else (left.stop + right.start + 1) // 2
+    if is_right_aligned(left):
+        return left.stop + 1
+    return max((left.stop + right.start + 1) // 2, right.start - _ROOM_FOR_DIGITS)

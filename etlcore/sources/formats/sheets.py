@@ -20,6 +20,7 @@ from etlcore.sources.formats.grids.book import Book, Row, Sheet
 from etlcore.sources.formats.grids.choice import Chosen, choose_sheet, listed
 from etlcore.sources.formats.grids.merges import fill_in, merged_rows, report_covered, unmerged
 from etlcore.sources.formats.grids.shown import ShownColumn, cell_text
+from etlcore.sources.formats.grids.unread import note_sheets
 from etlcore.sources.source_file import Look, Rows, SourceFile, counted
 
 _BATCH_CELLS = 200_000
@@ -43,7 +44,10 @@ def sheet_columns(file: SourceFile, book: Book) -> list[str]:
 
 
 def read_sheet(file: SourceFile, book: Book) -> Iterator[Rows]:
-    return _read(file, _find_table(file, book, choose_sheet(file, book)))
+    chosen = choose_sheet(file, book)
+    table = _find_table(file, book, chosen)
+    note_sheets(file, book, chosen)
+    return _read(file, table)
 
 
 def _find_table(file: SourceFile, book: Book, chosen: Chosen) -> _Table:
@@ -126,6 +130,9 @@ def _as_rows(file: SourceFile, table: _Table, batch: list[Row]) -> Rows:
         body_line=table.body_line,
         last_line=lines[-1],
         looks=looks,
+        currency_signs={
+            name: signs for name, column in columns.items() if (signs := column.currency_signs())
+        },
     )
 
 

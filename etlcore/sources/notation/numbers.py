@@ -12,6 +12,8 @@ _SPACE = "[ \t\xa0\u202f\u2009]"
 _MINUS = "[-−–]"
 _SYMBOL = f"{_SPACE}*[$€£¥₹]?{_SPACE}*"
 _NO_CENTS = "[-–—]{1,2}"  # Prices are written as 5.- or 5,-- in Switzerland and Germany.
+# The accounting format shows zero as a dash beside the currency sign.
+_ZERO = f"^'?{_SPACE}*(?:[$€£¥₹]{_SPACE}*{_MINUS}|{_MINUS}{_SPACE}*[$€£¥₹]){_SPACE}*$"
 _WIDE = str.maketrans("０１２３４５６７８９．，－＋（）￥", "0123456789.,-+()¥")
 _FIRST_WIDE_BYTE = 0xEF
 _EXPONENT = "[eE][+-]?[0-9]+"
@@ -25,7 +27,7 @@ def _pattern(decimal: str) -> str:
     grouped = f"(?:[1-9][0-9]{{0,2}}(?:{groups}){lakhs}){fraction}"
     ungrouped = f"(?:[0-9]+{fraction}|[{decimal}][0-9]+)(?:{_EXPONENT})?"
     amount = f"{_SYMBOL}(?:{grouped}|{ungrouped}){_SYMBOL}"
-    return rf"^'?{_SYMBOL}(?:(?:\+|{_MINUS})?{amount}|{amount}(?:\+|{_MINUS})|\({amount}\)){_SYMBOL}$"
+    return rf"^'?{_SYMBOL}(?:(?:\+|{_MINUS})?{amount}|{amount}(?:\+|{_MINUS})|\({amount}\)){_SYMBOL}$|{_ZERO}"
 
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
@@ -44,7 +46,7 @@ def canonical_numbers(column: pa.Array, decimal: str) -> pa.Array:
 
 
 def _canonical(column: pa.Array, decimal: str) -> pa.Array:
-    column = _narrow(column)
+    column = pc.replace_substring_regex(_narrow(column), _ZERO, "0")
     is_number = pc.match_substring_regex(column, _PATTERNS[decimal])
     column = pc.replace_substring_regex(column, f"([0-9])[{decimal}]{_NO_CENTS}", r"\1")
     bare = pc.utf8_trim(column, " \t\xa0\u202f\u2009$€£¥₹()+-−–'")

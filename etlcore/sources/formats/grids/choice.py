@@ -8,11 +8,15 @@ from typing import NamedTuple
 
 from etlcore.errors import suggestion
 from etlcore.messages import MessageError
+from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.grids.book import Book, Sheet
 from etlcore.sources.formats.grids.top_rows import TopRows
 from etlcore.sources.source_file import SourceFile
+
+# As a source's "sheet", with the index among those that fit. No sheet's name can have a colon.
+ENDS = {":last": -1, ":first": 0}
 
 _LISTED = 20
 _SMALL_ROWS = 30  # A summary or a cover fits on a screen.
@@ -38,12 +42,12 @@ class _Shape(NamedTuple):
 
 def choose_sheet(file: SourceFile, book: Book) -> Chosen:
     best, best_rank, shapes, fitting = None, None, {}, []
-    for each in _opened(file, book, _sheet_names(file, book)):
+    for each in opened(file, book, _sheet_names(file, book)):
         shapes[each.name] = shape = _shape(each.top)
-        fits, found = _fit(file, each.top, shape)
-        fitting += [each.name] if fits else []
-        if best_rank is None or (fits, found, shape[:2]) > best_rank:
-            best, best_rank = each, (fits, found, shape[:2])
+        is_fit, found = _fit(file, each.top, shape)
+        fitting += [each.name] if is_fit else []
+        if best_rank is None or (is_fit, found, shape[:2]) > best_rank:
+            best, best_rank = each, (is_fit, found, shape[:2])
     if best is None:
         if file.source.header_row:
             raise headers.no_header_row(file)
@@ -51,12 +55,27 @@ def choose_sheet(file: SourceFile, book: Book) -> Chosen:
         raise file.error(causes.EMPTY_FILE, f"The {what} is empty. Export it again.")
     if not file.structure.fields:
         fitting = [name for name in fitting if name == best.name or _rivals(shapes[name], shapes[best.name])]
-    if len(fitting) > 1:
+    if len(fitting) > 1 and file.source.sheet in ENDS:
+        # Next month's sheet may be there already, with nothing but its header.
+        name = ([name for name in fitting if shapes[name].rows] or fitting)[ENDS[file.source.sheet]]
+        best = best if name == best.name else next(opened(file, book, [name]))
+    elif len(fitting) > 1:
         how = "all fit the fields" if file.structure.fields else "all hold a table"
-        raise _question(file, book, f"The {book.part}s {listed(fitting)} {how}.", fitting)
-    if not fitting and not file.source.sheet and headers.wanted_names(file.structure):
+        is_lasting = book.part == "sheet" and file.structure.fields
+        ends = [end_setting(file.structure.name, end, fitting[at]) for end, at in ENDS.items() if is_lasting]
+        raise _question(file, book, f"The {book.part}s {listed(fitting)} {how}.", fitting, *ends)
+    if not fitting and file.source.sheet in ("", *ENDS) and headers.wanted_names(file.structure):
         _look_in_hidden(file, book)
     return replace(best, others=tuple(name for name in shapes if name != best.name))
+
+
+def end_setting(source: str, end: str, name: str) -> Setting:
+    label = f'Always read the {end[1:]} sheet that has the columns, now "{name}"'
+    return Setting(label, ("sources", source, "sheet"), end)
+
+
+def fits(file: SourceFile, top: TopRows) -> bool:
+    return _fit(file, top, _shape(top))[0]
 
 
 def listed(names: Iterable[str]) -> str:
@@ -65,7 +84,7 @@ def listed(names: Iterable[str]) -> str:
 
 def _sheet_names(file: SourceFile, book: Book) -> list[str]:
     names = list(book.names)
-    if not (wanted := file.source.sheet):
+    if (wanted := file.source.sheet) in ("", *ENDS):
         return [name for name in names if name not in book.hidden]
     if found := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
         return found[:1]
@@ -74,7 +93,7 @@ def _sheet_names(file: SourceFile, book: Book) -> list[str]:
     raise file.error(causes.MISSING_SHEET, text, None, remedy)
 
 
-def _opened(file: SourceFile, book: Book, names: Iterable[str]) -> Iterator[Chosen]:
+def opened(file: SourceFile, book: Book, names: Iterable[str]) -> Iterator[Chosen]:
     for name in names:
         sheet = book.open(name)
         if (top := TopRows(file, sheet)).lines:
@@ -116,11 +135,11 @@ def _rivals(other: _Shape, best: _Shape) -> bool:
 
 
 def _look_in_hidden(file: SourceFile, book: Book) -> None:
-    hidden = _opened(file, book, book.hidden)
-    if names := [each.name for each in hidden if _fit(file, each.top, _shape(each.top))[0]]:
+    hidden = opened(file, book, book.hidden)
+    if names := [each.name for each in hidden if fits(file, each.top)]:
         raise _question(file, book, f"Only the hidden {book.part} {listed(names)} has the columns.", names)
 
 
-def _question(file: SourceFile, book: Book, text: str, names: list[str]) -> MessageError:
+def _question(file: SourceFile, book: Book, text: str, names: list[str], *more: Setting) -> MessageError:
     offers = (file.setting(f'Read the {book.part} "{name}"', "sheet", name) for name in names[:_LISTED])
-    return file.error(causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *offers)
+    return file.error(causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *offers, *more)

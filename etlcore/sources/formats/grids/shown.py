@@ -16,6 +16,7 @@ from etlcore.messages import EXAMPLES, Finding
 from etlcore.rounding import ROUNDED_AS_SHOWN, fit_rounding, rounding_finding, roundings
 from etlcore.sources import causes
 from etlcore.sources.cells import BLANKS
+from etlcore.sources.currency_signs import sign_of_format
 from etlcore.sources.formats.grids.book import Failed, Sheet
 from etlcore.sources.formats.grids.number_formats import code_format, decimals_of, is_scientific, look_of
 from etlcore.sources.respellings import shown_as_code
@@ -77,6 +78,12 @@ class ShownColumn:
             if 2 * count >= len(self._numbers):
                 return max(look for look in looks if look.kind == kind)
         return None
+
+    def currency_signs(self) -> pa.Array | None:
+        """For each cell the sign that its format shows, or else its text. None if no format has a sign."""
+        rows = self._numbers if self._field.type.is_number else []
+        signs = {row: sign for row in rows if (sign := sign_of_format(self._format(row)))}
+        return pa.array([signs.get(row, text) for row, text in enumerate(self.texts)]) if signs else None
 
     def tell_of_percentages(self) -> None:
         def is_percentage(row: int) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
+from etlcore.messages import Message
 from etlcore.sources import causes
 from etlcore.sources.formats import headers, text
 from etlcore.sources.formats.json.objects import DECODER, Objects, Pairs, as_text
@@ -19,7 +20,9 @@ _SAMPLE = 1000  # Objects, whose keys are a new source's columns.
 _LISTED = 10
 _WHOLE = "$"  # As a place, the outermost objects themselves.
 _USUAL = re.compile(r"(?i)(^|\.)(value|results?|data|items|rows|records)$|^$")
-_NEXT_PAGE = {"@odata.nextLink", "odata.nextLink", "__next"}
+_NEXT_PAGE = {"@odata.nextLink", "odata.nextLink", "__next", "nextLink", "nextPageToken", "nextRecordsUrl"}
+_NEXT_PAGE |= {"next", "next_page", "next_cursor", "next_page_token"}
+_LINK = "\0"  # The place whose one key links the last page to a further one.
 
 
 @dataclass
@@ -111,7 +114,9 @@ def _arrays(scanner: Scanner, path: str, depth: int, notes: dict[str, _Place]) -
             if not depth:
                 notes.setdefault(_WHOLE, _Place()).note(key)
             if key in _NEXT_PAGE and scanner.peek() == '"':
-                notes[key] = _Place()
+                if scanner.value()[0]:
+                    notes[_LINK] = _Place(keys={key: None})
+                continue
             yield from _arrays(
                 scanner, f"{path}.{key[:100]}" if depth else key[:100] or ".", depth + 1, notes
             )
@@ -135,6 +140,7 @@ def _choose(file: SourceFile) -> tuple[str, dict[str, _Place]]:
     if scanner.peek() == "[":
         return "", places
     while _has_more(file, scanner):
+        places.pop(_LINK, None)
         for path in _arrays(scanner, "", 0, places):
             _survey_array(scanner, places.setdefault(path, _Place()))
             if len(places) > MAX_ARRAYS:
@@ -142,7 +148,7 @@ def _choose(file: SourceFile) -> tuple[str, dict[str, _Place]]:
                     f"The JSON has more than the limit of {MAX_ARRAYS:,} arrays. Export one array of records."
                 )
                 raise file.error(causes.PAST_LIMIT, text)
-    arrays = {path: place for path, place in places.items() if path != _WHOLE and path not in _NEXT_PAGE}
+    arrays = {path: place for path, place in places.items() if path not in (_WHOLE, _LINK)}
     if wanted := file.source.sheet:
         if wanted not in arrays:
             text = f'There is no array "{wanted}", only {_listed(arrays) or "objects"}. Change the "sheet".'
@@ -193,9 +199,16 @@ def _describe(file: SourceFile, path: str, places: dict[str, _Place]) -> None:
     ]
     if others and path != _WHOLE:
         file.say(causes.PASSED_OVER, f"Other arrays are passed over: {', '.join(others[:_LISTED])}.")
-    if links := _NEXT_PAGE & places.keys():
-        text = f'The file is one page of a longer answer, as its "{min(links)}" shows. Load the others too.'
+    file.log.missing_pages = None
+    if _LINK in places and path != _WHOLE:
+        text = f'The file is one page of a longer answer, as its "{min(places[_LINK].keys)}" shows.'
         file.say(causes.FURTHER_PAGES, text)
+        advice = (
+            'Save all pages, and read them together with a "path" such as page_*.json. '
+            "If the others are loaded separately, set the request green."
+        )
+        text = f"{file.name}: This is the last page that is read, but it links to a further one. {advice}"
+        file.log.missing_pages = Message(causes.MISSING_PAGES, text)
 
 
 def _listed(paths: list[str] | dict[str, _Place]) -> str:

@@ -139,7 +139,8 @@ class OddBlocks:
                 is_taken[index] = True
             elif is_outside:
                 cells = self._splitter.split_plainly(line.encode())
-                records[index] = Record(cells, defect=_OUTSIDE)
+                is_starred = re.fullmatch(r"\*+", cells[0].strip(BLANKS))
+                records[index] = Record(cells, defect=STARRED_TOTAL if is_starred else _OUTSIDE)
                 is_taken[index] = True
         return is_taken
 

@@ -11,20 +11,23 @@ from zipfile import ZipFile
 from etlcore.sources.formats.surveys.survey import NO_RESULT, Survey, Surveyor, format_code
 from etlcore.sources.source_file import MEGABYTE
 
-# The start of a row or a cell: its place if that comes first, its other attributes, and a lone formula.
+# The start of a row or a cell: its place if that comes first, its other attributes, and its formula.
 _TAG = (
     rb'(?:c|(row))(?=[\s/>])(?: r="([A-Z]{0,3})([0-9]{1,9})")?([^<>]*)>'
-    rb"(<f(?:[^<>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>)?"
+    rb"(<f(?:[^<>]*/>|[^<]*</f>)(?:<v ?/>|<v>[^<]*</v>)?</c>)?"
 )
 _PLAIN_TAG, _PREFIXED_TAG = re.compile(b"<" + _TAG), re.compile(rb"<(?:\w+:)?" + _TAG)
 _PLACE = re.compile(rb"""\sr=["']([A-Z]{0,3})([0-9]{1,9})["']""")
 _STYLE = re.compile(rb"""\ss=["']([0-9]{1,9})["']""")
+_AWAITS_RESULTS = re.compile(rb"""\sfullCalcOnLoad=["'](?:1|true)""")
+_RESULT = re.compile(rb"<v>([^<]+)")
 _IS_HIDDEN = re.compile(rb"""\shidden=["'](?:1|true)""")
 
 
 def xlsx_surveyor(archive: ZipFile) -> Surveyor:
     paths, codes = _sheet_parts(archive), _formats_by_style(archive)
-    return lambda sheet: _survey(archive, paths[sheet], codes)
+    awaits_results = bool(_AWAITS_RESULTS.search(archive.read("xl/workbook.xml")))
+    return lambda sheet: _survey(archive, paths[sheet], codes, awaits_results)
 
 
 def _formats_by_style(archive: ZipFile) -> dict[int, str]:
@@ -38,11 +41,33 @@ def _formats_by_style(archive: ZipFile) -> dict[int, str]:
     return dict(enumerate(format_code(each, own) for each in ids))
 
 
-def _survey(archive: ZipFile, path: str, codes: dict[int, str]) -> Survey:
+class _Formulas:
+    """A program that cannot calculate stores nothing for each, or 0 and the wish for a calculation."""
+
+    def __init__(self, survey: Survey, awaits_results: bool) -> None:
+        self._survey, self._awaits_results = survey, awaits_results
+        self._zeros: list[tuple[int, int]] = []
+
+    def look(self, row: int, column: int, attributes: bytes, formula: bytes) -> None:
+        if not (result := _RESULT.search(formula)):
+            if b't="str"' not in attributes:
+                self._survey.add_error(row, column, NO_RESULT)
+        elif self._awaits_results and result[1] == b"0" and b't="b"' not in attributes:
+            self._zeros.append((row, column))
+        else:
+            self._awaits_results = False  # The writer has supplied results, so its zeros are true ones.
+
+    def finish(self) -> None:
+        for row, column in self._zeros if self._awaits_results else ():
+            self._survey.add_error(row, column, NO_RESULT)
+
+
+def _survey(archive: ZipFile, path: str, codes: dict[int, str], awaits_results: bool) -> Survey:
     survey, row, column = Survey(), 0, -1
+    formulas = _Formulas(survey, awaits_results)
     above: dict[int, bytes] = {}  # Most cells are like the one above them.
     with archive.open(path) as part:
-        for is_row, letters, digits, rest, lone_formula in _tags(part):
+        for is_row, letters, digits, rest, formula in _tags(part):
             if not digits and (place := _PLACE.search(rest)):
                 letters, digits = place.groups()
             if is_row:
@@ -59,8 +84,9 @@ def _survey(archive: ZipFile, path: str, codes: dict[int, str]) -> Survey:
                 above[column], style = rest, _STYLE.search(rest)
                 survey.columns = max(survey.columns, column + 1)
                 survey.set_format(row, column, codes.get(int(style[1]) if style else 0, ""))
-            if lone_formula and b't="str"' not in rest:
-                survey.add_error(row, column, NO_RESULT)
+            if formula:
+                formulas.look(row, column, rest, formula)
+    formulas.finish()
     return survey
 
 
