@@ -62,7 +62,8 @@ class Migration:
         first, *others = (each.pk for each in self.earlier if each.mode != REPOST)
         if others or not self.is_replaceable or self.request.target.kind != "stores":
             return []
-        if self.earlier[0].contents.count() > 1:  # The remedy would ask for each of those files by name.
+        names = set(self.earlier[0].contents.values_list("name", flat=True))
+        if len(names) > 1:  # The remedy would ask for each of those files by name.
             return []
         label = f"Delete request {first} with all its records, and load this one in its place"
         return [Action(label, "replace_request", {"earlier": first})]
