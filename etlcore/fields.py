@@ -99,6 +99,7 @@ class Field:
     date_format: str = ""
     optional: bool = False
     position: str = ""
+    other_columns: tuple[str, ...] = ()
     # These two are its file source's.
     century_start: int | None = None
     empty_values: tuple[str, ...] = ()

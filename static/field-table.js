@@ -1,7 +1,7 @@
 // The editable table of fields. Its text area holds the rows as JSON; the inputs have no names and are not sent.
 "use strict";
 
-const FILE_TRAITS = ["position", "decimal", "date_format", "optional"];
+const FILE_TRAITS = ["position", "decimal", "date_format", "other_columns", "optional"];
 // A laptop's screen has room for these or for the file's traits.
 const MEANING_TRAITS = ["currency", "unit", "conversion", "meaning", "infoobject"];
 const TICKS = ["key", "round", "optional"];
@@ -13,6 +13,7 @@ const HINTS = {
   round: "Round surplus decimals. Otherwise they hold the request.",
   position: "Its characters in fixed-width text, as 11-20.",
   date_format: "Only where it differs from the file's, as MM/DD/YYYY.",
+  other_columns: "What some files call the column instead, with a semicolon between the names.",
   optional: "It is empty where a file lacks the column.",
 };
 

@@ -7,7 +7,7 @@ from etlcore.fields import FieldType
 
 TypeName = Annotated[str, AfterValidator(lambda text: str(FieldType.parse(text)))]
 
-FILE_TRAITS = ("decimal", "date_format", "optional", "position")
+FILE_TRAITS = ("decimal", "date_format", "optional", "position", "other_columns")
 
 
 class FieldTraits(Spec):
@@ -33,6 +33,7 @@ class FieldSpec(FieldTraits):
     date_format: str = ""
     optional: bool = False
     position: str = ""  # Its characters in fixed-width text, as 11-20.
+    other_columns: Names = ()  # What some files call its column instead.
 
     def outside_a_file(self) -> "FieldSpec":
         """Without the traits that only a file's fields have."""

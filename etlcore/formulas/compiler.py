@@ -18,7 +18,7 @@ from etlcore.formulas.delivery import delivered, natural_type
 from etlcore.formulas.failures import SKIPPED_AS_ERROR, message_kind
 from etlcore.formulas.frame import Frame
 from etlcore.formulas.misses import Misses
-from etlcore.formulas.scope import Scope
+from etlcore.formulas.scope import LookupKey, Scope
 from etlcore.formulas.syntax import FormulaError, Node, parse
 from etlcore.formulas.terms import Term
 from etlcore.messages import Message
@@ -48,6 +48,7 @@ class Formula:
     needs: frozenset[Reference]
     natural_type: FieldType
     _term: Term
+    lookup_keys: tuple[LookupKey, ...] = ()
 
     @property
     def rule_type(self) -> str:
@@ -106,4 +107,6 @@ def compile_formula(
     scope = Scope(flow, source, target, tree, on_miss)
     term = build(tree, scope)
     used = frozenset(scope.fields), frozenset(scope.needs)
-    return Formula(tree, target, *used, natural_type(term, target), delivered(term, target))
+    return Formula(
+        tree, target, *used, natural_type(term, target), delivered(term, target), tuple(scope.lookup_keys)
+    )

@@ -13,7 +13,7 @@ from etlcore.formulas.failures import LOOKUP_MISS, failing
 from etlcore.formulas.frame import Frame
 from etlcore.formulas.matching import MISS, find_rows, find_rows_at, take_found
 from etlcore.formulas.misses import Misses, key_examples, key_text
-from etlcore.formulas.scope import Scope, field_of
+from etlcore.formulas.scope import LookupKey, Scope, field_of
 from etlcore.formulas.syntax import FormulaError, Node
 from etlcore.formulas.terms import DATE, NOTHING, Term
 from etlcore.rounding import fit_unrounded
@@ -77,6 +77,9 @@ def lookup(
         day = today(node)
     _check_keys(node, store, key_fields, keys, day)
     given = [_key(key, field, store) for key, field in zip(keys, key_fields, strict=True)]
+    for key, field in zip(keys, key_fields, strict=True):
+        if key.field and key.field is scope.source.find(key.field.name):
+            scope.lookup_keys.append(LookupKey(key.field.name, store.structure.name, field.name))
 
     def run(frame: Frame) -> pa.Array:
         values = [key.run(frame) for key in given]

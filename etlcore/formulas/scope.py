@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import suggestion
@@ -9,6 +10,14 @@ from etlcore.fields import Field, Structure
 from etlcore.formulas.syntax import FormulaError, Node
 from etlcore.formulas.terms import Term
 from etlcore.reference.tables import REFERENCE_FLOW
+
+
+class LookupKey(NamedTuple):
+    """A source field that a lookup takes as it is, for a key field of a store."""
+
+    given: str
+    store: str
+    field: str
 
 
 @dataclass
@@ -21,6 +30,7 @@ class Scope:
     is_conversion: bool = False  # The formula of a user's conversion routine, which has only VALUE.
     fields: set[str] = field(default_factory=set)
     needs: set[Reference] = field(default_factory=set)
+    lookup_keys: list[LookupKey] = field(default_factory=list)
 
     def source_field(self, name: str, node: Node) -> Term:
         found = field_of(self.source, name, node)

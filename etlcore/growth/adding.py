@@ -11,12 +11,13 @@ from etlcore.formulas.syntax import written_name
 from etlcore.growth.new_columns import NewColumn
 from etlcore.growth.step import FieldChange, NewRule, Step
 from etlcore.reference.tables import REFERENCE_FLOW
-from etlcore.sources.formats.headers import column_name, folded
+from etlcore.sources.formats.headers import column_name, column_names, folded
 
 
 def field_for(flow: Flow, source: str, header: str) -> Field | None:
+    wanted = folded(header)
     return next(
-        (field for field in flow.structure(source) if folded(column_name(field)) == folded(header)), None
+        (field for field in flow.structure(source) if wanted in map(folded, column_names(field))), None
     )
 
 
@@ -24,13 +25,7 @@ def adding(flow: Flow, source: str, columns: Iterable[NewColumn], key: Sequence[
     """With a `key` that no longer tells records apart, the new fields join it in each store that has it."""
     step = Step(flow)
     for column in columns:
-        if not field_for(step.after, source, column.header):
-            name = _free_name(step.after, source, column.name)
-            spec = _spec(
-                column, optional=True, column="" if folded(name) == folded(column.header) else column.header
-            )
-            step.set(("sources", source, "fields", name), spec)
-            step.show(FieldChange(Reference("sources", source), name, "", f"{column.type}, optional"))
+        if name := _add_to_source(step, source, column):
             _carry(step, source, name, column, {each.casefold() for each in key})
         if column.meaning:
             step.note(
@@ -40,18 +35,35 @@ def adding(flow: Flow, source: str, columns: Iterable[NewColumn], key: Sequence[
     return step
 
 
+def in_source_only(flow: Flow, source: str, columns: Iterable[NewColumn]) -> Flow:
+    step = Step(flow)
+    for column in columns:
+        _add_to_source(step, source, column)
+    return step.after
+
+
 def renaming(flow: Flow, source: str, field: str, header: str) -> Step:
-    step, present = Step(flow), flow.structure(source)[field]
-    if column_name(present) != header:
-        step.set(
-            ("sources", source, "fields", present.name, "column"), "" if header == present.name else header
-        )
-        columns = (f'from "{name}"' for name in (column_name(present), header))
-        step.show(FieldChange(Reference("sources", source), present.name, *columns))
-        step.note(
-            f'A file that still has the column "{column_name(present)}" no longer fills {present.name}.'
-        )
+    """The column keeps its earlier names, as an earlier file may come again. Several fields may read it."""
+    step, structure = Step(flow), flow.structure(source)
+    column = folded(column_name(structure[field]))
+    for each in (each for each in structure if folded(column_name(each)) == column):
+        if folded(header) not in map(folded, names := column_names(each)):
+            step.set(("sources", source, "fields", each.name, "other_columns"), (*each.other_columns, header))
+            before = "from " + " or ".join(f'"{name}"' for name in names)
+            step.show(FieldChange(Reference("sources", source), each.name, before, f'{before} or "{header}"'))
+            step.note("A file may have either name. One that has both is refused.")
     return step
+
+
+def _add_to_source(step: Step, source: str, column: NewColumn) -> str:
+    """Gives the field's name, unless the column has a field already."""
+    if field_for(step.after, source, column.header):
+        return ""
+    name = _free_name(step.after, source, column.name)
+    spec = _spec(column, optional=True, column="" if folded(name) == folded(column.header) else column.header)
+    step.set(("sources", source, "fields", name), spec)
+    step.show(FieldChange(Reference("sources", source), name, "", f"{column.type}, optional"))
+    return name
 
 
 def _spec(new: NewColumn, **traits: object) -> FieldSpec:

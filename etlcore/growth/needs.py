@@ -14,6 +14,7 @@ NEW_ZEROS = MessageKind("W", "GROWTH", 3)
 NEW_COLUMN = MessageKind("I", "GROWTH", 4)
 NEW_MEANING = MessageKind("W", "GROWTH", 5)
 COLUMN_RENAMED = MessageKind("I", "GROWTH", 6)
+OPTIONAL_RENAMED = MessageKind("W", "GROWTH", 7)
 
 MOST_DECIMALS = 9  # More come of a division, and no field would hold the next ones.
 _SPARE_DIGITS = 3
@@ -47,17 +48,27 @@ def for_numbers(present: FieldType, numbers: Iterable[str]) -> FieldType | None:
     """None if no field should hold them."""
     if present.kind not in ("int", "dec"):
         return None
-    whole, scale = present.whole_digits, present.scale
+    whole, scale, needed = present.whole_digits, present.scale, 0
     for number in numbers:
         before, _, after = format(Decimal(number), "f").lstrip("-0").partition(".")
         if len(before) > present.whole_digits or (present.kind == "int" and int(before or 0) >= 2**63):
             whole = max(whole, len(before) + _SPARE_DIGITS)
-        scale = max(scale, len(after.rstrip("0")))
+        scale, needed = max(scale, len(after.rstrip("0"))), max(needed, len(before))
     if scale > present.scale:
         scale = max(scale, 2)  # A spreadsheet writes 12.50 as 12.5.
-    if scale > max(MOST_DECIMALS, present.scale) or whole + scale > MAX_PRECISION:
+    if scale > max(MOST_DECIMALS, present.scale) or needed + scale > MAX_PRECISION:
         return None
-    return FieldType("dec", whole + scale, scale)
+    return FieldType("dec", min(whole + scale, MAX_PRECISION), scale)
+
+
+def grown(present: FieldType, wanted: FieldType) -> FieldType:
+    """As `holding_both`, but also a type that a field can take only while nothing is stored in it."""
+    kinds, scale = {present.kind, wanted.kind}, max(present.scale, wanted.scale)
+    if kinds == {"dec"} and max(present.length, wanted.length) >= MAX_PRECISION and scale <= MOST_DECIMALS:
+        return FieldType("dec", MAX_PRECISION, scale)  # The decimals take the place of whole digits.
+    if kinds in ({"dec", "char"}, {"dec", "text"}):
+        return wanted if wanted.is_text else present
+    return holding_both(present, wanted)
 
 
 def holding_both(one: FieldType, other: FieldType) -> FieldType:

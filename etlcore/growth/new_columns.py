@@ -66,6 +66,18 @@ def described(
     return [trial.column(bool(declared.key_figures)) for trial in trials]
 
 
+def fault_in_reading(source: FileSource, structure: Structure, paths: Sequence[Path]) -> str:
+    """The first sentences of what would stop or hold a request over these files. Empty if nothing would."""
+    log = MessageLog()
+    try:
+        for _ in read_source(source, structure, log, paths):
+            pass
+    except MessageError as error:
+        log.add(error.message)
+    text = next((each.text for each in log.kept if each.kind.type != "I"), "")
+    return " ".join(re.split(r"(?<=\.) (?=[A-Z])", text)[:2])  # Its advice is for a request that has met it.
+
+
 class _Trial:
     """A new column, read as its field would read it."""
 

@@ -37,6 +37,7 @@ _CODE = re.compile(
 _LONGEST_CODE = 40
 # Months and days are shorter, and the numbers that SAP pads are longer.
 _ZERO_THAT_COUNTS = r"^[0-9]{3,7}$"
+_FIGURE = r"[.,+(-]"  # A code has no decimals and no sign.
 
 Misfits = dict[int, Message]  # By record.
 
@@ -76,15 +77,18 @@ class Outgrowth:
             cells = contiguous(staged[name])
             if cells.type != pa.string() or not (led := pc.starts_with(cells, "0")).true_count:
                 continue
-            cells = cells.filter(led)
+            if self._roles.of(Place(self._source.name, name)) == "figure":
+                continue
+            every, cells = cells, cells.filter(led)
             cells = cells.filter(pc.match_substring_regex(cells, "^0+[1-9][0-9]{0,17}$"))
-            if not len(cells) or self._roles.of(Place(self._source.name, name)) == "figure":
+            is_dec = self._source[name].type.kind == "dec"
+            if not len(cells) or (is_dec and pc.match_substring_regex(every, _FIGURE).true_count):
                 continue
             counting = cells.filter(pc.match_substring_regex(cells, _ZERO_THAT_COUNTS))
             shown = (counting if len(counting) else cells).unique()[:EXAMPLES].to_pylist()
             yield Finding(
                 ZEROS_DROPPED,
-                f'{name} of "{self._source.name}" has leading zeros, which an int does not keep',
+                f'{name} of "{self._source.name}" has leading zeros, which a number does not keep',
                 len(cells),
                 "value",
                 tuple(f"{cell} becomes {int(cell)}" for cell in shown),
@@ -141,12 +145,15 @@ class Outgrowth:
 
 
 def _into_ints(chain: Sequence[CompiledRules]) -> Iterator[tuple[str, Place]]:
-    """The source's fields whose text ends up in an int, each with the first int on its way."""
+    """The source's fields whose text ends up in an int, each with the first int on its way.
+
+    A dec of the source counts too, as the wizard proposes one for whole numbers that may be amounts.
+    """
     source = chain[0].source
     yield from (
         (f.name, Place(source.name, f.name))
         for f in source
-        if f.type.kind == "int" and chain[0].may_read(f.name)
+        if f.type.kind in ("int", "dec") and chain[0].may_read(f.name)
     )
     origins = {field.name: field.name for field in source if field.type.kind in ("char", "text")}
     for rules in chain:

@@ -4,35 +4,54 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.transformations import Transformation
 from etlcore.fields import Field, FieldType
 from etlcore.formulas.compiler import Formula, FormulaError, compile_formula
 from etlcore.formulas.terms import width
-from etlcore.growth.needs import MOST_DECIMALS, Need, holding_both
+from etlcore.growth.needs import MOST_DECIMALS, Need, grown
 from etlcore.growth.step import FieldChange, Step
-from etlcore.lineage import Link, Place, downstream, links_of
+from etlcore.lineage import Link, Place, downstream, links_of, upstream
 from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.stores.checks import loss_in_retyping
 
 _MOVING = ("Direct", "Attribute")
 _TEXTS = ("char", "text")
+_DIGITS = ("int", "numc", "dec")
 
 Growth = tuple[FieldType, FieldType]  # Before and after.
 
 
-def widening(flow: Flow, needs: Iterable[Need], filled: Collection[str], source: str) -> Step:
-    """`filled` names the targets that hold rows, and `source` the one whose values have outgrown a field."""
-    return _Widening(flow, filled, source).run(needs)
+class _Join(NamedTuple):
+    """A lookup compares these two, so neither can become a text alone."""
+
+    given: Place
+    key: Place
+    link: Link
+
+
+def widening(
+    flow: Flow, needs: Iterable[Need], filled: Collection[str], source: str, padded: Collection[Place] = ()
+) -> Step:
+    """`filled` names the targets that hold rows, and `source` the one whose values have outgrown a field.
+
+    The `padded` fields have dropped leading zeros.
+    """
+    return _Widening(flow, filled, source, padded).run(needs)
 
 
 class _Widening:
-    def __init__(self, flow: Flow, filled: Collection[str], source: str) -> None:
-        self._before, self._filled, self._source = flow, filled, source
+    def __init__(self, flow: Flow, filled: Collection[str], source: str, padded: Collection[Place]) -> None:
+        self._before, self._filled, self._source, self._padded = flow, filled, source, padded
+        self._respelled: set[Place] = set()
         self._step, self._links = Step(flow), links_of(flow)
         self._changed: list[Place] = []
         self._leaving: dict[Place | None, list[Link]] = defaultdict(list)
         for link in self._links:
             self._leaving[link.origin].append(link)
+        self._joins = list(self._find_joins())
 
     def run(self, needs: Iterable[Need]) -> Step:
         for need in needs:
@@ -40,11 +59,61 @@ class _Widening:
             if self._widen(place, need.type) and need.respells:
                 self._respell(place, "The files write its values in another way than they were stored")
         for place in self._changed:  # It grows meanwhile.
+            self._follow_joins(place)
             for link in self._leaving[place]:
                 (self._follow_code if link.is_code else self._follow_formula)(link, place)
         for place in dict.fromkeys(self._changed):
             self._check(place)
+        for join in self._joins:
+            self._check_join(join)
         return self._step
+
+    def _find_joins(self) -> Iterator[_Join]:
+        for link in {link.path: link for link in self._links if link.origin and not link.is_code}.values():
+            formula, source = self._compiled(self._before, link), _spec_of(self._before, link).source
+            for each in formula.lookup_keys if formula else ():
+                if each.store not in REFERENCE_FLOW.stores:
+                    yield _Join(Place(source, each.given), Place(each.store, each.field), link)
+
+    def _becomes_text(self, place: Place) -> bool:
+        before, after = self._growth(place)
+        return before.kind not in _TEXTS and after.kind in _TEXTS
+
+    def _follow_joins(self, place: Place) -> None:
+        for given, key, _ in self._joins:
+            if place in (given, key) and self._becomes_text(place):
+                self._make_text(key if place == given else given, self._growth(place)[1])
+
+    def _make_text(self, place: Place, wanted: FieldType) -> None:
+        """With the fields that are moved into it, or they would drop the zeros that it now keeps."""
+        delta = getattr(self._before.sources.get(place.structure), "delta", None)
+        is_delta_field = _same(getattr(delta, "field", ""), place.field)
+        if is_delta_field or not self._growth(place)[1].is_number or not self._widen(place, wanted):
+            return
+        if place in self._padded:
+            self._respell(place, "Its files have leading zeros, which were not stored")
+        for link in (link for link in self._links if link.target == place and not link.is_code):
+            formula = self._compiled(self._before, link)
+            if link.origin and formula and formula.rule_type == "Direct":
+                self._make_text(link.origin, wanted)
+
+    def _check_join(self, join: _Join) -> None:
+        """As numbers 0400 finds 400, and as texts it does not."""
+        given, key, link = join
+        if self._growth(key)[1].kind not in _TEXTS or not any(map(self._becomes_text, (given, key))):
+            return
+        text = f"{_rule_title(link)} would compare {_title(given)} with {_title(key)} as texts"
+        reaching = {given, key, *(each.origin for end in (given, key) for each in upstream(self._links, end))}
+        is_padded = self._growth(given)[0].kind == "numc" and self._growth(key)[0].is_number
+        is_padded |= not self._respelled.isdisjoint((given, key)) or not reaching.isdisjoint(self._padded)
+        if is_padded and key.structure in self._filled:
+            self._step.refuse(
+                f"{text}, and a code with leading zeros would no longer find its row. Delete the requests of "
+                f"{key.structure}, take this step, and load it again with the codes spelled as in "
+                f"{given.structure}."
+            )
+        else:
+            self._step.note(f"{text}, so 0400 does not find 400.")
 
     def _growth(self, place: Place) -> Growth:
         before, after = (flow.structure(place.structure) for flow in (self._before, self._step.after))
@@ -53,7 +122,7 @@ class _Widening:
     def _widen(self, place: Place, wanted: FieldType) -> bool:
         step = self._step
         field, owner = step.after.structure(place.structure)[place.field], _owner(step.after, place)
-        if (wider := holding_both(field.type, wanted)) == field.type:
+        if (wider := grown(field.type, wanted)) == field.type:
             return False
         if place.structure in REFERENCE_FLOW.stores:
             step.note(f"{_title(place)} is built in and stays {field.type}. It takes only values that fit.")
@@ -70,6 +139,12 @@ class _Widening:
         for each in dict.fromkeys(places):
             step.show(FieldChange(_owner(step.after, each), each.field, str(field.type), str(wider)))
             self._changed.append(each)
+            if (
+                field.type.kind == "dec"
+                and each.structure in self._filled
+                and loss_in_retyping(field.type, wider)
+            ):
+                step.refuse(_needs_emptying(step.after, each, field.type, wider))
         return True
 
     def _follow_formula(self, link: Link, origin: Place) -> None:
@@ -138,7 +213,7 @@ class _Widening:
             if _is_written_otherwise(old, new):
                 self._respell(place, f"It gets the text of a {new} in place of a {old}")
         elif (
-            (kind in ("int", "numc") and old.kind in ("int", "numc") and new.kind in _TEXTS)
+            (kind in _DIGITS and old.kind in _DIGITS and new.kind in _TEXTS)
             or kind == new.kind == "numc"
             or (kind, new.kind) == ("date", "timestamp")
         ):
@@ -165,6 +240,19 @@ class _Widening:
             self._check_inbound(link, old, new)
         if _family(old) != _family(new):
             self._check_filters(place, new)
+        for link in (link for link in self._leaving[place] if not link.is_code):
+            self._check_valid(link, place)
+
+    def _check_valid(self, link: Link, origin: Place) -> None:
+        after = self._step.after
+        source, target = after.structure(_spec_of(after, link).source), after.structure(link.target.structure)
+        try:
+            compile_formula(link.how, after, source, target[link.target.field])
+        except FormulaError as error:
+            self._step.refuse(
+                f"{_rule_title(link)}, {link.how}, would not work once {origin.field} is "
+                f"{self._growth(origin)[1]}. {error.text} Change the rule and the types together, by hand."
+            )
 
     def _check_inbound(self, link: Link, old: FieldType, new: FieldType) -> None:
         """The field's type is no longer what gives the values of its other rules their form."""
@@ -175,6 +263,10 @@ class _Widening:
             advice = f"Give ALPHA_IN its length, {old.length}, to keep them"
             self._respell(
                 link.target, f"{_rule_title(link)} would pad its values to another length. {advice}"
+            )
+        if old.kind == "dec" and new.kind in _TEXTS and after.natural_type.scale:
+            self._step.refuse(
+                f"{_rule_title(link)} would write its codes with decimals. Change the types by hand."
             )
         given = before.natural_type
         is_own = given != after.natural_type or (link.origin and link.origin.structure == self._source)
@@ -198,6 +290,7 @@ class _Widening:
     def _respell(self, start: Place, cause: str) -> None:
         """A value that is stored as 400 and comes again as 0400 is another key."""
         for place in dict.fromkeys([start, *(link.target for link in downstream(self._links, start))]):
+            self._respelled.add(place)
             if place.structure not in self._filled:
                 continue
             spec, text = self._before.get(_owner(self._before, place)), f"{_title(start)}: {cause}."
@@ -210,7 +303,7 @@ class _Widening:
                 self._step.note(f"{text} The earlier rows of {place.structure} keep their spelling.")
 
     def _compiled(self, flow: Flow, link: Link) -> Formula | None:
-        spec = flow.transformations[str(link.path[1])]
+        spec = _spec_of(flow, link)
         rules = spec.rules if link.path[2] == "rules" else spec.rule_groups[str(link.path[3])]
         formula, target = rules[str(link.path[-1])].formula, flow.structure(spec.target)[link.target.field]
         # A target that has yet to be widened may refuse the result, and a text takes any.
@@ -218,6 +311,20 @@ class _Widening:
             with suppress(FormulaError):
                 return compile_formula(formula or "", flow, flow.structure(spec.source), field)
         return None
+
+
+def _spec_of(flow: Flow, link: Link) -> Transformation:
+    return flow.transformations[str(link.path[1])]
+
+
+def _needs_emptying(flow: Flow, place: Place, old: FieldType, new: FieldType) -> str:
+    why = f"has the codes as {old} numbers"
+    if new.is_number:
+        why = f"would give up digits before the point, as no field has more than {new.length} in all"
+    if place.structure in flow.destinations:
+        return f"{_title(place)} {why}. Change the types by hand, also where that destination writes."
+    advice = f"Delete the requests of {place.structure}, take this step, and load that data again."
+    return f"{_title(place)} {why}. {advice}"
 
 
 def _owner(flow: Flow, place: Place) -> Reference:

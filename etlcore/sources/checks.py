@@ -74,7 +74,16 @@ def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("fields", name, "position"), text
     if source.delimiter and any(positions.values()):
         yield ("delimiter",), 'Fixed-width text has no "delimiter". Remove it, or the fields\' positions.'
+    yield from _column_faults(source)
+
+
+def _column_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
     for name, field in source.fields.items():
         if field.column and not source.header and not column_number(field.column, has_header=False):
             text = f'A file without a header has no column "{field.column}". Give its number, from 1.'
             yield ("fields", name, "column"), text
+        if field.other_columns and (not source.header or column_number(field.column, has_header=True)):
+            text = 'This field finds its column by number, so it has no "other_columns". Remove them.'
+            yield ("fields", name, "other_columns"), text
+        elif not all(map(str.strip, field.other_columns)):
+            yield ("fields", name, "other_columns"), "One of these names is blank. Remove it."

@@ -63,7 +63,8 @@ def test_the_stack_is_reposted_and_junk_stays_there(live):
 
 def test_only_a_leading_zero_that_is_new_holds_and_padded_keys_are_not_respelled(live):
     live.apply(flow(live.folder))
-    assert deliver(live, "01", "0001,4000,rent,100")["light"] == "green"
+    live.ok("delete", deliver(live, "01", "0001,4000,rent,100")["request"], "--yes")
+    assert live.run("inbound")["light"] == "green"
     assert deliver(live, "02", "0002,0000004000,rent,0050", "3,4000,,1")["light"] == "green"
     red = deliver(live, "03", "0004,4000,,1", "000A5,4000,,1")
     assert "have doc in their key, and would get second rows" in red["remedies"][0]
@@ -195,3 +196,33 @@ def test_a_script_widens_a_snapshot_from_a_table_into_a_table(live, request, ser
         ("10", "2.000"),
         ("A1", "1234.567"),
     ]
+
+
+def test_a_code_becomes_a_text_together_with_the_master_data_that_it_looks_up(live):
+    content, master = flow(live.folder), {"centre": "int", "area": "char(5)"}
+    content["sources"]["list"] = {"type": "file", "fields": master}
+    content["stores"]["centres"] = {"type": "standard", "key": ["centre"], "fields": master}
+    content["transformations"]["m"] = {"source": "list", "target": "centres", "rules": {n: n for n in master}}
+    content["transformations"]["to_postings"]["rules"]["note"] = "LOOKUP(centres.area, centre)"
+    content["loads"]["m"] = {"transformation": "m"}
+    live.apply(content)
+    live.run("m", "centre,area\n4000,North\n")
+    red = deliver(live, "01", "1,4000,,1", "2,A410,,2")
+    assert take(live, red, "Make centre char(20)")["light"] == "green"
+    live.run("m", "centre,area\n0400,South\n400,West\n")
+    deliver(live, "02", "3,0400,,4")
+    assert live.query("SELECT note FROM postings ORDER BY doc") == [("North",), ("",), ("South",)]
+
+
+def test_a_new_leading_zero_in_a_dec_holds_unless_it_is_an_amount(live):
+    live.apply(
+        direct({"type": "file", "fields": dict.fromkeys(["xy", "amount"], "dec(20,2)")}, {"type": "append"})
+    )
+    january = live.run("l", "xy,amount\n400,5\n")
+    assert live.run("l", "xy,amount\n70,0050\n")["light"] == "green"
+    held = live.run("l", "xy,amount\n0400,7\n")
+    assert (held["light"], "Delete the requests of s" in held["remedies"][0]) == ("yellow", True)
+    for number in (january["request"] + 1, january["request"]):
+        live.ok("delete", number, "--yes")
+    assert take(live, live.wait_for(held["request"]), "Make xy char(20)")["light"] == "green"
+    assert live.query("SELECT xy FROM s") == [("0400",)]

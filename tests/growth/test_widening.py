@@ -12,6 +12,7 @@ from etlcore.extraction.cutting import numbered
 from etlcore.fields import FieldType
 from etlcore.growth.needs import Need
 from etlcore.growth.widening import widening
+from etlcore.lineage import Place
 from etlcore.messages import MessageLog
 from etlcore.sources.files import read_source
 from etlcore.transform.package import PackageRunner
@@ -149,3 +150,26 @@ def test_alpha_keeps_the_padding_of_stored_keys():
     plan = flow({"v": "text"}, {"v": "char(4)"}, {"v": "ALPHA_IN(v)"}, ["v"])
     step = widening(plan, [Need("s", "v", FieldType.parse("char(10)"))], ["s"], "file")
     assert "Give ALPHA_IN its length, 4" in step.obstacles[0]
+
+
+@pytest.mark.parametrize(
+    ("present", "rule", "padded", "cause"),
+    [
+        ("int", "LOOKUP(m.name, v)", [], None),
+        ("int", "LOOKUP(m.name, v)", [Place("m", "id")], "Delete the"),
+        ("numc(4)", "LOOKUP(m.name, v)", [], "would no longer find its row"),
+        ("int", "LOOKUP(m.name, v + 1)", [], "would not work once v is char(20)"),
+    ],
+)
+def test_a_looked_up_key_follows_only_where_it_keeps_its_spelling(present, rule, padded, cause):
+    master = {"type": "standard", "key": ["id"], "fields": {"id": "int", "name": "text"}}
+    plan = flow({"v": present}, {"name": "text"}, {"name": rule}, stores={"m": master})
+    step = widening(plan, [Need("file", "v", FieldType.parse("char(20)"))], ["m"], "file", padded)
+    assert cause in step.obstacles[0] if cause else step.obstacles == check_flow(step.after) == []
+
+
+def test_the_widest_dec_gives_up_whole_digits_for_cents_while_nothing_is_stored(tmp_path):
+    plan = flow({"v": "dec(38,0)"}, {"v": "dec(38,0)"})
+    assert needs(plan, tmp_path / "f.csv", ["1.25"]) == [("file", "dec(38,2)", False)]
+    assert widened(plan, "v", "dec(38,2)")[1] == {"file.v": "dec(38,2)", "s.v": "dec(38,2)"}
+    assert "Delete the requests of s" in widened(plan, "v", "dec(38,2)", ["s"])[0].obstacles[0]

@@ -33,7 +33,7 @@ def test_rounding_is_held_over_all_packages_until_the_field_may_round(live):
     held = live.run("load", "id,v\n1,19.49\n2,5\n3,0.25\n")
     assert (held["light"], live.query("SELECT * FROM target")) == ("yellow", [])
     assert "2 values, with a total difference of -0.74" in str(held["holds"])
-    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert live.result("remedy", held["request"], 2)["light"] == "green"
     assert live.run("load", "id,v\n4,1.5\n")["light"] == "green"
     assert live.query("SELECT sum(v) FROM target") == [("26",)]
 

@@ -1,5 +1,7 @@
 """Compares the columns of a request's files with those that its source has had before."""
 
+import json
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -10,10 +12,13 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import KnownColumns, LoadRequest
 from etlapp.modeling.models import Version
 from etlcore.definitions.sources import FileSource
+from etlcore.fields import Field
 from etlcore.fitting import quoted
-from etlcore.growth.needs import COLUMN_RENAMED, NEW_COLUMN, NEW_MEANING
-from etlcore.growth.new_columns import NewColumn, described
-from etlcore.messages import Finding, Header, MessageLog
+from etlcore.growth.adding import in_source_only
+from etlcore.growth.needs import COLUMN_RENAMED, NEW_COLUMN, NEW_MEANING, OPTIONAL_RENAMED
+from etlcore.growth.new_columns import NewColumn, described, fault_in_reading
+from etlcore.growth.renames import possible_names
+from etlcore.messages import EXAMPLES, Finding, Header, MessageLog
 from etlcore.sources.files import matching_files
 from etlcore.sources.formats.headers import column_name, folded
 
@@ -32,21 +37,37 @@ def tell_of_columns(lease: Lease, log: MessageLog, is_whole: bool) -> None:
         with lease.committing(ends_job=False):
             defaults = {"headers": first, "since": request.pk}
             known, _ = KnownColumns.objects.get_or_create(source_id=request.source_id, defaults=defaults)
+    # Until a request has been read whole, its first file says what is no news.
+    first = headers[0].others if not known and not headers[0].absent else []
+    old = set(known.headers if known else map(_key, first))
     spare = {_key(name): storable(name) for each in headers for name in each.others if name.strip()}
-    if not (new := {key: name for key, name in spare.items() if not known or key not in known.headers}):
+    new = {key: name for key, name in spare.items() if key not in old}
+    if not new and (is_whole or not spare):
         return
-    structure = request.plan.flow.structure(request.source_name)
+    structure, once_taken = request.plan.flow.structure(request.source_name), _once_taken(request)
     stamp = {"stamp": stamp_of(source, request.file)}
-    if field := _renamed(headers, new):
-        [header] = new.values()
-        cause = f"The column {quoted(column_name(structure[field]))} is gone, and {quoted(header)} is new"
-        need, files = {"renamed": field, "header": header} | stamp, len(_with(headers, [header]))
-        log.report(Finding(COLUMN_RENAMED, cause, files, "file", advice="It may be renamed.", need=need))
-    once_taken = _once_taken(request)
-    if is_whole and (names := [new[key] for key in new if key not in once_taken][:MOST_NEW_COLUMNS]):
+
+    def is_new(field: Field, header: str) -> bool:
+        return _key(header) in new and field.name in once_taken.get(_key(header), [field.name])
+
+    # A file that has none of several columns is more likely to be misread, or another kind of file.
+    in_file = len(structure.fields) - bool(source.row_number)
+    partial = [each for each in headers if len(each.absent) < max(in_file, 2)]
+    for name, names in possible_names(structure, partial, is_new).items():
+        files = sum(name in each.absent for each in _with(partial, names))
+        need = stamp | {"first": [] if known else sorted(old)}
+        log.report(_renamed(structure[name], list(map(storable, names[:MOST_NEW_COLUMNS])), files, need))
+    names = [new[key] for key in new if key not in once_taken][:MOST_NEW_COLUMNS]
+    if is_whole and names and not any(field.position for field in structure):
         paths = list(dict.fromkeys(each.path for each in _with(headers, names)))
-        for column in described(source, structure, paths, names):
-            log.report(_finding(request, column, len(_with(headers, [column.header])), stamp))
+        columns = described(source, structure, paths, names)
+        tried = stamp | _tried(request, columns, paths)
+        for column in columns:
+            log.report(_finding(request, column, len(_with(headers, [column.header])), tried))
+
+
+def digest_of(source: FileSource) -> str:
+    return sha256(json.dumps(source.content(), sort_keys=True).encode()).hexdigest()
 
 
 def stamp_of(source: FileSource, file: str) -> str:
@@ -58,11 +79,26 @@ def stamp_of(source: FileSource, file: str) -> str:
     return sha256(ascii(states).encode()).hexdigest()
 
 
-def _renamed(headers: Sequence[Header], new: Collection[str]) -> str:
-    """The one field that no file has a column for, if there is also just one new column."""
-    absent = set(headers[0].absent)
-    is_alike = all(set(each.absent) == absent for each in headers)
-    return absent.pop() if len(absent) == len(new) == 1 and is_alike else ""
+def _tried(request: LoadRequest, columns: Sequence[NewColumn], paths: Sequence[Path]) -> dict[str, str]:
+    """Reads the files as the source would after the step, so that no request is deleted for a red one."""
+    name = request.source_name
+    flow = in_source_only(request.plan.flow, name, columns)
+    source = flow.sources[name]
+    assert isinstance(source, FileSource)
+    fault = fault_in_reading(source, flow.structure(name), paths)
+    return {"tried": digest_of(source), "fault": storable(fault)}
+
+
+def _renamed(field: Field, names: list[str], files: int, need: Mapping[str, object]) -> Finding:
+    listed = " or ".join(map(quoted, names[:EXAMPLES]))
+    cause = f"The column {quoted(column_name(field))} is gone, and {listed} may have taken its place"
+    kind, advice = COLUMN_RENAMED, f"If not, ignore that column. You can then leave {field.name} empty."
+    if field.optional:
+        kind = OPTIONAL_RENAMED
+        advice = f"{field.name} would be empty. Read it from that column, or else add or ignore the column."
+    return Finding(
+        kind, cause, files, "file", advice=advice, need={"gone": field.name, "names": names, **need}
+    )
 
 
 def _key(column: str) -> str:
@@ -74,17 +110,21 @@ def _with(headers: Sequence[Header], columns: Collection[str]) -> list[Header]:
     return [each for each in headers if not wanted.isdisjoint(map(_key, each.others))]
 
 
-def _once_taken(request: LoadRequest) -> set[str]:
-    """Whoever has removed a field knows of its column."""
+def _once_taken(request: LoadRequest) -> dict[str, set[str]]:
+    """By column, the fields that have read it. Whoever has removed a field knows of its column."""
     pinned = request.plan.versions.get(definition=request.source_id)
     earlier = Version.objects.filter(definition=request.source_id, number__lte=pinned.number)
     contents = earlier.values_list("content", flat=True)
-    fields = (each for content in contents for each in content["fields"].items())
-    return {folded(name if isinstance(spec, str) else spec.get("column", name)) for name, spec in fields}
+    taken = defaultdict(set)
+    for name, spec in (each for content in contents for each in content["fields"].items()):
+        traits = {} if isinstance(spec, str) else spec
+        for column in (traits.get("column", name), *traits.get("other_columns", ())):
+            taken[folded(column)].add(name)
+    return taken
 
 
-def _finding(request: LoadRequest, column: NewColumn, files: int, stamp: Mapping[str, str]) -> Finding:
-    need = {"column": column.content() | {"examples": []}, **stamp}
+def _finding(request: LoadRequest, column: NewColumn, files: int, known: Mapping[str, str]) -> Finding:
+    need = {"column": column.content() | {"examples": []}, **known}
     cause = f"The column {quoted(column.header)} is new"
     if not column.meaning:
         cause += f', and no field of "{request.source_name}" takes it'

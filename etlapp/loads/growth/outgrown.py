@@ -5,10 +5,11 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from etlapp.loads.holds.reasons import findings_of
-from etlapp.loads.models import KnownColumns, Light, LoadFinding, LoadRequest
+from etlapp.loads.journal import IN_ORDER
+from etlapp.loads.models import KnownColumns, Light, LoadFinding, LoadRequest, State
 from etlapp.modeling.models import Definition
-from etlcore.fields import FieldType
-from etlcore.growth.needs import NEW_ZEROS, ZEROS_DROPPED, Need, holding_both
+from etlcore.growth.needs import NEW_ZEROS, ZEROS_DROPPED, Need, grown
+from etlcore.lineage import Place
 from etlcore.messages import MessageLog
 
 _ZEROS = {"message_id": ZEROS_DROPPED.id, "number": ZEROS_DROPPED.number}
@@ -16,7 +17,7 @@ _ZEROS = {"message_id": ZEROS_DROPPED.id, "number": ZEROS_DROPPED.number}
 
 def needs_of(request: LoadRequest) -> list[Need]:
     """One for each field, under the name that its object has now."""
-    found = list(request.findings.filter(need__has_key="field").order_by("pk"))
+    found = list(request.findings.filter(need__has_key="field").order_by(*IN_ORDER))
     if not found:
         return []
     active = Definition.objects.filter(
@@ -29,13 +30,21 @@ def needs_of(request: LoadRequest) -> list[Need]:
         need = replace(Need.parse(finding.need), structure=names[finding.need["definition"]])
         first = needs.get(_place(finding), need)
         needs[_place(finding)] = replace(
-            need, type=_both(first.type, need.type), respells=first.respells or need.respells
+            need, type=grown(first.type, need.type), respells=first.respells or need.respells
         )
     stripped = {_place(each) for each in (*zeros, *_earlier_zeros(request).only("need"))}
     return [
         replace(need, respells=True) if place in stripped and need.type.is_text else need
         for place, need in needs.items()
     ]
+
+
+def padded_fields() -> set[Place]:
+    """Those that have dropped the leading zeros of values which are loaded."""
+    found = LoadFinding.objects.filter(**_ZEROS, request__state__in=Light.GREEN.states)
+    places = set(found.values_list("need__definition", "need__field").distinct())
+    names = dict(Definition.objects.filter(pk__in={pk for pk, _ in places}).values_list("pk", "name"))
+    return {Place(names[pk], field) for pk, field in places if pk in names}
 
 
 def check_zeros(request: LoadRequest, log: MessageLog) -> None:
@@ -53,7 +62,13 @@ def _new_zeros(request: LoadRequest) -> set[str]:
     """The causes of those findings."""
     causes = set(request.findings.filter(**_ZEROS, need__counts=True).values_list("cause", flat=True))
     known = KnownColumns.objects.filter(source=request.source_id).first() if causes else None
-    if not known or not _earlier(request).filter(pk__gte=known.since, written__gt=0).exists():
+    if not known:
+        return set()
+    # Deleting the earlier requests, so that the field can become a text, must not let the zeros through.
+    same = LoadRequest.objects.filter(source=request.source_id, target=request.target_id)
+    padded = LoadFinding.objects.filter(**_ZEROS, request__in=same).values("request")
+    deleted = same.filter(state=State.DELETED).exclude(pk__in=padded)
+    if not (_earlier(request) | deleted).filter(pk__gte=known.since, written__gt=0).exists():
         return set()
     return causes - set(_earlier_zeros(request).values_list("cause", flat=True).distinct())
 
@@ -69,8 +84,3 @@ def _earlier_zeros(request: LoadRequest) -> QuerySet[LoadFinding]:
 
 def _place(finding: LoadFinding) -> tuple[int, str]:
     return finding.need["definition"], finding.need["field"]
-
-
-def _both(one: FieldType, other: FieldType) -> FieldType:
-    """One package may have taken 4000.1 for a number, while another shows that the field has codes."""
-    return other if one.kind == "dec" and other.is_text else holding_both(one, other)

@@ -6,8 +6,8 @@ from hashlib import sha256
 from typing import Any
 
 from etlapp.loads import pointers, rollback
-from etlapp.loads.growth.columns import stamp_of
-from etlapp.loads.growth.outgrown import needs_of
+from etlapp.loads.growth.columns import digest_of, stamp_of
+from etlapp.loads.growth.outgrown import needs_of, padded_fields
 from etlapp.loads.holds.needed_files import files_of, objection_to_files
 from etlapp.loads.models import KnownColumns, Light, LoadRequest, StackEntry, State
 from etlapp.loads.models.requests import REPOST
@@ -20,16 +20,18 @@ from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.fitting import quoted
 from etlcore.growth.adding import adding, field_for, renaming
-from etlcore.growth.needs import Need, holding_both
+from etlcore.growth.needs import Need, grown
 from etlcore.growth.new_columns import NewColumn
 from etlcore.growth.roles import Roles
 from etlcore.growth.step import Step
 from etlcore.growth.widening import widening
 from etlcore.lineage import Place
 from etlcore.messages import EXAMPLES
-from etlcore.remedies import ADD_COLUMNS, IGNORE_COLUMNS, RENAME_COLUMN, WIDEN, Action
+from etlcore.remedies import ADD_COLUMNS, IGNORE_COLUMNS, RENAME_COLUMN, WIDEN, Action, Remedy, Setting
 from etlcore.settlement.effect import effect_of
 from etlcore.sources.formats.headers import folded
+
+_OFFERED_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ def growth_offers(request: LoadRequest) -> tuple[list[Action], list[Action]]:
     return _widening_offers(request), _column_offers(request)
 
 
+def without_emptying(request: LoadRequest, remedies: Sequence[Remedy]) -> list[Remedy]:
+    """A field is not left empty while a column that no field takes may be its own."""
+    doubted = {("fields", need["gone"], "optional") for need in _needs(request, "gone")}
+    return [each for each in remedies if not (isinstance(each, Setting) and each.path[2:] in doubted)]
+
+
 def _widening_offers(request: LoadRequest) -> list[Action]:
     if request.light == Light.GREEN and not _waiting(request):
         return []
@@ -81,26 +89,43 @@ def _column_offers(request: LoadRequest) -> list[Action]:
 
     def is_news(header: str) -> bool:
         if field_for(flow, source, header):
-            return is_open and (request.light != Light.GREEN or not _why_no_reload(request, flow)[0])
+            return is_open and (request.light != Light.GREEN or not _why_no_reload(request, flow, flow)[0])
         return not known or folded(header) not in known.headers
 
     known = KnownColumns.objects.filter(source=request.source_id).first()
-    offers = [
-        Action(f'Read {need["renamed"]} from the column "{need["header"]}"', RENAME_COLUMN)
-        for need in found
-        if "renamed" in need and flow.structure(source).find(need["renamed"]) and is_news(need["header"])
-    ]
-    if not (columns := [each for each in _columns(request) if is_news(each.header)]):
-        return offers
-    headers = [column.header for column in columns]
-    named = f"the column{'s' * (len(headers) > 1)} {_listed(list(map(quoted, headers)))}"
-    offers.append(Action(f"Add {named} in every layer", ADD_COLUMNS, {"headers": headers}))
-    if _has_repeated_keys(request) and not all(column.is_figure for column in columns):
-        label = f"Add {named} in every layer, and to the key of {request.target.name}"
-        offers.append(Action(label, ADD_COLUMNS, {"headers": headers, "to_key": True}))
+    offers, spare = [], []
+    for need in (need for need in found if "gone" in need):
+        if field := flow.structure(source).find(need["gone"]):
+            takers = {name: field_for(flow, source, name) for name in need["names"]}
+            own = [name for name, taker in takers.items() if taker == field]
+            free = [] if own else [name for name, taker in takers.items() if not taker]
+            free = [name for name in free if request.light != Light.GREEN or is_news(name)]
+            spare += free
+            offers += [
+                Action(
+                    f"Read {field.name} from the column {quoted(name)}",
+                    RENAME_COLUMN,
+                    {"field": field.name, "header": name},
+                )
+                for name in [*filter(is_news, own), *free][:_OFFERED_NAMES]
+            ]
+    columns = [each for each in _columns(request) if is_news(each.header)]
+    if headers := [column.header for column in columns]:
+        label = f"Add {_named(headers)} in every layer"
+        offers.append(Action(label, ADD_COLUMNS, {"headers": headers}))
+        if _has_repeated_keys(request) and not all(column.is_figure for column in columns):
+            label += f", and to the key of {request.target.name}"
+            offers.append(Action(label, ADD_COLUMNS, {"headers": headers, "to_key": True}))
+    headers = list(dict.fromkeys([*headers, *spare]))
     if not all(field_for(flow, source, header) for header in headers):
-        offers.append(Action(f"Ignore {named}, now and later", IGNORE_COLUMNS, {"headers": headers}))
+        offers.append(
+            Action(f"Ignore {_named(headers)}, now and later", IGNORE_COLUMNS, {"headers": headers})
+        )
     return offers
+
+
+def _named(headers: Sequence[str]) -> str:
+    return f"the column{'s' * (len(headers) > 1)} {_listed(list(map(quoted, headers)))}"
 
 
 def growth_of(request: LoadRequest, action: Action) -> Growth:
@@ -117,7 +142,7 @@ def growth_of(request: LoadRequest, action: Action) -> Growth:
 
 def _widening(request: LoadRequest, flow: Flow) -> Growth:
     needs = _still_needed(flow, needs_of(request))
-    step = widening(flow, needs, catalog.filled_targets(), _source_name(request))
+    step = widening(flow, needs, catalog.filled_targets(), _source_name(request), padded_fields())
     owners = dict.fromkeys(need.structure for need in needs)
     outgrown = "; ".join(
         f"{_listed([n.field for n in needs if n.structure == each])} of {each}" for each in owners
@@ -135,8 +160,10 @@ def _still_needed(flow: Flow, needs: Sequence[Need]) -> list[Need]:
     roles, kept = Roles(flow), []
     for need in needs:
         field = flow.structure(need.structure).find(need.field)
-        if field is None or holding_both(field.type, need.type) != holding_both(need.type, field.type):
+        if field is None or grown(field.type, need.type) != grown(need.type, field.type):
             continue  # It has been removed since, or has become another kind of field.
+        if field.type.is_text and need.type.is_number:
+            continue
         if not (
             field.type.is_number
             and need.type.is_text
@@ -155,10 +182,9 @@ def _widening_label(needs: Sequence[Need]) -> str:
 def _for_columns(request: LoadRequest, flow: Flow, action: Action) -> Growth:
     source = _source_name(request)
     if action.name == RENAME_COLUMN:
-        need = _needs(request, "renamed")[0]
         step, summary = (
-            renaming(flow, source, need["renamed"], need["header"]),
-            "One column is gone, and one is new.",
+            renaming(flow, source, **action.arguments),
+            "A column is gone, and this one may be it.",
         )
         earlier = "Rows of earlier requests stay as they are."
     else:
@@ -174,7 +200,7 @@ def _for_columns(request: LoadRequest, flow: Flow, action: Action) -> Growth:
         if request.is_extracted and (objection := _objection_to_rereading(request, flow)):
             raise LoadlightError(objection)
         return replace(growth, sequel=f"{request} reads its files again. {earlier}", way="run_again")
-    reason, deleted = _why_no_reload(request, flow)
+    reason, deleted = _why_no_reload(request, flow, step.after)
     if reason:
         sequel = f"{reason} So its rows stay without the values, which come with the next file."
         return replace(growth, sequel=f"{sequel} {earlier}")
@@ -189,7 +215,7 @@ def _for_columns(request: LoadRequest, flow: Flow, action: Action) -> Growth:
     return replace(growth, sequel=f"{sequel} {earlier}", way="reload", deleted=deleted)
 
 
-def _why_no_reload(request: LoadRequest, flow: Flow) -> tuple[str, list[LoadRequest]]:
+def _why_no_reload(request: LoadRequest, flow: Flow, after: Flow) -> tuple[str, list[LoadRequest]]:
     """Without a reason, it also gives the requests that would have to go for it."""
     load, target = request.load, request.target.name
     if not (load and load.active_id and Route.of_load(load, flow) == Route.of(request)):
@@ -202,10 +228,21 @@ def _why_no_reload(request: LoadRequest, flow: Flow) -> tuple[str, list[LoadRequ
         return "The pointer has been moved since this request.", []
     if objection := _objection_to_rereading(request, flow):
         return objection, []
+    source = after.sources[_source_name(request)]
+    assert isinstance(source, FileSource)
+    trial = request.findings.filter(need__tried=digest_of(source)).first()
+    if trial and trial.need["fault"]:
+        return f"With the new field, this request would not be green. {trial.need['fault']}", []
     if not effect_of(flow, load.name).accumulates:
         return "", []
+    return _why_no_deletion(request, is_tried=trial is not None)
+
+
+def _why_no_deletion(request: LoadRequest, is_tried: bool) -> tuple[str, list[LoadRequest]]:
     if request.target.kind != "stores":
-        return f"{target} would get the rows of this request twice.", []
+        return f"{request.target.name} would get the rows of this request twice.", []
+    if not is_tried:
+        return "This request is not deleted, as it is not known whether its files would then load.", []
     others = [each.request for each in rollback.preview(request.pk)]
     for other in others:
         if other.target.kind != "stores" or not other.source_store_id or other.mode == REPOST:

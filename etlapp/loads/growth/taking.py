@@ -14,7 +14,7 @@ from etlapp.loads.models import KnownColumns, LoadRequest, State
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.single_settings import change_settings
 from etlcore.errors import LoadlightError
-from etlcore.growth.needs import NEW_MEANING
+from etlcore.growth.needs import COLUMN_RENAMED, NEW_MEANING, OPTIONAL_RENAMED
 from etlcore.remedies import Action
 from etlcore.sources.formats.headers import folded
 
@@ -50,10 +50,13 @@ def ignore_columns(request: LoadRequest, user: str, label: str, headers: list[st
     acting.require(Role.MODELLER, f'That would change what the source "{request.source_name}" reports.')
     with exclusive():
         request = lifecycle.find_request(request.pk)
-        known = KnownColumns.objects.get(source=request.source_id)
+        gone = request.findings.filter(need__has_key="gone").first()
+        defaults = {"headers": gone.need["first"] if gone else [], "since": request.pk}
+        known, _ = KnownColumns.objects.get_or_create(source_id=request.source_id, defaults=defaults)
         known.headers = sorted({*known.headers, *map(folded, headers)})
         known.save()
-        holding = {"message_id": NEW_MEANING.id, "number": NEW_MEANING.number}
+        journal.erase(request, message_id=COLUMN_RENAMED.id, number=COLUMN_RENAMED.number)
+        holding = {"message_id": NEW_MEANING.id, "number__in": (NEW_MEANING.number, OPTIONAL_RENAMED.number)}
         if (
             request.state == State.HELD
             and request.findings.filter(**holding).exists()

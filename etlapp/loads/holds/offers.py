@@ -46,8 +46,9 @@ def remedies_of(request: LoadRequest) -> list[Remedy]:
     of_messages = [] if is_green else _of_messages(request)
     if not request.findings.filter(need__isnull=False).exists():
         return of_messages
-    from etlapp.loads.growth.steps import growth_offers  # It loads Arrow too.
+    from etlapp.loads.growth.steps import growth_offers, without_emptying  # It loads Arrow too.
 
+    of_messages = without_emptying(request, of_messages)
     widening, for_columns = growth_offers(request)
     if request.light == Light.RED and not request.is_extracted:
         return [*for_columns, *of_messages]

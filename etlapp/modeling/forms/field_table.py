@@ -1,5 +1,7 @@
 """The editable table of fields. It travels as one JSON text, so its size meets no limit on form fields."""
 
+import csv
+import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,6 +36,7 @@ _TITLES = {
     "position": "Position",
     "decimal": "Decimal sign",
     "date_format": "Date format",
+    "other_columns": "Other columns",
     "optional": "Optional",
 }
 
@@ -66,6 +69,7 @@ class _Row(BaseModel, str_strip_whitespace=True):
     position: str = ""
     decimal: Literal[".", ","] | None = None
     date_format: str = ""
+    other_columns: str = ""
     optional: bool = False
 
 
@@ -101,6 +105,7 @@ class FieldTableField(forms.Field):
         rows = [
             {"name": name, "key": places.get(name.casefold(), 0), "sample": value.samples.get(name, "")}
             | {trait: held for trait, held in spec if held != FieldSpec.model_fields[trait].default}
+            | ({"other_columns": _joined(spec.other_columns)} if spec.other_columns else {})
             for name, spec in value.fields.items()
         ]
         return json.dumps({"rows": rows})
@@ -118,7 +123,9 @@ class FieldTableField(forms.Field):
             if fault := _fault_of(row, seen):
                 faults.append(f"Row {number}{f', {row.name}' if row.name else ''}: {fault}")
             else:
-                traits = row.model_dump(exclude={"name", "key"})
+                traits = row.model_dump(exclude={"name", "key"}) | {
+                    "other_columns": _parted(row.other_columns)
+                }
                 fields[row.name] = FieldSpec(**traits | {"type": row.type or None})
             seen.add(row.name.casefold())
         if faults:
@@ -130,6 +137,18 @@ class FieldTableField(forms.Field):
 def one_of_the_fields() -> forms.TextInput:
     """An input that suggests the names in its form's `field_table`."""
     return forms.TextInput({"list": "id_field_table-fields", "autocomplete": "off"})
+
+
+def _joined(names: Sequence[str]) -> str:
+    """A name that has a semicolon stands in quotes. An input holds no line break, and a header needs none."""
+    line = io.StringIO()
+    csv.writer(line, delimiter=";").writerow(" ".join(name.split()) for name in names)
+    return line.getvalue().strip()
+
+
+def _parted(text: str) -> tuple[str, ...]:
+    line = " ".join(text.split())[: csv.field_size_limit()]
+    return tuple(filter(None, map(str.strip, next(csv.reader([line], delimiter=";", skipinitialspace=True)))))
 
 
 def _fault_of(row: _Row, seen: set[str]) -> str:

@@ -158,8 +158,16 @@ class _Reader:
         """Where the header names the other fields, an optional one without a heading has no column."""
         absent = [field for field in self.spans if not heading_spans(field, self._header)]
         if absent and len(absent) < len(self.spans) and all(field.optional for field in absent):
-            headers.check_absent(self.file, absent, [], self.body_start)
+            headers.check_absent(self.file, absent, self._headings_over(absent), self.body_start)
             self.spans = {field: span for field, span in self.spans.items() if field not in absent}
+
+    def _headings_over(self, fields: Sequence[Field]) -> list[str]:
+        """What the header says where these fields would be, unless it names another field there."""
+        taken = [span for field in self.spans for span in heading_spans(field, self._header)]
+        words = [Span(*match.span()) for match in re.finditer(r"[^\s|]+", self._header)]
+        free = [word for word in words if not any(map(word.overlaps, taken))]
+        over = ([word for word in free if word.overlaps(self.spans[field])] for field in fields)
+        return [self._header[each[0].start : each[-1].stop] for each in over if each]
 
     def _read_titles(self, above: list[tuple[int, str]], sample: list[str]) -> set[str]:
         """What the titles of later pages will look like."""

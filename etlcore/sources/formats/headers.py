@@ -21,6 +21,7 @@ MAX_COLUMNS = 16_384
 
 Row = TypeVar("Row")
 NumberedRow = tuple[int, Sequence[str]]  # With its line.
+Wanted = set[frozenset[str]]  # For each column, its folded names.
 
 _OFFERED_OPTIONAL = 3
 _SPACING = re.compile(r"[\s_\-\ufeff]+")
@@ -35,6 +36,16 @@ def column_name(field: Field) -> str:
     return field.column or field.name
 
 
+def column_names(field: Field) -> list[str]:
+    """All that a file may call its column."""
+    if not field.other_columns:
+        return [column_name(field)]
+    names: dict[str, str] = {}
+    for name in (column_name(field), *field.other_columns):
+        names.setdefault(folded(name), name)
+    return list(names.values())
+
+
 def holds_figures(field: Field) -> bool:
     return field.type.is_number or field.type.kind in ("date", "numc")
 
@@ -45,11 +56,12 @@ def column_number(column: str, has_header: bool) -> int | None:
     return int(match[1]) if match else None
 
 
-def declared_names(fields: Iterable[Field]) -> set[str]:
-    return {folded(column_name(field)) for field in fields if not column_number(field.column, True)}
+def declared_names(fields: Iterable[Field]) -> Wanted:
+    named = (field for field in fields if not column_number(field.column, True))
+    return {frozenset(map(folded, column_names(field))) for field in named}
 
 
-def wanted_names(structure: Structure) -> set[str]:
+def wanted_names(structure: Structure) -> Wanted:
     """The names that a header must have. If every field is optional, those that it may have."""
     return declared_names([field for field in structure if not field.optional] or structure)
 
@@ -77,8 +89,9 @@ def no_header_row(file: SourceFile) -> MessageError:
     return file.error(causes.NO_HEADER_ROW, text, line, remedy)
 
 
-def count_found(wanted: set[str], row: Sequence[str]) -> int:
-    return len(wanted.intersection(map(folded, row[: MAX_COLUMNS + 1])))
+def count_found(wanted: Wanted, row: Sequence[str]) -> int:
+    cells = set(map(folded, row[: MAX_COLUMNS + 1]))
+    return sum(not names.isdisjoint(cells) for names in wanted)
 
 
 def likely_columns(file: SourceFile, rows: Sequence[Sequence[str]]) -> list[str]:
@@ -99,7 +112,10 @@ def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -
     positions: list[int | None] = []
     absent = []
     for field in file.structure:
-        name, number = column_name(field), column_number(field.column, True)
+        present = [name for name in column_names(field) if by_name[folded(name)]]
+        if present[1:]:
+            raise rival_columns(file, field, present, line)
+        name, number = (present or [column_name(field)])[0], column_number(field.column, True)
         alike = list(range(len(header))[number - 1 : number]) if number else by_name[folded(name)]
         found = [index for index in alike if header[index].strip() == name] or alike
         if len(found) > 1:
@@ -111,6 +127,25 @@ def named_positions(file: SourceFile, header: Sequence[str], line: int | None) -
     taken = set(positions)
     check_absent(file, absent, [name for index, name in enumerate(header) if index not in taken], line)
     return positions
+
+
+def rival_columns(file: SourceFile, field: Field, names: Sequence[str], line: int | None) -> MessageError:
+    """The file has several of the field's names."""
+
+    def without(name: str, kept: str) -> Setting:
+        label = f"No longer read {field.name} from the column {quoted(name)}"
+        path = ("sources", file.structure.name, "fields", field.name)
+        if name == column_name(field):
+            return Setting(label, (*path, "column"), kept)
+        others = [each for each in field.other_columns if folded(each) != folded(name)]
+        return Setting(label, (*path, "other_columns"), others)
+
+    one, other = names[:2]
+    text = (
+        f"The field {field.name} is read from {quoted(one)} or from {quoted(other)}, and this file has both. "
+        "Rename one in the file, or take its name off the field."
+    )
+    return file.error(causes.DOUBLED_COLUMN, text, line, without(one, other), without(other, one))
 
 
 def check_absent(file: SourceFile, absent: Sequence[Field], others: Iterable[str], line: int | None) -> None:
@@ -154,7 +189,7 @@ def missing_columns(
         sentences.append(f"The column {quoted(name)} is missing{hint}.")
     if len(missing) > 10:
         sentences.append(f"So are {len(missing) - 10} more.")
-    sentences.append('If the file has another name for it, set the field\'s "column".')
+    sentences.append('If the file has another name for it, set the field\'s "column" or "other_columns".')
     remedies = []
     if len(missing) == len(file.structure.fields):
         sentences.append('If it has no header, set "header: false"; for an unusual separator, "delimiter".')

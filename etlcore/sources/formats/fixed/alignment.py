@@ -166,6 +166,7 @@ class Alignment:
 
 def heading_spans(field: Field, line: str) -> list[Span]:
     """Where the line has the name of the field's column, in any letter case and spacing."""
-    letters = map(re.escape, re.sub(r"[\s_-]", "", headers.column_name(field)))
-    pattern = rf"(?<![^\s|]){'[ _-]?'.join(letters)}(?![^\s|])"
+    bare = (re.sub(r"[\s_-]", "", name) for name in headers.column_names(field))
+    names = ("[ _-]?".join(map(re.escape, name)) for name in sorted(bare, key=len, reverse=True))
+    pattern = rf"(?<![^\s|])(?:{'|'.join(names)})(?![^\s|])"
     return [Span(*match.span()) for match in re.finditer(pattern, line, re.I) if match[0]]

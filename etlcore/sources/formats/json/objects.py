@@ -32,8 +32,9 @@ class Objects:
 
     def __init__(self, file: SourceFile, remedy: str) -> None:
         self._file, self._remedy = file, remedy
-        self._names = [headers.column_name(field) for field in file.structure]
-        self._unseen = set(self._names)
+        self._names = {field: headers.column_names(field) for field in file.structure}
+        self._declared = {headers.folded(name) for names in self._names.values() for name in names}
+        self._unseen = set(file.structure.names)
         self._keys: set[str] = set()  # Some of the file's keys, to name the nearest one.
         self._has_objects = False
         self._positions = lru_cache(maxsize=256)(self._find_positions)
@@ -63,7 +64,7 @@ class Objects:
         self._objects.append(Pairs())
 
     def take(self) -> Rows:
-        columns, others = list(zip(*self._rows, strict=True)), partial(_others, self._objects, self._names)
+        columns, others = list(zip(*self._rows, strict=True)), partial(_others, self._objects, self._declared)
         self._rows, self._objects = [], []
         true_numbers = {
             field.name: pa.array([isinstance(cell, Number) for cell in cells])
@@ -75,9 +76,8 @@ class Objects:
     def check_keys(self) -> None:
         """An object may leave a key out, but one that no object has is a missing column."""
         if self._has_objects:
-            absent = [field for field in self._file.structure if headers.column_name(field) in self._unseen]
-            declared = set(map(headers.folded, self._names))
-            others = sorted(key for key in self._keys if headers.folded(key) not in declared)
+            absent = [field for field in self._file.structure if field.name in self._unseen]
+            others = sorted(key for key in self._keys if headers.folded(key) not in self._declared)
             headers.check_absent(self._file, absent, others, None)
 
     def _find_positions(self, keys: tuple[str, ...]) -> list[int | None]:
@@ -88,11 +88,14 @@ class Objects:
         for at, key in enumerate(keys):
             alike.setdefault(headers.folded(key), []).append(at)
         positions: list[int | None] = []
-        for name in self._names:
+        for field, names in self._names.items():
+            name, *rivals = [each for each in names if headers.folded(each) in alike] or names[:1]
+            if rivals:
+                raise headers.rival_columns(self._file, field, [name, *rivals], None)
             found = alike.get(headers.folded(name), [])
             found = [at for at in found if keys[at] == name] or found
             if found:
-                self._unseen.discard(name)
+                self._unseen.discard(field.name)
             if len(found) > 1:
                 raise ValueError(f"it has the key {quoted(name)} twice")
             positions.append(found[0] if found else None)
@@ -104,9 +107,9 @@ def as_text(string: str) -> str:
     return string.encode(errors="replace").decode()
 
 
-def _others(objects: Sequence[Pairs], names: list[str]) -> list[pa.Array]:
+def _others(objects: Sequence[Pairs], declared: set[str]) -> list[pa.Array]:
     """Only their strings, as a JSON number has a point whatever the notation of the strings is."""
-    declared, fold = set(map(headers.folded, names)), lru_cache(maxsize=None)(headers.folded)
+    fold = lru_cache(maxsize=None)(headers.folded)
     columns: dict[str, list[str]] = {}
     for row, pairs in enumerate(objects):
         for key, value in pairs:
