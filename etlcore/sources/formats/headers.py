@@ -56,14 +56,18 @@ def column_number(column: str, has_header: bool) -> int | None:
     return int(match[1]) if match else None
 
 
-def declared_names(fields: Iterable[Field]) -> Wanted:
+def declared_names(fields: Iterable[Field]) -> set[str]:
+    return set[str]().union(*declared_columns(fields))
+
+
+def declared_columns(fields: Iterable[Field]) -> Wanted:
     named = (field for field in fields if not column_number(field.column, True))
     return {frozenset(map(folded, column_names(field))) for field in named}
 
 
 def wanted_names(structure: Structure) -> Wanted:
     """The names that a header must have. If every field is optional, those that it may have."""
-    return declared_names([field for field in structure if not field.optional] or structure)
+    return declared_columns([field for field in structure if not field.optional] or structure)
 
 
 def header_candidates(file: SourceFile, rows: Iterable[tuple[int, Row]]) -> list[tuple[int, Row]]:
@@ -77,7 +81,7 @@ def header_index(file: SourceFile, rows: Sequence[NumberedRow]) -> int | None:
     """Which candidate is the header: that on `header_row`, or the first that names the most fields."""
     if line := file.source.header_row:
         return next((index for index, row in enumerate(rows) if row[0] == line), None)
-    names = declared_names(file.structure)
+    names = declared_columns(file.structure)
     found = [count_found(names, cells) for _, cells in rows]
     return found.index(max(found)) if rows else None
 

@@ -18,7 +18,7 @@ _MOST_TIERS = 4
 
 class TopRows:
     def __init__(self, file: SourceFile, sheet: Sheet) -> None:
-        self._file, self._declared = file, set[str]().union(*headers.declared_names(file.structure))
+        self._file, self._declared = file, headers.declared_names(file.structure)
         rows = headers.header_candidates(file, merged_rows(sheet))
         self.lines = [line for line, _ in rows]
         self.texts = [

@@ -161,7 +161,7 @@ def _fitting(file: SourceFile, arrays: dict[str, _Place], whole: _Place) -> str:
     filled = {path: place for path, place in arrays.items() if place.objects}
     if not file.structure.fields:
         return max(filled, key=lambda path: (bool(_USUAL.search(path)), filled[path].objects), default=_WHOLE)
-    wanted, declared = headers.wanted_names(file.structure), headers.declared_names(file.structure)
+    wanted, declared = headers.wanted_names(file.structure), headers.declared_columns(file.structure)
     places = {_WHOLE: whole} | filled
     found = {path: headers.count_found(declared, list(place.keys)) for path, place in places.items()}
     best = max(found, key=found.__getitem__)

@@ -129,7 +129,7 @@ def _find_header(
     file: SourceFile, lines: Sequence[bytes], choices: list[Dialect]
 ) -> tuple[int, Dialect, _Row]:
     """The first row that names the most fields, and how many."""
-    wanted, line = headers.declared_names(file.structure), file.source.header_row
+    wanted, line = headers.declared_columns(file.structure), file.source.header_row
     start = line - 1 if line else int(bool(_stated_delimiter(lines)))
     best = None
     for dialect in choices:
@@ -148,7 +148,7 @@ def _find_header(
 def _with_header(file: SourceFile, lines: Sequence[bytes]) -> Layout:
     choices = _dialects(file, lines)
     found, dialect, header = _find_header(file, lines, choices)
-    if not file.source.quote and found < len(headers.declared_names(file.structure)):
+    if not file.source.quote and found < len(headers.declared_columns(file.structure)):
         more, _, other = _find_header(file, lines, [each._replace(quote="'") for each in choices])
         if more > found:
             raise dialects.single_quotes(file, lines[other.start].decode(), other.start + 1)
