@@ -1,12 +1,12 @@
 """Rows of any table format that are no records: a rule under the amounts, and a header in another order."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.columns import bytes_of, contiguous
+from etlcore.columns import byte_lengths, bytes_of, cell_starts, contiguous
 from etlcore.fields import LINE
 from etlcore.fitting import quoted
 from etlcore.sources import causes
@@ -45,11 +45,7 @@ def check_column_order(file: SourceFile, rows: Rows) -> None:
         return
     header = file.log.headers.get((file.path, file.name))
     names = (declared_names(file.structure) | set(map(folded, header.others if header else ()))) - {""}
-    # The first letters spare most cells of a text column a closer look.
-    starts = "".join(sorted({re.escape(name[0]) for name in names if name[0].isalpha()}))
-    if not starts:
-        return
-    alike = column.filter(pc.match_substring_regex(column, f"(?i)^[{starts}]")).unique()
+    alike = column.filter(_may_be_among(column, names)).unique()
     headings = alike.filter([folded(cell) in names for cell in alike.to_pylist()]) if len(alike) else alike
     for row in where(pc.is_in(column, headings)) if len(headings) else ():
         cells = {field: cell for field in file.structure if (cell := rows.table[field.name][row].as_py())}
@@ -64,3 +60,19 @@ def check_column_order(file: SourceFile, rows: Rows) -> None:
                 "Save each part as a file of its own, or export all with the same columns."
             )
             raise file.error(causes.REORDERED_HEADER, text, rows.table[LINE][row].as_py())
+
+
+def _may_be_among(column: pa.Array, names: set[str]) -> np.ndarray:
+    """By the first and the last byte, which spares most cells a closer look."""
+    data, starts, lengths = bytes_of(column), cell_starts(column), byte_lengths(column)
+    if not len(data):
+        return np.zeros(len(column), bool)
+
+    def spellings(letter: str) -> list[int]:
+        return [*(letter + letter.upper()).encode(), *(() if letter.isascii() else range(128, 256))]
+
+    is_known = np.zeros((256, 256), bool)
+    for name in names:
+        is_known[np.ix_(spellings(name[0]), spellings(name[-1]))] = True
+    firsts, lasts = (data.take(at, mode="clip") for at in (starts, starts + lengths - 1))
+    return is_known.ravel().take(firsts.astype(np.uint16) << 8 | lasts)

@@ -159,3 +159,56 @@ def test_a_wrong_position_is_refused_at_activation(position, text):
     flow = flow_with("items.txt", placed(a=("text", "1-6"), b=("text", position)))
     (problem,) = check_source(flow, "items")
     assert text in problem.text
+
+
+COSTS = placed(key=("text", "1-5"), text=("text", "6-15"), net=("dec(9,2)", "16-27"))
+
+
+def costs(*rows):
+    return "".join(f"{key:5}{text}{net:>{22 - len(text)}}\n" for key, text, net in rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "net"), [("Rent hall -", "5.00"), ("Rent north-", "5.00"), ("Rent hall 12", "")]
+)
+def test_the_end_of_a_long_text_is_not_taken_for_a_sign_or_a_number(load_text, text, net):
+    loaded = load_text(costs(("A1", "Oil", "7.00"), ("A2", text, net)), COSTS, header=False)
+    assert f"text to 6-{5 + len(text)}, and that of net to {6 + len(text)}-27" in loaded.said("W")
+
+
+def test_signs_may_have_a_place_of_their_own(load_text):
+    content = costs(
+        ("A1", "Oil", "-       7.00"), ("A2", "Rent north", "-       5.00"), ("A3", "Gas", "1.00")
+    )
+    loaded = load_text(content, COSTS, header=False)
+    assert ([row[2] for row in loaded.rows], loaded.said("W")) == ([-7, -5, 1], "")
+
+
+@pytest.mark.parametrize("text", ["Rent hall 12", "Rent of a hall"])
+def test_a_long_text_before_a_number_is_rejected_with_the_positions_that_hold_it(load_text, text):
+    loaded = load_text(costs(("A1", text, "5.00"), ("A2", "Oil", "7.00")), COSTS, header=False)
+    assert f'"position" of text to 6-{5 + len(text)}' in loaded.rejected[1]
+
+
+def test_a_wide_gap_before_a_number_is_proposed_for_the_text():
+    assert proposed_boundaries(
+        [f"{text:24}{net:>6}" for text, net in [("Oil", "7.00"), ("Gas", "120.00")]]
+    ) == [20]
+
+
+@pytest.mark.parametrize("label", ["Overall total", "Subtotal of all keys"])
+def test_labels_and_notes_may_run_across_the_positions(load_text, label):
+    body = costs(("A1", "Oil", "7.00"), ("A2", "Total SE", "5.50"), ("A3", "Gas", "1.25"))
+    loaded = load_text(f"{body}{label:22}13.75\n\n** End of the list **\n", COSTS, header=False)
+    assert ([row[0] for row in loaded.rows], loaded.rejected, loaded.said("W")) == (
+        ["A1", "A2", "A3"],
+        {},
+        "",
+    )
+
+
+def test_a_record_whose_long_text_starts_like_a_label_keeps_its_key(load_text):
+    loaded = load_text(
+        costs(("4000", "Oil", "7.00"), ("4100", "Total Energies", "5.50")), COSTS, header=False
+    )
+    assert '"Total Energies" runs past the end of text' in loaded.rejected[2]

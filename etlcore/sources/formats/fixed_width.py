@@ -14,8 +14,10 @@ from etlcore.sources.formats import headers
 from etlcore.sources.formats.fixed.alignment import Alignment, heading_spans
 from etlcore.sources.formats.fixed.cut_lines import CutLines
 from etlcore.sources.formats.fixed.edges import Lines
+from etlcore.sources.formats.fixed.labels import Labels
+from etlcore.sources.formats.fixed.long_texts import LongTexts
 from etlcore.sources.formats.masks import mask, where
-from etlcore.sources.formats.passed_over import PassedOver, title_pattern
+from etlcore.sources.formats.passed_over import PassedOver, title_pattern, with_line
 from etlcore.sources.formats.positions import (
     RULE,
     Span,
@@ -28,6 +30,9 @@ from etlcore.sources.formats.text import SAMPLE_LINES, Text
 from etlcore.sources.source_file import Rows, SourceFile
 
 _BATCH_CELLS = 1_000_000
+_NOTE = causes.Defect.TOO_FEW_CELLS.saying(
+    "the line is one text across the columns. Remove it if it is no record."
+)
 
 
 def first_lines(file: SourceFile, count: int = SAMPLE_LINES) -> list[str]:
@@ -57,6 +62,13 @@ def _decoded(lines: Sequence[bytes]) -> list[str]:
     return [line.decode().rstrip("\r\n").lstrip("\f\ufeff") for line in lines]
 
 
+def _with(column: pa.Array, cells: dict[int, str]) -> pa.Array:
+    if not cells:
+        return column
+    is_new = np.isin(np.arange(len(column)), list(cells))
+    return pc.replace_with_mask(column, is_new, pa.array([cells[row] for row in sorted(cells)], pa.string()))
+
+
 class _Reader:
     def __init__(self, file: SourceFile, text: Text) -> None:
         self.file, self._text = file, text
@@ -78,6 +90,7 @@ class _Reader:
         sample = [line for line in lines if self._is_record(line) or not has_figures]
         self._titles = self._read_titles([row for row in filled if row[0] < self.body_start], sample)
         self._cut_lines = CutLines(self.spans, sample)
+        self._labels, self._long_texts = Labels(self.spans, sample), LongTexts(file, self.spans)
         self._passed_over, self._last_line = PassedOver(file), self.body_start
         place = f"the header on line {self.body_start}" if self._header else "no header"
         file.say(causes.LAYOUT, f"Fixed-width text, with {place}.")
@@ -87,10 +100,22 @@ class _Reader:
         kept = self._without_furniture(texts, first_line)
         numbers = pa.array(kept + first_line, pa.int64())
         lines = Lines(texts.take(kept), numbers)
-        cells = {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}
+        cells = self._columns(lines)
         defects = self._cut_lines.defects(lines, self._text.open_line)
         chosen = self._records(cells, len(kept))
+        if labels := self._labels.among(lines, chosen):
+            lines = Lines(_with(lines.texts, {row: label.rest for row, label in labels.items()}), numbers)
+            cells = {
+                field: _with(column, {row: each.text for row, each in labels.items() if each.field == field})
+                for field, column in self._columns(lines).items()
+            }
+            notes = {
+                row: with_line(_NOTE, each.text) for row, each in labels.items() if not each.rest.strip()
+            }
+            defects = _with(defects, notes)
+            chosen[list(labels)] = False
         chosen &= kept + first_line > self.body_start + self.file.source.skip_rows
+        defects = _with(defects, self._long_texts.defects(lines, chosen))
         self._alignment.look(Lines(lines.texts.filter(chosen), numbers.filter(chosen)))
         columns = [cells.get(field, pa.repeat("", len(kept))) for field in self.file.structure]
         return Rows(
@@ -104,6 +129,10 @@ class _Reader:
         self._passed_over.report()
         if self._is_aligned:
             self._alignment.report(self._last_line - self.file.source.skip_footer)
+            self._long_texts.report(self._last_line - self.file.source.skip_footer)
+
+    def _columns(self, lines: Lines) -> dict[Field, pa.Array]:
+        return {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}
 
     def _cells(self, line: str) -> list[str]:
         return [span.of(line).strip(BLANKS) for span in self.spans.values()]
