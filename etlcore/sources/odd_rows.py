@@ -52,7 +52,7 @@ def check_column_order(file: SourceFile, rows: Rows) -> None:
         named = {field: cell for field, cell in cells.items() if folded(cell) in names}
         count = len(set(map(folded, named.values())))
         is_header = 2 * count > len(cells) if holds_figures(probe) else count == len(cells) > 1
-        moved = [field for field, cell in named.items() if folded(cell) != folded(column_name(field))]
+        moved = [field for field, cell in named.items() if folded(cell) not in declared_names([field])]
         if is_header and moved:
             text = (
                 f"The header comes again with its columns in another order: {quoted(cells[moved[0]])} stands "

@@ -115,7 +115,7 @@ def test_either_name_is_read_and_a_field_is_left_empty_only_once_its_rivals_are_
 @pytest.mark.parametrize(
     ("name", "old", "new", "both"),
     [
-        ("f.csv", "Title\nid;net\n1;5\n", "Title\nid;Net EUR\n1;5\n", "id;net;Net EUR\n1;5;6\n"),
+        ("f.csv", "Title\nid;net\n1;5\n", "Title\nid;Net EUR\n1;5\nid;Net EUR\n", "id;net;Net EUR\n1;5;6\n"),
         (
             "f.json",
             '[{"id": 1, "net": 5}]',
