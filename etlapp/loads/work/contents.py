@@ -15,6 +15,7 @@ from etlapp.loads.models import Light, LoadRequest, ReadContent, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.file_versions import earlier_versions, lie_apart
+from etlapp.loads.work.inbound_layer import as_read_onward
 from etlapp.loads.work.staged import has_several_members, staged_paths
 from etlcore.fields import Structure
 from etlcore.settlement.contents import (
@@ -107,7 +108,9 @@ def undated_files(request: LoadRequest) -> UndatedFiles | None:
         return None
     loaded = ReadContent.objects.filter(request__load=request.load_id, request__state__in=Light.GREEN.states)
     counted = loaded.order_by().values("name").annotate(times=Count("request", distinct=True))
-    return UndatedFiles.of(source.names, counted.filter(times__gt=1).values_list("name", flat=True))
+    files = UndatedFiles.of(source.names, counted.filter(times__gt=1).values_list("name", flat=True))
+    # Where a later layer keeps each key's last version, documents are meant to come again.
+    return replace(files, has_documents=False) if files.has_documents and as_read_onward(request) else files
 
 
 def _suspect(request: LoadRequest, undated: UndatedFiles, corrected: list[Found]) -> list[Found]:

@@ -152,7 +152,7 @@ class _Search:
                 _replacing_files(request, matches) if is_delta else _replacing(request, booked, matches)
             )
             offered = _with_adding(request, [match for _, match in matches], remedies)
-            if _ADD_ONCE in offered:
+            if offered[:1] == [_ADD_ONCE] and all(match.likeness != "same" for _, match in matches):
                 cause = (
                     f"{request.target.name} has records like these, and no date tells whether they are new"
                 )
