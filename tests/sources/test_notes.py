@@ -30,7 +30,7 @@ def test_notes_are_passed_over_and_counted(load_text, footer, block):
     assert f"Passed over as notes: {len(notes)} line" in loaded.said()
 
 
-@pytest.mark.parametrize("last", ["4200,,\n", ",Acme Holding,\n", "CASH,,\n"])
+@pytest.mark.parametrize("last", ["4200,,\n", ",Acme Holding,\n", "CASH,,\n", ",*NSYNC Ltd,\n"])
 def test_a_record_with_one_cell_is_no_note(load_text, last):
     loaded = load_text(HEAD + RECORDS + last, FIELDS)
     assert (loaded.lines, loaded.said("W")) == ([2, 3, 4], "")
@@ -82,3 +82,7 @@ def test_a_skipped_name_and_figure_is_held_unless_it_is_the_sum(load_text):
     content, fields = "name,amount\nA,1.00\nB,5.50\n", {"name": "text", "amount": "dec(9,2)"}
     assert load_text(content + "C,9.00\n", fields, skip_footer=1).log.has("W")
     assert not load_text(content + "Kokku,6.50\n", fields, skip_footer=1).log.has("W")
+
+
+def test_a_footer_that_has_become_shorter_is_held(load_text):
+    assert load_text(HEAD + RECORDS + "4200,Plant,9000\nTotal,,9030\n", FIELDS, skip_footer=2).log.has("W")

@@ -52,6 +52,7 @@ def read(request, load_text, monkeypatch):
         RECORDS + "Total général,,35.00\n",
         RECORDS + "合計,,35.00\n",
         RECORDS + "ИТОГО,,35.00\n",
+        RECORDS + "Total,-,35.00\n",
         "4000,D1,10.00\n4000,D2,20.00\n5000,D3,5.00\nTotal,3,35.00\n",
         "4000,1,10.00\n4000,2,20.00\n4000,*,30.00\n5000,3,5.00\n5000,*,5.00\n,**,35.00\n",
         RECORDS + "Total for March,,35.00\n",
@@ -84,6 +85,11 @@ def test_a_total_may_hold_a_count_an_average_and_the_year(read):
     content = "item,year,lines,price,amount\nTea,2024,7,2.00,10\nRice,2024,9,4.00,20\nTotal,2024,2,3.10,30\n"
     fields = {"item": "text", "year": "int", "lines": "int", "price": "dec(9,2)", "amount": "dec(9,2)"}
     assert green(read(content, fields)) == [10, 20]
+
+
+def test_a_total_may_sum_a_column_of_dates_too(read):
+    content = "order,note,day,amount\n01,a,20240102,10\n02,b,20240103,20\nTotal,,40480205,30\n"
+    assert green(read(content, {"order": "numc(2)", "day": "date", "amount": "int"})) == [10, 20]
 
 
 def test_totals_may_repeat_the_company(read):
@@ -208,6 +214,14 @@ def test_subtotals_that_look_like_records_are_found_by_their_figures(read, body,
     [
         (HEAD + RECORDS + ",,35.10\n", FIELDS),
         (HEAD + RECORDS + ",,30.00\n", FIELDS),
+        ("name,amount\na,10.15\nb,20\nc,700\nTotal costs,30.15\n", BY_NAME),
+        (HEAD + "4000,1,11.10\n4000,,11.10\n5000,2,8\n5000,,8\n", FIELDS),
+        (HEAD + RECORDS + "Total January,,19.00\n", FIELDS),
+        (HEAD + RECORDS + "Total,D4,34.00\n", FIELDS),
+        (HEAD + "4000,1,10.10\n4000 Total,,10.10\n5000,2,7.00\n5000 Total,,7.00\n", FIELDS),
+        (HEAD + "4000,1,1\n4000,2,2\n4000 Total,,3.01\n5000,3,7\n5000 Total,,7.01\n", FIELDS),
+        (HEAD + "".join(f"4000,{doc},10.15\n" for doc in range(20)) + "All accounts,,203.01\n", FIELDS),
+        (HEAD + "4000,1,10.15\n5000,2,20\n4000,3,5\nRent,,15.15\nPower,,20\n", FIELDS),
         (HEAD + RECORDS + "Total for March,,40.00\n", FIELDS),
         ("name,amount\na,10.5\nb,20\nPõhi,30.5\nc,5\nd,1.25\nLõuna,6.25\nKokku,36.75\n", BY_NAME),
     ],
@@ -217,7 +231,7 @@ def test_what_is_nearly_a_total_is_held(read, content, fields):
 
 
 def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(read):
-    body = "4000,1,10\n4000,2,20\nTotal 4000,,30\n5000,3,5\n5000,4,6\nTotal 5000,,11.01\n"
+    body = "4000,1,10\n4000,2,20\nTotal 4000,,30.01\n5000,3,5\n5000,4,6\nTotal 5000,,11\n"
     assert "not the sums of their groups" in read(HEAD + body, FIELDS, totals="subtotals").said("W")
 
 
@@ -236,6 +250,7 @@ def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(r
         (HEAD + "4000,1,100\n1600,1,-100\n4000,2,7\n1600,2,-7\n,2,0\n", FIELDS),
         (HEAD + RECORDS + ",,7.00\n", FIELDS),
         (HEAD + "4000,1,10.15\n4100,1,20\n1600,1,30.15\n4000,2,5.05\n4100,2,2\n1600,2,7.05\n", FIELDS),
+        ("name,amount\na,5\nb,7\n*,0\n", BY_NAME),
         ("name,amount\na,5\nb,0\nc,0\nd,5\n", BY_NAME),
         ("name,amount\na,1\nb,1\nc,2\nd,1\ne,2\nf,3\n", BY_NAME),
         (HEAD + "4000,1,10\n,,20\n,,30\n", FIELDS),

@@ -67,7 +67,9 @@ def _judged(
         return
     judge = Judge(seen)
     verdict = judge.verdict()
-    if not (verdict.leaves_out and verdict.totals) and (chained := chained_rows(seen.leading)):
+    is_plain = bool(verdict.subtotals) and all(each.first.label for each in verdict.subtotals)
+    is_explained = verdict.leaves_out if verdict.totals else is_plain
+    if not is_explained and (chained := chained_rows(seen.leading)):
         judge = Judge(survey(chained))
         verdict = judge.verdict()
     blocks = [*verdict.totals, *verdict.subtotals] if verdict.leaves_out else []
@@ -110,7 +112,7 @@ class _Watch:
     def sees_total(self, end: Rows) -> bool:
         if self._figure is not None:
             multiples = np.outer([self._first, self._last], [2, 3, 4])
-            if (self._are_near(self._sum, multiples) & (multiples != 0)).any():
+            if (abs(self._sum - multiples) < 0.001 * abs(multiples)).any():
                 return True
         survey = Survey(self._file, [end])
         return survey.marks[-1].shape != Shape.RECORD or bool(survey.marks[-1].label)

@@ -99,7 +99,7 @@ def _skip(
     if record is None or file.source.skip_records:
         return
     alike = [row for row in skipped if not row.defect and _is_like(file, row, record)]
-    if alike and (alike[1:] or not _may_be_sum(file, rows, nearest)):
+    if alike and (skipped[1:] or not _may_be_sum(file, rows, nearest)):
         cause = f'Lines that "{key}" skips look like records'
         advice = (
             "This file may lack the lines that the setting was meant for. "

@@ -109,6 +109,7 @@ class Survey:
         for at in np.flatnonzero(is_word.any(1)).tolist():
             coded = columns[at].dictionary_encode()
             codes = coded.indices.to_numpy()
+            is_word[at] &= ~_matches(coded.dictionary, "^[-–—]+$")[codes]  # Reports fill empty cells so.
             is_listed = _mask(pc.is_in(pc.utf8_lower(coded.dictionary), self._labels))
             is_label[at] = (_matches(coded.dictionary, words.ANY_LABEL) | is_listed)[codes]
             is_declared = at < len(names) and names[at] in measures

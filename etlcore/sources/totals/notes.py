@@ -13,8 +13,10 @@ _FOOTER = re.compile(
     r"(?i)\(?\d[\d.,]* (?:rows?|row\(s\)|records?|lines?|zeilen?|sätze|datensätze|lignes?|filas?|righe)\b.*"
     r"|\W*(?:eof|end|ende)\W*|[-=_*#\s]{3,}"
 )
-_NOTE = re.compile(r"(?:[*†¹²³©#]+|\(?\d\)|\[\d\])\s*[^\W\d].*|[^\W\d][^:]{1,40}:(?:\s.*)?", re.S)
-_NO_UNIT = re.compile(r"(?i)null|\\n|n/?a|nan|none|k\.? ?a\.?|#.*|[-–?.x]+")
+_NOTE = re.compile(
+    r"(?:[*†¹²³©#]+|\(?\d\)|\[\d\])(?:\s+[^\W\d]|\w+ \w+ ).*|[^\W\d][^:]{1,40}:(?:\s.*)?", re.S
+)
+_NO_UNIT = re.compile(r"(?i)null|\\n|n/?a|nan|none|k\.? ?a\.?|#.*|[?.x]+|\W*[-–]\W*")
 _WORDS_OF_A_SENTENCE = 4
 
 

@@ -11,7 +11,7 @@ from etlcore.sources import causes
 from etlcore.sources.source_file import SourceFile, counted
 from etlcore.sources.totals.sums import Block
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
-from etlcore.sources.totals.words import is_wordy
+from etlcore.sources.totals.words import is_code, is_wordy
 
 _FILES_NAMED = 12  # The control totals of further files are only counted.
 _IF_RECORDS = 'If every row is a record, set "totals: none".'
@@ -114,6 +114,8 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
             cause = "A first or last row is the sum of all others, but looks like a record"
             mark = verdict.totals[0].first
             labels = [mark.label] if mark.label else sorted(mark.own, key=lambda cell: not is_wordy(cell))
+            if labels and is_code(labels[0]):
+                return cause, 'If it is a total, set "skip_footer" or "skip_rows".', []
             if not labels:
                 skipping = _skipping(file, judge, verdict.totals[0])
                 return cause, f'If it is a total, set "{skipping[0].path[-1]}".', skipping
@@ -130,12 +132,21 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
             remedy = file.setting(f"Skip the {counted(lines, 'line')} below the last", "skip_footer", lines)
             way = f'If the rows below the last are no records either, set "skip_footer: {lines}".'
             return "Rows look like totals, and those below them like a summary", way, [remedy]
+        case Outcome.SUMMARY | Outcome.INCOMPLETE if _are_last(judge, verdict.subtotals):
+            lines = judge.survey.last_line - verdict.subtotals[0].first.line + 1
+            remedy = file.setting(f"Skip the last {counted(lines, 'line')}", "skip_footer", lines)
+            way = f'If they are no records, set "skip_footer: {lines}".'
+            return "The last rows look like a summary of the others", way, [remedy]
         case Outcome.INCOMPLETE:
             cause = "The file has subtotals, and rows like them that are not the sums of their groups"
             return cause, "Export the file without totals, or give the load a filter that drops them.", []
     remedy = file.setting("They are subtotals: leave them out", "totals", "subtotals")
     way = 'If they are subtotals, set "totals: subtotals" to leave them out.'
     return "Rows look like subtotals, and no grand total confirms that", way, [remedy]
+
+
+def _are_last(judge: Judge, blocks: Sequence[Block]) -> bool:
+    return blocks[0].first.index + sum(len(each.marks) for each in blocks) == judge.survey.count
 
 
 def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:

@@ -56,7 +56,9 @@ class RowCells:
         return [self._cells[at] for at in np.flatnonzero(flags[:, self._row])]
 
     def shape(self, is_sparse: bool, index: int) -> Shape:
-        if self._is_listed:
+        # Whoever sums every column of digits gives the total cells of its own, among its dates and codes.
+        is_all_summed = is_sparse and self._cells[0] == self.label and all(map(str.isdigit, self.own))
+        if self._is_listed or (self.has_whole_label and is_all_summed and not self.repeated):
             return Shape.LABELLED
         if self._has_mode or (self._has_key and not self.label):
             return Shape.RECORD
@@ -75,6 +77,7 @@ class RowCells:
         has_code = any(
             len(own) == len(other) and words.is_code(own) and words.is_code(other) for own, other in codes
         )
+        has_code = has_code or sum(map(words.is_code, self.own)) > 1
         return has_code or self.is_posting(neighbour) or any(map(words.is_document, self.repeated))
 
     def is_posting(self, neighbour: list[str]) -> bool:

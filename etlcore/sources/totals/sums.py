@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +29,11 @@ class Block:
     def shape(self) -> Shape:
         return self.first.shape
 
-    @property
+    @cached_property
     def amounts(self) -> np.ndarray:
         return np.sum([mark.amounts for mark in self.marks], 0)
 
-    @property
+    @cached_property
     def is_filled(self) -> np.ndarray:
         return np.logical_or.reduce([np.isfinite(mark.values) for mark in self.marks])
 
@@ -114,6 +115,12 @@ class Arithmetic:
         is_telling = (equals & (amounts != 0)).any() or equals[np.argmax(block.is_filled)]
         return bool(is_telling) and not self.differs(block, rows).any()
 
+    def _near_runs(self, block: Block, here: Sum, starts: list[Sum]) -> list[Sum]:
+        """One quick look at all of them, as most rows sum nothing."""
+        runs = Sum(here.amounts - np.array([each.amounts for each in starts]), here.rows)
+        is_near = self.equals(block, runs).any(1)
+        return [here.minus(starts[at]) for at in np.flatnonzero(is_near)]
+
     def subtotals(self, blocks: Sequence[Block], apart: Sequence[Block], are_above: bool) -> dict[Block, int]:
         """Those that sum the records next to them, each with the number of these. `apart` are no records."""
         width, found = len(self._precision), {}
@@ -123,7 +130,7 @@ class Arithmetic:
             own, position = sum_of([block], width), Sum(block.first.before, block.first.index)
             here = (self.without([block]).minus(position) if are_above else position).minus(passed)
             if block not in apart:
-                runs = (here.minus(start) for start in starts.before(here, block))
+                runs = self._near_runs(block, here, list(starts.before(here, block)))
                 run = next((run for run in runs if run.rows and self.is_sum(block, run)), None)
                 if run is None:
                     if block.shape in (Shape.LABELLED, Shape.BARE, Shape.REPEATING):  # It may be a wrong one.

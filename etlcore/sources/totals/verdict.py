@@ -15,7 +15,9 @@ from etlcore.sources.totals.sums import Arithmetic, Block, Sum, blocks_of
 
 _PLAIN = (Shape.LABELLED, Shape.BARE)
 _WEAK = (Shape.NAMED, Shape.FULL)
+_MANY_RECORDS = 10
 _SUMMARY_ROWS = 6
+_LONGEST_SUMMARY = 500
 _LEAST_SUMMED = 3  # By a row that looks like a record. 10, 20, 30 is chance.
 
 
@@ -28,6 +30,7 @@ class Outcome(Enum):
     LIKE_A_TOTAL = auto()  # By its shape and size, but it is not the sum.
     UNCONFIRMED = auto()  # Subtotals.
     ABOVE_SUMMARY = auto()  # Subtotals, and below them rows such as an average or a net result.
+    SUMMARY = auto()  # The last rows add up all others anew.
     INCOMPLETE = auto()  # Subtotals, and rows like them that are no sums.
 
 
@@ -133,6 +136,12 @@ class Judge:
 
     def _unconfirmed(self) -> Verdict | None:
         subtotals = self._likely_subtotals([])
+        if (
+            subtotals == self._edges[:1]
+            and subtotals[0].shape == Shape.FULL
+            and subtotals[0].first.has_whole_label
+        ):
+            return None  # It is the grand total, or a record.
         total = next(
             (each for each in self._edges if each not in subtotals and self._claims_total(each)), None
         )
@@ -140,7 +149,13 @@ class Judge:
             return self._disagreeing(total)
         if not subtotals:  # Such as were not worked out anew after a record had changed.
             stale = [each for each in self._marked if self._claims_total(each) and each.first.is_sparse]
-            return self._disagreeing(stale[0]) if stale else None
+            if stale:
+                return self._disagreeing(stale[0])
+            last = self._edges[0]
+            alike = [each for each in self._marked if each.shape == last.shape]
+            is_labelled = _is_labelled(last) and last.first.is_sparse and len(alike) > 1
+            is_usual = self._is_trusting and last.shape not in (*_WEAK, Shape.RECORD)
+            return Verdict(Outcome.INCOMPLETE, (), alike) if is_labelled or is_usual else None
         shapes = {Shape.LABELLED, *(each.shape for each in subtotals)} - {*_WEAK}
         found = set(subtotals)
         if others := [each for each in self._marked if each.shape in shapes and each not in found]:
@@ -159,7 +174,8 @@ class Judge:
             return False
         if mark.is_sparse or self.sums.equals(block, records).any() or self._is_large(block):
             return True
-        return not mark.repeats and block.is_filled.sum() == 1
+        # An asterisk may be a wildcard, and Sum a name.
+        return not mark.repeats and block.is_filled.sum() == 1 and len(mark.label) > 3
 
     def _disagreeing(self, total: Block) -> Verdict:
         inner = [each for each in self._marked if each is not total]
@@ -179,14 +195,21 @@ class Judge:
         for block, rows in found.items():
             mark = block.first
             is_sure = block.shape != Shape.FULL or rows > 1
-            if (mark.has_whole_label and is_sure) or (mark.label and rows > 1 and len(found) > 1):
+            is_one_of_many = bool(mark.label) and len(found) > 1
+            if is_sure and (
+                mark.has_whole_label or is_one_of_many or (_is_labelled(block) and mark.is_sparse)
+            ):
                 return True
         telling = {
             block: rows
             for block, rows in found.items()
             if block.amounts.any() and (block.shape != Shape.FULL or is_telling(block.amounts[0]))
         }
-        if not telling or max(telling.values()) < 2:
+        is_each_single = len(telling) > 1 and all(each.shape not in _WEAK for each in telling)
+        is_plain = is_each_single and (
+            self._is_trusting or any(is_telling(each.amounts[0]) for each in telling)
+        )
+        if not telling or (max(telling.values()) < 2 and not (is_plain and self._edges[0] in telling)):
             return False
         if len(telling) == 1 and all(each in self._edges for each in telling):
             return False  # That is a grand total or none.
@@ -195,7 +218,20 @@ class Judge:
         is_chance = len(telling) == 1 and not next(iter(telling)).first.is_sparse
         return not is_chance and 2 * len(found) >= len(alike)
 
+    def _summary(self) -> list[Block]:
+        """Last rows that add up to the same as all above them, such as a summary by cost centre."""
+        ending: list[Block] = []
+        for block in reversed(self._marked[-_LONGEST_SUMMARY:]):
+            if block.marks[-1].index + 1 != (ending[0].first.index if ending else self.survey.count):
+                break
+            ending.insert(0, block)
+        whole = Block(tuple(mark for block in ending for mark in block.marks))
+        is_sum = bool(ending[1:]) and self.sums.equals(whole, self.sums.without(ending))[0]
+        return ending if is_sum and is_telling(whole.amounts[0]) else []
+
     def _doubtful(self) -> Verdict | None:
+        if summary := self._summary():
+            return Verdict(Outcome.SUMMARY, (), summary)
         for block in self._edges:
             records = self.sums.without([block])
             if self._sums_like_a_record(block, records):
@@ -213,9 +249,18 @@ class Judge:
         return bool(self.sums.equals(block, records)[at])
 
     def _is_like_a_total(self, block: Block, records: Sum) -> bool:
-        if (block.shape not in _PLAIN and not _is_coded(block)) or records.rows < 2:
+        mark, at, is_bare = block.first, np.argmax(block.is_filled), block.shape == Shape.BARE
+        if records.rows < 2 or mark.is_posting or not block.is_filled.any():
             return False
-        at, is_bare = np.argmax(block.is_filled), block.shape == Shape.BARE
+        share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
+        is_near, is_nearly_equal = abs(share - 1) < 0.5, abs(share - 1) < 0.001
+        if block.shape not in _PLAIN and not _is_coded(block):
+            if mark.has_whole_label or (mark.label and self._is_trusting):
+                return is_near or self._sums_the_start(block)
+            is_dominant = abs(block.amounts[at]) > self.survey.sizes[at] / 3
+            return is_nearly_equal and records.rows >= _MANY_RECORDS and is_dominant
+        if self._sums_the_start(block):
+            return True
         alike = [each for each in self._marked if each.shape == block.shape and each is not block]
         if alike:
             is_largest = all(abs(each.amounts[at]) < abs(block.amounts[at]) for each in alike)
@@ -224,11 +269,14 @@ class Judge:
         is_unknown = self.survey.unreadable or causes.HIDDEN_ROWS in self.survey.file.log.counts
         if is_unknown and block.first.is_sparse and not block.first.repeats:
             return bool(block.amounts[at])
-        share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
-        is_near = abs(share - 1) < 0.5
-        return abs(share - 1) < 0.001 or (
-            self._is_large(block) and (is_near or (is_bare and records.rows > 2))
-        )
+        if is_nearly_equal or (mark.label and is_near and (mark.is_sparse or self._is_large(block))):
+            return True
+        return self._is_large(block) and (is_near or (is_bare and records.rows > 2))
+
+    def _sums_the_start(self, block: Block) -> bool:
+        """As a formula does whose range was not extended to new rows."""
+        sums = np.cumsum(self.survey.leading)[1 : block.first.index]
+        return is_telling(block.amounts[0]) and bool((abs(sums - block.amounts[0]) < 0.005).any())
 
     def _is_large(self, block: Block) -> bool:
         at, survey = np.argmax(block.is_filled), self.survey

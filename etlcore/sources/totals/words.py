@@ -100,8 +100,8 @@ def is_code(cell: str) -> bool:
 
 
 def is_count(cell: str) -> bool:
-    """As in "3 documents"."""
-    return bool(re.fullmatch(r"\(?\d+ [^\W\d]{4,}\)?", cell))
+    """As in "3 documents", or the share of "100%"."""
+    return bool(re.fullmatch(r"\(?\d+ [^\W\d]{4,}\)?|[\d.,]+ ?%", cell))
 
 
 def is_document(cell: str) -> bool:
