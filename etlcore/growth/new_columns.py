@@ -82,7 +82,8 @@ class _Trial:
     """A new column, read as its field would read it."""
 
     def __init__(self, number: int, header: str, proposed: FieldType) -> None:
-        self.field = Field(f"new column {number}", proposed, column=header, optional=True)
+        name, is_figure = f"new column {number}", proposed.kind in ("dec", "float")
+        self.field = Field(name, proposed, column=header, is_key_figure=is_figure, optional=True)
         self._type, self._values = proposed, dict[str, None]()
 
     def read(self, rows: pa.Table) -> None:

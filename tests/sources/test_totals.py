@@ -88,8 +88,8 @@ def test_a_total_may_hold_a_count_an_average_and_the_year(read):
 
 
 def test_a_total_may_sum_a_column_of_dates_too(read):
-    content = "order,note,day,amount\n01,a,20240102,10\n02,b,20240103,20\nTotal,,40480205,30\n"
-    assert green(read(content, {"order": "numc(2)", "day": "date", "amount": "int"})) == [10, 20]
+    content = "order,note,day,amount\n" + "01,a,20240102,10\n" * 5 + "Total,,101200510,50\n"
+    assert green(read(content, {"order": "numc(2)", "day": "date", "amount": "int"})) == [10] * 5
 
 
 def test_totals_may_repeat_the_company(read):
@@ -250,6 +250,7 @@ def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(r
         (HEAD + "4000,1,100\n1600,1,-100\n4000,2,7\n1600,2,-7\n,2,0\n", FIELDS),
         (HEAD + RECORDS + ",,7.00\n", FIELDS),
         (HEAD + "4000,1,10.15\n4100,1,20\n1600,1,30.15\n4000,2,5.05\n4100,2,2\n1600,2,7.05\n", FIELDS),
+        ("name,doc,text,amount\nShell,11,fuel,5\nTotal,12,,7\nBP,13,oil,9\n", BY_NAME),
         ("name,amount\na,5\nb,7\n*,0\n", BY_NAME),
         ("name,amount\na,5\nb,0\nc,0\nd,5\n", BY_NAME),
         ("name,amount\na,1\nb,1\nc,2\nd,1\ne,2\nf,3\n", BY_NAME),

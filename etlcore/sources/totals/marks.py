@@ -145,7 +145,7 @@ class Survey:
             neighbour = [each[beside[0]].as_py() for each in columns] if beside and look.own else self._above
             shape = Shape.RECORD
             if is_marked[row] and is_shaped[row]:
-                shape = Shape.LABELLED if is_starred[row] else look.shape(is_sparse[row], index)
+                shape = Shape.LABELLED if is_starred[row] else look.shape(is_sparse[row], index, neighbour)
             if is_chained[row] and shape == Shape.RECORD and not look.may_be_posting(neighbour):
                 shape = Shape.FULL
             is_record[row] = shape == Shape.RECORD

@@ -55,9 +55,10 @@ class RowCells:
     def of(self, flags: np.ndarray) -> list[str]:
         return [self._cells[at] for at in np.flatnonzero(flags[:, self._row])]
 
-    def shape(self, is_sparse: bool, index: int) -> Shape:
-        # Whoever sums every column of digits gives the total cells of its own, among its dates and codes.
-        is_all_summed = is_sparse and self._cells[0] == self.label and all(map(str.isdigit, self.own))
+    def shape(self, is_sparse: bool, index: int, neighbour: list[str]) -> Shape:
+        # Whoever sums every column of digits gives the total cells that are longer than the dates and codes.
+        owned = [pair for pair in zip(self._cells, neighbour, strict=False) if pair[0] in self.own]
+        is_all_summed = is_sparse and all(own.isdigit() and len(own) > len(other) > 0 for own, other in owned)
         if self._is_listed or (self.has_whole_label and is_all_summed and not self.repeated):
             return Shape.LABELLED
         if self._has_mode or (self._has_key and not self.label):

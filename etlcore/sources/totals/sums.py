@@ -29,6 +29,15 @@ class Block:
     def shape(self) -> Shape:
         return self.first.shape
 
+    @property
+    def is_labelled(self) -> bool:
+        return self.shape == Shape.LABELLED
+
+    @property
+    def is_coded(self) -> bool:
+        """A total that repeats a code, such as that of the company."""
+        return self.shape == Shape.REPEATING and self.first.has_whole_label
+
     @cached_property
     def amounts(self) -> np.ndarray:
         return np.sum([mark.amounts for mark in self.marks], 0)

@@ -4,21 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import numpy as np
-
-from etlcore.sources import causes
 from etlcore.sources.totals import words
 from etlcore.sources.totals.chains import is_telling, starts_like_a_chain
+from etlcore.sources.totals.likeness import LEAST_SUMMED, PLAIN, Likeness
 from etlcore.sources.totals.marks import Survey
 from etlcore.sources.totals.shapes import Shape
 from etlcore.sources.totals.sums import Arithmetic, Block, Sum, blocks_of
 
-_PLAIN = (Shape.LABELLED, Shape.BARE)
 _WEAK = (Shape.NAMED, Shape.FULL)
-_MANY_RECORDS = 10
 _SUMMARY_ROWS = 6
-_LONGEST_SUMMARY = 500
-_LEAST_SUMMED = 3  # By a row that looks like a record. 10, 20, 30 is chance.
 
 
 class Outcome(Enum):
@@ -53,6 +47,7 @@ class Judge:
         blocks = blocks_of(survey.marks)
         self._edges = list(dict.fromkeys([blocks[-1], blocks[0]]))
         self._marked = [each for each in blocks if each.shape != Shape.RECORD]
+        self._likeness = Likeness(self.sums, self._marked)
 
     def verdict(self) -> Verdict:
         return self._confirmed() or self._unconfirmed() or self._doubtful() or Verdict()
@@ -65,7 +60,7 @@ class Judge:
         return bool(self._likely_subtotals([])) or starts_like_a_chain(self.survey.leading)
 
     def _confirmed(self) -> Verdict | None:
-        edges = [each for each in self._edges if each.shape in _PLAIN or _is_coded(each)]
+        edges = [each for each in self._edges if each.shape in PLAIN or each.is_coded]
         for totals in [edges, *([each] for each in edges if edges[1:])] if edges else []:
             for subtotals, is_sure in self._readings(totals):
                 records = self.sums.without([*totals, *subtotals])
@@ -80,15 +75,15 @@ class Judge:
 
     def _is_total(self, block: Block, records: Sum, rest: set[Block]) -> bool:
         mark = block.first
-        if block.shape not in _PLAIN:
-            return records.rows > 1 and self._sums_like_a_record(block, records)
+        if block.shape not in PLAIN:
+            return records.rows > 1 and self._likeness.sums_like_a_record(block, records)
         if not self.sums.is_sum(block, records):
             return False
         if mark.has_whole_label:
             return True
         if block.shape == Shape.BARE:  # Where records are bare too, that says nothing.
             return records.rows > 0 and all(each.shape != Shape.BARE for each in rest)
-        return not mark.repeats and records.rows >= _LEAST_SUMMED - mark.is_sparse
+        return not mark.repeats and records.rows >= LEAST_SUMMED - mark.is_sparse
 
     def _readings(self, totals: list[Block]) -> Iterator[tuple[list[Block], bool]]:
         """Sets of rows that may be the subtotals, each with whether a total that agrees would prove it."""
@@ -101,12 +96,12 @@ class Judge:
                     continue
                 if not self._are_invisible(list(found), totals):
                     yield [each for each in found if self._is_no_empty_posting(each, found)], True
-                elif self._cover_all(found, totals, are_above) or all(map(_is_labelled, found)):
+                elif self._cover_all(found, totals, are_above) or all(each.is_labelled for each in found):
                     yield list(found), True
                 elif self._look_like_subtotals(found, totals):
                     yield list(found), False
         # Groups of one row may have no subtotal, which breaks the sequence of sums.
-        labelled = [each for each in inner if _is_labelled(each)]
+        labelled = [each for each in inner if each.is_labelled]
         for blocks, is_sure in ((labelled, True), (unnamed, False)):
             if blocks and not self._are_invisible(blocks, totals):
                 yield blocks, is_sure
@@ -129,7 +124,7 @@ class Judge:
 
     def _is_no_empty_posting(self, block: Block, found: dict[Block, int]) -> bool:
         """A total cannot confirm a zero, which must therefore look like a subtotal that it does confirm."""
-        if block.amounts.any() or _is_labelled(block):
+        if block.amounts.any() or block.is_labelled:
             return True
         cells = list(map(bool, block.first.cells))
         return any(each.amounts.any() and list(map(bool, each.first.cells)) == cells for each in found)
@@ -143,17 +138,20 @@ class Judge:
         ):
             return None  # It is the grand total, or a record.
         total = next(
-            (each for each in self._edges if each not in subtotals and self._claims_total(each)), None
+            (each for each in self._edges if each not in subtotals and self._likeness.claims_total(each)),
+            None,
         )
         if total:
             return self._disagreeing(total)
         if not subtotals:  # Such as were not worked out anew after a record had changed.
-            stale = [each for each in self._marked if self._claims_total(each) and each.first.is_sparse]
+            stale = [
+                each for each in self._marked if self._likeness.claims_total(each) and each.first.is_sparse
+            ]
             if stale:
                 return self._disagreeing(stale[0])
             last = self._edges[0]
             alike = [each for each in self._marked if each.shape == last.shape]
-            is_labelled = _is_labelled(last) and last.first.is_sparse and len(alike) > 1
+            is_labelled = last.is_labelled and last.first.is_sparse and len(alike) > 1
             is_usual = self._is_trusting and last.shape not in (*_WEAK, Shape.RECORD)
             return Verdict(Outcome.INCOMPLETE, (), alike) if is_labelled or is_usual else None
         shapes = {Shape.LABELLED, *(each.shape for each in subtotals)} - {*_WEAK}
@@ -167,20 +165,12 @@ class Judge:
         outcome = Outcome.AGREES if self._is_trusting else Outcome.UNCONFIRMED
         return Verdict(outcome, (), subtotals, self.sums.without(subtotals))
 
-    def _claims_total(self, block: Block) -> bool:
-        """A supplier may be called Total, too."""
-        mark, records = block.first, self.sums.without([block])
-        if block.shape != Shape.LABELLED or not mark.has_whole_label:
-            return False
-        if mark.is_sparse or self.sums.equals(block, records).any() or self._is_large(block):
-            return True
-        # An asterisk may be a wildcard, and Sum a name.
-        return not mark.repeats and block.is_filled.sum() == 1 and len(mark.label) > 3
-
     def _disagreeing(self, total: Block) -> Verdict:
         inner = [each for each in self._marked if each is not total]
-        subtotals = list(dict.fromkeys([*self._likely_subtotals([total]), *filter(_is_labelled, inner)]))
-        is_plain = total in self._edges and all(map(_is_labelled, inner))
+        subtotals = list(
+            dict.fromkeys([*self._likely_subtotals([total]), *(each for each in inner if each.is_labelled)])
+        )
+        is_plain = total in self._edges and all(each.is_labelled for each in inner)
         outcome = Outcome.UNCHECKED if self.survey.unreadable and is_plain else Outcome.DISAGREES
         return Verdict(outcome, [total], subtotals, self.sums.without([total, *subtotals]))
 
@@ -196,9 +186,7 @@ class Judge:
             mark = block.first
             is_sure = block.shape != Shape.FULL or rows > 1
             is_one_of_many = bool(mark.label) and len(found) > 1
-            if is_sure and (
-                mark.has_whole_label or is_one_of_many or (_is_labelled(block) and mark.is_sparse)
-            ):
+            if is_sure and (mark.has_whole_label or is_one_of_many or (block.is_labelled and mark.is_sparse)):
                 return True
         telling = {
             block: rows
@@ -218,78 +206,16 @@ class Judge:
         is_chance = len(telling) == 1 and not next(iter(telling)).first.is_sparse
         return not is_chance and 2 * len(found) >= len(alike)
 
-    def _summary(self) -> list[Block]:
-        """Last rows that add up to the same as all above them, such as a summary by cost centre."""
-        ending: list[Block] = []
-        for block in reversed(self._marked[-_LONGEST_SUMMARY:]):
-            if block.marks[-1].index + 1 != (ending[0].first.index if ending else self.survey.count):
-                break
-            ending.insert(0, block)
-        whole = Block(tuple(mark for block in ending for mark in block.marks))
-        is_sum = bool(ending[1:]) and self.sums.equals(whole, self.sums.without(ending))[0]
-        return ending if is_sum and is_telling(whole.amounts[0]) else []
-
     def _doubtful(self) -> Verdict | None:
-        if summary := self._summary():
+        if summary := self._likeness.summary():
             return Verdict(Outcome.SUMMARY, (), summary)
         for block in self._edges:
             records = self.sums.without([block])
-            if self._sums_like_a_record(block, records):
+            if self._likeness.sums_like_a_record(block, records):
                 return Verdict(Outcome.LIKE_A_RECORD, [block], (), records)
-            if self._is_like_a_total(block, records):
+            if self._likeness.is_like_a_total(block, records):
                 return Verdict(Outcome.LIKE_A_TOTAL, [block], (), records)
         return None
-
-    def _sums_like_a_record(self, block: Block, records: Sum) -> bool:
-        mark, is_used = block.first, block.amounts != 0
-        least = 1 if mark.has_whole_label else 2 if mark.label else _LEAST_SUMMED
-        at = np.argmax(is_used)
-        if mark.is_posting or min(records.rows, self.survey.summands[at] - 1) < least or not is_used[at]:
-            return False
-        return bool(self.sums.equals(block, records)[at])
-
-    def _is_like_a_total(self, block: Block, records: Sum) -> bool:
-        mark, at, is_bare = block.first, np.argmax(block.is_filled), block.shape == Shape.BARE
-        if records.rows < 2 or mark.is_posting or not block.is_filled.any():
-            return False
-        share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
-        is_near, is_nearly_equal = abs(share - 1) < 0.5, abs(share - 1) < 0.001
-        if block.shape not in _PLAIN and not _is_coded(block):
-            if mark.has_whole_label or (mark.label and self._is_trusting):
-                return is_near or self._sums_the_start(block)
-            is_dominant = abs(block.amounts[at]) > self.survey.sizes[at] / 3
-            return is_nearly_equal and records.rows >= _MANY_RECORDS and is_dominant
-        if self._sums_the_start(block):
-            return True
-        alike = [each for each in self._marked if each.shape == block.shape and each is not block]
-        if alike:
-            is_largest = all(abs(each.amounts[at]) < abs(block.amounts[at]) for each in alike)
-            return is_bare and len(alike) > 1 and is_largest and self._is_large(block)
-        # A workbook's total may leave out the rows that a filter hides.
-        is_unknown = self.survey.unreadable or causes.HIDDEN_ROWS in self.survey.file.log.counts
-        if is_unknown and block.first.is_sparse and not block.first.repeats:
-            return bool(block.amounts[at])
-        if is_nearly_equal or (mark.label and is_near and (mark.is_sparse or self._is_large(block))):
-            return True
-        return self._is_large(block) and (is_near or (is_bare and records.rows > 2))
-
-    def _sums_the_start(self, block: Block) -> bool:
-        """As a formula does whose range was not extended to new rows."""
-        sums = np.cumsum(self.survey.leading)[1 : block.first.index]
-        return is_telling(block.amounts[0]) and bool((abs(sums - block.amounts[0]) < 0.005).any())
-
-    def _is_large(self, block: Block) -> bool:
-        at, survey = np.argmax(block.is_filled), self.survey
-        return survey.count > 2 and abs(block.amounts[at]) > max(-survey.least[at], survey.most[at])
-
-
-def _is_labelled(block: Block) -> bool:
-    return block.shape == Shape.LABELLED
-
-
-def _is_coded(block: Block) -> bool:
-    """A total that repeats a code, such as that of the company."""
-    return block.shape == Shape.REPEATING and block.first.has_whole_label
 
 
 def _has_own_code(block: Block) -> bool:
