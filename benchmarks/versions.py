@@ -43,14 +43,14 @@ def _measured(program: list[str | Path], data: Ledger) -> Measures:
         with loadlight.serving() as serve:
             set_up(loadlight, data, ledger.FLOW)
             for load in LOADS:
-                before = _processor_seconds(serve.pid)
+                before = processor_seconds(serve.pid)
                 loadlight.ok("run", "load_ledger", "--file", data.file(load).path)
-                seconds[load] = _processor_seconds(serve.pid) - before
+                seconds[load] = processor_seconds(serve.pid) - before
                 check_figures("Loadlight", data.file(load), ledger.figures(loadlight))
     return seconds | {"both": sum(seconds.values())}
 
 
-def _processor_seconds(pid: int) -> float:
+def processor_seconds(pid: int) -> float:
     """Of the server's processes, those that have ended among them, and the commands run so far."""
     server, own = psutil.Process(pid), os.times()
     times = [process.cpu_times() for process in (server, *server.children(recursive=True))]

@@ -34,6 +34,9 @@ _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
 
 
 def canonical_numbers(column: pa.Array, decimal: str) -> pa.Array:
+    data = bytes_of(column)
+    if ord("0") <= data.min(initial=ord("0")) and data.max(initial=0) <= ord("9"):
+        return column  # Digits read the same in any notation, and a search of each cell is slow.
     group = "," if decimal == "." else "."
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+"
     is_odd = unlike(column, f"(?:-?(?:{whole})(?:[{decimal}][0-9]+)?)?")
