@@ -82,8 +82,7 @@ class _Trial:
     """A new column, read as its field would read it."""
 
     def __init__(self, number: int, header: str, proposed: FieldType) -> None:
-        name, is_figure = f"new column {number}", proposed.kind in ("dec", "float")
-        self.field = Field(name, proposed, column=header, is_key_figure=is_figure, optional=True)
+        self.field = Field(f"new column {number}", proposed, column=header, optional=True)
         self._type, self._values = proposed, dict[str, None]()
 
     def read(self, rows: pa.Table) -> None:
@@ -93,7 +92,9 @@ class _Trial:
                 filter(None, as_text(rows[name]).unique()[:_MOST_VALUES].to_pylist())
             )
         if self._type != _TEXT:
-            structure = Structure("", (replace(self.field, type=self._type),))
+            structure = Structure(
+                "", (replace(self.field, type=self._type, is_key_figure=self._type.is_number),)
+            )
             fitting, rounded = convert_unreported(rows.select([name, NOTATION]), structure, MessageLog())
             if fitting.num_rows < rows.num_rows:
                 self._type = _TEXT

@@ -96,8 +96,8 @@ def test_a_changed_file_into_a_target_that_adds_is_settled_once(live, inbox):
     assert "day.csv had 30 bytes and now has 38" in request["holds"][0]["examples"][0]
     again = MessageLog()
     _bounds(Lease(Job(request=LoadRequest.objects.get(pk=request["request"]))), None, again)
-    assert again.kept[0].remedies[1].path == ("loads", "inbound", "repeats")  # Of a second attempt.
-    assert live.result("remedy", request["request"], 2)["light"] == "green"
+    assert again.kept[0].remedies[2].path == ("loads", "inbound", "repeats")  # Of a second attempt.
+    assert live.result("remedy", request["request"], 3)["light"] == "green"
     live.write("in/day.csv", rows(4))
     assert [live.run("inbound")["light"] for _ in range(2)] == ["green", "green"]
     assert ids(live) == [1, 2, 3, 4]
