@@ -162,8 +162,12 @@ class Judge:
         is_summary = subtotals[0].first.index > 1 and not any(map(words.is_code, last.first.own))
         if is_summary and last not in found and below <= _SUMMARY_ROWS:
             return Verdict(Outcome.ABOVE_SUMMARY, (), subtotals)
+        first, records = self._edges[-1], self.sums.without(subtotals)
+        if first in found and first.shape == Shape.FULL and self.sums.is_sum(first, records):
+            # Where costs are positive, a P&L's revenue is the sum of them and of the net profit.
+            return Verdict(Outcome.LIKE_A_RECORD, [first], (), records)
         outcome = Outcome.AGREES if self._is_trusting else Outcome.UNCONFIRMED
-        return Verdict(outcome, (), subtotals, self.sums.without(subtotals))
+        return Verdict(outcome, (), subtotals, records)
 
     def _disagreeing(self, total: Block) -> Verdict:
         inner = [each for each in self._marked if each is not total]
