@@ -192,7 +192,7 @@ class EarlierKey:
         )
 
 
-def padded_key(plan: Flow, load: str) -> EarlierKey:
+def padded_fields(plan: Flow, load: str) -> tuple[Spelling, ...]:
     """The fields of a target's key into which a load may have carried padding."""
     chain = compile_load(plan, load)
     source, target, spellings = chain[0].source, chain[-1].target, []
@@ -200,7 +200,7 @@ def padded_key(plan: Flow, load: str) -> EarlierKey:
         behind = fields_behind(chain, [name])
         if not behind.is_complete or any(is_padded(source[each], source) for each in behind.names):
             spellings.append(Padded(name, is_moved(chain, name), changes_all=is_moved(chain, name)))
-    return EarlierKey(target, tuple(spellings))
+    return tuple(spellings)
 
 
 def is_moved(chain: Sequence[CompiledRules], name: str) -> bool:

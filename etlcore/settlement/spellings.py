@@ -232,7 +232,7 @@ class Unfilled(Spelling):
         return f"({self.is_earlier(old)} AND ({at_an_end}))"
 
 
-SPELLINGS = {each.name: each for each in (Unformatted, Guarded, WithZeros, WithoutZeros, Unfilled)}
+SPELLINGS = {each.name: each for each in (Padded, Unformatted, Guarded, WithZeros, WithoutZeros, Unfilled)}
 
 
 def parse_spelling(content: dict[str, Any]) -> Spelling:

@@ -16,8 +16,7 @@ from etlapp.loads.work.deliveries import deliveries_of, delivery_of
 from etlapp.loads.work.key_history import HAS_ARRIVED
 from etlapp.modeling.connections import database_of
 from etlcore.messages import MessageKind
-from etlcore.remedies import Action
-from etlcore.settlement.earlier_keys import EarlierKey, adds_up, moves_in_store, padded_key, select_arriving
+from etlcore.settlement.earlier_keys import EarlierKey, adds_up, moves_in_store, select_arriving
 from etlcore.settlement.spellings import parse_spelling
 from etlcore.stores.activation import activate
 from etlcore.stores.database import Database, connect, quote_all
@@ -25,15 +24,9 @@ from etlcore.stores.results import write_result
 from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.state import Activated, ChangeLog, Delivery, ResultFile
 
-KEYS_PADDED = MessageKind("W", "PADDING", 2)
-KEYS_UNPADDED = MessageKind("I", "PADDING", 3)
-
-CHANGE_KEYS = Action("Change the stored keys and publish", "change_padded_keys")
-CHANGE_ADVICE = "Setting the request green first changes the stored keys, so that no second rows are written."
-
 
 def changes_keys(request: LoadRequest) -> bool:
-    return bool(request.key_changes) or said(KEYS_PADDED, KEYS_UNPADDED).filter(request=request).exists()
+    return bool(request.key_changes)
 
 
 def activate_with_new_keys(
@@ -85,11 +78,8 @@ def key_moves(
 
 def _key_of(request: LoadRequest) -> EarlierKey:
     flow, name = request.plan.flow, request.target.name
-    if not request.key_changes:
-        return padded_key(flow, request.load_name)
-    return EarlierKey(
-        flow.structure(name), tuple(map(parse_spelling, request.key_changes)), adds_up(flow, name)
-    )
+    spellings = tuple(map(parse_spelling, request.key_changes or ()))
+    return EarlierKey(flow.structure(name), spellings, adds_up(flow, name))
 
 
 def select_stored(database: Database, request: LoadRequest, key: EarlierKey) -> str:

@@ -18,7 +18,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.identity import Place, earlier_names, place_of
 from etlcore.settlement.keys import Written
 from etlcore.settlement.snapshots import History
-from etlcore.settlement.spellings import Padded, Spelling, parse_spelling
+from etlcore.settlement.spellings import Spelling, parse_spelling
 from etlcore.stores.state import ChangeLog, Delivery, ResultFile, TableFile
 from etlcore.transform.flags import flag_tests
 from etlcore.transform.writes import written_fields
@@ -37,9 +37,8 @@ KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & (
 class KeyReader:
     """Reads other requests under the key and the names that one request's target has."""
 
-    def __init__(self, request: LoadRequest, unpadded: Sequence[str] = ()) -> None:
+    def __init__(self, request: LoadRequest) -> None:
         self._request, self._fields = request, dict[tuple[int, str], set[str]]()
-        self._unpadded = [Padded(name, is_moved=True, changes_all=True) for name in unpadded]
         self.flow_of = cache(lambda plan: Plan.objects.get(pk=plan).flow)
         self.target = request.plan.flow.structure(request.target.name)
         self.place = place_of(request.plan.flow, request.target.name)
@@ -54,7 +53,7 @@ class KeyReader:
         return written and replace(written, respellings=self._respellings(request))
 
     def _respellings(self, request: LoadRequest) -> list[Spelling]:
-        return [*self._unpadded, *(each for pk, each in self._key_changes if pk > request.pk)]
+        return [each for pk, each in self._key_changes if pk > request.pk]
 
     @cached_property
     def _key_changes(self) -> list[tuple[int, Spelling]]:
@@ -88,13 +87,9 @@ class KeyHistory(KeyReader):
     """
 
     def __init__(
-        self,
-        request: LoadRequest,
-        after: Sequence[Delivery] = (),
-        unpadded: Sequence[str] = (),
-        with_repairs: bool = False,
+        self, request: LoadRequest, after: Sequence[Delivery] = (), with_repairs: bool = False
     ) -> None:
-        super().__init__(request, unpadded)
+        super().__init__(request)
         self._after = after
         self.unknown: list[int] = []  # The load's requests whose keys can no longer be told.
         self.earlier_places: list[Place] = []  # Where it has written since it last accounted for its keys.

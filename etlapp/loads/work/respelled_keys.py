@@ -7,57 +7,59 @@ from collections.abc import Iterator
 
 from etlapp.loads import warehouse
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import LoadFinding, LoadRequest
+from etlapp.loads.models import LoadRequest
 from etlapp.loads.work.deliveries import deletion_writer
-from etlapp.loads.work.key_changes import (
-    CHANGE_ADVICE,
-    CHANGE_KEYS,
-    KEYS_PADDED,
-    KEYS_UNPADDED,
-    has_keys,
-    in_target,
-    select_stored,
-)
+from etlapp.loads.work.key_changes import has_keys, in_target, said, select_stored
 from etlapp.loads.work.row_choices import RowChoice
-from etlapp.loads.work.spelling_signs import signs_of
-from etlcore.messages import LOOKUP_MISSED, Finding, Message, MessageKind, MessageLog
+from etlapp.loads.work.spelling_signs import before_first_unpadding, is_unpadded, signs_of
+from etlcore.messages import Finding, MessageKind, MessageLog
+from etlcore.remedies import Action
 from etlcore.settlement.earlier_keys import (
     EarlierKey,
     Found,
     adds_up,
-    first_unformatted,
     is_moved,
+    padded_fields,
     select_arriving,
 )
 from etlcore.settlement.snapshots import deletion_rows
-from etlcore.settlement.spellings import SPELLINGS, Spelling, Unfilled, Unformatted, WithoutZeros, WithZeros
-from etlcore.sources.respellings import detail_of
+from etlcore.settlement.spellings import (
+    SPELLINGS,
+    Padded,
+    Spelling,
+    Unfilled,
+    Unformatted,
+    WithoutZeros,
+    WithZeros,
+)
 from etlcore.stores.database import connect, literal, stream
 from etlcore.stores.state import Delivery, ResultFile
 from etlcore.transform.compiled import compile_load
 
 KEYS_RESPELLED = MessageKind("W", "SPELLING", 1)
 KEYS_CHANGED = MessageKind("I", "SPELLING", 2)
-LOOKUP_RESPELLED = MessageKind("W", "SPELLING", 3)
+KEYS_PADDED = MessageKind("W", "PADDING", 2)
+KEYS_UNPADDED = MessageKind("I", "PADDING", 3)
+
+CHANGE_KEYS = Action("Change the stored keys and publish", "change_padded_keys")
+CHANGE_ADVICE = "Setting the request green first changes the stored keys, so that no second rows are written."
 
 
 def check_respelled_keys(lease: Lease, now: Delivery, log: MessageLog) -> list[ResultFile]:
     """Sets the request's `key_changes`. Gives the stored keys that it delivers in another spelling."""
     request = lease.job.request
     request.key_changes = None
-    _check_lookups(request, log)
     if not (now.files and has_keys(request) and in_target(request).filter(written__gt=0).exists()):
         return []
-    if any(kind in log.counts for kind in (KEYS_PADDED, KEYS_UNPADDED)):
-        return []  # A request changes its target's keys in one way.
     agreed = _agreed(request)
     candidates = tuple(dict.fromkeys(_candidates(request, agreed)))
     # A cell's format tells more than its zeros do, so they count only if it explains nothing.
     formatted = {each.field for each in candidates if isinstance(each, Unformatted)}
     spare = tuple(each for each in candidates if isinstance(each, WithoutZeros) and each.field in formatted)
-    for spellings in filter(None, (tuple(each for each in candidates if each not in spare), spare)):
+    ways = _padded(request, agreed), tuple(each for each in candidates if each not in spare), spare
+    for spellings in filter(None, ways):
         files = _compare(lease, now, log, spellings, agreed)
-        if request.key_changes:
+        if request.key_changes:  # A request changes its target's keys in one way.
             return files
     return []
 
@@ -76,11 +78,12 @@ def _compare(
     with connect(warehouse.storage()) as database:
         stored = select_stored(database, request, key)
         arriving = select_arriving(warehouse.storage(), target, [now])
-        key = key.likely(database, stored, arriving, {name for name, _ in agreed})
+        if not key.is_padding:
+            key = key.likely(database, stored, arriving, {name for name, _ in agreed})
         if not (key and (found := key.find(database, stored, arriving)).count):
             return []
         request.key_changes = [each.content() for each in key.spellings]
-        log.report(_finding(request, found, agreed))
+        log.report((_padding_finding if key.is_padding else _finding)(request, found, agreed))
         if all(each.changes_all for each in key.spellings):
             return []
         write = deletion_writer(lease, "respelled")
@@ -93,6 +96,16 @@ def _agreed(request: LoadRequest) -> set[tuple[str, str]]:
     return {(each["name"], each["field"]) for own in changes for each in own or ()}
 
 
+def _padded(request: LoadRequest, agreed: set[tuple[str, str]]) -> tuple[Spelling, ...]:
+    if request.source_store_id:  # Its source may have passed padding on at any time.
+        may_be_padded = said(KEYS_PADDED, KEYS_UNPADDED).exists()
+    else:
+        earlier = before_first_unpadding(request__target=request.target_id).values("pk")
+        may_be_padded = is_unpadded(request) and in_target(request).filter(pk__in=earlier).exists()
+    found = padded_fields(request.plan.flow, request.load_name) if may_be_padded else ()
+    return () if all(each.changes_all and (each.name, each.field) in agreed for each in found) else found
+
+
 def _candidates(request: LoadRequest, agreed: set[tuple[str, str]]) -> Iterator[Spelling]:
     flow, arrived = request.plan.flow, in_target(request).filter(written__gt=0)
     target = flow.structure(request.target.name)
@@ -101,7 +114,7 @@ def _candidates(request: LoadRequest, agreed: set[tuple[str, str]]) -> Iterator[
         (SPELLINGS[sign.name], name, sign.detail)
         for name, signs in signs_of(request).items()
         for sign in signs
-        if name in target.key and arrived.filter(pk__lt=sign.since).exists()
+        if name in target.key and sign.name != Padded.name and arrived.filter(pk__lt=sign.since).exists()
     ]
     is_file = getattr(flow.sources.get(request.source_name), "type", "") == "file"
     if is_file and target.name in flow.stores:  # A table's keys are too far away to look at unprompted.
@@ -128,6 +141,16 @@ def _keeps_both(request: LoadRequest, name: str) -> bool:
     return any(each.keeps(request) for each in choices) or answered.exists()
 
 
+def _padding_finding(request: LoadRequest, found: Found, agreed: set[tuple[str, str]]) -> Finding:
+    """Keeping both is not offered, as the padded key can never arrive again."""
+    if any(name == Padded.name for name, _ in agreed):
+        return Finding(KEYS_UNPADDED, "Stored keys lose their padding", found.count, "key", found.examples)
+    cause = f"{request.target.name} holds keys {Padded.wording}"
+    return Finding(
+        KEYS_PADDED, cause, found.count, "key", found.examples, None, CHANGE_ADVICE, (CHANGE_KEYS,)
+    )
+
+
 def _finding(request: LoadRequest, found: Found, agreed: set[tuple[str, str]]) -> Finding:
     asking = [each for each in found.spellings if not each.asks_once or (each.name, each.field) not in agreed]
     if not asking:
@@ -146,26 +169,3 @@ def _finding(request: LoadRequest, found: Found, agreed: set[tuple[str, str]]) -
     return Finding(
         KEYS_RESPELLED, cause, found.count, "key", found.examples, None, " ".join(advice), (CHANGE_KEYS, keep)
     )
-
-
-def _check_lookups(request: LoadRequest, log: MessageLog) -> None:
-    """A code that missed its master data, and would have found it as a plain number."""
-    sign = Unformatted.sign
-    own = LoadFinding.objects.filter(request=request)
-    causes = own.filter(message_id=sign.id, number=sign.number).values_list("cause", flat=True)
-    if not (codes := set(map(detail_of, causes))):
-        return
-    misses = own.filter(message_id=LOOKUP_MISSED.id, number=LOOKUP_MISSED.number)
-    missed: dict[str, set[str]] = {}
-    for cause, examples in misses.values_list("cause", "examples"):
-        values = missed.setdefault(cause.split('"')[-2], set())
-        values.update(value for example in examples for value in example.split('"')[1::2])
-    stores = warehouse.Snapshots(request.plan.flow, request.stores_as_of)
-    for name, values in sorted(missed.items()):
-        if values and name in stores and (pair := first_unformatted(stores[name], codes, values)):
-            text = (
-                f'{name} holds "{pair[0]}", which is now read as the workbook shows it, "{pair[1]}", and is '
-                f"not found. Load {name} with such keys, or convert the value in the rule, and run this "
-                "load again."
-            )
-            log.add(Message(LOOKUP_RESPELLED, text))

@@ -29,11 +29,11 @@ from etlapp.loads.work.moved_rows import moved_rows, removes_old_rows
 from etlapp.loads.work.outdated_files import rows_of_outdated_files
 from etlapp.loads.work.own_images import check_own_images
 from etlapp.loads.work.package_cuts import check_package_cuts
-from etlapp.loads.work.padded_keys import check_padded_keys
 from etlapp.loads.work.pointer_checks import check_pointer
 from etlapp.loads.work.repeats import look_for_repeats
 from etlapp.loads.work.reposting import later_writes, record_later_writes, settle_repost
 from etlapp.loads.work.respelled_keys import check_respelled_keys
+from etlapp.loads.work.respelled_lookups import check_respelled_lookups
 from etlapp.loads.work.row_states import check_row_states
 from etlapp.loads.work.snapshots import snapshot_deletions
 from etlapp.loads.work.spared_rows import spare_moved_rows
@@ -60,6 +60,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     held = hold_back(lease, effect)
     moved = spare_moved_rows(lease, effect, held, log)
     delivery = _delivery_without(pinned, held)
+    check_respelled_lookups(pinned, log)
     deletions = _deletions(lease, delivery, log)
     replaced = _replaced(lease, delivery, deletions, log)
     tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
@@ -128,8 +129,7 @@ def _deletions(
     lease: Lease, delivery: Delivery, log: MessageLog, after: Sequence[Delivery] = ()
 ) -> list[object] | None:
     """A key that only changes its spelling has not left the source."""
-    unpadded = check_padded_keys(lease.job.request, delivery, log)
-    return snapshot_deletions(lease, log, after, unpadded, check_respelled_keys(lease, delivery, log))
+    return snapshot_deletions(lease, log, after, check_respelled_keys(lease, delivery, log))
 
 
 def _replaced(

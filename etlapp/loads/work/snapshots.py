@@ -41,11 +41,7 @@ _KEEPING = VANISHED.keeping("Keep these keys in the target")
 
 
 def snapshot_deletions(
-    lease: Lease,
-    log: MessageLog,
-    after: Sequence[Delivery] = (),
-    unpadded: Sequence[str] = (),
-    respelled: Sequence[ResultFile] = (),
+    lease: Lease, log: MessageLog, after: Sequence[Delivery] = (), respelled: Sequence[ResultFile] = ()
 ) -> list[object] | None:
     """None unless the request accounts for every key that its load has written, or drops records of some."""
     request = lease.job.request
@@ -54,7 +50,7 @@ def snapshot_deletions(
     is_cleared = _misses_cleared_keys(request)
     if not (request.mode == "snapshot" or _is_overwriting_init(request) or is_cleared):
         return dropped_keys(lease, log, after, deletion_writer(lease, "deletions"))
-    history = KeyHistory(request, after, unpadded, with_repairs=request.mode != "full")
+    history = KeyHistory(request, after, with_repairs=request.mode != "full")
     # A snapshot is declared to delete. An init is not, and nor is a snapshot in a table that is new to it.
     is_partial = leaves_files_out(request)
     asks = request.mode != "snapshot" or bool(history.earlier_places) or is_partial

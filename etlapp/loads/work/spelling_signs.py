@@ -3,12 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from django.db.models import Max, Min, Q
+from django.db.models import Max, Min, Q, QuerySet, Subquery
 
 from etlapp.loads.models import LoadFinding, LoadRequest
 from etlapp.loads.work.key_changes import said
 from etlapp.loads.work.key_history import HAS_ARRIVED
 from etlcore.settlement.spellings import SPELLINGS
+from etlcore.sources.padding import PADDING_REMOVED
 from etlcore.sources.respellings import detail_of, field_of
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
@@ -31,6 +32,16 @@ def signs_of(request: LoadRequest) -> Signs:
     if not (said(*_BY_KIND).exists() or LoadRequest.objects.filter(key_changes__isnull=False).exists()):
         return {}
     return _carried(request, _in_store(request.source_store_id, {request.target_id}))
+
+
+def is_unpadded(request: LoadRequest) -> bool:
+    return not request.source_store_id and said(PADDING_REMOVED).filter(request=request).exists()
+
+
+def before_first_unpadding(**among: int) -> QuerySet[LoadRequest]:
+    """Any later request was read without padding."""
+    first = said(PADDING_REMOVED).filter(**among).order_by("request").values("request")[:1]
+    return LoadRequest.objects.filter(pk__lt=Subquery(first), written__gt=0).order_by()
 
 
 def _read(request: LoadRequest, among: Q) -> Signs:
