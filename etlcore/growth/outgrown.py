@@ -77,22 +77,27 @@ class Outgrowth:
             cells = contiguous(staged[name])
             if cells.type != pa.string() or not (led := pc.starts_with(cells, "0")).true_count:
                 continue
-            if self._roles.of(Place(self._source.name, name)) == "figure":
+            if (role := self._roles.of(Place(self._source.name, name))) == "figure":
                 continue
             every, cells = cells, cells.filter(led)
             cells = cells.filter(pc.match_substring_regex(cells, "^0+[1-9][0-9]{0,17}$"))
-            is_dec = self._source[name].type.kind == "dec"
-            if not len(cells) or (is_dec and pc.match_substring_regex(every, _FIGURE).true_count):
+            may_be_figure = self._source[name].type.kind == "dec" and role != "code"
+            if not len(cells) or (may_be_figure and pc.match_substring_regex(every, _FIGURE).true_count):
                 continue
             counting = cells.filter(pc.match_substring_regex(cells, _ZERO_THAT_COUNTS))
-            shown = (counting if len(counting) else cells).unique()[:EXAMPLES].to_pylist()
+            codes = counting.unique()
+            twins = (
+                codes.filter(pc.is_in(pc.ascii_ltrim(codes, "0"), every.unique())) if len(codes) else codes
+            )
+            shown = next(filter(len, (twins, codes, cells))).unique()[:EXAMPLES].to_pylist()
+            seen = {"counts": bool(len(codes)), "has_twins": bool(len(twins))}
             yield Finding(
                 ZEROS_DROPPED,
                 f'{name} of "{self._source.name}" has leading zeros, which a number does not keep',
                 len(cells),
                 "value",
                 tuple(f"{cell} becomes {int(cell)}" for cell in shown),
-                need=Need(*place, for_text(FieldType("int"), 0)).content() | {"counts": bool(len(counting))},
+                need=Need(*place, for_text(FieldType("int"), 0)).content() | seen,
             )
 
     def _findings(

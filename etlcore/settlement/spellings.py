@@ -154,19 +154,19 @@ class WithZeros(Spelling):
     asks_once = False
 
     def is_earlier(self, value: str) -> str:
-        return _has_zero(value)
+        return _has_zero(value) if self.is_moved else _holds_zero(value)
 
     def bare(self, value: str) -> str:
         return _without_zeros(value)
 
     def becomes(self, old: str, new: str) -> str:
-        return f"({self.is_earlier(old)} AND {new} = {self.bare(old)})"
+        is_bare = f"{new} = {self.bare(old)}" if self.is_moved else f"length({new}) < length({old})"
+        return f"({self.is_earlier(old)} AND {is_bare})"
 
     def is_likely(self, has: Has) -> bool:
         has_zero = self.is_earlier("value")
-        return (
-            self.is_moved
-            and not has("arriving", has_zero)
+        return not self.is_moved or (
+            not has("arriving", has_zero)
             and has("arriving", f"regexp_full_match(value, {_PLAIN_NUMBER})")
             and has("stored", has_zero)
             and not has("stored", f"{has_zero} AND {self.bare('value')} IN (SELECT value FROM stored)")
@@ -180,13 +180,13 @@ class WithoutZeros(Spelling):
     wording = "that now arrive with leading zeros, or with another number of them"
 
     def is_earlier(self, value: str) -> str:
-        return f"regexp_full_match({value}, {_DIGITS})"
+        return f"regexp_{'full_match' if self.is_moved else 'matches'}({value}, {_DIGITS})"
 
     def bare(self, value: str) -> str:
         return _without_zeros(value)
 
     def becomes(self, old: str, new: str) -> str:
-        return f"({self.is_earlier(old)} AND {_has_zero(new)})"
+        return f"({self.is_earlier(old)} AND {_has_zero(new) if self.is_moved else _holds_zero(new)})"
 
     def now(self, value: str) -> str | None:
         if not self.detail:
@@ -197,7 +197,9 @@ class WithoutZeros(Spelling):
 
     def fitted(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> Spelling | None:
         has_zero, bare, is_code = _has_zero("value"), self.bare("value"), self.is_earlier("value")
-        if not (self.is_moved and has("arriving", has_zero)):
+        if not self.is_moved:
+            return replace(self, detail="")
+        if not has("arriving", has_zero):
             return None
         if self.name in agreed or WithZeros.name in agreed:  # Then both spellings are left from a change.
             return replace(self, detail="")
@@ -248,6 +250,10 @@ def respelled(value: str, spellings: Iterable[Spelling]) -> str:
 
 def _has_zero(value: str) -> str:
     return f"(starts_with({value}, '0') AND regexp_full_match({value}, {_LEADING_ZERO}))"
+
+
+def _holds_zero(value: str) -> str:
+    return f"regexp_matches({value}, '(^|[^0-9])0[0-9]')"
 
 
 def _without_zeros(value: str) -> str:

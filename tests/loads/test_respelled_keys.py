@@ -74,7 +74,7 @@ def test_a_cube_behind_an_append_store_does_not_split_a_site(live):
     }
     costs = Costs(live, {"type": "append", "fields": FIELDS}, **later)
     costs.green([42, "jan", 1], [43, "jan", 2]), live.run("cube")
-    costs.green([code(42), "feb", 4])
+    live.decide(costs.run([code(42), "feb", 4])["request"], "green")
     costs.settle(live.run("cube"))
     assert costs.rows("cube") == ["00042 feb 4", "00042 jan 1", "00043 jan 2"]
 
@@ -173,3 +173,65 @@ def test_a_dec_in_the_key_that_has_lost_digits_rejects_its_record(live):
     costs = Costs(live, store(fields=fields), {"on_error": "continue"}, sources=source)
     request = live.run("inbound", "site,item,cost\n4.00638E+12,a,1\n7,a,1.5E+12\n")
     assert (request["records"]["rejected"], costs.rows()) == (1, ["7 a 1500000000000"])
+
+
+def routine(value):
+    return {"routine": f"def rule(source_fields, ctx):\n    return {value}"}
+
+
+def csv(*lines):
+    return "\n".join(["site,item,cost", *lines, ""])
+
+
+def test_zeros_that_come_and_go_give_a_table_no_second_rows(live):
+    url = f"sqlite:///{live.folder}/out.db"
+    table = store("sql", connection="out", table="kept")
+    costs = Costs(live, table, connections={"out": {"url": url}})
+    live.run("inbound", csv("00042,a,1", "00043,a,2"))
+    costs.settle(live.run("inbound", csv("42,a,3")))
+    costs.settle(live.run("inbound", csv("00042,a,4")))
+    with Other(url) as out:
+        assert out("SELECT site, cost FROM kept ORDER BY cost") == [("00043", 2), ("00042", 4)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "before", "now"),
+    [("'01/' & site", "00042", "42"), (routine("'01/' + source_fields.site"), "42", "00042")],
+)
+def test_zeros_inside_a_computed_key_give_no_second_rows(live, rule, before, now):
+    costs = Costs(live, rules={"site": rule})
+    live.run("inbound", csv(f"{before},a,1"))
+    costs.settle(live.run("inbound", csv(f"{now},a,3")))
+    assert costs.rows() == [f"01/{now} a 3"]
+
+
+@pytest.mark.parametrize(("before", "now"), [("00042", "42"), ("42", "00042")])
+def test_a_code_outside_any_key_is_written_as_before(live, before, now):
+    costs = Costs(live, {"type": "append", "fields": FIELDS})
+    live.run("inbound", csv(f"{before},jan,1", "51000,jan,2"))
+    held = live.run("inbound", csv(f"{now},feb,3", "51000,feb,4"))
+    assert held["remedies"][0].startswith("Write site as before")
+    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert live.run("inbound", csv(f"{before},mar,5"))["light"] == "green"
+    assert costs.rows() == [
+        f"{before} feb 3",
+        f"{before} jan 1",
+        f"{before} mar 5",
+        "51000 feb 4",
+        "51000 jan 2",
+    ]
+
+
+def test_a_key_that_does_not_show_its_code_is_held_until_both_are_kept(live):
+    Costs(live, rules={"site": routine("source_fields.site.encode().hex()")})
+    live.run("inbound", csv("0042,a,1"))
+    held = live.run("inbound", csv("42,a,2"))
+    assert held["remedies"] == ["They are different codes: keep both, now and in later runs"]
+    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert live.run("inbound", csv("0042,a,3"))["light"] == "green"
+
+
+def test_zeros_that_the_rules_drop_or_that_single_references_have_stay_green(live):
+    Costs(live, {"type": "append", "fields": FIELDS | {"site": "int"}}, rules={"site": "ALPHA_OUT(site)"})
+    live.run("inbound", csv("00042,017,1", "00043,8,2"))
+    assert live.run("inbound", csv("42,17,3", "43,8,4"))["light"] == "green"

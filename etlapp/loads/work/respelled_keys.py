@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from etlapp.loads import warehouse
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.work.code_samples import earlier_codes, own_codes, reads_files
 from etlapp.loads.work.deliveries import deletion_writer
 from etlapp.loads.work.key_changes import has_keys, in_target, said, select_stored
 from etlapp.loads.work.row_choices import RowChoice
 from etlapp.loads.work.spelling_signs import before_first_unpadding, is_unpadded, signs_of
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Action
+from etlcore.settlement.codes import filled_length, may_differ
 from etlcore.settlement.earlier_keys import (
     EarlierKey,
     Found,
@@ -35,6 +37,7 @@ from etlcore.settlement.spellings import (
 from etlcore.stores.database import connect, literal, stream
 from etlcore.stores.state import Delivery, ResultFile
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.keys import fields_behind
 
 KEYS_RESPELLED = MessageKind("W", "SPELLING", 1)
 KEYS_CHANGED = MessageKind("I", "SPELLING", 2)
@@ -43,6 +46,8 @@ KEYS_UNPADDED = MessageKind("I", "PADDING", 3)
 
 CHANGE_KEYS = Action("Change the stored keys and publish", "change_padded_keys")
 CHANGE_ADVICE = "Setting the request green first changes the stored keys, so that no second rows are written."
+
+_ZEROS = (Unformatted.name, WithZeros.name, WithoutZeros.name)
 
 
 def check_respelled_keys(lease: Lease, now: Delivery, log: MessageLog) -> list[ResultFile]:
@@ -110,33 +115,65 @@ def _candidates(request: LoadRequest, agreed: set[tuple[str, str]]) -> Iterator[
     flow, arrived = request.plan.flow, in_target(request).filter(written__gt=0)
     target = flow.structure(request.target.name)
     texts = [name for name in target.key if target[name].type.kind in ("char", "text")]
-    wanted = [
+    wanted: list[tuple[type[Spelling], str, str]] = [
         (SPELLINGS[sign.name], name, sign.detail)
         for name, signs in signs_of(request).items()
         for sign in signs
         if name in target.key and sign.name != Padded.name and arrived.filter(pk__lt=sign.since).exists()
     ]
-    is_file = getattr(flow.sources.get(request.source_name), "type", "") == "file"
-    if is_file and target.name in flow.stores:  # A table's keys are too far away to look at unprompted.
-        wanted += [(kind, name, "") for kind in (WithZeros, WithoutZeros) for name in texts]
-    wanted += [(WithoutZeros, name, "") for name in texts if (WithZeros.name, name) in agreed]
+    wanted += [(kind, name, "") for name, kind in _by_zeros(request, texts, agreed)]
     chain = compile_load(flow, request.load_name) if wanted else []
     for kind, name, detail in wanted:
         if kind is Unfilled:
             empty = target[name].type.empty
             detail = "NULL" if empty is None else literal(empty)
-        if (kind.fits_any or name in texts) and not _keeps_both(request, kind.name):
+        if (kind.fits_any or name in texts) and not keeps_both(request, kind.name):
             yield kind(name, is_moved(chain, name), detail)
 
 
-def _keeping(name: str) -> RowChoice:
+def _by_zeros(
+    request: LoadRequest, names: list[str], agreed: set[tuple[str, str]]
+) -> Iterator[tuple[str, type[Spelling]]]:
+    """No reading tells of lost or gained zeros, so the files' codes must, or a store's own keys.
+
+    A table's keys are too far away to look at unprompted, and a computed key may have zeros of its own.
+    """
+    flow, kinds = request.plan.flow, (WithZeros, WithoutZeros)
+    chain, own = compile_load(flow, request.load_name) if names else [], own_codes(request)
+    earlier = earlier_codes(request) if own and names else {}
+    for name in names:
+        behind, has_changed = fields_behind(chain, [name]), any((kind.name, name) in agreed for kind in kinds)
+        read = [each for each in own if each in behind.names or not behind.is_complete]
+        differing = [
+            now
+            for each in read
+            for now in own[each]
+            if any(may_differ(before, now) for before in earlier.get(each, ()))
+        ]
+        if not is_moved(chain, name):
+            yield from ((name, WithZeros if filled_length(now) == 0 else WithoutZeros) for now in differing)
+            yield from ((name, kind) for kind in kinds if (kind.name, name) in agreed)
+        elif reads_files(request) and (
+            request.target.name in flow.stores or differing or has_changed or not earlier.keys() >= set(read)
+        ):
+            yield from ((name, kind) for kind in kinds)
+        elif (WithZeros.name, name) in agreed:
+            yield name, WithoutZeros
+
+
+def changed_fields(request: LoadRequest) -> set[str]:
+    """Those of its target's key whose stored values have taken other zeros, or are about to."""
+    changes = _agreed(request) | {(each["name"], each["field"]) for each in request.key_changes or ()}
+    return {field for name, field in changes if name in _ZEROS}
+
+
+def keeping(name: str) -> RowChoice:
     return RowChoice(f"spelling_{name}")
 
 
-def _keeps_both(request: LoadRequest, name: str) -> bool:
+def keeps_both(request: LoadRequest, name: str) -> bool:
     """An answer about zeros holds in both directions."""
-    zeros = (Unformatted.name, WithZeros.name, WithoutZeros.name)
-    choices = list(map(_keeping, zeros if name in zeros[1:] else (name,)))
+    choices = list(map(keeping, _ZEROS if name in _ZEROS[1:] else (name,)))
     answered = in_target(request).filter(row_choices__has_any_keys=[each.cause for each in choices])
     return any(each.keeps(request) for each in choices) or answered.exists()
 
@@ -164,7 +201,7 @@ def _finding(request: LoadRequest, found: Found, agreed: set[tuple[str, str]]) -
             f"The sums of {found.unsplit:,} of them belong to several new keys, and stay where they are. "
             "To split those, delete the earlier requests and load their files again."
         )
-    keep = _keeping(asking[0].name).keeping("They are different keys: keep both, now and in later runs")
+    keep = keeping(asking[0].name).keeping("They are different keys: keep both, now and in later runs")
     cause = f"{request.target.name} holds keys {wordings}"
     return Finding(
         KEYS_RESPELLED, cause, found.count, "key", found.examples, None, " ".join(advice), (CHANGE_KEYS, keep)

@@ -11,6 +11,8 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadContent
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.work.appended_states import check_appended_states
+from etlapp.loads.work.chance_keys import check_chance_key
+from etlapp.loads.work.code_samples import note_codes
 from etlapp.loads.work.corrected_files import rows_of_corrected_files
 from etlapp.loads.work.corrected_images import check_corrected_images
 from etlapp.loads.work.corrected_runs import rows_of_corrected_run
@@ -32,6 +34,7 @@ from etlapp.loads.work.package_cuts import check_package_cuts
 from etlapp.loads.work.pointer_checks import check_pointer
 from etlapp.loads.work.repeats import look_for_repeats
 from etlapp.loads.work.reposting import later_writes, record_later_writes, settle_repost
+from etlapp.loads.work.respelled_codes import check_respelled_codes
 from etlapp.loads.work.respelled_keys import check_respelled_keys
 from etlapp.loads.work.respelled_lookups import check_respelled_lookups
 from etlapp.loads.work.row_states import check_row_states
@@ -60,13 +63,16 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     held = hold_back(lease, effect)
     moved = spare_moved_rows(lease, effect, held, log)
     delivery = _delivery_without(pinned, held)
+    note_codes(pinned)
     check_respelled_lookups(pinned, log)
     deletions = _deletions(lease, delivery, log)
+    check_respelled_codes(lease, log)
     replaced = _replaced(lease, delivery, deletions, log)
     tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
     tell_of_dropped_lines(lease, delivery, log)
     check_pointer(pinned, effect, log)
     check_zeros(pinned, log)
+    check_chance_key(pinned, delivery, log)
     check_unread_sheets(pinned, log)
     check_late_files(lease, effect, log)
     check_late_appended_files(lease, effect, log)
