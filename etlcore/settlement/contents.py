@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,11 +20,12 @@ from etlcore.settlement.hash_files import HashFile, may_hold, select_hashes, wri
 from etlcore.settlement.periods import has_period
 from etlcore.sources.source_file import outer_names
 from etlcore.storage import Storage
-from etlcore.stores.database import Database, literal
+from etlcore.stores.database import Database, literal, little_memory
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields, key_source_fields
 
 SAMPLE_SIZE = 128
+_SAMPLE_ROWS = 4 * SAMPLE_SIZE  # Collecting a file's sample takes the memory of so many rows.
 _MUCH = 0.3  # Records without a date may be equal by chance, but hardly so many of them.
 _MOSTLY_DISTINCT = 0.5
 _SUSPECT = 0.02  # Of a sample, where 15% are expected if much comes again in a file of half the size.
@@ -92,28 +93,32 @@ class Hashes:
         database: Database,
         storage: Storage,
         staged: Iterable[str],
+        records: int,
         source: Structure,
         columns: Sequence[str],
         has_period: bool = False,
         by_member: bool = False,
     ) -> None:
         """An archive is one file, as it is loaded and replaced as a whole, unless it is taken `by_member`."""
-        self._by_member = by_member
+        self._records, self._by_member = records, by_member
         self._database, self._storage, self._columns = database, storage, columns
         self._dates = [column_of(each) for each in source if is_dated([each]) and column_of(each) in columns]
         # Then not even one record comes again by chance.
         self._is_telling = bool(self._dates) or list(columns) == key_columns(source)
         self._staged, self._source, self._has_period = list(staged), source, has_period
-        self._make_table("hashes", self._staged, source)
+        with little_memory(database, records):
+            self._make_table("hashes", self._staged, source)
 
     @cached_property
     def contents(self) -> list[Content]:
         sql = f"""
             SELECT name, sum(n), sum(h::HUGEINT * n)::TEXT, count(*), min(h, {SAMPLE_SIZE})
             FROM hashes GROUP BY name ORDER BY name"""
+        [(files,)] = self._fetch("SELECT approx_count_distinct(name) FROM hashes")
+        summed = self._fetch(sql, files * _SAMPLE_ROWS)
         return [
             Content(name, records, digest, sample if distinct >= _MOSTLY_DISTINCT * records else ())
-            for name, records, digest, distinct, sample in self._database.sql(sql).fetchall()
+            for name, records, digest, distinct, sample in summed
         ]
 
     def keep(self, stem: str) -> list[Content]:
@@ -121,9 +126,8 @@ class Hashes:
         telling = {content.digest: content.name for content in self.contents if content.sample}
         if not telling:
             return self.contents
-        self._database.register("telling", pa.table({"digest": [*telling], "name": [*telling.values()]}))
-        sql = "SELECT digest, day, h, n FROM hashes JOIN telling USING (name)"
-        files = write_hash_files(self._database, self._storage, stem, sql, self._dates)
+        with little_memory(self._database, self._records):
+            files = write_hash_files(self._database, self._storage, stem, telling, self._dates)
         return [replace(content, hash_files=files.get(content.digest, [])) for content in self.contents]
 
     def matches(self, earlier: Sequence[Content]) -> dict[int, Match]:
@@ -166,7 +170,7 @@ class Hashes:
             again[match.name] += match.records
         distinct = {content.name for content in self.contents if content.sample}
         sql = "SELECT name FROM hashes GROUP BY name HAVING min(day) < max(day)"
-        of_several_days = {name for (name,) in self._database.sql(sql).fetchall()}
+        of_several_days = {name for (name,) in self._fetch(sql)}
         return {
             index: replace(match, likeness="corrected")
             for index, match in enumerate(matches)
@@ -244,10 +248,10 @@ class Hashes:
         sql = """
             SELECT digest, name, count(*) FROM (SELECT digest, unnest(sample) AS h FROM samples)
             JOIN hashes USING (h) GROUP BY ALL ORDER BY ALL"""
-        return self._database.sql(sql).fetchall()
+        return self._fetch(sql)
 
     def _of_same_days(self, earlier: dict[str, Content]) -> list[HashFile]:
-        days = [day for (day,) in self._database.sql("SELECT DISTINCT day FROM hashes ORDER BY 1").fetchall()]
+        days = [day for (day,) in self._fetch("SELECT DISTINCT day FROM hashes ORDER BY 1")]
         files = (file for content in earlier.values() for file in content.hash_files)
         return [file for file in files if may_hold(file, self._dates, days)]
 
@@ -275,7 +279,11 @@ class Hashes:
                 FROM ({select_hashes(self._storage, files)} WHERE {condition}) AS earlier
                 JOIN hashes USING (h)
             ) GROUP BY ALL ORDER BY ALL"""
-        return self._database.sql(sql).fetchall()
+        return self._fetch(sql, sum({file["path"]: file["rows"] for file in files}.values()))
+
+    def _fetch(self, sql: str, further_rows: int = 0) -> list[Any]:
+        with little_memory(self._database, self._records + further_rows):
+            return self._database.sql(sql).fetchall()
 
     def _is_no_chance(self, match: Match, distinct: int) -> bool:
         is_much = match.records >= _MUCH * min(match.earlier.records, self._sizes[match.name])

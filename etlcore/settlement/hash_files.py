@@ -2,9 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
+
+import pyarrow as pa
 
 from etlcore.storage import Storage
 from etlcore.stores.database import Database, literal, stream
@@ -17,11 +19,17 @@ _ROW_GROUP = 16_384
 
 
 def write_hash_files(
-    database: Database, storage: Storage, stem: str, sql: str, dates: Sequence[str]
+    database: Database, storage: Storage, stem: str, names: Mapping[str, str], dates: Sequence[str]
 ) -> dict[str, list[HashFile]]:
-    """By digest. `sql` gives each content's `digest`, and its hashes `h` with their `day` and count `n`."""
-    found = defaultdict(list)
-    for number, rows in enumerate(stream(database, f"FROM ({sql}) ORDER BY digest, day, h"), 1):
+    """By digest, for the contents that have these `names` in the table of hashes."""
+    found, digests = defaultdict(list), sorted(names)
+    # Sorting by the digest's text would take three times as long.
+    places = {"place": pa.array(range(len(digests)), pa.int32()), "name": [names[each] for each in digests]}
+    database.register("places", pa.table(places))
+    sql = "SELECT place, day, h, n FROM hashes JOIN places USING (name) ORDER BY place, day, h"
+    texts = pa.array(digests)
+    for number, placed in enumerate(stream(database, sql), 1):
+        rows = placed.set_column(0, "digest", texts.take(placed["place"]))
         file = storage.write_parquet(
             f"{stem}-{number}.parquet",
             rows.drop_columns("day"),

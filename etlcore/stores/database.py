@@ -22,6 +22,9 @@ MEMORY_MB = 800  # Beyond this, DuckDB spills to disk.
 MAX_THREADS = 4  # Each needs its share of that memory.
 SPILL_FOLDER = "tmp"
 _CELL_BYTES = 16
+# What grouping, sorting and joining narrow rows needs beside the disk: about half more than was measured.
+_MB_PER_THREAD = 96
+_BYTES_PER_NARROW_ROW = 16
 _SMALL_JOB_SECONDS = 0.3
 _SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 
@@ -90,10 +93,23 @@ def connect_alone(storage: Storage | None, memory_mb: int) -> Iterator[Database]
         yield database
 
 
+@contextmanager
+def little_memory(database: Database, narrow_rows: int) -> Iterator[None]:
+    """DuckDB takes all the memory that it may, although rows of a few numbers spill at little cost."""
+    needed = max(_MB_PER_THREAD * _threads(), narrow_rows * _BYTES_PER_NARROW_ROW // 10**6)
+    database.execute(f"SET memory_limit = '{min(needed, MEMORY_MB)}MB'")
+    yield  # An engine whose job has failed is not used again.
+    database.execute(f"SET memory_limit = '{MEMORY_MB}MB'")
+
+
+def _threads() -> int:
+    return min(MAX_THREADS, pa.cpu_count())
+
+
 def _start(spill: str, memory_mb: int) -> Database:
     config: dict = {
         "memory_limit": f"{memory_mb}MB",
-        "threads": min(MAX_THREADS, pa.cpu_count()),
+        "threads": _threads(),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "allow_community_extensions": False,

@@ -369,8 +369,8 @@ def _hashes(
     request: LoadRequest, columns: Sequence[str], has_period: bool = False, by_member: bool = False
 ) -> Iterator[Hashes]:
     with connect(storage()) as database:
-        staged = staged_paths(request)
-        yield Hashes(database, storage(), staged, _source(request), columns, has_period, by_member)
+        staged, source = staged_paths(request), _source(request)
+        yield Hashes(database, storage(), staged, request.read, source, columns, has_period, by_member)
 
 
 def _to_keep(
