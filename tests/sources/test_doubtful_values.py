@@ -18,8 +18,10 @@ def nets(loaded):
     return [str(row[-1]) for row in loaded.rows]
 
 
-@pytest.mark.parametrize(("results", "read"), [((0, 0), ["4.00"]), ((8, 0), ["4.00", "8.00", "0.00"])])
-def test_zeros_of_formulas_count_only_beside_a_true_result(tmp_path, results, read):
+@pytest.mark.parametrize(
+    ("results", "read"), [((0, 0), ["4.00", "0.00"]), ((8, 0), ["4.00", "8.00", "0.00"])]
+)
+def test_zeros_of_formulas_count_only_where_they_are_right(tmp_path, results, read):
     with xlsxwriter.Workbook(tmp_path / "items.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_column("A1", ["item", "a", "b", "c"])
@@ -99,3 +101,25 @@ def test_asterisks_in_the_margin_of_a_list_mark_totals(load_text):
     )
     loaded = load_text(content, FIELDS)
     assert (nets(loaded), loaded.rejected, loaded.said("W")) == (["3.10", "4.25", "9.00", "1.00"], {}, "")
+
+
+@pytest.mark.parametrize("mode", ["auto", "manual"])
+def test_a_zero_that_was_never_calculated_is_found_beside_true_results(tmp_path, mode):
+    formulas = [
+        ("=B2*2", 8),
+        ("=B2*3", 0),
+        ("=ROUND(SUM($B$2:B3)/3,2)-4", 0),  # True.
+        ("=B4+B5", 0),
+        ("=VLOOKUP(A7,D:E,2,0)", 0),
+        ("=IF(B2>5,1,0)", 0),  # True.
+        ("=IF(B3>5,1,0)", 1),
+    ]
+    with xlsxwriter.Workbook(tmp_path / "items.xlsx") as book:
+        book.set_calc_mode(mode)
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["item", *"abcdefgh"])
+        sheet.write_column("B1", ["net", 4])
+        for row, (formula, result) in enumerate(formulas, 2):
+            sheet.write_formula(row, 1, formula, None, result)
+    loaded = load(tmp_path / "items.xlsx", FIELDS)
+    assert (nets(loaded), list(loaded.rejected)) == (["4.00", "8.00", "0.00", "0.00", "1.00"], [4, 6, 7])

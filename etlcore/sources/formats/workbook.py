@@ -21,7 +21,8 @@ from etlcore.sources.formats.grids.book import Book, Failed, Merge, Row, Sheet
 from etlcore.sources.formats.sheets import read_sheet, sheet_columns
 from etlcore.sources.formats.surveys.containers import password_error
 from etlcore.sources.formats.surveys.parts import MAX_UNPACKED_BYTES, WorkbookParts
-from etlcore.sources.formats.surveys.survey import UNNAMED_ERROR, CellErrors
+from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, CellErrors
+from etlcore.sources.formats.surveys.zeros import false_zeros
 from etlcore.sources.source_file import Rows, SourceFile
 
 _DAMAGE = (
@@ -67,6 +68,8 @@ def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> Sheet:
     if (merges := survey.merges) is None:
         ranges = sorted(content.merged_cell_ranges)
         merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in ranges]
+    for zero in false_zeros(survey.zeros, content.to_python(skip_empty_area=False)) if survey.zeros else ():
+        survey.add_error(zero.row, zero.column, NO_RESULT)
     rows = partial(_rows, content, survey.errors)
     return Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format)
 

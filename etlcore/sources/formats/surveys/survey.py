@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from xlrd.formatting import std_format_strings
 
@@ -15,11 +17,21 @@ UNNAMED_ERROR = "an error"
 CellErrors = dict[int, dict[int, str]]  # By row, then by column.
 
 
+class Zero(NamedTuple):
+    """A formula whose stored result is 0, in a workbook that asks to be calculated."""
+
+    row: int
+    column: int
+    formula: str
+    is_beside_results: bool  # Whether the same calculation has another result elsewhere in its column.
+
+
 @dataclass
 class Survey:
     rows: int = 0
     columns: int = 0
     errors: CellErrors = field(default_factory=dict)  # Those that the reader does not give.
+    zeros: list[Zero] = field(default_factory=list)
     hidden_rows: set[int] = field(default_factory=set)
     merges: list[Merge] | None = None  # None where the reader gives them.
     # By column, the rows at which the number format changes, and what it changes to.
@@ -51,3 +63,8 @@ Surveyor = Callable[[str], Survey]  # Takes the name of a sheet.
 
 def format_code(format_id: int, own_formats: Mapping[int, str]) -> str:
     return own_formats.get(format_id) or std_format_strings.get(format_id) or ""
+
+
+@lru_cache(maxsize=2048)
+def column_index(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1

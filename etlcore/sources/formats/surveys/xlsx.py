@@ -2,13 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import IO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.survey import NO_RESULT, Survey, Surveyor, format_code
+from etlcore.sources.formats.surveys.survey import (
+    NO_RESULT,
+    Survey,
+    Surveyor,
+    Zero,
+    column_index,
+    format_code,
+)
 from etlcore.sources.source_file import MEGABYTE
 
 # The start of a row or a cell: its place if that comes first, its other attributes, and its formula.
@@ -19,7 +25,9 @@ _TAG = (
 _PLAIN_TAG, _PREFIXED_TAG = re.compile(b"<" + _TAG), re.compile(rb"<(?:\w+:)?" + _TAG)
 _PLACE = re.compile(rb"""\sr=["']([A-Z]{0,3})([0-9]{1,9})["']""")
 _STYLE = re.compile(rb"""\ss=["']([0-9]{1,9})["']""")
-_AWAITS_RESULTS = re.compile(rb"""\sfullCalcOnLoad=["'](?:1|true)""")
+# The second is how XlsxWriter leaves a workbook that is calculated by hand.
+_AWAITS_RESULTS = re.compile(rb"""\sfullCalcOnLoad=["'](?:1|true)|calcId="124519" calcMode="manual\"""")
+_PARTICULARS = re.compile(rb'[0-9.]+|"[^"]*"')  # What differs between the rows of one calculation.
 _RESULT = re.compile(rb"<v>([^<]+)")
 _IS_HIDDEN = re.compile(rb"""\shidden=["'](?:1|true)""")
 
@@ -46,20 +54,28 @@ class _Formulas:
 
     def __init__(self, survey: Survey, awaits_results: bool) -> None:
         self._survey, self._awaits_results = survey, awaits_results
-        self._zeros: list[tuple[int, int]] = []
+        self._zeros: list[tuple[int, int, bytes, int]] = []  # With each formula and its shape.
+        self._shapes: dict[int, int] = {}  # By column, that of its latest formula.
+        self._with_results: set[int] = set()
 
     def look(self, row: int, column: int, attributes: bytes, formula: bytes) -> None:
-        if not (result := _RESULT.search(formula)):
-            if b't="str"' not in attributes:
-                self._survey.add_error(row, column, NO_RESULT)
-        elif self._awaits_results and result[1] == b"0" and b't="b"' not in attributes:
-            self._zeros.append((row, column))
-        else:
-            self._awaits_results = False  # The writer has supplied results, so its zeros are true ones.
+        if not (result := _RESULT.search(formula)) and b't="str"' not in attributes:
+            self._survey.add_error(row, column, NO_RESULT)
+        elif self._awaits_results:
+            text = formula.partition(b">")[2].partition(b"<")[0]
+            if text:  # A shared formula has its text only in its first cell.
+                self._shapes[column] = hash((column, _PARTICULARS.sub(b"", text)))
+            shape = self._shapes.get(column, 0)
+            if result and result[1] == b"0" and b't="b"' not in attributes:
+                self._zeros.append((row, column, text, shape))
+            else:
+                self._with_results.add(shape)
 
     def finish(self) -> None:
-        for row, column in self._zeros if self._awaits_results else ():
-            self._survey.add_error(row, column, NO_RESULT)
+        self._survey.zeros = [
+            Zero(row, column, text.decode(errors="replace"), shape in self._with_results)
+            for row, column, text, shape in self._zeros
+        ]
 
 
 def _survey(archive: ZipFile, path: str, codes: dict[int, str], awaits_results: bool) -> Survey:
@@ -75,7 +91,7 @@ def _survey(archive: ZipFile, path: str, codes: dict[int, str], awaits_results: 
                 if b"hidden" in rest and _IS_HIDDEN.search(rest):
                     survey.hidden_rows.add(row)
                 continue
-            row, column = (int(digits), _column_index(letters)) if letters else (row, column + 1)
+            row, column = (int(digits), column_index(letters)) if letters else (row, column + 1)
             if rest[-1:] == b"/":
                 continue
             if row > survey.rows:
@@ -123,8 +139,3 @@ def _cut_between_cells(part: IO[bytes]) -> Iterator[bytes]:
         end = xml.rfind(b"c>") + 2 if b"c>" in xml else len(xml)
         yield xml[:end]
         rest = xml[end:]
-
-
-@lru_cache(maxsize=2048)
-def _column_index(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
