@@ -1,5 +1,6 @@
 """Which of a file's spare columns may be one that is gone, under another name."""
 
+import re
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
@@ -13,7 +14,10 @@ _COMPARED_CHARACTERS = 100
 
 
 def possible_names(
-    structure: Structure, headers: Sequence[Header], is_new: Callable[[Field, str], bool]
+    structure: Structure,
+    headers: Sequence[Header],
+    is_new: Callable[[Field, str], bool],
+    is_ruled_out: Callable[[Field, str], bool],
 ) -> dict[str, list[str]]:
     """For each field that a file has no column for, the likeliest first."""
     found: dict[str, list[str]] = {}
@@ -28,11 +32,23 @@ def possible_names(
             if (is_new(field, other) and folded(other) not in beside)
             # An export may have both names for a while. This file is refused anyway, so a guess is free.
             or (not field.optional and likeness[other] >= _ALIKE)
+            or (field.optional and _is_named_alike(field, other) and not is_ruled_out(field, other))
         ]
         found |= {name: names} if names else {}
         if len(found) == _MOST_FIELDS:
             break
     return found
+
+
+def _is_named_alike(field: Field, header: str) -> bool:
+    """Whether one has all the words of the other, as "Fee" and "Fee EUR". Mere likeness holds nothing."""
+    other = _words(header)
+    return any(other and own and (own <= other or other <= own) for own in map(_words, column_names(field)))
+
+
+def _words(name: str) -> set[str]:
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", parted)}
 
 
 def _likeness(field: Field, header: str) -> float:

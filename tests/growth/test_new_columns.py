@@ -8,7 +8,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.growth.new_columns import described
 from etlcore.messages import MessageError
 from tests.growth.ledger import HEADER, deliver, flow, onward, said, table, take
-from tests.sources.loading import load
+from tests.sources.loading import appending, load
 
 
 def test_a_new_column_is_told_until_it_is_added_and_then_reaches_every_layer(live):
@@ -160,3 +160,16 @@ def test_a_green_request_stays_if_its_file_would_fail_with_the_new_field(live):
     assert take(live, february, "Add the column")["light"] == "green"
     assert live.query("SELECT sum(amount), count(Freight) FROM postings") == [("130", "0")]
     assert live.show(february["request"])["remedies"] == []
+
+
+def test_a_known_column_in_the_place_of_an_optional_one_is_held_once(live):
+    fields = {"doc": "int", "fee": {"type": "int", "optional": True}}
+    live.apply(appending(fields))
+    assert live.run("l", "doc,Charge,Unused\n1,5,x\n")["light"] == "green"
+    assert live.run("l", "doc,fee,Fee USD,Unused\n2,6,7,x\n")["light"] == "green"
+    held = live.run("l", "doc,Fee USD,Unused\n3,8,x\n")
+    assert (held["light"], take(live, held, 'Ignore the column "Fee USD"')["light"]) == ("yellow", "green")
+    held = live.run("l", "doc,Charge,Fee USD,Unused\n4,9,1,x\n")
+    assert (held["light"], len(held["remedies"])) == ("yellow", 2)
+    assert take(live, held, 'Read fee from the column "Charge"')["light"] == "green"
+    assert live.query("SELECT sum(fee) FROM s") == [("15",)]

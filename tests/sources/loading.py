@@ -57,3 +57,14 @@ def load(path, fields, block=text.BLOCK_BYTES, **settings):
         {lines[record - 1]: message.text for record, message in log.rejections.items()},
         log,
     )
+
+
+def appending(fields):
+    """A flow whose load `l` adds a file's records to the store `s`."""
+    types = {name: spec if isinstance(spec, str) else spec["type"] for name, spec in fields.items()}
+    return {
+        "sources": {"items": {"type": "file", "fields": fields}},
+        "stores": {"s": {"type": "append", "fields": types}},
+        "transformations": {"t": {"source": "items", "target": "s", "rules": {n: n for n in fields}}},
+        "loads": {"l": {"transformation": "t"}},
+    }

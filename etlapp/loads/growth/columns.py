@@ -12,7 +12,7 @@ from etlapp.loads.leases import Lease
 from etlapp.loads.models import KnownColumns, LoadRequest
 from etlapp.modeling.models import Version
 from etlcore.definitions.sources import FileSource
-from etlcore.fields import Field
+from etlcore.fields import Field, Structure
 from etlcore.fitting import quoted
 from etlcore.growth.adding import in_source_only
 from etlcore.growth.needs import COLUMN_RENAMED, NEW_COLUMN, NEW_MEANING, OPTIONAL_RENAMED
@@ -20,7 +20,7 @@ from etlcore.growth.new_columns import NewColumn, described, fault_in_reading
 from etlcore.growth.renames import possible_names
 from etlcore.messages import EXAMPLES, Finding, Header, MessageLog
 from etlcore.sources.files import matching_files
-from etlcore.sources.formats.headers import column_name, folded
+from etlcore.sources.formats.headers import column_name, column_names, folded
 
 MOST_NEW_COLUMNS = 50
 
@@ -32,28 +32,33 @@ def tell_of_columns(lease: Lease, log: MessageLog, is_whole: bool) -> None:
     if not headers or not isinstance(source, FileSource) or request.source_id is None:
         return
     known = KnownColumns.objects.filter(source=request.source_id).first()
-    if is_whole and not known:
-        first = sorted(set(map(_key, headers[0].others)))
-        with lease.committing(ends_job=False):
-            defaults = {"headers": first, "since": request.pk}
-            known, _ = KnownColumns.objects.get_or_create(source_id=request.source_id, defaults=defaults)
+    structure = request.plan.flow.structure(request.source_name)
+    if is_whole:
+        known = known or _first_known(lease, request.source_id, headers[0])
+        _note_neighbours(lease, known, structure, headers)
     # Until a request has been read whole, its first file says what is no news.
     first = headers[0].others if not known and not headers[0].absent else []
     old = set(known.headers if known else map(_key, first))
     spare = {_key(name): storable(name) for each in headers for name in each.others if name.strip()}
     new = {key: name for key, name in spare.items() if key not in old}
-    if not new and (is_whole or not spare):
+    if not new and (not spare or (is_whole and not any(each.absent for each in headers))):
         return
-    structure, once_taken = request.plan.flow.structure(request.source_name), _once_taken(request)
-    stamp = {"stamp": stamp_of(source, request.file)}
+    once_taken, stamp = _once_taken(request), {"stamp": stamp_of(source, request.file)}
+
+    def is_ruled_out(field: Field, header: str) -> bool:
+        return bool(known and _key(header) in known.ruled_out.get(field.name, ()))
 
     def is_new(field: Field, header: str) -> bool:
-        return _key(header) in new and field.name in once_taken.get(_key(header), [field.name])
+        """To the source, or to the field: a known column that no file had beside the field's own."""
+        if _key(header) in new and field.name in once_taken.get(_key(header), [field.name]):
+            return True
+        beside = known.beside.get(field.name) if known and field.optional else None
+        return beside is not None and _key(header) not in beside and not is_ruled_out(field, header)
 
     # A file that has none of several columns is more likely to be misread, or another kind of file.
     in_file = len(structure.fields) - bool(source.row_number)
     partial = [each for each in headers if len(each.absent) < max(in_file, 2)]
-    for name, names in possible_names(structure, partial, is_new).items():
+    for name, names in possible_names(structure, partial, is_new, is_ruled_out).items():
         files = sum(name in each.absent for each in _with(partial, names))
         need = stamp | {"first": [] if known else sorted(old)}
         log.report(_renamed(structure[name], list(map(storable, names[:MOST_NEW_COLUMNS])), files, need))
@@ -64,6 +69,26 @@ def tell_of_columns(lease: Lease, log: MessageLog, is_whole: bool) -> None:
         tried = stamp | _tried(request, columns, paths)
         for column in columns:
             log.report(_finding(request, column, len(_with(headers, [column.header])), tried))
+
+
+def _first_known(lease: Lease, source: int, header: Header) -> KnownColumns:
+    defaults = {"headers": sorted(set(map(_key, header.others))), "since": lease.job.request.pk}
+    with lease.committing(ends_job=False):
+        return KnownColumns.objects.get_or_create(source_id=source, defaults=defaults)[0]
+
+
+def _note_neighbours(lease: Lease, known: KnownColumns, structure: Structure, headers: list[Header]) -> None:
+    beside = dict(known.beside)
+    for others, absent in {(tuple(each.others), frozenset(each.absent)) for each in headers}:
+        present = [field for field in structure if field.name not in absent]
+        names = {_key(name) for name in (*others, *(name for each in present for name in column_names(each)))}
+        for field in (field for field in present if field.optional):
+            own = set(map(_key, column_names(field)))
+            beside[field.name] = sorted({*beside.get(field.name, ()), *names - own})
+    if beside != known.beside:
+        with lease.committing(ends_job=False):
+            known.beside = beside
+            known.save(update_fields=["beside"])
 
 
 def digest_of(source: FileSource) -> str:

@@ -54,6 +54,9 @@ def ignore_columns(request: LoadRequest, user: str, label: str, headers: list[st
         defaults = {"headers": gone.need["first"] if gone else [], "since": request.pk}
         known, _ = KnownColumns.objects.get_or_create(source_id=request.source_id, defaults=defaults)
         known.headers = sorted({*known.headers, *map(folded, headers)})
+        for need in request.findings.filter(need__has_key="gone").values_list("need", flat=True):
+            names = {folded(name) for name in need["names"] if name in headers}
+            known.ruled_out[need["gone"]] = sorted({*known.ruled_out.get(need["gone"], ()), *names})
         known.save()
         journal.erase(request, message_id=COLUMN_RENAMED.id, number=COLUMN_RENAMED.number)
         holding = {"message_id": NEW_MEANING.id, "number__in": (NEW_MEANING.number, OPTIONAL_RENAMED.number)}
