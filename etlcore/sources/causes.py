@@ -48,6 +48,7 @@ OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 CENTURY_ASSUMED = MessageKind("I", "FILE", 80)
 TEMPORARY_DISK_FULL = MessageKind("E", "FILE", 81)
 MIXED_CURRENCIES = MessageKind("W", "FILE", 82)
+CURRENCY_SIGN = MessageKind("I", "FILE", 89)
 
 FILLED_FROM_MERGE = MessageKind("I", "FILE", 90)
 SHOWN_AS_CODE = MessageKind("I", "FILE", 91)
@@ -66,6 +67,10 @@ OPEN_MEMBER = MessageKind("E", "FILE", 101)
 MEMBERS_PASSED_OVER = MessageKind("I", "FILE", 102)
 FURTHER_PAGES = MessageKind("I", "FILE", 103)
 MISSING_PAGES = MessageKind("W", "FILE", 104)
+PAGE_LEFT_OPEN = MessageKind("I", "FILE", 105)
+PAGE_CUT_OFF = MessageKind("W", "FILE", 106)
+FURTHER_TABLE = MessageKind("W", "FILE", 107)
+LIKE_MEMBER = MessageKind("W", "FILE", 108)
 
 
 class Defect(Enum):

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from etlcore.columns import bytes_of, contiguous
 from etlcore.fields import LINE, Field
+from etlcore.messages import Finding
 from etlcore.sources import causes
 from etlcore.sources.formats.headers import column_name, folded
 from etlcore.sources.source_file import Rows, SourceFile
@@ -59,3 +60,12 @@ class CurrencySigns:
                     f"{field.name}. If the amounts are all in one currency, set the request green."
                 )
                 self._file.say(causes.MIXED_CURRENCIES, text, lines[signs[1]])
+            elif lines:  # The request compares it with those of the source's other files.
+                (sign,) = lines
+                cause, need = (
+                    f"{field.name} is read without its sign {sign}",
+                    {"figure": field.name, "sign": sign},
+                )
+                self._file.log.report(
+                    Finding(causes.CURRENCY_SIGN, cause, 1, "file", (self._file.name,), need=need)
+                )

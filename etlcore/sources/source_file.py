@@ -146,8 +146,8 @@ class SourceFile:
     ) -> MessageError:
         return MessageError(Message(kind, f"{self.name}: {text}", line=line, remedies=remedies))
 
-    def say(self, kind: MessageKind, text: str, line: int | None = None) -> None:
-        self.log.add(Message(kind, f"{self.name}: {text}", line=line))
+    def say(self, kind: MessageKind, text: str, line: int | None = None, *remedies: Setting) -> None:
+        self.log.add(Message(kind, f"{self.name}: {text}", line=line, remedies=remedies))
 
     def silently(self) -> "SourceFile":
         """For a second reading, which must not say everything twice."""

@@ -187,3 +187,22 @@ def test_the_preview_shows_all_members_that_are_like_the_largest(archive):
     )
     seen = preview(flow_with(path, FIELDS).sources["items"], path, MessageLog())
     assert (list(seen.fields), seen.rows["doc"].to_pylist()) == (list(FIELDS), ["01", "01", "02"])
+
+
+@pytest.mark.parametrize(
+    ("content", "is_held"),
+    [
+        ("Beleg;Wer;Netto\n02;Jörg;2,50\n".encode("cp1252"), True),
+        ('[{"importe": 2, "nombre": "Bob", "asiento": "02"}]', True),
+        ("id,who,city\n7,Bob,Ulm\n", False),
+        ("id,since,rate\n7,2024-01-02,1.5\n", False),
+        ("file,rows,bytes\nlondon.csv,1,25\n", False),
+    ],
+    ids=range(5),
+)
+def test_a_member_with_other_headers_holds_if_its_values_are_alike(archive, content, is_held):
+    path = archive({"london.csv": JAN, "other.txt": content})
+    loaded = load(path, FIELDS)
+    assert ("other.txt" in loaded.said("W")) == is_held
+    patterns = [each.value for message in loaded.log.kept for each in message.remedies]
+    assert [load(path, FIELDS, member=each).said("W") for each in patterns] == [""] * is_held

@@ -204,3 +204,29 @@ def test_refusals(load_text, monkeypatch, cause):
     monkeypatch.setattr(grid, "MAX_CELLS", 9000)
     with pytest.raises(MessageError, match=cause):
         load_text(REFUSED[cause], TWO)
+
+
+THREE = {"day": "date", "name": "text", "amount": "int"}
+FIRST = table("day name amount", "2024-01-02 Ann 1")
+
+
+def test_a_table_that_differs_only_by_empty_cells_goes_on(load_text):
+    loaded = load_text(FIRST + table("<tr><td>2024-01-03<td>Bob<td>5<td>&nbsp;"), THREE)
+    assert ([row[2] for row in loaded.rows], loaded.said("W")) == ([1, 5], "")
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_held"),
+    [
+        (["2024-01-03 Bob 5 paid"], True),
+        (["2024-01-03 5", "2024-01-04 6"], True),
+        (["Saldo 1", "Limit: 500"], False),
+        (["bank rate", "ECB 4"], False),
+        (["Imprint Contact"], False),
+    ],
+)
+def test_a_table_of_another_width_holds_if_it_is_like_the_records(load_text, rows, is_held):
+    loaded = load_text(FIRST + table(*rows), THREE)
+    assert [each.value for message in loaded.log.kept for each in message.remedies] == ["1"] * is_held
+    assert bool(loaded.said("W")) == is_held
+    assert not load_text(FIRST + table(*rows), THREE, sheet="1").said("W")

@@ -21,6 +21,7 @@ from etlapp.loads.work.deliveries import as_deletions, delivery_of
 from etlapp.loads.work.delta_groups import check_delta_groups
 from etlapp.loads.work.dropped_lines import tell_of_dropped_lines
 from etlapp.loads.work.duplicates import look_for_duplicates
+from etlapp.loads.work.file_habits import check_file_habits
 from etlapp.loads.work.first_places import with_first_places
 from etlapp.loads.work.grown_keys import replaced_rows
 from etlapp.loads.work.hidden_rows import check_hidden_rows
@@ -74,6 +75,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_zeros(pinned, log)
     check_chance_key(pinned, delivery, log)
     check_unread_sheets(pinned, log)
+    check_file_habits(pinned, log)
     check_late_files(lease, effect, log)
     check_late_appended_files(lease, effect, log)
     check_currency_extract(pinned, delivery, log)

@@ -18,6 +18,7 @@ from etlcore.sources.causes import Defect
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.grids.book import Book, Row, Sheet
 from etlcore.sources.formats.grids.choice import Chosen, choose_sheet, listed
+from etlcore.sources.formats.grids.further_tables import warn_of_further_tables
 from etlcore.sources.formats.grids.merges import fill_in, merged_rows, report_covered, unmerged
 from etlcore.sources.formats.grids.shown import ShownColumn, cell_text
 from etlcore.sources.formats.grids.unread import note_sheets
@@ -47,6 +48,7 @@ def read_sheet(file: SourceFile, book: Book) -> Iterator[Rows]:
     chosen = choose_sheet(file, book)
     table = _find_table(file, book, chosen)
     note_sheets(file, book, chosen)
+    warn_of_further_tables(file, book, chosen)
     return _read(file, table)
 
 

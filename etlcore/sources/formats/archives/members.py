@@ -9,14 +9,20 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from etlcore.extraction.file_versions import Version, superseded
+from etlcore.fields import Field, FieldType, Structure
 from etlcore.messages import MessageError
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.archives.directory import members_of
+from etlcore.sources.formats.column_kinds import are_alike, column_kinds
 from etlcore.sources.source_file import Rows, SourceFile, counted
 
 _LISTED = 10
+_COMPARED = 5
+_SAMPLE_ROWS = 100
+# The source's own, and then the laxest: any bytes are text in Latin-1.
+_ANY_SETTINGS: list[dict[str, object]] = [{}, {"encoding": "latin-1", "sheet": "", "header_row": None}]
 _DATA = re.compile(
     r"(?i)\.(csv|tsv|dat|xls[xmb]?|ods|parquet|(nd)?jsonl?|mht|mhtml|t?gz|7z|rar|tar|bz2|xz|zst)$"
 )
@@ -90,7 +96,40 @@ class Members:
             assert fault
             text = f"{file.name}: None of {_listed(candidates)} has the columns. {fault.message.text}"
             raise MessageError(replace(fault.message, text=text))
+        lacking = [each for each, fault in faults if fault and fault.message.kind == causes.MISSING_COLUMN]
+        if alike := self._with_like_values(lacking, chosen, members):
+            text = (
+                f"Not read for lack of the fields' headers, but with the same kinds of values as "
+                f"{_listed(chosen)}: {_listed(alike)}. To load such a file, give the fields its headers as "
+                f'"other_columns". To leave it out, set "member" to a pattern for the files to read.'
+            )
+            file.say(causes.LIKE_MEMBER, text, None, *_offers(file, members, [chosen]))
         return chosen
+
+    def _with_like_values(
+        self, others: list[SourceFile], chosen: list[SourceFile], members: list[SourceFile]
+    ) -> list[SourceFile]:
+        own = [column_kinds(self._first_rows(each)) for each in chosen[:_COMPARED]] if others else []
+        names = {PurePosixPath(_name(member)).name for member in members}
+
+        def is_alike(rows: list[list[str]]) -> bool:
+            is_manifest = any(cell.rpartition("/")[2] in names for row in rows for cell in row)
+            return not is_manifest and any(are_alike(kinds, column_kinds(rows)) for kinds in own)
+
+        return [member for member in others if is_alike(self._first_rows(member))]
+
+    def _first_rows(self, member: SourceFile) -> list[list[str]]:
+        """With all of its columns, whatever they are called."""
+        names = enumerate(self._names(member))
+        fields = tuple(Field(f"column_{at}", FieldType("text"), column=name) for at, name in names)
+        whole = replace(member.silently(), structure=Structure(member.structure.name, fields))
+        for settings in _ANY_SETTINGS if fields else ():
+            with suppress(MessageError):
+                for rows in self.read(replace(whole, source=whole.source.model_copy(update=settings))):
+                    if top := rows.table.slice(0, _SAMPLE_ROWS).to_pylist():
+                        return [[row[field.name] or "" for field in fields] for row in top]
+                break
+        return []
 
     def _fault(self, member: SourceFile) -> MessageError | None:
         """What keeps it from being read as far as its header."""
@@ -119,8 +158,8 @@ class Members:
         return headers.count_found(wanted, self._names(member)) / len(wanted)
 
     def _names(self, member: SourceFile) -> list[str]:
-        """Of its columns, as far as they can be told. Any bytes are text in Latin-1."""
-        for settings in ({}, {"encoding": "latin-1", "sheet": "", "header_row": None}):
+        """Of its columns, as far as they can be told."""
+        for settings in _ANY_SETTINGS:
             with suppress(MessageError):
                 return self.columns(
                     replace(member.silently(), source=member.source.model_copy(update=settings))

@@ -1,6 +1,7 @@
 """Joins the tables that are one list: a report starts one on each page, with or without its header."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -49,7 +50,7 @@ class Lists:
             )
             first = number
         else:
-            joined, first = self._by_width.get(shape), 1
+            joined, first = self._by_width.get(shape) or self._but_for_blanks(table, is_header), 1
             joined = joined if joined and _goes_on(joined, table, is_header) else None
         if joined:
             joined.grid.extend(table.grid, first)
@@ -58,6 +59,14 @@ class Lists:
             self.found.append(joined := List(table, {row for _, row in top if 2 * _count(row) > most}))
             self._limits.check_tables(len(self.found))
         self._by_width[shape] = joined
+
+    def _but_for_blanks(self, table: Table, is_header: bool) -> List | None:
+        """The list just before it, if empty cells at the rows' ends are all that their widths differ by."""
+        if is_header or not self.found or (last := self.found[-1]).first.depth != table.depth:
+            return None
+        return (
+            last if max(map(_reach, last.top_rows)) == max(_reach(r) for _, r in table.grid.rows()) else None
+        )
 
 
 def _goes_on(earlier: List, table: Table, is_header: bool) -> bool:
@@ -70,6 +79,10 @@ def _goes_on(earlier: List, table: Table, is_header: bool) -> bool:
 def _is_same_heading(first: str, later: str) -> bool:
     words = [re.sub(r"[\d\W]+", "", label) for label in (first, later)]
     return not words[1] or words[0] == words[1] or bool(_PAGE.search(later))
+
+
+def _reach(row: Sequence[Any]) -> int:
+    return max((at for at, cell in enumerate(row, 1) if is_filled(cell)), default=0)
 
 
 def _count(row: Cells) -> int:

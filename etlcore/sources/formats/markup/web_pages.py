@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from urllib.parse import unquote
 
+from etlcore.messages import Finding
 from etlcore.sources import causes
 from etlcore.sources.formats.grids.book import Book
 from etlcore.sources.formats.markup import values
@@ -49,7 +50,7 @@ class _Pages:
         self._lists: dict[str, List] = {}
         self._hidden: list[str] = []
         self._awaited: dict[str, str] = {}  # The sheets that have pages of their own, by those pages' names.
-        self._has_frames = False
+        self._has_frames = self._is_left_open = False
 
     def of_html(self) -> Book:
         self._read(read_markup(self._file, self._limits), "")
@@ -59,6 +60,9 @@ class _Pages:
                 "Load such a file, or save the workbook as .xlsx or as a single file web page."
             )
             raise self._file.error(causes.WRONG_FORMAT, text)
+        if self._is_left_open:
+            cause = "The web page has no closing </body> or </html>"
+            self._file.log.report(Finding(causes.PAGE_LEFT_OPEN, cause, 1, "file", (self._file.name,)))
         return self._book()
 
     def of_mhtml(self) -> Book:
@@ -101,7 +105,8 @@ class _Pages:
             raise damaged(self._file, "a table has no end")
         # Many programs leave a page of one table open. Where there are several, more may have followed.
         may_go_on = any(each.tables > 1 or each.first.is_sap_list for each in lists.found)
-        if page.is_begun and not page.is_ended and may_go_on:
+        self._is_left_open = page.is_begun and not page.is_ended
+        if self._is_left_open and may_go_on:
             raise damaged(self._file, "it has no end")
         return lists.found
 
