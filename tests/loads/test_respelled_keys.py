@@ -8,6 +8,7 @@ from calendar import month_name
 
 import pytest
 
+from etlapp.loads.models import LoadRequest
 from tests.databases.other import Other
 from tests.sources.books import xlsx
 
@@ -209,6 +210,8 @@ def test_zeros_inside_a_computed_key_give_no_second_rows(live, rule, before, now
 def test_a_code_outside_any_key_is_written_as_before(live, before, now):
     costs = Costs(live, {"type": "append", "fields": FIELDS})
     live.run("inbound", csv(f"{before},jan,1", "51000,jan,2"))
+    if before == "42":  # As a request of the first release, after housekeeping.
+        LoadRequest.objects.filter(target__name="kept").update(bounds={}, has_files=False)
     held = live.run("inbound", csv(f"{now},feb,3", "51000,feb,4"))
     assert held["remedies"][0].startswith("Write site as before")
     assert live.result("remedy", held["request"], 1)["light"] == "green"

@@ -3,19 +3,22 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import storage
+from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.key_changes import in_target
 from etlapp.loads.work.staged import staged_paths
 from etlcore.columns import contiguous
 from etlcore.fields import FILE
 from etlcore.fitting import as_text
 from etlcore.settlement.codes import Sample, smallest_codes
+from etlcore.stores.database import connect, quote_all
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.keys import copied_fields
 
 _NOTED = "codes"  # In a request's bounds: pairs of a field and a sample, for its first and its last file.
 _REMEMBERED_REQUESTS = 12
+_STORED_ROWS = 50_000
 
 Samples = dict[str, list[Sample]]  # By the source's field, the latest last.
 
@@ -34,14 +37,14 @@ def own_codes(request: LoadRequest) -> Samples:
 
 
 def earlier_codes(request: LoadRequest) -> Samples:
-    """Of the same source in its target. A request that has noted none tells them while it has its files."""
+    """Of the same source in its target. If a request has noted none, its files or the store tell."""
     same = in_target(request).filter(source=request.source_id, written__gt=0).exclude(mode=REPOST)
     pairs: list[tuple[str, Sample]] = []
     for each in same.order_by("-pk")[:_REMEMBERED_REQUESTS]:
         if _NOTED in (each.bounds or {}):
             pairs[:0] = each.bounds[_NOTED]
-        elif each.has_files and not pairs:
-            pairs = _sampled(each)
+        elif not pairs:
+            return _by_field(_sampled(each) if each.has_files else _in_store(request))
     return _by_field(pairs)
 
 
@@ -65,6 +68,21 @@ def _sampled(request: LoadRequest) -> list[tuple[str, Sample]]:
             cells = pa.chunked_array([contiguous(as_text(rows[name])).filter(is_own) for rows, is_own in own])
             pairs += [(name, codes)] if (codes := smallest_codes(contiguous(cells))) else []
     return pairs
+
+
+def _in_store(request: LoadRequest) -> list[tuple[str, Sample]]:
+    flow, name = request.plan.flow, request.target.name
+    if name not in flow.stores:
+        return []
+    texts = [field.name for field in flow.structure(name) if field.type.kind in ("char", "text")]
+    if not (copied := copied_fields(compile_load(flow, request.load_name), texts)):
+        return []
+    with connect(storage()) as database:
+        stored = Snapshots(flow, StoreVersion.present_id())[name].select(database)
+        rows = database.sql(
+            f"SELECT {quote_all(copied)} FROM ({stored}) LIMIT {_STORED_ROWS}"
+        ).to_arrow_table()
+    return [(origin, smallest_codes(contiguous(rows[field]))) for field, origin in copied.items()]
 
 
 def _by_field(pairs: list[tuple[str, Sample]]) -> Samples:
