@@ -191,6 +191,74 @@ def test_a_label_that_was_listed_marks_the_total_of_every_later_file(read):
         read(HEAD + RECORDS + "Saldo,,36.00\n", FIELDS, **settings)
 
 
+NAMES = "Rent,x,10.00\nPower,y,20.00\nWater,z,5.00\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        RECORDS + "Kokku,,35.01\n",
+        RECORDS + "Kokku,,30.00\n",
+        RECORDS + "Σ,,58.00\n",
+        NAMES + "Kokku,,45.00\n",
+        "Kokku,,35.01\n" + RECORDS,
+    ],
+)
+def test_an_unknown_label_that_is_slightly_off_the_sum_is_held(read, body):
+    leaving_out, _ = offered(read(HEAD + body, FIELDS))
+    assert green(read(HEAD + body, FIELDS, **taken(leaving_out))) == [10, 20, 5]
+
+
+@pytest.mark.parametrize(
+    ("january", "later"),
+    [
+        (RECORDS + "Total January,ALL,35\n", RECORDS + "Total February,ALL,35\n"),
+        (RECORDS + "Jaanuar kokku 2025,,35\n", "Mai kokku 2026,,35\n" + RECORDS),
+        (RECORDS + "Übertrag,,35\n", "Übertrag,,100\n" + RECORDS + "Übertrag,,135\n"),
+        (RECORDS + "Übertrag,,35\n", "Übertrag,,9\n4000,1,10\n4000,2,20\nÜbertrag,,39\n5000,3,5\n"),
+        (
+            "Stand 1.1.,,1\n" + RECORDS + "Stand 31.1.,,36\n",
+            "Stand 1.2.,,36\n" + RECORDS + "Stand 28.2.,,71\n",
+        ),
+        (
+            "Balance b/f,,1\n" + RECORDS + "Balance c/f,,36\n",
+            "Balance b/f,,36\n" + RECORDS + "Balance c/f,,71\n",
+        ),
+        (NAMES + "Balance c/f,,35\nBalance b/f,,35\nTea,t,1\n", NAMES + "Balance c/f,,35\n"),
+    ],
+)
+def test_the_first_remedy_lasts_when_the_label_changes_or_moves(read, january, later):
+    settings = taken(offered(read(HEAD + january, FIELDS))[0])
+    assert green(read(HEAD + january, FIELDS, **settings))[:3] == [10, 20, 5]
+    assert green(read(HEAD + later, FIELDS, **settings)) == [10, 20, 5]
+
+
+def test_carried_sums_that_look_like_records_are_settled_by_their_label(load_text):
+    page = "name,amount\na,10.25\nb,20\nÜbertrag,30.25\n"
+    settings = taken(offered(load_text(page + "Übertrag,30.25\nc,5\n", BY_NAME))[0])
+    assert green(load_text(page + "c,5\n", BY_NAME, **settings)) == [Decimal("10.25"), 20, 5]
+    assert "summary" in load_text(page + "Count,2\n", BY_NAME, **settings).said("W")
+
+
+def test_an_opening_balance_may_stay_a_record(read):
+    content = HEAD + "Balance b/f,,1\n" + RECORDS + "Balance c/f,,36\n"
+    assert green(read(content, FIELDS, **taken(offered(read(content, FIELDS))[1]))) == [1, 10, 20, 5]
+
+
+def test_a_record_is_not_lost_for_resembling_a_listed_label(read):
+    content, settings = "name,amount\nNet sales,10\nFees,20\nNet interest,5\n", {"total_labels": ["Net flow"]}
+    assert green(read(content + "Net flow,35\n", BY_NAME, **settings)) == [10, 20, 5]
+    without_total = read(content, BY_NAME, **settings)
+    assert (amounts(without_total), without_total.log.has("W")) == ([10, 20, 5], True)
+
+
+def test_a_sum_with_a_document_of_its_own_is_first_offered_as_a_record(read):
+    content = HEAD + "4000,A1,100\n4100,A2,100\n4200,A3,100\n4300,A4,300\n"
+    keeping, leaving_out = offered(read(content, FIELDS))
+    assert green(read(content, FIELDS, **taken(keeping))) == [100, 100, 100, 300]
+    assert green(read(content, FIELDS, **taken(leaving_out))) == [100, 100, 100]
+
+
 PIVOT = "North,330.35\nAnna,110.10\nBob,220.25\nWest,7.15\nEd,7.15\nSouth,62.30\nCarl,47.30\nDora,15.00\n"
 
 
@@ -249,6 +317,12 @@ def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(r
         (HEAD + "4000,1,100\n4100,1,200\nAcme,1,300\n4000,2,50\n4100,2,20\nAcme,2,70\n", FIELDS),
         (HEAD + "4000,1,100\n1600,1,-100\n4000,2,7\n1600,2,-7\n,2,0\n", FIELDS),
         (HEAD + RECORDS + ",,7.00\n", FIELDS),
+        (HEAD + RECORDS + "Bank fee,,3.00\n", FIELDS),
+        (HEAD + RECORDS + "Rent,,1200.00\n", FIELDS),
+        (HEAD + RECORDS + "6000,,35.01\n", FIELDS),
+        (HEAD + "Opening,,40.00\n" + RECORDS, FIELDS),
+        (HEAD + "Rent,x,10\nPower,,20\nWater,z,5\nWages,,36\n", FIELDS),
+        (HEAD + "Rent,x,10\nPower,y,20\nWages,,30\n", FIELDS),
         (HEAD + "4000,1,10.15\n4100,1,20\n1600,1,30.15\n4000,2,5.05\n4100,2,2\n1600,2,7.05\n", FIELDS),
         ("name,doc,text,amount\nShell,11,fuel,5\nTotal,12,,7\nBP,13,oil,9\n", BY_NAME),
         ("name,amount\na,5\nb,7\n*,0\n", BY_NAME),

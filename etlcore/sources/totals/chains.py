@@ -14,7 +14,17 @@ def chained_rows(values: np.ndarray) -> set[int]:
         for least in (2, 1)
         if (chain := _chain(cents[order], least))[1:] and chain[-1] == len(order) - 1
     ]
-    return set(next(iter(chains), ()))
+    return set(next(iter(chains), ())) or _carried_rows(cents)
+
+
+def _carried_rows(cents: np.ndarray) -> set[int]:
+    """Those that carry the sum of all records above to a next page."""
+    chain = _chain(cents, 2)
+    records = cents.copy()
+    records[chain] = 0
+    sums = np.cumsum(records)
+    carried = {at for at in chain if cents[at] == sums[at] and is_telling(cents[at] / 100)}
+    return carried if len(carried) > 1 else set()
 
 
 def starts_like_a_chain(values: np.ndarray) -> bool:

@@ -115,7 +115,8 @@ class _Watch:
             if (abs(self._sum - multiples) < 0.001 * abs(multiples)).any():
                 return True
         survey = Survey(self._file, [end])
-        return survey.marks[-1].shape != Shape.RECORD or bool(survey.marks[-1].label)
+        last = survey.marks[-1]
+        return last.shape != Shape.RECORD or bool(last.label) or survey.stands_apart(last)
 
     def _has_shape(self, rows: Rows, row: int) -> bool:
         around = Survey(self._file, [rows.where(slice(max(row - _END_ROWS, 0), row + _END_ROWS))])

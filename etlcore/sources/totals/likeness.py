@@ -3,6 +3,7 @@
 import numpy as np
 
 from etlcore.sources import causes
+from etlcore.sources.totals import words
 from etlcore.sources.totals.chains import is_telling
 from etlcore.sources.totals.shapes import Shape
 from etlcore.sources.totals.sums import Arithmetic, Block, Sum
@@ -43,16 +44,22 @@ class Likeness:
         mark, is_used = block.first, block.amounts != 0
         least = 1 if mark.has_whole_label else 2 if mark.label else LEAST_SUMMED
         at = np.argmax(is_used)
+        if self.survey.stands_apart(mark) and is_telling(block.amounts[at]):
+            least = min(least, 2)
         if mark.is_posting or min(records.rows, self.survey.summands[at] - 1) < least or not is_used[at]:
             return False
         return bool(self.sums.equals(block, records)[at])
 
     def is_like_a_total(self, block: Block, records: Sum) -> bool:
         mark, at, is_bare = block.first, np.argmax(block.is_filled), block.shape == Shape.BARE
+        if mark.is_listed and mark.index:
+            return True
         if records.rows < 2 or mark.is_posting or not block.is_filled.any():
             return False
         share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
         is_near, is_nearly_equal = abs(share - 1) < 0.5, abs(share - 1) < 0.001
+        if self.survey.stands_apart(mark) and self._is_slightly_off(block, records):
+            return True
         if block.shape not in PLAIN and not block.is_coded:
             if mark.has_whole_label or (mark.label and self._is_trusting):
                 return is_near or self._sums_the_start(block)
@@ -71,6 +78,33 @@ class Likeness:
         if is_nearly_equal or (mark.label and is_near and (mark.is_sparse or self._is_large(block))):
             return True
         return self._is_large(block) and (is_near or (is_bare and records.rows > 2))
+
+    def _is_slightly_off(self, block: Block, records: Sum) -> bool:
+        """By rounding, or in a last row by about one record."""
+        at = np.argmax(block.is_filled)
+        own, total = block.amounts[at], records.amounts[at]
+        off = abs(own - total)
+        if records.rows < LEAST_SUMMED and not is_telling(own):
+            return False
+        if 0 < off <= min(abs(total) / 50, records.rows):
+            return True
+        largest = abs(self.survey.leading[:-1]).max()
+        is_above_all = at == 0 and block.first.index > 0 and own * total > 0 and abs(own) > largest
+        return is_above_all and 0 < off <= max(abs(total) / 2, 1.5 * largest)
+
+    def is_carried(self, block: Block) -> bool:
+        """Whether it sums all rows above it."""
+        return bool(self.sums.equals(block, Sum(block.first.before, block.first.index)).any())
+
+    def opens_with(self, first: Block, last: Block) -> str:
+        """The label of a first row that looks like the balance that a last row carries forward."""
+        one, other = first.first, last.first
+        if one.index == other.index or one.is_posting or any(map(words.is_code, one.own)):
+            return ""
+        labels, closing = ([*filter(None, [each.label]), *each.own] for each in (one, other))
+        is_alike = one.is_sparse and list(map(bool, one.cells)) == list(map(bool, other.cells))
+        akin = (label for label in labels if is_alike or any(words.are_akin(label, each) for each in closing))
+        return next(akin, "")
 
     def _sums_the_start(self, block: Block) -> bool:
         """As a formula does whose range was not extended to new rows."""

@@ -99,7 +99,8 @@ def _skip(
     if record is None or file.source.skip_records:
         return
     alike = [row for row in skipped if not row.defect and _is_like(file, row, record)]
-    if alike and (skipped[1:] or not _may_be_sum(file, rows, nearest)):
+    is_thin = len(skipped[0].filled) < len(record.filled)
+    if alike and (skipped[1:] or not _may_be_sum(file, rows, nearest, is_thin)):
         cause = f'Lines that "{key}" skips look like records'
         advice = (
             "This file may lack the lines that the setting was meant for. "
@@ -124,7 +125,7 @@ def _is_like(file: SourceFile, row: notes.Row, record: notes.Row) -> bool:
     return bool(pairs) and has_codes and (has_figure or (not any(figures) and len(pairs) > 1))
 
 
-def _may_be_sum(file: SourceFile, rows: Rows, row: int) -> bool:
+def _may_be_sum(file: SourceFile, rows: Rows, row: int, is_thin: bool) -> bool:
     """Of a long file, only some rows are at hand. Their notation is still open."""
     for figure in declared_figures(file.structure)[:1]:
         for decimal in ".,":
@@ -132,6 +133,9 @@ def _may_be_sum(file: SourceFile, rows: Rows, row: int) -> bool:
                 figure.values(contiguous(rows.table[figure.field.name]), Notation(decimal))
             )
             own, others = values[row], values.sum() - values[row]
+            is_above_all = abs(own) > abs(np.delete(values, row)).max(initial=0)
+            if is_thin and is_above_all and abs(own - others) < 0.6 * abs(own):
+                return True
             if own and (
                 abs(own - others) < 0.02 * abs(own)
                 or (len(values) > _END_ROWS and abs(own) > abs(values).sum() / 2)

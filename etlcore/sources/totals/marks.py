@@ -1,7 +1,9 @@
 """Goes through a file's rows, adds them up, and marks those that have the shape of a total."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +37,7 @@ class Mark:
     is_posting: bool  # Whatever it may sum.
     has_whole_label: bool
     own: list[str]
+    is_listed: bool  # Its label is one of the source's, or at either end of the file akin to one.
 
     @property
     def amounts(self) -> np.ndarray:
@@ -52,14 +55,37 @@ class Survey:
         self.count = self.unreadable = self.body_line = self.last_line = 0
         self._fullest = 0
         self._above: list[str] = []
+        self._filled: Counter[int] = Counter()  # By column.
         for rows in batches:
             if rows.table.num_rows:
                 self._add(rows)
+        self._label_ends()
 
     @property
     def leading(self) -> np.ndarray:
         """Each row's value of the likeliest figure."""
         return np.concatenate(self._leading)
+
+    def stands_apart(self, mark: Mark) -> bool:
+        """Whether a row has words of its own but no code, and lacks a cell that describes every other row."""
+        figures = {each.column for each in self.figures if each.is_declared}
+        lacking = (at for at, cell in enumerate(mark.cells) if not cell.strip("-–—") and at not in figures)
+        is_only_one = any(self._filled[at] == self.count - 1 for at in lacking)
+        return is_only_one and bool(mark.own) and not any(map(words.is_code, mark.own))
+
+    def _label_ends(self) -> None:
+        """A listed "Total January" stands for "Total February" too, in one row of a file that lacks it."""
+        found = {cell.lower() for mark in self.marks if mark.is_listed for cell in mark.cells}
+        unused = [each for each in self.file.source.total_labels if each.lower() not in found]
+        for at in (-1, 0) if self.count > 1 else ():
+            mark = self.marks[at]
+            if mark.is_listed or mark.is_posting or mark.has_whole_label or np.isnan(mark.values).all():
+                continue
+            for listed, cell in product(unused, [mark.label, *mark.own]):
+                if words.are_akin(listed, cell):
+                    self.marks[at] = replace(mark, shape=Shape.LABELLED, label=cell, is_listed=True)
+                    unused.remove(listed)
+                    break
 
     def _start(self, columns: list[pa.Array], notation: Notation) -> None:
         structure = self.file.structure
@@ -84,6 +110,9 @@ class Survey:
         grid = self._grid(columns, notation)
         grid.values[:, is_broken] = np.nan
         self._mark(rows, columns, grid, is_starred)
+        is_filled = grid.is_word.copy()
+        is_filled[[each.column for each in self.figures]] |= np.isfinite(grid.values)
+        self._filled.update(dict(enumerate(is_filled.sum(1).tolist())))
         declared = [each.column for each in self.figures if each.is_declared]
         self.unreadable += int((is_broken | (grid.is_word & ~grid.is_label)[declared].any(0)).sum())
         self.count += table.num_rows
@@ -166,6 +195,7 @@ class Survey:
                 look.is_posting(neighbour),
                 look.has_whole_label or bool(is_starred[row]),
                 look.own,
+                look.is_listed,
             )
             self.marks.append(mark)
         self.least = np.fmin(self.least, np.fmin.reduce(values[:, is_record], 1, initial=np.nan))

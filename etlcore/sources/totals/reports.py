@@ -102,9 +102,9 @@ def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
     cause, way, remedies = _question(file, judge, verdict)
     advice = f"Setting the request green loads them as records. {way} {_IF_RECORDS}"
     count = sum(len(block.marks) for block in blocks)
-    return Finding(
-        causes.DOUBTFUL_TOTAL, cause, count, "row", examples, None, advice, (*remedies, _no_totals(file))
-    )
+    is_likely_record = verdict.outcome == Outcome.LIKE_A_RECORD and any(map(is_code, blocks[0].first.own))
+    remedies.insert(0 if is_likely_record else len(remedies), _no_totals(file))
+    return Finding(causes.DOUBTFUL_TOTAL, cause, count, "row", examples, None, advice, tuple(remedies))
 
 
 def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, str, list[Setting]]:
@@ -112,16 +112,7 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
     match verdict.outcome:
         case Outcome.LIKE_A_RECORD:
             cause = "A first or last row is the sum of all others, but looks like a record"
-            mark = verdict.totals[0].first
-            labels = [mark.label] if mark.label else sorted(mark.own, key=lambda cell: not is_wordy(cell))
-            if labels and is_code(labels[0]):
-                return cause, 'If it is a total, set "skip_footer" or "skip_rows".', []
-            if not labels:
-                skipping = _skipping(file, judge, verdict.totals[0])
-                return cause, f'If it is a total, set "{skipping[0].path[-1]}".', skipping
-            listed = [*file.source.total_labels, labels[0]]
-            remedy = file.setting(f"{quoted(labels[0])} labels a total", "total_labels", listed)
-            return cause, 'If it is a total, list its label in "total_labels".', [remedy]
+            return cause, *_naming(file, judge, verdict.totals[0])
         case Outcome.LIKE_A_TOTAL:
             cause = "A first or last row looks like a total, but is not the sum of the others"
             skipping = _skipping(file, judge, verdict.totals[0])
@@ -140,9 +131,44 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
         case Outcome.INCOMPLETE:
             cause = "The file has subtotals, and rows like them that are not the sums of their groups"
             return cause, "Export the file without totals, or give the load a filter that drops them.", []
+    if labels := _carrying_labels(judge, verdict.subtotals):
+        listed = [*file.source.total_labels, *labels]
+        remedy = file.setting(f"Leave out {' and '.join(map(quoted, labels))}", "total_labels", listed)
+        way = 'If they do, list their labels in "total_labels".'
+        return "Rows look as if they carry the sum so far to a next page", way, [remedy]
     remedy = file.setting("They are subtotals: leave them out", "totals", "subtotals")
     way = 'If they are subtotals, set "totals: subtotals" to leave them out.'
     return "Rows look like subtotals, and no grand total confirms that", way, [remedy]
+
+
+def _naming(file: SourceFile, judge: Judge, total: Block) -> tuple[str, list[Setting]]:
+    """How to tell the source that a row is its total."""
+    mark, first = total.first, Block((judge.survey.marks[0],))
+    labels = [mark.label] if mark.label else sorted(mark.own, key=lambda cell: not is_wordy(cell))
+    if not labels or is_code(labels[0]):
+        skipping = _skipping(file, judge, total)
+        return f'If it is a total, set "{skipping[0].path[-1]}: {skipping[0].value}".', skipping
+    label, listed = quoted(labels[0]), [*file.source.total_labels, labels[0]]
+    way = 'If it is a total, list its label in "total_labels".'
+    if not (opening := judge.likeness.opens_with(first, total)):
+        return way, [file.setting(f"{label} labels a total", "total_labels", listed)]
+    both = f"Leave out {label}, and {quoted(opening)} on line {first.first.line} as brought forward"
+    remedies = [file.setting(both, "total_labels", list(dict.fromkeys([*listed, opening])))]
+    if opening.lower() != labels[0].lower():
+        only = f"Leave out {label}, and load {quoted(opening)} as a record"
+        remedies.append(file.setting(only, "total_labels", listed))
+    return f"{way} List {quoted(opening)} too if it repeats what earlier files have brought.", remedies
+
+
+def _carrying_labels(judge: Judge, subtotals: Sequence[Block]) -> list[str]:
+    """Where such rows look just like records, only their labels will tell a single one in a later file."""
+    marks, amounts = [each.first for each in subtotals], {each.amounts[0] for each in subtotals}
+    if any(mark.is_sparse or mark.label for mark in marks) or not judge.likeness.is_carried(subtotals[0]):
+        return []
+    others = ({cell for cell in mark.cells if is_wordy(cell)} for mark in marks)
+    labels = sorted(set().union(*others))
+    is_same_twice = len(amounts) < len(marks)
+    return labels if len(labels) == 1 or (len(labels) == 2 and is_same_twice) else []
 
 
 def _are_last(judge: Judge, blocks: Sequence[Block]) -> bool:

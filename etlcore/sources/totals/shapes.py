@@ -39,10 +39,10 @@ class RowCells:
         self._row, self._cells = row, cells
         self.own, labels = self.of(grid.is_own), self.of(grid.is_label)
         self.label = min(labels, key=len, default="")
-        self._is_listed = bool(
+        self.is_listed = bool(
             {each.lower() for each in labels} & set(map(str.lower, file.source.total_labels))
         )
-        self.has_whole_label = self._is_listed or bool(re.search(words.WHOLE_LABEL, self.label))
+        self.has_whole_label = self.is_listed or bool(re.search(words.WHOLE_LABEL, self.label))
         is_other = grid.is_word[:, row] & ~(
             grid.is_own[:, row] | grid.is_label[:, row] | grid.is_measure[:, row]
         )
@@ -59,7 +59,7 @@ class RowCells:
         # Whoever sums every column of digits gives the total cells that are longer than the dates and codes.
         owned = [pair for pair in zip(self._cells, neighbour, strict=False) if pair[0] in self.own]
         is_all_summed = is_sparse and all(own.isdigit() and len(own) > len(other) > 0 for own, other in owned)
-        if self._is_listed or (self.has_whole_label and is_all_summed and not self.repeated):
+        if self.is_listed or (self.has_whole_label and is_all_summed and not self.repeated):
             return Shape.LABELLED
         if self._has_mode or (self._has_key and not self.label):
             return Shape.RECORD
@@ -74,6 +74,8 @@ class RowCells:
 
     def may_be_posting(self, neighbour: list[str]) -> bool:
         """A supplier's line sums the others of its document, and has a code or a date as they do."""
+        if words.names_profit(self.own):
+            return self.is_posting(neighbour)
         codes = [pair for pair in zip(self._cells, neighbour, strict=False) if pair[0] in self.own]
         has_code = any(
             len(own) == len(other) and words.is_code(own) and words.is_code(other) for own, other in codes

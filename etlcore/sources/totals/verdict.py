@@ -1,8 +1,10 @@
 """Decides which rows are totals. A row is left out only if its shape and its figures both say so."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+import numpy as np
 
 from etlcore.sources.totals import words
 from etlcore.sources.totals.chains import is_telling, starts_like_a_chain
@@ -47,10 +49,11 @@ class Judge:
         blocks = blocks_of(survey.marks)
         self._edges = list(dict.fromkeys([blocks[-1], blocks[0]]))
         self._marked = [each for each in blocks if each.shape != Shape.RECORD]
-        self._likeness = Likeness(self.sums, self._marked)
+        self.likeness = Likeness(self.sums, self._marked)
 
     def verdict(self) -> Verdict:
-        return self._confirmed() or self._unconfirmed() or self._doubtful() or Verdict()
+        verdict = self._confirmed() or self._unconfirmed() or self._doubtful() or Verdict()
+        return self._with_opening(verdict) if verdict.outcome == Outcome.AGREES else verdict
 
     def needs_the_rest(self) -> bool:
         """Whether a file that starts with these rows may have totals before its last row."""
@@ -76,10 +79,10 @@ class Judge:
     def _is_total(self, block: Block, records: Sum, rest: set[Block]) -> bool:
         mark = block.first
         if block.shape not in PLAIN:
-            return records.rows > 1 and self._likeness.sums_like_a_record(block, records)
+            return records.rows > 1 and self.likeness.sums_like_a_record(block, records)
         if not self.sums.is_sum(block, records):
             return False
-        if mark.has_whole_label:
+        if mark.has_whole_label or (mark.is_listed and records.rows):
             return True
         if block.shape == Shape.BARE:  # Where records are bare too, that says nothing.
             return records.rows > 0 and all(each.shape != Shape.BARE for each in rest)
@@ -129,45 +132,76 @@ class Judge:
         cells = list(map(bool, block.first.cells))
         return any(each.amounts.any() and list(map(bool, each.first.cells)) == cells for each in found)
 
+    def _with_opening(self, verdict: Verdict) -> Verdict:
+        """A first row with a listed label, which the sums below count in, is a balance brought forward."""
+        first, sums, records = self._edges[-1], [*verdict.totals, *verdict.subtotals], verdict.records
+        if first in sums or records is None or not self._is_opening(first, sums):
+            return verdict
+        records = records._replace(rows=records.rows - len(first.marks))
+        return replace(verdict, subtotals=[first, *verdict.subtotals], records=records)
+
+    def _is_opening(self, block: Block, sums: Sequence[Block]) -> bool:
+        mark = block.first
+        if mark.index or not mark.is_listed or not sums:
+            return False
+        closing = (each for each in sums if each.first.is_listed)
+        return mark.has_whole_label or any(self.likeness.opens_with(block, each) for each in closing)
+
     def _unconfirmed(self) -> Verdict | None:
-        subtotals = self._likely_subtotals([])
-        if (
-            subtotals == self._edges[:1]
-            and subtotals[0].shape == Shape.FULL
-            and subtotals[0].first.has_whole_label
-        ):
+        subtotals, last = self._likely_subtotals([]), self._edges[0]
+        if subtotals == [last] and last.shape == Shape.FULL and last.first.has_whole_label:
             return None  # It is the grand total, or a record.
-        total = next(
-            (each for each in self._edges if each not in subtotals and self._likeness.claims_total(each)),
-            None,
-        )
-        if total:
-            return self._disagreeing(total)
-        if not subtotals:  # Such as were not worked out anew after a record had changed.
-            stale = [
-                each for each in self._marked if self._likeness.claims_total(each) and each.first.is_sparse
-            ]
-            if stale:
-                return self._disagreeing(stale[0])
-            last = self._edges[0]
-            alike = [each for each in self._marked if each.shape == last.shape]
-            is_labelled = last.is_labelled and last.first.is_sparse and len(alike) > 1
-            is_usual = self._is_trusting and last.shape not in (*_WEAK, Shape.RECORD)
-            return Verdict(Outcome.INCOMPLETE, (), alike) if is_labelled or is_usual else None
+        carried = [each for each in subtotals if self.likeness.is_carried(each) and each.first.is_listed]
+        known = {*subtotals, *(each for each in self._edges if self._is_opening(each, carried))}
+        for block in self._edges:
+            if block not in known and self.likeness.claims_total(block):
+                return self._disagreeing(block)
+        if not subtotals:
+            return self._stale()
         shapes = {Shape.LABELLED, *(each.shape for each in subtotals)} - {*_WEAK}
-        found = set(subtotals)
-        if others := [each for each in self._marked if each.shape in shapes and each not in found]:
+        if others := [each for each in self._marked if each.shape in shapes and each not in known]:
             return Verdict(Outcome.INCOMPLETE, (), others)
-        last, below = self._edges[0], self.survey.count - 1 - subtotals[-1].marks[-1].index
-        is_summary = subtotals[0].first.index > 1 and not any(map(words.is_code, last.first.own))
-        if is_summary and last not in found and below <= _SUMMARY_ROWS:
+        return self._of_subtotals(subtotals)
+
+    def _stale(self) -> Verdict | None:
+        """Subtotals that were not worked out anew after a record had changed."""
+        for block in self._marked:
+            if block.first.is_sparse and self.likeness.claims_total(block):
+                return self._disagreeing(block)
+        last = self._edges[0]
+        alike = [each for each in self._marked if each.shape == last.shape]
+        is_labelled = last.is_labelled and last.first.is_sparse and len(alike) > 1
+        is_usual = self._is_trusting and last.shape not in (*_WEAK, Shape.RECORD)
+        return Verdict(Outcome.INCOMPLETE, (), alike) if is_labelled or is_usual else None
+
+    def _of_subtotals(self, subtotals: list[Block]) -> Verdict:
+        if self._have_summary_below(subtotals):
             return Verdict(Outcome.ABOVE_SUMMARY, (), subtotals)
         first, records = self._edges[-1], self.sums.without(subtotals)
-        if first in found and first.shape == Shape.FULL and self.sums.is_sum(first, records):
+        if first in subtotals and first.shape == Shape.FULL and self.sums.is_sum(first, records):
             # Where costs are positive, a P&L's revenue is the sum of them and of the net profit.
             return Verdict(Outcome.LIKE_A_RECORD, [first], (), records)
-        outcome = Outcome.AGREES if self._is_trusting else Outcome.UNCONFIRMED
+        # The next page repeats what the last one carried forward, perhaps in other words.
+        listed = {each.marks[-1].index for each in subtotals if each.first.is_listed}
+        are_listed = all(each.first.is_listed or each.first.index - 1 in listed for each in subtotals)
+        outcome = Outcome.AGREES if self._is_trusting or are_listed else Outcome.UNCONFIRMED
         return Verdict(outcome, (), subtotals, records)
+
+    def _have_summary_below(self, subtotals: list[Block]) -> bool:
+        last, lowest = self._edges[0], subtotals[-1]
+        below = self.survey.count - 1 - lowest.marks[-1].index
+        if not 0 < below <= _SUMMARY_ROWS or subtotals[0].first.index < 2:
+            return False
+        if any(map(words.is_code, last.first.own)):
+            return False
+        if last.shape != Shape.RECORD:
+            return True
+        mark = lowest.first
+        if not mark.is_listed:
+            return bool(mark.label)
+        # Below a line that carries a sum forward come the records of the last page.
+        statistics = np.array([[lowest.amounts[0] / mark.index], [mark.index]])  # The average and the count.
+        return bool((abs(self.survey.leading[-below:] - statistics) < 0.006).any())
 
     def _disagreeing(self, total: Block) -> Verdict:
         inner = [each for each in self._marked if each is not total]
@@ -211,13 +245,15 @@ class Judge:
         return not is_chance and 2 * len(found) >= len(alike)
 
     def _doubtful(self) -> Verdict | None:
-        if summary := self._likeness.summary():
+        if summary := self.likeness.summary():
             return Verdict(Outcome.SUMMARY, (), summary)
         for block in self._edges:
             records = self.sums.without([block])
-            if self._likeness.sums_like_a_record(block, records):
+            if self.likeness.sums_like_a_record(block, records):
+                if self._is_trusting and block.first.index and self.survey.stands_apart(block.first):
+                    return Verdict(Outcome.AGREES, [block], (), records)
                 return Verdict(Outcome.LIKE_A_RECORD, [block], (), records)
-            if self._likeness.is_like_a_total(block, records):
+            if self.likeness.is_like_a_total(block, records):
                 return Verdict(Outcome.LIKE_A_TOTAL, [block], (), records)
         return None
 

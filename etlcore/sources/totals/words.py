@@ -24,6 +24,13 @@ WHOLE_LABEL = rf"(?i)^(?:\*+|{_SIGNS}*(?:(?:{_QUALIFIERS}) )?{_LABEL}(?: (?:{_QU
 # Also "Total North" and "4000 Ergebnis", but then "Total Energies" too.
 ANY_LABEL = rf"(?i)^\*+$|^\*+ |(?:^|{_SIGNS}){_LABEL}(?:$|{_SIGNS})|{_UNSPACED}"
 
+# What a P&L calls the rows that it works out. Records are called so too, so this only backs up the figures.
+_PROFIT = re.compile(
+    r"(?i)profit|\bebi?t(?:d?a)?\b|\bmarg(?:in|e|en|ine|em)\b|(?:net|operating) (?:income|loss)|earnings|surplus|"
+    r"r[eéi]sult|ergebnis|gewinn|überschuss|rohertrag|deckungsbeitrag|b[eé]n[eé]fic[ei]o?\b|\butile\b|lucro|"
+    r"winst|zysk|прибыль|利益|利润"
+)
+
 # Totals carry these, so they make no row a record.
 MEASURES = frozenset(
     [
@@ -92,6 +99,17 @@ _PERIOD = re.compile(r"(?:19|20)\d\d(?:\d{2,4})?|.*(?:\b|[A-Za-z])(?:19|20)\d\d\
 
 def is_wordy(cell: str) -> bool:
     return bool(_WORD.search(cell))
+
+
+def names_profit(cells: list[str]) -> bool:
+    return any(map(_PROFIT.search, cells))
+
+
+def are_akin(one: str, other: str) -> bool:
+    """Whether two labels differ only as a period's name does: in their numbers, and in one word of several."""
+    ours, theirs = (re.findall(r"[^\W\d]+(?:/\w)?", each.casefold()) for each in (one, other))
+    shared = [word for word, its in zip(ours, theirs, strict=False) if word == its]
+    return len(ours) == len(theirs) <= len(shared) + 1 and any(len(word) > 1 for word in shared)
 
 
 def is_code(cell: str) -> bool:
