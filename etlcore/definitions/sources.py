@@ -26,7 +26,8 @@ class FileSource(Spec):
     skip_rows: Lines = 0
     skip_footer: Lines = 0
     skip_records: bool = False  # The skipped lines may look like records.
-    totals: Literal["none", "subtotals"] | None = None  # None leaves out what a grand total confirms.
+    # None leaves out what a grand total confirms.
+    totals: Literal["none", "subtotals", "differences"] | None = None
     total_labels: Names = ()
     total_tolerance: Annotated[float, Field(ge=0, le=10**15)] = 0
     sheet: str = ""

@@ -340,7 +340,7 @@ def test_revenue_is_not_left_out_as_the_sum_of_costs_and_profit(read, settings):
     body = "Revenue,1000.50\nGoods,400.25\nGross profit,600.25\nWages,200\nRent,100.10\nNet profit,300.15\n"
     loaded = read("name,amount\n" + body, BY_NAME, **settings)
     assert amounts(loaded)[0] == Decimal("1000.50")
-    assert [each.value for each in offered(loaded)] == [["Revenue"], "none"]
+    assert [each.value for each in offered(loaded)] == ["differences", "none"]
 
 
 def test_a_summary_below_the_total_is_held_until_it_is_skipped(read):

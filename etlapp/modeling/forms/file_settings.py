@@ -70,6 +70,7 @@ class FileSettingsForm(forms.Form):
             "": "Detected; held if in doubt",
             "none": "None: every row is a record",
             "subtotals": "Subtotals need no grand total",
+            "differences": "Results add or subtract the rows above, as in a P&L",
         },
     )
     total_labels = _LinesField(

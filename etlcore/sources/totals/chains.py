@@ -35,7 +35,11 @@ def starts_like_a_chain(values: np.ndarray) -> bool:
 
 
 def is_telling(value: float) -> bool:
-    return len(f"{abs(value):.2f}".replace(".", "").strip("0")) >= _TELLING_DIGITS
+    return digits_of(value) >= _TELLING_DIGITS
+
+
+def digits_of(value: float) -> int:
+    return len(f"{abs(value):.2f}".replace(".", "").strip("0"))
 
 
 def _cents(values: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from etlcore.columns import contiguous
 from etlcore.fields import LINE, NOTATION
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.source_file import Rows, SourceFile, joined
+from etlcore.sources.totals import differences
 from etlcore.sources.totals.chains import chained_rows
 from etlcore.sources.totals.figures import declared_figures
 from etlcore.sources.totals.marks import Survey
@@ -60,18 +61,12 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
 
 
 def _judged(
-    file: SourceFile, survey: Callable[[Collection[int]], Survey], batches: Iterator[Rows], passed: int
+    file: SourceFile, survey: differences.Surveying, batches: Iterator[Rows], passed: int
 ) -> Iterator[Rows]:
     if not (seen := survey(())).figures:
         yield from batches
         return
-    judge = Judge(seen)
-    verdict = judge.verdict()
-    is_plain = bool(verdict.subtotals) and all(each.first.label for each in verdict.subtotals)
-    is_explained = verdict.leaves_out if verdict.totals else is_plain
-    if not is_explained and (chained := chained_rows(seen.leading)):
-        judge = Judge(survey(chained))
-        verdict = judge.verdict()
+    judge, verdict = _verdict(seen, survey)
     blocks = [*verdict.totals, *verdict.subtotals] if verdict.leaves_out else []
     lines = np.array([mark.line for block in blocks for mark in block.marks], np.int64)
     if (lines <= passed).any():  # "totals: subtotals" surveys the file before any row goes.
@@ -83,6 +78,19 @@ def _judged(
     report(file, judge, verdict)
 
 
+def _verdict(seen: Survey, survey: differences.Surveying) -> tuple[Judge, Verdict]:
+    judge = Judge(seen)
+    if seen.file.source.totals == "differences":
+        return judge, differences.left_out(seen, survey)
+    verdict = judge.verdict()
+    is_plain = bool(verdict.subtotals) and all(each.first.label for each in verdict.subtotals)
+    is_explained = verdict.leaves_out if verdict.totals else is_plain
+    if not is_explained and (chained := chained_rows(seen.leading)):
+        judge = Judge(survey(chained))
+        verdict = judge.verdict()
+    return judge, differences.suspected(seen, survey, verdict)
+
+
 class _Watch:
     """Adds up the likeliest figure, as a total is the first row to equal all before it."""
 
@@ -90,7 +98,7 @@ class _Watch:
         self._file = file
         survey = Survey(file, [start.where(slice(START_ROWS))])
         self._is_alarmed = bool(survey.figures) and (
-            file.source.totals == "subtotals" or Judge(survey).needs_the_rest()
+            file.source.totals is not None or Judge(survey).needs_the_rest()
         )
         used = [each for at, each in enumerate(survey.figures) if each.is_declared and survey.sizes[at]]
         self._figure = next(iter(used or declared_figures(file.structure)), None)

@@ -9,12 +9,15 @@ from etlcore.messages import EXAMPLES, Finding, Message, MessageError
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.source_file import SourceFile, counted
+from etlcore.sources.totals.differences import works_out
 from etlcore.sources.totals.sums import Block
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
 from etlcore.sources.totals.words import is_code, is_wordy
 
 _FILES_NAMED = 12  # The control totals of further files are only counted.
+_LINES_NAMED = 10
 _IF_RECORDS = 'If every row is a record, set "totals: none".'
+_IF_RESULTS = 'If rows add or subtract those above them, as in a P&L, set "totals: differences".'
 
 
 def report(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
@@ -71,9 +74,10 @@ def _disagreement(file: SourceFile, judge: Judge, verdict: Verdict) -> Message:
         parts.append(
             f'If the rows were rounded after they were added up, set "total_tolerance: {tolerance:g}".'
         )
-        remedies.append(
-            file.setting(f"Accept rounding differences up to {tolerance:.2f}", "total_tolerance", tolerance)
-        )
+        remedies.append(_tolerating(file, tolerance))
+    if verdict.results:
+        parts.append(_IF_RESULTS)
+        remedies.append(_leaving_results(file, verdict.results))
     if not total.first.is_sparse:  # It may be a supplier's name.
         remedies.append(_no_totals(file))
     text = " ".join(filter(None, (*parts, _IF_RECORDS)))
@@ -100,6 +104,9 @@ def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
         for mark in sorted((block.first for block in blocks), key=lambda mark: mark.line)[:EXAMPLES]
     )
     cause, way, remedies = _question(file, judge, verdict)
+    if results := verdict.results:  # A single one is likelier a record below its total.
+        way = f"{way} {_IF_RESULTS}".strip()
+        remedies.insert(0 if results[1:] else len(remedies), _leaving_results(file, results))
     advice = f"Setting the request green loads them as records. {way} {_IF_RECORDS}"
     count = sum(len(block.marks) for block in blocks)
     is_likely_record = verdict.outcome == Outcome.LIKE_A_RECORD and any(map(is_code, blocks[0].first.own))
@@ -118,6 +125,23 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
             skipping = _skipping(file, judge, verdict.totals[0])
             differences = "" if judge.survey.unreadable else _differences(judge, verdict)
             return cause, f'{differences} To leave it out, set "{skipping[0].path[-1]}".'.strip(), skipping
+        case Outcome.DIFFERENCES:
+            return "Rows look like results that are worked out from those above", "", []
+        case Outcome.NOT_WORKED_OUT:
+            cause = 'The source has "totals: differences", but the last row is not the result of those above'
+            way = (
+                "Rows may be missing: export the file again. "
+                'If the rows were rounded after the results were worked out, set "total_tolerance".'
+            )
+            return cause, way, _accepting_rounding(file, judge)
+        case Outcome.EITHER_RESULT:
+            cause = "The figures do not tell which of these rows are results, and which are records"
+            names = [min(each.first.own or each.first.cells, key=is_code) for each in verdict.subtotals]
+            remedies = [
+                file.setting(f"{quoted(name)} is a result", "total_labels", [*file.source.total_labels, name])
+                for name in names[:EXAMPLES]
+            ]
+            return cause, 'List the label of a result in "total_labels".', remedies
         case Outcome.ABOVE_SUMMARY:
             lines = judge.survey.last_line - verdict.subtotals[-1].marks[-1].line
             remedy = file.setting(f"Skip the {counted(lines, 'line')} below the last", "skip_footer", lines)
@@ -193,6 +217,21 @@ def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:
     ]
 
 
+def _accepting_rounding(file: SourceFile, judge: Judge) -> list[Setting]:
+    if works_out(judge.survey, file.source.total_tolerance):  # But only with a posting as a result.
+        return []
+    return [_tolerating(file, each) for each in (0.05, 1.0) if works_out(judge.survey, each)][:1]
+
+
+def _tolerating(file: SourceFile, tolerance: float) -> Setting:
+    return file.setting(f"Accept rounding differences up to {tolerance:.2f}", "total_tolerance", tolerance)
+
+
+def _leaving_results(file: SourceFile, results: Sequence[Block]) -> Setting:
+    label = f"Leave out what is worked out from the rows above: {_lines(results)}"
+    return file.setting(label + " and more" * (len(results) > _LINES_NAMED), "totals", "differences")
+
+
 def _no_totals(file: SourceFile) -> Setting:
     return file.setting("Every row is a record", "totals", "none")
 
@@ -220,4 +259,4 @@ def _number(value: float, scale: int) -> str:
 
 def _lines(blocks: Sequence[Block]) -> str:
     lines = sorted(mark.line for block in blocks for mark in block.marks)
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:10]))}"
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:_LINES_NAMED]))}"

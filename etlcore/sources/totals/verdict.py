@@ -28,6 +28,9 @@ class Outcome(Enum):
     ABOVE_SUMMARY = auto()  # Subtotals, and below them rows such as an average or a net result.
     SUMMARY = auto()  # The last rows add up all others anew.
     INCOMPLETE = auto()  # Subtotals, and rows like them that are no sums.
+    DIFFERENCES = auto()  # Rows that subtract those above, as in a P&L.
+    NOT_WORKED_OUT = auto()  # The source expects such rows, and the figures do not give them.
+    EITHER_RESULT = auto()  # They give them in two ways.
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Verdict:
     totals: Sequence[Block] = ()
     subtotals: Sequence[Block] = ()
     records: Sum | None = None
+    results: Sequence[Block] = ()  # What "totals: differences" would leave out.
 
     @property
     def leaves_out(self) -> bool:

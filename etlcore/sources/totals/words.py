@@ -26,9 +26,9 @@ ANY_LABEL = rf"(?i)^\*+$|^\*+ |(?:^|{_SIGNS}){_LABEL}(?:$|{_SIGNS})|{_UNSPACED}"
 
 # What a P&L calls the rows that it works out. Records are called so too, so this only backs up the figures.
 _PROFIT = re.compile(
-    r"(?i)profit|\bebi?t(?:d?a)?\b|\bmarg(?:in|e|en|ine|em)\b|(?:net|operating) (?:income|loss)|earnings|surplus|"
+    r"(?i)profit|\bebi?t(?:d?a)?\b|\bmarg(?:in|e|en|ine|em)\b|(?:net|operating) (?:income|loss)|"
     r"r[eéi]sult|ergebnis|gewinn|überschuss|rohertrag|deckungsbeitrag|b[eé]n[eé]fic[ei]o?\b|\butile\b|lucro|"
-    r"winst|zysk|прибыль|利益|利润"
+    r"earnings|surplus|winst|zysk|прибыль|利益|利润"
 )
 
 # Totals carry these, so they make no row a record.
@@ -106,7 +106,7 @@ def names_profit(cells: list[str]) -> bool:
 
 
 def are_akin(one: str, other: str) -> bool:
-    """Whether two labels differ only as a period's name does: in their numbers, and in one word of several."""
+    """Whether two labels differ only in their numbers and in one word of several, such as the month."""
     ours, theirs = (re.findall(r"[^\W\d]+(?:/\w)?", each.casefold()) for each in (one, other))
     shared = [word for word, its in zip(ours, theirs, strict=False) if word == its]
     return len(ours) == len(theirs) <= len(shared) + 1 and any(len(word) > 1 for word in shared)
