@@ -135,12 +135,11 @@ def _read(file: SourceFile) -> Iterator[pa.Table]:
 def _read_staged(file: SourceFile) -> Iterator[Rows]:
     read = format_of(file).read
 
-    def read_again() -> Generator[Rows, None, None]:
-        again = file.silently()
-        yield from without_margins(again, without_rules(again, read(again)))
+    def read_body(each: SourceFile) -> Generator[Rows, None, None]:
+        yield from without_margins(each, without_rules(each, read(each)))
 
-    finder = NotationFinder(file, read_again)
-    for rows in without_margins(file, without_rules(file, read(file))):
+    finder = NotationFinder(file, lambda: read_body(file.silently()))
+    for rows in read_body(file):
         check_column_order(file, rows)
         yield replace(rows, table=_staged(file, rows, finder.notation_for(rows)))
 
