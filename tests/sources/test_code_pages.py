@@ -65,3 +65,28 @@ def test_utf8_appended_to_cp1252_is_refused(load_text, monkeypatch, appended):
 
 def test_a_named_encoding_is_not_questioned(load_text):
     assert load_text(lines("Łódź").encode("cp1250"), FIELDS, encoding="cp1252").rows == [(0, "£ódŸ")]
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoë", "Niccolò", "Chloë", "ÉTÉ", "Acme®", "Intel™Core", "„gut“", "12\xa0kg", "10 m³", "5 µg"]
+)
+def test_a_lone_western_word_is_read(load_text, name):
+    assert load_text(lines(name).encode("cp1252"), FIELDS).rows == [(0, name)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp850", name) for name in ["lösenord", "færre", "né", "più", "UNGÜLTIGES", "NÚMERO", "Hôtel"]),
+        *(("mac-roman", name) for name in ["Änderungen", "España", "agregó", "UNGÜLTIGES", "Muñoz"]),
+    ],
+)
+def test_a_lone_word_that_cp1252_garbles_is_refused(load_text, encoding, name):
+    with pytest.raises(MessageError, match='"encoding"') as raised:
+        load_text(lines(name).encode(encoding), FIELDS)
+    assert any(remedy.label.endswith(f": {name}") for remedy in raised.value.message.remedies)
+
+
+def test_one_odd_sign_among_western_words_does_not_speak_for_another_page(load_text):
+    names = ["Köln", "Müller", "Gebühr", "Straße", "Preis/m³netto"]  # In cp1250, ³ is a letter.
+    assert [name for _, name in load_text(lines(*names).encode("cp1252"), FIELDS).rows] == names

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
+from statistics import fmean
 
 import numpy as np
 
@@ -16,16 +18,27 @@ _JUDGED_TOGETHER = 8 * MEGABYTE
 _SAMPLES = 5000
 _MOST_WORDS = 20_000
 _REACH = 40  # Of a word, to either side of a byte in it.
-# The detector is misled by signs that stand alone, such as £, an apostrophe or a dash, so words end at those.
-_SIGN = rb"(?<![\x80-\xff])[\x80\x85\x91-\x93\x96\x97\xa3](?![\x80-\xff])"
-_WORD = re.compile(rb"(?:(?!%b)[A-Za-z\x80-\xff]){3,}" % _SIGN)
+# The detector is misled by signs such as £, an apostrophe or a dash, so words end where those usually stand.
+_USUAL_SIGNS = (
+    rb"[\x85\x92]",  # An ellipsis or an apostrophe, anywhere.
+    rb"(?<![A-Za-z])[\x91\x93\x96\x97\xa3]|[\x80\x91\x93\xa3](?![A-Za-z])",  # Not within a word.
+    rb"[\x96\x97](?=[A-Z]|[a-z]{3})|\x97(?=[a-z]{2})",  # A dash between words.
+    rb"\x84(?<![A-Za-z].)(?=[ -~\xc0-\xff]*[\x93\x94])",  # A German quotation.
+    rb"(?<=[0-9])\xa0|[\x99\xae](?<=[a-z].)",  # A hard space after a number, or a trademark.
+)
+_SIGN = rb"(?<![\x80-\xff])(?:%b)(?![\x80-\xff])" % b"|".join(_USUAL_SIGNS)
+_WORD = re.compile(rb"(?:(?!%b)[A-Za-z\x80-\xff]){3,}|[A-Za-z][\x81-\x8f]|[\xc0-\xff]{2}" % _SIGN)
 _PAGES = (
     *(WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("cp850", "cp852", "cp866", "mac_roman", "cp932", "cp949", "gb18030", "big5"),
 )
 # A few Western words often look slightly more like another page. Foreign ones look far more so.
-_LIKELIER_BY = 2
+_LIKELIER_BY = 1.8
+_LIKELY_ENOUGH = 0.5  # For a page that makes words of most of what cp1252 garbles, such as K”ln.
+_MOST = 0.5
 _OFFERED = 3
+_COMPARED = 100  # Words.
+_BESIDE_WORDS = "«»”•©®°²³¹¿¡¥±µºª–\xa0"
 # UTF-8 for a Latin letter, a common sign or a byte order mark, or for two characters of another script.
 _UTF8 = re.compile(
     rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]|\xef\xbb\xbf|(?:[\xc6-\xf4][\x80-\xbf]{1,3}){2}"
@@ -69,9 +82,14 @@ def _refuse_other_page(file: SourceFile, words: list[bytes]) -> None:
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_PAGES)
     ranked = {codecs.lookup(each["encoding"] or WESTERN).name: each["confidence"] for each in guesses}
     alike = [page for page in ranked if _read(sample, page) == _read(sample, WESTERN)]
-    if max((ranked[page] for page in alike), default=0) * _LIKELIER_BY >= max(ranked.values()):
+    western = max((ranked[page] for page in alike), default=0)
+    gains = {page: _gain(words, page) for page in ranked if page not in alike}
+    others = [page for page, gain in gains.items() if gain >= -_MOST]  # Zoë is not Zoы.
+    if not any(
+        ranked[page] > western * (_LIKELY_ENOUGH if gains[page] > _MOST else _LIKELIER_BY) for page in others
+    ):
         return
-    pages = [page for page in ranked if page not in alike][:_OFFERED]
+    pages = sorted(others, key=lambda page: gains[page] <= _MOST)[:_OFFERED]
     word = next((word for word in words if _read(word, pages[0]) != _read(word, WESTERN)), words[0])
     text = (
         f"The text is not UTF-8, and looks more like {pages[0]} than {WESTERN}: a word is "
@@ -87,6 +105,25 @@ def _refuse_other_page(file: SourceFile, words: list[bytes]) -> None:
 
 def _read(word: bytes, page: str) -> str:
     return word.decode(page, "replace")
+
+
+def _gain(words: list[bytes], page: str) -> float:
+    """From 1 if that page makes words of all that cp1252 garbles, to -1 for the reverse."""
+    some = words[:: len(words) // _COMPARED + 1]
+    return fmean(_is_word(_read(word, page)) - _is_word(_read(word, WESTERN)) for word in some)
+
+
+def _is_word(text: str) -> bool:
+    """Letters alone, not Latin ones among others, and no capital between small ones."""
+    # Chinese and Japanese have no blanks between their words and Latin ones.
+    letters = [each for each in text.strip(_BESIDE_WORDS) if unicodedata.east_asian_width(each) not in "WF"]
+    is_latin = {unicodedata.name(each, "").startswith("LATIN") for each in letters}
+    cased = "".join(letters).replace("ß", "")
+    return (
+        all(unicodedata.category(each)[0] in "LM" for each in letters)
+        and len(is_latin) < 2
+        and (cased == cased.upper() or cased[1:] == cased[1:].lower())
+    )
 
 
 def _refuse_utf8(file: SourceFile, text: bytes) -> None:
