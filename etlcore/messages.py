@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from etlcore.errors import LoadlightError
+from etlcore.habits import Habits
 from etlcore.remedies import Remedy
 
 KEPT_OF_EACH_KIND = 1000
@@ -129,6 +130,8 @@ class MessageLog:
         self.findings: dict[tuple[MessageKind, str], Finding] = {}
         self.headers: dict[tuple[Path, str], Header] = {}  # Also by name, as an archive has several.
         self.workbooks: list[SeenWorkbook] | None = None  # None spares the look at their other sheets.
+        self.habits = Habits()
+        self.earlier_habits: list[Habits] = []  # Of the source's green requests, the latest first.
         self.missing_pages: Message | None = None  # To be added unless a further page is read.
         self.has_error_on_no_record = False
         self.step: int | None = None

@@ -212,3 +212,10 @@ def test_a_record_whose_long_text_starts_like_a_label_keeps_its_key(load_text):
         costs(("4000", "Oil", "7.00"), ("4100", "Total Energies", "5.50")), COSTS, header=False
     )
     assert '"Total Energies" runs past the end of text' in loaded.rejected[2]
+
+
+def test_a_record_whose_values_fill_their_positions_is_no_note(load_text):
+    fields = placed(name=("text", "1-9"), net=("dec(9,2)", "10-16"), unit=("text", "17-19"))
+    content = "Oil         7.00EUR\nGreen tea1234.50USD\nGas         1.25EUR\n"
+    loaded = load_text(content, fields, header=False)
+    assert (loaded.rows[1], loaded.rejected) == (("Green tea", Decimal("1234.50"), "USD"), {})

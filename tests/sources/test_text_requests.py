@@ -26,3 +26,12 @@ def test_a_column_beside_a_number_is_settled_by_giving_it_a_field(live):
     assert (held["light"], live.result("remedy", held["request"], 2)["light"]) == ("yellow", "green")
     assert live.query("SELECT sum(n) FROM ledger") == [("3462",)]
     assert live.run("l", "   121000\n134502000\n")["light"] == "yellow"
+
+
+def test_a_file_is_held_for_a_line_end_that_the_green_ones_had(live):
+    live.apply(flow({"doc": "int", "net": "dec(9,2)"}))
+    assert live.run("l", "doc,net\n1,7\n2,3.25\n")["light"] == "green"
+    held = live.run("l", "doc,net\n3,12.5\n4,41")
+    assert (held["light"], live.query("SELECT count(*) FROM ledger")) == ("yellow", [("2",)])
+    assert live.decide(held["request"], "green")["light"] == "green"
+    assert live.run("l", "doc,net\n5,2.5\n6,9")["light"] == "green"

@@ -17,6 +17,7 @@ from etlapp.loads.warehouse import storage
 from etlapp.loads.work.addresses import ADDRESSES, present_addresses
 from etlapp.loads.work.read_files import noting_files
 from etlapp.loads.work.readers import reader_of
+from etlapp.loads.work.text_habits import earlier_habits, note_habits
 from etlapp.loads.work.unread_sheets import note_workbooks
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.extraction.grouping import cut_by_key
@@ -33,7 +34,7 @@ def extract(lease: Lease) -> None:
         with lease.committing(ends_job=False) as request:
             packages.discard_all(request, keeps_messages=TO_CUT in (request.bounds or {}))
     log = MessageLog()
-    log.workbooks = []
+    log.workbooks, log.earlier_habits = [], earlier_habits(lease.job.request)
     try:
         _stage(lease, log)
     except MessageError as error:
@@ -49,6 +50,7 @@ def extract(lease: Lease) -> None:
         if request.bounds and request.bounds.pop(TO_CUT, None) is not None:
             request.save(update_fields=["bounds"])
         note_workbooks(request, log)
+        note_habits(request, log.habits)
         states.end_extraction(request)
 
 

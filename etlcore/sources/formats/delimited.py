@@ -28,8 +28,10 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
     text = _text(file)
     layout = find_layout(file, text.start)
     clean, odd = CleanBlocks(layout), OddBlocks(file, layout)
+    ends_quoted = False
 
     def batches() -> Iterator[Rows]:
+        nonlocal ends_quoted
         waiting: list[bytes] = []  # The lines of a record that goes on in the next block.
         line = layout.body_start + 1
         for _, count, block in text.blocks_from(layout.body_start):
@@ -41,7 +43,7 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
                 waiting += block.splitlines(keepends=True)
                 rows, count = odd.parse(waiting, line, is_last=False, open_line=text.open_line)
                 del waiting[:count]
-            line += count
+            line, ends_quoted = line + count, block.endswith(b'"\n')
             yield rows
         if waiting:
             yield odd.parse(waiting, line, is_last=True, open_line=text.open_line)[0]
@@ -54,8 +56,12 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
             last.append(rows)
             last_line = max(last_line, rows.last_line)
             yield replace(rows, has_points=has_points, body_line=layout.body_start + 1, last_line=last_line)
-        if last and text.open_line:
+        if last and text.open_line and not ends_quoted:
             check_last_number(file, layout, last, text.open_line)
+        if text.open_line:
+            file.log.habits.unended += 1
+        else:
+            file.log.habits.ended += 1
 
     yield from placed()
 

@@ -16,6 +16,7 @@ from etlcore.sources.formats.fixed.cut_lines import CutLines
 from etlcore.sources.formats.fixed.edges import Lines
 from etlcore.sources.formats.fixed.labels import Labels
 from etlcore.sources.formats.fixed.long_texts import LongTexts
+from etlcore.sources.formats.fixed.moves import check_moves
 from etlcore.sources.formats.masks import mask, where
 from etlcore.sources.formats.passed_over import PassedOver, title_pattern, with_line
 from etlcore.sources.formats.positions import (
@@ -89,6 +90,7 @@ class _Reader:
         lines = filter(str.strip, body[file.source.skip_rows :])
         sample = [line for line in lines if self._is_record(line) or not has_figures]
         self._titles = self._read_titles([row for row in filled if row[0] < self.body_start], sample)
+        self._first_records: list[str] = []
         self._cut_lines = CutLines(self.spans, sample)
         self._labels, self._long_texts = Labels(self.spans, sample), LongTexts(file, self.spans)
         self._passed_over, self._last_line = PassedOver(file), self.body_start
@@ -116,7 +118,11 @@ class _Reader:
             chosen[list(labels)] = False
         chosen &= kept + first_line > self.body_start + self.file.source.skip_rows
         defects = _with(defects, self._long_texts.defects(lines, chosen))
-        self._alignment.look(Lines(lines.texts.filter(chosen), numbers.filter(chosen)))
+        records = Lines(lines.texts.filter(chosen), numbers.filter(chosen))
+        self._alignment.look(records)
+        # Columns that have moved far may leave no line that looks like a record.
+        first = (records if chosen.any() else lines).texts[: SAMPLE_LINES - len(self._first_records)]
+        self._first_records += filter(str.strip, first.to_pylist())
         columns = [cells.get(field, pa.repeat("", len(kept))) for field in self.file.structure]
         return Rows(
             pa.table([*columns, numbers, defects], schema=self.file.schema),
@@ -130,6 +136,7 @@ class _Reader:
         if self._is_aligned:
             self._alignment.report(self._last_line - self.file.source.skip_footer)
             self._long_texts.report(self._last_line - self.file.source.skip_footer)
+        check_moves(self.file, self.spans, self._header, self._first_records)
 
     def _columns(self, lines: Lines) -> dict[Field, pa.Array]:
         return {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}

@@ -48,6 +48,7 @@ class Labels:
         place = Span(*phrase.span())
         figures = _LAST_FIGURES.search(phrase[0])
         is_note = self._has_gaps and not (figures or phrase[0][0].isdigit() or line[place.stop :].strip())
+        is_note = is_note and not self._is_full_record(line)
         if figures and any(field.type.is_number for field in self._touched(place.stop - 1, place.stop)):
             place = Span(place.start, place.start + figures.start())
         text, fields = place.of(line), self._touched(*place)
@@ -60,6 +61,16 @@ class Labels:
         if not (is_cut or any(field.type.is_number for field in fields[1:])):
             return None
         return Label(fields[0], text, " " * place.stop + line[place.stop :])
+
+    def _is_full_record(self, line: str) -> bool:
+        """Values that fill their positions touch, but unlike a note's words they end at the edges."""
+        pairs = [line[at - 1 : at + 1] for at in self._edges if _runs_across(line, at)]
+        if not pairs or any(pair.isalpha() and pair[1].islower() for pair in pairs):
+            return False
+        cells = (span.of(line).strip() for field, span in self._spans.items() if field.type.is_number)
+        if numbers := list(filter(None, cells)):
+            return all(map(_LAST_FIGURES.fullmatch, numbers))
+        return all(pair[0].islower() and pair[1].isalnum() for pair in pairs)
 
     def _touched(self, start: int, stop: int) -> list[Field]:
         return [field for field, span in self._spans.items() if span.overlaps(Span(start, stop))]

@@ -1,0 +1,17 @@
+"""How a source's text files are written, so that a file which differs from the earlier ones stands out."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Habits:
+    """Of the files of one request."""
+
+    ended: int = 0  # Separated files whose last line has a line end.
+    unended: int = 0
+    # The rest is of the last fixed-width file. By position, the blanks and the kind of character that
+    # a text starts with. Where only blanks stand right behind a number, that place has one blank.
+    openings: dict[str, str] = field(default_factory=dict)
+    codes: list[str] = field(default_factory=list)  # The positions whose texts all have one length.
+    line_length: int = 0  # If all lines have the same.
+    header_length: int = 0

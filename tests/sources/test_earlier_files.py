@@ -1,0 +1,99 @@
+"""Faults of a text file that show only beside its other lines, or beside the source's earlier files."""
+
+import pytest
+
+from etlcore.messages import MessageLog
+from tests.sources.loading import read
+from tests.sources.test_fixed_width import placed
+
+
+@pytest.fixture
+def warnings(tmp_path):
+    """Of the last of these files, each read by a request of its own."""
+
+    def of(contents, fields, **settings):
+        earlier = []
+        for content in contents:
+            log, path = MessageLog(), tmp_path / "items.txt"
+            log.earlier_habits = earlier
+            path.write_text(content)
+            list(read(path, fields, log, **settings))
+            earlier = [log.habits, *earlier]
+        return " ".join(message.text for message in log.kept if message.kind.type == "W")
+
+    return of
+
+
+def amounts(cells):
+    return "item,net" + "".join(f"\nA{row},{cell}" for row, cell in enumerate(cells.split(" ")))
+
+
+FIELDS = {"item": "text", "net": "dec(9,2)"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_held"),
+    [
+        ("7.0 12.5 3.25 41", True),
+        ("7.0 12.5 3.25 41.5", False),
+        ("7 12.5 3.25 41.", True),
+        ("7 12.5 3.25 41.0", True),
+        ("7 12.5 3.25 41.50", False),
+        ("7 12.5 3.25 41", False),
+        ("7 12.5 3.25 41.5", False),
+    ],
+)
+def test_a_last_amount_that_the_file_s_program_would_not_write_is_held(warnings, cells, is_held):
+    assert ("may be cut off" in warnings([amounts(cells)], FIELDS)) == is_held
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "may_go_on"),
+    [
+        ("dec(9,2)", "7 3.25 41", True),
+        ("dec(9,2)", "7 3.25 41.5", True),
+        ("dec(9,2)", "7 3.25 ", True),
+        ("dec(9,2)", "41", True),
+        ("dec(9,2)", "7 3.5 41.25", False),
+        ("dec(9,2)", '7 3.25 "41"', False),
+        ("int", "7 325 41", True),
+        ("int", "2024 2023 2024", False),
+        ("text", "7 325 41", False),
+    ],
+)
+def test_a_missing_line_end_holds_if_earlier_files_had_one(warnings, kind, cells, may_go_on):
+    fields, earlier, file = FIELDS | {"net": kind}, amounts("5 16"), amounts(cells)
+    assert ("may be cut off" in warnings([earlier + "\n", file], fields)) == may_go_on
+    assert not warnings([earlier + "\n", file + "\n"], fields)
+    assert not warnings([earlier, earlier + "\n", file], fields)
+
+
+@pytest.mark.parametrize(("others", "is_held"), [(1, False), (3, True)])
+def test_several_files_of_the_same_request_count_too(tmp_path, others, is_held):
+    for number in range(others + 1):
+        (tmp_path / f"{number}.csv").write_text(amounts("7 41") + "\n" * (number < others))
+    list(read(tmp_path / "*.csv", FIELDS, log := MessageLog()))
+    assert log.has("W") == is_held
+
+
+STOCK = placed(n=("int", "1-6"), name=("text", "7-26"))
+CODED = placed(name=("text", "1-5"), unit=("text", "6-8"), note=("text", "9-20"))
+GAPPED = placed(n=("int", "1-6"), name=("text", "8-26"))
+
+
+@pytest.mark.parametrize(
+    ("fields", "january", "february", "sign"),
+    [
+        (STOCK, "000120Tea\n004500Oil\n", "0000125Tea\n0004501Nuts\n", 'stand at 8-27, which gives "Tea"'),
+        (STOCK, "000120Tea\n004500Oil\n", "0001253M tape\n004501Nuts\n000007Oil\n", ""),
+        (STOCK, "0001201234\n0045001235\n", "000120A234\n004500A235\n", ""),
+        (STOCK, "000120Tea\n004500Oil\n", "000125  Tea\n004501  Nuts\n", ""),
+        (CODED, "Tea  EURnew\nOil  USD\n", "Gas     EURold\nOil     USD\n", "stand at 9-11"),
+        (CODED, "Tea  EURnew\nOil     old\n", "Gas     new\nOil     gone\n", ""),
+        (GAPPED, "000120 Tea\n004500 Oil\n", "0000125\n", "its digits go on"),
+        (GAPPED, "0001201Tea\n0045000Oil\n", "0001251Gas\n", ""),
+    ],
+)
+def test_columns_that_have_moved_since_the_last_file_are_held(warnings, fields, january, february, sign):
+    said = warnings([january, february], fields, header=False)
+    assert sign in said if sign else not said
