@@ -18,7 +18,9 @@ def test_damaged_input_is_read_or_refused_with_a_message(tmp_path, target, count
     assert not [found for number in range(count) if (found := finding(target, 0, number, tmp_path))]
 
 
-@pytest.mark.parametrize("name", ["damaged_statistics.parquet", "unknown_xml_encoding.xlsx"])
+@pytest.mark.parametrize(
+    "name", ["damaged_statistics.parquet", "unknown_xml_encoding.xlsx", "sectors_in_a_circle.xls"]
+)
 def test_a_file_that_once_crashed_its_reader_is_refused(name):
     with pytest.raises(LoadlightError, match="damaged or cut short"):
         load(FOUND / name, FIELDS)

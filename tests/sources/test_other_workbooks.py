@@ -217,3 +217,31 @@ def test_an_xls_or_ods_with_a_password_says_so(tmp_path, saved):
     for path in (saved(locked, "locked.xls"), zipped(tmp_path / "items.ods", parts)):
         with pytest.raises(MessageError, match="has a password"):
             load(path, FIELDS)
+
+
+def test_a_small_workbook_that_claims_a_vast_sheet_is_refused(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    sheet.write(0, 0, "a")
+    sheet.write(65_535, 255, 1)
+    with (tmp_path / "items.xls").open("wb") as stream:
+        book.save(stream)
+    with pytest.raises(MessageError, match="nearly empty"):
+        load(tmp_path / "items.xls", FIELDS)
+    with pytest.raises(MessageError, match="in 16,384 columns"):
+        load(xlsb_with(tmp_path, xlsb_row(2) + xlsb_number(20_000, 1)), FIELDS)
+    with pytest.raises(MessageError, match="spans 2,000,000,001 rows"):
+        load(ods_with(tmp_path, ods_row(ods_cell("", 'office:value="1"'), times=2 * 10**9)), FIELDS)
+
+
+@pytest.mark.parametrize("value", [1e11, -1e300])
+def test_a_time_beyond_all_bounds_is_named_by_its_row(tmp_path, value):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for row, cell in enumerate(["a", *range(250)]):
+        sheet.write(row, 0, cell)
+    sheet.write(251, 0, value, xlwt.easyxf(num_format_str="[h]:mm"))
+    with (tmp_path / "items.xls").open("wb") as stream:
+        book.save(stream)
+    with pytest.raises(MessageError, match='Row 252 of the sheet "Data"'):
+        load(tmp_path / "items.xls", {"a": "text"})

@@ -54,7 +54,8 @@ def ignore_columns(request: LoadRequest, user: str, label: str, headers: list[st
         defaults = {"headers": gone.need["first"] if gone else [], "since": request.pk}
         known, _ = KnownColumns.objects.get_or_create(source_id=request.source_id, defaults=defaults)
         known.headers = sorted({*known.headers, *map(folded, headers)})
-        for need in request.findings.filter(need__has_key="gone").values_list("need", flat=True):
+        needs = request.findings.filter(need__has_key="gone").values_list("need", flat=True)
+        for need in filter(None, needs):
             names = {folded(name) for name in need["names"] if name in headers}
             known.ruled_out[need["gone"]] = sorted({*known.ruled_out.get(need["gone"], ()), *names})
         known.save()

@@ -32,6 +32,7 @@ def _check_page_ends(request: LoadRequest, earlier: QuerySet[LoadRequest], log: 
 def _check_currency_signs(request: LoadRequest, earlier: QuerySet[LoadRequest], log: MessageLog) -> None:
     found, by_field = _findings(causes.CURRENCY_SIGN), defaultdict[str, dict[str, str]](dict)
     for each in found.filter(request=request).order_by("pk"):
+        assert each.need
         by_field[each.need["figure"]][each.need["sign"]] = each.examples[0]
     for field, own in by_field.items():
         before = found.filter(request__in=earlier, need__figure=field).values_list("need", "request")

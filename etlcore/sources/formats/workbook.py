@@ -18,6 +18,7 @@ from xlrd.compdoc import CompDocError
 
 from etlcore.sources import causes
 from etlcore.sources.formats.grids.book import Book, Failed, Merge, Row, Sheet
+from etlcore.sources.formats.headers import MAX_COLUMNS
 from etlcore.sources.formats.sheets import read_sheet, sheet_columns
 from etlcore.sources.formats.surveys.containers import password_error
 from etlcore.sources.formats.surveys.parts import MAX_UNPACKED_BYTES, WorkbookParts
@@ -68,10 +69,12 @@ def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> Sheet:
     if (merges := survey.merges) is None:
         ranges = sorted(content.merged_cell_ranges)
         merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in ranges]
-    for zero in false_zeros(survey.zeros, content.to_python(skip_empty_area=False)) if survey.zeros else ():
+    merges = [each if each.right < MAX_COLUMNS else each._replace(right=MAX_COLUMNS - 1) for each in merges]
+    rows = partial(_rows, parts.file, content, survey.errors)
+    sheet = Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format)
+    for zero in false_zeros(survey.zeros, sheet.filled_rows()) if survey.zeros else ():
         survey.add_error(zero.row, zero.column, NO_RESULT)
-    rows = partial(_rows, content, survey.errors)
-    return Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format)
+    return sheet
 
 
 @contextmanager
@@ -82,23 +85,44 @@ def _opened(file: SourceFile) -> Iterator[IO[bytes]]:
         except PasswordError:
             raise password_error(file) from None
         except BaseException as error:
-            # The reader's panic is no Exception, and its class cannot be imported.
-            if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
+            if not _is_damage(error):
                 raise
-            text = f"The workbook is damaged or cut short ({error}). Save or copy it again."
+            reason = f" ({error})" if isinstance(error, Exception) else ""
+            text = f"The workbook is damaged or cut short{reason}. Save or copy it again."
             raise file.error(causes.DAMAGED_FILE, text) from error
 
 
-def _rows(content: CalamineSheet, errors: CellErrors) -> Iterator[Row]:
+def _rows(file: SourceFile, content: CalamineSheet, errors: CellErrors) -> Iterator[Row]:
     if content.start is None:
         return
     margin: list[Any] = [""] * content.start[1]  # The reader leaves out empty columns, but not empty rows.
     last = content.start[0] + content.height
     beyond: list[Row] = [(number, []) for number in sorted(errors) if number > last]
-    rows: Iterator[Row] = enumerate(content.iter_rows(preserve_errors=True), 1)
-    for number, row in chain(rows, beyond):
+    for number, row in chain(_converted(file, content), beyond):
         if CellError in map(type, row):
             row = [
                 Failed(cell.value or UNNAMED_ERROR) if isinstance(cell, CellError) else cell for cell in row
             ]
         yield number, margin + row
+
+
+def _converted(file: SourceFile, content: CalamineSheet) -> Iterator[Row]:
+    """The reader converts each row as it is asked for, long after the file has been closed."""
+    number = 0
+    try:
+        rows: Iterator[Any] = content.iter_rows(preserve_errors=True)
+        for number, row in enumerate(rows, 1):
+            yield number, row
+    except BaseException as error:
+        if not _is_damage(error):
+            raise
+        text = (
+            f'Row {number + 1} of the sheet "{content.name}" has a number that is too large for its date or '
+            "time format. Correct the cell, or its format."
+        )
+        raise file.error(causes.DAMAGED_FILE, text, number + 1) from error
+
+
+def _is_damage(error: BaseException) -> bool:
+    # The reader's panic is no Exception, and its class cannot be imported.
+    return isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"

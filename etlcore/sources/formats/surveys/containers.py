@@ -30,6 +30,7 @@ def check_compound_file(file: SourceFile, content: bytes) -> None:
     document = CompDoc(content, logfile=io.StringIO(), ignore_workbook_corruption=True)
     streams = {entry.name for entry in document.dirlist if entry.parent == 0}
     if {"workbook", "book"} & set(map(str.lower, streams)):
+        _refuse_circles(document)
         return
     names = {entry.name for entry in document.dirlist}
     if "DRMEncryptedDataSpace" in names:
@@ -39,6 +40,18 @@ def check_compound_file(file: SourceFile, content: bytes) -> None:
         raise password_error(file)
     if kind := next((kind for name, kind in _BY_STREAM.items() if name in streams), None):
         raise file.error(causes.WRONG_FORMAT, f"The file is {kind}")
+
+
+def _refuse_circles(document: CompDoc) -> None:
+    """xlrd follows the sectors of a small stream for ever, if one of them leads back to another."""
+    for entry in document.dirlist:
+        if entry.name.lower() in ("workbook", "book") and entry.tot_size < document.min_size_std_stream:
+            sector, seen = entry.first_SID, set()
+            while sector >= 0:
+                if sector in seen:
+                    raise ValueError("its sectors form a circle")
+                seen.add(sector)
+                sector = document.SSAT[sector]
 
 
 def check_zipped_document(file: SourceFile, archive: ZipFile) -> None:

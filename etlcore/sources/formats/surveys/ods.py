@@ -13,10 +13,12 @@ from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, Sur
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _DEFAULT_STYLE = _TABLE + "default-cell-style-name"
 _PARAGRAPH = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}p"
-_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
-_VALUE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_TYPE, _VALUE = _OFFICE + "value-type", _OFFICE + "value"
+_FILLING = {_TYPE, _VALUE, *(f"{_OFFICE}{kind}-value" for kind in ("string", "date", "time", "boolean"))}
 _LIBREOFFICE_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _ERROR_TEXT = re.compile(r"#[A-Z][A-Z/0]+[!?]|#N/?[AV]|(?:Err|Fehler):\d{3}")
+_MOST_REPEATS = 2**20  # The height of a sheet.
 _AS_A_SPREADSHEET = Context(prec=15, rounding=ROUND_HALF_UP, traps=[])
 
 
@@ -56,11 +58,14 @@ class _SheetSurvey:
         self._rows_above += len(numbers)
         for cell in row:
             start, end = end, end + _count(cell, "columns-repeated")
-            if not ((shown := _error(cell)) or _TYPE in cell.attrib):
+            if not ((shown := _error(cell)) or not _FILLING.isdisjoint(cell.attrib)):
                 continue
+            survey.cells += 1
             survey.rows, survey.columns = numbers[-1], max(survey.columns, end)
             if survey.is_too_large:
                 return
+            if len(numbers) > _MOST_REPEATS:
+                raise ValueError(f"a filled row is repeated {len(numbers):,} times")
             if shown:
                 errors.update(dict.fromkeys(range(start, end), shown))
             for column in range(start, end) if _VALUE in cell.attrib else ():

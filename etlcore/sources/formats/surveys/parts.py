@@ -4,9 +4,10 @@ from typing import IO
 from zipfile import ZipFile
 
 from etlcore.sources import causes
+from etlcore.sources.formats.headers import MAX_COLUMNS
 from etlcore.sources.formats.surveys.containers import check_compound_file, check_zipped_document
 from etlcore.sources.formats.surveys.ods import survey_ods
-from etlcore.sources.formats.surveys.survey import MAX_SHEET_CELLS, Survey, Surveyor
+from etlcore.sources.formats.surveys.survey import MAX_SHEET_CELLS, MAX_SPARSE_CELLS, Survey, Surveyor
 from etlcore.sources.formats.surveys.xls import xls_surveyor
 from etlcore.sources.formats.surveys.xlsb import xlsb_surveyor
 from etlcore.sources.formats.surveys.xlsx import xlsx_surveyor
@@ -47,8 +48,12 @@ class WorkbookParts:
 
     def _within_limit(self, sheet: str, survey: Survey) -> Survey:
         """The reader holds the whole rectangle of a sheet's cells in memory."""
-        if survey.is_too_large:
+        if survey.is_too_large or survey.is_too_sparse:
             text = f'The sheet "{sheet}" spans {survey.rows:,} rows by {survey.columns:,} columns.'
-            limit = f"The limit is {MAX_SHEET_CELLS:,} cells. Clear stray cells, or save it as CSV."
-            raise self.file.error(causes.PAST_LIMIT, f"{text} {limit}")
+            limit = (
+                f"The limit is {MAX_SHEET_CELLS:,} cells, in {MAX_COLUMNS:,} columns."
+                if survey.is_too_large
+                else f"The limit is {MAX_SPARSE_CELLS:,} cells for a sheet that is nearly empty."
+            )
+            raise self.file.error(causes.PAST_LIMIT, f"{text} {limit} Clear stray cells, or save it as CSV.")
         return survey

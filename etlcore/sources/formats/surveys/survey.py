@@ -9,8 +9,10 @@ from typing import NamedTuple
 from xlrd.formatting import std_format_strings
 
 from etlcore.sources.formats.grids.book import Merge
+from etlcore.sources.formats.headers import MAX_COLUMNS
 
 MAX_SHEET_CELLS = 30_000_000
+MAX_SPARSE_CELLS = 8_000_000  # One stray cell in a small file must not cost gigabytes.
 NO_RESULT = "a formula with no result"  # As programs write it that cannot calculate.
 UNNAMED_ERROR = "an error"
 
@@ -30,6 +32,7 @@ class Zero(NamedTuple):
 class Survey:
     rows: int = 0
     columns: int = 0
+    cells: int = 0  # Those that the file spells out.
     errors: CellErrors = field(default_factory=dict)  # Those that the reader does not give.
     zeros: list[Zero] = field(default_factory=list)
     hidden_rows: set[int] = field(default_factory=set)
@@ -39,7 +42,11 @@ class Survey:
 
     @property
     def is_too_large(self) -> bool:
-        return self.rows * self.columns > MAX_SHEET_CELLS
+        return self.rows * self.columns > MAX_SHEET_CELLS or self.columns > MAX_COLUMNS
+
+    @property
+    def is_too_sparse(self) -> bool:
+        return self.rows * self.columns > max(MAX_SPARSE_CELLS, 100 * self.cells)
 
     def add_error(self, row: int, column: int, shown: str) -> None:
         self.errors.setdefault(row, {})[column] = shown

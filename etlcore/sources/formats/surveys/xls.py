@@ -1,4 +1,4 @@
-"""Surveys the sheets of an .xls workbook. The format is too small to pass the limit on cells."""
+"""Surveys the sheets of an .xls workbook."""
 
 import io
 from functools import partial
@@ -13,6 +13,8 @@ from etlcore.sources.source_file import SourceFile
 def xls_surveyor(file: SourceFile, content: bytes) -> Surveyor:
     try:
         return partial(_survey, _open(content))
+    except TypeError as error:  # xlrd's, for a small stream that has no sectors.
+        raise ValueError("a part of it is missing") from error
     except xlrd.XLRDError as error:
         if "encrypted" in str(error):
             raise password_error(file) from None
@@ -37,6 +39,9 @@ def _survey(book: xlrd.Book, sheet: str) -> Survey:
     survey.hidden_rows = {row + 1 for row, about in cells.rowinfo_map.items() if about.hidden}
     for row in range(cells.nrows):
         for column, kind in enumerate(cells.row_types(row)):
+            if kind not in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
+                survey.rows, survey.columns = row + 1, max(survey.columns, column + 1)
+                survey.cells += 1
             if kind == xlrd.XL_CELL_NUMBER:
                 survey.set_format(row + 1, column, codes.get(cells.cell_xf_index(row, column), ""))
     book.unload_sheet(sheet)

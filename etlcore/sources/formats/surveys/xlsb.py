@@ -51,6 +51,7 @@ def _survey(archive: ZipFile, path: str, codes: dict[int, str]) -> Survey:
             if kind in _BLANK_CELLS:
                 continue
             survey.rows, survey.columns = max(survey.rows, row), max(survey.columns, column + 1)
+            survey.cells += 1
             style = int.from_bytes(data[4:7] if kind in _CELLS else data[:3], "little")
             survey.set_format(row, column, codes.get(style, ""))
             if kind in _ERROR_CODE_AT:

@@ -94,6 +94,7 @@ def _survey(archive: ZipFile, path: str, codes: dict[int, str], awaits_results: 
             row, column = (int(digits), column_index(letters)) if letters else (row, column + 1)
             if rest[-1:] == b"/":
                 continue
+            survey.cells += 1
             if row > survey.rows:
                 survey.rows = row
             if above.get(column) != rest:

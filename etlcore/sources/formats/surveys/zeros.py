@@ -1,15 +1,19 @@
 """Tells a formula's true result 0 from the 0 that a program stores because it cannot calculate."""
 
 import ast
+import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from etlcore.sources.formats.grids.book import Row
 from etlcore.sources.formats.surveys.survey import Zero, column_index
 
 _MOST_READ_CELLS = 2_000_000  # A running sum reads all the rows above each of its cells.
 _LONGEST_FORMULA = 300
+_EMPTY = math.inf  # Arrays of floats take a quarter of the memory of lists.
 _NOISE = 1e-7  # What binary fractions leave of a difference.
 _RANGE = re.compile(r"\$?\b([A-Z]{1,3})\$?([1-9]\d{0,6})(?::\$?([A-Z]{1,3})\$?([1-9]\d{0,6}))?\b")
 _ARITHMETIC = re.compile(r"(?:[-+*/(),. 0-9]|(?:SUM|ROUND|ABS|MIN|MAX|cells)\()+")
@@ -26,11 +30,11 @@ _FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
     "MIN": min,
     "MAX": max,
     "ABS": lambda values: abs(values[0]),
-    "ROUND": lambda values: round(values[0], int(values[1])),
+    "ROUND": lambda values: round(values[0] * (1 + 1e-12), int(values[1])),
 }
 
 
-def false_zeros(zeros: Sequence[Zero], rows: Sequence[Sequence[Any]]) -> Iterator[Zero]:
+def false_zeros(zeros: Sequence[Zero], rows: Iterable[Row]) -> Iterator[Zero]:
     """Plain arithmetic is worked out. Any other 0 is true if a formula like its own has another result."""
     sheet = _Calculation(rows, {(zero.row, zero.column) for zero in zeros})
     for zero in zeros:
@@ -42,8 +46,9 @@ def false_zeros(zeros: Sequence[Zero], rows: Sequence[Sequence[Any]]) -> Iterato
 
 
 class _Calculation:
-    def __init__(self, rows: Sequence[Sequence[Any]], unknown: set[tuple[int, int]]) -> None:
-        self._rows, self.unknown, self._cells_left = rows, unknown, _MOST_READ_CELLS
+    def __init__(self, rows: Iterable[Row], unknown: set[tuple[int, int]]) -> None:
+        self._rows = {number: array("d", map(_number, row)) for number, row in rows}
+        self._height, self.unknown, self._cells_left = max(self._rows, default=0), unknown, _MOST_READ_CELLS
 
     def result(self, formula: str) -> float | None:
         def call(found: re.Match[str]) -> str:
@@ -78,12 +83,16 @@ class _Calculation:
                 top, bottom, left, right = (int(self._value(each)) for each in arguments)
             case _:
                 return [self._value(node)]
-        rows, columns = range(top, min(bottom, len(self._rows)) + 1), range(left, right + 1)
+        rows, columns = range(top, min(bottom, self._height) + 1), range(left, right + 1)
         self._cells_left -= (size := len(rows) * len(columns)) - 1
         if (size > 1 and self._cells_left < 0) or top > bottom or left > right:
             raise ValueError("too many cells")
-        cells = [cell for row in rows for cell in self._rows[row - 1][left : right + 1] if cell != ""]
+        cells = [cell for row in rows for cell in self._rows.get(row, ())[left : right + 1] if cell != _EMPTY]
         is_unknown = any((row, column) in self.unknown for row in rows for column in columns)
-        if is_unknown or not all(type(cell) in (int, float) for cell in cells):
+        if is_unknown or any(map(math.isnan, cells)):
             raise ValueError("no number")
         return cells
+
+
+def _number(cell: Any) -> float:
+    return cell if type(cell) in (int, float) else _EMPTY if cell == "" else math.nan
