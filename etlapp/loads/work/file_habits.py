@@ -36,7 +36,7 @@ def _check_currency_signs(request: LoadRequest, earlier: QuerySet[LoadRequest], 
         by_field[each.need["figure"]][each.need["sign"]] = each.examples[0]
     for field, own in by_field.items():
         before = found.filter(request__in=earlier, need__figure=field).values_list("need", "request")
-        known = {need["sign"]: f"request {number}" for need, number in before.order_by("pk")}
+        known = {need["sign"]: f"request {number}" for need, number in before.order_by("pk") if need}
         if len(places := own | known) > 1 and own.keys() - known.keys():
             cause = f"{field} has different currencies from file to file, which would be added up as one"
             examples = tuple(f"{sign} in {place}" for sign, place in places.items())
