@@ -2,9 +2,7 @@
 
 import codecs
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
-from statistics import fmean
 
 import numpy as np
 
@@ -34,11 +32,7 @@ _PAGES = (
 )
 # A few Western words often look slightly more like another page. Foreign ones look far more so.
 _LIKELIER_BY = 1.8
-_LIKELY_ENOUGH = 0.5  # For a page that makes words of most of what cp1252 garbles, such as K”ln.
-_MOST = 0.5
 _OFFERED = 3
-_COMPARED = 100  # Words.
-_BESIDE_WORDS = "«»”•©®°²³¹¿¡¥±µºª–\xa0"
 # UTF-8 for a Latin letter, a common sign or a byte order mark, or for two characters of another script.
 _UTF8 = re.compile(
     rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x84][\x80-\xbf]|\xef\xbb\xbf|(?:[\xc6-\xf4][\x80-\xbf]{1,3}){2}"
@@ -82,14 +76,9 @@ def _refuse_other_page(file: SourceFile, words: list[bytes]) -> None:
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_PAGES)
     ranked = {codecs.lookup(each["encoding"] or WESTERN).name: each["confidence"] for each in guesses}
     alike = [page for page in ranked if _read(sample, page) == _read(sample, WESTERN)]
-    western = max((ranked[page] for page in alike), default=0)
-    gains = {page: _gain(words, page) for page in ranked if page not in alike}
-    others = [page for page, gain in gains.items() if gain >= -_MOST]  # Zoë is not Zoы.
-    if not any(
-        ranked[page] > western * (_LIKELY_ENOUGH if gains[page] > _MOST else _LIKELIER_BY) for page in others
-    ):
+    if max((ranked[page] for page in alike), default=0) * _LIKELIER_BY >= max(ranked.values()):
         return
-    pages = sorted(others, key=lambda page: gains[page] <= _MOST)[:_OFFERED]
+    pages = [page for page in ranked if page not in alike][:_OFFERED]
     word = next((word for word in words if _read(word, pages[0]) != _read(word, WESTERN)), words[0])
     text = (
         f"The text is not UTF-8, and looks more like {pages[0]} than {WESTERN}: a word is "
@@ -105,25 +94,6 @@ def _refuse_other_page(file: SourceFile, words: list[bytes]) -> None:
 
 def _read(word: bytes, page: str) -> str:
     return word.decode(page, "replace")
-
-
-def _gain(words: list[bytes], page: str) -> float:
-    """From 1 if that page makes words of all that cp1252 garbles, to -1 for the reverse."""
-    some = words[:: len(words) // _COMPARED + 1]
-    return fmean(_is_word(_read(word, page)) - _is_word(_read(word, WESTERN)) for word in some)
-
-
-def _is_word(text: str) -> bool:
-    """Letters alone, not Latin ones among others, and no capital between small ones."""
-    # Chinese and Japanese have no blanks between their words and Latin ones.
-    letters = [each for each in text.strip(_BESIDE_WORDS) if unicodedata.east_asian_width(each) not in "WF"]
-    is_latin = {unicodedata.name(each, "").startswith("LATIN") for each in letters}
-    cased = "".join(letters).replace("ß", "")
-    return (
-        all(unicodedata.category(each)[0] in "LM" for each in letters)
-        and len(is_latin) < 2
-        and (cased == cased.upper() or cased[1:] == cased[1:].lower())
-    )
 
 
 def _refuse_utf8(file: SourceFile, text: bytes) -> None:
