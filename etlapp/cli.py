@@ -1,6 +1,5 @@
 """The entry point of `loadlight` and `manage.py`."""
 
-import gc
 import io
 import os
 import sys
@@ -10,6 +9,7 @@ import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 from django.db import OperationalError
 
+from etlapp.collector import lasting_objects
 from etlcore.errors import LoadlightError, suggestion
 
 USAGE_ERROR = 2
@@ -29,7 +29,8 @@ def main(with_djangos_commands: bool = False) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
     sys.meta_path.insert(0, _NoPandas())
     try:
-        _set_up_django()
+        with lasting_objects():
+            django.setup()
     except LoadlightError as error:
         sys.exit(str(error))
     dispatch(sys.argv[1:], with_djangos_commands)
@@ -57,14 +58,6 @@ def _allow_any_letter() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith("utf"):
         sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def _set_up_django() -> None:
-    # Imports make many objects and no garbage, so collecting during them only slows every command's start.
-    gc.disable()
-    django.setup()
-    gc.freeze()
-    gc.enable()
 
 
 def _run(arguments: list[str], commands: Collection[str]) -> None:

@@ -11,6 +11,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_WITH_OWN_HOMES = ("acceptance", "upgrades")
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
 
 
@@ -20,8 +21,19 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest tests start first, so that no process is left with one of them at the end."""
-    items.sort(key=lambda item: ("browser" not in item.fixturenames, item.path.parent.name != "acceptance"))
+    """The longest tests start first, so that no process is left with one of them at the end.
+
+    The files that share a worker follow each other, as any other file in between stops it.
+    """
+    with_worker = {item.path for item in items if "_worker" in item.fixturenames}
+    with_processes = {item.path for item in items if "new_installation" in item.fixturenames}
+
+    def rank(item):
+        if item.path in with_worker:
+            return 1
+        return 0 if item.path in with_processes or item.path.parent.name in _WITH_OWN_HOMES else 2
+
+    items.sort(key=rank)
 
 
 def pytest_collection_finish():

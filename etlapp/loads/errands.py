@@ -26,6 +26,7 @@ from etlapp.loads.leases import LEASE, LeaseLostError, renewing
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Errand
 from etlapp.modeling import code_rights
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 
@@ -99,14 +100,24 @@ def perform(errand_id: int) -> None:
 
 
 def sweep(resend_before: datetime) -> None:
-    for errand in list(_open().defer("arguments").filter(started_at__isnull=False)):
+    for errand in _started():
         is_overdue = errand.lease_until is not None and errand.lease_until < timezone.now()
         if is_overdue or workers.has_ended(errand.host, errand.pid):
             _end(errand, error=f"Its worker on {errand.host} ended or stopped answering. Start it again.")
             _remove_files(errand)
-    unanswered = _open().filter(Q(sent_at=None) | Q(sent_at__lt=resend_before), started_at=None)
-    if (lost := list(unanswered.values_list("pk", flat=True))) and workers.alive():
+    if (lost := _unanswered(resend_before)) and workers.alive():
         _send(lost)
+
+
+@prepared
+def _started() -> QuerySet[Errand]:
+    return _open().defer("arguments").filter(started_at__isnull=False)
+
+
+@prepared
+def _unanswered(sent_before: datetime) -> QuerySet[Errand, int]:
+    is_due = Q(sent_at=None) | Q(sent_at__lt=sent_before)
+    return _open().filter(is_due, started_at=None).values_list("pk", flat=True)
 
 
 def _drafts_in(arguments: Mapping[str, Any], subject: str) -> Iterator[Any]:

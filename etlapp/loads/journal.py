@@ -6,6 +6,7 @@ from django.db.models import QuerySet, Sum
 
 from etlapp.loads.models import DataPackage, LoadFinding, LoadMessage, LoadRequest, MessageCount, Phase
 from etlapp.modeling.models import Definition
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import STRUCTURE_KINDS
 from etlcore.messages import (
     EXAMPLES,
@@ -86,9 +87,14 @@ def _drop_surplus(request: LoadRequest, kind: MessageKind) -> None:
 
 
 def _note_first_error(request: LoadRequest) -> None:
-    errors = request.messages.filter(type="E").order_by(*IN_ORDER)
-    request.first_error = errors.values_list("text", flat=True).first() or ""
+    request.first_error = next(iter(_first_error(request.pk)), "")
     request.save(update_fields=["first_error"])
+
+
+@prepared
+def _first_error(number: int) -> QuerySet[LoadMessage, str]:
+    errors = LoadMessage.objects.filter(request=number, type="E").order_by(*IN_ORDER)
+    return errors.values_list("text", flat=True)[:1]
 
 
 def _columns(kind: MessageKind) -> dict[str, object]:

@@ -19,6 +19,7 @@ from django.utils import timezone
 
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job, LoadRequest
+from etlapp.prepared import prepared
 from etlcore import faultpoints
 
 LEASE = timedelta(seconds=settings.LEASE_SECONDS)
@@ -54,19 +55,25 @@ class Lease:
             self._require_held()
             if ends_job:
                 self._held().delete()
-            yield LoadRequest.objects.get(pk=self.job.request_id)
+            yield self._present_request()
             faultpoints.reached(f"in_{self.job.kind}_commit")
         faultpoints.reached(f"after_{self.job.kind}_commit")
 
     def renewed(self) -> AbstractContextManager[None]:
         return renewing(self._held(), lambda: self.on_loss())
 
+    def _present_request(self) -> LoadRequest:
+        [request] = _request(self.job.request_id)
+        if request.plan_id == self.job.request.plan_id:
+            request.plan = self.job.request.plan  # A plan never changes.
+        return request
+
     def _require_held(self) -> None:
-        if not self._held().exists():
+        if not _still_held(self.job.pk, self.job.attempt):
             raise LeaseLostError
 
     def _held(self) -> QuerySet[Job]:
-        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, lease_until__isnull=False)
+        return _held_by(self.job.pk, self.job.attempt)
 
 
 @contextmanager
@@ -112,4 +119,21 @@ def claim(job_id: int) -> Lease | None:
         host=socket.gethostname(),
         pid=os.getpid(),
     )
-    return Lease(Job.objects.select_related("request", "package").get(pk=job_id)) if is_mine else None
+    return Lease(_job(job_id)[0]) if is_mine else None
+
+
+def _held_by(job_id: int, attempt: int) -> QuerySet[Job]:
+    return Job.objects.filter(pk=job_id, attempt=attempt, lease_until__isnull=False)
+
+
+_still_held = prepared(_held_by)
+
+
+@prepared
+def _job(job_id: int) -> QuerySet[Job]:
+    return Job.objects.select_related("request__plan", "request__target", "package").filter(pk=job_id)
+
+
+@prepared
+def _request(number: int) -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(pk=number)

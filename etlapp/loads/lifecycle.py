@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from etlapp.access import audit
 from etlapp.loads import journal, outbound, packages, pointers, restaging, states
@@ -27,6 +27,7 @@ from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.plans import pin_plan, with_current_connections
 from etlapp.loads.routes import structure_id
 from etlapp.modeling import catalog
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageKind
@@ -260,8 +261,8 @@ def _pin(request: LoadRequest, plan: Plan) -> None:
 
 def _require_turn(request: LoadRequest) -> None:
     """A delta starts where the last one ended, and a repost takes the stack as the last one left it."""
-    if in_doubt := request.target.received_requests.filter(state=State.FAILED, is_committing=True).first():
-        outbound.require_revocable(in_doubt)
+    if in_doubt := _in_doubt(request.target_id):
+        outbound.require_revocable(in_doubt[0])
     if request.mode not in ("delta", REPOST):
         return
     rivals = Q(load=request.load)
@@ -331,3 +332,8 @@ def _has_stale_source(request: LoadRequest) -> bool:
     undone = StoreVersion.objects.filter(store=request.source_store, changes__isnull=True)
     has_moved = request.mode == "delta" and pointers.current(request) != request.pointer_before
     return request.mode == REPOST or has_moved or undone.filter(pk__gt=request.source_version).exists()
+
+
+@prepared
+def _in_doubt(target_id: int) -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(target=target_id, state=State.FAILED, is_committing=True).order_by("pk")

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from filelock import FileLock, Timeout
 
 from etlapp.loads import journal
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, Phase, State
+from etlapp.prepared import prepared
 from etlcore import faultpoints
 from etlcore.definitions.targets import Destination, SqlDestination
 from etlcore.destinations.receipts import AFTER_DELETION, is_untouched
@@ -73,11 +74,10 @@ def remove_files(may_wait: bool = True) -> None:
 
     A request calls it just before it puts a file in place, so no removal under way can hit that file.
     """
-    waiting = LoadRequest.objects.filter(state=State.DELETED, receipt__has_key=_TO_REMOVE)
-    if not waiting.exists():
+    if not _with_files_to_remove():
         return
     with suppress(Timeout), FileLock(settings.HOME / "removal.lock", blocking=may_wait):
-        for request in waiting.order_by("pk"):
+        for request in _with_files_to_remove():
             faultpoints.reached("before_file_removal")
             outcome = _remove_file(request)
             with exclusive():
@@ -131,3 +131,8 @@ def _table_aftermath(spec: SqlDestination, request: str) -> str:
         )
     rows = f"the rows whose {spec.request_column} is {request}" if spec.request_column else "its rows"
     return f"Remove {rows} yourself, or loading the same data again, as the next delta does, doubles them."
+
+
+@prepared
+def _with_files_to_remove() -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(state=State.DELETED, receipt__has_key=_TO_REMOVE).order_by("pk")

@@ -10,6 +10,7 @@ from etlapp.loads import journal
 from etlapp.loads.dispatch import dispatch, enqueue
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest
 from etlapp.loads.models.counted import COUNT_FIELDS
+from etlapp.prepared import prepared
 from etlcore.counts import Counts
 
 STOPPING = (DataPackage.State.FAILED, DataPackage.State.ABORTED)
@@ -20,7 +21,7 @@ _TOTALS = [*COUNT_FIELDS, "package_count", "packages_ended"]
 
 def add(request: LoadRequest, staged: dict[str, object], records: int) -> None:
     """After a stop, the rest of the source is still staged and counted, so that a restart finds it."""
-    is_stopped = request.packages.filter(state__in=STOPPING).exists()
+    is_stopped = bool(_any_stopped(request.pk))
     package = DataPackage(request=request, number=request.package_count + 1, staged=staged)
     package.counts = Counts(read=records, unprocessed=records)
     if is_stopped:
@@ -112,9 +113,20 @@ def discard_all(request: LoadRequest, keeps_messages: bool = False) -> None:
 
 
 def recount(request: LoadRequest) -> None:
-    sums = {f"all_{name}": Sum(name, default=0) for name in COUNT_FIELDS}
-    totals = request.packages.aggregate(**sums, packages=Count("pk"))
-    request.counts = Counts(*(totals[name] for name in sums))
-    request.package_count = totals["packages"]
-    request.packages_ended = request.packages.exclude(state__in=UNDER_WAY).count()
+    totals = next(iter(_totals(request.pk)), (0, 0))
+    request.package_count, request.packages_ended, request.counts = *totals[:2], Counts(*totals[2:])
     request.save(update_fields=_TOTALS)
+
+
+@prepared
+def _totals(number: int) -> QuerySet[DataPackage, tuple[int, ...]]:
+    """How many packages it has, how many have ended, and their counts. No row if it has none."""
+    ended = Count("pk", filter=~Q(state__in=UNDER_WAY))
+    totals = {"packages": Count("pk"), "ended": ended} | {f"all_{name}": Sum(name) for name in COUNT_FIELDS}
+    own = DataPackage.objects.filter(request=number).order_by()
+    return own.values("request").annotate(**totals).values_list(*totals)
+
+
+@prepared
+def _any_stopped(number: int) -> QuerySet[DataPackage]:
+    return DataPackage.objects.filter(request=number, state__in=STOPPING)[:1]

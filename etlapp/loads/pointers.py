@@ -1,6 +1,6 @@
 """Where each delta load has got to."""
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from operator import itemgetter
 from typing import Any
 
@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from etlapp.loads.journal import storable
 from etlapp.loads.models import LoadRequest, PointerMove, State
 from etlapp.loads.routes import Route
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.replaced_files import Replacement
 from etlcore.identity import earlier_names
@@ -16,9 +17,18 @@ from etlcore.identity import earlier_names
 
 def moves_in_force(route: Route) -> QuerySet[PointerMove]:
     """The moves since the last reset, without those of deleted requests."""
-    moves = PointerMove.objects.filter(**route.filter()).exclude(request__state=State.DELETED)
-    last_reset = moves.filter(value__isnull=True).last()
-    return moves.filter(pk__gt=last_reset.pk) if last_reset else moves
+    moves, last_reset = _moves_on(route), _last_reset(*astuple(route))
+    return moves.filter(pk__gt=last_reset[0]) if last_reset else moves
+
+
+def _moves_on(route: Route) -> QuerySet[PointerMove]:
+    return PointerMove.objects.filter(**route.filter()).exclude(request__state=State.DELETED)
+
+
+@prepared
+def _last_reset(*route: int | None) -> QuerySet[PointerMove, int]:
+    resets = _moves_on(Route(*route)).filter(value__isnull=True)
+    return resets.order_by("-pk").values_list("pk", flat=True)[:1]
 
 
 def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[dict[str, Any]]:

@@ -8,7 +8,8 @@ from django.db.models import F, Min, QuerySet, Sum
 from etlapp.loads.holds.offers import offers_of
 from etlapp.loads.holds.reasons import reasons_of
 from etlapp.loads.journal import IN_ORDER
-from etlapp.loads.models import Light, LoadMessage, LoadRequest, State
+from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, State
+from etlapp.prepared import prepared
 
 _MESSAGE_KEYS = ("type", "number", "text", "record", "line", "field", "routine", "code_line")
 
@@ -112,12 +113,16 @@ def _remedies(data: dict[str, Any]) -> list[str]:
 
 
 def _message_counts(request: LoadRequest) -> list[dict[str, Any]]:
-    kinds = request.message_counts.values("type", "message_id", "number")
-    totals = kinds.annotate(total=Sum("count"), first=Min("pk")).order_by("first")
     return [
         {"type": kind["type"], "id": kind["message_id"], "number": kind["number"], "count": kind["total"]}
-        for kind in totals
+        for kind in _totals_by_kind(request.pk)
     ]
+
+
+@prepared
+def _totals_by_kind(number: int) -> QuerySet[MessageCount, Any]:
+    kinds = MessageCount.objects.filter(request=number).values("type", "message_id", "number")
+    return kinds.annotate(total=Sum("count"), first=Min("pk")).order_by("first")
 
 
 def messages_as_data(messages: QuerySet[LoadMessage]) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from etlapp.loads.models import LoadRequest
 from etlapp.modeling.models import Definition
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 
 
@@ -39,5 +40,9 @@ class Route:
 def structure_id(flow: Flow, name: str) -> int | None:
     """None for the source of an edit by hand, which is no object."""
     reference = flow.find_structure(name)
-    found = Definition.objects.filter(**reference._asdict()) if reference else Definition.objects.none()
-    return found.values_list("pk", flat=True).first()
+    return next(iter(_id_of(*reference)), None) if reference else None
+
+
+@prepared
+def _id_of(kind: str, name: str) -> QuerySet[Definition, int]:
+    return Definition.objects.filter(kind=kind, name=name).values_list("pk", flat=True)

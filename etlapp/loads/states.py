@@ -1,16 +1,18 @@
 """The one module that changes a request's state. Call it inside `exclusive`."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from etlapp.loads import journal, packages, pointers, timing
 from etlapp.loads.automation import alerts
 from etlapp.loads.dispatch import enqueue
 from etlapp.loads.holds.reasons import reasons_of
-from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, Phase, State, StoreVersion
+from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, MessageCount, Phase, State, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES
+from etlapp.prepared import prepared
 from etlcore.counts import Counts
 from etlcore.definitions.loads import Load
 from etlcore.messages import Message, MessageKind
@@ -51,9 +53,10 @@ def advance(request: LoadRequest) -> None:
     """Judges the request if its last package has ended."""
     if not request.is_extracted or request.packages_ended < request.package_count:
         return
-    if request.packages.filter(state=DataPackage.State.ABORTED).exists():
+    stopped = _stopping_states(request.pk)
+    if DataPackage.State.ABORTED in stopped:
         stop(request, State.TERMINATED)
-    elif request.packages.filter(state=DataPackage.State.FAILED).exists():
+    elif DataPackage.State.FAILED in stopped:
         stop(request, State.FAILED)
     elif objection := objection_to_rejects(request):
         fail(request, Phase.PUBLICATION, objection)
@@ -181,7 +184,7 @@ def _become(request: LoadRequest, state: State) -> None:
 
 
 def _held_back(request: LoadRequest) -> int:
-    held = request.packages.filter(held_back__isnull=False).values_list("held_back", flat=True)
+    held = _held_back_by_package(request.pk)
     return sum(each["rejects"]["rows"] for each in held if each and each["rejects"])
 
 
@@ -203,13 +206,12 @@ def objection_to(load: Load, counts: Counts, excused: int = 0) -> Message | None
 
 def _technical_light(request: LoadRequest) -> Light:
     needs_review = request.settings.on_error == "review" and packages.to_stack(request)
-    return Light.YELLOW if needs_review or request.message_counts.filter(type="W").exists() else Light.GREEN
+    return Light.YELLOW if needs_review or _any_warning(request.pk) else Light.GREEN
 
 
 def _advance_line(target_id: int) -> None:
     """Requests publish into a target in order. The first in line goes on; the others name who stops them."""
-    may_publish = Q(state__in=OPEN_STATES) | Q(state=State.FAILED, is_committing=True)
-    line = list(LoadRequest.objects.filter(may_publish, target=target_id).order_by("pk"))
+    line = _line_of(target_id)
     held = None
     for request in line:
         if request.technical_light != Light.RUNNING and not request.is_in_doubt:
@@ -229,5 +231,33 @@ def _take_place(request: LoadRequest, first: LoadRequest, held: LoadRequest | No
     if request is not first:
         # A restarted request has taken its old place, ahead of one that had begun to publish.
         request.jobs.all().delete()
-    elif not request.jobs.exists():
+    elif not _any_job(request.pk):
         enqueue(request, Job.Kind.PUBLISH)
+
+
+@prepared
+def _line_of(target_id: int) -> QuerySet[LoadRequest]:
+    may_publish = Q(state__in=OPEN_STATES) | Q(state=State.FAILED, is_committing=True)
+    return LoadRequest.objects.filter(may_publish, target=target_id).order_by("pk")
+
+
+@prepared
+def _stopping_states(number: int) -> QuerySet[DataPackage, str]:
+    stopped = DataPackage.objects.filter(request=number, state__in=packages.STOPPING)
+    return stopped.values_list("state", flat=True)
+
+
+@prepared
+def _held_back_by_package(number: int) -> QuerySet[DataPackage, Any]:
+    held = DataPackage.objects.filter(request=number, held_back__isnull=False)
+    return held.values_list("held_back", flat=True)
+
+
+@prepared
+def _any_warning(number: int) -> QuerySet[MessageCount]:
+    return MessageCount.objects.filter(request=number, type="W")[:1]
+
+
+@prepared
+def _any_job(number: int) -> QuerySet[Job]:
+    return Job.objects.filter(request=number)[:1]

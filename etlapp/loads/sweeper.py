@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from etlapp.heartbeats import note_alive
@@ -17,6 +18,7 @@ from etlapp.loads.failures import fail_job
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import DataPackage, Job, LoadRequest
 from etlapp.loads.upkeep.reserve import mind_reserve
+from etlapp.prepared import prepared
 from etlcore.messages import Message, MessageKind
 
 SWEEP_SECONDS = 1
@@ -50,12 +52,12 @@ def sweep() -> None:
     workers.forget_silent()
     errands.sweep(resend_before=timezone.now() - RESEND_AFTER)
     outbound.remove_files(may_wait=False)
-    if not Job.objects.exists():
+    if not _any_job():
         return
     # Taken before the lock: a lease has not run out while its renewal stands in the same queue.
     now = timezone.now()
     with exclusive():
-        for job in Job.objects.filter(lease_until__isnull=False):
+        for job in _held_jobs():
             if (job.lease_until and job.lease_until < now) or workers.has_ended(job.host, job.pid):
                 _count_crash(job)
         # With no worker to take them, messages would only pile up.
@@ -97,3 +99,13 @@ def _requeue(job: Job) -> None:
     if Job.objects.filter(pk=job.pk).update(lease_until=None, sent_at=None, crashes=job.crashes):
         DataPackage.objects.filter(job=job).update(state=DataPackage.State.STAGED)
         states.wait_for_worker(LoadRequest.objects.get(pk=job.request_id))
+
+
+@prepared
+def _any_job() -> QuerySet[Job]:
+    return Job.objects.all()[:1]
+
+
+@prepared
+def _held_jobs() -> QuerySet[Job]:
+    return Job.objects.filter(lease_until__isnull=False)

@@ -15,6 +15,7 @@ from etlapp.loads import errands, reports, workers
 from etlapp.loads.automation import courier
 from etlapp.loads.models import Errand, Light, LoadRequest
 from etlapp.loads.supervisor import supervised
+from etlapp.prepared import PreparedQuery, prepared
 from etlcore.errors import LoadlightError
 
 POLL_SECONDS = 0.04
@@ -39,9 +40,9 @@ def print_request(
 
 def exit_with_result(request: LoadRequest, as_json: bool) -> NoReturn:
     follow(request)
-    while successor := LoadRequest.objects.filter(follows=request).first():
+    while successor := _successor_of(request.pk):
         print(f"{request}: {request.light}, {request.state}", file=sys.stderr)
-        request = successor
+        [request] = successor
         follow(request)
     print_request(request, as_json)
     sys.exit(EXIT_STATUS[request.light])
@@ -60,11 +61,12 @@ def follow(request: LoadRequest, with_successors: bool = False) -> None:
 
 
 def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
+    first = PreparedQuery(awaited.order_by("pk")[:1])
     with _progress_bar() as show_progress, worker_on_demand() as ensure_worker:
-        while current := awaited.order_by("pk").first():
+        while current := first.rows():
             ensure_worker()
-            show_progress(current)
-            _pause(current, awaited)
+            show_progress(current[0])
+            _pause(current[0], first)
 
 
 def result_of(errand: Errand) -> Any:
@@ -99,12 +101,12 @@ def worker_on_demand() -> Iterator[Callable[[], None]]:
         yield ensure_worker
 
 
-def _pause(request: LoadRequest, awaited: QuerySet[LoadRequest]) -> None:
+def _pause(request: LoadRequest, awaited: PreparedQuery[LoadRequest]) -> None:
     """Only asks whether it is over, which takes the least processor time from the workers."""
     try:
         for _ in range(POLLS_TO_A_REFRESH):
             time.sleep(POLL_SECONDS)
-            if not awaited.exists():
+            if not awaited.rows():
                 return
     except KeyboardInterrupt:
         sys.exit(f"\n{request} goes on whenever a worker runs. To stop it: loadlight cancel {request.pk}")
@@ -127,3 +129,8 @@ def _progress_bar() -> Iterator[Callable[[LoadRequest], None]]:
             completed=request.packages_ended,
             total=request.package_count + 1 if request.package_count else None,
         )
+
+
+@prepared
+def _successor_of(number: int) -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(follows=number)

@@ -11,6 +11,7 @@ from etlapp.loads.models import StoreVersion
 from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.storage import Storage
@@ -47,11 +48,12 @@ class Snapshots(Mapping[str, StoreSnapshot]):
         return self._found[name]
 
     def versions(self, name: str) -> QuerySet[StoreVersion]:
-        return StoreVersion.objects.filter(store__name=name, pk__lte=self.as_of).order_by("pk")
+        return _versions(name, self.as_of)
 
     def _look_up(self, name: str) -> StoreSnapshot:
         store, versions = self.flow.stores[name], self.versions(name)
-        state, structure = state_of(versions.last()), self.flow.structure(name)
+        last = next(iter(_last_version(name, self.as_of)), None)
+        state, structure = state_of(last), self.flow.structure(name)
         negated = partial(negated_in, structure, self.as_of)
         return StoreSnapshot(storage(), store, structure, state, _ChangeLogs(versions), negated)
 
@@ -100,3 +102,12 @@ def add_version(name: str, activated: Activated, based_on: Snapshots) -> StoreVe
             changed=activated.changed,
             deleted=activated.deleted,
         )
+
+
+def _versions(name: str, as_of: int) -> QuerySet[StoreVersion]:
+    return StoreVersion.objects.filter(store__name=name, pk__lte=as_of).order_by("pk")
+
+
+@prepared
+def _last_version(name: str, as_of: int) -> QuerySet[StoreVersion]:
+    return _versions(name, as_of).reverse()[:1]

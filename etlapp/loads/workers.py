@@ -2,13 +2,15 @@
 
 import os
 import socket
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import psutil
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Worker
+from etlapp.prepared import prepared
 
 HEARTBEAT_SECONDS = 3
 SILENCE = timedelta(seconds=5 * HEARTBEAT_SECONDS)
@@ -21,7 +23,7 @@ def report_in(slots: int) -> None:
 
 
 def alive() -> list[Worker]:
-    heard = Worker.objects.filter(seen_at__gt=timezone.now() - SILENCE)
+    heard = _heard_after(timezone.now() - SILENCE)
     return [worker for worker in heard if not has_ended(worker.host, worker.pid)]
 
 
@@ -36,7 +38,17 @@ def has_ended(host: str, pid: int | None) -> bool:
 
 
 def forget_silent() -> None:
-    silent = Worker.objects.filter(seen_at__lte=timezone.now() - SILENCE)
-    if silent.exists():
+    since = timezone.now() - SILENCE
+    if _silent_since(since):
         with exclusive():
-            silent.delete()
+            Worker.objects.filter(seen_at__lte=since).delete()
+
+
+@prepared
+def _heard_after(moment: datetime) -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gt=moment)
+
+
+@prepared
+def _silent_since(moment: datetime) -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__lte=moment)

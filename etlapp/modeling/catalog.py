@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
+from django.db.models import QuerySet
+
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.models import Definition, Version
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError, suggestion
 
@@ -16,7 +19,7 @@ Needs = Mapping[Reference, Iterable[Reference]]
 def active_versions() -> dict[Reference, Version]:
     """Read in one query, so they all belong to one moment."""
     versions = {}
-    for definition in Definition.objects.select_related("active").order_by("pk"):
+    for definition in _definitions():
         if definition.active:
             definition.active.definition = definition
             versions[definition.reference] = definition.active
@@ -48,9 +51,9 @@ def flow_from_contents(contents: Mapping[Reference, Any]) -> Flow:
 
 def find(kind: str, name: str) -> Definition:
     """The object of that name, which has an active version."""
+    if found := _active(kind, name):
+        return found[0]
     active = Definition.objects.filter(kind=kind, active__isnull=False)
-    if definition := active.select_related("active").filter(name=name).first():
-        return definition
     names = list(active.values_list("name", flat=True))
     remedy = suggestion(name, names) or ("" if names else ' Define one with "loadlight apply FLOW.yaml".')
     raise LoadlightError(f'There is no active {noun(kind)} "{name}".{remedy}')
@@ -84,3 +87,13 @@ def reachable(start: Collection[Key], links: Mapping[Key, Iterable[Key]]) -> set
         reached |= new
         waiting.extend(new)
     return reached
+
+
+@prepared
+def _definitions() -> QuerySet[Definition]:
+    return Definition.objects.select_related("active").order_by("pk")
+
+
+@prepared
+def _active(kind: str, name: str) -> QuerySet[Definition]:
+    return Definition.objects.filter(kind=kind, name=name, active__isnull=False).select_related("active")

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from etlcore.definitions.base import Spec
@@ -77,12 +78,18 @@ class Flow(Spec):
         return Structure(name, tuple(fields), key)
 
     def _resolve(self, name: str, spec: FieldSpec, is_key: bool) -> Field:
-        shared = self.infoobjects[spec.infoobject] if spec.infoobject else FieldTraits()
-        traits = {
-            trait: getattr(shared if getattr(spec, trait) in (None, "") else spec, trait)
-            for trait in FieldTraits.model_fields
-        }
-        field_type = FieldType.parse(traits.pop("type"))
-        is_key_figure = traits.pop("key_figure") is not False and field_type.is_number and not is_key
-        traits |= {trait: getattr(spec, trait) for trait in ("infoobject", "round", *FILE_TRAITS)}
-        return Field(name, field_type, is_key_figure=is_key_figure, **traits)
+        return _field(name, spec, self.infoobjects[spec.infoobject] if spec.infoobject else None, is_key)
+
+
+@lru_cache(maxsize=4096)
+def _field(name: str, spec: FieldSpec, infoobject: InfoObject | None, is_key: bool) -> Field:
+    """Every check of a request asks for its structures."""
+    shared = infoobject or FieldTraits()
+    traits = {
+        trait: getattr(shared if getattr(spec, trait) in (None, "") else spec, trait)
+        for trait in FieldTraits.model_fields
+    }
+    field_type = FieldType.parse(traits.pop("type"))
+    is_key_figure = traits.pop("key_figure") is not False and field_type.is_number and not is_key
+    traits |= {trait: getattr(spec, trait) for trait in ("infoobject", "round", *FILE_TRAITS)}
+    return Field(name, field_type, is_key_figure=is_key_figure, **traits)

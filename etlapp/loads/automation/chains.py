@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from etlapp.access import audit
@@ -12,6 +12,7 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import ChainRun, Job, Light, RunDecision, RunState, State, StepRun, StepState
 from etlapp.loads.models.chains import OPEN_RUNS, STEPS_UNDER_WAY
 from etlapp.modeling import catalog
+from etlapp.prepared import prepared
 from etlcore.definitions.chains import CONDITIONS, ChainStep
 from etlcore.errors import LoadlightError
 
@@ -47,11 +48,22 @@ def start_run(chain_name: str, user: str) -> ChainRun:
 
 
 def is_any_running() -> bool:
-    return ChainRun.objects.filter(state=RunState.RUNNING).exists()
+    return bool(_running())
+
+
+@prepared
+def _running() -> QuerySet[ChainRun, int]:
+    return ChainRun.objects.filter(state=RunState.RUNNING).values_list("pk", flat=True)[:1]
 
 
 def advance_runs() -> None:
     """Advances the runs in which something has happened. Otherwise it costs one query, and no lock."""
+    for number in sorted(set(_runs_with_news())):
+        advance(number)
+
+
+@prepared
+def _runs_with_news() -> QuerySet[StepRun, int]:
     activating = Job.objects.filter(request__target=OuterRef("request__target"), kind=Job.Kind.ACTIVATE)
     unchanged = (
         Q(state=StepState.RUNNING, request__state__in=Light.RUNNING.states)
@@ -59,8 +71,7 @@ def advance_runs() -> None:
         | Q(Exists(activating), is_activation=True)
     )
     moved = StepRun.objects.filter(state__in=STEPS_UNDER_WAY).exclude(unchanged)
-    for number in sorted(set(moved.values_list("run", flat=True))):
-        advance(number)
+    return moved.values_list("run", flat=True)
 
 
 def advance(number: int) -> ChainRun:

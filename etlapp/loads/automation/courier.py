@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import Error as DatabaseError
 from django.db import connection
@@ -13,6 +13,7 @@ from etlapp.address import public_url
 from etlapp.encryption import decrypt
 from etlapp.loads.automation import receivers
 from etlapp.loads.models import Alert, AlertEvent
+from etlapp.prepared import prepared
 from etlcore.errors import LoadlightError
 
 LEASE = timedelta(seconds=receivers.TIMEOUT_SECONDS + 60)
@@ -31,7 +32,7 @@ class Courier:
     def send_due(self) -> None:
         """Returns at once."""
         self._threads = {channel: thread for channel, thread in self._threads.items() if thread.is_alive()}
-        for channel in set(_due().values_list("channel", flat=True)) - set(self._threads):
+        for channel in set(_channels_due(timezone.now())) - set(self._threads):
             self._threads[channel] = threading.Thread(
                 target=_drain, args=[channel], name="alerts", daemon=True
             )
@@ -50,6 +51,11 @@ def send_due_and_wait() -> None:
 
 def _due() -> QuerySet[Alert]:
     return Alert.objects.filter(due_at__lte=timezone.now())
+
+
+@prepared
+def _channels_due(now: datetime) -> QuerySet[Alert, int]:
+    return Alert.objects.filter(due_at__lte=now).values_list("channel", flat=True)
 
 
 def _drain(channel: int) -> None:

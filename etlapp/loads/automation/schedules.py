@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from etlapp.loads import lifecycle
@@ -13,6 +13,7 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import ChainRun, LoadRequest, MissedTimes, Timetable
 from etlapp.loads.models.requests import OPEN_STATES
 from etlapp.modeling.models import Definition
+from etlapp.prepared import prepared
 from etlcore.cron import times_after
 from etlcore.definitions.flow import RUNNABLE_KINDS
 from etlcore.definitions.schedules import Schedule
@@ -27,14 +28,22 @@ DOWNTIME = "Loadlight was not running."
 def fire_due(now: datetime | None = None) -> None:
     """However many sweepers call it, each time is taken by one."""
     now = now or timezone.now()
+    for definition in _changed():
+        timetable_of(definition)
+    for timetable in _due(now):
+        _fire(timetable, now)
+
+
+@prepared
+def _changed() -> QuerySet[Definition]:
     unread = Q(active__isnull=False) & ~Q(timetable__version=F("active"))
     deleted = Q(active=None, timetable__version__isnull=False)
-    for definition in Definition.objects.filter(unread | deleted, kind__in=RUNNABLE_KINDS):
-        timetable_of(definition)
-    for timetable in (
-        Timetable.objects.filter(next_at__lte=now).select_related("definition").order_by("next_at")
-    ):
-        _fire(timetable, now)
+    return Definition.objects.filter(unread | deleted, kind__in=RUNNABLE_KINDS)
+
+
+@prepared
+def _due(now: datetime) -> QuerySet[Timetable]:
+    return Timetable.objects.filter(next_at__lte=now).select_related("definition").order_by("next_at")
 
 
 def timetable_of(definition: Definition) -> Timetable:

@@ -1,5 +1,8 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models import QuerySet
+
+from etlapp.prepared import prepared
 
 LEAST_DAYS, MOST_DAYS = 1, 36_500
 _DAYS = [MinValueValidator(LEAST_DAYS), MaxValueValidator(MOST_DAYS)]
@@ -33,4 +36,9 @@ class Retention(models.Model):
 
     @classmethod
     def get(cls) -> "Retention":
-        return cls.objects.filter(pk=1).first() or cls(pk=1)
+        return next(iter(_stored()), None) or cls(pk=1)
+
+
+@prepared
+def _stored() -> QuerySet[Retention]:
+    return Retention.objects.filter(pk=1)

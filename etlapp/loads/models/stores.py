@@ -1,7 +1,9 @@
 from django.db import models
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from etlapp.modeling.models import Definition
+from etlapp.prepared import prepared
 
 
 class StoreVersion(models.Model):
@@ -29,4 +31,9 @@ class StoreVersion(models.Model):
 
     @classmethod
     def present_id(cls) -> int:
-        return cls.objects.order_by("pk").values_list("pk", flat=True).last() or 0
+        return next(iter(_last_id()), 0)
+
+
+@prepared
+def _last_id() -> QuerySet[StoreVersion, int]:
+    return StoreVersion.objects.order_by("-pk").values_list("pk", flat=True)[:1]

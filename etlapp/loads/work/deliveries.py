@@ -7,9 +7,10 @@ import pyarrow as pa
 from django.db.models import Q, QuerySet
 
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import Light, LoadRequest, Restatement, State
+from etlapp.loads.models import DataPackage, Light, LoadRequest, Restatement, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.prepared import prepared
 from etlcore.stores.results import write_result
 from etlcore.stores.state import Delivery, ResultFile
 from etlcore.transform.flags import as_flagged, deletion_flags, deletion_writes
@@ -38,7 +39,7 @@ def delivery_of(request: LoadRequest, is_alone: bool = False) -> Delivery:
     """The rows that its packages made, without those that are held back. `is_alone`, it spares no row."""
     results = (
         package.result if is_alone and "spared" in (package.held_back or ()) else package.delivered
-        for package in request.packages.only("request", "result", "held_back")
+        for package in _results(request.pk)
     )
     files = [ResultFile.model_validate(result) for result in results if result]
     return Delivery(request.pk, files, written_fields(request.plan.flow, request.load_name))
@@ -72,3 +73,8 @@ def in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
     """The requests whose rows are in its target. A destination's table keeps those of a deleted one."""
     is_in = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
     return LoadRequest.objects.filter(is_in, target=request.target_id).order_by("pk")
+
+
+@prepared
+def _results(number: int) -> QuerySet[DataPackage]:
+    return DataPackage.objects.filter(request=number).only("result", "held_back")

@@ -1,20 +1,28 @@
 """The records that a request has read, as its packages keep them."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from django.db.models import QuerySet
 
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.warehouse import storage
+from etlapp.prepared import prepared
 from etlcore.fields import FILE, LINE, POSITION
 from etlcore.fitting import as_text
 from etlcore.sources.source_file import outer_name
 
 
 def staged_paths(request: LoadRequest) -> list[str]:
-    return [file["path"] for file in request.packages.values_list("staged", flat=True)]
+    return [file["path"] for file in _staged(request.pk)]
+
+
+@prepared
+def _staged(number: int) -> QuerySet[DataPackage, Any]:
+    return DataPackage.objects.filter(request=number).values_list("staged", flat=True)
 
 
 def staged_rows(request: LoadRequest, columns: Collection[str] = ()) -> Iterator[pa.Table]:

@@ -2,11 +2,13 @@ import signal
 import socket
 from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
+from etlapp.collector import lasting_objects
 from etlapp.command import LoadlightCommand
 from etlapp.first_user import create_first_user_unlogged
 from etlapp.listening import add_port_argument, listen
@@ -31,4 +33,7 @@ class Command(LoadlightCommand):
             listener = socket.socket(fileno=options["descriptor"])
         with suppress(KeyboardInterrupt):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-            serve(get_wsgi_application(), listener)
+            with lasting_objects():
+                application = get_wsgi_application()
+                import_module(settings.ROOT_URLCONF)
+            serve(application, listener)

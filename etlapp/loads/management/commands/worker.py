@@ -1,5 +1,8 @@
+import json
 import logging
 import os
+import socket
+import sys
 import threading
 import time
 import warnings
@@ -13,10 +16,12 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from etlapp.celery import app
+from etlapp.collector import lasting_objects
 from etlapp.command import LoadlightCommand
 from etlapp.heartbeats import note_alive
 from etlapp.loads import workers
 from etlapp.loads.supervisor import end_with_supervisor
+from etlapp.modeling.catalog import active_versions
 from etlcore.routines.launcher import launcher
 
 # One slot more than cores, as an extraction holds its slot while the packages want the others.
@@ -36,16 +41,27 @@ class Command(LoadlightCommand):
         slots = options["slots"]
         # Reporting in before the engine is imported keeps a command from starting a second worker.
         workers.report_in(slots)
-        connection.close()
-        if not settings.REDIS_URL:  # Each process of a prefork pool starts its own, once it needs one.
+        # Otherwise, and in each process of a prefork pool, the first routine starts it.
+        if not settings.REDIS_URL and _expects_routines():
             launcher()
+        connection.close()
         heartbeat = threading.Thread(target=_beat, args=[slots], name="heartbeat", daemon=True)
         worker_ready.connect(lambda **_: heartbeat.start(), weak=False)
         # Celery's advice to root is about an option that this command does not have.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         os.environ["CELERY_SKIP_CHECKS"] = "1"
-        quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
-        app.start(["--quiet", "worker", f"--concurrency={slots}", f"--hostname={os.getpid()}@%h", *quiet])
+        alone = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat"), True)
+        name = f"{os.getpid()}@{socket.gethostname()}"
+        with lasting_objects():
+            worker = app.Worker(hostname=name, concurrency=slots, loglevel="WARNING", quiet=True, **alone)
+        worker.start()
+        sys.exit(worker.exitcode)
+
+
+def _expects_routines() -> bool:
+    """Only a guess, by which a home without routines is spared the launcher's time and memory."""
+    contents = json.dumps([version.content for version in active_versions().values()])
+    return 'routine":' in contents or '"extractor":' in contents
 
 
 def _beat(slots: int) -> None:
