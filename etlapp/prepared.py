@@ -76,7 +76,7 @@ class PreparedQuery(Generic[Row]):
 def _placeholder(kind: type, number: int) -> object:
     """A value that no query holds by itself."""
     if kind is int:
-        return 2_000_000_011 + number
+        return 31_013 + number  # Django would find nothing for one that is too large for its column.
     if issubclass(kind, str):
         return f"Placeholder {number}"
     if kind is datetime:

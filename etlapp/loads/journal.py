@@ -72,13 +72,25 @@ def _room(
     request: LoadRequest, kind: MessageKind, count: int, package: DataPackage | None
 ) -> tuple[int, bool]:
     """How many may be kept, given that packages end in any order, and whether that displaces others."""
-    counts = request.message_counts.filter(**_columns(kind))
-    earlier = counts.exclude(package__number__gt=package.number) if package else counts
-    return max(0, KEPT_OF_EACH_KIND - _total(earlier)), _total(counts) + count > KEPT_OF_EACH_KIND
+    own = request.pk, kind.type, storable(kind.id), int(kind.number)
+    total = sum(_counted(*own, None))
+    earlier = sum(_counted(*own, package.number)) if package and total else total
+    return max(0, KEPT_OF_EACH_KIND - earlier), total + count > KEPT_OF_EACH_KIND
 
 
-def _total(counts: QuerySet[MessageCount] | QuerySet[LoadFinding]) -> int:
-    return counts.aggregate(total=Sum("count"))["total"] or 0
+@prepared
+def _counted(
+    request_id: int, type: str, message_id: str, number: int, last_package: int | None
+) -> QuerySet[MessageCount, int]:
+    """How many of a kind it has, in one row or none."""
+    counts = MessageCount.objects.filter(request=request_id, type=type, message_id=message_id, number=number)
+    if last_package is not None:
+        counts = counts.exclude(package__number__gt=last_package)
+    return counts.order_by().values("request").annotate(total=Sum("count")).values_list("total", flat=True)
+
+
+def _total(findings: QuerySet[LoadFinding]) -> int:
+    return findings.aggregate(total=Sum("count"))["total"] or 0
 
 
 def _drop_surplus(request: LoadRequest, kind: MessageKind) -> None:

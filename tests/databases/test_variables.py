@@ -1,8 +1,12 @@
 """The variable that a connection names may lead to another database one day."""
 
+import sqlite3
+from contextlib import closing
+
 from etlcore.identity import database_at
 from tests.databases.other import Other
 from tests.databases.shop import NUMBER, flow, orders
+from tests.support.programs import wait_until
 
 
 def test_a_delta_is_held_once_when_the_variable_leads_elsewhere(installation, postgres):
@@ -12,9 +16,14 @@ def test_a_delta_is_held_once_when_the_variable_leads_elsewhere(installation, po
     content = flow("", NUMBER) | {"connections": {"erp": {"url_env": "ERP_URL"}}}
     installation.apply(content)
 
+    def has_reported_in(worker):
+        with closing(sqlite3.connect(installation.home / "loadlight.sqlite3", timeout=30)) as home:
+            return (worker.pid,) in home.execute("SELECT pid FROM loadlight_loads_worker").fetchall()
+
     def run(url):
         installation.environment["ERP_URL"] = url
-        with installation.started("worker"):
+        with installation.started("worker") as (worker, _):
+            wait_until(lambda: has_reported_in(worker), "the worker")  # Or the run starts a second one.
             request = installation.run("copy")
             if request["holds"]:
                 assert installation.result("remedy", request["request"], 1)["light"] == "green"

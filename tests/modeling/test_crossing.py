@@ -14,12 +14,10 @@ transformations: {keep: {source: items, target: kept, rules: {b: B}}}
 
 @pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
 def test_of_two_applies_at_once_that_exclude_each_other_one_wins(database, request, tmp_path):
-    environment = (
-        {"DATABASE_URL": request.getfixturevalue("postgres").new_database()}
-        if database == "PostgreSQL"
-        else {}
-    )
-    installation = Installation(tmp_path, **environment)
+    if database == "PostgreSQL":
+        installation = Installation(tmp_path, DATABASE_URL=request.getfixturevalue("postgres").new_database())
+    else:
+        installation = request.getfixturevalue("installation")
     installation.apply(SOURCE.format(more=", LONGER_NAME: int, B: int"))
     assert "A: int\n      LONGER_NAME: int\n      B: int" in installation.ok("export")
     files = [installation.write("narrow.yaml", SOURCE.format(more="")), installation.write("user.yaml", USER)]

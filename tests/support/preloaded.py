@@ -8,6 +8,7 @@ from etlapp import cli
 
 sys.meta_path.insert(0, cli._NoPandas())
 for name in (
+    "celery.app.amqp",
     "cryptography.fernet",
     "django.db.backends.sqlite3.base",
     "django.db.migrations",
@@ -19,6 +20,10 @@ for name in (
     "etlcore.stores.query",
     "filelock",
     "psutil",
+    "yaml",
 ):
     importlib.import_module(name)
+# Both are built at their first use.
+sys.modules["etlcore.definitions.flow"].Flow.model_rebuild()
+sys.modules["etlcore.formulas.syntax"].parse("1")
 gc.freeze()

@@ -7,20 +7,22 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
+from django.db.models import QuerySet
+
 from etlapp.access.acting import shell_user
 from etlapp.loads import workers
 from etlapp.loads.automation import chains, reports
 from etlapp.loads.models import ChainRun, Light, LoadRequest, RunState, StepState
 from etlapp.loads.terminal import EXIT_STATUS, POLL_SECONDS, worker_on_demand
 from etlapp.modeling.models import Definition
+from etlapp.prepared import prepared
 from etlcore.definitions.flow import RUNNABLE_KINDS
 from etlcore.errors import LoadlightError
 
 
 def is_chain(name: str) -> bool:
     """Also for a misspelt one, so that the refusal can suggest it."""
-    active = Definition.objects.filter(kind__in=RUNNABLE_KINDS, active__isnull=False)
-    kinds = dict(active.values_list("name", "kind"))
+    kinds = dict(_runnable())
     meant = [name] if name in kinds else get_close_matches(name[:100], kinds, n=1)
     return [kinds[each] for each in meant] == ["chains"]
 
@@ -78,3 +80,10 @@ def _pause(run: ChainRun) -> None:
         name = run.chain.name
         going_on = f'{run} goes on under a server, or with "loadlight resume {name}".'
         sys.exit(f"\n{going_on} To stop it: loadlight cancel-chain {name}")
+
+
+@prepared
+def _runnable() -> QuerySet[Definition, tuple[str, str]]:
+    return Definition.objects.filter(kind__in=RUNNABLE_KINDS, active__isnull=False).values_list(
+        "name", "kind"
+    )
