@@ -1,4 +1,4 @@
-"""How a source's text files are written, so that a file which differs from the earlier ones stands out."""
+"""How a source's files are written, so that a file which differs from the earlier ones stands out."""
 
 from dataclasses import dataclass, field
 
@@ -9,6 +9,7 @@ class Habits:
 
     ended: int = 0  # Separated files whose last line has a line end.
     unended: int = 0
+    scales: list[str] = field(default_factory=list)  # Such as "thousands". Blank where a file names none.
     # The rest is of the last fixed-width file. By position, the blanks and the kind of character that
     # a text starts with. Where only blanks stand right behind a number, that place has one blank.
     openings: dict[str, str] = field(default_factory=dict)

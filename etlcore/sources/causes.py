@@ -71,6 +71,7 @@ PAGE_LEFT_OPEN = MessageKind("I", "FILE", 105)
 PAGE_CUT_OFF = MessageKind("W", "FILE", 106)
 FURTHER_TABLE = MessageKind("W", "FILE", 107)
 LIKE_MEMBER = MessageKind("W", "FILE", 108)
+SCALE_CHANGED = MessageKind("W", "FILE", 109)
 
 
 class Defect(Enum):

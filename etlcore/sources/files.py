@@ -22,6 +22,7 @@ from etlcore.sources.notation.guards import unguarded
 from etlcore.sources.notation.inference import NotationFinder
 from etlcore.sources.odd_rows import check_column_order, without_rules
 from etlcore.sources.row_numbers import as_in_the_file, fields_in_the_file, numbered
+from etlcore.sources.scales import check_scale
 from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
 from etlcore.sources.totals.leaving import without_totals
 from etlcore.sources.totals.margins import without_margins
@@ -106,7 +107,7 @@ def _read_unchanged(file: SourceFile, check: Callable[[Path], None]) -> Iterator
     try:
         for part in parts_of(file):
             with part.blaming_damage():
-                for table in _read(part):
+                for table in _read(replace(part, captions=[])):
                     _check_unchanged(file, fingerprint)
                     yield table
     except MessageError:
@@ -128,7 +129,9 @@ def _read(file: SourceFile) -> Iterator[pa.Table]:
         signs.look(rows)
         yield rows.table
     signs.report()
-    if not records:
+    if records:
+        check_scale(file)
+    else:
         file.say(causes.NO_RECORDS, "Nothing came: the file has no records.")
 
 

@@ -27,6 +27,9 @@ MEGABYTE = 1024 * 1024
 MAX_PACKING_RATIO = 300
 ALWAYS_UNPACKED_BYTES = 256 * MEGABYTE
 LISTED_OF_EACH_KIND = 20
+_CAPTIONS = ("title", "row of units", "note", "skipped line")
+_MOST_CAPTIONS = 200
+_CAPTION_LENGTH = 1000
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
@@ -125,6 +128,7 @@ class SourceFile:
     log: MessageLog
     left_out: list[LeftOut] = field(default_factory=list)  # The first of each kind.
     member: Member | None = None  # Then the path is the archive's.
+    captions: list[str] = field(default_factory=list)  # The first titles, units and notes of this one file.
 
     @property
     def name(self) -> str:
@@ -151,12 +155,14 @@ class SourceFile:
 
     def silently(self) -> "SourceFile":
         """For a second reading, which must not say everything twice."""
-        return replace(self, log=MessageLog(), left_out=[])
+        return replace(self, log=MessageLog(), left_out=[], captions=[])
 
     def setting(self, label: str, key: str, value: object) -> Setting:
         return Setting(label, ("sources", self.structure.name, key), value)
 
     def leave_out(self, line: int, kind: str, cells: list[str]) -> None:
+        if kind in _CAPTIONS and len(self.captions) < _MOST_CAPTIONS:
+            self.captions.append(" ".join(cells)[:_CAPTION_LENGTH])
         if sum(each.kind == kind for each in self.left_out) < LISTED_OF_EACH_KIND:
             self.left_out.append(LeftOut(line, kind, cells))
 

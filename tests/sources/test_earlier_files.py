@@ -1,6 +1,7 @@
 """Faults of a text file that show only beside its other lines, or beside the source's earlier files."""
 
 import pytest
+import xlsxwriter
 
 from etlcore.messages import MessageLog
 from tests.sources.loading import read
@@ -97,3 +98,41 @@ GAPPED = placed(n=("int", "1-6"), name=("text", "8-26"))
 def test_columns_that_have_moved_since_the_last_file_are_held(warnings, fields, january, february, sign):
     said = warnings([january, february], fields, header=False)
     assert sign in said if sign else not said
+
+
+def report(title="", units="", note=""):
+    lines = title, "item,net", units, "Rent,1200.50", "Power,310.25", "Water,88.10", note
+    return "".join(f"{line}\n" for line in lines if line)
+
+
+@pytest.mark.parametrize(
+    ("february", "scale"),
+    [
+        (report("Costs in EUR thousands"), "thousands"),
+        (report("Kosten 2026 (TEUR)"), "thousands"),
+        (report("Costs in £'000"), "thousands"),
+        (report(units=",kEUR"), "thousands"),
+        (report(note="* All figures in millions"), "millions"),
+        (report("Costs ($m)"), "millions"),
+        (report("Costs of Thousand Oaks"), None),
+        (report("Opening balance CHF 12'000.00"), None),
+        (report(), None),
+    ],
+)
+def test_a_file_in_another_scale_is_held_once(warnings, february, scale):
+    january = report("Costs in EUR")
+    for files in ([january, february], [february, january]):
+        said = warnings(files, FIELDS)
+        assert f"are in {scale}" in said if scale else not said
+    assert not warnings([january, february, february], FIELDS)
+
+
+@pytest.mark.parametrize("settings", [{}, {"header_row": 2}])
+def test_the_title_of_a_workbook_tells_its_scale(tmp_path, settings):
+    log, path = MessageLog(), tmp_path / "costs.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["EUR thousands"], ["item", "net"], ["Rent", 12], ["Power", 3]]):
+            sheet.write_row(number, 0, row)
+    list(read(path, FIELDS, log, **settings))
+    assert log.habits.scales == ["thousands"]

@@ -15,9 +15,9 @@ from etlapp.loads.models import LoadRequest, Phase, State
 from etlapp.loads.restaging import TO_CUT
 from etlapp.loads.warehouse import storage
 from etlapp.loads.work.addresses import ADDRESSES, present_addresses
+from etlapp.loads.work.noted_habits import earlier_habits, note_habits
 from etlapp.loads.work.read_files import noting_files
 from etlapp.loads.work.readers import reader_of
-from etlapp.loads.work.text_habits import earlier_habits, note_habits
 from etlapp.loads.work.unread_sheets import note_workbooks
 from etlcore.extraction.cutting import cut_packages, numbered
 from etlcore.extraction.grouping import cut_by_key

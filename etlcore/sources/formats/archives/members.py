@@ -99,8 +99,8 @@ class Members:
         lacking = [each for each, fault in faults if fault and fault.message.kind == causes.MISSING_COLUMN]
         if alike := self._with_like_values(lacking, chosen, members):
             text = (
-                f"Not read for lack of the fields' headers, but with the same kinds of values as "
-                f"{_listed(chosen)}: {_listed(alike)}. To load such a file, give the fields its headers as "
+                f"{_listed(alike)} cannot be read for lack of the fields' headers, but the values there are "
+                f"like those of {_listed(chosen)}. To load such a file, give the fields its headers as "
                 f'"other_columns". To leave it out, set "member" to a pattern for the files to read.'
             )
             file.say(causes.LIKE_MEMBER, text, None, *_offers(file, members, [chosen]))

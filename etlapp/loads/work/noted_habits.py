@@ -1,4 +1,4 @@
-"""Keeps how a request's text files were written, for the later requests of its source."""
+"""Keeps how a request's files were written, for the later requests of its source."""
 
 from dataclasses import asdict
 
