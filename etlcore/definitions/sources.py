@@ -26,6 +26,7 @@ class FileSource(Spec):
     skip_rows: Lines = 0
     skip_footer: Lines = 0
     skip_records: bool = False  # The skipped lines may look like records.
+    skip_labels: Names = ()  # Of rows that are no records, wherever they stand.
     # None leaves out what a grand total confirms.
     totals: Literal["none", "subtotals", "differences"] | None = None
     total_labels: Names = ()

@@ -64,6 +64,9 @@ def _file_faults(source: FileSource) -> Iterator[tuple[tuple[str, ...], str]]:
         date_patterns(source.date_format)
     except ValueError as error:
         yield ("date_format",), str(error)
+    for label in source.skip_labels:
+        if not label.split("=", 1)[-1].strip("*" + BLANKS):
+            yield ("skip_labels",), f'"{label}" would leave out any row. Give a label, such as "of which *".'
     if source.header_row and not source.header:
         yield (
             ("header_row",),

@@ -37,6 +37,7 @@ SOURCES = {
         "skip_rows": 1,
         "skip_footer": 2,
         "skip_records": True,
+        "skip_labels": ["of which *", "ID=60"],
         "totals": "none",
         "member": "*.csv",
         "pick": "latest",

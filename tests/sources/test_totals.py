@@ -40,6 +40,7 @@ def read(request, load_text, monkeypatch):
     if request.param == "short":
         return load_text
     monkeypatch.setattr(leaving, "START_ROWS", 4)
+    monkeypatch.setattr(leaving, "REPORT_ROWS", 4)
     return lambda *arguments, **settings: load_text(*arguments, block=16, **settings)
 
 
@@ -155,6 +156,12 @@ def test_one_column_that_agrees_does_not_excuse_another(read):
         read("name,qty,amount\na,1,10\nb,2,20\nTotal,3,31\n", {"qty": "int"} | BY_NAME)
 
 
+def test_unlabelled_subtotals_wait_for_a_rejected_record_too(read):
+    body = "4000,1,10\n4000,2,20\n4000,,30\n5000,3,2O\n5000,4,5\n5000,,25\nTotal,,55\n"
+    loaded = read(HEAD + body, FIELDS)
+    assert (loaded.lines, list(loaded.rejected), loaded.log.has("W")) == ([2, 3, 6], [5], False)
+
+
 def test_a_total_waits_for_a_rejected_record_without_being_loaded(read):
     loaded = read(HEAD + "4000,1,10.00\n4000,2,2O.00\n5000,3,5.00\nTotal,,35.00\n", FIELDS)
     assert (loaded.lines, list(loaded.rejected)) == ([2, 4], [3])
@@ -254,7 +261,9 @@ def test_a_record_is_not_lost_for_resembling_a_listed_label(read):
 
 def test_a_sum_with_a_document_of_its_own_is_first_offered_as_a_record(read):
     content = HEAD + "4000,A1,100\n4100,A2,100\n4200,A3,100\n4300,A4,300\n"
-    keeping, leaving_out = offered(read(content, FIELDS))
+    once, leaving_out, keeping = offered(read(content, FIELDS))
+    assert (once.name, "later files" in keeping.label) == ("set_green", True)
+    assert offered(read("name,amount\na,100\nb,250\nc,150\nRent,500\n", BY_NAME))[0] == once
     assert green(read(content, FIELDS, **taken(keeping))) == [100, 100, 100, 300]
     assert green(read(content, FIELDS, **taken(leaving_out))) == [100, 100, 100]
 
@@ -301,6 +310,7 @@ def test_what_is_nearly_a_total_is_held(read, content, fields):
 def test_a_subtotal_that_is_no_sum_is_not_loaded_among_those_that_are_left_out(read):
     body = "4000,1,10\n4000,2,20\nTotal 4000,,30.01\n5000,3,5\n5000,4,6\nTotal 5000,,11\n"
     assert "not the sums of their groups" in read(HEAD + body, FIELDS, totals="subtotals").said("W")
+    assert green(read(HEAD + body, FIELDS, totals="subtotals", total_tolerance=0.05)) == [10, 20, 5, 6]
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,11 @@ class FileSettingsForm(forms.Form):
     skip_rows = _number("Lines to skip below the header", "0", 0)
     skip_footer = _number("Lines to skip at the end", "0", 0)
     skip_records = forms.BooleanField(label="Skipped lines may look like records", required=False)
+    skip_labels = _LinesField(
+        label="Rows to skip, by their label",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "placeholder": "One on each line, as Gross profit or of which *"}),
+    )
     totals = forms.TypedChoiceField(
         required=False,
         empty_value=None,

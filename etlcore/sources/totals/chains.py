@@ -7,7 +7,7 @@ _TELLING_DIGITS = 3  # Small or round numbers add up by chance.
 
 def chained_rows(values: np.ndarray) -> set[int]:
     """The rows of a system of sums that takes in all others, but for a grand total at its other end."""
-    cents, rows = _cents(values), np.arange(len(values))
+    cents, rows = cents_of(values), np.arange(len(values))
     chains = [
         [int(order[at]) for at in chain]
         for order in (rows, rows[1:], rows[::-1], rows[-2::-1])
@@ -29,7 +29,7 @@ def _carried_rows(cents: np.ndarray) -> set[int]:
 
 def starts_like_a_chain(values: np.ndarray) -> bool:
     """For the first rows of a longer file, which end within a group."""
-    cents = _cents(values)
+    cents = cents_of(values)
     is_header = is_telling(values[0]) and np.isin(np.cumsum(cents)[2:], cents[0] * np.array([2, 3])).any()
     return bool(is_header) or any(is_telling(values[at]) for at in _chain(cents, 2))
 
@@ -42,7 +42,7 @@ def digits_of(value: float) -> int:
     return len(f"{abs(value):.2f}".replace(".", "").strip("0"))
 
 
-def _cents(values: np.ndarray) -> np.ndarray:
+def cents_of(values: np.ndarray) -> np.ndarray:
     return np.rint(np.clip(values, -1e12, 1e12) * 100).astype(np.int64)
 
 

@@ -3,9 +3,10 @@
 Only a file that shows a sign of totals is surveyed whole, which reads a long one twice.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -17,32 +18,53 @@ from etlcore.sources.totals import differences
 from etlcore.sources.totals.chains import chained_rows
 from etlcore.sources.totals.figures import declared_figures
 from etlcore.sources.totals.marks import Survey
+from etlcore.sources.totals.net import Net
 from etlcore.sources.totals.reports import report
 from etlcore.sources.totals.shapes import Shape
+from etlcore.sources.totals.skipping import without_skipped
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
 
 START_ROWS = 500  # These are always surveyed.
+REPORT_ROWS = 5000  # Up to so many, what would be published is searched for sums once more.
 _END_ROWS = 20
 
 
 def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]]) -> Iterator[Rows]:
     """`read` gives staged rows."""
-    batches = (rows for rows in read(file) if rows.table.num_rows)
-    start = list(islice(batches, 2))
+
+    def records(each: SourceFile) -> Iterator[Rows]:
+        batches = without_skipped(each, read(each)) if each.source.skip_labels else read(each)
+        return (rows for rows in batches if rows.table.num_rows)
+
+    batches, start, count = records(file), [], 0
+    while (count <= REPORT_ROWS or not start[1:]) and (rows := next(batches, None)):
+        start.append(rows)
+        count += rows.table.num_rows
     if not start or not start[0].body_line or file.source.totals == "none":
         yield from chain(start, batches)
         return
+    net = Net(file, joined(start), _verdict_on) if count <= REPORT_ROWS else None
+    verdict = yield from _watched(file, records, start, batches, net)
+    if net and verdict.is_green:
+        net.hold(verdict)
 
+
+def _watched(
+    file: SourceFile,
+    read: Callable[[SourceFile], Iterator[Rows]],
+    start: list[Rows],
+    batches: Iterator[Rows],
+    net: Net | None,
+) -> Generator[Rows, None, Verdict]:
     def survey(chained: Collection[int]) -> Survey:
-        if not start[1:]:
+        if net or not start[1:]:
             return Survey(file, start, chained)
         again = file.silently()
         with closing(rows for rows in read(again)) as all_rows:
             return Survey(again, all_rows, chained)
 
     if not start[1:] and start[0].table.num_rows <= START_ROWS:
-        yield from _judged(file, survey, iter(start), 0)
-        return
+        return (yield from _judged(file, survey, iter(start), 0, net))
     watch, rest = _Watch(file, start[0]), chain(start, batches)
     waiting: list[Rows] = []
     passed = 0  # The last line that is gone.
@@ -56,32 +78,40 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
     else:
         if not watch.sees_total(joined([each.tail(_END_ROWS) for each in waiting])):
             yield from waiting
-            return
-    yield from _judged(file, survey, chain(waiting, rest), passed)
+            return Verdict()
+    return (yield from _judged(file, survey, chain(waiting, rest), passed, net))
 
 
 def _judged(
-    file: SourceFile, survey: differences.Surveying, batches: Iterator[Rows], passed: int
-) -> Iterator[Rows]:
+    file: SourceFile, survey: differences.Surveying, batches: Iterator[Rows], passed: int, net: Net | None
+) -> Generator[Rows, None, Verdict]:
     if not (seen := survey(())).figures:
         yield from batches
-        return
+        return Verdict()
     judge, verdict = _verdict(seen, survey)
-    blocks = [*verdict.totals, *verdict.subtotals] if verdict.leaves_out else []
-    lines = np.array([mark.line for block in blocks for mark in block.marks], np.int64)
+    lines = np.array(sorted(verdict.lines) if verdict.leaves_out else [], np.int64)
     if (lines <= passed).any():  # "totals: subtotals" surveys the file before any row goes.
         verdict, lines = Verdict(Outcome.UNCONFIRMED, (), verdict.subtotals or verdict.totals), lines[:0]
+    better = net.remedies(verdict) if net and not verdict.is_green else []
     if verdict.outcome == Outcome.DISAGREES:
-        report(file, judge, verdict)
+        report(file, judge, verdict, better)
     for rows in batches:
         yield rows.where(~np.isin(rows.table[LINE].to_numpy(), lines)) if len(lines) else rows
-    report(file, judge, verdict)
+    report(file, judge, verdict, better)
+    return verdict
+
+
+def _verdict_on(file: SourceFile, rows: Rows) -> Verdict:
+    seen = Survey(file, [rows])
+    return _verdict(seen, partial(Survey, file, [rows]))[1] if seen.figures else Verdict()
 
 
 def _verdict(seen: Survey, survey: differences.Surveying) -> tuple[Judge, Verdict]:
     judge = Judge(seen)
     if seen.file.source.totals == "differences":
-        return judge, differences.left_out(seen, survey)
+        verdict = differences.left_out(seen, survey)
+        if verdict.leaves_out or not seen.file.source.skip_labels:  # Which may have taken the results.
+            return judge, verdict
     verdict = judge.verdict()
     is_plain = bool(verdict.subtotals) and all(each.first.label for each in verdict.subtotals)
     is_explained = verdict.leaves_out if verdict.totals else is_plain

@@ -99,9 +99,11 @@ class Likeness:
     def opens_with(self, first: Block, last: Block) -> str:
         """The label of a first row that looks like the balance that a last row carries forward."""
         one, other = first.first, last.first
-        if one.index == other.index or one.is_posting or any(map(words.is_code, one.own)):
+        if one.index == other.index or one.is_posting or any(map(words.is_document, one.own)):
             return ""
-        labels, closing = ([*filter(None, [each.label]), *each.own] for each in (one, other))
+        labels, closing = (
+            [*filter(None, [each.label]), *filter(words.is_wordy, each.own)] for each in (one, other)
+        )
         is_alike = one.is_sparse and list(map(bool, one.cells)) == list(map(bool, other.cells))
         akin = (label for label in labels if is_alike or any(words.are_akin(label, each) for each in closing))
         return next(akin, "")

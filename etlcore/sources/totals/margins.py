@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from etlcore.columns import contiguous
 from etlcore.fields import DEFECT, LINE
-from etlcore.fitting import quoted
-from etlcore.messages import EXAMPLES, Finding, Message
+from etlcore.messages import Finding, Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
@@ -18,6 +17,8 @@ from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.source_file import Rows, SourceFile, counted, joined
 from etlcore.sources.totals import notes, words
 from etlcore.sources.totals.figures import declared_figures
+from etlcore.sources.totals.reports import no_totals
+from etlcore.sources.totals.skipping import examples_of
 
 _END_ROWS = 60  # Notes are looked for among so many.
 _SHAPELESS = (Defect.TOO_FEW_CELLS, Defect.TOO_MANY_CELLS, Defect.OUTSIDE_LIST)
@@ -110,7 +111,7 @@ def _skip(
             file.setting("They are records: skip no lines there", key, 0),
             file.setting("Skip them, whatever they look like", "skip_records", True),
         )
-        found = Finding(causes.SKIPPED_RECORDS, cause, len(alike), "line", _examples(file, alike))
+        found = Finding(causes.SKIPPED_RECORDS, cause, len(alike), "line", examples_of(file, alike))
         file.log.report(replace(found, advice=advice, remedies=remedies))
 
 
@@ -148,7 +149,7 @@ def _pass_over(file: SourceFile, kind: str, rows: list[notes.Row]) -> None:
     for row in rows[:100]:
         file.leave_out(row.line, kind, row.cells)
     cause = _PASSED_OVER[kind]
-    file.log.report(Finding(causes.NOTES, cause, len(rows), "line", _examples(file, rows)))
+    file.log.report(Finding(causes.NOTES, cause, len(rows), "line", examples_of(file, rows)))
 
 
 def _hold_notes(file: SourceFile, rows: list[notes.Row], lines: int) -> None:
@@ -156,9 +157,9 @@ def _hold_notes(file: SourceFile, rows: list[notes.Row], lines: int) -> None:
     advice = f'If they are, set "skip_footer: {lines}". If every row is a record, set "totals: none".'
     remedies = (
         _skipping(file, "skip_footer", lines),
-        file.setting("Every row is a record", "totals", "none"),
+        no_totals(file),
     )
-    examples = _examples(file, rows)
+    examples = examples_of(file, rows)
     file.log.report(Finding(causes.DOUBTFUL_NOTES, cause, len(rows), "row", examples, None, advice, remedies))
 
 
@@ -177,10 +178,6 @@ def _with_advice(file: SourceFile, rows: Rows, row: int, key: str, lines: int) -
         rows.table.column_names.index(DEFECT), DEFECT, pa.array(defects, pa.string())
     )
     return replace(rows, table=table)
-
-
-def _examples(file: SourceFile, rows: list[notes.Row]) -> tuple[str, ...]:
-    return tuple(f"line {row.line} of {file.name}, {quoted(row.text)}" for row in rows[:EXAMPLES])
 
 
 def _skipping(file: SourceFile, key: str, lines: int) -> Setting:

@@ -1,27 +1,28 @@
 """What a request says about a file's totals."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from etlcore.fitting import quoted
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError
-from etlcore.remedies import Setting
+from etlcore.remedies import Remedy, Setting, this_time
 from etlcore.sources import causes
 from etlcore.sources.source_file import SourceFile, counted
 from etlcore.sources.totals.differences import works_out
 from etlcore.sources.totals.sums import Block
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
-from etlcore.sources.totals.words import is_code, is_wordy
+from etlcore.sources.totals.words import is_code, is_document, is_wordy
 
 _FILES_NAMED = 12  # The control totals of further files are only counted.
 _LINES_NAMED = 10
-_IF_RECORDS = 'If every row is a record, set "totals: none".'
+IF_RECORDS = 'If every row is a record, set "totals: none".'
 _IF_RESULTS = 'If rows add or subtract those above them, as in a P&L, set "totals: differences".'
 
 
-def report(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
-    """Raises MessageError for a total that disagrees."""
+def report(file: SourceFile, judge: Judge, verdict: Verdict, better: Sequence[Setting]) -> None:
+    """Raises MessageError for a total that disagrees. The `better` remedies come before the verdict's own."""
     if verdict.outcome == Outcome.NO_TOTAL:
         return
     if verdict.leaves_out:
@@ -30,9 +31,11 @@ def report(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
                 file.leave_out(mark.line, kind, mark.cells[: len(file.structure.fields)])
         _report_left_out(file, judge, verdict)
     elif verdict.outcome == Outcome.DISAGREES:
-        raise MessageError(_disagreement(file, judge, verdict))
+        message = _disagreement(file, judge, verdict)
+        raise MessageError(replace(message, remedies=(*better, *message.remedies)))
     else:
-        file.log.report(_doubt(file, judge, verdict))
+        doubt = _doubt(file, judge, verdict)
+        file.log.report(replace(doubt, remedies=(*better, *doubt.remedies)))
 
 
 def _report_left_out(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
@@ -74,13 +77,13 @@ def _disagreement(file: SourceFile, judge: Judge, verdict: Verdict) -> Message:
         parts.append(
             f'If the rows were rounded after they were added up, set "total_tolerance: {tolerance:g}".'
         )
-        remedies.append(_tolerating(file, tolerance))
+        remedies.append(tolerating(file, tolerance))
     if verdict.results:
         parts.append(_IF_RESULTS)
         remedies.append(_leaving_results(file, verdict.results))
     if not total.first.is_sparse:  # It may be a supplier's name.
-        remedies.append(_no_totals(file))
-    text = " ".join(filter(None, (*parts, _IF_RECORDS)))
+        remedies.append(no_totals(file))
+    text = " ".join(filter(None, (*parts, IF_RECORDS)))
     return Message(causes.WRONG_TOTAL, text, line=total.first.line, remedies=tuple(remedies))
 
 
@@ -107,11 +110,19 @@ def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
     if results := verdict.results:  # A single one is likelier a record below its total.
         way = f"{way} {_IF_RESULTS}".strip()
         remedies.insert(0 if results[1:] else len(remedies), _leaving_results(file, results))
-    advice = f"Setting the request green loads them as records. {way} {_IF_RECORDS}"
+    advice = f"Setting the request green loads them as records. {way} {IF_RECORDS}"
     count = sum(len(block.marks) for block in blocks)
-    is_likely_record = verdict.outcome == Outcome.LIKE_A_RECORD and any(map(is_code, blocks[0].first.own))
-    remedies.insert(0 if is_likely_record else len(remedies), _no_totals(file))
-    return Finding(causes.DOUBTFUL_TOTAL, cause, count, "row", examples, None, advice, tuple(remedies))
+    offers: list[Remedy] = [*remedies, no_totals(file)]
+    if verdict.outcome == Outcome.LIKE_A_RECORD and _is_likelier_a_record(judge, blocks[0]):
+        offers.insert(0, this_time("It is a record: load it, this time only"))
+    return Finding(causes.DOUBTFUL_TOTAL, cause, count, "row", examples, None, advice, tuple(offers))
+
+
+def _is_likelier_a_record(judge: Judge, block: Block) -> bool:
+    """It has a document of its own, or only a round figure speaks against it."""
+    mark = block.first
+    is_round = not block.amounts[0] % 10 and not mark.label and not judge.survey.stands_apart(mark)
+    return is_round or any(map(is_document, mark.own))
 
 
 def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, str, list[Setting]]:
@@ -154,7 +165,8 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
             return "The last rows look like a summary of the others", way, [remedy]
         case Outcome.INCOMPLETE:
             cause = "The file has subtotals, and rows like them that are not the sums of their groups"
-            return cause, "Export the file without totals, or give the load a filter that drops them.", []
+            way = 'If rounded, set "total_tolerance". To leave them out unchecked, set "skip_labels".'
+            return cause, way, []
     if labels := _carrying_labels(judge, verdict.subtotals):
         listed = [*file.source.total_labels, *labels]
         remedy = file.setting(f"Leave out {' and '.join(map(quoted, labels))}", "total_labels", listed)
@@ -220,10 +232,10 @@ def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:
 def _accepting_rounding(file: SourceFile, judge: Judge) -> list[Setting]:
     if works_out(judge.survey, file.source.total_tolerance):  # But only with a posting as a result.
         return []
-    return [_tolerating(file, each) for each in (0.05, 1.0) if works_out(judge.survey, each)][:1]
+    return [tolerating(file, each) for each in (0.05, 1.0) if works_out(judge.survey, each)][:1]
 
 
-def _tolerating(file: SourceFile, tolerance: float) -> Setting:
+def tolerating(file: SourceFile, tolerance: float) -> Setting:
     return file.setting(f"Accept rounding differences up to {tolerance:.2f}", "total_tolerance", tolerance)
 
 
@@ -232,8 +244,10 @@ def _leaving_results(file: SourceFile, results: Sequence[Block]) -> Setting:
     return file.setting(label + " and more" * (len(results) > _LINES_NAMED), "totals", "differences")
 
 
-def _no_totals(file: SourceFile) -> Setting:
-    return file.setting("Every row is a record", "totals", "none")
+def no_totals(file: SourceFile) -> Setting:
+    return file.setting(
+        "Every row is a record, in later files too, even one that says Total", "totals", "none"
+    )
 
 
 def _figures(judge: Judge, total: Block, chosen: np.ndarray) -> str:

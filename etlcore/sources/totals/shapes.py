@@ -9,7 +9,7 @@ import numpy as np
 from etlcore.sources.source_file import SourceFile
 from etlcore.sources.totals import words
 
-_RECORD_MODES = frozenset("NAXRDY")
+RECORD_MODES = frozenset("NAXRDY")
 
 
 class Shape(Enum):
@@ -48,7 +48,7 @@ class RowCells:
         )
         self.repeated = [cells[at] for at in np.flatnonzero(is_other)]
         by_name = {name.casefold(): cell for name, cell in zip(file.structure.names, cells, strict=False)}
-        self._has_mode = by_name.get(file.source.record_mode.casefold(), "").upper() in _RECORD_MODES
+        self._has_mode = by_name.get(file.source.record_mode.casefold(), "").upper() in RECORD_MODES
         key = [by_name[name.casefold()] for name in file.structure.key]
         self._has_key = all(key) and any(words.is_code(cell) and cell in self.own for cell in key)
 

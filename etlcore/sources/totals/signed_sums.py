@@ -55,7 +55,7 @@ def _as_result(reading: Reading, row: int, value: float, tolerance: float) -> It
     found |= {int(at) + 1: 0.0 for at in np.flatnonzero(abs(sums - value) <= tolerance)}
     for count in range(3, min(len(terms), _MOST_SIGNED) + 1):
         if count not in found and (count == len(terms) or are_results[-count]):
-            signed = _signed_sums(terms[-count:])
+            signed = signed_sums(terms[-count:])
             if (abs(signed - value) <= tolerance).any():
                 found[count] = log10(len(signed))
     for count, freedom in found.items():
@@ -65,7 +65,7 @@ def _as_result(reading: Reading, row: int, value: float, tolerance: float) -> It
         )
 
 
-def _signed_sums(terms: np.ndarray) -> np.ndarray:
+def signed_sums(terms: np.ndarray) -> np.ndarray:
     """The first term is always added."""
     if len(terms) <= _FREELY_SIGNED:
         return terms[0] + _signs(len(terms) - 1) @ terms[1:]

@@ -1,5 +1,6 @@
 """Decides which rows are totals. A row is left out only if its shape and its figures both say so."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -11,7 +12,7 @@ from etlcore.sources.totals.chains import is_telling, starts_like_a_chain
 from etlcore.sources.totals.likeness import LEAST_SUMMED, PLAIN, Likeness
 from etlcore.sources.totals.marks import Survey
 from etlcore.sources.totals.shapes import Shape
-from etlcore.sources.totals.sums import Arithmetic, Block, Sum, blocks_of
+from etlcore.sources.totals.sums import Arithmetic, Block, Sum, blocks_of, sum_of
 
 _WEAK = (Shape.NAMED, Shape.FULL)
 _SUMMARY_ROWS = 6
@@ -44,6 +45,15 @@ class Verdict:
     @property
     def leaves_out(self) -> bool:
         return self.outcome in (Outcome.AGREES, Outcome.UNCHECKED)
+
+    @property
+    def is_green(self) -> bool:
+        return self.leaves_out or self.outcome == Outcome.NO_TOTAL
+
+    @property
+    def lines(self) -> set[int]:
+        """Those that it leaves out, or asks about."""
+        return {mark.line for block in (*self.totals, *self.subtotals) for mark in block.marks}
 
 
 class Judge:
@@ -212,9 +222,23 @@ class Judge:
         subtotals = list(
             dict.fromkeys([*self._likely_subtotals([total]), *(each for each in inner if each.is_labelled)])
         )
-        is_plain = total in self._edges and all(each.is_labelled for each in inner)
+        unlabelled = [each for each in inner if not each.is_labelled]
+        is_plain = total in self._edges and (not unlabelled or self._add_up_to(total, unlabelled))
+        if is_plain and self.survey.unreadable:
+            subtotals = inner
         outcome = Outcome.UNCHECKED if self.survey.unreadable and is_plain else Outcome.DISAGREES
         return Verdict(outcome, [total], subtotals, self.sums.without([total, *subtotals]))
+
+    def _add_up_to(self, total: Block, blocks: list[Block]) -> bool:
+        """Whether the rows of each level do, which shows them as subtotals while a record cannot be read."""
+        levels = defaultdict(list)
+        for block in blocks:
+            levels[tuple(map(bool, block.first.cells))].append(block)
+        sums = [sum_of(each, len(total.amounts)) for each in levels.values()]
+        records = self.sums.without([total, *blocks]).rows
+        return bool(total.amounts[0]) and all(
+            each.rows <= records and self.sums.equals(total, each)[0] for each in sums
+        )
 
     def _likely_subtotals(self, totals: list[Block]) -> list[Block]:
         inner = [each for each in self._marked if each not in totals and not _has_own_code(each)]

@@ -25,11 +25,34 @@ WHOLE_LABEL = rf"(?i)^(?:\*+|{_SIGNS}*(?:(?:{_QUALIFIERS}) )?{_LABEL}(?: (?:{_QU
 ANY_LABEL = rf"(?i)^\*+$|^\*+ |(?:^|{_SIGNS}){_LABEL}(?:$|{_SIGNS})|{_UNSPACED}"
 
 # What a P&L calls the rows that it works out. Records are called so too, so this only backs up the figures.
-_PROFIT = re.compile(
+PROFIT = (
     r"(?i)profit|\bebi?t(?:d?a)?\b|\bmarg(?:in|e|en|ine|em)\b|(?:net|operating) (?:income|loss)|"
     r"r[eéi]sult|ergebnis|gewinn|überschuss|rohertrag|deckungsbeitrag|b[eé]n[eé]fic[ei]o?\b|\butile\b|lucro|"
     r"earnings|surplus|winst|zysk|прибыль|利益|利润"
 )
+
+# A row that may be a sum, if its figure says so too.
+ANY_SUM = (
+    rf"{ANY_LABEL}|{PROFIT.removeprefix('(?i)')}|^net(?:to)?\b|"
+    r"balance|saldo|solde|bestand\b|übertrag|(?:brought|carried) forward"
+)
+# These say plainly what their rows are.
+RESULT = (
+    r"(?i)^(?:(?:gross|operating|net) (?:profit|loss|result|margin)|(?:operating|net) income|ebi?t(?:d?a)?|"
+    r"(?:profit|loss|earnings|result) (?:before|after|for the) [\w ]+|rohertrag|rohgewinn|betriebsergebnis|"
+    r"jahresüberschuss|ergebnis (?:vor|nach) [\w ]+|marge brute|résultat (?:net|d.exploitation))"
+    r"[^a-z]*(?:loss\))?$"
+)
+BALANCE = (
+    r"(?i)^(?:(?:opening|closing|beginning|ending|starting|previous) (?:cash )?balance|"
+    r"balance (?:[bc]/[fd]|brought|carried|forward|per|at|as)|cash[\w ]* at (?:the )?(?:beginning|start|end)|"
+    r"(?:anfangs|end|schluss|eröffnungs|tages)(?:saldo|bestand)|(?:alter|neuer) (?:saldo|kontostand)|"
+    r"saldovortrag|(?:ancien|nouveau) solde|(?:saldo|solde) (?:ini[tcz]ial|final)e?|(?:begin|eind)saldo)\b"
+)
+PART = r"(?i)^\W*(?:of which|thereof|davon|darunter|dont|di cui|waarvan|de los cuales|w tym|varav|heraf)\b"
+# Not "VAT 19%". It must have a small figure too.
+RATIO = r"(?i)^[^\d]*%[^\d]*$|(?:margin|marge|\Bquote|\bratio|per share)$"
+CHECK = r"(?i)^(?:difference|differenz|check|écart)$"  # Of a reconciliation, where it is zero.
 
 # Totals carry these, so they make no row a record.
 MEASURES = frozenset(
@@ -102,7 +125,7 @@ def is_wordy(cell: str) -> bool:
 
 
 def names_profit(cells: list[str]) -> bool:
-    return any(map(_PROFIT.search, cells))
+    return any(re.search(PROFIT, cell) for cell in cells)
 
 
 def are_akin(one: str, other: str) -> bool:
@@ -124,6 +147,13 @@ def is_count(cell: str) -> bool:
 
 def is_document(cell: str) -> bool:
     return is_code(cell) and not _PERIOD.fullmatch(cell)
+
+
+def is_date(cell: str) -> bool:
+    """Or a period. Unlike those that `is_document` rules out, RE-2026-17 is none."""
+    return bool(
+        re.fullmatch(r"\d{1,4}([./-])\d\d?\1\d{1,4}(?:[ T].*)?|20\d\d[./-]\d\d|\d\d?[./-]20\d\d", cell)
+    )
 
 
 def are_opposite_sides(one: str, other: str) -> bool:
