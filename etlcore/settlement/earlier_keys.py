@@ -262,8 +262,19 @@ def moves_in_store(
     """What takes the rows from their earlier keys to the new ones. Later layers get it as a change."""
     storage, target = snapshot.storage, snapshot.structure
     with connect(storage) as database:
-        stored = snapshot.select_rows(database, snapshot.state.parts, changes=True)  # A cube's by request.
-        if not key.find(database, stored, select_arriving(storage, target, [now])).count:
+        stored = keys = snapshot.select_rows(database, snapshot.state.parts)
+        arriving = select_arriving(storage, target, [now])
+        if snapshot.store.type == "cube":
+            stored = _booked_by_request(database, snapshot)
+            # A key whose amounts cancel out is not there for one that arrives, but its amounts move too.
+            columns, is_same = (
+                quote_all(target.key),
+                same_values((target[n] for n in target.key), "old", "new"),
+            )
+            keys = f"""
+                SELECT {columns} FROM ({keys}) UNION ALL
+                SELECT {columns} FROM ({stored}) AS old ANTI JOIN ({arriving}) AS new ON {is_same}"""
+        if not key.find(database, keys, arriving).count:
             return []
         same_key = same_values((target[name] for name in target.key), "old", "pairs")
         rows = f"({stored}) AS old JOIN pairs ON {same_key}"
@@ -283,6 +294,16 @@ def moves_in_store(
         name: "sum" if name in summed else "overwrite" for name in target.names
     }
     return [Delivery(now.request, files, [writes])] if files else []
+
+
+def _booked_by_request(database: Database, cube: StoreSnapshot) -> str:
+    """Without what an earlier change of keys has booked away."""
+    totals = {quote(name): f"coalesce(sum(parts.{quote(name)}), 0)" for name in cube.structure.key_figures}
+    keys = f"{quote_all(cube.structure.key)}, {REQUEST}"
+    return f"""
+        SELECT {keys}, {", ".join(f"{total} AS {name}" for name, total in totals.items())}
+        FROM ({cube.select_rows(database, cube.state.parts, changes=True)}) AS parts GROUP BY {keys}
+        HAVING {" OR ".join(f"{total} <> 0" for total in totals.values())}"""
 
 
 def _booked_over(
