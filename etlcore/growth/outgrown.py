@@ -34,6 +34,8 @@ _NOT_DIGITS = (fitting.NO_NUMBER, fitting.NO_DIGITS, fitting.NOT_WHOLE, fitting.
 _CODE = re.compile(
     r"(?=.*[0-9])(?![0-9]{1,4}([-./])[0-9]{1,2}\1[0-9]{2,4}$)(?![0-9]+\.[0-9]+[eE]-?[0-9]+$)\w+([-./]\w+)*"
 )
+# As HQ, but no placeholder.
+_LETTERS = re.compile(r"(?!(NA|NAN|NIL|NONE|NULL|TBA|TBC|TBD|SUM|X+)$)[A-Z]{2,4}")
 _LONGEST_CODE = 40
 # Months and days are shorter, and the numbers that SAP pads are longer.
 _ZERO_THAT_COUNTS = r"^[0-9]{3,7}$"
@@ -183,7 +185,7 @@ def _of_cause(misfits: Misfits, kind: str, *causes: int) -> dict[int, tuple[str,
 
 
 def _looks_like_a_code(value: str) -> bool:
-    return len(value) <= _LONGEST_CODE and bool(_CODE.fullmatch(value))
+    return len(value) <= _LONGEST_CODE and bool(_CODE.fullmatch(value) or _LETTERS.fullmatch(value))
 
 
 def _read_as(
