@@ -238,3 +238,34 @@ def test_zeros_that_the_rules_drop_or_that_single_references_have_stay_green(liv
     Costs(live, {"type": "append", "fields": FIELDS | {"site": "int"}}, rules={"site": "ALPHA_OUT(site)"})
     live.run("inbound", csv("00042,017,1", "00043,8,2"))
     assert live.run("inbound", csv("42,17,3", "43,8,4"))["light"] == "green"
+
+
+def test_a_cube_changes_its_keys_a_second_time_and_each_amount_stays_with_its_request(live):
+    costs = Costs(live, store("cube"))
+    first = live.run("inbound", csv("00042,a,1", "00043,a,2"))
+    costs.settle(live.run("inbound", csv("42,a,10", "43,a,-2")))
+    costs.settle(live.run("inbound", csv("00042,a,100", "00043,a,200")))
+    assert costs.rows() == ["00042 a 111", "00043 a 200"]
+    live.ok("delete", first["request"], "--yes")
+    assert costs.rows() == ["00042 a 110", "00043 a 198"]
+
+
+def test_codes_are_compared_as_the_target_holds_them_whatever_the_source_and_the_rule_were(live):
+    kept, numbers = {"type": "append", "fields": FIELDS}, FIELDS | {"site": "numc(5)"}
+    Costs(live, kept, sources={"sheet": {"type": "file", "fields": numbers}})
+    live.run("inbound", csv("42,jan,1"))
+    for lines in (["42,feb,2", "HQ,feb,3"], ["42.0,mar,4", ",mar,5"]):
+        costs = Costs(live, kept)
+        assert live.result("remedy", live.run("inbound", csv(*lines))["request"], 1)["light"] == "green"
+    assert costs.rows() == [" mar 5", "00042 feb 2", "00042 jan 1", "00042 mar 4", "HQ feb 3"]
+
+
+def test_a_new_rule_may_respell_the_rows_that_it_writes_again(live):
+    kept = store(key=["item"])
+    Costs(live, kept)
+    live.run("inbound", csv("42,a,1", "43,b,2"))
+    costs = Costs(live, kept, rules={"site": "ALPHA_IN(site, 5)"})
+    assert live.run("inbound", csv("42,a,1", "43,b,3"))["light"] == "green"
+    assert costs.rows() == ["00042 a 1", "00043 b 3"]
+    Costs(live, kept)
+    assert live.run("inbound", csv("42,c,4"))["holds"][0]["id"] == "SPELLING"

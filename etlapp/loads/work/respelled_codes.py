@@ -1,9 +1,10 @@
-"""A file that writes its codes with other leading zeros than earlier files, where no stored key can change.
+"""A file that spells its codes otherwise than earlier files, where no stored key can change.
 
-A sum by such a code would be split. The rules themselves tell whether the zeros reach the target.
+A sum by such a code would be split. Where the target does not show the code, a trial of the rules tells.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,16 +12,30 @@ import pyarrow.compute as pc
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.warehouse import storage
-from etlapp.loads.work.code_samples import earlier_codes, own_codes, sampled_packages
+from etlapp.loads.work.code_samples import (
+    Samples,
+    earlier_read,
+    earlier_requests,
+    earlier_written,
+    read_codes,
+    sampled_packages,
+    written_codes,
+)
+from etlapp.loads.work.deliveries import delivery_of
+from etlapp.loads.work.key_changes import has_keys
 from etlapp.loads.work.respelled_keys import changed_fields, keeping, keeps_both
 from etlapp.loads.work.trials import Trials
 from etlcore.fitting import as_text
-from etlcore.formulas.syntax import written_name
+from etlcore.formulas.compiler import FormulaError, compile_formula
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Remedy, Setting
-from etlcore.settlement.codes import Sample, earlier_spellings, filled_length
+from etlcore.settlement.codes import Sample, as_before, earlier_spellings
+from etlcore.settlement.earlier_keys import select_arriving
+from etlcore.settlement.effect import effect_of
 from etlcore.settlement.spellings import WithZeros
-from etlcore.transform.compiled import compile_load
+from etlcore.stores.database import connect
+from etlcore.stores.selects import same_values
+from etlcore.transform.compiled import CompiledRule, CompiledRules, compile_load
 from etlcore.transform.keys import fields_behind
 
 CODES_RESPELLED = MessageKind("W", "SPELLING", 4)
@@ -28,26 +43,66 @@ CODES_RESPELLED = MessageKind("W", "SPELLING", 4)
 _TRIED_RECORDS = 1000
 
 
+@dataclass(frozen=True)
+class _Change:
+    field: str
+    earlier: Sequence[Sample]
+    now: Sample
+    codes: dict[str, str]  # Each with its earlier spelling.
+
+
 def check_respelled_codes(lease: Lease, log: MessageLog) -> None:
     """Call it once the request's `key_changes` are known. A snapshot leaves no earlier rows."""
     request = lease.job.request
-    if request.mode == "snapshot" or not (own := own_codes(request)):
+    if request.mode == "snapshot":
         return
-    earlier = earlier_codes(request)
+    written = list(_changes(written_codes(request), earlier_written(request)))
+    read = list(_changes(read_codes(request), earlier_read(request)))
+    if not (written or read) or keeps_both(request, WithZeros.name):
+        return
+    chain = compile_load(request.plan.flow, request.load_name)
+    changing = {each["field"] for each in request.key_changes or ()}
+    for change in (each for each in written if each.field not in changing and not _is_redone(request)):
+        making = [rule for rule in chain[-1] if rule.target.name == change.field]
+        log.report(_finding(request, change, chain[-1], making))
+    settled = fields_behind(chain, changed_fields(request) | {each.field for each in written})
+    for change in (each for each in read if settled.is_complete and each.field not in settled.names):
+        if _changes_result(lease, change.field, change.codes):
+            reading = [rule for rule in chain[0] if change.field in (rule.reads or ())]
+            are_moves = all(getattr(rule.formula, "rule_type", "") == "Direct" for rule in reading)
+            log.report(_finding(request, change, chain[0], reading if are_moves else []))
+
+
+def _changes(own: Samples, earlier: Samples) -> Iterator[_Change]:
     for name, samples in own.items():
         known = earlier.get(name, [])
         for sample in samples:
-            changed = earlier_spellings(known, sample)
-            if changed and not _is_settled(request, name) and _changes_result(lease, name, changed):
-                log.report(_finding(request, name, changed, known))
+            if codes := earlier_spellings(known, sample):
+                yield _Change(name, known, sample, codes)
                 break
             known = [*known, sample]
 
 
-def _is_settled(request: LoadRequest, name: str) -> bool:
-    chain, keys = compile_load(request.plan.flow, request.load_name), changed_fields(request)
-    behind = fields_behind(chain, keys)
-    return name in behind.names or not behind.is_complete or keeps_both(request, WithZeros.name)
+def _is_redone(request: LoadRequest) -> bool:
+    """Whether changed definitions write a file, or all rows of the request before, in the new spelling."""
+    flow, name = request.plan.flow, request.target.name
+    if not (last := next(iter(earlier_requests(request)), None)):
+        return False
+    now, then = (
+        [(rules.source, rules.spec) for rules in compile_load(each.plan.flow, each.load_name)]
+        for each in (request, last)
+    )
+    if now == then or (not has_keys(request) and name in flow.destinations):
+        return now != then
+    target, before = flow.structure(name), last.plan.flow.structure(last.plan.flow.ends_of(last.load_name)[1])
+    key = [target[each] for each in target.key]
+    is_alike = last.has_files and key == [before[each] for each in before.key]
+    if not (is_alike and effect_of(flow, request.load_name).overwrites):
+        return False
+    old, new = (select_arriving(storage(), target, [delivery_of(each)]) for each in (last, request))
+    staying = f"SELECT 1 FROM ({old}) AS old ANTI JOIN ({new}) AS new ON {same_values(key, 'old', 'new')}"
+    with connect(storage()) as database:
+        return not database.sql(f"{staying} LIMIT 1").fetchall()
 
 
 def _changes_result(lease: Lease, name: str, changed: dict[str, str]) -> bool:
@@ -65,28 +120,34 @@ def _changes_result(lease: Lease, name: str, changed: dict[str, str]) -> bool:
     return any(first[each] == again[each] and first[each] != other[each] for each in first.column_names)
 
 
-def _finding(request: LoadRequest, name: str, changed: dict[str, str], earlier: list[Sample]) -> Finding:
+def _finding(
+    request: LoadRequest, change: _Change, rules: CompiledRules, own: Sequence[CompiledRule]
+) -> Finding:
     cause = (
-        f"{name} has other leading zeros than in earlier files, so {request.target.name} would hold "
+        f"{change.field} is spelled otherwise than in earlier files, so {request.target.name} would hold "
         "one code in two spellings"
     )
-    examples = tuple(f'"{old}" is now "{code}"' for code, old in changed.items())[:EXAMPLES]
+    examples = tuple(f'"{code}" in place of "{old}"' for code, old in change.codes.items())[:EXAMPLES]
     advice = (
-        "A spreadsheet drops such zeros when it saves a file. Load the damaged file from a new export, or "
-        "let the rules convert the code with ALPHA_IN or ALPHA_OUT."
+        'A spreadsheet drops leading zeros when it saves a file, and some programs add ".0". Load the '
+        "damaged file from a new export, or let the rules convert the code, as with ALPHA_IN or ALPHA_OUT."
     )
     keep = keeping(WithZeros.name).keeping("They are different codes: keep both, now and in later runs")
-    spelled = [code for each in earlier if not set(changed.values()).isdisjoint(each) for code in each]
-    remedies: tuple[Remedy, ...] = (*_converting(request, name, filled_length(spelled)), keep)
-    return Finding(CODES_RESPELLED, cause, len(changed), "code", examples, None, advice, remedies)
+    remedies: tuple[Remedy, ...] = (*_converting(request, change, rules, own), keep)
+    return Finding(CODES_RESPELLED, cause, len(change.codes), "code", examples, None, advice, remedies)
 
 
-def _converting(request: LoadRequest, name: str, length: int | None) -> Iterator[Setting]:
-    """Where one rule moves the code, and the earlier codes have one form."""
-    rules = compile_load(request.plan.flow, request.load_name)[0]
-    reading = [rule for rule in rules if name in (rule.reads or ())]
-    if length is None or len(reading) != 1 or getattr(reading[0].formula, "rule_type", "") != "Direct":
+def _converting(
+    request: LoadRequest, change: _Change, rules: CompiledRules, own: Sequence[CompiledRule]
+) -> Iterator[Setting]:
+    """Where one formula gives the code."""
+    if len(own) != 1 or not (given := own[0].spec.formula):
         return
-    formula = f"ALPHA_IN({written_name(name)}, {length})" if length else f"ALPHA_OUT({written_name(name)})"
-    how = f"filled with zeros to {length} digits" if length else "without leading zeros"
-    yield Setting(f"Write {name} as before, {how}", (*reading[0].path, "formula"), formula)
+    formula, how = as_before(given.strip(), change.earlier, change.now, change.codes)
+    if not how:
+        return
+    try:
+        compile_formula(formula, request.plan.flow, rules.source, own[0].target)
+    except FormulaError:
+        return
+    yield Setting(f"Write {change.field} as before, {how}", (*own[0].path, "formula"), formula)

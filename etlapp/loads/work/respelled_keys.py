@@ -3,19 +3,25 @@
 It is held. Set green, it first changes the stored keys, so that it writes no second rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from etlapp.loads import warehouse
 from etlapp.loads.leases import Lease
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.work.code_samples import earlier_codes, own_codes, reads_files
+from etlapp.loads.work.code_samples import (
+    earlier_read,
+    earlier_written,
+    read_codes,
+    reads_files,
+    written_codes,
+)
 from etlapp.loads.work.deliveries import deletion_writer
 from etlapp.loads.work.key_changes import has_keys, in_target, said, select_stored
 from etlapp.loads.work.row_choices import RowChoice
 from etlapp.loads.work.spelling_signs import before_first_unpadding, is_unpadded, signs_of
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Action
-from etlcore.settlement.codes import filled_length, may_differ
+from etlcore.settlement.codes import Sample, filled_length, may_differ
 from etlcore.settlement.earlier_keys import (
     EarlierKey,
     Found,
@@ -139,26 +145,35 @@ def _by_zeros(
     A table's keys are too far away to look at unprompted, and a computed key may have zeros of its own.
     """
     flow, kinds = request.plan.flow, (WithZeros, WithoutZeros)
-    chain, own = compile_load(flow, request.load_name) if names else [], own_codes(request)
-    earlier = earlier_codes(request) if own and names else {}
+    chain, is_store = (
+        compile_load(flow, request.load_name) if names else [],
+        request.target.name in flow.stores,
+    )
     for name in names:
-        behind, has_changed = fields_behind(chain, [name]), any((kind.name, name) in agreed for kind in kinds)
-        read = [each for each in own if each in behind.names or not behind.is_complete]
-        differing = [
-            now
-            for each in read
-            for now in own[each]
-            if any(may_differ(before, now) for before in earlier.get(each, ()))
-        ]
+        has_changed = any((kind.name, name) in agreed for kind in kinds)
         if not is_moved(chain, name):
+            behind, own = fields_behind(chain, [name]), read_codes(request)
+            read = [each for each in own if each in behind.names or not behind.is_complete]
+            earlier = earlier_read(request) if read else {}
+            differing = [now for each in read for now in own[each] if _differs(earlier.get(each, ()), now)]
+            before = earlier_written(request).get(name, []) if name in written_codes(request) else []
+            differing += [now for now in written_codes(request).get(name, ()) if _differs(before, now)]
             yield from ((name, WithZeros if filled_length(now) == 0 else WithoutZeros) for now in differing)
             yield from ((name, kind) for kind in kinds if (kind.name, name) in agreed)
-        elif reads_files(request) and (
-            request.target.name in flow.stores or differing or has_changed or not earlier.keys() >= set(read)
-        ):
+        elif reads_files(request) and (is_store or has_changed or _may_be_respelled(request, name)):
             yield from ((name, kind) for kind in kinds)
         elif (WithZeros.name, name) in agreed:
             yield name, WithoutZeros
+
+
+def _may_be_respelled(request: LoadRequest, name: str) -> bool:
+    own = written_codes(request).get(name, [])
+    earlier = earlier_written(request).get(name, []) if own else []
+    return any(not earlier or _differs(earlier, now) for now in own)
+
+
+def _differs(earlier: Sequence[Sample], now: Sample) -> bool:
+    return any(may_differ(before, now) for before in earlier)
 
 
 def changed_fields(request: LoadRequest) -> set[str]:
