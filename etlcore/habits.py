@@ -9,6 +9,8 @@ class Habits:
 
     ended: int = 0  # Separated files whose last line has a line end.
     unended: int = 0
+    # By folded header, some of the values so far of a currency or debit/credit column that no field reads.
+    unread: dict[str, list[str]] = field(default_factory=dict)
     scales: list[str] = field(default_factory=list)  # Such as "thousands". Blank where a file names none.
     # The rest is of the last fixed-width file. By position, the blanks and the kind of character that
     # a text starts with. Where only blanks stand right behind a number, that place has one blank.

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, NOTATION, Field, FieldType, Structure
@@ -19,15 +20,13 @@ from etlcore.sources.files import read_source
 from etlcore.sources.formats.headers import folded
 from etlcore.sources.preview import preview
 from etlcore.sources.proposing.names import hint_of
+from etlcore.sources.unread_columns import CURRENCY_NAME, SIDE_MARKS, SIDE_NAME, SIDE_WORDS
 
 _TEXT = FieldType("text")
 _PREVIEWED_CELLS = 200_000
 _MOST_VALUES = 100
 _LONGEST_NAME = 80
-_SIDE_WORDS = ({"dr", "cr"}, {"debit", "credit"}, {"soll", "haben"})
-_SIDE_MARKS = ({"s", "h"}, {"d", "c"}, {"+", "-"}, {"1", "-1"})
-_SIDE_NAME = re.compile(r"debit|credit|soll|haben|sign|vorzeichen|side|indicator|shkzg|dr/?cr|^(d/?c|s/?h)")
-_CURRENCY_NAME = re.compile(r"currency|^curr?$|^ccy|währung|waehrung|waers|whrg|devise|moneda|valuta")
+_NEARLY_ALL = 0.9
 _COMMON_CURRENCY = re.compile("eur|usd|gbp|chf|jpy|cny|cad|aud|sek|nok|dkk|pln|inr")
 
 
@@ -55,7 +54,10 @@ def described(
             folded(spec.column or name): FieldType.parse(str(spec.type)) for name, spec in fields.items()
         }
     for types in (proposed, {}):
-        trials = [_Trial(number, each, types.get(folded(each), _TEXT)) for number, each in enumerate(headers)]
+        trials = [
+            _Trial(number, each, types.get(folded(each), _TEXT), declared.key_figures)
+            for number, each in enumerate(headers)
+        ]
         with suppress(MessageError):  # A new figure or date may leave the file's notation open.
             structure = replace(declared, fields=(*declared, *(each.field for each in trials)))
             for rows in read_source(source, structure, MessageLog(), paths):
@@ -63,7 +65,7 @@ def described(
                 for trial in trials if sound.num_rows else ():
                     trial.read(sound)
             break
-    return [trial.column(bool(declared.key_figures)) for trial in trials]
+    return [trial.column() for trial in trials]
 
 
 def fault_in_reading(source: FileSource, structure: Structure, paths: Sequence[Path]) -> str:
@@ -81,9 +83,14 @@ def fault_in_reading(source: FileSource, structure: Structure, paths: Sequence[P
 class _Trial:
     """A new column, read as its field would read it."""
 
-    def __init__(self, number: int, header: str, proposed: FieldType) -> None:
+    def __init__(self, number: int, header: str, proposed: FieldType, figures: Sequence[str]) -> None:
         self.field = Field(f"new column {number}", proposed, column=header, optional=True)
         self._type, self._values = proposed, dict[str, None]()
+        self._rows = self._filled = 0
+        self._figures = figures
+        self._apart = dict.fromkeys(
+            figures, 0
+        )  # The filled rows of each figure that is never filled with it.
 
     def read(self, rows: pa.Table) -> None:
         name = self.field.name
@@ -91,6 +98,8 @@ class _Trial:
             self._values |= dict.fromkeys(
                 filter(None, as_text(rows[name]).unique()[:_MOST_VALUES].to_pylist())
             )
+        if self._type.is_number and self._apart:
+            self._count(rows)
         if self._type != _TEXT:
             structure = Structure(
                 "", (replace(self.field, type=self._type, is_key_figure=self._type.is_number),)
@@ -103,12 +112,33 @@ class _Trial:
                     for_numbers(self._type, {each.before for each in rounded[name].values()}) or _TEXT
                 )
 
-    def column(self, has_amounts: bool) -> NewColumn:
+    def _count(self, rows: pa.Table) -> None:
+        own = _is_filled(rows[self.field.name])
+        self._rows, self._filled = self._rows + rows.num_rows, self._filled + own.true_count
+        for name in list(self._apart):
+            other = _is_filled(rows[name])
+            self._apart[name] += other.true_count
+            if pc.and_(own, other).true_count:
+                del self._apart[name]
+
+    def _stands_in(self) -> str:
+        """As when amounts move to another column, or are split into debits and credits."""
+        names = (
+            name for name, rows in self._apart.items() if rows + self._filled >= _NEARLY_ALL * self._rows
+        )
+        return next((f"has figures just where {name} has none" for name in names if self._filled), "")
+
+    def column(self) -> NewColumn:
         header, kind = self.field.column, self._type.kind
         is_figure = self._type.is_number and (kind != "int" or hint_of(header) in FIGURE_HINTS)
-        meaning = _meaning(header, {value.casefold() for value in self._values}) if has_amounts else ""
+        meaning = _meaning(header, {value.casefold() for value in self._values}) if self._figures else ""
+        meaning = meaning or (self._stands_in() if is_figure else "")
         examples = list(map(quoted, list(self._values)[:EXAMPLES]))
         return NewColumn(header, _field_name(header), str(self._type), is_figure, meaning, examples)
+
+
+def _is_filled(cells: pa.ChunkedArray) -> pa.Array:
+    return pc.match_substring_regex(as_text(cells), "[1-9]").fill_null(False)
 
 
 def _field_name(header: str) -> str:
@@ -117,8 +147,8 @@ def _field_name(header: str) -> str:
 
 
 def _meaning(header: str, values: Collection[str]) -> str:
-    if values in _SIDE_WORDS or (values in _SIDE_MARKS and _SIDE_NAME.search(folded(header))):
+    if values in SIDE_WORDS or (values in SIDE_MARKS and SIDE_NAME.search(folded(header))):
         return "tells debits from credits"
-    is_named = _CURRENCY_NAME.search(folded(header)) and all(len(value) <= 3 for value in values)
+    is_named = CURRENCY_NAME.search(folded(header)) and all(len(value) <= 3 for value in values)
     is_currency = is_named or all(map(_COMMON_CURRENCY.fullmatch, values))
     return "has several currencies" if is_currency and len(values) > 1 else ""

@@ -72,6 +72,7 @@ PAGE_CUT_OFF = MessageKind("W", "FILE", 106)
 FURTHER_TABLE = MessageKind("W", "FILE", 107)
 LIKE_MEMBER = MessageKind("W", "FILE", 108)
 SCALE_CHANGED = MessageKind("W", "FILE", 109)
+UNREAD_COLUMN_VARIES = MessageKind("W", "FILE", 118)
 
 
 class Defect(Enum):

@@ -26,6 +26,7 @@ from etlcore.sources.scales import check_scale
 from etlcore.sources.source_file import LeftOut, Rows, SourceFile, printable
 from etlcore.sources.totals.leaving import without_totals
 from etlcore.sources.totals.margins import without_margins
+from etlcore.sources.unread_columns import UnreadColumns
 
 
 def matching_files(source: FileSource) -> list[Path]:
@@ -123,12 +124,14 @@ def _check_unchanged(file: SourceFile, fingerprint: tuple[int, int, int]) -> Non
 
 
 def _read(file: SourceFile) -> Iterator[pa.Table]:
-    records, signs = 0, CurrencySigns(file)
+    records, signs, unread = 0, CurrencySigns(file), UnreadColumns(file)
     for rows in without_totals(file, _read_staged):
         records += rows.table.num_rows
         signs.look(rows)
+        unread.look(rows)
         yield rows.table
     signs.report()
+    unread.report()
     if records:
         check_scale(file)
     else:

@@ -58,6 +58,15 @@ def test_debits_and_credits_hold_and_an_ignored_column_is_no_news(live):
     assert (later["light"], later["remedies"], "S/H" in said(later)) == ("green", [], False)
 
 
+def test_a_new_column_holds_if_the_amounts_have_moved_there(live):
+    live.apply(flow(live.folder))
+    deliver(live, "01", "1,4000,rent,100")
+    beside = deliver(live, "02", "2,4000,fee,20,1.50", "3,4000,fee,,2.50", header=f"{HEADER},Freight")
+    moved = deliver(live, "03", "4,4000,fee,20,", "5,4000,fee,,2.50", header=f"{HEADER},Credit")
+    assert (beside["light"], moved["light"]) == ("green", "yellow")
+    assert "has figures just where amount has none" in said(moved)
+
+
 def test_a_column_that_tells_repeated_keys_apart_joins_the_key(live):
     live.apply(flow(live.folder))
     deliver(live, "01", "1,4000,rent,100")

@@ -136,3 +136,22 @@ def test_the_title_of_a_workbook_tells_its_scale(tmp_path, settings):
             sheet.write_row(number, 0, row)
     list(read(path, FIELDS, log, **settings))
     assert log.habits.scales == ["thousands"]
+
+
+@pytest.mark.parametrize(
+    ("column", "months", "is_held"),
+    [
+        ("Currency", ["5,EUR 6,EUR", "5,EUR 6,USD"], True),
+        ("Währung", ["5,EUR 6,EUR", "5,CHF 6,CHF"], True),
+        ("S/H", ["5,S 6,S", "5,S 6,H"], True),
+        ("Currency", ["5,EUR 6,EUR", "5,EUR 6,"], False),
+        ("Currency", ["5,EUR 6,USD", "5,CHF 6,USD"], False),
+        ("Currency", ["5,EUR 6,EUR", "5,USD 6,USD", "5,EUR 6,EUR", "5,USD 6,EUR"], False),
+        ("S/H", ["5,S 6,S", "5,S -6,H"], False),
+        ("Valuta", ["5,02.01.26 6,02.01.26", "5,03.02.26 6,03.02.26"], False),
+        ("Credit limit", ["5,100 6,100", "5,100 6,200"], False),
+    ],
+)
+def test_an_unread_column_that_starts_to_vary_is_held_once(warnings, column, months, is_held):
+    files = [f"item,net,{column}\n" + "".join(f"A,{row}\n" for row in month.split()) for month in months]
+    assert ("No field reads the column" in warnings(files, FIELDS)) == is_held
