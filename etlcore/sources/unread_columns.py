@@ -47,7 +47,7 @@ class UnreadColumns:
 
     def report(self) -> None:
         for name, values in self._values.items():
-            if len(known := self._known.get(name, ())) == 1 < len(values) and self._matters(name, values):
+            if len(known := self._known.get(name, [])) == 1 < len(values) and self._matters(name, values):
                 others = " and ".join(quoted(each.upper()) for each in sorted(values - set(known)))
                 text = (
                     f"No field reads the column {quoted(self._headers[name])}. It was always "
