@@ -36,7 +36,7 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
         batches = without_skipped(each, read(each)) if each.source.skip_labels else read(each)
         return (rows for rows in batches if rows.table.num_rows)
 
-    batches, start, count = records(file), [], 0
+    batches, start, count = records(file), list[Rows](), 0
     while (count <= REPORT_ROWS or not start[1:]) and (rows := next(batches, None)):
         start.append(rows)
         count += rows.table.num_rows

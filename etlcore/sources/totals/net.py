@@ -109,7 +109,7 @@ def _naming(evidence: Evidence, rows: set[int], gone: Collection[int]) -> list[s
     """Labels for those of the rows that have one which no record has."""
     is_record = np.ones(evidence.count, bool)
     is_record[list(gone)] = False
-    labels, tried, is_named = [], set(), np.zeros(evidence.count, bool)
+    labels, tried, is_named = [], set[str](), np.zeros(evidence.count, bool)
     for row in sorted(rows):
         for label in () if is_named[row] else _candidates(evidence, row):
             if label in tried or len(tried) > 3 * _MOST_LABELS:
