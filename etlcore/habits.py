@@ -12,6 +12,7 @@ class Habits:
     # By folded header, some of the values so far of a currency or debit/credit column that no field reads.
     unread: dict[str, list[str]] = field(default_factory=dict)
     scales: list[str] = field(default_factory=list)  # Such as "thousands". Blank where a file names none.
+    members: list[str] = field(default_factory=list)  # Read from the last ZIP archive, with * for numbers.
     # The rest is of the last fixed-width file. By position, the blanks and the kind of character that
     # a text starts with. Where only blanks stand right behind a number, that place has one blank.
     openings: dict[str, str] = field(default_factory=dict)

@@ -102,10 +102,12 @@ class SeenSheet(NamedTuple):
     name: str
     digest: str  # Of its cells. Empty if the workbook has no other sheet like it.
     fits: bool  # Whether it has all of the fields' columns.
+    goes_on: bool = False  # Whether it has no header, and its values line up with the records.
+    mark: str = ""  # A web page's table is known by its heading and shape, as its number may change.
 
 
 class SeenWorkbook(NamedTuple):
-    """The sheet that was read, among those that have most of its columns."""
+    """The sheet that was read, among those that may hold records too."""
 
     file: str
     read: str

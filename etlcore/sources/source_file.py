@@ -129,10 +129,13 @@ class SourceFile:
     left_out: list[LeftOut] = field(default_factory=list)  # The first of each kind.
     member: Member | None = None  # Then the path is the archive's.
     captions: list[str] = field(default_factory=list)  # The first titles, units and notes of this one file.
+    sheet: "OneSheet | None" = None
 
     @property
     def name(self) -> str:
-        return printable(self.path.name) + (f"/{self.member.name}" if self.member else "")
+        return "/".join(
+            [printable(self.path.name), *(part.name for part in (self.member, self.sheet) if part)]
+        )
 
     @property
     def unpacked_limit(self) -> int:
@@ -239,6 +242,14 @@ class SourceFile:
             text = f"The file cannot be read: {error.strerror or error}."
             remedy = f"See that the workers can read {printable(str(self.path))}."
             raise self.error(causes.UNREADABLE_FILE, f"{text} {remedy}") from error
+
+
+@dataclass(frozen=True)
+class OneSheet:
+    """Where several sheets are read, each is a file of its own, with its own totals and notes."""
+
+    name: str
+    read: Callable[[SourceFile], Iterator[Rows]]
 
 
 class _Unpacking(gzip.GzipFile):

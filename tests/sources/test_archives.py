@@ -14,7 +14,7 @@ from etlcore.messages import MessageError, MessageLog
 from etlcore.sources.formats.archives import directory
 from etlcore.sources.preview import preview
 from tests.sources.archives import restated, zipped
-from tests.sources.loading import flow_with, load
+from tests.sources.loading import flow_with, load, read
 
 FIELDS = {"doc": "char(4)", "name": "text", "net": "dec(9,2)"}
 JAN, FEB = "doc,name,net\n01,Ann,1.50\n", "net;doc;name\n1.002,50;02;Bob\n"
@@ -78,7 +78,7 @@ def test_what_lacks_the_columns_is_passed_over_and_named(archive):
         ("feb.csv", "doc,name,netto\n02,Bob,2\n", 'The column "net" is missing'),
         ("feb.csv", "02,Bob,2\n03,Cy,3\n", "is missing"),
         ("part2.csv", "Beleg,Wer,Netto\n02,Bob,2\n", "is missing"),
-        ("feb.csv", "", "is empty"),
+        ("feb.xlsx", "", "is empty"),
         ("feb.7z", b"7z\xbc\xaf\x27\x1c", "neither ZIP nor gzip"),
         ("License fees.txt", "doc,name\n02,Bob\n", "is missing"),
         ("feb.xlsx", workbook(["02", "Bob", 2])[:-200], "damaged or cut short"),
@@ -105,6 +105,25 @@ def test_the_same_data_twice_asks_for_the_member(archive, other, patterns):
     path = archive({"jan.csv": JAN} | other)
     assert [remedy.value for remedy in refusal(path).remedies] == patterns
     assert [load(path, FIELDS, member=pattern).rows for pattern in patterns] == [ROWS[:1]] * len(patterns)
+
+
+@pytest.mark.parametrize("member", ["", "*.csv"])
+@pytest.mark.parametrize("nothing", ["", "\r\n"])
+def test_an_empty_member_beside_a_full_one_needs_no_remedy(archive, nothing, member):
+    loaded = load(archive({"de.csv": JAN, "fr.csv": nothing}), FIELDS, member=member)
+    assert (loaded.rows, loaded.said("W"), "empty: fr.csv" in loaded.said()) == (ROWS[:1], "", True)
+    assert "empty" in refusal(archive({"de.csv": "", "fr.csv": ""}), member=member).text
+
+
+@pytest.mark.parametrize(
+    ("name", "is_held"), [("de_2.csv", True), ("germany.csv", True), ("rates.csv", False)]
+)
+def test_a_member_that_was_read_the_last_time_is_missed(archive, name, is_held):
+    log = MessageLog()
+    log.earlier_habits = [load(archive({"uk_1.csv": JAN, "de_1.csv": JAN}), FIELDS).log.habits]
+    other = "Beleg;Wer;Netto;Waehrung\n02;Bob;2,50;EUR\n" if is_held else "from,to\nEUR,USD\n"
+    list(read(archive({"uk_2.csv": JAN, name: other}), FIELDS, log))
+    assert [message.kind.number for message in log.kept if message.kind.type == "W"] == [108] * is_held
 
 
 def test_a_pattern_names_the_members(archive):

@@ -230,3 +230,49 @@ def test_a_table_of_another_width_holds_if_it_is_like_the_records(load_text, row
     assert [each.value for message in loaded.log.kept for each in message.remedies] == ["1"] * is_held
     assert bool(loaded.said("W")) == is_held
     assert not load_text(FIRST + table(*rows), THREE, sheet="1").said("W")
+
+
+def offered(loaded):
+    return [each.value for message in loaded.log.kept for each in message.remedies]
+
+
+@pytest.mark.parametrize(
+    ("header", "remedies"), [("day name EUR", [["EUR"], "1"]), ("Tag Wer Betrag", ["1"])], ids=["one", "all"]
+)
+def test_a_table_with_another_header_holds(load_text, header, remedies):
+    assert offered(load_text(FIRST + table(header, "2024-01-03 Bob 5"), THREE)) == remedies
+
+
+def test_a_table_without_a_header_is_not_joined_under_a_heading_of_its_own(load_text):
+    page = f"<html><p>Booked</p>{FIRST}<p>Pending</p>{table('2024-01-03 Bob 5')}</html>"
+    held = load_text(page, THREE)
+    assert (len(held.rows), offered(held)) == (1, [":continued", "1"])
+    joined = load_text(page, THREE, sheet=":continued")
+    assert ([row[2] for row in joined.rows], joined.said("W")) == ([1, 5], "")
+
+
+def test_every_card_s_table_is_read_with_its_own_total(load_text):
+    cards = {
+        "Ann": ["2024-01-02 Rent 1", "2024-01-03 Fee 2", "<tr><td><td>Total<td>3"],
+        "Bob": ["<tr><td colspan=3>No transactions found for this period."],
+        "Cy": ["2024-01-04 Rent 7"],
+    }
+    page = (
+        "<html>"
+        + "".join(f"<h3>{n}</h3>{table('day name amount', *r)}" for n, r in cards.items())
+        + "</html>"
+    )
+    with pytest.raises(MessageError) as refusal:
+        load_text(page, THREE)
+    loaded = load_text(page, THREE, sheet=refusal.value.message.remedies[0].value)
+    assert ([row[2] for row in loaded.rows], loaded.rejected, loaded.said("W")) == ([1, 2, 7], {}, "")
+    assert [name.rpartition("/")[2] for name in loaded.files] == ["1", "1", "3"]
+
+
+@pytest.mark.parametrize("notice", ["No transactions found for this period.", "Keine Umsätze vorhanden"])
+def test_a_notice_that_nothing_came_is_no_record(load_text, notice):
+    for content in (table(HEADER, f"<tr><td colspan=2>{notice}"), f"id,amount\n{notice}\n"):
+        loaded = load_text(content, TWO)
+        assert (loaded.rows, loaded.rejected, loaded.said("W")) == ([], {}, "")
+    assert load_text(f"id,amount\n{notice},5\n", TWO).rows == [(notice, 5)]
+    assert load_text("id,amount\nNo data could be exported\n", TWO).rejected

@@ -43,3 +43,20 @@ def test_a_lasting_sheet_holds_only_the_first_request_in_which_it_alone_has_chan
     held = run(live, path, Actual=1, Plan=8)
     assert (held["light"], live.decide(held["request"], "green")["light"]) == ("yellow", "green")
     assert [run(live, path, Actual=2, Plan=plan)["light"] for plan in (8, 9)] == ["green", "green"]
+
+
+def test_rows_that_go_on_in_a_sheet_without_a_header_are_held_and_then_read(live, tmp_path):
+    start(live)
+    with xlsxwriter.Workbook(tmp_path / "items.xlsx") as book:
+        sheets = {
+            "Data": [["item", "site", "net"], ["a", "Linz", 1]],
+            "More": [["b", "Graz", 2]],
+            "Summary": [["Sites", 2], ["Total", 3]],
+        }
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    held = live.result("run", "l", "--file", tmp_path / "items.xlsx")
+    assert (held["light"], live.result("remedy", held["request"], 1)["light"]) == ("yellow", "green")
+    assert live.query("SELECT item, net FROM costs ORDER BY 1") == [("a", "1"), ("b", "2")]

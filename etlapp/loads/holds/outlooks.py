@@ -91,7 +91,10 @@ def _set_green(request: LoadRequest) -> Outlook:
     """It would pass every hold, though its label answers only one."""
     if request.state != State.HELD:
         raise LoadlightError(f"{request} is {request.state}. Restart it, and it asks again.")
-    if len(kinds := dict.fromkeys(str(reason.kind) for reason in reasons_of(request))) > 1:
+    if (
+        len(kinds := dict.fromkeys(f"{each.kind.id} {each.kind.number:03}" for each in reasons_of(request)))
+        > 1
+    ):
         raise LoadlightError(
             f"{request} is held for several reasons: {', '.join(kinds)}. "
             "Settle the others first, or set it green to accept them all."

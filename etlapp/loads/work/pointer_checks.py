@@ -12,6 +12,7 @@ from etlapp.loads.work import addresses, shipping
 from etlapp.loads.work.inits_without_data import check_init_without_data
 from etlapp.loads.work.lost_stand_ins import check_stand_ins, files_left_behind
 from etlapp.loads.work.row_choices import also_removing_undone
+from etlapp.loads.work.unread_sheets import reads_other_sheets
 from etlcore.definitions.flow import Flow
 from etlcore.extraction.known_files import File
 from etlcore.extraction.replaced_files import replaced_among
@@ -125,7 +126,7 @@ def _changes(last: LoadRequest, request: LoadRequest) -> Iterator[str]:
     for name in (source, request.target.name):
         if (old := place_of(then, name)) != (new := place_of(now, name)):
             yield f"{name} was {old} and is now {new}"
-    if len({getattr(flow.sources.get(source), "sheet", "") for flow in (then, now)}) > 1:
+    if reads_other_sheets(last, request):
         yield f"{source} reads another sheet"
     old_fields, new_fields = then.structure(source), now.structure(source)
     names = earlier_names(old_fields, new_fields)

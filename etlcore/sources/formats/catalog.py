@@ -2,19 +2,35 @@
 
 import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import NamedTuple
 
 from etlcore.sources import causes
 from etlcore.sources.formats.archives.directory import is_workbook
 from etlcore.sources.formats.archives.members import Members
 from etlcore.sources.formats.delimited import delimited_columns, read_delimited
+from etlcore.sources.formats.grids.book import Book
+from etlcore.sources.formats.grids.choice import SEVERAL
 from etlcore.sources.formats.json.documents import is_json_lines, json_columns, read_json
 from etlcore.sources.formats.json.lines import json_lines_columns, read_json_lines
-from etlcore.sources.formats.markup.web_pages import html_columns, mhtml_columns, read_html, read_mhtml
-from etlcore.sources.formats.markup.xml_spreadsheet import read_xml_spreadsheet, xml_spreadsheet_columns
+from etlcore.sources.formats.markup.web_pages import (
+    html_book,
+    html_columns,
+    mhtml_book,
+    mhtml_columns,
+    read_html,
+    read_mhtml,
+)
+from etlcore.sources.formats.markup.xml_spreadsheet import (
+    read_xml_spreadsheet,
+    xml_spreadsheet,
+    xml_spreadsheet_columns,
+)
 from etlcore.sources.formats.parquet import parquet_columns, read_parquet
+from etlcore.sources.formats.sheets import several_sheets
 from etlcore.sources.formats.text import UTF16_MARKS
-from etlcore.sources.formats.workbook import read_workbook, workbook_columns
+from etlcore.sources.formats.workbook import read_workbook, workbook, workbook_columns
 from etlcore.sources.source_file import Rows, SourceFile
 
 
@@ -23,6 +39,7 @@ class Format(NamedTuple):
     read: Callable[[SourceFile], Iterator[Rows]]
     columns: Callable[[SourceFile], list[str]]  # Their names, for a source that has no fields yet.
     is_meant: Callable[[SourceFile], bool] = lambda file: True  # Where formats start alike.
+    book: Callable[[SourceFile], AbstractContextManager[Book]] | None = None  # If it has sheets or tables.
 
 
 _JSON_LINES_NAME = re.compile(r"(?i)\.(jsonl|ndjson)(\.gz)?$")
@@ -33,20 +50,27 @@ _JSON_LINES = Format(
     lambda file: bool(_JSON_LINES_NAME.search(file.name)) or is_json_lines(file),
 )
 FORMATS = (
-    Format(r"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook, workbook_columns),
+    Format(r"PK\x03\x04|\xd0\xcf\x11\xe0", read_workbook, workbook_columns, book=workbook),
     Format(r"PAR1[\x00-\x1f]", read_parquet, parquet_columns),
     _JSON_LINES,
     Format(r'\s*(\{\s*"|\[\s*[{\]])', read_json, json_columns),
-    Format(r"(?is)\s*(<[?!].*)?<(\w+:)?Workbook[\s>]", read_xml_spreadsheet, xml_spreadsheet_columns),
+    Format(
+        r"(?is)\s*(<[?!].*)?<(\w+:)?Workbook[\s>]",
+        read_xml_spreadsheet,
+        xml_spreadsheet_columns,
+        book=xml_spreadsheet,
+    ),
     Format(
         r"(?is)\s*(<\?xml[^>]*>\s*)?<((!doctype\s+html|html|head|meta|style|body|table)\b|(?!\?)[^>]*>.*<table\b)",
         read_html,
         html_columns,
+        book=html_book,
     ),
     Format(
         r"(?i)\s*(([\w-]+:|[ \t]).*\n){0,30}(mime-version:|content-type: ?multipart/)",
         read_mhtml,
         mhtml_columns,
+        book=mhtml_book,
     ),
 )
 _ANY_OTHER_TEXT = Format("", read_delimited, delimited_columns)
@@ -63,6 +87,8 @@ _CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
 def format_of(file: SourceFile) -> Format:
+    if file.sheet:
+        return format_of(replace(file, sheet=None))._replace(read=file.sheet.read)
     with file.open() as stream:
         head = stream.read(4096)
     is_wide = head.startswith(UTF16_MARKS)
@@ -87,13 +113,16 @@ def format_of(file: SourceFile) -> Format:
 
 
 def parts_of(file: SourceFile) -> Generator[SourceFile, None, None]:
-    """The file itself, or those members of an archive that hold the source's records, in name order."""
-    if format_of(file) is not _ARCHIVE:
+    """The file itself, or those members of an archive or sheets of a workbook that hold the records."""
+    if (found := format_of(file)) is _ARCHIVE:
+        with _MEMBERS.chosen(file) as members:
+            for member in members:
+                yield from parts_of(member)
+    elif found.book and file.source.sheet in SEVERAL:
+        with file.blaming_damage(), found.book(file) as book:
+            yield from several_sheets(file, book)
+    else:
         yield file
-        return
-    with _MEMBERS.chosen(file) as members:
-        for member in members:
-            yield from parts_of(member)
 
 
 def _read_archive(file: SourceFile) -> Iterator[Rows]:

@@ -4,7 +4,7 @@ A format describes its file as a `Book`, and calls `sheet_columns` or `read_shee
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -12,17 +12,20 @@ from typing import Any
 import pyarrow as pa
 
 from etlcore.fields import Field
+from etlcore.fitting import quoted
 from etlcore.messages import EXAMPLES, Finding
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.grids.book import Book, Row, Sheet
-from etlcore.sources.formats.grids.choice import Chosen, choose_sheet, listed
+from etlcore.sources.formats.grids.choice import ALL, Chosen, choose_sheet, listed, opened
 from etlcore.sources.formats.grids.further_tables import warn_of_further_tables
+from etlcore.sources.formats.grids.likeness import Records
 from etlcore.sources.formats.grids.merges import fill_in, merged_rows, report_covered, unmerged
 from etlcore.sources.formats.grids.shown import ShownColumn, cell_text
 from etlcore.sources.formats.grids.unread import note_sheets
-from etlcore.sources.source_file import Look, Rows, SourceFile, counted
+from etlcore.sources.source_file import Look, OneSheet, Rows, SourceFile, counted
+from etlcore.sources.totals.notes import says_nothing_came
 
 _BATCH_CELLS = 200_000
 
@@ -47,9 +50,39 @@ def sheet_columns(file: SourceFile, book: Book) -> list[str]:
 def read_sheet(file: SourceFile, book: Book) -> Iterator[Rows]:
     chosen = choose_sheet(file, book)
     table = _find_table(file, book, chosen)
-    note_sheets(file, book, chosen)
-    warn_of_further_tables(file, book, chosen)
+    _look_at_others(file, book, chosen, [chosen.name])
     return _read(file, table)
+
+
+def several_sheets(file: SourceFile, book: Book) -> Iterator[SourceFile]:
+    chosen = choose_sheet(file, book)
+    if file.source.sheet == ALL:
+        names = [*chosen.fitting] or [chosen.name]
+    else:
+        records = Records(file, book, chosen)
+        others = opened(file, book, chosen.others)
+        names = [chosen.name, *(each.name for each in others if records.go_on_in(each))]
+    _look_at_others(file, book, chosen, names)
+    if unread := [name for name in chosen.others if name not in names]:
+        file.say(causes.LAYOUT, f"Not read: {listed(unread)}.")
+    for each in opened(file, book, names):
+        part = replace(file, sheet=OneSheet(each.name, partial(_read_one, book, each)))
+        if file.source.sheet != ALL and each.name != chosen.name:
+            table = replace(_find_table(file.silently(), book, chosen), sheet=each.sheet, body_line=1)
+            source = file.source.model_copy(update={"skip_rows": 0})
+            part = replace(file, source=source, sheet=OneSheet(each.name, partial(_read, table=table)))
+            part.say(causes.LAYOUT, f'It has no header, and goes on with the columns of "{chosen.name}".')
+        yield part
+
+
+def _read_one(book: Book, chosen: Chosen, file: SourceFile) -> Iterator[Rows]:
+    return _read(file, _find_table(file, book, chosen))
+
+
+def _look_at_others(file: SourceFile, book: Book, chosen: Chosen, read: list[str]) -> None:
+    records = Records(file, book, chosen)
+    warn_of_further_tables(records, read)
+    note_sheets(records, read)
 
 
 def _find_table(file: SourceFile, book: Book, chosen: Chosen) -> _Table:
@@ -91,12 +124,16 @@ def _body(file: SourceFile, table: _Table) -> Iterator[Row]:
     header, repeats = table.header, 0
     at = next((at for at, name in enumerate(header) if name), 0)
     mark = header[at] if sum(map(bool, header)) > 1 else None
+    banners = {merge.top for merge in table.sheet.merges if 2 * (merge.right - merge.left) >= table.width}
     for number, row in merged_rows(table.sheet, partial(report_covered, file)):
         if number < table.body_line:
             continue
         if at < len(row) and row[at] == mark and list(map(cell_text, row)) == header:
             file.leave_out(number, "title", header)
             repeats += 1
+        elif number in banners and says_nothing_came(notice := [*filter(None, map(cell_text, row))]):
+            file.leave_out(number, "note", notice)
+            file.say(causes.PASSED_OVER, f"Row {number} is no record: {quoted(notice[0])}.")
         else:
             yield number, row
     if repeats:

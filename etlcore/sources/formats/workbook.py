@@ -43,17 +43,17 @@ _DAMAGE = (
 
 
 def workbook_columns(file: SourceFile) -> list[str]:
-    with _book(file) as book:
+    with workbook(file) as book:
         return sheet_columns(file, book)
 
 
 def read_workbook(file: SourceFile) -> Iterator[Rows]:
-    with _book(file) as book:
+    with workbook(file) as book:
         return read_sheet(file, book)
 
 
 @contextmanager
-def _book(file: SourceFile) -> Iterator[Book]:
+def workbook(file: SourceFile) -> Iterator[Book]:
     with _opened(file) as stream:
         parts = WorkbookParts(file, stream)
         stream.seek(0)

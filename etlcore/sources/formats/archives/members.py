@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,12 +16,13 @@ from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.archives.directory import members_of
-from etlcore.sources.formats.column_kinds import are_alike, column_kinds
+from etlcore.sources.formats.column_kinds import are_alike, are_nearly_alike, column_kinds
 from etlcore.sources.source_file import Rows, SourceFile, counted
 
 _LISTED = 10
 _COMPARED = 5
 _SAMPLE_ROWS = 100
+_EMPTY_BYTES = 100  # Room for a byte order mark, a few line ends or the frame of a gzip file.
 # The source's own, and then the laxest: any bytes are text in Latin-1.
 _ANY_SETTINGS: list[dict[str, object]] = [{}, {"encoding": "latin-1", "sheet": "", "header_row": None}]
 _DATA = re.compile(
@@ -46,10 +48,20 @@ class Members:
         with members_of(file) as members:
             if not members:
                 raise file.error(causes.EMPTY_FILE, "The ZIP archive is empty. Export it again.")
-            chosen = _matching(file, members) if file.source.member else self._with_columns(file, members)
+            named = _matching(file, members) if file.source.member else _candidates(file, members)
+            # A site with no news sends an empty file. If all of a kind are empty, the export has failed.
+            empty = [member for member in named if self._is_empty(member)]
+            filled = Counter(map(_ending, named)) - Counter(map(_ending, empty))
+            empty = [member for member in empty if _ending(member) in filled]
+            names = set(map(_name, empty))
+            chosen = [member for member in named if _name(member) not in names]
+            if not file.source.member:
+                chosen = self._with_columns(file, chosen, members, empty)
+            if empty:
+                file.say(causes.MEMBERS_PASSED_OVER, f"Passed over, as they are empty: {_listed(empty)}.")
             text = f"A ZIP archive, with {counted(len(chosen), 'file')} to read: {_listed(chosen)}."
             file.say(causes.LAYOUT, text)
-            names = set(map(_name, chosen))
+            names |= set(map(_name, chosen))
             if others := [member for member in members if _name(member) not in names]:
                 reason = 'do not match "member"' if file.source.member else "do not have the columns"
                 file.say(causes.MEMBERS_PASSED_OVER, f"Passed over, as they {reason}: {_listed(others)}.")
@@ -63,11 +75,21 @@ class Members:
             with main.blaming_damage():
                 return self.columns(main)
 
-    def _with_columns(self, file: SourceFile, members: list[SourceFile]) -> list[SourceFile]:
-        candidates = _candidates(file, members)
+    def _is_empty(self, member: SourceFile) -> bool:
+        assert member.member
+        fault = self._fault(member) if member.member.size < _EMPTY_BYTES else None
+        return fault is not None and fault.message.kind == causes.EMPTY_FILE
+
+    def _with_columns(
+        self,
+        file: SourceFile,
+        candidates: list[SourceFile],
+        members: list[SourceFile],
+        empty: list[SourceFile],
+    ) -> list[SourceFile]:
         if len(candidates) == 1:
-            return candidates
-        if not file.source.header or not headers.wanted_names(file.structure) or _is_fixed_width(file):
+            chosen = candidates
+        elif not file.source.header or not headers.wanted_names(file.structure) or _is_fixed_width(file):
             if len(kinds := _grouped(candidates, _ending)) > 1:
                 text = f"No header tells which of {_listed(candidates)} hold the records."
                 raise _open(file, text, members, kinds)
@@ -75,6 +97,7 @@ class Members:
         else:
             chosen = self._by_headers(file, candidates, members)
         _refuse_twins(file, chosen, members)
+        file.log.habits.members = [_shape(member) for member in (*chosen, *empty)]
         return chosen
 
     def _by_headers(
@@ -97,24 +120,33 @@ class Members:
             text = f"{file.name}: None of {_listed(candidates)} has the columns. {fault.message.text}"
             raise MessageError(replace(fault.message, text=text))
         lacking = [each for each, fault in faults if fault and fault.message.kind == causes.MISSING_COLUMN]
-        if alike := self._with_like_values(lacking, chosen, members):
+        earlier = next((each.members for each in file.log.earlier_habits if each.members), [])
+        shapes = set(earlier)
+        alike = [each for each, fault in faults if fault and _shape(each) in shapes]
+        why = "an earlier request read a file of that name"
+        if not alike:
+            alike = self._with_like_values(lacking, chosen, members, len(chosen) < len(earlier))
+            why = f"the values there are like those of {_listed(chosen)}"
+        if alike:
             text = (
-                f"{_listed(alike)} cannot be read for lack of the fields' headers, but the values there are "
-                f"like those of {_listed(chosen)}. To load such a file, give the fields its headers as "
+                f"{_listed(alike)} cannot be read for lack of the fields' headers, but {why}. "
+                f"To load such a file, give the fields its headers as "
                 f'"other_columns". To leave it out, set "member" to a pattern for the files to read.'
             )
             file.say(causes.LIKE_MEMBER, text, None, *_offers(file, members, [chosen]))
         return chosen
 
     def _with_like_values(
-        self, others: list[SourceFile], chosen: list[SourceFile], members: list[SourceFile]
+        self, others: list[SourceFile], chosen: list[SourceFile], members: list[SourceFile], are_fewer: bool
     ) -> list[SourceFile]:
+        """With `are_fewer` to read than the last time, they may have gained or lost columns."""
+        tests = (are_alike, are_nearly_alike) if are_fewer else (are_alike,)
         own = [column_kinds(self._first_rows(each)) for each in chosen[:_COMPARED]] if others else []
         names = {PurePosixPath(_name(member)).name for member in members}
 
         def is_alike(rows: list[list[str]]) -> bool:
             is_manifest = any(cell.rpartition("/")[2] in names for row in rows for cell in row)
-            return not is_manifest and any(are_alike(kinds, column_kinds(rows)) for kinds in own)
+            return not is_manifest and any(test(kinds, column_kinds(rows)) for kinds in own for test in tests)
 
         return [member for member in others if is_alike(self._first_rows(member))]
 
@@ -155,7 +187,7 @@ class Members:
 
     def _share_found(self, member: SourceFile) -> float:
         wanted = headers.wanted_names(member.structure)
-        return headers.count_found(wanted, self._names(member)) / len(wanted)
+        return headers.count_found(wanted, self._names(member)) / len(wanted) if wanted else 1
 
     def _names(self, member: SourceFile) -> list[str]:
         """Of its columns, as far as they can be told."""

@@ -50,6 +50,7 @@ class Book:
     open: Callable[[str], Sheet]  # Takes a name.
     hidden: Collection[str] = ()  # The sheets that are read only if the source names them.
     part: str = "sheet"  # What messages call one, such as "table".
+    headings: dict[str, str] = field(default_factory=dict)  # The words above each table, by its name.
 
 
 def is_filled(cell: Any) -> bool:

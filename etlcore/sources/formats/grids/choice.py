@@ -1,7 +1,7 @@
 """Chooses the one sheet that has the records. Taking the first of several would lose the others' rows."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
@@ -17,9 +17,13 @@ from etlcore.sources.source_file import SourceFile
 
 # As a source's "sheet", with the index among those that fit. No sheet's name can have a colon.
 ENDS = {":last": -1, ":first": 0}
+ALL = ":all"  # Each that has the columns.
+CONTINUED = ":continued"  # The one that has them, and those behind it that go on without a header.
+SEVERAL = (ALL, CONTINUED)
+UNNAMED = ("", *ENDS, *SEVERAL)
 
 _LISTED = 20
-_SMALL_ROWS = 30  # A summary or a cover fits on a screen.
+SMALL_ROWS = 30  # A summary or a cover fits on a screen.
 _FIGURE = re.compile(r"[-+(]?\d[\d.,:/ -]*\)?")
 
 
@@ -29,6 +33,7 @@ class Chosen:
     sheet: Sheet
     top: TopRows
     others: tuple[str, ...] = ()  # The visible sheets beside it that are not empty.
+    fitting: tuple[str, ...] = ()  # The visible sheets that have the columns.
 
 
 class _Shape(NamedTuple):
@@ -55,23 +60,35 @@ def choose_sheet(file: SourceFile, book: Book) -> Chosen:
         raise file.error(causes.EMPTY_FILE, f"The {what} is empty. Export it again.")
     if not file.structure.fields:
         fitting = [name for name in fitting if name == best.name or _rivals(shapes[name], shapes[best.name])]
-    if len(fitting) > 1 and file.source.sheet in ENDS:
+    if len(fitting) > 1 and file.source.sheet in (*ENDS, ALL):
         # Next month's sheet may be there already, with nothing but its header.
-        name = ([name for name in fitting if shapes[name].rows] or fitting)[ENDS[file.source.sheet]]
+        name = ([name for name in fitting if shapes[name].rows] or fitting)[ENDS.get(file.source.sheet, 0)]
         best = best if name == best.name else next(opened(file, book, [name]))
     elif len(fitting) > 1:
         how = "all fit the fields" if file.structure.fields else "all hold a table"
         is_lasting = book.part == "sheet" and file.structure.fields
         ends = [end_setting(file.structure.name, end, fitting[at]) for end, at in ENDS.items() if is_lasting]
-        raise _question(file, book, f"The {book.part}s {listed(fitting)} {how}.", fitting, *ends)
-    if not fitting and file.source.sheet in ("", *ENDS) and headers.wanted_names(file.structure):
+        every = [all_setting(file.structure.name, book.part)] if file.structure.fields else []
+        # A table's number says nothing of what it holds next month, so reading all comes first.
+        first, last = (every, []) if book.part == "table" else ([], [*ends, *every])
+        raise _question(file, book, f"The {book.part}s {listed(fitting)} {how}.", fitting, first, last)
+    if not fitting and file.source.sheet in UNNAMED and headers.wanted_names(file.structure):
         _look_in_hidden(file, book)
-    return replace(best, others=tuple(name for name in shapes if name != best.name))
+    return replace(best, others=tuple(name for name in shapes if name != best.name), fitting=tuple(fitting))
 
 
 def end_setting(source: str, end: str, name: str) -> Setting:
     label = f'Always read the {end[1:]} sheet that has the columns, now "{name}"'
     return Setting(label, ("sources", source, "sheet"), end)
+
+
+def all_setting(source: str, part: str) -> Setting:
+    return Setting(f"Read every {part} that has the columns", ("sources", source, "sheet"), ALL)
+
+
+def continued_setting(source: str, part: str) -> Setting:
+    label = f"The records go on there: also read the {part}s without a header"
+    return Setting(label, ("sources", source, "sheet"), CONTINUED)
 
 
 def fits(file: SourceFile, top: TopRows) -> bool:
@@ -84,7 +101,7 @@ def listed(names: Iterable[str]) -> str:
 
 def _sheet_names(file: SourceFile, book: Book) -> list[str]:
     names = list(book.names)
-    if (wanted := file.source.sheet) in ("", *ENDS):
+    if (wanted := file.source.sheet) in UNNAMED:
         return [name for name in names if name not in book.hidden]
     if found := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
         return found[:1]
@@ -119,7 +136,7 @@ def _shape(top: TopRows) -> _Shape:
     has_figures = any(
         sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > 0.7 * len(cells) for cells in filled
     )
-    is_long = len(body) > (_SMALL_ROWS if columns[1:] else headers.HEADER_WITHIN_ROWS / 2)
+    is_long = len(body) > (SMALL_ROWS if columns[1:] else headers.HEADER_WITHIN_ROWS / 2)
     is_table = bool(body) and (has_figures or len(columns) > 2 or is_long)
     return _Shape(is_table, len(body) * len(columns), len(body), tuple(columns))
 
@@ -131,7 +148,7 @@ def _rivals(other: _Shape, best: _Shape) -> bool:
     if not other.rows or (best.is_table and not other.is_table):
         return not best.rows
     is_smaller = other.rows < best.rows and len(other.columns) < len(best.columns)
-    return other.rows > _SMALL_ROWS or not (is_smaller or 3 * other.rows <= best.rows)
+    return other.rows > SMALL_ROWS or not (is_smaller or 3 * other.rows <= best.rows)
 
 
 def _look_in_hidden(file: SourceFile, book: Book) -> None:
@@ -140,6 +157,13 @@ def _look_in_hidden(file: SourceFile, book: Book) -> None:
         raise _question(file, book, f"Only the hidden {book.part} {listed(names)} has the columns.", names)
 
 
-def _question(file: SourceFile, book: Book, text: str, names: list[str], *more: Setting) -> MessageError:
+def _question(
+    file: SourceFile,
+    book: Book,
+    text: str,
+    names: list[str],
+    first: Sequence[Setting] = (),
+    last: Sequence[Setting] = (),
+) -> MessageError:
     offers = (file.setting(f'Read the {book.part} "{name}"', "sheet", name) for name in names[:_LISTED])
-    return file.error(causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *offers, *more)
+    return file.error(causes.OPEN_SHEET, f'{text} Set the source\'s "sheet".', None, *first, *offers, *last)

@@ -72,7 +72,8 @@ class Lists:
 def _goes_on(earlier: List, table: Table, is_header: bool) -> bool:
     """For a table of the same width that does not repeat the header."""
     if not is_header:
-        return True
+        # Under a heading of its own, it may hold pending transactions below the booked ones.
+        return table.is_sap_list or _is_same_heading(earlier.first.label, table.label)
     return not table.has_th and (earlier.first.has_th or earlier.grid.height == 1)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import chain
 from urllib.parse import unquote
 
@@ -42,6 +43,14 @@ def mhtml_columns(file: SourceFile) -> list[str]:
 
 def read_mhtml(file: SourceFile) -> Iterator[Rows]:
     return read_sheet(file, _Pages(file).of_mhtml())
+
+
+def html_book(file: SourceFile) -> nullcontext[Book]:
+    return nullcontext(_Pages(file).of_html())
+
+
+def mhtml_book(file: SourceFile) -> nullcontext[Book]:
+    return nullcontext(_Pages(file).of_mhtml())
 
 
 class _Pages:
@@ -118,7 +127,10 @@ class _Pages:
             if each.tables > 1:
                 self._file.say(causes.LAYOUT, f'The table "{name}" is joined from {each.tables:,} parts.')
         part = "sheet" if self._has_frames else "table"
-        return Book("web page", list(lists), lambda name: lists[name].grid.sheet(), self._hidden, part)
+        headings = {name: each.first.label for name, each in lists.items()}
+        return Book(
+            "web page", list(lists), lambda name: lists[name].grid.sheet(), self._hidden, part, headings
+        )
 
 
 def _head(pieces: Iterator[str]) -> str:

@@ -1,7 +1,7 @@
 """XML Spreadsheet 2003, which SAP GUI offers as "Excel (in Office 2003 XML format)"."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 from typing import Any
 from xml.parsers import expat
@@ -28,6 +28,10 @@ def xml_spreadsheet_columns(file: SourceFile) -> list[str]:
 
 def read_xml_spreadsheet(file: SourceFile) -> Iterator[Rows]:
     return read_sheet(file, _Parser(file).book())
+
+
+def xml_spreadsheet(file: SourceFile) -> nullcontext[Book]:
+    return nullcontext(_Parser(file).book())
 
 
 class _Parser:
