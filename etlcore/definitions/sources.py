@@ -18,6 +18,7 @@ class FileSource(Spec):
     escape: str = ""
     multiline: bool | None = None  # None holds a quoted cell whose lines look like records.
     decimal: Literal[".", ","] | None = None
+    negative: Literal["CR", "DR"] | None = None  # Which of these marks behind a number is its minus sign.
     date_format: str = ""
     century_start: Annotated[int, Field(ge=1, le=9900)] | None = None
     empty_values: Names = ()

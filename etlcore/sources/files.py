@@ -13,6 +13,7 @@ from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources import causes
+from etlcore.sources.credit_marks import with_signs
 from etlcore.sources.currency_signs import CurrencySigns
 from etlcore.sources.formats.catalog import format_of, parts_of
 from etlcore.sources.latest_file import picked, tell_of_pick
@@ -142,7 +143,7 @@ def _read_staged(file: SourceFile) -> Iterator[Rows]:
     read = format_of(file).read
 
     def read_body(each: SourceFile) -> Generator[Rows, None, None]:
-        yield from without_margins(each, without_rules(each, read(each)))
+        yield from without_margins(each, without_rules(each, with_signs(each, read(each))))
 
     finder = NotationFinder(file, lambda: read_body(file.silently()))
     for rows in read_body(file):

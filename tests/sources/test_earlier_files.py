@@ -59,7 +59,12 @@ def test_a_last_amount_that_the_file_s_program_would_not_write_is_held(warnings,
         ("dec(9,2)", '7 3.25 "41"', False),
         ("int", "7 325 41", True),
         ("int", "2024 2023 2024", False),
-        ("text", "7 325 41", False),
+        ("dec(9,2)", "7.00- 3.25 41.25", True),
+        ("text", "410000 410010 410", True),
+        ("text", "410000 410010 410020", False),
+        ("text", "Rent Power Wat", True),
+        ("text", "open closed open", False),
+        ("text", "  ", False),
     ],
 )
 def test_a_missing_line_end_holds_if_earlier_files_had_one(warnings, kind, cells, may_go_on):
@@ -67,6 +72,26 @@ def test_a_missing_line_end_holds_if_earlier_files_had_one(warnings, kind, cells
     assert ("may be cut off" in warnings([earlier + "\n", file], fields)) == may_go_on
     assert not warnings([earlier + "\n", file + "\n"], fields)
     assert not warnings([earlier, earlier + "\n", file], fields)
+
+
+@pytest.mark.parametrize(
+    ("start", "fields", "last", "whole"),
+    [
+        ("item,net,balance\nA1,7.00,107.00\nA2,1.50,108.50\n", FIELDS, "A3,2.00,110.50", ""),
+        ("item,net,text\nA1,7.00,Oil\nA2,1.50,Power\n", FIELDS, 'A3,2.00,"Rent"', "(2 rows)"),
+        (
+            "item    net   cc\nA1     7.00 4100\nA2    11.50 4200\n",
+            placed(item=("text", "1-4"), net=("dec(9,2)", "5-11"), cc=("text", "13-18")),
+            "A3     2.00 4300",
+            "*** END OF REPORT ***",
+        ),
+    ],
+)
+def test_a_file_that_stops_anywhere_within_its_last_line_is_held(warnings, start, fields, last, whole):
+    for length in range(1, len(last)):
+        assert "may be cut off" in warnings([start, start + last[:length]], fields), length
+    for end in (last, whole):
+        assert not warnings([start, start + end], fields)
 
 
 @pytest.mark.parametrize(("others", "is_held"), [(1, False), (3, True)])

@@ -219,3 +219,73 @@ def test_a_record_whose_values_fill_their_positions_is_no_note(load_text):
     content = "Oil         7.00EUR\nGreen tea1234.50USD\nGas         1.25EUR\n"
     loaded = load_text(content, fields, header=False)
     assert (loaded.rows[1], loaded.rejected) == (("Green tea", Decimal("1234.50"), "USD"), {})
+
+
+SIGNED = placed(key=("text", "1-2"), net=("dec(9,2)", "6-12"), unit=("text", "18-20"))
+
+
+def signed(*middles):
+    return "".join(f"A{row}{middle:15}EUR\n" for row, middle in enumerate(middles))
+
+
+@pytest.mark.parametrize("credit", ["      5.00 -", " -    5.00", "      5.00 CR", "      5.00CR"])
+def test_a_sign_between_the_fields_is_held_with_a_remedy_that_reads_it(load_text, credit):
+    content = signed("     17.00", credit, "      1.25")
+    (held,) = (each for each in load_text(content, SIGNED, header=False).log.kept if each.kind.type == "W")
+    remedy, fields, settings = held.remedies[0], SIGNED, {}
+    if "CR" in credit:
+        assert [each.value for each in held.remedies] == ["CR", "DR"]
+        settings = {remedy.path[-1]: remedy.value}
+    else:
+        fields = SIGNED | placed(net=("dec(9,2)", remedy.value))
+    loaded = load_text(content, fields, header=False, **settings)
+    assert ([row[1] for row in loaded.rows], loaded.said("W")) == ([17, -5, Decimal("1.25")], "")
+
+
+@pytest.mark.parametrize("cells", [("-", "R12", "-"), ("CR", "US", "DE"), ("+", "", "+")])
+def test_an_unread_column_beside_a_number_is_no_sign(load_text, cells):
+    loaded = load_text(signed(*(f"      5.00 {cell}" for cell in cells)), SIGNED, header=False)
+    assert (len(loaded.rows), loaded.said("W")) == (3, "")
+
+
+@pytest.mark.parametrize(("negative", "values"), [("CR", [-1200, 5, 7]), ("DR", [1200, -5, 7])])
+def test_the_source_says_which_mark_is_negative(load_cells, negative, values):
+    loaded = load_cells("dec(9,2)", "1,200.00 CR", "5.00DR", "7.00", "-3.00 CR", negative=negative)
+    assert (loaded.values, list(loaded.rejected)) == (values, [5])
+
+
+JOURNAL = placed(doc=("text", "1-8"), day=("date", "10-19"), net=("dec(9,2)", "21-34"))
+TITLE = "GL220   ACME CORP      PAGE    1\nRUN DATE 01/28/2026\n\n"
+HEADINGS = "NUMBER   POSTED             AMOUNT\n"
+RULED = f"{TITLE}{HEADINGS}-------- ---------- --------------\n"
+END = "\n      *** END OF REPORT ***\n"
+
+
+@pytest.mark.parametrize("start", [RULED, TITLE + HEADINGS])
+def test_a_title_with_a_date_is_not_taken_for_the_header(load_text, start):
+    page = start + "D1       01/13/2026          18.90\nD2       01/14/2026           7.00\n"
+    loaded = load_text(f"{page}\f{page}{END}", JOURNAL)
+    assert (len(loaded.rows), loaded.rejected, loaded.said("W")) == (4, {}, "")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [END, RULED, RULED + END, f"{RULED}NO TRANSACTIONS FOR THIS PERIOD\n{END}", f"{TITLE}No data selected\n"],
+)
+def test_a_report_may_show_that_it_has_no_records(load_text, content):
+    loaded = load_text(content, JOURNAL)
+    assert (loaded.rows, loaded.rejected, loaded.said("W")) == ([], {}, "")
+
+
+@pytest.mark.parametrize("header", ["doc,net\n", ""])
+def test_a_notice_may_stand_for_the_records_of_separated_text_but_an_error_may_not(load_text, header):
+    fields = {"doc": "text", "net": "dec(9,2)"}
+    loaded = load_text(f"{header}No transactions found for this period.\n", fields)
+    assert (loaded.rows, loaded.rejected, loaded.said("W")) == ([], {}, "")
+    assert load_text("doc,net\nNo connection to the database.\n", fields).rejected
+
+
+@pytest.mark.parametrize("content", [TITLE, f"Export failed\n{END}"])
+def test_a_report_that_does_not_say_so_is_not_taken_for_empty(load_text, content):
+    with pytest.raises(MessageError, match="No line names"):
+        load_text(content, JOURNAL)

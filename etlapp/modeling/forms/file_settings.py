@@ -56,6 +56,12 @@ class FileSettingsForm(forms.Form):
         empty_value=None,
         choices={"": "Detected", ".": "Point: 1,234.56", ",": "Comma: 1.234,56"},
     )
+    negative = forms.TypedChoiceField(
+        label="CR and DR behind a number",
+        required=False,
+        empty_value=None,
+        choices={"": "Not read", "CR": "CR is negative", "DR": "DR is negative"},
+    )
     date_format = forms.CharField(required=False, widget=_hinting("Detected, or DD/MM/YYYY"))
     century_start = _number("Two-digit years start in", "1950", 1, 9900)
     header = forms.BooleanField(label="A header names the columns", required=False, initial=True)

@@ -8,10 +8,11 @@ from functools import partial
 import pyarrow as pa
 
 from etlcore.columns import counting
+from etlcore.sources.formats.endings import check_line_end, unless_empty, warn_of_cut
 from etlcore.sources.formats.fixed_width import read_fixed_width
 from etlcore.sources.formats.separated.clean_blocks import CleanBlocks
-from etlcore.sources.formats.separated.cut_end import check_last_number
-from etlcore.sources.formats.separated.layout import find_layout, likely_columns
+from etlcore.sources.formats.separated.cut_end import LastCell
+from etlcore.sources.formats.separated.layout import Layout, find_layout, likely_columns
 from etlcore.sources.formats.separated.odd_blocks import OddBlocks
 from etlcore.sources.formats.text import SAMPLE_LINES, Text
 from etlcore.sources.source_file import Rows, SourceFile
@@ -26,12 +27,14 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
         yield from read_fixed_width(file)
         return
     text = _text(file)
-    layout = find_layout(file, text.start)
+    if layout := unless_empty(file, text, lambda: find_layout(file, text.start)):
+        yield from _read_body(file, text, layout)
+
+
+def _read_body(file: SourceFile, text: Text, layout: Layout) -> Iterator[Rows]:
     clean, odd = CleanBlocks(layout), OddBlocks(file, layout)
-    ends_quoted = False
 
     def batches() -> Iterator[Rows]:
-        nonlocal ends_quoted
         waiting: list[bytes] = []  # The lines of a record that goes on in the next block.
         line = layout.body_start + 1
         for _, count, block in text.blocks_from(layout.body_start):
@@ -43,7 +46,7 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
                 waiting += block.splitlines(keepends=True)
                 rows, count = odd.parse(waiting, line, is_last=False, open_line=text.open_line)
                 del waiting[:count]
-            line, ends_quoted = line + count, block.endswith(b'"\n')
+            line += count
             yield rows
         if waiting:
             yield odd.parse(waiting, line, is_last=True, open_line=text.open_line)[0]
@@ -56,12 +59,10 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
             last.append(rows)
             last_line = max(last_line, rows.last_line)
             yield replace(rows, has_points=has_points, body_line=layout.body_start + 1, last_line=last_line)
-        if last and text.open_line and not ends_quoted:
-            check_last_number(file, layout, last, text.open_line)
-        if text.open_line:
-            file.log.habits.unended += 1
-        else:
-            file.log.habits.ended += 1
+        cell = LastCell(file, layout, last, text)
+        if sign := cell.unlike_the_rows():
+            warn_of_cut(file, text, sign)
+        check_line_end(file, text, lambda: bool(sign) or cell.is_whole())
 
     yield from placed()
 

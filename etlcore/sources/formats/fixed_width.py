@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,16 @@ import pyarrow.compute as pc
 from etlcore.fields import Field
 from etlcore.sources import causes
 from etlcore.sources.cells import BLANKS, trimmed
+from etlcore.sources.credit_marks import MARKS
 from etlcore.sources.formats import headers
+from etlcore.sources.formats.endings import check_line_end, is_closing, unless_empty
 from etlcore.sources.formats.fixed.alignment import Alignment, heading_spans
 from etlcore.sources.formats.fixed.cut_lines import CutLines
 from etlcore.sources.formats.fixed.edges import Lines
 from etlcore.sources.formats.fixed.labels import Labels
 from etlcore.sources.formats.fixed.long_texts import LongTexts
 from etlcore.sources.formats.fixed.moves import check_moves
+from etlcore.sources.formats.fixed.signs import gaps_of, with_marks
 from etlcore.sources.formats.masks import mask, where
 from etlcore.sources.formats.passed_over import PassedOver, title_pattern, with_line
 from etlcore.sources.formats.positions import (
@@ -43,7 +47,8 @@ def first_lines(file: SourceFile, count: int = SAMPLE_LINES) -> list[str]:
 
 def read_fixed_width(file: SourceFile) -> Iterator[Rows]:
     text = Text(file, SAMPLE_LINES + (file.source.header_row or 0))
-    reader = _Reader(file, text)
+    if not (reader := unless_empty(file, text, lambda: _Reader(file, text))):
+        return
     for line, count, block in text.blocks_from(reader.body_start):
         texts = pa.array(block.splitlines(), pa.binary()).view(pa.string())
         size = max(1, _BATCH_CELLS // len(reader.spans))
@@ -90,6 +95,9 @@ class _Reader:
         lines = filter(str.strip, body[file.source.skip_rows :])
         sample = [line for line in lines if self._is_record(line) or not has_figures]
         self._titles = self._read_titles([row for row in filled if row[0] < self.body_start], sample)
+        filled_body = [line for line in body if line.strip(BLANKS) and not re.match(RULE, line)]
+        if has_figures and len(start) < SAMPLE_LINES and all(map(is_closing, filled_body)):
+            self._titles.update(map(title_pattern, filled_body))
         self._first_records: list[str] = []
         self._cut_lines = CutLines(self.spans, sample)
         self._labels, self._long_texts = Labels(self.spans, sample), LongTexts(file, self.spans)
@@ -123,6 +131,9 @@ class _Reader:
         # Columns that have moved far may leave no line that looks like a record.
         first = (records if chosen.any() else lines).texts[: SAMPLE_LINES - len(self._first_records)]
         self._first_records += filter(str.strip, first.to_pylist())
+        for gap in gaps_of(self.spans) if self.file.source.negative else ():
+            if gap.is_behind:
+                cells[gap.field] = with_marks(cells[gap.field], lines.cut(*gap.span))
         columns = [cells.get(field, pa.repeat("", len(kept))) for field in self.file.structure]
         return Rows(
             pa.table([*columns, numbers, defects], schema=self.file.schema),
@@ -137,6 +148,10 @@ class _Reader:
             self._alignment.report(self._last_line - self.file.source.skip_footer)
             self._long_texts.report(self._last_line - self.file.source.skip_footer)
         check_moves(self.file, self.spans, self._header, self._first_records)
+        check_line_end(self.file, self._text, lambda: self._is_whole(self._text.open_text))
+
+    def _is_whole(self, line: str) -> bool:
+        return line.strip() != self._header.strip() and self._cut_lines.is_whole(line)
 
     def _columns(self, lines: Lines) -> dict[Field, pa.Array]:
         return {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}
@@ -146,7 +161,7 @@ class _Reader:
 
     def _is_record(self, line: str) -> bool:
         cells = (
-            cell
+            re.sub(f"(?:{MARKS})$", "", cell) if self.file.source.negative else cell
             for field, cell in zip(self.spans, self._cells(line), strict=True)
             if headers.holds_figures(field)
         )
@@ -174,8 +189,12 @@ class _Reader:
         first = next((index for index, row in enumerate(rows) if self._is_record(row[1])), None)
         rules = {number for number, line in rows if re.match(RULE, line)}
         worded = [row for row in rows[:first] if self._is_worded(row[1])]
+        if ruled := self._below_dated_title(rows, rules):
+            return ruled[0]
         if ruled := [row for row in worded if row[0] + 1 in rules and (first or row is worded[0])]:
             return ruled[-1]
+        if not any(self._has_number(line) for _, line in rows):  # Then a page's number shows a title.
+            worded = [row for row in worded if not re.search(r"\s\d{1,3}\s*$", row[1])]
         if worded and (first or (len(rows) == 1 and any(map(headers.holds_figures, self.spans)))):
             return worded[-1]
         text = (
@@ -184,6 +203,24 @@ class _Reader:
         )
         remedy = self.file.setting("The files have no header", "header", False)
         raise self.file.error(causes.MISSING_COLUMN, text, rows[0][0], remedy)
+
+    def _below_dated_title(self, rows: list[tuple[int, str]], rules: set[int]) -> list[tuple[int, str]]:
+        """A title's date may stand in a date's position, but it has no number beside it as records do."""
+        has_numbers = any(field.type.is_number for field in self.spans)
+        above = list(takewhile(lambda row: not self._has_number(row[1]), rows)) if has_numbers else []
+        worded, filled = [row for row in above if self._is_worded(row[1])], dict(rows)
+        ruled = [row for row in worded if row[0] + 1 in rules]
+        if len(above) == len(rows):  # No records. Columns that have moved then leave lines to reject.
+            return ruled
+        dated = next((number for number, line in above if self._is_record(line)), 0)
+        if not dated or any(number < dated for number, _ in ruled):
+            return []
+        return ruled or [row for row in worded if row[0] > dated and row[0] - 1 not in filled]
+
+    def _has_number(self, line: str) -> bool:
+        """Whether it is a record with a number, if the source has any."""
+        cells = [span.of(line).strip() for field, span in self.spans.items() if field.type.is_number]
+        return self._is_record(line) and (any(cells) or not cells)
 
     def _is_worded(self, line: str) -> bool:
         cells = list(zip(self.spans, self._cells(line), strict=True))
@@ -212,7 +249,7 @@ class _Reader:
             if re.match(RULE, line):
                 continue
             self.file.leave_out(number, "title", [line.strip(BLANKS)])
-            if self._is_record(line) and self._is_like(line, sample):
+            if (self._is_record if sample else self._has_number)(line) and self._is_like(line, sample):
                 headers.warn_of_record_above(self.file, number, self.body_start)
             elif any(map(str.isalpha, line)):
                 patterns.add(title_pattern(line))

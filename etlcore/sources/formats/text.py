@@ -32,13 +32,17 @@ class Text:
     def __init__(self, file: SourceFile, lines: int) -> None:
         self.start: list[bytes] = []  # That many lines or more, with their line ends.
         self.open_line = 0  # The last line's number, once it is read, if it has no line end.
-        self._blocks = read_blocks(file, lambda line: setattr(self, "open_line", line))
+        self.open_text = ""
+        self._blocks = read_blocks(file, self._note_open_line)
         size = 0
         for _, _, block in self._blocks:
             self.start += block.splitlines(keepends=True)
             size += len(block)
             if len(self.start) >= lines or size > MAX_ROW_BYTES:
                 break
+
+    def _note_open_line(self, line: int, content: bytes) -> None:
+        self.open_line, self.open_text = line, content.decode(errors="replace").lstrip("\f\ufeff")
 
     def blocks_from(self, index: int) -> Iterator[tuple[int, int, bytes]]:
         """As `read_blocks`, without the lines before that index."""
@@ -48,7 +52,7 @@ class Text:
 
 
 def read_blocks(
-    file: SourceFile, on_open_line: Callable[[int], None] = lambda line: None
+    file: SourceFile, on_open_line: Callable[[int, bytes], None] = lambda line, content: None
 ) -> Iterator[tuple[int, int, bytes]]:
     """Each block's first line number, its count of lines, and its bytes, which end with a line end."""
     line, rest = 1, b""
@@ -69,7 +73,7 @@ def read_blocks(
         raise _undecodable(file, error, line + _count_line_ends(rest)) from None
     if rest:
         if not rest.endswith((b"\r", b"\x1a")):
-            on_open_line(line)
+            on_open_line(line, rest)
         yield line, 1, (rest.removeprefix(codecs.BOM_UTF8) if line == 1 else rest) + b"\n"
 
 

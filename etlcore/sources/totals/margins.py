@@ -13,6 +13,7 @@ from etlcore.messages import Finding, Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
+from etlcore.sources.formats.endings import is_closing
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.source_file import Rows, SourceFile, counted, joined
 from etlcore.sources.totals import notes, words
@@ -21,6 +22,7 @@ from etlcore.sources.totals.reports import no_totals
 from etlcore.sources.totals.skipping import examples_of
 
 _END_ROWS = 60  # Notes are looked for among so many.
+_NOTICE_ROWS = 3
 _SHAPELESS = (Defect.TOO_FEW_CELLS, Defect.TOO_MANY_CELLS, Defect.OUTSIDE_LIST)
 _PASSED_OVER = {
     "skipped line": "Skipped, as the source says",
@@ -46,11 +48,26 @@ def without_margins(file: SourceFile, batches: Iterator[Rows]) -> Iterator[Rows]
             yield waiting.pop(0)
     if waiting:
         end = replace(joined(waiting), last_line=last)
+        end = _without_notice(file, end) if is_start else end
         yield _without_end(file, _without_start(file, end) if is_start else end)
 
 
 def _count(batches: list[Rows]) -> int:
     return sum(rows.table.num_rows for rows in batches)
+
+
+def _without_notice(file: SourceFile, rows: Rows) -> Rows:
+    """For all the rows of a file, which may only say that it has no records."""
+    count = rows.table.num_rows
+    if not 0 < count <= _NOTICE_ROWS or len(file.structure.names) < 2:
+        return rows
+    listed = notes.listed(file, rows)
+    if not all(len(row.filled) == 1 and is_closing(row.text) for row in listed):
+        return rows
+    if file.source.totals == "none" and not all(row.defect for row in listed):
+        return rows
+    _pass_over(file, "note", listed)
+    return rows.where(slice(0))
 
 
 def _without_start(file: SourceFile, rows: Rows) -> Rows:

@@ -1,6 +1,7 @@
 """Notices fixed-width text whose columns do not stand where the fields' positions say."""
 
 import re
+from dataclasses import replace
 
 import pyarrow.compute as pc
 
@@ -10,8 +11,10 @@ from etlcore.fitting import quoted
 from etlcore.messages import Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
+from etlcore.sources.credit_marks import MARKS
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.fixed.edges import REACH, Edge, Example, Lines, edges_of
+from etlcore.sources.formats.fixed.signs import Gap, Sign, gaps_of
 from etlcore.sources.formats.positions import LINE_END, MAX_POSITION, Span
 from etlcore.sources.source_file import SourceFile
 
@@ -20,6 +23,7 @@ class Alignment:
     def __init__(self, file: SourceFile, spans: dict[Field, Span]) -> None:
         self.file, self.spans = file, spans
         self._edges = list(edges_of(spans))
+        self._gaps, self._header = list(gaps_of(spans)), ""
         self._last_start, self._end = max(spans.values())
         self._longest = 0
         # Up to a few of the lines' lengths: in bytes, in characters, and up to the last digit or letter.
@@ -35,6 +39,7 @@ class Alignment:
 
     def check_header(self, line: int, header: str) -> bool:
         """Whether the headings that are fields' names stand above those fields."""
+        self._header = header
         places = {field: heading_spans(field, header) for field in self.spans}
         if sum(map(bool, places.values())) * 2 < len(places):
             return True
@@ -58,6 +63,8 @@ class Alignment:
             return
         for edge in self._edges:
             edge.look(lines)
+        for gap in self._gaps:
+            gap.look(lines)
         lengths, bare = pc.utf8_length(lines.texts), pc.utf8_rtrim(lines.texts, " -)")
         self._longest = max(self._longest, pc.max(lengths).as_py())
         for known, new in zip(
@@ -78,6 +85,11 @@ class Alignment:
 
     def report(self, last_line: int) -> None:
         """Lines after `last_line` are no records."""
+        for gap in self._gaps:
+            for sign in gap.signs(self._header):
+                if sign.example.line <= last_line and not (sign.text.isalpha() and self.file.source.negative):
+                    self._report_sign(gap, sign)
+                    return
         for edge in self._edges:
             if edge.cut_value and edge.cut_value.line <= last_line:
                 self._report_cut(edge, edge.cut_value)
@@ -111,7 +123,10 @@ class Alignment:
             if not lines.first(lines.cut(*self.spans[field]), "[0-9]" if field.type.is_number else r"\S")
         ]
         if self._longest > self._end:
-            self._beyond = self._beyond or lines.first(lines.cut(self._end, LINE_END), r"\S")
+            tails = lines.cut(self._end, LINE_END)
+            if self.file.source.negative:
+                tails = pc.replace_substring_regex(tails, f"^ *(?:{MARKS}) *$", "")
+            self._beyond = self._beyond or lines.first(tails, r"\S")
             last = lines.cut(max(self._last_start, self._end - REACH), self._end + 2)
             # A text that is indented or has blanks between its words may well go on.
             is_text = not max(self.spans, key=self.spans.__getitem__).type.is_number
@@ -146,10 +161,33 @@ class Alignment:
         else:
             gap = Span(edge.at, min(edge.window.stop, self._longest, MAX_POSITION))
             wider = Span(span.start, min(stop, gap.stop))
-        path = ("sources", self.file.structure.name, "fields", edge.field.name, "position")
-        widening = Setting(f"It is one value: read {edge.field.name} from {wider}", path, str(wider))
         text += " If the characters beside it are another column, give that a field too."
-        self._warn(text, example.line, widening, self._declaring(*gap))
+        self._warn(text, example.line, self._widening(edge.field, wider), self._declaring(*gap))
+
+    def _report_sign(self, gap: Gap, sign: Sign) -> None:
+        """A field of its own would leave the number positive, so the remedy must say so."""
+        name, place = gap.field.name, sign.place
+        text = (
+            f"{name} is read from {gap.number}, which leaves out the {quoted(sign.text)} at {place} "
+            f"{'behind' if gap.is_behind else 'before'} {quoted(gap.number.of(sign.example.text).strip())}."
+        )
+        if sign.text.isalpha():
+            text += ' Set "negative" to the mark of negative numbers, CR or DR.'
+            marks = (("CR", "DR"), ("DR", "CR"))
+            labels = {
+                mark: f"Numbers with {mark} are negative, those with {other} positive"
+                for mark, other in marks
+            }
+            remedies = [self.file.setting(label, "negative", mark) for mark, label in labels.items()]
+        else:
+            wider = Span(min(gap.number.start, place.start), max(gap.number.stop, place.stop))
+            label = f"It is no sign, and {name} stays positive: add a field for the characters {place}"
+            remedies = [self._widening(gap.field, wider), replace(self._declaring(*place), label=label)]
+        self._warn(f"{text} If it is no sign, give it a field.", sign.example.line, *remedies)
+
+    def _widening(self, field: Field, wider: Span) -> Setting:
+        path = ("sources", self.file.structure.name, "fields", field.name, "position")
+        return Setting(f"It is one value: read {field.name} from {wider}", path, str(wider))
 
     def _declaring(self, start: int, stop: int) -> Setting:
         name, span = f"COLUMN_{start + 1}", Span(start, min(stop, MAX_POSITION))

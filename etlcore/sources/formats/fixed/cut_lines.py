@@ -26,9 +26,15 @@ class CutLines:
             for field, span in spans.items()
             if field.type.is_number
         ]
-        lengths = set(map(len, sample))
+        self._lengths = lengths = set(map(len, sample))
+        self._end = max(spans.values()).stop
         is_padded = len(sample) >= _NO_CHANCE or any(line.endswith("  ") for line in sample)
-        self._length = min(*lengths, max(spans.values()).stop) if len(lengths) == 1 and is_padded else 0
+        self._length = min(*lengths, self._end) if len(lengths) == 1 and is_padded else 0
+
+    def is_whole(self, line: str) -> bool:
+        """For a last line with no line end. Among lines of many lengths, the longest may be cut too."""
+        is_even = len(self._lengths) == 1
+        return len(line) >= max(self._lengths, default=0) and (is_even or len(line) >= self._end)
 
     def defects(self, lines: Lines, open_line: int) -> pa.Array:
         """A last line with no line end, `open_line`, is the likeliest to be cut."""

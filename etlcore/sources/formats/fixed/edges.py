@@ -116,8 +116,6 @@ def _text_end(field: Field, following: Field | None, touching: Span | None) -> t
 
 def _number_end(field: Field, following: Field | None, touching: Span | None) -> tuple[str, str, str]:
     cuts = [f"[0-9][.,]{_MARK}[0-9]", f"[0-9]{_MARK}[.,][0-9]"]
-    if not touching:
-        cuts.append(f"[0-9]{_MARK}CR(?: |$)")
     if not touching or touching.stop - touching.start > 1:  # A field of one character may be for the sign.
         cuts.append(f"[0-9]{_MARK}[-)](?:[^0-9]|$)")
     if following is None:
