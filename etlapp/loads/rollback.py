@@ -20,7 +20,7 @@ from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlcore import faultpoints
 from etlcore.errors import LoadlightError
-from etlcore.stores.state import StoreState, without_request
+from etlcore.stores.state import ChangeLog, Part, StoreState, without_request
 
 
 @dataclass(frozen=True)
@@ -161,10 +161,33 @@ def _take_out(requests: list[LoadRequest]) -> None:
     for store, published in by_store.items():
         activations = store.store_versions.filter(pk__in={request.activation_id for request in published})
         state = _before(activations.earliest("pk")) if _is_standard(store) else _without(store, published)
+        rebooked = _rebookings_left(store, published)
         activations.update(is_undone=True)
         store.store_versions.create(state=state.content())
+        if rebooked.parts:
+            store.store_versions.create(state=state.content(), changes=rebooked.content())
         holds_data = store.store_versions.filter(is_undone=False, new__gt=0).exists()
         Definition.objects.filter(pk=store.pk).update(holds_data=holds_data)
+
+
+def _rebookings_left(store: Definition, requests: list[LoadRequest]) -> ChangeLog:
+    """A change of a cube's keys books other requests' amounts over, and the change log must agree with that.
+
+    Those of the deleted requests leave it. Gives those that stay although their activation is undone.
+    """
+    is_cube = store.active is not None and store.active.content["type"] == "cube"
+    if not (is_cube and store.received_requests.filter(key_changes__isnull=False).exists()):
+        return ChangeLog()
+    undone, left = {each.activation_id for each in requests if each.activation_id}, list[Part]()
+    logged = store.store_versions.filter(pk__gte=min(undone), changes__isnull=False, is_undone=False)
+    for version in logged.defer("state").order_by("pk"):
+        changes = ChangeLog.model_validate(version.changes)
+        others = without_request(changes, *(each.pk for each in requests))
+        if version.pk in undone:
+            left += others.parts
+        elif others != changes:
+            store.store_versions.filter(pk=version.pk).update(changes=others.content())
+    return ChangeLog(parts=tuple(left))
 
 
 def _before(activation: StoreVersion) -> StoreState:

@@ -269,3 +269,22 @@ def test_a_new_rule_may_respell_the_rows_that_it_writes_again(live):
     assert costs.rows() == ["00042 a 1", "00043 b 3"]
     Costs(live, kept)
     assert live.run("inbound", csv("42,c,4"))["holds"][0]["id"] == "SPELLING"
+
+
+@pytest.mark.parametrize(("gone", "left"), [(1, ["42 a 101", "43 a 202"]), (0, ["42 a 110", "43 a 220"])])
+def test_a_cube_and_its_later_layer_agree_after_a_change_of_keys_and_a_deletion(live, gone, left):
+    later = {
+        "stores": {"cube": store("cube")},
+        "transformations": {"cube": {"source": "kept", "target": "cube", "rules": MOVES}},
+        "loads": {"cube": {"transformation": "cube", "mode": "delta"}},
+    }
+    costs = Costs(live, store("cube"), **later)
+    live.run("inbound", csv("X,a,5")), live.run("cube")
+    requests = [live.run("inbound", csv("00042,a,1", "00043,a,2"))]
+    live.run("cube")
+    requests.append(live.run("inbound", csv("42,a,10", "43,a,20")))
+    costs.settle(requests[1]), live.run("cube")
+    live.ok("delete", requests[gone]["request"], "--yes")
+    assert live.run("inbound", csv("42,a,100", "43,a,200"))["light"] == "green"
+    assert live.run("cube")["light"] == "green"
+    assert costs.rows() == costs.rows("cube") == [*left, "X a 5"]

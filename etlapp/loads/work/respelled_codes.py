@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.leases import Lease
-from etlapp.loads.models import LoadRequest
-from etlapp.loads.warehouse import storage
+from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.warehouse import Snapshots, storage
 from etlapp.loads.work.code_samples import (
     Samples,
     earlier_read,
@@ -63,6 +63,8 @@ def check_respelled_codes(lease: Lease, log: MessageLog) -> None:
     chain = compile_load(request.plan.flow, request.load_name)
     changing = {each["field"] for each in request.key_changes or ()}
     for change in (each for each in written if each.field not in changing and not _is_redone(request)):
+        if _is_booked_over(request, change):
+            continue
         making = [rule for rule in chain[-1] if rule.target.name == change.field]
         log.report(_finding(request, change, chain[-1], making))
     settled = fields_behind(chain, changed_fields(request) | {each.field for each in written})
@@ -81,6 +83,16 @@ def _changes(own: Samples, earlier: Samples) -> Iterator[_Change]:
                 yield _Change(name, known, sample, codes)
                 break
             known = [*known, sample]
+
+
+def _is_booked_over(request: LoadRequest, change: _Change) -> bool:
+    """A cube keeps its new keys when the request that changed them is deleted."""
+    flow, name = request.plan.flow, request.target.name
+    if flow.target(name).type != "cube":
+        return False
+    both = pa.table({change.field: [*change.codes, *change.codes.values()]})
+    stored = Snapshots(flow, StoreVersion.present_id())[name].read([change.field], both)[change.field]
+    return len(stored) > 0 and set(stored.unique().to_pylist()) <= change.codes.keys()
 
 
 def _is_redone(request: LoadRequest) -> bool:
