@@ -276,3 +276,10 @@ def test_a_notice_that_nothing_came_is_no_record(load_text, notice):
         assert (loaded.rows, loaded.rejected, loaded.said("W")) == ([], {}, "")
     assert load_text(f"id,amount\n{notice},5\n", TWO).rows == [(notice, 5)]
     assert load_text("id,amount\nNo data could be exported\n", TWO).rejected
+
+
+def test_a_page_s_footer_is_no_record(load_text):
+    fields = {"doc": "text", "day": "date", "name": "text", "amount": "int"}
+    tables = [table("doc day name amount", "A 2024-01-02 Ann 1"), table("Printed 2024-01-31 Page 1")]
+    loaded = load_text("".join(tables) + table("B 2024-01-03 Page 5"), fields)
+    assert ([row[3] for row in loaded.rows], loaded.said("W")) == ([1, 5], "")

@@ -19,7 +19,8 @@ _END_MARK = re.compile(
     r"\(?\d[\d.,]* (?:rows?|row\(s\)|records?|lines?)(?: [a-z]+)?)\W*|\W{2,}ende?\W*"
 )
 _NOTICE = re.compile(
-    r"(?i)\W*(?:(?:there (?:are|were|is)|(?:the )?(?:list|report) contains|"
+    r"(?i)(?!.*(?:erro|erreur|fehler|fail|unable|could be exported|time.?out|denied))"  # No empty month.
+    r"\W*(?:(?:there (?:are|were|is)|(?:the )?(?:list|report) contains|"
     r"es (?:wurden|liegen|sind)|liste enthält) )?"
     r"(?:(?:no|keine|aucune?|geen|sin|nessuna?) (?:matching )?"
     r"(?:transactions?|records?|data|rows|entries|items|postings|results|activity|movements|daten|umsätze|"

@@ -17,6 +17,7 @@ from etlcore.messages import EXAMPLES, Finding
 from etlcore.sources import causes
 from etlcore.sources.causes import Defect
 from etlcore.sources.formats import headers
+from etlcore.sources.formats.endings import is_closing
 from etlcore.sources.formats.grids.book import Book, Row, Sheet
 from etlcore.sources.formats.grids.choice import ALL, Chosen, choose_sheet, listed, opened
 from etlcore.sources.formats.grids.further_tables import warn_of_further_tables
@@ -25,7 +26,6 @@ from etlcore.sources.formats.grids.merges import fill_in, merged_rows, report_co
 from etlcore.sources.formats.grids.shown import ShownColumn, cell_text
 from etlcore.sources.formats.grids.unread import note_sheets
 from etlcore.sources.source_file import Look, OneSheet, Rows, SourceFile, counted
-from etlcore.sources.totals.notes import says_nothing_came
 
 _BATCH_CELLS = 200_000
 
@@ -131,7 +131,11 @@ def _body(file: SourceFile, table: _Table) -> Iterator[Row]:
         if at < len(row) and row[at] == mark and list(map(cell_text, row)) == header:
             file.leave_out(number, "title", header)
             repeats += 1
-        elif number in banners and says_nothing_came(notice := [*filter(None, map(cell_text, row))]):
+        elif (
+            number in banners
+            and len(notice := [*filter(None, map(cell_text, row))]) == 1
+            and is_closing(notice[0])
+        ):
             file.leave_out(number, "note", notice)
             file.say(causes.PASSED_OVER, f"Row {number} is no record: {quoted(notice[0])}.")
         else:

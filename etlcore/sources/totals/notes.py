@@ -16,12 +16,6 @@ _FOOTER = re.compile(
 _NOTE = re.compile(
     r"(?:[*†¹²³©#]+|\(?\d\)|\[\d\])(?:\s+[^\W\d]|\w+ \w+ ).*|[^\W\d][^:]{1,40}:(?:\s.*)?", re.S
 )
-_NOTHING_CAME = re.compile(
-    r"(?i)(?!.*(?:erro|erreur|fehl|fail|could|unable|konnte|time.?out|denied|database|datenbank))"
-    r"\W*(?:(?:there|es|il) [\w' ]{1,30} )?(?:no|keine|aucune?|geen|nessuna?|sin|pas de|brak) (?:\w+ ){0,2}"
-    r"(?:transact|record|data|date[in]|entr|item|result|row|posting|activit|mov[ei]m|mouvem|ums[aä]tz|buchung"
-    r"|einträg|treffer|op[eé]ra[tcz]|donnée|gegevens|dat[io]|regist)[^\n]{0,150}"
-)
 _NO_UNIT = re.compile(r"(?i)null|\\n|n/?a|nan|none|k\.? ?a\.?|#.*|[?.x]+|\W*[-–]\W*")
 _WORDS_OF_A_SENTENCE = 4
 
@@ -70,11 +64,6 @@ def is_units(file: SourceFile, row: Row) -> bool:
     pairs = zip(file.structure, row.cells, strict=False)
     has_text = any(cell for field, cell in pairs if field.type.kind in ("text", "char"))
     return not has_text and not row.defect and not any(map(words.is_code, row.cells))
-
-
-def says_nothing_came(filled: list[str]) -> bool:
-    """As "No transactions found for this period." does, where the records would stand."""
-    return len(filled) == 1 and bool(_NOTHING_CAME.fullmatch(filled[0]))
 
 
 def may_be_note(file: SourceFile, row: Row) -> bool:
@@ -139,8 +128,6 @@ def _is_plain(file: SourceFile, row: Row, above: list[Row], is_set_off: bool) ->
         return False
     records = [each for each in above if not any(re.search(words.ANY_LABEL, cell) for cell in each.cells)]
     cells = [each.cells[column] for each in records if each.cells[column]]
-    if not above and says_nothing_came(row.filled):
-        return True
     is_marked, count = bool(_NOTE.fullmatch(text)), len(text.split())
     if is_marked and not any(map(_NOTE.fullmatch, cells)):
         return True

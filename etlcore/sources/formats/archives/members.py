@@ -97,7 +97,10 @@ class Members:
         else:
             chosen = self._by_headers(file, candidates, members)
         _refuse_twins(file, chosen, members)
-        file.log.habits.members = [_shape(member) for member in (*chosen, *empty)]
+        due = {*_read_before(file)}
+        missed = (member for member in candidates if _shape(member) in due)
+        names = {_name(member): _shape(member) for member in (*chosen, *empty, *missed)}
+        file.log.habits.members = [*names.values()]
         return chosen
 
     def _by_headers(
@@ -112,28 +115,30 @@ class Members:
                     raise fault
                 advice = f'If it is not meant to be loaded, set "member" to a pattern for {_listed(chosen)}.'
                 message = fault.message
-                remedies = (*message.remedies, *_offers(file, members, [chosen]))
-                raise MessageError(replace(message, text=f"{message.text} {advice}", remedies=remedies))
+                offers = (*message.remedies, *_offers(file, members, [chosen]))
+                raise MessageError(replace(message, text=f"{message.text} {advice}", remedies=offers))
         if not chosen:
             _, fault = max(faults, key=lambda each: _is_data(each[0]))
             assert fault
             text = f"{file.name}: None of {_listed(candidates)} has the columns. {fault.message.text}"
             raise MessageError(replace(fault.message, text=text))
         lacking = [each for each, fault in faults if fault and fault.message.kind == causes.MISSING_COLUMN]
-        earlier = next((each.members for each in file.log.earlier_habits if each.members), [])
+        earlier = _read_before(file)
         shapes = set(earlier)
         alike = [each for each, fault in faults if fault and _shape(each) in shapes]
-        why = "an earlier request read a file of that name"
+        # Offering to leave such a file out would lose it in every later month, too.
+        why, remedies = "an earlier request read a file of that name", list[Setting]()
         if not alike:
             alike = self._with_like_values(lacking, chosen, members, len(chosen) < len(earlier))
             why = f"the values there are like those of {_listed(chosen)}"
+            remedies = _offers(file, members, [chosen]) if alike else []
         if alike:
             text = (
                 f"{_listed(alike)} cannot be read for lack of the fields' headers, but {why}. "
                 f"To load such a file, give the fields its headers as "
                 f'"other_columns". To leave it out, set "member" to a pattern for the files to read.'
             )
-            file.say(causes.LIKE_MEMBER, text, None, *_offers(file, members, [chosen]))
+            file.say(causes.LIKE_MEMBER, text, None, *remedies)
         return chosen
 
     def _with_like_values(
@@ -215,6 +220,10 @@ class _Kin:
     def is_continued_by(self, member: SourceFile, first_row: list[str]) -> bool:
         is_alike = self.has_ending_of(member) and len(first_row) == self._width
         return is_alike and any(map(_FIGURE.fullmatch, first_row))
+
+
+def _read_before(file: SourceFile) -> list[str]:
+    return next((each.members for each in file.log.earlier_habits if each.members), [])
 
 
 def _candidates(file: SourceFile, members: list[SourceFile]) -> list[SourceFile]:

@@ -13,6 +13,12 @@ from etlcore.sources.formats.markup.html_tables import Table
 _TOP_ROWS = 10
 _FIGURE = re.compile(r"\W{0,3}\d[\d.,:/' -]*\W{0,3}")
 _PAGE = re.compile(r"(?i)\b(page|seite|blatt|p[aá]gina|strona|continued|fortsetzung|suite)\b")
+# "Page" alone may be a customer's name.
+_FOOT = re.compile(
+    r"(?i)(printed|created|generated|gedruckt|erstellt|imprimé)\b.{0,60}\b(page|seite) \d+"
+    r"( ?(of|von|sur|/) ?\d+)?"
+    r"|[\d\W]{0,30}(page|seite) \d+ (of|von|sur) \d+"
+)
 
 Cells = tuple[Any, ...]
 
@@ -31,12 +37,16 @@ class List:
 class Lists:
     def __init__(self, limits: Limits) -> None:
         self.found: list[List] = []
+        self.feet = 0  # Tables that only number a page.
         self._limits = limits
         self._by_width: dict[tuple[int, int], List] = {}  # The latest, by its depth too.
 
     def add(self, table: Table) -> None:
         filled = ((number, tuple(row)) for number, row in table.grid.rows() if any(map(is_filled, row)))
         if not (top := list(islice(filled, _TOP_ROWS))):
+            return
+        if not top[1:] and _FOOT.fullmatch(" ".join(str(cell) for cell in top[0][1] if is_filled(cell))):
+            self.feet += 1
             return
         most = max(_count(row) for _, row in top)
         number, header = next(each for each in top if 2 * _count(each[1]) > most)

@@ -18,7 +18,7 @@ from etlcore.sources.formats.markup.html_tables import Page
 from etlcore.sources.formats.markup.mime import parts_of_type
 from etlcore.sources.formats.markup.tags import damaged, tokens
 from etlcore.sources.formats.sheets import read_sheet, sheet_columns
-from etlcore.sources.source_file import MEGABYTE, Rows, SourceFile
+from etlcore.sources.source_file import MEGABYTE, Rows, SourceFile, counted
 
 # Excel describes its workbook in comments at the top of a page.
 _SHEET = re.compile(
@@ -112,6 +112,8 @@ class _Pages:
         page.read(tokens(pieces, self._limits))
         if page.open:
             raise damaged(self._file, "a table has no end")
+        if lists.feet:
+            self._file.say(causes.PASSED_OVER, f"Not records: {counted(lists.feet, 'page footer')}.")
         # Many programs leave a page of one table open. Where there are several, more may have followed.
         may_go_on = any(each.tables > 1 or each.first.is_sap_list for each in lists.found)
         self._is_left_open = page.is_begun and not page.is_ended
