@@ -13,6 +13,8 @@ class Habits:
     unread: dict[str, list[str]] = field(default_factory=dict)
     scales: list[str] = field(default_factory=list)  # Such as "thousands". Blank where a file names none.
     members: list[str] = field(default_factory=list)  # Read from the last ZIP archive, with * for numbers.
+    # By field, the sides that its number formats have shown, such as Dr. The first is the positive one.
+    sides: dict[str, list[str]] = field(default_factory=dict)
     # The rest is of the last fixed-width file. By position, the blanks and the kind of character that
     # a text starts with. Where only blanks stand right behind a number, that place has one blank.
     openings: dict[str, str] = field(default_factory=dict)

@@ -74,6 +74,10 @@ LIKE_MEMBER = MessageKind("W", "FILE", 108)
 SCALE_CHANGED = MessageKind("W", "FILE", 109)
 UNREAD_COLUMN_VARIES = MessageKind("W", "FILE", 118)
 
+DOUBTFUL_ZEROS = MessageKind("W", "FILE", 130)
+SIGN_FROM_FORMAT = MessageKind("I", "FILE", 131)
+FIRST_DEBITS = MessageKind("W", "FILE", 132)
+
 
 class Defect(Enum):
     """Why a row is no record. A staged row holds its defect as a text that starts with the title."""

@@ -6,9 +6,10 @@ from decimal import Decimal
 import pytest
 import xlsxwriter
 
-from etlcore.messages import MessageError
+from etlcore.messages import MessageError, MessageLog
 from tests.sources.books import xlsx
 from tests.sources.loading import load
+from tests.sources.loading import read as read_file
 
 FIELDS = {"item": "text", "net": "dec(9,2)"}
 SIDES = {"item": "text", "debit": "dec(9,2)", "credit": "dec(9,2)"}
@@ -40,6 +41,63 @@ def test_amounts_in_several_currencies_are_held_unless_a_field_tells_them_apart(
     assert not load_text("item;net\na;$7.00\nb;2.50\nc;- €\n", FIELDS).said("W")
     rows = [list(FIELDS), ["a", (7, "[$£-809]0.00")], ["b", (2, "0.00 [$€-407]")], ["c", (3, "[$-407]0.00")]]
     assert "£ on line 2, € on line 3." in load(xlsx(tmp_path, rows), FIELDS).said("W")
+
+
+def formatted(folder, *cells):
+    return xlsx(folder, [list(FIELDS), *(["a", cell] for cell in cells)])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_held"),
+    [
+        ("0.00 [$€-407]", "[$CHF-807] 0.00", True),
+        ('0.00 "USD"', r"0.00\ \E\U\R", True),
+        ("[$R$-416]0.00", "$0.00", True),
+        ("0.00 [$€-407]", "0.00 [$EUR]", False),
+        ('0.00 "Fr."', "[$CHF] 0.00;[Red]-0.00", False),
+        ('0.00 "net"', "0.00 €", False),
+    ],
+)
+def test_formats_name_currencies_by_their_codes_too(tmp_path, first, second, is_held):
+    assert bool(load(formatted(tmp_path, (7, first), (2, second)), FIELDS).said("W")) == is_held
+
+
+@pytest.mark.parametrize("net", ["dec(9,2)", {"type": "dec(9,2)", "currency": "local_currency"}])
+@pytest.mark.parametrize(
+    ("one", "other", "is_held"),
+    [("EUR", "EUR", True), ("", "", True), ("1.1", "1.2", True), ("USD", "EUR", False)],
+)
+def test_a_currency_field_must_tell_the_signs_apart(load_text, net, one, other, is_held):
+    content = f"local_currency;net\n{one};$7.00\n{other};€2.50\n"
+    assert bool(load_text(content, {"local_currency": "char(3)", "net": net}).said("W")) == is_held
+
+
+DR, CR, BOTH = '""0.00" Dr"', '""0.00" Cr"', '0.00 "Cr";0.00 "Dr"'
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([(7, DR), (2, CR)], ["7.00", "-2.00"]),
+        ([(7, r"0.00\ \H"), (2, '0.00 "S"')], ["-7.00", "2.00"]),
+        ([(7, CR), (2, CR)], ["7.00", "2.00"]),
+        ([(7, BOTH), (-2, BOTH)], ["7.00", "-2.00"]),
+        ([(7, DR), (-2, CR)], ["7.00", "-2.00"]),
+        ([(-7, DR), (2, CR)], ["-7.00", "2.00"]),
+    ],
+)
+def test_a_format_may_hold_the_sign(tmp_path, cells, expected):
+    loaded = load(formatted(tmp_path, *cells), FIELDS)
+    assert (nets(loaded), loaded.said("W")) == (expected, "")
+
+
+@pytest.mark.parametrize(("first", "second", "is_held"), [(DR, CR, False), (CR, DR, True)])
+def test_a_side_keeps_its_sign_from_file_to_file(tmp_path, first, second, is_held):
+    before, log = MessageLog(), MessageLog()
+    list(read_file(formatted(tmp_path, (7, first)), FIELDS, before))
+    log.earlier_habits = [before.habits]
+    (table,) = read_file(formatted(tmp_path, (2, second)), FIELDS, log)
+    assert (table["net"].to_pylist(), log.has("W")) == (["-2"], is_held)
 
 
 def test_the_last_page_that_is_read_must_not_link_to_another(saved):
@@ -122,4 +180,5 @@ def test_a_zero_that_was_never_calculated_is_found_beside_true_results(tmp_path,
         for row, (formula, result) in enumerate(formulas, 2):
             sheet.write_formula(row, 1, formula, None, result)
     loaded = load(tmp_path / "items.xlsx", FIELDS)
-    assert (nets(loaded), list(loaded.rejected)) == (["4.00", "8.00", "0.00", "0.00", "1.00"], [4, 6, 7])
+    assert (nets(loaded), list(loaded.rejected)) == (["4.00", "8.00", "0.00", "0.00", "0.00", "1.00"], [4, 6])
+    assert "may never have been calculated: 1 cell. For example: row 7" in loaded.said("W")

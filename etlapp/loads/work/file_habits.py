@@ -30,15 +30,21 @@ def _check_page_ends(request: LoadRequest, earlier: QuerySet[LoadRequest], log: 
 
 
 def _check_currency_signs(request: LoadRequest, earlier: QuerySet[LoadRequest], log: MessageLog) -> None:
-    found, by_field = _findings(causes.CURRENCY_SIGN), defaultdict[str, dict[str, str]](dict)
+    found, by_field = _findings(causes.CURRENCY_SIGN), defaultdict[tuple[str, str], dict[str, str]](dict)
     for each in found.filter(request=request).order_by("pk"):
         assert each.need
-        by_field[each.need["figure"]][each.need["sign"]] = each.examples[0]
-    for field, own in by_field.items():
+        by_field[each.need["figure"], each.need.get("where", "")][each.need["sign"]] = each.examples[0]
+    for (field, where), own in by_field.items():
         before = found.filter(request__in=earlier, need__figure=field).values_list("need", "request")
-        known = {need["sign"]: f"request {number}" for need, number in before.order_by("pk") if need}
+        known = {
+            need["sign"]: f"request {number}"
+            for need, number in before.order_by("pk")
+            if need and need.get("where", "") == where
+        }
         if len(places := own | known) > 1 and own.keys() - known.keys():
-            cause = f"{field} has different currencies from file to file, which would be added up as one"
+            cause = (
+                f"{field} has different currencies from file to file{where}, which would be added up as one"
+            )
             examples = tuple(f"{sign} in {place}" for sign, place in places.items())
             advice = (
                 f'Export the currency in a column of its own, and name its field as the "currency" of '

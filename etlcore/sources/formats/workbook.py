@@ -22,8 +22,8 @@ from etlcore.sources.formats.headers import MAX_COLUMNS
 from etlcore.sources.formats.sheets import read_sheet, sheet_columns
 from etlcore.sources.formats.surveys.containers import password_error
 from etlcore.sources.formats.surveys.parts import MAX_UNPACKED_BYTES, WorkbookParts
-from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, CellErrors
-from etlcore.sources.formats.surveys.zeros import false_zeros
+from etlcore.sources.formats.surveys.survey import UNNAMED_ERROR, CellErrors
+from etlcore.sources.formats.surveys.zeros import Formulas, with_zeros_checked
 from etlcore.sources.source_file import Rows, SourceFile
 
 _DAMAGE = (
@@ -60,10 +60,13 @@ def workbook(file: SourceFile) -> Iterator[Book]:
         with CalamineWorkbook.from_filelike(stream) as book:
             sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetType.WorkSheet]
             hidden = [sheet.name for sheet in sheets if sheet.visible != Visibility.Visible]
-            yield Book("workbook", [sheet.name for sheet in sheets], partial(_sheet, book, parts), hidden)
+            checked = partial(with_zeros_checked, opened=partial(_sheet, book, parts))
+            yield Book("workbook", [sheet.name for sheet in sheets], checked, hidden)
 
 
-def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> Sheet:
+def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> tuple[Sheet, Formulas]:
+    if name not in book.sheet_names:  # A formula may name a sheet of another workbook.
+        raise KeyError(name)
     survey = parts.inspect(name)  # First, as the reader would fill the memory with too large a sheet.
     content = book.get_sheet_by_name(name, load_merged_cells=survey.merges is None)
     if (merges := survey.merges) is None:
@@ -71,10 +74,7 @@ def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> Sheet:
         merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in ranges]
     merges = [each if each.right < MAX_COLUMNS else each._replace(right=MAX_COLUMNS - 1) for each in merges]
     rows = partial(_rows, parts.file, content, survey.errors)
-    sheet = Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format)
-    for zero in false_zeros(survey.zeros, sheet.filled_rows()) if survey.zeros else ():
-        survey.add_error(zero.row, zero.column, NO_RESULT)
-    return sheet
+    return Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format), survey.formulas
 
 
 @contextmanager

@@ -32,6 +32,8 @@ class Sheet:
     hidden_rows: Collection[int] = ()
     number_format: Callable[[int, int], str] = lambda row, column: ""  # Excel's code, such as "#,##0.00".
     total_rows: Collection[int] = ()  # Those that an SAP list marks with an asterisk.
+    doubted: Collection[tuple[int, int]] = ()  # The formulas that may never have been calculated.
+    sides: dict[int, set[str]] = field(default_factory=dict)  # Dr and Cr by column, once they were sought.
 
     def filled_rows(self) -> Iterator[Row]:
         for number, row in self.rows():

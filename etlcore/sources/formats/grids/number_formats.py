@@ -26,6 +26,17 @@ _CURRENCY = re.compile(
     r"\[\$[^-\]]|(?<![A-Za-z])(?:EUR|USD|GBP|CHF|JPY|CNY|INR|Rs|Rp|kr|zł|Kč|Ft)(?![A-Za-z])"
 )
 _THOUSANDS = re.compile(r"[#0],|#[\\\"]?[ \xa0'.]\"?##0")  # Some write their own separator.
+DEBIT, CREDIT = "Dr", "Cr"
+_SIDES = {
+    "dr": DEBIT,
+    "db": DEBIT,
+    "debit": DEBIT,
+    "soll": DEBIT,
+    "cr": CREDIT,
+    "credit": CREDIT,
+    "haben": CREDIT,
+}
+_SIDE_LETTERS = {"S": DEBIT, "D": DEBIT, "H": CREDIT, "C": CREDIT}
 _DIGITS = ("0", "#", "?")
 
 
@@ -74,6 +85,27 @@ def decimals_of(code: str) -> int | None:
         if re.search("[0#?]", section)
     )
     return max(counts, default=None)
+
+
+def words_of(code: str) -> list[str]:
+    """With its currency signs. `[$€-407]` is a sign with its locale, and `[$-407]` a locale alone."""
+
+    def shown(token: str) -> str:
+        if token.startswith("[$"):
+            return f" {token[2:-1].partition('-')[0]} "
+        return "" if token[0] in "[_*" else token.strip('"').removeprefix("\\")
+
+    return re.findall(r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿₫₴₦₱]|°?[^\W\d_]+", "".join(map(shown, _TOKENS.findall(code))))
+
+
+@lru_cache(maxsize=1024)
+def side_of(code: str) -> str:
+    """Debit or credit, if it shows the same one for every number. With both, the number has the sign."""
+    sides = [
+        {_SIDES.get(word.lower()) or _SIDE_LETTERS.get(word, "") for word in words_of(section)} - {""}
+        for section in _sections(code)[:2]
+    ]
+    return min(sides[0]) if len(sides[0]) == 1 and sides[-1] <= sides[0] else ""
 
 
 def is_scientific(code: str) -> bool:

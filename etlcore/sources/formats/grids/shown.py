@@ -18,7 +18,14 @@ from etlcore.sources import causes
 from etlcore.sources.cells import BLANKS
 from etlcore.sources.currency_signs import sign_of_format
 from etlcore.sources.formats.grids.book import Failed, Sheet
-from etlcore.sources.formats.grids.number_formats import code_format, decimals_of, is_scientific, look_of
+from etlcore.sources.formats.grids.number_formats import (
+    code_format,
+    decimals_of,
+    is_scientific,
+    look_of,
+    side_of,
+)
+from etlcore.sources.formats.grids.sides import negative_rows
 from etlcore.sources.respellings import shown_as_code
 from etlcore.sources.source_file import Look, SourceFile
 
@@ -61,6 +68,12 @@ class ShownColumn:
         self.faults: dict[int, str] = {}  # By row, the end of a sentence about the field.
         if kind in ("text", "char", "numc", "int") or (kind == "dec" and not field.type.scale):
             self._find_cut_codes()
+        if field.type.is_number:
+            sides = {
+                row: side for row in self._numbers if cells[row] and (side := side_of(self._format(row)))
+            }
+            for row in negative_rows(file, sheet, field, at, sides):
+                self.texts[row] = cell_text(-cells[row], kind == "float")
         if kind in ("text", "char"):
             self._show_codes()
         elif kind in ("int", "dec") and self._numbers and not field.round:
@@ -70,6 +83,8 @@ class ShownColumn:
         for row, cell in enumerate(cells) if Failed in kinds else ():
             if isinstance(cell, Failed):
                 self.faults[row] = f"has {cell}. Correct or recalculate the cell."
+        if sheet.doubted:
+            self._tell_of_doubts([line for line in lines if (line, at) in sheet.doubted])
 
     def look(self) -> Look | None:
         """That of most of its numbers, with the most decimals that any of them shows."""
@@ -95,6 +110,18 @@ class ShownColumn:
             cause = f"{self._field.name} shows percentages, which are read as fractions"
             example = f"{number.scaleb(2):f}% is {number:f}"
             self._file.log.report(Finding(causes.PERCENTAGES, cause, len(rows), "value", (example,)))
+
+    def _tell_of_doubts(self, lines: list[int]) -> None:
+        if lines:
+            cause = f"{self._field.name} has formulas with 0 or nothing, which may never have been calculated"
+            examples = tuple(f"row {line} of {self._file.name}" for line in lines[:EXAMPLES])
+            advice = (
+                "Recalculate the whole file in a spreadsheet (Ctrl+Alt+F9 in Excel, Ctrl+Shift+F9 in "
+                "LibreOffice) and save it. If these are the true results, set the request green."
+            )
+            self._file.log.report(
+                Finding(causes.DOUBTFUL_ZEROS, cause, len(lines), "cell", examples, advice=advice)
+            )
 
     def _show_codes(self) -> None:
         changes: dict[str, list[tuple[str, str]]] = {}

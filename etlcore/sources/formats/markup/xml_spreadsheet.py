@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from xml.parsers import expat
 
 from etlcore.fitting import quoted
 from etlcore.messages import MessageError
 from etlcore.sources import causes
-from etlcore.sources.formats.grids.book import Book, Failed, Merge
+from etlcore.sources.formats.grids.book import Book, Failed, Merge, Sheet
 from etlcore.sources.formats.markup import values
 from etlcore.sources.formats.markup.charsets import read_markup
 from etlcore.sources.formats.markup.grid import Grid, Limits
 from etlcore.sources.formats.sheets import read_sheet, sheet_columns
+from etlcore.sources.formats.surveys.calculation import Formula
+from etlcore.sources.formats.surveys.zeros import NO_RESULT, Formulas, with_zeros_checked
 from etlcore.sources.source_file import Rows, SourceFile
 
 Attributes = dict[str, str]
@@ -40,7 +43,7 @@ class _Parser:
     def __init__(self, file: SourceFile) -> None:
         self._file, self._limits, self._expat = file, Limits(file), expat.ParserCreate("utf-8")
         self._path = [""]
-        self._grids: dict[str, Grid] = {}
+        self._tables: dict[str, _Table] = {}
         self._hidden: list[str] = []
         self._formats: dict[str, str] = {}  # By style.
         self._style = self._name = ""
@@ -75,8 +78,11 @@ class _Parser:
             parser.Parse("", True)
         except expat.ExpatError as error:
             raise self._damaged(expat.ErrorString(error.code)) from None
-        grids = self._grids
-        return Book("spreadsheet in XML", list(grids), lambda name: grids[name].sheet(), self._hidden)
+        checked = partial(with_zeros_checked, opened=self._sheet)
+        return Book("spreadsheet in XML", list(self._tables), checked, self._hidden)
+
+    def _sheet(self, name: str) -> tuple[Sheet, Formulas]:
+        return self._tables[name].grid.sheet(), self._tables[name].formulas
 
     def _start(self, tag: str, attributes: Attributes) -> None:
         parent, name = self._path[-1], tag.rpartition(":")[2]
@@ -121,11 +127,11 @@ class _Parser:
 
     def _start_sheet(self, attributes: Attributes) -> None:
         self._name = attributes.get("Name", "")
-        while not self._name or self._name in self._grids:
-            self._name = f"{self._name} {len(self._grids) + 1}".strip()
+        while not self._name or self._name in self._tables:
+            self._name = f"{self._name} {len(self._tables) + 1}".strip()
         self._table = _Table(self._limits, self._damaged, self._formats)
-        self._grids[self._name] = self._table.grid
-        self._limits.check_tables(len(self._grids))
+        self._tables[self._name] = self._table
+        self._limits.check_tables(len(self._tables))
 
     def _refuse_doctype(self, *declaration: object) -> None:
         text = "The XML declares a document type, whose entities Loadlight does not follow. Save it as .xlsx."
@@ -145,7 +151,8 @@ class _Table:
         self.grid, self._limits, self._damaged, self._formats = Grid(limits), limits, damaged, formats
         self._column_styles: list[str] = []
         self._row = self._last_row = self._column = 0
-        self._row_style = ""
+        self._row_style = self._formula = ""
+        self.formulas = Formulas()
         self._cells: list[Any] = []
         self._codes: list[str] = []
 
@@ -179,12 +186,15 @@ class _Table:
         self._cells += padding
         self._codes += padding
         self._codes[at] = self._formats.get(attributes.get("StyleID") or inherited or "Default", "")
-        if "Formula" in attributes:
-            self._cells[at] = Failed("a formula with no saved result")
+        self._formula = attributes.get("Formula", "")
+        if self._formula:
+            self._cells[at] = Failed(NO_RESULT)
 
     def fill(self, kind: str, written: str, epoch: datetime) -> None:
         if self._column >= len(self._cells):
             raise self._damaged("a value lies outside a row")
+        if self._formula and kind != "String" and not written.strip():
+            return
         value: Any = None
         if kind == "Number":
             value = values.number_value(written, self._codes[self._column], "", epoch)
@@ -195,6 +205,11 @@ class _Table:
         elif kind == "Error":
             value = Failed(written or "an error")
         self._cells[self._column] = written if value is None else value
+        place = self._row, self._column
+        if self._formula and (not written or (kind == "Number" and value == 0)):
+            self.formulas.add_zero(place, Formula(self._formula, None), not written)
+        elif self._formula:
+            self.formulas.add_result(place, self._formula)
 
     def _index(self, attributes: Attributes, last: int) -> int:
         if "Index" not in attributes:

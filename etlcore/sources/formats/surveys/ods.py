@@ -7,8 +7,10 @@ from zipfile import ZipFile
 
 from etlcore.sources.formats.grids.book import Merge
 from etlcore.sources.formats.headers import MAX_COLUMNS
+from etlcore.sources.formats.surveys.calculation import Formula
 from etlcore.sources.formats.surveys.ods_styles import OdsStyles
-from etlcore.sources.formats.surveys.survey import NO_RESULT, UNNAMED_ERROR, Survey
+from etlcore.sources.formats.surveys.survey import UNNAMED_ERROR, Survey
+from etlcore.sources.formats.surveys.zeros import NO_RESULT
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _DEFAULT_STYLE = _TABLE + "default-cell-style-name"
@@ -18,6 +20,7 @@ _TYPE, _VALUE = _OFFICE + "value-type", _OFFICE + "value"
 _FILLING = {_TYPE, _VALUE, *(f"{_OFFICE}{kind}-value" for kind in ("string", "date", "time", "boolean"))}
 _LIBREOFFICE_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _ERROR_TEXT = re.compile(r"#[A-Z][A-Z/0]+[!?]|#N/?[AV]|(?:Err|Fehler):\d{3}")
+_REFERENCE = re.compile(r'("[^"]*")|\[\$?([^\]]*?)\.([$A-Z0-9]+)(?::\.([$A-Z0-9]+))?\]')
 _MOST_REPEATS = 2**20  # The height of a sheet.
 _AS_A_SPREADSHEET = Context(prec=15, rounding=ROUND_HALF_UP, traps=[])
 
@@ -68,6 +71,7 @@ class _SheetSurvey:
                 raise ValueError(f"a filled row is repeated {len(numbers):,} times")
             if shown:
                 errors.update(dict.fromkeys(range(start, end), shown))
+            self._add_formula(cell, (numbers[0], start))
             for column in range(start, end) if _VALUE in cell.attrib else ():
                 survey.set_format(numbers[0], column, self._number_format(row, cell, column))
             height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
@@ -81,12 +85,25 @@ class _SheetSurvey:
         if survey.rows in numbers and row.get(_TABLE + "visibility") in ("collapse", "filter"):
             survey.hidden_rows.update(numbers)
 
+    def _add_formula(self, cell: Element, place: tuple[int, int]) -> None:
+        if not (text := cell.get(_TABLE + "formula", "").partition("=")[2]) or _error(cell):
+            return
+        if cell.get(_VALUE) in ("0", "0.0"):
+            self.survey.formulas.add_zero(place, Formula(_REFERENCE.sub(_as_in_excel, text), place))
+        else:
+            self.survey.formulas.add_result(place, text)
+
     def _number_format(self, row: Element, cell: Element, column: int) -> str:
         own = cell.get(_TABLE + "style-name") or row.get(_DEFAULT_STYLE)
         code = self._styles.number_format(own or "".join(self._column_styles[column : column + 1]))
         if code or (decimals := _decimals(cell)) is None:
             return code
         return "0." + "0" * decimals
+
+
+def _as_in_excel(found: re.Match[str]) -> str:
+    text, sheet, first, last = found.groups()
+    return text or (f"{sheet}!" if sheet else "") + first + (f":{last}" if last else "")
 
 
 def _count(element: Element, what: str) -> int:

@@ -3,29 +3,18 @@
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
 
 from xlrd.formatting import std_format_strings
 
 from etlcore.sources.formats.grids.book import Merge
 from etlcore.sources.formats.headers import MAX_COLUMNS
+from etlcore.sources.formats.surveys.zeros import Formulas
 
 MAX_SHEET_CELLS = 30_000_000
 MAX_SPARSE_CELLS = 8_000_000  # One stray cell in a small file must not cost gigabytes.
-NO_RESULT = "a formula with no result"  # As programs write it that cannot calculate.
 UNNAMED_ERROR = "an error"
 
 CellErrors = dict[int, dict[int, str]]  # By row, then by column.
-
-
-class Zero(NamedTuple):
-    """A formula whose stored result is 0, in a workbook that asks to be calculated."""
-
-    row: int
-    column: int
-    formula: str
-    is_beside_results: bool  # Whether the same calculation has another result elsewhere in its column.
 
 
 @dataclass
@@ -34,7 +23,7 @@ class Survey:
     columns: int = 0
     cells: int = 0  # Those that the file spells out.
     errors: CellErrors = field(default_factory=dict)  # Those that the reader does not give.
-    zeros: list[Zero] = field(default_factory=list)
+    formulas: Formulas = field(default_factory=Formulas)
     hidden_rows: set[int] = field(default_factory=set)
     merges: list[Merge] | None = None  # None where the reader gives them.
     # By column, the rows at which the number format changes, and what it changes to.
@@ -70,8 +59,3 @@ Surveyor = Callable[[str], Survey]  # Takes the name of a sheet.
 
 def format_code(format_id: int, own_formats: Mapping[int, str]) -> str:
     return own_formats.get(format_id) or std_format_strings.get(format_id) or ""
-
-
-@lru_cache(maxsize=2048)
-def column_index(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1

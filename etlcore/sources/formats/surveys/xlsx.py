@@ -2,19 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from html import unescape
 from itertools import chain
 from typing import IO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from etlcore.sources.formats.surveys.survey import (
-    NO_RESULT,
-    Survey,
-    Surveyor,
-    Zero,
-    column_index,
-    format_code,
-)
+from etlcore.sources.formats.surveys.calculation import Formula, column_index
+from etlcore.sources.formats.surveys.survey import Survey, Surveyor, format_code
+from etlcore.sources.formats.surveys.zeros import NO_RESULT, Formulas
 from etlcore.sources.source_file import MEGABYTE
 
 # The start of a row or a cell: its place if that comes first, its other attributes, and its formula.
@@ -27,15 +23,17 @@ _PLACE = re.compile(rb"""\sr=["']([A-Z]{0,3})([0-9]{1,9})["']""")
 _STYLE = re.compile(rb"""\ss=["']([0-9]{1,9})["']""")
 # The second is how XlsxWriter leaves a workbook that is calculated by hand.
 _AWAITS_RESULTS = re.compile(rb"""\sfullCalcOnLoad=["'](?:1|true)|calcId="124519" calcMode="manual\"""")
-_PARTICULARS = re.compile(rb'[0-9.]+|"[^"]*"')  # What differs between the rows of one calculation.
+_SHARED = re.compile(rb"""\ssi=["']([0-9]+)""")
 _RESULT = re.compile(rb"<v>([^<]+)")
+_NO_NUMBER = re.compile(rb't="(?:b|str)"')
 _IS_HIDDEN = re.compile(rb"""\shidden=["'](?:1|true)""")
 
 
 def xlsx_surveyor(archive: ZipFile) -> Surveyor:
     paths, codes = _sheet_parts(archive), _formats_by_style(archive)
     awaits_results = bool(_AWAITS_RESULTS.search(archive.read("xl/workbook.xml")))
-    return lambda sheet: _survey(archive, paths[sheet], codes, awaits_results)
+    is_calculated = not awaits_results and "xl/calcChain.xml" in archive.namelist()  # As Excel saves it.
+    return lambda sheet: _survey(archive, paths[sheet], codes, _Formulas(awaits_results, is_calculated))
 
 
 def _formats_by_style(archive: ZipFile) -> dict[int, str]:
@@ -50,37 +48,26 @@ def _formats_by_style(archive: ZipFile) -> dict[int, str]:
 
 
 class _Formulas:
-    """A program that cannot calculate stores nothing for each, or 0 and the wish for a calculation."""
+    def __init__(self, awaits_results: bool, is_calculated: bool) -> None:
+        self.survey, self._is_calculated = Survey(formulas=Formulas(awaits_results)), is_calculated
+        self._shared: dict[bytes, Formula] = {}  # These have their text only in their first cell.
 
-    def __init__(self, survey: Survey, awaits_results: bool) -> None:
-        self._survey, self._awaits_results = survey, awaits_results
-        self._zeros: list[tuple[int, int, bytes, int]] = []  # With each formula and its shape.
-        self._shapes: dict[int, int] = {}  # By column, that of its latest formula.
-        self._with_results: set[int] = set()
-
-    def look(self, row: int, column: int, attributes: bytes, formula: bytes) -> None:
-        if not (result := _RESULT.search(formula)) and b't="str"' not in attributes:
-            self._survey.add_error(row, column, NO_RESULT)
-        elif self._awaits_results:
-            text = formula.partition(b">")[2].partition(b"<")[0]
-            if text:  # A shared formula has its text only in its first cell.
-                self._shapes[column] = hash((column, _PARTICULARS.sub(b"", text)))
-            shape = self._shapes.get(column, 0)
-            if result and result[1] == b"0" and b't="b"' not in attributes:
-                self._zeros.append((row, column, text, shape))
+    def look(self, row: int, column: int, attributes: bytes, xml: bytes) -> None:
+        if not (result := _RESULT.search(xml)) and b't="str"' not in attributes:
+            self.survey.add_error(row, column, NO_RESULT)
+        elif not self._is_calculated:
+            tag, _, rest = xml.partition(b">")
+            formula = Formula(unescape(rest.partition(b"<")[0].decode(errors="replace")), (row, column))
+            if shared := _SHARED.search(tag):
+                formula = self._shared.setdefault(shared[1], formula)
+            if result and result[1] in (b"0", b"0.0") and not _NO_NUMBER.search(attributes):
+                self.survey.formulas.add_zero((row, column), formula)
             else:
-                self._with_results.add(shape)
-
-    def finish(self) -> None:
-        self._survey.zeros = [
-            Zero(row, column, text.decode(errors="replace"), shape in self._with_results)
-            for row, column, text, shape in self._zeros
-        ]
+                self.survey.formulas.add_result((row, column), formula.text)
 
 
-def _survey(archive: ZipFile, path: str, codes: dict[int, str], awaits_results: bool) -> Survey:
-    survey, row, column = Survey(), 0, -1
-    formulas = _Formulas(survey, awaits_results)
+def _survey(archive: ZipFile, path: str, codes: dict[int, str], formulas: _Formulas) -> Survey:
+    survey, row, column = formulas.survey, 0, -1
     above: dict[int, bytes] = {}  # Most cells are like the one above them.
     with archive.open(path) as part:
         for is_row, letters, digits, rest, formula in _tags(part):
@@ -103,7 +90,6 @@ def _survey(archive: ZipFile, path: str, codes: dict[int, str], awaits_results: 
                 survey.set_format(row, column, codes.get(int(style[1]) if style else 0, ""))
             if formula:
                 formulas.look(row, column, rest, formula)
-    formulas.finish()
     return survey
 
 

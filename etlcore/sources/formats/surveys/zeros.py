@@ -1,98 +1,113 @@
-"""Tells a formula's true result 0 from the 0 that a program stores because it cannot calculate."""
+"""Tells a formula's true result 0 from the 0, or the empty text, that a program saves for want of one."""
 
-import ast
-import math
-import operator
 import re
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
 
-from etlcore.sources.formats.grids.book import Row
-from etlcore.sources.formats.surveys.survey import Zero, column_index
+from etlcore.messages import MessageError
+from etlcore.sources.formats.grids.book import Sheet
+from etlcore.sources.formats.surveys.calculation import (
+    Calculation,
+    Cells,
+    Formula,
+    Place,
+    UnknownError,
+    sums_its_column,
+)
+from etlcore.sources.totals.words import ANY_LABEL
 
-_MOST_READ_CELLS = 2_000_000  # A running sum reads all the rows above each of its cells.
-_LONGEST_FORMULA = 300
-_EMPTY = math.inf  # Arrays of floats take a quarter of the memory of lists.
-_NOISE = 1e-7  # What binary fractions leave of a difference.
-_RANGE = re.compile(r"\$?\b([A-Z]{1,3})\$?([1-9]\d{0,6})(?::\$?([A-Z]{1,3})\$?([1-9]\d{0,6}))?\b")
-_ARITHMETIC = re.compile(r"(?:[-+*/(),. 0-9]|(?:SUM|ROUND|ABS|MIN|MAX|cells)\()+")
-_OPERATORS: dict[type, Callable[..., float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-}
-_FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
-    "SUM": sum,
-    "MIN": min,
-    "MAX": max,
-    "ABS": lambda values: abs(values[0]),
-    "ROUND": lambda values: round(values[0] * (1 + 1e-12), int(values[1])),
-}
+NO_RESULT = "a formula with no result"  # As programs write it that cannot calculate.
+
+_NOISE = 1e-7
+_PARTICULARS = re.compile(r'[0-9.]+|"[^"]*"')  # What differs between the rows of one calculation.
 
 
-def false_zeros(zeros: Sequence[Zero], rows: Iterable[Row]) -> Iterator[Zero]:
-    """Plain arithmetic is worked out. Any other 0 is true if a formula like its own has another result."""
-    sheet = _Calculation(rows, {(zero.row, zero.column) for zero in zeros})
-    for zero in zeros:
-        result = sheet.result(zero.formula)
-        if zero.is_beside_results if result is None else abs(result) < _NOISE:
-            sheet.unknown.discard((zero.row, zero.column))
-        else:
-            yield zero
+class Formulas:
+    """Those of one sheet, noted from the top."""
+
+    def __init__(self, awaits_results: bool = False) -> None:
+        self.awaits_results = awaits_results  # Whether the workbook asks to be calculated.
+        self.empty: set[Place] = set()  # The zeros that are empty texts.
+        self._zeros: dict[Place, Formula] = {}
+        self._last_results: dict[Hashable, int] = {}  # The row, by kind of formula.
+        self._calculated_rows: set[int] = set()
+
+    def add_result(self, place: Place, text: str = "") -> None:
+        self._last_results[self._kind(place, text)] = place[0]
+        if "TODAY(" not in text and "NOW(" not in text:  # Spreadsheets work these out in any case.
+            self._calculated_rows.add(place[0])
+
+    def add_zero(self, place: Place, formula: Formula, is_empty: bool = False) -> None:
+        self._zeros[place] = formula
+        if is_empty:
+            self.empty.add(place)
+
+    @cached_property
+    def unchecked(self) -> dict[Place, Formula]:
+        """A spreadsheet that has calculated a cell has also calculated those above it."""
+        return {
+            place: formula
+            for place, formula in self._zeros.items()
+            if self.awaits_results or place[0] > self._last_results.get(place[1], 0)
+        }
+
+    def doubted(self, unknown: list[Place], has_false_zeros: bool) -> list[Place]:
+        """Those of the zeros that cannot be worked out for which no other result vouches."""
+        kinds = {place: self._kind(place, formula.text) for place, formula in self._zeros.items()}
+        among_results = {kind for place, kind in kinds.items() if place[0] < self._last_results.get(kind, 0)}
+        if self.awaits_results or has_false_zeros:
+            return [place for place in unknown if kinds[place] not in among_results]
+        return [
+            place
+            for place in unknown
+            if kinds[place] not in self._last_results and place[0] not in self._calculated_rows
+        ]
+
+    def _kind(self, place: Place, text: str) -> Hashable:
+        return (place[1], _PARTICULARS.sub("", text)) if self.awaits_results else place[1]
 
 
-class _Calculation:
-    def __init__(self, rows: Iterable[Row], unknown: set[tuple[int, int]]) -> None:
-        self._rows = {number: array("d", map(_number, row)) for number, row in rows}
-        self._height, self.unknown, self._cells_left = max(self._rows, default=0), unknown, _MOST_READ_CELLS
+def with_zeros_checked(name: str, opened: Callable[[str], tuple[Sheet, Formulas]]) -> Sheet:
+    """A zero that is certainly false becomes an error, and one that nothing tells of is doubted."""
+    sheet, formulas = opened(name)
+    if not formulas.unchecked:
+        return sheet
 
-    def result(self, formula: str) -> float | None:
-        def call(found: re.Match[str]) -> str:
-            left, right = (column_index(each.encode()) for each in (found[1], found[3] or found[1]))
-            return f"cells({found[2]},{found[4] or found[2]},{left},{right})"
-
-        if len(formula) > _LONGEST_FORMULA or not _ARITHMETIC.fullmatch(text := _RANGE.sub(call, formula)):
-            return None
+    def cells(other: str) -> Cells | None:
         try:
-            return self._value(ast.parse(text.strip(), mode="eval").body)
-        except (SyntaxError, ArithmeticError, LookupError, ValueError):
+            found, its = (sheet, formulas) if other == name else opened(other)
+        except (KeyError, MessageError):  # It lies in another workbook, or is too large.
             return None
+        return Cells(found.filled_rows, its.unchecked)
 
-    def _value(self, node: ast.expr) -> float:
-        match node:
-            case ast.Constant(int() | float() as number):
-                return float(number)
-            case ast.BinOp(left, sign, right):
-                return _OPERATORS[type(sign)](self._value(left), self._value(right))
-            case ast.UnaryOp(sign, operand):
-                return _OPERATORS[type(sign)](self._value(operand))
-            case ast.Call(ast.Name("cells")):
-                (value,) = self._values(node) or [0.0]
-                return value
-            case ast.Call(ast.Name(name), arguments):
-                return _FUNCTIONS[name]([value for each in arguments for value in self._values(each)])
-        raise ValueError("no arithmetic")
-
-    def _values(self, node: ast.expr) -> list[float]:
-        match node:
-            case ast.Call(ast.Name("cells"), arguments):
-                top, bottom, left, right = (int(self._value(each)) for each in arguments)
-            case _:
-                return [self._value(node)]
-        rows, columns = range(top, min(bottom, self._height) + 1), range(left, right + 1)
-        self._cells_left -= (size := len(rows) * len(columns)) - 1
-        if (size > 1 and self._cells_left < 0) or top > bottom or left > right:
-            raise ValueError("too many cells")
-        cells = [cell for row in rows for cell in self._rows.get(row, ())[left : right + 1] if cell != _EMPTY]
-        is_unknown = any((row, column) in self.unknown for row in rows for column in columns)
-        if is_unknown or any(map(math.isnan, cells)):
-            raise ValueError("no number")
-        return cells
+    calculation, false, unknown = Calculation(cells), [], []
+    for place in formulas.unchecked:
+        try:
+            result = calculation.result(name, place)
+        except UnknownError:
+            unknown.append(place)
+            continue
+        is_zero = isinstance(result, float) and abs(result) < _NOISE
+        if result is not None and not (result == "" if place in formulas.empty else is_zero):
+            false.append(place)
+    doubted = formulas.doubted(unknown, bool(false)) if unknown else []
+    totals = _totals(sheet, formulas, doubted)
+    # A total of 0 would disagree with the records, where one with no result is passed over.
+    for row, column in [*false, *(totals if formulas.awaits_results or false else ())]:
+        sheet.errors[row] = sheet.errors.get(row, {}) | {column: NO_RESULT}
+    return replace(sheet, doubted=set(doubted) - totals)
 
 
-def _number(cell: Any) -> float:
-    return cell if type(cell) in (int, float) else _EMPTY if cell == "" else math.nan
+def _totals(sheet: Sheet, formulas: Formulas, doubted: list[Place]) -> set[Place]:
+    counts = Counter(column for _, column in doubted)
+    lone = [place for place in doubted if counts[place[1]] == 1] if formulas.awaits_results else []
+    last = max((number for number, _ in sheet.filled_rows()), default=0) if lone else 0
+    sums = {place for place in doubted if sums_its_column(formulas.unchecked[place], place)}
+    return sums | {place for place in lone if place[0] == last and _is_labelled(sheet, last)}
+
+
+def _is_labelled(sheet: Sheet, line: int) -> bool:
+    cells = next(row for number, row in sheet.filled_rows() if number == line)
+    return any(isinstance(cell, str) and re.search(ANY_LABEL, cell) for cell in cells)
