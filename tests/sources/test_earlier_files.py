@@ -94,6 +94,12 @@ def test_a_file_that_stops_anywhere_within_its_last_line_is_held(warnings, start
         assert not warnings([start, start + end], fields)
 
 
+def test_a_report_that_stops_within_the_title_of_a_page_is_held(warnings):
+    page = "Open items of the northern plants\nitem    net\nA1     7.00\nA2    11.50\n"
+    fields = placed(item=("text", "1-4"), net=("dec(9,2)", "5-11"))
+    assert "may be cut off" in warnings([page, page + page[:20]], fields)
+
+
 @pytest.mark.parametrize(("others", "is_held"), [(1, False), (3, True)])
 def test_several_files_of_the_same_request_count_too(tmp_path, others, is_held):
     for number in range(others + 1):

@@ -30,6 +30,7 @@ _NOTICE = re.compile(
 _AMOUNT = re.compile(r"(?<![\d.])\d[\d,']*\.\d\d(?![\d.])|\d,\d\d(?![\d,])")
 _FEWEST_OTHERS = 3
 _MOST_TITLES = 6
+_SHOWN = 40
 
 
 def is_closing(line: str) -> bool:
@@ -75,8 +76,9 @@ def check_line_end(file: SourceFile, text: Text, is_whole: Callable[[], bool]) -
 
 
 def warn_of_cut(file: SourceFile, text: Text, sign: str) -> None:
+    last = " ".join(text.open_text.split())[-_SHOWN:]
     message = (
-        f"The file may be cut off. Its last line stops after {quoted(text.open_text.strip()[-30:])} with no "
+        f"The file may be cut off. Its last line stops after {quoted(last)} with no "
         f"line end, and {sign}. Copy or export it again. If the file is whole, set the request green."
     )
     file.say(causes.CUT_OFF, message, text.open_line)

@@ -151,7 +151,10 @@ class _Reader:
         check_line_end(self.file, self._text, lambda: self._is_whole(self._text.open_text))
 
     def _is_whole(self, line: str) -> bool:
-        return line.strip() != self._header.strip() and self._cut_lines.is_whole(line)
+        """A page's title may be longer than the records."""
+        titles = (*self._titles, title_pattern(self._header))
+        is_title = (pattern := title_pattern(line)) and any(each.startswith(pattern) for each in titles)
+        return not is_title and self._cut_lines.is_whole(line)
 
     def _columns(self, lines: Lines) -> dict[Field, pa.Array]:
         return {field: trimmed(lines.cut(*span)) for field, span in self.spans.items()}
