@@ -15,6 +15,7 @@ Value = float | str | None  # None is an empty cell, which no reader tells from 
 
 _MOST_READ_CELLS = 2_000_000  # A running sum reads all the rows above each of its cells.
 _LONGEST_FORMULA = 300
+_LONGEST_TEXT = 1000  # Formulas that join each other's results could fill any memory.
 _DEEPEST = 20
 _NOISE = 1e-13  # The share of its terms that binary fractions leave of a difference.
 _SHEET = r"(?:(?P<sheet>'[^']+'|[\w.]+)!)?"
@@ -103,7 +104,7 @@ class Calculation:
             case ast.Constant(int() | float() as number):
                 return float(number)
             case ast.BinOp(left, ast.BitAnd(), right):
-                return "".join(_text(self._value(each, at)) for each in (left, right))
+                return _joined(self._value(left, at), self._value(right, at))
             case ast.BinOp(left, sign, right):
                 return float(_OPERATORS[type(sign)](*(_number(self._value(x, at)) for x in (left, right))))
             case ast.UnaryOp(sign, operand):
@@ -229,6 +230,12 @@ def _number(value: Value) -> float:
 
 def _text(value: Value) -> str:
     return f"{value:.15g}" if isinstance(value, float) else value or ""
+
+
+def _joined(left: Value, right: Value) -> str:
+    if len(text := _text(left) + _text(right)) > _LONGEST_TEXT:
+        raise UnknownError
+    return text
 
 
 def _sum(values: list[float]) -> float:
