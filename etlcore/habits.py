@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 class Habits:
     """Of the files of one request."""
 
-    ended: int = 0  # Separated files whose last line has a line end.
+    ended: int = 0  # Text files whose last line has a line end.
     unended: int = 0
     # By folded header, some of the values so far of a currency or debit/credit column that no field reads.
     unread: dict[str, list[str]] = field(default_factory=dict)

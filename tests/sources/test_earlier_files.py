@@ -69,9 +69,17 @@ def test_a_last_amount_that_the_file_s_program_would_not_write_is_held(warnings,
 )
 def test_a_missing_line_end_holds_if_earlier_files_had_one(warnings, kind, cells, may_go_on):
     fields, earlier, file = FIELDS | {"net": kind}, amounts("5 16"), amounts(cells)
-    assert ("may be cut off" in warnings([earlier + "\n", file], fields)) == may_go_on
-    assert not warnings([earlier + "\n", file + "\n"], fields)
-    assert not warnings([earlier, earlier + "\n", file], fields)
+    ended = [earlier + "\n"] * 3
+    assert ("may be cut off" in warnings([*ended, file], fields)) == may_go_on
+    for files in ([*ended, file + "\n"], [*ended[1:], file], [earlier, *ended, file]):
+        assert not warnings(files, fields)
+
+
+@pytest.mark.parametrize(("size", "is_held"), [(4096, True), (4095, False)])
+def test_a_first_file_that_stops_at_the_end_of_a_block_is_held(warnings, size, is_held):
+    start = "item,net\nA1,7\nA2,325\n"
+    file = start + "A" * (size - len(start) - 3) + ",41"
+    assert ("may be cut off" in warnings([file], FIELDS)) == is_held
 
 
 @pytest.mark.parametrize(
@@ -89,15 +97,15 @@ def test_a_missing_line_end_holds_if_earlier_files_had_one(warnings, kind, cells
 )
 def test_a_file_that_stops_anywhere_within_its_last_line_is_held(warnings, start, fields, last, whole):
     for length in range(1, len(last)):
-        assert "may be cut off" in warnings([start, start + last[:length]], fields), length
+        assert "may be cut off" in warnings([start] * 3 + [start + last[:length]], fields), length
     for end in (last, whole):
-        assert not warnings([start, start + end], fields)
+        assert not warnings([start] * 3 + [start + end], fields)
 
 
 def test_a_report_that_stops_within_the_title_of_a_page_is_held(warnings):
     page = "Open items of the northern plants\nitem    net\nA1     7.00\nA2    11.50\n"
     fields = placed(item=("text", "1-4"), net=("dec(9,2)", "5-11"))
-    assert "may be cut off" in warnings([page, page + page[:20]], fields)
+    assert "may be cut off" in warnings([page] * 3 + [page + page[:20]], fields)
 
 
 @pytest.mark.parametrize(("others", "is_held"), [(1, False), (3, True)])

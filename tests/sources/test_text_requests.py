@@ -30,8 +30,11 @@ def test_a_column_beside_a_number_is_settled_by_giving_it_a_field(live):
 
 def test_a_file_is_held_for_a_line_end_that_the_green_ones_had(live):
     live.apply(flow({"doc": "int", "net": "dec(9,2)"}))
-    assert live.run("l", "doc,net\n1,7\n2,3.25\n")["light"] == "green"
-    held = live.run("l", "doc,net\n3,12.5\n4,41")
-    assert (held["light"], live.query("SELECT count(*) FROM ledger")) == ("yellow", [("2",)])
+    for month in (1, 2, 3):
+        assert live.run("l", f"doc,net\n{month}1,7\n{month}2,3.25\n")["light"] == "green"
+    cut = live.write("cut.csv", "doc,net\n3,12.5\n4,41")
+    assert "may be cut off" in live.command("run", "l", "--simulate", "--file", cut).stdout
+    held = live.run("l", cut)
+    assert (held["light"], live.query("SELECT count(*) FROM ledger")) == ("yellow", [("6",)])
     assert live.decide(held["request"], "green")["light"] == "green"
     assert live.run("l", "doc,net\n5,2.5\n6,9")["light"] == "green"

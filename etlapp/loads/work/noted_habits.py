@@ -17,11 +17,18 @@ def note_habits(request: LoadRequest, habits: Habits) -> None:
 
 
 def earlier_habits(request: LoadRequest) -> list[Habits]:
-    """Those of green requests, the latest first."""
     if not isinstance(request.plan.flow.sources.get(request.source_name), FileSource):
         return []
-    green = LoadRequest.objects.filter(source=request.source_id, state__in=Light.GREEN.states)
-    noted = green.filter(pk__lt=request.pk, read__gt=0, bounds__has_key=_NOTED).order_by("-pk")
-    return [
-        Habits(**each) for each in noted.values_list(f"bounds__{_NOTED}", flat=True)[:_REMEMBERED_REQUESTS]
-    ]
+    return _habits(source=request.source_id, pk__lt=request.pk)
+
+
+def present_habits(source: str) -> list[Habits]:
+    """For a trial, which must read a file as the next request would."""
+    return _habits(source__kind="sources", source__name=source)
+
+
+def _habits(**conditions: object) -> list[Habits]:
+    """Those of green requests, the latest first."""
+    green = LoadRequest.objects.filter(state__in=Light.GREEN.states, **conditions)
+    noted = green.filter(read__gt=0, bounds__has_key=_NOTED).order_by("-pk")[:_REMEMBERED_REQUESTS]
+    return [Habits(**each) for each in noted.values_list(f"bounds__{_NOTED}", flat=True)]

@@ -7,6 +7,7 @@ from etlapp.loads.errands import Run
 from etlapp.loads.journal import storable
 from etlapp.loads.source_checks import CheckSettings
 from etlapp.loads.warehouse import present
+from etlapp.loads.work.noted_habits import present_habits
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
 from etlcore.definitions.flow import Flow
@@ -26,6 +27,7 @@ def check_source(run: Run) -> dict[str, Any]:
     reader = reader_for(order)
     run.on_loss = getattr(reader, "kill", run.on_loss)
     trial = Trial(order, settings.packages)
+    trial.log.earlier_habits = present_habits(order.source)
     trial.run(reader, run.report)
     bounds, pointer = (trial.scope.bounds, trial.scope.pointer) if trial.scope else ({}, None)
     return {

@@ -15,6 +15,7 @@ from etlapp.loads.models import LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.routes import Route
 from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.work.noted_habits import present_habits
 from etlapp.loads.work.readers import StoreReader
 from etlapp.loads.work.staged import staged_rows
 from etlapp.modeling.allowed_paths import check_for
@@ -83,7 +84,7 @@ class TrialReading:
             getattr(reader, "kill", lambda: None)()
             stop_others()
 
-        self.run.on_loss = stop
+        self.run.on_loss, self.log.earlier_habits = stop, present_habits(self.source)
         yield from reader.read(reader.scope(self.log).bounds, self.log)
 
     def _staged(self, request: LoadRequest) -> Iterator[pa.Table]:

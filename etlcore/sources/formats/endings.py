@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from etlcore.fitting import quoted
-from etlcore.messages import MessageError, MessageLog
+from etlcore.messages import MessageError
 from etlcore.sources import causes
 from etlcore.sources.formats.positions import RULE
 from etlcore.sources.formats.text import Text
@@ -28,7 +28,8 @@ _NOTICE = re.compile(
     r"movimento)|nothing to report)\b.*"
 )
 _AMOUNT = re.compile(r"(?<![\d.])\d[\d,']*\.\d\d(?![\d.])|\d,\d\d(?![\d,])")
-_FEWEST_OTHERS = 3
+_HABIT = 3  # Files.
+_BLOCK_BYTES = 1024
 _MOST_TITLES = 6
 _SHOWN = 40
 
@@ -70,8 +71,8 @@ def check_line_end(file: SourceFile, text: Text, is_whole: Callable[[], bool]) -
     if not text.open_line:
         file.log.habits.ended += 1
         return
-    if _had_line_ends(file.log) and not (_shows_the_end(text.open_text, text.start[:-1]) or is_whole()):
-        warn_of_cut(file, text, "the source's earlier files all had a line end")
+    if (sign := _sign_of_a_cut(file)) and not (_shows_the_end(text.open_text, text.start[:-1]) or is_whole()):
+        warn_of_cut(file, text, sign)
     file.log.habits.unended += 1
 
 
@@ -90,8 +91,11 @@ def _shows_the_end(line: str, above: Sequence[bytes]) -> bool:
     return is_closing(line.strip('",;\t|'))
 
 
-def _had_line_ends(log: MessageLog) -> bool:
-    """The files of one request may well come from several programs, so it takes more of those."""
-    if any(each.unended for each in (log.habits, *log.earlier_habits)):
-        return False
-    return log.habits.ended >= _FEWEST_OTHERS or any(each.ended for each in log.earlier_habits)
+def _sign_of_a_cut(file: SourceFile) -> str:
+    """The missing line end is none by itself, as many editors and programs leave it off."""
+    habits = (file.log.habits, *file.log.earlier_habits)
+    if sum(each.ended for each in habits) >= _HABIT and not any(each.unended for each in habits):
+        return "the source's earlier files all had a line end"
+    if not file.member and file.fingerprint()[1] % _BLOCK_BYTES == 0:
+        return f"its size is a multiple of {_BLOCK_BYTES:,} bytes, where a copy that breaks off tends to stop"
+    return ""
