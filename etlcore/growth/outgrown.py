@@ -87,19 +87,14 @@ class Outgrowth:
             if not len(cells) or (may_be_figure and pc.match_substring_regex(every, _FIGURE).true_count):
                 continue
             counting = cells.filter(pc.match_substring_regex(cells, _ZERO_THAT_COUNTS))
-            codes = counting.unique()
-            twins = (
-                codes.filter(pc.is_in(pc.ascii_ltrim(codes, "0"), every.unique())) if len(codes) else codes
-            )
-            shown = next(filter(len, (twins, codes, cells))).unique()[:EXAMPLES].to_pylist()
-            seen = {"counts": bool(len(codes)), "has_twins": bool(len(twins))}
+            shown = (counting if len(counting) else cells).unique()[:EXAMPLES].to_pylist()
             yield Finding(
                 ZEROS_DROPPED,
                 f'{name} of "{self._source.name}" has leading zeros, which a number does not keep',
                 len(cells),
                 "value",
                 tuple(f"{cell} becomes {int(cell)}" for cell in shown),
-                need=Need(*place, for_text(FieldType("int"), 0)).content() | seen,
+                need=Need(*place, for_text(FieldType("int"), 0)).content() | {"counts": bool(len(counting))},
             )
 
     def _findings(

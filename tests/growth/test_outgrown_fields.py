@@ -226,16 +226,3 @@ def test_a_new_leading_zero_in_a_dec_holds_unless_it_is_an_amount(live):
         live.ok("delete", number, "--yes")
     assert take(live, live.wait_for(held["request"]), "Make xy char(20)")["light"] == "green"
     assert live.query("SELECT xy FROM s") == [("0400",)]
-
-
-def test_a_first_file_that_has_a_code_with_and_without_its_zero_is_held(live):
-    fields = dict.fromkeys(["account", "xy"], "dec(20,2)")
-    live.apply(direct({"type": "file", "fields": fields}, {"type": "append"}))
-    held = live.run("l", "account,xy\n0400,0000400.00\n400,0000012.50\n400.1,0000007.00\n")
-    assert (held["light"], len(held["holds"])) == ("yellow", 1)
-    assert take(live, held, "Make account char(20)")["light"] == "green"
-    assert live.query("SELECT account, xy FROM s ORDER BY 1") == [
-        ("0400", "400.00"),
-        ("400", "12.50"),
-        ("400.1", "7.00"),
-    ]

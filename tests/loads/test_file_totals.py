@@ -15,7 +15,8 @@ def test_a_total_is_settled_once_and_then_checks_each_month(live):
     live.apply(flow(type="append"))
     held = live.run("l", RECORDS + "Kokku,EE,600\n")
     assert (held["light"], live.query("SELECT * FROM ledger")) == ("yellow", [])
-    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    naming = held["remedies"].index('"Kokku" labels a total') + 1
+    assert live.result("remedy", held["request"], naming)["light"] == "green"
     february = live.run("l", "doc,name,amount\nB1,Rent,1\nB2,Power,2\nB3,Water,4\nKokku,EE,7\n")
     assert february["light"] == "green"
     assert "control total on line 5 (amount 7.00)" in live.ok("show", february["request"])

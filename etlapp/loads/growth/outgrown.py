@@ -51,13 +51,8 @@ def check_zeros(request: LoadRequest, log: MessageLog) -> None:
     """A source that pads its numbers does so from its first file on, so only a zero that is new holds."""
     news = _new_zeros(request)
     for finding in (each for each in findings_of(request, "I") if each.cause in news) if news else ():
-        reason = (
-            "The same number comes without them too"
-            if finding.cause in _merging(request)
-            else "The earlier files had none"
-        )
         advice = (
-            f"{reason}. If they belong to the code, make the field a text. If they are only "
+            "The earlier files had none. If they belong to the code, make the field a text. If they are only "
             "padding, set the request green: they then hold no later request."
         )
         log.report(replace(finding, kind=NEW_ZEROS, advice=advice))
@@ -65,17 +60,6 @@ def check_zeros(request: LoadRequest, log: MessageLog) -> None:
 
 def _new_zeros(request: LoadRequest) -> set[str]:
     """The causes of those findings."""
-    return _merging(request) | _first_zeros(request)
-
-
-def _merging(request: LoadRequest) -> set[str]:
-    """Padding fills every value, so 0400 beside 400 is none, even in a source's first file."""
-    causes = set(request.findings.filter(**_ZEROS, need__has_twins=True).values_list("cause", flat=True))
-    accepted = _earlier_zeros(request).filter(need__has_twins=True).values_list("cause", flat=True)
-    return causes and causes - set(accepted)
-
-
-def _first_zeros(request: LoadRequest) -> set[str]:
     causes = set(request.findings.filter(**_ZEROS, need__counts=True).values_list("cause", flat=True))
     known = KnownColumns.objects.filter(source=request.source_id).first() if causes else None
     if not known:

@@ -26,6 +26,8 @@ from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
 
 START_ROWS = 500  # These are always surveyed.
 REPORT_ROWS = 5000  # Up to so many, what would be published is searched for sums once more.
+_REPORT_BYTES = 10_000_000  # Those rows are all in memory.
+_REPORT_BATCHES = 8
 _END_ROWS = 20
 
 
@@ -36,17 +38,22 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
         batches = without_skipped(each, read(each)) if each.source.skip_labels else read(each)
         return (rows for rows in batches if rows.table.num_rows)
 
-    batches, start, count = records(file), list[Rows](), 0
-    while (count <= REPORT_ROWS or not start[1:]) and (rows := next(batches, None)):
+    batches, start = records(file), list[Rows]()
+    while (not start[1:] or _may_be_report(start)) and (rows := next(batches, None)):
         start.append(rows)
-        count += rows.table.num_rows
     if not start or not start[0].body_line or file.source.totals == "none":
         yield from chain(start, batches)
         return
-    net = Net(file, joined(start), _verdict_on) if count <= REPORT_ROWS else None
+    net = Net(file, joined(start), _verdict_on) if _may_be_report(start) else None
     verdict = yield from _watched(file, records, start, batches, net)
     if net and verdict.is_green:
         net.hold(verdict)
+
+
+def _may_be_report(start: list[Rows]) -> bool:
+    """The rows of a text also hold on to the block that they were read from."""
+    count, size = sum(rows.table.num_rows for rows in start), sum(rows.table.nbytes for rows in start)
+    return count <= REPORT_ROWS and size <= _REPORT_BYTES and len(start) <= _REPORT_BATCHES
 
 
 def _watched(
