@@ -73,3 +73,9 @@ def test_a_total_is_checked_against_the_values_that_are_loaded(load_text, cell):
         "",
         "",
     )
+
+
+def test_a_credit_mark_offers_both_signs_and_each_then_loads(load_cells):
+    offers = load_cells("dec(9,2)", "21.50 CR").log.rejections[1].remedies
+    read = [load_cells("dec(9,2)", "21.50 CR", **{each.path[-1]: each.value}).rows for each in offers]
+    assert [str(rows[0][-1]) for rows in read] == ["-21.50", "21.50"]

@@ -9,6 +9,7 @@ from etlcore import fitting
 from etlcore.fields import Field
 from etlcore.fitting import Failure, quoted
 from etlcore.remedies import Setting
+from etlcore.sources import credit_marks
 from etlcore.sources.notation.canonical import Notation
 from etlcore.sources.notation.dates import DAY_FIRST, MONTH_FIRST, is_date, split_clock
 from etlcore.sources.notation.numbers import is_number
@@ -27,6 +28,7 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _IN_A_RULE = "or read the column as text and convert it in a rule."
+_HAS_SIDE = "it is marked as debit or credit, and which of them is negative depends on the account."
 _ANY_TYPE = (
     ("#{3,}", "a spreadsheet shows that in a column that is too narrow. Widen it, and save the file again."),
     (
@@ -44,8 +46,7 @@ _AROUND_A_NUMBER = (
     ),
     (
         r"{} ?(?:(?i:cr|dr|db)\.?|[SHCD])|(?i:cr|dr)\.? ?{}",
-        "it is marked as debit or credit, and which of them is negative depends on the account. "
-        f"Export amounts with signs, {_IN_A_RULE}",
+        f"{_HAS_SIDE} Export amounts with signs, {_IN_A_RULE}",
     ),
     (
         r"{} ?(?:[kKM]|(?i:mio|mrd|tsd|bn|mn|million|billion)\.?)",
@@ -81,6 +82,10 @@ def _with_cause(failure: Failure, field: Field, notation: Notation, source: str)
         return replace(failure, text=f"{start}. {advice}", remedies=(remedy,))
     if not re.search(r"\d", text):
         return replace(failure, text=f"{failure.text} {advice}")
+    marked = re.match(credit_marks.marked(), text) if failure.number == fitting.NO_NUMBER else None
+    if marked and any(is_number(marked[1], mark) for mark in ".,"):
+        text = f"{start}: {_HAS_SIDE} {credit_marks.ADVICE}"
+        return replace(failure, text=text, remedies=tuple(credit_marks.choices(source)))
     find_cause = _CAUSES.get(failure.number)
     cause = find_cause(text, field, notation) if find_cause else ""
     return replace(failure, text=f"{start}: {cause}") if cause else failure

@@ -11,7 +11,7 @@ from etlcore.fitting import quoted
 from etlcore.messages import Message
 from etlcore.remedies import Setting
 from etlcore.sources import causes
-from etlcore.sources.credit_marks import MARKS
+from etlcore.sources.credit_marks import ADVICE, MARKS, choices
 from etlcore.sources.formats import headers
 from etlcore.sources.formats.fixed.edges import REACH, Edge, Example, Lines, edges_of
 from etlcore.sources.formats.fixed.signs import Gap, Sign, gaps_of
@@ -172,13 +172,8 @@ class Alignment:
             f"{'behind' if gap.is_behind else 'before'} {quoted(gap.number.of(sign.example.text).strip())}."
         )
         if sign.text.isalpha():
-            text += ' Set "negative" to the mark of negative numbers, CR or DR.'
-            marks = (("CR", "DR"), ("DR", "CR"))
-            labels = {
-                mark: f"Numbers with {mark} are negative, those with {other} positive"
-                for mark, other in marks
-            }
-            remedies = [self.file.setting(label, "negative", mark) for mark, label in labels.items()]
+            text += f" {ADVICE}"
+            remedies = choices(self.file.structure.name)
         else:
             wider = Span(min(gap.number.start, place.start), max(gap.number.stop, place.stop))
             label = f"It is no sign, and {name} stays positive: add a field for the characters {place}"
