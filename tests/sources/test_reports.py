@@ -1,5 +1,6 @@
 """In each report here, "=" marks a row that is no record. The file does not have the mark."""
 
+import random
 from decimal import Decimal
 
 import pytest
@@ -122,3 +123,18 @@ def test_labels_are_skipped_in_a_long_file(tmp_path):
 def test_a_label_for_any_row_is_refused(label):
     (problem,) = check_source(flow_with("a.csv", FIELDS, skip_labels=[label]), "items")
     assert "would leave out any row" in str(problem)
+
+
+def test_a_long_ledger_report_is_held_for_its_balances_and_then_loads_without_them(load_text):
+    chance, lines, total = random.Random(1), ["account,text,amount"], 0
+    for account in range(1000, 2500):
+        opening, *moves = (chance.randrange(-99_999, 999_999) for _ in range(5))
+        rows = [("Beginning balance", opening), *(("Invoice", each) for each in moves)]
+        rows.append(("Ending balance", opening + sum(moves)))
+        lines += [f"{account},{text},{cents / 100:.2f}" for text, cents in rows]
+        total += sum(moves)
+    file, fields = "\n".join([*lines, ""]), {"account": "text", "text": "text", "amount": "dec(15,2)"}
+    (held,) = (each for each in load_text(file, fields).log.findings.values() if each.kind.type == "W")
+    loaded = load_text(file, fields, **{held.remedies[0].path[-1]: held.remedies[0].value})
+    assert (len(loaded.rows), sum(row[-1] for row in loaded.rows) * 100) == (6000, total)
+    assert not loaded.log.has("W")

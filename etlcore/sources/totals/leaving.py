@@ -25,7 +25,7 @@ from etlcore.sources.totals.skipping import without_skipped
 from etlcore.sources.totals.verdict import Judge, Outcome, Verdict
 
 START_ROWS = 500  # These are always surveyed.
-REPORT_ROWS = 5000  # Up to so many, what would be published is searched for sums once more.
+REPORT_ROWS = 5000  # So many of the first are searched for sums once more.
 _REPORT_BYTES = 10_000_000  # Those rows are all in memory.
 _REPORT_BATCHES = 8
 _END_ROWS = 20
@@ -44,9 +44,9 @@ def without_totals(file: SourceFile, read: Callable[[SourceFile], Iterator[Rows]
     if not start or not start[0].body_line or file.source.totals == "none":
         yield from chain(start, batches)
         return
-    net = Net(file, joined(start), _verdict_on) if _may_be_report(start) else None
-    verdict = yield from _watched(file, records, start, batches, net)
-    if net and verdict.is_green:
+    net = Net(file, joined(start).where(slice(REPORT_ROWS)), _verdict_on)
+    verdict = yield from _watched(file, records, start, batches, net if _may_be_report(start) else None)
+    if verdict.is_green:
         net.hold(verdict)
 
 
@@ -63,6 +63,8 @@ def _watched(
     batches: Iterator[Rows],
     net: Net | None,
 ) -> Generator[Rows, None, Verdict]:
+    """`net` is given only if it has all of the file's rows."""
+
     def survey(chained: Collection[int]) -> Survey:
         if net or not start[1:]:
             return Survey(file, start, chained)

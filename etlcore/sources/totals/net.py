@@ -26,7 +26,7 @@ _UNEXPLAINED = (Outcome.SUMMARY, Outcome.INCOMPLETE)  # Their rows must not stay
 
 class Net:
     def __init__(self, file: SourceFile, rows: Rows, judge: Callable[[SourceFile, Rows], Verdict]) -> None:
-        """`rows` are all of the file's."""
+        """`rows` are the first of the file, and all of them for `remedies`."""
         self._file, self._rows, self._judge = file, rows, judge
 
     def hold(self, verdict: Verdict) -> None:
