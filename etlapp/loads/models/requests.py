@@ -181,6 +181,10 @@ class LoadRequest(Counted):
     def settings(self) -> Load:
         return self.plan.flow.loads[self.load_name]
 
+    @property
+    def reads_files(self) -> bool:
+        return getattr(self.plan.flow.sources.get(self.source_name), "type", "") == "file"
+
 
 class Decision(models.Model):
     """What a person did to a request, and why."""

@@ -5,7 +5,6 @@ That wizard did not ask what the next file does. Today's makes no full load of f
 
 from etlapp.loads import warehouse
 from etlapp.loads.models import LoadRequest, StoreVersion
-from etlapp.loads.work.code_samples import reads_files
 from etlapp.loads.work.key_changes import in_target, said
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting, this_time
@@ -48,7 +47,7 @@ def _is_from_first_wizard(request: LoadRequest) -> bool:
     if names != (f"{name}_source", f"to_{name}", f"load_{name}") or request.mode != "full":
         return False
     store = request.plan.flow.stores.get(name)
-    if not (store and store.type == "standard" and reads_files(request)) or settings.duplicates == "last":
+    if not (store and store.type == "standard" and request.reads_files) or settings.duplicates == "last":
         return False
     first = request.target.versions.earliest("number").content
     is_as_made = type(store).model_validate(first).key == store.key

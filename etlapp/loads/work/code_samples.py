@@ -32,13 +32,9 @@ Samples = dict[str, list[Sample]]  # By field, the latest last.
 
 
 def note_codes(request: LoadRequest) -> None:
-    if reads_files(request) and request.mode != REPOST:
+    if request.reads_files and request.mode != REPOST:
         written = _written(request, _texts(request.plan.flow.structure(request.target.name)))
         request.bounds = (request.bounds or {}) | {_WRITTEN: written, _READ: _read(request)}
-
-
-def reads_files(request: LoadRequest) -> bool:
-    return getattr(request.plan.flow.sources.get(request.source_name), "type", "") == "file"
 
 
 def written_codes(request: LoadRequest) -> Samples:

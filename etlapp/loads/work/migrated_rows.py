@@ -80,7 +80,7 @@ def possible_migrations(request: LoadRequest) -> QuerySet[LoadRequest]:
     """None unless it is the first with data of a load from a store, a table or an extractor."""
     written = in_target(request).filter(written__gt=0, load__isnull=False)
     own = written.filter(load=request.load_id, state__in=Light.GREEN.states)
-    if request.mode == REPOST or _reads_files(request) or own.exists():
+    if request.mode == REPOST or request.reads_files or own.exists():
         return written.none()
     return written.filter(mode__in=("full", REPOST)).exclude(load=request.load_id)
 
@@ -90,16 +90,11 @@ def repeated_migrations(
 ) -> Iterator[Migration]:
     by_load: dict[int | None, list[LoadRequest]] = defaultdict(list)
     for other in possible.select_related("target").prefetch_related("plan") if delivery.files else ():
-        if _reads_files(other) and (other.mode != REPOST or other.load_id in by_load):
+        if other.reads_files and (other.mode != REPOST or other.load_id in by_load):
             by_load[other.load_id].append(other)
     for earlier in by_load.values():
         if migration := _compare(request, delivery, earlier):
             yield migration
-
-
-def _reads_files(request: LoadRequest) -> bool:
-    source = request.plan.flow.sources.get(request.source_name)
-    return source is not None and source.type == "file"
 
 
 def _compare(request: LoadRequest, delivery: Delivery, earlier: Sequence[LoadRequest]) -> Migration | None:

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 
 from etlapp.loads.models import Light, LoadRequest
-from etlcore.definitions.sources import FileSource
 from etlcore.habits import Habits
 
 _NOTED = "habits"  # In a request's bounds.
@@ -17,9 +16,7 @@ def note_habits(request: LoadRequest, habits: Habits) -> None:
 
 
 def earlier_habits(request: LoadRequest) -> list[Habits]:
-    if not isinstance(request.plan.flow.sources.get(request.source_name), FileSource):
-        return []
-    return _habits(source=request.source_id, pk__lt=request.pk)
+    return _habits(source=request.source_id, pk__lt=request.pk) if request.reads_files else []
 
 
 def present_habits(source: str) -> list[Habits]:

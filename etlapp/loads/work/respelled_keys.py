@@ -12,7 +12,6 @@ from etlapp.loads.work.code_samples import (
     earlier_read,
     earlier_written,
     read_codes,
-    reads_files,
     written_codes,
 )
 from etlapp.loads.work.deliveries import deletion_writer
@@ -160,7 +159,7 @@ def _by_zeros(
             differing += [now for now in written_codes(request).get(name, ()) if _differs(before, now)]
             yield from ((name, WithZeros if filled_length(now) == 0 else WithoutZeros) for now in differing)
             yield from ((name, kind) for kind in kinds if (kind.name, name) in agreed)
-        elif reads_files(request) and (is_store or has_changed or _may_be_respelled(request, name)):
+        elif request.reads_files and (is_store or has_changed or _may_be_respelled(request, name)):
             yield from ((name, kind) for kind in kinds)
         elif (WithZeros.name, name) in agreed:
             yield name, WithoutZeros

@@ -52,7 +52,7 @@ class SettledEntries:
     def __init__(self, request: LoadRequest) -> None:
         self._request, flow = request, request.plan.flow
         self._source = flow.structure(request.source_name)
-        self._is_file = getattr(flow.sources.get(request.source_name), "type", "") == "file"
+        self._is_file = request.reads_files
         self._files, self._files_of = ReadFiles(request), cache(_files_of)
         self._last_readings: dict[tuple[int, str], tuple[int, set[int]]] = {}
         self._met: set[int] = set()

@@ -86,9 +86,7 @@ def _is_overwriting_init(request: LoadRequest) -> bool:
     """Files are left out: those that were loaded earlier need not be there any more."""
     if request.mode != "delta" or request.pointer_before or request.is_without_data:
         return False
-    flow = request.plan.flow
-    is_file = getattr(flow.sources.get(request.source_name), "type", "") == "file"
-    return not is_file and effect_of(flow, request.load_name).overwrites
+    return not request.reads_files and effect_of(request.plan.flow, request.load_name).overwrites
 
 
 def _misses_cleared_keys(request: LoadRequest) -> bool:

@@ -114,7 +114,7 @@ def _twins(
 def _may_read_again(request: LoadRequest) -> bool:
     """The next delta of a store's change log brings only new records, and that of files knows its files."""
     is_next_delta = request.mode == "delta" and request.pointer_before and not request.repeats_id
-    return not is_next_delta or not (request.source_store_id or _reads_files(request))
+    return not is_next_delta or not (request.source_store_id or request.reads_files)
 
 
 def superseded(request: LoadRequest, effect: Effect) -> Sequences:
@@ -179,7 +179,7 @@ def warn_of_rows_left_out(request: LoadRequest, effect: Effect, log: MessageLog)
 
 
 def _drops_states(request: LoadRequest) -> bool:
-    return request.mode == "delta" and bool(request.filtered) and not _reads_files(request)
+    return request.mode == "delta" and bool(request.filtered) and not request.reads_files
 
 
 def reads_anew(request: LoadRequest, effect: Effect) -> bool:
@@ -188,11 +188,7 @@ def reads_anew(request: LoadRequest, effect: Effect) -> bool:
         return request.mode == "snapshot"
     # Files that were loaded need not be there any more, nor the rows of a table that is refilled.
     is_refilled = effect.accumulates and request.settings.repeats == "allow"
-    return bool(request.source_store_id) or not (_reads_files(request) or is_refilled)
-
-
-def _reads_files(request: LoadRequest) -> bool:
-    return getattr(request.plan.flow.sources.get(request.source_name), "type", "") == "file"
+    return bool(request.source_store_id) or not (request.reads_files or is_refilled)
 
 
 def _keeps_lost_rows(request: LoadRequest) -> bool:

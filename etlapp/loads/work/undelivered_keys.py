@@ -26,7 +26,7 @@ KEYS_UNDELIVERED = MessageKind("I", "DELTA", 19)
 
 def tell_of_undelivered_keys(lease: Lease, deletions: Sequence[object], log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
-    if request.mode != "full" or getattr(flow.sources.get(request.source_name), "type", "") == "file":
+    if request.mode != "full" or request.reads_files:
         return
     effect, is_told = effect_of(flow, request.load_name), any(kind.id == "SNAPSHOT" for kind in log.counts)
     if is_told or not flow.structure(request.source_name).key or not effect.only_overwrites:

@@ -30,7 +30,7 @@ def undone_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[objec
     request, numbers = lease.job.request, count(1)
     # An init looks for all the keys that are gone, and a store's delta has its pointer checked.
     is_covered = request.source_store_id or not request.pointer_before
-    if request.mode == "delta" and is_covered and not _reads_files(request):
+    if request.mode == "delta" and is_covered and not request.reads_files:
         return []
 
     def write(rows: pa.Table) -> ResultFile:
@@ -79,10 +79,6 @@ def _newly_deleted(request: LoadRequest) -> list[int]:
     return list(deletions.values_list("request", flat=True))
 
 
-def _reads_files(request: LoadRequest) -> bool:
-    return getattr(request.plan.flow.sources.get(request.source_name), "type", "") == "file"
-
-
 def _report(request: LoadRequest, found: Undone, log: MessageLog) -> None:
     keeping = "Setting the request green leaves the table as it is in those keys."
     reading = START_ANEW if request.mode == "delta" else Action("Read the source again", "read_again")
@@ -99,7 +95,7 @@ def _report(request: LoadRequest, found: Undone, log: MessageLog) -> None:
         )
     if found.changed:
         cause = "Deleted requests have overwritten or deleted earlier rows of the table"
-        earlier = "files" if _reads_files(request) else "records"
+        earlier = "files" if request.reads_files else "records"
         advice = f"To bring them back, let this request read the earlier {earlier} too. {keeping}"
         log.report(
             Finding(
