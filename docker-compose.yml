@@ -1,4 +1,4 @@
-# A team installation. docs/team.md says how to start it.
+# A team installation. docs/reference/team.md says how to start it.
 x-loadlight: &loadlight
   build: {context: ., args: {DRIVERS: "${LOADLIGHT_DRIVERS:-}"}}
   init: true

@@ -1,1 +1,1 @@
-"""Loadlight against its peers and against itself. docs/performance.md has the method and the figures."""
+"""Loadlight against its peers and itself. docs/reference/performance.md has the method and the figures."""

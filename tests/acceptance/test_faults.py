@@ -1,4 +1,4 @@
-"""The drill's quick set. docs/team.md has the figures of a long run."""
+"""The drill's quick set. docs/reference/team.md has the figures of a long run."""
 
 import re
 import subprocess

@@ -162,7 +162,7 @@ def test_the_checker_leaves_a_trigger_log_as_it_was(live):
 
 
 def test_the_manuals_extractor_runs(live):
-    manual = (Path(__file__).parents[2] / "docs" / "extractors.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "extractors.md").read_text()
     change(
         live.folder / "erp.db", "CREATE TABLE sales (id, amount); INSERT INTO sales VALUES (1, 5), (2, 7.5)"
     )

@@ -11,7 +11,7 @@ from etlcore.formulas.checks import check_conversion, check_meaning
 from etlcore.reference.tables import REFERENCE_FLOW
 from tests.formulas.bench import Bench
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
+DOCS = Path(__file__).resolve().parents[2] / "docs" / "reference"
 HEADING = "\n## Functions\n"
 INTRODUCTION = """
 Arguments in square brackets may be left out. The examples run on 2 March 2024, on a record with

@@ -184,7 +184,7 @@ def test_the_command_prints_results_and_warnings_apart(shop, tmp_path, capsys, a
 
 
 def test_the_manuals_example_applies_and_its_table_has_every_key(apply):
-    manual = (Path(__file__).parents[2] / "docs" / "flow-files.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "flow-files.md").read_text()
     assert apply(manual.split("```yaml\n")[1].split("```")[0]).warnings == []
     schemas = [Flow.model_json_schema(), *Flow.model_json_schema()["$defs"].values()]
     keys = {key for schema in schemas for key in schema.get("properties", ())}

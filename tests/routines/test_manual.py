@@ -11,7 +11,7 @@ from etlcore.routines.checks import check_code
 from etlcore.routines.sql_checks import check_sql
 from tests.routines.bench import RULE_PATH, table, texts
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 REFERENCE = (DOCS / "routines.md").read_text()
 TYPES = {"DAY": "date", "SINCE": "date", "UNTIL": "date", "AMOUNT": "dec(15,2)", "RATE": "dec(5,2)"}
 
