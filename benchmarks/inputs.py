@@ -9,8 +9,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from etlapp.demo import make_ledger
-from etlapp.demo.make_ledger import Item
+from etlapp.admin.demo import make_ledger
+from etlapp.admin.demo.make_ledger import Item
 
 Figures = dict[str, dict[str, Any]]
 

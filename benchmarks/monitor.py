@@ -104,9 +104,9 @@ def measure(home: Path, rounds: int, clock: Callable[[], float]) -> bool:
     from django.db import connection
     from django.test import Client
 
-    from etlapp.demo.installing import install_demo
+    from etlapp.admin.demo.installing import install_demo
+    from etlapp.loads.jobs.supervisor import supervised
     from etlapp.loads.models import Light, LoadRequest
-    from etlapp.loads.supervisor import supervised
 
     call_command("setup")
     with supervised([["worker"]]):

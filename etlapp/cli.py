@@ -77,7 +77,7 @@ def _run(arguments: list[str], commands: Collection[str]) -> None:
 
 def _own_commands() -> dict[str, str]:
     apps = sorted(get_commands().items())
-    return {name: app for name, app in apps if app.startswith(("etlapp", "monitor"))}
+    return {name: app for name, app in apps if app.startswith("etlapp")}
 
 
 def _overview() -> str:

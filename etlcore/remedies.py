@@ -16,7 +16,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Action:
-    """Does something that is no setting. `etlapp.loads.holds.actions` lists them by name."""
+    """Does something that is no setting. `etlapp.loads.requests.holds.actions` lists them by name."""
 
     label: str
     name: str
@@ -29,7 +29,7 @@ START_ANEW = Action("Reset the pointer and read everything", "start_anew")
 RELOAD = Action("Delete this load's requests and read everything", "reload")
 REPLACE_FILES = Action("The file was corrected: replace what it brought before", "replace_files")
 
-# The actions that change several layers. `etlapp.loads.growth` makes them from the needs of findings.
+# The actions that change several layers. Requests make them from the needs of their findings.
 WIDEN, ADD_COLUMNS, RENAME_COLUMN = STEPS = ("widen", "add_columns", "rename_column")
 IGNORE_COLUMNS = "ignore_columns"
 

@@ -14,13 +14,13 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import Fitted, as_text, fit
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.fields import MAX_PRECISION, Field, FieldType
-from etlcore.fitting import Fitted, as_text, fit
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.growth.needs import Need, for_numbers
 from etlcore.messages import EXAMPLES, Finding, MessageKind
-from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.remedies import Setting
 
 ROUNDED_ON_READING = MessageKind("W", "ROUND", 1)

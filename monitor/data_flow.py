@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from django.utils import timezone
 
-from etlapp.graphs import Edge, Node
 from etlapp.loads.models import LoadRequest
 from etlapp.modeling.catalog import reachable
 from etlapp.modeling.kinds import noun
-from etlapp.modeling.views.links import page_of
+from etlapp.ui.graphs import Edge, Node
+from etlapp.ui.links import page_of
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
-from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from monitor.lights import shown_light
 
 ICONS = {

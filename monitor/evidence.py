@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from etlapp.loads.models import DataPackage, LoadMessage
-from etlapp.modeling.views.problems import place_of
+from etlapp.ui.problems import place_of
+from etlcore.casting import as_text
 from etlcore.fields import FILE
-from etlcore.fitting import as_text
 from monitor.staged import field_names, read_staged
 
 LINES_AROUND = 4

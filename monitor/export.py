@@ -6,7 +6,7 @@ from typing import IO
 
 import pyarrow as pa
 
-from etlcore.destinations.spreadsheets import defused, write_workbook
+from etlcore.destinations.files.spreadsheets import defused, write_workbook
 from etlcore.stores.csv_output import write_csv
 
 EXCEL_ROWS = 200_000  # Written cell by cell while the browser waits. CSV has no limit.

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from etlapp.loads import warehouse
 from etlapp.loads.models import DataPackage, LoadMessage
+from etlapp.ui.grid import Cell, text_cells
 from etlcore.fields import DEFECT, FILE, INTERNAL_PREFIX, LINE
-from monitor.grid import Cell, text_cells
 from monitor.tree import GRAVEST_FIRST
 
 

@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 from django.db.models import Case, Count, Min, QuerySet, Sum, When
 
-from etlapp.loads.journal import IN_ORDER
 from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, Phase, State
+from etlapp.loads.requests.journal import IN_ORDER
 
 _STEP_TITLES = {"convert": "Convert to source types", "check": "Check against target"}
 GRAVEST_FIRST = Case(When(type="E", then=0), When(type="W", then=1), default=2)

@@ -11,7 +11,7 @@ from etlapp.modeling.models import Version
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
-from etlcore.sources.files import matching_files
+from etlcore.sources.files.records import matching_files
 
 
 def changes_since(errand: Errand) -> list[str]:

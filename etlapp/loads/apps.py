@@ -1,7 +1,7 @@
 from django.apps import AppConfig
 
-from etlapp.loads.isolation import confinement
-from etlcore.routines.confinement import confine_children
+from etlapp.loads.jobs.isolation import confinement
+from etlcore.sandbox.confinement import confine_children
 
 
 class LoadsConfig(AppConfig):

@@ -6,16 +6,16 @@ from functools import partial
 from django.conf import settings
 from django.db.models import QuerySet
 
-from etlapp.loads.appended_signs import negated_in
 from etlapp.loads.models import StoreVersion
+from etlapp.loads.steps.safeguards.reversals.appended_signs import negated_in
 from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageError, MessageKind
-from etlcore.storage import Storage
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.storage.files import Storage
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.stores.state import Activated, ChangeLog, StoreState
 
 VERSION_EXPIRED = MessageKind("E", "REQUEST", 20)

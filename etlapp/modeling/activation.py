@@ -12,16 +12,16 @@ from etlapp.modeling import code_rights
 from etlapp.modeling.allowed_paths import note_applied_paths
 from etlapp.modeling.catalog import active_flow, active_versions, filled_targets, flow_of, users_of
 from etlapp.modeling.connections import check_addresses, keep_passwords
-from etlapp.modeling.deleted import definition_for
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, same_content, save_draft, set_draft_aside
 from etlapp.modeling.kinds import describe, noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
-from etlapp.modeling.retyping import follow_targets, retyped, target_draft_kept
+from etlapp.modeling.objects.deleted import definition_for
+from etlapp.modeling.transformations.retyping import follow_targets, retyped, target_draft_kept
 from etlcore.checks.flow import check_flow
 from etlcore.checks.needs import needs
 from etlcore.checks.rule_changes import check_gained_fields, check_key_rules
-from etlcore.databases.urls import split_secrets
+from etlcore.definitions.database_urls import split_secrets
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import DefinitionError, Problem
 from etlcore.formulas.shifts import check_later_shifts

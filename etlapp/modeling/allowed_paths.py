@@ -38,7 +38,7 @@ def allowed_path(text: str, unchanged: str = "", is_pattern: bool = False) -> st
     _require_inside(path)
     if is_pattern:
         from etlcore.definitions.sources import FileSource
-        from etlcore.sources.files import matching_files
+        from etlcore.sources.files.records import matching_files
 
         for found in matching_files(FileSource(type="file", path=str(path), fields={})):
             _require_inside(found)

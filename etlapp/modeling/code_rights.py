@@ -11,9 +11,9 @@ from etlapp.access.roles import Role
 from etlapp.modeling.catalog import flow_from_contents
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.models import Definition
-from etlcore.databases.urls import split_secrets
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
+from etlcore.definitions.database_urls import split_secrets
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.sources import PythonSource, SqlSource
 from etlcore.definitions.transformations import Library, Transformation

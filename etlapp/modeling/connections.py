@@ -15,8 +15,8 @@ from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.models import Definition, StoredPassword
 from etlcore.databases import errors
 from etlcore.databases.connections import Database, fault_in_url
-from etlcore.databases.urls import Secrets, login_of, split_secrets, sqlite_path, with_secrets
 from etlcore.definitions.connections import Connection
+from etlcore.definitions.database_urls import Secrets, login_of, split_secrets, sqlite_path, with_secrets
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError, Problem
 

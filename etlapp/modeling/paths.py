@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 
-from etlcore.databases.urls import sqlite_path
+from etlcore.definitions.database_urls import sqlite_path
 from etlcore.errors import LoadlightError
 
 # The key that holds each kind's path.

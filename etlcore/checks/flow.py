@@ -23,7 +23,7 @@ from etlcore.destinations.checks import check_destination
 from etlcore.errors import Problem
 from etlcore.formulas.checks import check_conversion, check_meaning
 from etlcore.formulas.compiler import FormulaError
-from etlcore.routines.checks import check_code, check_library
+from etlcore.routines.checks.code import check_code, check_library
 from etlcore.sources.checks import check_source
 from etlcore.stores.checks import check_store
 

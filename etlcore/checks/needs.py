@@ -11,8 +11,8 @@ from etlcore.definitions.parts import every_code, every_rule
 from etlcore.fields import Field, Structure
 from etlcore.formulas.checks import conversion_needs
 from etlcore.formulas.compiler import FormulaError, compile_formula
-from etlcore.routines.checks import code_needs
-from etlcore.routines.sql_checks import sql_needs
+from etlcore.routines.checks.code import code_needs
+from etlcore.routines.checks.sql import sql_needs
 
 
 def needs(flow: Flow, reference: Reference) -> set[Reference]:

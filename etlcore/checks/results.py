@@ -6,23 +6,23 @@ from datetime import date
 
 import pyarrow as pa
 
+from etlcore.casting import fit
 from etlcore.definitions.conversions import Meaning
 from etlcore.definitions.flow import Flow
 from etlcore.errors import Problem
 from etlcore.fields import RECORDMODE, Field, Structure
-from etlcore.fitting import fit
-from etlcore.formulas.building import build
 from etlcore.formulas.context import Context
-from etlcore.formulas.delivery import delivered
-from etlcore.formulas.failures import SKIPPED_AS_ERROR
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.scope import Scope
+from etlcore.formulas.language.building import build
+from etlcore.formulas.language.failures import SKIPPED_AS_ERROR
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.result import delivered
+from etlcore.formulas.language.scope import Scope
+from etlcore.formulas.language.syntax import FormulaError, Node, parse
+from etlcore.formulas.language.terms import NOTHING
+from etlcore.formulas.reference.reader import ReferenceData
+from etlcore.formulas.reference.tables import shipped_rows
 from etlcore.formulas.shifts import second_shifts
-from etlcore.formulas.syntax import FormulaError, Node, parse
-from etlcore.formulas.terms import NOTHING
 from etlcore.messages import MessageError
-from etlcore.reference.reader import ReferenceData
-from etlcore.reference.tables import shipped_rows
 from etlcore.rounding import Roundings
 from etlcore.transform.flags import deletion_flags
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 
+from etlcore.casting import fit
 from etlcore.checks.guarded import until_broken
 from etlcore.checks.names import MAX_NAME_LENGTH, check_field_list, keyed, repeated
 from etlcore.checks.results import certain_faults, rounding_faults
@@ -13,7 +14,6 @@ from etlcore.definitions.parts import Path, every_rule, rule_sets
 from etlcore.definitions.transformations import Aggregation, Rule, Transformation
 from etlcore.errors import Problem
 from etlcore.fields import Field, Structure
-from etlcore.fitting import fit
 from etlcore.formulas.compiler import FormulaError, compile_formula
 from etlcore.rounding import constant_roundings
 

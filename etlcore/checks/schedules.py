@@ -5,7 +5,7 @@ from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from etlcore.cron import expression
+from etlcore.definitions.cron import expression
 from etlcore.definitions.parts import Path
 from etlcore.definitions.schedules import Schedule
 from etlcore.errors import Problem, suggestion

@@ -8,8 +8,8 @@ from etlcore.checks.rules import check_aggregation, check_rules
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import Code, every_code, every_rule
 from etlcore.errors import Problem
-from etlcore.routines.checks import assigned_fields, check_code
-from etlcore.routines.sql_checks import check_sql, sql_assigned_fields
+from etlcore.routines.checks.code import assigned_fields, check_code
+from etlcore.routines.checks.sql import check_sql, sql_assigned_fields
 
 
 def check_transformation(flow: Flow, name: str, broken_names: Collection[str]) -> Iterator[Problem]:

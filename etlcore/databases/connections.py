@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from etlcore.databases.urls import split_secrets, sqlite_path
+from etlcore.definitions.database_urls import split_secrets, sqlite_path
 
 EXAMPLE = "postgresql://USER:PASSWORD@HOST:5432/DATABASE, mariadb://… or sqlite:///PATH"
 

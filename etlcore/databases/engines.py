@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError
 
 from etlcore.databases import errors
 from etlcore.databases.connections import Database, fault_in_url
-from etlcore.databases.urls import sqlite_path, with_secrets
+from etlcore.definitions.database_urls import sqlite_path, with_secrets
 
 Access = Literal["read", "write", "create"]  # Only "create" makes a SQLite file that is not there.
 

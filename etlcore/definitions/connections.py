@@ -2,8 +2,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, field_serializer, model_validator
 
-from etlcore.databases.urls import split_secrets
 from etlcore.definitions.base import Spec
+from etlcore.definitions.database_urls import split_secrets
 
 MAX_URL_LENGTH = 4000
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from etlcore.databases.connections import fault_in_url
+from etlcore.databases.mariadb import sizes
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.targets import Destination, FileDestination, SqlDestination
+from etlcore.destinations.files.paths import FORMAT_OF_SUFFIX, PLACEHOLDERS, format_of, placeholders_in
 from etlcore.destinations.layout import MARKER_TABLE, REQUEST_FIELD, written_structure
-from etlcore.destinations.paths import FORMAT_OF_SUFFIX, PLACEHOLDERS, format_of, placeholders_in
-from etlcore.destinations.tables import sizes
 from etlcore.errors import Problem
 from etlcore.fields import RECORDMODE, Field, Structure
 

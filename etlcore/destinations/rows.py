@@ -10,11 +10,16 @@ import pyarrow as pa
 from etlcore.columns import arrow_schema
 from etlcore.definitions.targets import Destination
 from etlcore.destinations.layout import REQUEST_FIELD, written_structure
-from etlcore.destinations.outlet import Consignment
+from etlcore.destinations.writer import Consignment
 from etlcore.fields import RECORDMODE, WRITES, Field, FieldType
-from etlcore.stores.database import Database, connect, quote_all, stream
-from etlcore.stores.fold import Fold
-from etlcore.stores.incoming import ORDER_COLUMNS, delivered_writes, select_incoming, sorted_incoming
+from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
+from etlcore.stores.activation.fold import Fold
+from etlcore.stores.activation.incoming import (
+    ORDER_COLUMNS,
+    delivered_writes,
+    select_incoming,
+    sorted_incoming,
+)
 from etlcore.stores.parts import scan_file
 from etlcore.stores.state import ResultFile
 

@@ -1,8 +1,8 @@
 """Every function that a formula may call."""
 
 from etlcore.definitions.flow import Flow
-from etlcore.formulas.entries import Function
 from etlcore.formulas.functions import amounts, conversions, dates, fiscal, logic, lookups, numbers, text
+from etlcore.formulas.language.entries import Function
 
 GROUPS = tuple(
     module.GROUP for module in (logic, text, numbers, dates, fiscal, amounts, conversions, lookups)

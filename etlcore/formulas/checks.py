@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from etlcore.definitions.conversions import Meaning
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import Problem, suggestion
-from etlcore.formulas.building import build
 from etlcore.formulas.catalog import FUNCTIONS, functions_of
 from etlcore.formulas.functions.conversions import conversion_scope
-from etlcore.formulas.syntax import FormulaError
-from etlcore.reference.reader import ReferenceData
-from etlcore.reference.tables import shipped_rows
+from etlcore.formulas.language.building import build
+from etlcore.formulas.language.syntax import FormulaError
+from etlcore.formulas.reference.reader import ReferenceData
+from etlcore.formulas.reference.tables import shipped_rows
 
 _SETTINGS = {
     "domain": ("values",),

@@ -7,20 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import Failure
 from etlcore.columns import arrow_type, empty_column
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.fields import Field, FieldType, Structure
-from etlcore.fitting import Failure
-from etlcore.formulas.building import build
 from etlcore.formulas.catalog import FUNCTIONS
 from etlcore.formulas.context import Context
-from etlcore.formulas.delivery import delivered, natural_type
-from etlcore.formulas.failures import SKIPPED_AS_ERROR, message_kind
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.misses import Misses
-from etlcore.formulas.scope import LookupKey, Scope
-from etlcore.formulas.syntax import FormulaError, Node, parse
-from etlcore.formulas.terms import Term
+from etlcore.formulas.language.building import build
+from etlcore.formulas.language.failures import SKIPPED_AS_ERROR, message_kind
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.result import delivered, natural_type
+from etlcore.formulas.language.scope import LookupKey, Scope
+from etlcore.formulas.language.syntax import FormulaError, Node, parse
+from etlcore.formulas.language.terms import Term
+from etlcore.formulas.lookups.misses import Misses
 from etlcore.messages import Message
 from etlcore.rounding import Roundings
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, ClassVar
 import pyarrow as pa
 
 from etlcore.definitions.flow import Flow
-from etlcore.formulas.matching import groups
-from etlcore.reference.reader import ReferenceData
-from etlcore.reference.tables import REFERENCE_FLOW, shipped_rows
+from etlcore.formulas.lookups.matching import groups
+from etlcore.formulas.reference.reader import ReferenceData
+from etlcore.formulas.reference.tables import REFERENCE_FLOW, shipped_rows
 
 if TYPE_CHECKING:
-    from etlcore.stores.snapshot import StoreSnapshot
+    from etlcore.stores.reader import StoreSnapshot
 
 # From the routine's path in a flow file, its code, its function's name and distinct values, to texts.
 ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], pa.Array]

@@ -7,9 +7,9 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import TOO_LONG, Failure, Fitted, fit, quoted
 from etlcore.fields import FieldType
-from etlcore.fitting import TOO_LONG, Failure, Fitted, fit, quoted
-from etlcore.formulas.failures import NOT_CONVERTIBLE, RowError, map_distinct
+from etlcore.formulas.language.failures import NOT_CONVERTIBLE, RowError, map_distinct
 from etlcore.formulas.patterns import full_year
 
 MATERIAL_DIGITS, MATERIAL_CHARACTERS = 18, 40

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import NO_DATE, Fitted, quoted
 from etlcore.columns import as_grid, from_grid
-from etlcore.fitting import NO_DATE, Fitted, quoted
-from etlcore.formulas.failures import RowError, map_distinct
+from etlcore.formulas.language.failures import RowError, map_distinct
 
 # The calendar module would follow the machine's locale.
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import every_rule
 from etlcore.errors import Problem
-from etlcore.formulas.syntax import FormulaError, Node, parse
+from etlcore.formulas.language.syntax import FormulaError, Node, parse
 
 _SHIFT = "CURRENCY_SHIFT"
 

@@ -7,11 +7,11 @@ from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.parts import every_rule
 from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.fields import CONTROL_COLUMNS, Field, FieldType
-from etlcore.formulas.syntax import written_name
+from etlcore.formulas.language.syntax import written_name
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.growth.new_columns import NewColumn
 from etlcore.growth.step import FieldChange, NewRule, Step
-from etlcore.reference.tables import REFERENCE_FLOW
-from etlcore.sources.formats.headers import column_name, column_names, folded
+from etlcore.sources.files.formats.headers import column_name, column_names, folded
 
 
 def field_for(flow: Flow, source: str, header: str) -> Field | None:

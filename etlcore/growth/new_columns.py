@@ -9,18 +9,18 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import as_text, quoted
 from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, NOTATION, Field, FieldType, Structure
-from etlcore.fitting import as_text, quoted
 from etlcore.growth.needs import for_numbers
 from etlcore.growth.roles import FIGURE_HINTS
 from etlcore.messages import EXAMPLES, MessageError, MessageLog
-from etlcore.sources.conversion import convert_unreported
-from etlcore.sources.files import read_source
-from etlcore.sources.formats.headers import folded
-from etlcore.sources.preview import preview
-from etlcore.sources.proposing.names import hint_of
-from etlcore.sources.unread_columns import CURRENCY_NAME, SIDE_MARKS, SIDE_NAME, SIDE_WORDS
+from etlcore.sources.files.formats.headers import folded
+from etlcore.sources.files.proposing.names import hint_of
+from etlcore.sources.files.proposing.preview import preview
+from etlcore.sources.files.records import read_source
+from etlcore.sources.files.safeguards.unread_columns import CURRENCY_NAME, SIDE_MARKS, SIDE_NAME, SIDE_WORDS
+from etlcore.staging.typing import convert_unreported
 
 _TEXT = FieldType("text")
 _PREVIEWED_CELLS = 200_000

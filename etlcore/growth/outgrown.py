@@ -8,11 +8,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore import fitting
+from etlcore import casting
+from etlcore.casting import as_text, fit, quoted
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.lineage import Place
 from etlcore.fields import MAX_PRECISION, NOTATION, RECORD, Field, FieldType, Structure
-from etlcore.fitting import as_text, fit, quoted
 from etlcore.growth.needs import (
     MOST_DECIMALS,
     OUTGROWN,
@@ -22,14 +23,13 @@ from etlcore.growth.needs import (
     for_text,
 )
 from etlcore.growth.roles import Roles
-from etlcore.lineage import Place
 from etlcore.messages import EXAMPLES, Finding, Message, MessageLog
 from etlcore.rounding import Roundings
-from etlcore.sources.conversion import convert_unreported
+from etlcore.staging.typing import convert_unreported
 from etlcore.transform.compiled import CompiledRules
 
 _WIDEST = FieldType("dec", MAX_PRECISION, MOST_DECIMALS)
-_NOT_DIGITS = (fitting.NO_NUMBER, fitting.NO_DIGITS, fitting.NOT_WHOLE, fitting.OVERFLOW)
+_NOT_DIGITS = (casting.NO_NUMBER, casting.NO_DIGITS, casting.NOT_WHOLE, casting.OVERFLOW)
 # Letters with a digit, or digits in groups, but no date and no number with an exponent.
 _CODE = re.compile(
     r"(?=.*[0-9])(?![0-9]{1,4}([-./])[0-9]{1,2}\1[0-9]{2,4}$)(?![0-9]+\.[0-9]+[eE]-?[0-9]+$)\w+([-./]\w+)*"
@@ -123,12 +123,12 @@ class Outgrowth:
         """For each record that a wider type would take, the kind of that type and the value in it."""
         kind = field.type.kind
         if kind == "char" and not (structure is self._source and field.name.casefold() == self._mode):
-            return _of_cause(misfits, "char", fitting.TOO_LONG)
+            return _of_cause(misfits, "char", casting.TOO_LONG)
         if kind == "date":
             return _read_as(field, FieldType("timestamp"), misfits, staged)
         found = _read_as(field, _WIDEST, misfits, staged) if kind in ("int", "dec") else {}
         if kind == "numc":
-            found = _of_cause(misfits, "numc", fitting.TOO_LONG)
+            found = _of_cause(misfits, "numc", casting.TOO_LONG)
         if kind in ("int", "numc") and self._is_code(structure, field, staged):
             codes = _of_cause(misfits, "char", *_NOT_DIGITS).items()
             found |= {record: each for record, each in codes if _looks_like_a_code(each[1].strip())}

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from etlcore.fields import Field, Structure
 from etlcore.messages import Header
-from etlcore.sources.formats.headers import column_names, folded
+from etlcore.sources.files.formats.headers import column_names, folded
 
 _MOST_FIELDS = 10
 _ALIKE = 0.6

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import Literal
 
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.lineage import Place
 from etlcore.definitions.parts import every_rule
-from etlcore.lineage import Place
-from etlcore.sources.proposing.names import hint_of
+from etlcore.sources.files.proposing.names import hint_of
 from etlcore.transform.compiled import compile_rules
 
 Role = Literal["figure", "code"]

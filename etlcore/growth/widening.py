@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.lineage import Link, Place, downstream, links_of, upstream
 from etlcore.definitions.transformations import Transformation
 from etlcore.fields import Field, FieldType
 from etlcore.formulas.compiler import Formula, FormulaError, compile_formula
-from etlcore.formulas.terms import width
+from etlcore.formulas.language.terms import width
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.growth.needs import MOST_DECIMALS, Need, grown
 from etlcore.growth.step import FieldChange, Step
-from etlcore.lineage import Link, Place, downstream, links_of, upstream
-from etlcore.reference.tables import REFERENCE_FLOW
 from etlcore.stores.checks import loss_in_retyping
 
 _MOVING = ("Direct", "Attribute")

@@ -1,1 +1,1 @@
-"""Users' code: checked without running it, and run in a child process."""
+"""Routines as their authors see them: `ctx`, its helpers, exact pandas, and the checks of their code."""

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import Fitted, as_text, fit
 from etlcore.columns import contiguous
 from etlcore.fields import Field, FieldType
-from etlcore.fitting import Fitted, as_text, fit
 from etlcore.rounding import Roundings, roundings
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.stores.reader import StoreSnapshot
 
 _FLOAT = FieldType("float")
 _WITH_DECIMALS = r"^\s*[+-]?[0-9]{0,40}\.[0-9]*[1-9][0-9]*\s*$"

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import WRONG_KIND, Failure, Fitted, fit
 from etlcore.columns import contiguous, empty_column
 from etlcore.fields import CONTROL_COLUMNS, RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
-from etlcore.fitting import WRONG_KIND, Failure, Fitted, fit
 from etlcore.messages import Message, MessageKind
 from etlcore.rounding import Roundings, fit_rounding, roundings
 from etlcore.routines.faults import Cause, RoutineFault

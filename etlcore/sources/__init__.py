@@ -1,1 +1,1 @@
-"""Where records come from: reading them as they are written, and converting them to their types."""
+"""Where records come from. Each kind of source has a folder here, and an entry in `kinds`."""

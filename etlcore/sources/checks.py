@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import Problem
-from etlcore.sources.cells import BLANKS
-from etlcore.sources.formats.headers import column_number
-from etlcore.sources.formats.positions import position_faults
-from etlcore.sources.formats.separated.layout import DELIMITERS
-from etlcore.sources.formats.separated.quoting import Dialect
-from etlcore.sources.notation.dates import date_patterns
-from etlcore.sources.row_numbers import as_in_the_file
+from etlcore.sources.files.cells import BLANKS
+from etlcore.sources.files.formats.fixed.positions import position_faults
+from etlcore.sources.files.formats.headers import column_number
+from etlcore.sources.files.formats.separated.layout import DELIMITERS
+from etlcore.sources.files.formats.separated.quoting import Dialect
+from etlcore.sources.files.notation.dates import date_patterns
+from etlcore.sources.files.row_numbers import as_in_the_file
 
 
 def check_source(flow: Flow, name: str) -> list[Problem]:

@@ -9,13 +9,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from etlcore.casting import as_text, fit
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import RECORDMODE, Field, FieldType, Structure
-from etlcore.fitting import as_text, fit
-from etlcore.stores.database import Database, connect, quote, quote_all, sql_type, stream
+from etlcore.storage.duckdb_connection import Database, connect, quote, quote_all, sql_type, stream
 from etlcore.stores.query import explained
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.stores.selects import ORDINAL
-from etlcore.stores.snapshot import StoreSnapshot
 from etlcore.stores.widths import typical_width
 
 FILTER_HELP = (

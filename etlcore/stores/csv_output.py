@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import as_text
 from etlcore.errors import LoadlightError
-from etlcore.fitting import as_text
 
 
 class TextStream(Protocol):

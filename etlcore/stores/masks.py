@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pyarrow as pa
 
-from etlcore.storage import Storage
+from etlcore.storage.files import Storage
 from etlcore.stores.state import Part
 
 

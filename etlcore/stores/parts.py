@@ -8,10 +8,10 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.batches import widest_row
 from etlcore.columns import empty_column
 from etlcore.fields import RECORDMODE, Field, FieldType, Structure
-from etlcore.storage import Storage
+from etlcore.storage.batches import widest_row
+from etlcore.storage.files import Storage
 from etlcore.stores.layout import REQUEST, column_name, layout_of, spelling, widened
 from etlcore.stores.masks import read_masks, superseded_rows
 from etlcore.stores.ranges import ranges_of

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import duckdb
 import pyarrow as pa
 
-from etlcore.batches import rows_per_batch
 from etlcore.errors import LoadlightError, suggestion
-from etlcore.stores.database import MEMORY_MB, Database, connect_alone, quote
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.storage.batches import rows_per_batch
+from etlcore.storage.duckdb_connection import MEMORY_MB, Database, connect_alone, quote
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.stores.widths import typical_width
 
 CHANGES_SUFFIX = "__changes"

@@ -7,8 +7,8 @@ from itertools import accumulate
 from uuid import uuid4
 
 from etlcore.fields import RECORDMODE, Field, FieldType, Structure
-from etlcore.storage import Storage
-from etlcore.stores.database import Database, literal, quote, quote_all, sql_type
+from etlcore.storage.duckdb_connection import Database, literal, quote, quote_all, sql_type
+from etlcore.storage.files import Storage
 from etlcore.stores.layout import PART, REQUEST, ROW, column_name, spelling
 from etlcore.stores.masks import read_masks
 from etlcore.stores.state import Part, TableFile

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etlcore import batches
 from etlcore.fields import FieldType
-from etlcore.storage import Storage
+from etlcore.storage import batches
+from etlcore.storage.files import Storage
 from etlcore.stores.layout import column_name
 from etlcore.stores.state import TableFile
 

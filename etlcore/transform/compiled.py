@@ -7,7 +7,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.fields import Field, Structure
 from etlcore.formulas.compiler import Formula, compile_formula
-from etlcore.routines.reading_code import fields_read
+from etlcore.routines.checks.reading_code import fields_read
 
 ONLY_GROUP = ""  # Stands for `rules` in a transformation without rule groups.
 

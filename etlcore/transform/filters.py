@@ -9,12 +9,12 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import fit, quoted
 from etlcore.columns import contiguous
 from etlcore.definitions.loads import Selection
 from etlcore.errors import LoadlightError
 from etlcore.fields import FieldType
-from etlcore.fitting import fit, quoted
-from etlcore.sources.padding import unpadded
+from etlcore.staging.padding import unpadded
 
 RANGES = ("BT", "NB")
 PATTERNS = ("CP", "NP")

@@ -11,8 +11,8 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE
 from etlcore.formulas.context import Context
 from etlcore.messages import Message, MessageError, MessageKind
-from etlcore.stores.database import literal
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.storage.duckdb_connection import literal
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import Writes
 

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import quoted
 from etlcore.columns import bytes_of, contiguous
 from etlcore.definitions.targets import Destination, Store
 from etlcore.fields import RECORDMODE, Structure
-from etlcore.fitting import quoted
 from etlcore.messages import Message
 from etlcore.transform.log import ADDITIVE_REFUSED, DELETION_REFUSED, UNKNOWN_MODE
 from etlcore.transform.writes import Writes

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous, counting
 from etlcore.counts import Counts
 from etlcore.definitions.flow import Flow
-from etlcore.destinations.formulas_in_csv import report_formulas
+from etlcore.destinations.files.formulas_in_csv import report_formulas
 from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
 from etlcore.formulas.compiler import Context
 from etlcore.growth.outgrown import Outgrowth
 from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
-from etlcore.routines.process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
-from etlcore.sources.conversion import convert_unreported, report_roundings
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.sandbox.routine_process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
+from etlcore.staging.typing import convert_unreported, report_roundings
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.filters import FieldFilter
 from etlcore.transform.keys import KeyFields, filtered_on_deletion, ruled_on_deletion, source_with_codes

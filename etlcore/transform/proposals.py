@@ -13,9 +13,9 @@ from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import RECORDMODE, Field, FieldType
 from etlcore.formulas.compiler import Formula, FormulaError, compile_formula
+from etlcore.formulas.language.syntax import written_name, written_text
 from etlcore.formulas.patterns import Pattern
 from etlcore.formulas.shifts import shifted_by
-from etlcore.formulas.syntax import written_name, written_text
 from etlcore.transform.widening import widened
 
 # Why a target field must keep its type rather than take this one, and what to do. Empty if it may change.

@@ -9,7 +9,7 @@ from etlcore.columns import contiguous, empty_column
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, RECORD, RECORDMODE, RULE_GROUP, WRITES
 from etlcore.messages import Message, MessageError
-from etlcore.stores.fold import replaced
+from etlcore.stores.activation.fold import replaced
 from etlcore.transform.compiled import CompiledRules
 from etlcore.transform.log import GROUP_LOST, KEY_MISSING
 from etlcore.transform.modes import refused_modes, with_plain_modes

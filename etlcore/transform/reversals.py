@@ -10,8 +10,8 @@ from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import every_code
 from etlcore.fields import RECORDMODE
-from etlcore.formulas.syntax import Node
-from etlcore.stores.fold import replaced
+from etlcore.formulas.language.syntax import Node
+from etlcore.stores.activation.fold import replaced
 from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import copied_fields, fields_behind
 from etlcore.transform.writes import group_writes

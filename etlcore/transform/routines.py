@@ -5,11 +5,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import as_text
 from etlcore.columns import arrow_schema, contiguous
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Field, Structure
-from etlcore.fitting import as_text
 from etlcore.messages import Message, MessageError
-from etlcore.routines.process import PackageKind, PackageRoutines
+from etlcore.sandbox.routine_process import PackageKind, PackageRoutines
 from etlcore.transform.compiled import CompiledRules
 from etlcore.transform.keys import is_filled
 from etlcore.transform.log import FIELD_NOT_LISTED, MODE_LOST, NO_RECORD_COLUMN

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import fit
 from etlcore.columns import contiguous, counting, empty_column
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, FieldType
-from etlcore.fitting import fit
 from etlcore.formulas.compiler import Context
-from etlcore.formulas.failures import NO_FACTORS
-from etlcore.formulas.misses import Misses, counted, miss_finding
+from etlcore.formulas.language.failures import NO_FACTORS
+from etlcore.formulas.lookups.misses import Misses, counted, miss_finding
 from etlcore.messages import AbortError, Message, MessageKind
 from etlcore.rounding import ROUNDED_BY_RULE, Roundings, constant_roundings, target_finding
-from etlcore.routines.process import PackageRoutines
+from etlcore.sandbox.routine_process import PackageRoutines
 from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import KeyFields
 from etlcore.transform.log import PackageLog

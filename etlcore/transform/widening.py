@@ -1,7 +1,7 @@
 """The type that a target field needs to hold a rule's result."""
 
 from etlcore.fields import INT_DIGITS, MAX_PRECISION, FieldType
-from etlcore.formulas.terms import char, width
+from etlcore.formulas.language.terms import char, width
 
 
 def widened(current: FieldType, result: FieldType) -> FieldType | None:

@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 from django.db.models import Q
 
+from etlapp.automation import receivers
 from etlapp.encryption import encrypt
-from etlapp.loads.automation import receivers
 from etlapp.loads.models import AlertEvent, Channel
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import RUNNABLE_KINDS

@@ -6,10 +6,10 @@ from typing import Any
 import pyarrow as pa
 from django import forms
 
+from etlcore.casting import as_text, fit
 from etlcore.fields import Field
-from etlcore.fitting import as_text, fit
 from etlcore.rounding import roundings
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.stores.reader import StoreSnapshot
 
 NOTATIONS = {"dec": ", as 1234.56", "float": ", as 1234.56", "date": ", as YYYY-MM-DD", "time": ", as HHMMSS"}
 

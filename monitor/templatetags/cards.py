@@ -5,21 +5,21 @@ from typing import Any
 from django import template
 from django.utils import timezone
 
-from etlapp.loads import errands
-from etlapp.loads.automation import schedules
-from etlapp.loads.deltas import DeltaLoad
+from etlapp.automation import schedules
+from etlapp.loads.jobs import background
 from etlapp.loads.models import Job, LoadMessage, Phase, State
-from etlapp.loads.triggers import has_trigger_delta
+from etlapp.loads.requests.pointers.actions import DeltaLoad
+from etlapp.loads.requests.pointers.triggers import has_trigger_delta
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
-from etlapp.modeling.views.problems import shown
+from etlapp.ui.problems import shown
 from etlcore.checks.review.load import review_load
 from etlcore.definitions.flow import Reference
-from etlcore.extraction.delta import intervals
-from etlcore.settlement.effect import effect_of
+from etlcore.publishing.effect import effect_of
+from etlcore.sources.generic_delta import intervals
 from etlcore.transform.proposals import matched_without_rule
 from monitor import verdicts
-from monitor.views.pointers import pointer_context
+from monitor.views.loads.pointers import pointer_context
 from monitor.views.schedules import outlook
 
 register = template.Library()
@@ -56,7 +56,7 @@ def review_of(load: str) -> dict[str, Any]:
             if (fields := matched_without_rule(flow, name))
         ],
         "can_verify": flow.ends_of(load)[1] in flow.stores,
-        "errand": errands.latest("verify", load),
+        "errand": background.latest("verify", load),
     }
 
 

@@ -8,8 +8,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from etlapp.loads.models import LoadRequest, StackEntry
-from etlapp.loads.outbound import note_after_deletion
-from etlapp.loads.routes import Route
+from etlapp.loads.requests.deleting.outbound import note_after_deletion
+from etlapp.loads.requests.pointers.routes import Route
 from monitor.lights import shown_light
 from monitor.timeline import Bar
 

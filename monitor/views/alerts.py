@@ -9,10 +9,10 @@ from django.views.decorators.http import require_POST
 
 from etlapp.access import audit
 from etlapp.address import public_url
-from etlapp.loads.automation import alerts
+from etlapp.automation import alerts
 from etlapp.loads.models import Alert, Channel
+from etlapp.ui.live import live_page
 from monitor.forms.alerts import ChannelForm
-from monitor.views.live import live_page
 
 ALERTS_A_PAGE = 25
 

@@ -8,16 +8,16 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from etlapp.graphs import Drawing, Node, lay_out
-from etlapp.loads import workers
-from etlapp.loads.automation import chains
+from etlapp.automation import chains
+from etlapp.loads.jobs import workers
 from etlapp.loads.models import ChainRun, RunState, StepRun, StepState
 from etlapp.modeling.drafts import read_draft
-from etlapp.modeling.views.chain_graph import draw_chain, link_edges, step_node, subject_of
-from etlapp.modeling.views.finding import existing
-from etlapp.modeling.views.refusals import refusals_shown
+from etlapp.ui.chain_graph import draw_chain, link_edges, step_node, subject_of
+from etlapp.ui.finding import existing
+from etlapp.ui.graphs import Drawing, Node, lay_out
+from etlapp.ui.live import live_page
+from etlapp.ui.refusals import refusals_shown
 from etlcore.definitions.chains import Chain
-from monitor.views.live import live_page
 
 RUNS_A_PAGE = 20
 

@@ -4,14 +4,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.outbound import deletion_rule
-from etlapp.modeling.views.finding import active_of, active_or_404
+from etlapp.loads.requests.deleting.outbound import deletion_rule
+from etlapp.ui.finding import active_of, active_or_404
+from etlapp.ui.live import live_page
 from etlcore.definitions.flow import Reference
+from etlcore.destinations.files.paths import format_of
 from etlcore.destinations.layout import written_structure
-from etlcore.destinations.paths import format_of
 from monitor.overview import PAGE_SIZE, listed
-from monitor.views.live import live_page
-from monitor.views.stores import flow_and_uses
+from monitor.views.stores.pages import flow_and_uses
 
 _FORMATS = {"csv": "CSV", "parquet": "Parquet", "xlsx": "Excel"}
 

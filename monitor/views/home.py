@@ -2,13 +2,13 @@ from collections import Counter
 
 from django.http import HttpRequest, HttpResponse
 
-from etlapp.graphs import lay_out
 from etlapp.loads.models import Light
 from etlapp.modeling import catalog
+from etlapp.ui.graphs import lay_out
+from etlapp.ui.live import live_page
 from monitor.data_flow import data_flow
 from monitor.lights import STATES_BY_LIGHT
 from monitor.overview import last_requests
-from monitor.views.live import live_page
 
 
 def home(request: HttpRequest) -> HttpResponse:

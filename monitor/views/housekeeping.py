@@ -5,11 +5,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from etlapp.access import audit
-from etlapp.loads import errands
+from etlapp.admin.housekeeping import removing
+from etlapp.admin.housekeeping.space import space_in_use
+from etlapp.loads.jobs import background
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Retention
-from etlapp.loads.upkeep import housekeeping
-from etlapp.loads.upkeep.space import space_in_use
 from monitor.forms.housekeeping import RetentionForm
 
 
@@ -23,16 +23,16 @@ def settings_form(request: HttpRequest) -> HttpResponse:
                 audit.record(audit.Action.SETTING, request.user.get_username(), "Retention", changes)
         messages.success(request, "The retention is saved. It applies from the next run.")
         return redirect("monitor:housekeeping")
-    context = {"form": form, "errand": errands.latest("housekeeping", "")}
+    context = {"form": form, "errand": background.latest("housekeeping", "")}
     return render(request, "monitor/housekeeping/page.html", context)
 
 
 @require_POST
 def run_now(request: HttpRequest) -> HttpResponse:
     with exclusive():
-        last = errands.latest("housekeeping", "")
+        last = background.latest("housekeeping", "")
         if last is None or not last.is_open:
-            housekeeping.start(request.user.get_username())
+            removing.start(request.user.get_username())
     return redirect("monitor:housekeeping")
 
 

@@ -9,13 +9,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from etlapp.loads.automation import schedules
+from etlapp.automation import schedules
 from etlapp.modeling.models import Definition
-from etlapp.modeling.scheduling import set_schedule
-from etlapp.modeling.views.finding import active_of
-from etlapp.modeling.views.refusals import refusals_shown
+from etlapp.modeling.objects.scheduling import set_schedule
+from etlapp.ui.finding import active_of
+from etlapp.ui.refusals import refusals_shown
 from etlcore.checks.schedules import time_zones
-from etlcore.cron import in_words, times_after
+from etlcore.definitions.cron import in_words, times_after
 from etlcore.definitions.schedules import Schedule
 from monitor.forms.schedules import ScheduleForm
 

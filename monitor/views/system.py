@@ -1,7 +1,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from etlapp.loads import system, workers
+from etlapp.admin import system
+from etlapp.loads.jobs import workers
 
 
 def system_page(request: HttpRequest) -> HttpResponse:

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from monitor.forms.tokens import TokenForm
-from monitor.models import Token
+from etlapp.access.models import Token
+from etlapp.access.token_form import TokenForm
 
 _FORMS_REMEMBERED = 50
 

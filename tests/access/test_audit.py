@@ -2,11 +2,10 @@ import pytest
 from django.db import DatabaseError
 from django.test import Client
 
-from etlapp.access.models import AuditEvent
+from etlapp.access.models import AuditEvent, Token
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.catalog import active_flow
 from etlcore.definitions.flow import Flow
-from monitor.models import Token
 from tests.monitor.pages import words
 from tests.support import layers
 

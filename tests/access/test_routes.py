@@ -4,9 +4,9 @@ import pytest
 from django.test import Client
 from django.urls import get_resolver
 
+from etlapp.access.models import Token
 from etlapp.access.rights import RIGHTS
-from monitor.api.urls import api
-from monitor.models import Token
+from etlapp.api.urls import api
 from tests.access.expected import EXPECTED
 
 ROLES = ["viewer", "operator", "modeller", "developer", "administrator"]

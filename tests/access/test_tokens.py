@@ -9,11 +9,10 @@ from django.db.migrations.executor import MigrationExecutor
 from django.test import Client
 from django.utils import timezone
 
-from etlapp.access.models import AuditEvent
-from etlapp.loads.automation.expiring_tokens import tell_of_expiring_tokens
+from etlapp.access.models import AuditEvent, Token
+from etlapp.automation.expiring_tokens import tell_of_expiring_tokens
 from etlapp.loads.models import Alert, Channel
 from etlapp.modeling.models import Definition
-from monitor.models import Token
 from tests.monitor.pages import words
 from tests.support.installation import InProcess
 

@@ -7,8 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import F
 from django.test import Client
 
-from etlapp.access.models import AuditEvent
-from monitor.models import Token
+from etlapp.access.models import AuditEvent, Token
 from tests.monitor.pages import words
 from tests.support.installation import InProcess
 from tests.support.users import user_with

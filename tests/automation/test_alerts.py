@@ -1,7 +1,7 @@
 from django.urls import resolve, reverse
 from django.utils import timezone
 
-from etlapp.loads.automation import courier
+from etlapp.automation import outbox
 from etlapp.loads.models import Alert, Channel
 from etlapp.modeling.models import Definition
 from tests.automation.shop import BAD, flow, run
@@ -33,7 +33,7 @@ def test_red_and_yellow_reach_the_channels_that_want_them_once_with_a_link(
     live.write("c.csv", BAD)
     chain = run(live)
     live.decide(yellow, "red")
-    couriers = [courier.Courier() for _ in range(3)]
+    couriers = [outbox.Courier() for _ in range(3)]
     for each in couriers:
         each.send_due()
     for each in couriers:
@@ -55,9 +55,9 @@ def test_a_failing_receiver_is_retried_later_and_its_url_is_shown_nowhere(live, 
     add_channel(operator, f"{receiver.url}/{SECRET}")
     receiver.status = 503
     live.run("a", BAD)
-    courier.send_due_and_wait()
+    outbox.send_due_and_wait()
     receiver.status = 200
-    courier.send_due_and_wait()
+    outbox.send_due_and_wait()
     assert not receiver.received
     channel = Channel.objects.get()
     shown = operator.get("/alerts/").text + operator.get(f"/alerts/channels/{channel.pk}/").text
@@ -65,8 +65,8 @@ def test_a_failing_receiver_is_retried_later_and_its_url_is_shown_nowhere(live, 
     assert SECRET not in shown + caplog.text + str(Channel.objects.values())
     operator.post(f"/alerts/channels/{channel.pk}/", {"name": "Renamed", "url": "", "events": ["red"]})
     Alert.objects.update(due_at=timezone.now())
-    courier.send_due_and_wait()
-    courier.send_due_and_wait()
+    outbox.send_due_and_wait()
+    outbox.send_due_and_wait()
     assert [got["path"] for got in receiver.received] == [f"/{SECRET}"]
 
 
@@ -75,7 +75,7 @@ def test_a_slow_receiver_holds_up_neither_loads_nor_other_channels(live, operato
     add_channel(operator, f"{receiver.url}/slow?rto=50", "Slow")
     add_channel(operator, f"{receiver.url}/quick", "Quick")
     press_test(operator, "Slow")
-    sender = courier.Courier()
+    sender = outbox.Courier()
     sender.send_due()
     assert receiver.is_reached.wait(30)
     live.run("a", BAD)
@@ -105,7 +105,7 @@ def test_a_chain_that_waits_behind_another_loads_held_request_says_so_and_why(li
     add_channel(operator, f"{receiver.url}/chain", "Chain", subjects=["nightly"])
     held = live.run("a", orders.csv((2, 10, "oops"), (3, 10, "3.00")))["request"]
     waiting = run(live)
-    courier.send_due_and_wait()
+    outbox.send_due_and_wait()
     of_chain, of_load = sorted(receiver.received, key=lambda got: got["path"])
     assert of_load["message"].startswith("Odd rate")
     assert "1 of 2 records were rejected" in of_load["message"]

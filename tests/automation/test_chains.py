@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 
-from etlapp.loads import lifecycle
-from etlapp.loads.automation import chains
+from etlapp.automation import chains
 from etlapp.loads.models import ChainRun, LoadRequest
+from etlapp.loads.requests import lifecycle
 from tests.automation.shop import BAD, GOOD, flow, rows, run, states, step
 from tests.support import layers, orders
 from tests.support.programs import wait_until

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlapp.graphs import Edge, Node, lay_out
+from etlapp.ui.graphs import Edge, Node, lay_out
 from etlcore.checks.flow import check_flow
 from etlcore.checks.schedules import check_schedule
-from etlcore.cron import times_after
+from etlcore.definitions.cron import times_after
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.schedules import Schedule
 from tests.support import orders

@@ -9,8 +9,8 @@ import requests
 from django.utils import timezone
 from markdown_it import MarkdownIt
 
+from etlapp.automation import outbox, receivers
 from etlapp.encryption import encrypt
-from etlapp.loads.automation import courier, receivers
 from etlapp.loads.models import Alert, Channel
 from tests.support.programs import free_port
 
@@ -29,7 +29,7 @@ def post(url, text="It failed."):
 def try_to_send(times=1):
     for _ in range(times):
         Alert.objects.exclude(due_at=None).update(due_at=timezone.now())
-        courier.send_due_and_wait()
+        outbox.send_due_and_wait()
     return Alert.objects.get()
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from etlapp.loads import lifecycle
-from etlapp.loads.automation import chains
+from etlapp.automation import chains
+from etlapp.loads.requests import lifecycle
 from tests.automation.shop import BAD, GOOD, flow, rows, run, states, step
 from tests.support import layers, orders
 from tests.support.programs import wait_until

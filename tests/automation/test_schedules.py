@@ -5,11 +5,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from etlapp.loads import lifecycle
-from etlapp.loads.automation import schedules
+from etlapp.automation import schedules
 from etlapp.loads.models import Alert, ChainRun, Channel, LoadRequest, MissedTimes, Timetable
+from etlapp.loads.requests import lifecycle
 from etlapp.modeling import catalog
-from etlapp.modeling.usage import delete_definition
+from etlapp.modeling.objects.usage import delete_definition
 from tests.automation.shop import flow
 
 HOUR, SECOND = timedelta(hours=1), timedelta(seconds=1)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from etlcore.checks.flow import check_flow
 from etlcore.checks.needs import needs
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 
 SOUND = yaml.load(
     """

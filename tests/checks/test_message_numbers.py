@@ -4,12 +4,12 @@ import ast
 from collections import defaultdict
 from pathlib import Path
 
-from etlcore import fitting
-from etlcore.formulas import failures
+from etlcore import casting
+from etlcore.formulas.language import failures
 from etlcore.routines.faults import Cause
-from etlcore.sources.causes import Defect
+from etlcore.sources.files.causes import Defect
 
-ROOT = Path(fitting.__file__).parents[1]
+ROOT = Path(casting.__file__).parents[1]
 
 
 def constructions():
@@ -35,8 +35,8 @@ def test_no_two_causes_share_an_id_and_a_number():
     computed = {
         "FILE": {name: defect.kind.number for name, defect in Defect.__members__.items()},
         "ROUTINE": dict(Cause.__members__),
-        "VALUE": {name: n for name, n in numbers_in(fitting).items() if n <= fitting.WRONG_KIND},
-        "RULE": {name: n for name, n in numbers_in(failures).items() if name not in vars(fitting)},
+        "VALUE": {name: n for name, n in numbers_in(casting).items() if n <= casting.WRONG_KIND},
+        "RULE": {name: n for name, n in numbers_in(failures).items() if name not in vars(casting)},
     }
     causes = defaultdict(list)
     for message_id, numbers in computed.items():
@@ -50,4 +50,4 @@ def test_no_two_causes_share_an_id_and_a_number():
 
     assert {("PACKAGE", 8), ("REQUEST", 1), ("VALUE", 1), ("RULE", 11)} <= causes.keys()
     assert {kind: places for kind, places in causes.items() if len(places) > 1} == {}
-    assert min(computed["RULE"].values()) > fitting.WRONG_KIND  # Or it would be sent as a VALUE.
+    assert min(computed["RULE"].values()) > casting.WRONG_KIND  # Or it would be sent as a VALUE.

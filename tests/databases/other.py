@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from etlcore.databases.connections import Database
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
-from etlcore.extraction.order import Order
-from etlcore.extraction.readers import reader_for
 from etlcore.fields import RECORDMODE
 from etlcore.messages import MessageLog
-from etlcore.sources.conversion import convert_staged
+from etlcore.sources.kinds import reader_for
+from etlcore.sources.reading import Order
+from etlcore.staging.typing import convert_staged
 
 
 class Other:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from etlapp.loads import abandoned_triggers, removal
+from etlapp.loads.requests.objects import removal
+from etlapp.loads.requests.pointers import abandoned_triggers
 from etlapp.modeling import catalog
 from etlcore.errors import LoadlightError
 from tests.databases.other import Other

@@ -9,7 +9,7 @@ from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
 from etlcore.databases.connections import Database
 from etlcore.databases.engines import server_version
-from etlcore.databases.urls import split_secrets, with_secrets
+from etlcore.definitions.database_urls import split_secrets, with_secrets
 from etlcore.messages import MessageError
 from tests.databases.shop import NUMBER, TRIGGER, flow
 from tests.support.installation import InProcess

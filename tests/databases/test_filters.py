@@ -5,14 +5,14 @@ import random
 import pytest
 
 from etlcore.databases.connections import Database
-from etlcore.databases.dialects.catalog import dialect_of
 from etlcore.databases.engines import connected
-from etlcore.databases.pushdown import conditions
-from etlcore.databases.relations import Relation
+from etlcore.databases.reading.catalog import dialect_of
+from etlcore.databases.reading.pushdown import conditions
+from etlcore.databases.reading.relations import Relation
 from etlcore.definitions.loads import Selection
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.messages import MessageLog
-from etlcore.sources.conversion import convert_staged
+from etlcore.staging.typing import convert_staged
 from etlcore.transform.filters import FieldFilter
 from tests.databases.other import Reading
 

@@ -2,12 +2,12 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from etlcore.databases.dialects.mariadb import MariaDB
-from etlcore.databases.dialects.postgres import Postgres
-from etlcore.databases.dialects.sqlite import SQLite
+from etlcore.databases.mariadb.reading import MariaDB
+from etlcore.databases.postgresql.reading import Postgres
+from etlcore.databases.sqlite.reading import SQLite
 from etlcore.definitions.sources import Delta
-from etlcore.extraction.delta import intervals
 from etlcore.messages import MessageError
+from etlcore.sources.generic_delta import intervals
 from tests.databases.other import Reading
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from etlapp.admin.housekeeping.expiry import expire_packages
 from etlapp.loads.models import Retention
-from etlapp.loads.upkeep.expiry import expire_packages
 from tests.databases import shop
 from tests.loads.test_stale_rows import BY_ID, deliver, remedied
 from tests.support import layers

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from etlcore.extraction import gaps
-from etlcore.extraction.readers import reader_for
 from etlcore.messages import MessageLog
+from etlcore.sources.kinds import reader_for
+from etlcore.sources.sql import gaps
 from tests.databases.other import Other, Reading
 from tests.databases.test_generic_delta import by
 

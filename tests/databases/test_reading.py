@@ -7,11 +7,11 @@ from sqlalchemy.dialects import oracle
 
 from etlcore.databases import errors
 from etlcore.databases.connections import Database
-from etlcore.databases.dialects import catalog
-from etlcore.databases.dialects.base import Column
-from etlcore.databases.preview import column_type, preview, table_names
-from etlcore.extraction.readers import reader_for
+from etlcore.databases.reading import catalog
+from etlcore.databases.reading.base import Column
 from etlcore.messages import MessageError, MessageLog
+from etlcore.sources.kinds import reader_for
+from etlcore.sources.sql.preview import column_type, preview, table_names
 from tests.databases.other import Reading
 
 ODD_TEXTS = ["\ufeffmark", "", " 0042 ", "NA", "NULL", 'a,"b"\r\nc', "\\.", "\\N", "100%:x", "日本😀"]

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.triggers import triggers_of
+from etlapp.loads.requests.pointers.triggers import triggers_of
 from tests.databases.other import Other
 from tests.databases.shop import NUMBER, TRIGGER, flow, orders
 

@@ -11,10 +11,10 @@ from sqlalchemy.dialects import oracle
 from sqlalchemy_hana.dialect import HANAHDBCLIDialect
 
 from etlcore.databases.connections import Database
-from etlcore.databases.dialects.base import Dialect
-from etlcore.databases.dialects.catalog import dialect_of
 from etlcore.databases.engines import connected
-from etlcore.databases.relations import Relation
+from etlcore.databases.reading.base import Dialect
+from etlcore.databases.reading.catalog import dialect_of
+from etlcore.databases.reading.relations import Relation
 from tests.databases.other import Reading
 from tests.databases.shop import FIELDS, TRIGGER, flow, orders
 from tests.support.servers import PgBouncer

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from etlcore.identity import database_at
+from etlcore.definitions.identity import database_at
 from tests.databases.other import Other
 from tests.databases.shop import NUMBER, flow, orders
 from tests.support.programs import wait_until

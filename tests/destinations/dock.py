@@ -12,12 +12,12 @@ from etlcore.columns import arrow_type, counting
 from etlcore.databases.connections import Database
 from etlcore.databases.engines import connected
 from etlcore.definitions.flow import Flow
-from etlcore.destinations.file import FileOutlet
-from etlcore.destinations.outlet import Consignment
-from etlcore.destinations.sql import SqlOutlet
+from etlcore.destinations.files.writer import FileOutlet
+from etlcore.destinations.sql.writer import SqlOutlet
+from etlcore.destinations.writer import Consignment
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
-from etlcore.storage import Storage
-from etlcore.stores.results import write_result
+from etlcore.storage.files import Storage
+from etlcore.stores.activation.results import write_result
 from etlcore.stores.state import Delivery
 
 

@@ -5,9 +5,11 @@ import signal
 
 import pytest
 
-from etlapp.loads import lifecycle, rollback, states, sweeper
+from etlapp.loads.jobs import sweeper
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job, LoadRequest, PointerMove
+from etlapp.loads.requests import lifecycle, states
+from etlapp.loads.requests.deleting import rollback
 from etlcore import faultpoints
 from tests.destinations.flows import amounts, flow
 from tests.support.faults import Faults

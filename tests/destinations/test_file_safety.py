@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 
 from etlcore.definitions.flow import Flow
-from etlcore.destinations.formulas_in_csv import report_formulas
-from etlcore.destinations.spreadsheets import defused
+from etlcore.destinations.files.formulas_in_csv import report_formulas
+from etlcore.destinations.files.spreadsheets import defused
 from etlcore.messages import MessageLog
 from tests.destinations.flows import flow
 from tests.support.orders import csv, errors

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from python_calamine import CalamineWorkbook
 
-from etlcore.destinations import spreadsheets
-from etlcore.destinations.outlet import NotCommittedError
+from etlcore.destinations.files import spreadsheets
+from etlcore.destinations.writer import NotCommittedError
 from etlcore.messages import MessageError
 from tests.destinations.dock import Dock
 

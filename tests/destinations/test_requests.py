@@ -2,8 +2,8 @@
 
 import pytest
 
-from etlapp.demo import make_ledger
-from etlapp.loads import stack
+from etlapp.admin.demo import make_ledger
+from etlapp.loads.error_stack import actions
 from etlapp.loads.models import StackEntry
 from tests.destinations.dock import sql, tables
 from tests.destinations.flows import amounts, flow, with_modes
@@ -90,8 +90,8 @@ def test_rejected_records_wait_in_the_error_stack_and_keep_their_order(live, url
     assert "Field id is empty" in " ".join(errors(first))
     assert amounts(url) == [(1, "10.00")]
     bad, _, keyless = StackEntry.objects.order_by("pk")
-    stack.correct("load_orders", StackEntry.objects.filter(pk=bad.pk), {"amount": "20"}, "ada")
-    stack.correct("load_orders", StackEntry.objects.filter(pk=keyless.pk), {"id": "3"}, "ada")
+    actions.correct("load_orders", StackEntry.objects.filter(pk=bad.pk), {"amount": "20"}, "ada")
+    actions.correct("load_orders", StackEntry.objects.filter(pk=keyless.pk), {"id": "3"}, "ada")
     assert live.result("repost", "load_orders")["state"] == "published"
     assert amounts(url) == [(1, "10.00"), (2, "25.00"), (3, "7.00")]
 

@@ -5,8 +5,8 @@ import random
 from collections import Counter
 from contextlib import ExitStack
 
-from etlapp.loads import lifecycle
 from etlapp.loads.models import Job, Light
+from etlapp.loads.requests import lifecycle
 from tests.drill.faults import faults_of
 from tests.drill.job import patiently
 from tests.drill.site import Site

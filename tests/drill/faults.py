@@ -13,8 +13,8 @@ from functools import partial
 import redis
 from django.conf import settings
 
-from etlapp.loads import dispatch
-from etlapp.loads.leases import LEASE
+from etlapp.loads.jobs import dispatch
+from etlapp.loads.jobs.leases import LEASE
 from etlapp.loads.models import Job
 from tests.drill.job import patiently
 

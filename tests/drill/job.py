@@ -7,8 +7,9 @@ from contextlib import closing
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from etlapp.loads import lifecycle, rollback
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.requests import lifecycle
+from etlapp.loads.requests.deleting import rollback
 from tests.support import layers
 from tests.support.programs import wait_until
 

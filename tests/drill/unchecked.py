@@ -10,7 +10,7 @@ from etlapp import cli
 os.environ["DJANGO_SETTINGS_MODULE"] = "etlapp.settings"
 django.setup()
 
-from etlapp.loads.leases import Lease  # noqa: E402
+from etlapp.loads.jobs.leases import Lease  # noqa: E402
 
 Lease._require_held = lambda self: None
 cli.dispatch(sys.argv[1:])

@@ -4,11 +4,11 @@ import textwrap
 
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
-from etlcore.extraction.cutting import cut_packages
-from etlcore.extraction.order import Order
-from etlcore.extraction.readers import reader_for
 from etlcore.messages import MessageLog
-from etlcore.sources.conversion import convert_staged
+from etlcore.sources.kinds import reader_for
+from etlcore.sources.reading import Order
+from etlcore.staging.cutting import cut_packages
+from etlcore.staging.typing import convert_staged
 
 
 def flow_of(code, fields, libraries=(), **settings):

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.allowed_paths import allowed_path
 from etlapp.modeling.catalog import active_flow
-from etlapp.modeling.forms.sources import SourceForm
+from etlapp.workbench.forms.sources.source import SourceForm
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError

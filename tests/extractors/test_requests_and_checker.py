@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from etlapp.loads import lifecycle
 from etlapp.loads.models import LoadRequest, PointerMove
+from etlapp.loads.requests import lifecycle
 from tests.support.programs import wait_until
 
 FIELDS = {"ID": "int", "AMOUNT": "dec(9,2)"}

@@ -8,18 +8,18 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
+from etlcore.casting import as_text, fit
 from etlcore.columns import arrow_type, counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, RECORD, RECORDMODE, Field, FieldType
-from etlcore.fitting import as_text, fit
 from etlcore.formulas.compiler import Context, compile_formula
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.messages import MessageLog
-from etlcore.reference.tables import REFERENCE_FLOW
-from etlcore.routines.process import RoutineProcess, RunInfo
-from etlcore.storage import Storage
-from etlcore.stores.activation import activate
-from etlcore.stores.results import write_result
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.sandbox.routine_process import RoutineProcess, RunInfo
+from etlcore.storage.files import Storage
+from etlcore.stores.activation.next_version import activate
+from etlcore.stores.activation.results import write_result
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.stores.state import Delivery, StoreState
 
 TODAY = date(2024, 3, 2)

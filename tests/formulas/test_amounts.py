@@ -9,9 +9,9 @@ import pytest
 from etlcore.columns import arrow_schema, counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION
+from etlcore.formulas.reference.tables import REFERENCE_FLOW, shipped_rows
 from etlcore.messages import MessageLog
-from etlcore.reference.tables import REFERENCE_FLOW, shipped_rows
-from etlcore.sources.files import read_source
+from etlcore.sources.files.records import read_source
 from etlcore.transform.package import PackageRunner
 from tests.formulas.bench import LOSES_DIGITS, NO_RATE, NO_UNIT_FACTOR, TODAY, Bench, results
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from etlcore import fitting
+from etlcore import casting
+from etlcore.casting import as_text, fit
 from etlcore.columns import arrow_type
 from etlcore.fields import FieldType
-from etlcore.fitting import as_text, fit
 
 WIDE = Context(prec=200, rounding=ROUND_HALF_UP)
 NOON = datetime(2024, 3, 2, 12, tzinfo=UTC)
@@ -76,28 +76,28 @@ def test_a_value_takes_the_type_of_its_field(value, type_name, expected):
 @pytest.mark.parametrize(
     ("good", "bad", "type_name", "cause"),
     [
-        ("abc", "abcd", "char(3)", fitting.TOO_LONG),
-        ("1", "12345", "numc(4)", fitting.TOO_LONG),
-        ("1", "١٢", "numc(4)", fitting.NO_DIGITS),
-        (1, -1, "numc(4)", fitting.NO_DIGITS),
-        ("1", "12,5x", "dec(5,2)", fitting.NO_NUMBER),
-        ("1", "1_000", "int", fitting.NO_NUMBER),
-        ("1", "0x10", "int", fitting.NO_NUMBER),
-        ("1", "nan", "float", fitting.NO_NUMBER),
-        (1.0, float("inf"), "float", fitting.NO_NUMBER),
-        ("1", "1e999", "float", fitting.OVERFLOW),
-        ("1", "1.6", "int", fitting.NOT_WHOLE),
-        ("1", str(2**63), "int", fitting.OVERFLOW),
-        ("1", str(2**128 + 1), "dec(38,0)", fitting.OVERFLOW),
-        ("1", "999.995", "dec(5,2)", fitting.OVERFLOW),
-        (Decimal(1), Decimal("999.995"), "dec(5,2)", fitting.OVERFLOW),
-        ("20240229", "20240230", "date", fitting.NO_DATE),
-        ("20240229", "2024-W01-1", "date", fitting.NO_DATE),
-        (datetime(2024, 3, 2), datetime(2024, 3, 2, 12), "date", fitting.NO_DATE),
-        ("235959", "240001", "time", fitting.NO_TIME),
-        ("2024-02-29 10:00:00", "2024-02-30 10:00:00", "timestamp", fitting.NO_TIMESTAMP),
-        ("true", "maybe", "bool", fitting.NO_BOOL),
-        (None, [1], "int", fitting.WRONG_KIND),
+        ("abc", "abcd", "char(3)", casting.TOO_LONG),
+        ("1", "12345", "numc(4)", casting.TOO_LONG),
+        ("1", "١٢", "numc(4)", casting.NO_DIGITS),
+        (1, -1, "numc(4)", casting.NO_DIGITS),
+        ("1", "12,5x", "dec(5,2)", casting.NO_NUMBER),
+        ("1", "1_000", "int", casting.NO_NUMBER),
+        ("1", "0x10", "int", casting.NO_NUMBER),
+        ("1", "nan", "float", casting.NO_NUMBER),
+        (1.0, float("inf"), "float", casting.NO_NUMBER),
+        ("1", "1e999", "float", casting.OVERFLOW),
+        ("1", "1.6", "int", casting.NOT_WHOLE),
+        ("1", str(2**63), "int", casting.OVERFLOW),
+        ("1", str(2**128 + 1), "dec(38,0)", casting.OVERFLOW),
+        ("1", "999.995", "dec(5,2)", casting.OVERFLOW),
+        (Decimal(1), Decimal("999.995"), "dec(5,2)", casting.OVERFLOW),
+        ("20240229", "20240230", "date", casting.NO_DATE),
+        ("20240229", "2024-W01-1", "date", casting.NO_DATE),
+        (datetime(2024, 3, 2), datetime(2024, 3, 2, 12), "date", casting.NO_DATE),
+        ("235959", "240001", "time", casting.NO_TIME),
+        ("2024-02-29 10:00:00", "2024-02-30 10:00:00", "timestamp", casting.NO_TIMESTAMP),
+        ("true", "maybe", "bool", casting.NO_BOOL),
+        (None, [1], "int", casting.WRONG_KIND),
     ],
 )
 def test_a_value_that_does_not_fit_fails_alone(good, bad, type_name, cause):

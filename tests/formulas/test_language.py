@@ -1,7 +1,7 @@
 import pytest
 
 from etlcore.formulas.compiler import FormulaError
-from etlcore.formulas.syntax import MAX_CHARACTERS, MAX_DEPTH, written_name, written_text
+from etlcore.formulas.language.syntax import MAX_CHARACTERS, MAX_DEPTH, written_name, written_text
 from tests.formulas.bench import DIVISION_BY_ZERO, PLAIN, TOO_LONG, evaluate, results
 
 SOURCE = {

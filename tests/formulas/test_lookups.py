@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from etlcore.formulas import context
 from etlcore.formulas.compiler import FormulaError
-from etlcore.formulas.matching import MISS, find_rows, find_rows_at
+from etlcore.formulas.lookups.matching import MISS, find_rows, find_rows_at
 from tests.formulas.bench import LOOKUP_MISS, Bench
 
 DEFINITIONS = """

@@ -8,7 +8,7 @@ import pytest
 
 from etlcore.formulas.catalog import FUNCTIONS, GROUPS
 from etlcore.formulas.checks import check_conversion, check_meaning
-from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from tests.formulas.bench import Bench
 
 DOCS = Path(__file__).resolve().parents[2] / "docs" / "reference"

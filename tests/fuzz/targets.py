@@ -16,14 +16,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
 
-from etlapp import demo
+from etlapp.admin import demo
 from etlapp.modeling.flowfiles.applying import FlowFile, decoded
 from etlapp.modeling.flowfiles.nodes import UnreadableError
 from etlcore.checks.flow import check_flow
 from etlcore.formulas.catalog import FUNCTIONS
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.messages import MessageLog
-from etlcore.reference.tables import REFERENCE_FLOW
-from etlcore.sources.preview import preview
+from etlcore.sources.files.proposing.preview import preview
 from tests.formulas.bench import Bench
 from tests.fuzz.mutation import TOKENS, mutated
 from tests.sources import markup

@@ -2,7 +2,7 @@
 
 import pytest
 
-from etlapp.modeling.forms.field_table import FieldTable, FieldTableField
+from etlapp.workbench.forms.field_table import FieldTable, FieldTableField
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.growth.new_columns import described

@@ -8,13 +8,13 @@ import pytest
 
 from etlcore.checks.flow import check_flow
 from etlcore.definitions.flow import Flow
-from etlcore.extraction.cutting import numbered
+from etlcore.definitions.lineage import Place
 from etlcore.fields import FieldType
 from etlcore.growth.needs import Need
 from etlcore.growth.widening import widening
-from etlcore.lineage import Place
 from etlcore.messages import MessageLog
-from etlcore.sources.files import read_source
+from etlcore.sources.files.records import read_source
+from etlcore.staging.cutting import numbered
 from etlcore.transform.package import PackageRunner
 
 

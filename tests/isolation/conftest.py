@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from etlcore.routines.child import landlock
+from etlcore.sandbox.child import landlock
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from etlcore.routines import confinement
-from etlcore.routines.confinement import Confinement
-from etlcore.routines.process import RoutineProcess
-from etlcore.routines.scratch import Scratch
+from etlcore.sandbox import confinement
+from etlcore.sandbox.confinement import Confinement
+from etlcore.sandbox.routine_process import RoutineProcess
+from etlcore.sandbox.scratch import Scratch
 from tests.routines.bench import Bench, texts
 
 FILES = (
@@ -177,7 +177,7 @@ def test_an_older_system_confines_as_far_as_it_can(tmp_path, needs_landlock, abi
     (tmp_path / "key").touch()
     rules = Confinement((tmp_path / "key",)).rules(tmp_path / "lent", tmp_path / "tmp", has_network=False)
     script = (
-        "import json, sys; from etlcore.routines.child import landlock\n"
+        "import json, sys; from etlcore.sandbox.child import landlock\n"
         f"landlock.confine(json.loads(sys.argv[1]), {abi})\n"
         "try: open(sys.argv[2]); print('read')\nexcept PermissionError: print('blocked')"
     )

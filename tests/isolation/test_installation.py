@@ -11,8 +11,9 @@ from django.conf import settings
 from django.urls import reverse
 from python_calamine import CalamineWorkbook
 
-from etlapp.loads import system, terminal
+from etlapp.admin import system
 from etlapp.loads.models import LoadMessage
+from etlapp.loads.requests import terminal
 from tests.support import orders
 
 NAME = "=<x-evil a='1'>\"; DROP TABLE t; --"
@@ -43,7 +44,7 @@ def test_the_system_page_shows_what_real_children_could_do(live, administrator, 
 
 
 def test_the_check_reports_a_file_that_is_not_protected(tmp_path):
-    from etlcore.routines.probing import probe
+    from etlcore.sandbox.probing import probe
 
     (tmp_path / "key").write_text("kept")
     first = probe({"the key": tmp_path / "key"})[0]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from etlcore.checks.flow import check_flow
-from etlcore.routines.process import RoutineProcess
+from etlcore.sandbox.routine_process import RoutineProcess
 from tests.routines.bench import Bench
 from tests.sources.loading import flow_with
 from tests.support.installation import Installation

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from etlcore.settlement.codes import earlier_spellings, smallest_codes
+from etlcore.publishing.keys.codes import earlier_spellings, smallest_codes
 
 
 @pytest.mark.parametrize(

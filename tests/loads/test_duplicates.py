@@ -2,7 +2,7 @@
 
 import pytest
 
-from etlapp.loads.upkeep import expiry
+from etlapp.admin.housekeeping import expiry
 from tests.loads.test_housekeeping import clean_up_after
 
 FIELDS = {"doc": "int", "centre": "char(4)", "amount": "dec(25,2)"}

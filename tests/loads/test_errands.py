@@ -4,8 +4,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from etlapp.loads import errands, sweeper, terminal, workers
+from etlapp.loads.jobs import background, sweeper, workers
 from etlapp.loads.models import Errand
+from etlapp.loads.requests import terminal
 from etlcore.errors import LoadlightError
 from tests.support import layers, orders
 from tests.support.programs import wait_until
@@ -41,9 +42,9 @@ def test_cancelling_an_errand_ends_its_routine(live):
     """
     live.apply(layers.flow(to_store={"start_routine": orders.start_routine(stuck)}))
     live.run("inbound", layers.csv((1, "EU", 1)))
-    errand = errands.start("verify", {"load": "inbound"}, "ann")
+    errand = background.start("verify", {"load": "inbound"}, "ann")
     pid = int(wait_until(lambda: marker.exists() and marker.read_text(), "the routine"))
-    errands.cancel(errand, "ann")
+    background.cancel(errand, "ann")
     wait_until(lambda: workers.has_ended(socket.gethostname(), pid), "the routine's end")
     with pytest.raises(LoadlightError, match="Cancelled by ann"):
         terminal.result_of(errand)

@@ -1,6 +1,6 @@
 import pytest
 
-from etlapp.loads import stack as error_stack
+from etlapp.loads.error_stack import actions as error_stack
 from etlapp.loads.models import StackChange, StackEntry
 from tests.support import layers
 from tests.support.layers import csv, sales, stack

@@ -66,7 +66,8 @@ def test_a_load_that_fills_the_disk_turns_red_frees_its_files_and_can_be_restart
 
 def test_on_a_disk_that_something_else_has_filled_a_request_can_be_cancelled_and_another_turns_red(small):
     file = small.write("notes.csv", notes(10))
-    queue = f"from etlapp.loads.lifecycle import start_request; start_request('load', 'anna', {str(file)!r})"
+    queue = "from etlapp.loads.requests.lifecycle import start_request as start; "
+    queue += f"start('load', 'anna', {str(file)!r})"
     environment = small.environment | {"DJANGO_SETTINGS_MODULE": "etlapp.settings"}
     program = f"import django; django.setup(); {queue}; {queue}"
     subprocess.run([sys.executable, "-c", program], env=environment, cwd=MANAGE.parent, check=True)

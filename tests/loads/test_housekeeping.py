@@ -5,9 +5,9 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
-from etlapp.loads import stack as error_stack
+from etlapp.admin.housekeeping.removing import keep_house
+from etlapp.loads.error_stack import actions as error_stack
 from etlapp.loads.models import LoadRequest, StackEntry, StoreVersion
-from etlapp.loads.upkeep.housekeeping import keep_house
 from tests.support import layers, orders
 from tests.support.layers import csv, sales, summary
 

@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from etlapp.loads import stack
+from etlapp.loads.error_stack import actions
 from etlapp.loads.models import StackEntry
 from tests.support import layers
 
@@ -140,7 +140,7 @@ class Layers(RuleBasedStateMachine):
         entry, load = self.model.waiting[index], f"{self.prefix}inbound"
         entry.record = (*entry.record[:2], amount, "")
         stored = StackEntry.objects.waiting().filter(load__name=load)[index]
-        stack.correct(
+        actions.correct(
             load, StackEntry.objects.filter(pk=stored.pk), {"amount": str(amount), "mode": ""}, "model"
         )
         request = self.live.result("repost", load)

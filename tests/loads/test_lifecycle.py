@@ -1,8 +1,8 @@
 import pytest
 
-from etlapp.loads import lifecycle
-from etlapp.loads.edits import edit_row
 from etlapp.loads.models import DataPackage
+from etlapp.loads.requests import lifecycle
+from etlapp.loads.requests.edits import edit_row
 from tests.support import orders
 from tests.support.orders import csv, stored
 from tests.support.programs import wait_until

@@ -8,10 +8,10 @@ from django.db import connection
 from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
-from etlapp.loads import rollback
-from etlapp.loads.deltas import DeltaLoad
 from etlapp.loads.models import LoadRequest, State
-from etlcore.stores import cube
+from etlapp.loads.requests.deleting import rollback
+from etlapp.loads.requests.pointers.actions import DeltaLoad
+from etlcore.stores.activation import cube
 from tests.support import layers
 from tests.support.layers import csv, sales, summary
 

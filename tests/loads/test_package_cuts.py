@@ -2,9 +2,9 @@
 
 import pytest
 
-from etlapp.loads.leases import Lease
+from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Job, LoadRequest
-from etlapp.loads.work import package_cuts
+from etlapp.loads.steps.safeguards.groups import package_cuts
 from etlapp.modeling.catalog import active_flow
 from etlcore.checks.review.relating import related_by
 from etlcore.definitions.flow import Flow

@@ -2,13 +2,13 @@
 
 import pytest
 
-from etlapp.loads import removal
-from etlapp.loads.leases import Lease
+from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Job, LoadRequest
-from etlapp.loads.work.extraction import _bounds
+from etlapp.loads.requests.objects import removal
+from etlapp.loads.steps.extraction import _bounds
 from etlapp.modeling.activation import activate_draft
-from etlapp.modeling.history import restore_version
 from etlapp.modeling.models import Definition
+from etlapp.modeling.objects.history import restore_version
 from etlcore.messages import MessageLog
 from tests.loads.test_snapshot_keys import holds, rows, sql
 from tests.support import layers

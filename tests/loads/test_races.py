@@ -9,9 +9,10 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from etlapp.loads import lifecycle, warehouse
+from etlapp.admin.housekeeping.removing import keep_house
+from etlapp.loads import warehouse
 from etlapp.loads.models import Job, LoadRequest
-from etlapp.loads.upkeep.housekeeping import keep_house
+from etlapp.loads.requests import lifecycle
 from etlcore.errors import LoadlightError
 from tests.support import layers, orders
 from tests.support.layers import csv, sales

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 from django.test import Client
 
-from etlapp.loads import renaming
+from etlapp.access.models import Token
+from etlapp.admin.inventory import listed_files
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.restaging import TO_CUT
-from etlapp.loads.upkeep.inventory import listed_files
+from etlapp.loads.requests.objects import renaming
+from etlapp.loads.requests.restaging import TO_CUT
 from etlapp.modeling import catalog
 from etlapp.modeling.drafts import read_draft, save_draft
-from monitor.models import Token
 from tests.loads.test_duplicates import centres, csv, flow
 from tests.support import layers
 from tests.support.orders import start_routine

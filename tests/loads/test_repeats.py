@@ -7,8 +7,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
+from etlapp.admin.housekeeping import expiry
 from etlapp.loads.models import LoadRequest, ReadContent, Retention
-from etlapp.loads.upkeep import expiry
 from tests.databases.other import Other
 from tests.loads.test_housekeeping import clean_up_after, files_of
 from tests.support import layers

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 import xlsxwriter
 
-from etlapp.loads import renaming
+from etlapp.loads.requests.objects import renaming
 from etlapp.modeling import catalog
 from tests.support.stacks import FIELDS, OVERWRITING, SUM, SUMMING, book, csv, entries, flow, repost, waiting
 

@@ -1,6 +1,6 @@
 """What a source says about its cells holds for the entries of its error stack."""
 
-from etlapp.loads.edits import edit_row
+from etlapp.loads.requests.edits import edit_row
 from tests.support import stacks
 
 FIELDS = {"id": "int", "day": "date", "amount": "dec(15,3)"}

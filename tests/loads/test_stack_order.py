@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.stack_entries import Stack
 from etlapp.modeling import catalog
 from tests.support import orders
 from tests.support.stacks import (

@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from etlapp.loads import stack
+from etlapp.loads.error_stack import actions
 from etlapp.loads.models import StackEntry
 from tests.support import stacks
 
@@ -98,7 +98,7 @@ class Walk:
             if entry["values"]["mode"].isdigit():
                 values["mode"] = MODES[int(entry["values"]["mode"])]
             if values and self.chance.random() < share:
-                stack.correct(load, StackEntry.objects.filter(pk=entry["id"]), values, "tester")
+                actions.correct(load, StackEntry.objects.filter(pk=entry["id"]), values, "tester")
         self.publish(self.live.result("repost", load))
 
     def publish(self, request):

@@ -3,7 +3,7 @@ import tarfile
 
 import pytest
 
-from etlapp.loads.upkeep.unpacking import unpack
+from etlapp.admin.backup.unpacking import unpack
 
 
 def unpacked(folder, *members):

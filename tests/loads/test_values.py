@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from etlcore.reference.tables import shipped_rows
+from etlcore.formulas.reference.tables import shipped_rows
 from tests.support import layers
 
 

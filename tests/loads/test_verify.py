@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from etlapp.loads import lifecycle, stack
+from etlapp.loads.error_stack import actions
 from etlapp.loads.models import LoadRequest, StackEntry, StoreVersion
+from etlapp.loads.requests import lifecycle
 from etlapp.loads.warehouse import storage
 from tests.support import layers, orders
 from tests.support.layers import csv, sales
@@ -97,7 +98,7 @@ def test_a_file_delta_is_recomputed_with_its_corrections_and_under_the_present_r
     live.run("inbound", live.write("day.csv", csv((1, "EU", 10), (2, "EU", "bad"))))
     live.run("inbound", live.write("day.csv", csv((1, "US", 11), (2, "EU", 25), (3, "EU", "worse"))))
     assert verify(live, "inbound")["ok"]
-    stack.correct("inbound", StackEntry.objects.filter(value="bad"), {"amount": "20"}, "ann")
+    actions.correct("inbound", StackEntry.objects.filter(value="bad"), {"amount": "20"}, "ann")
     live.wait_for(lifecycle.repost("inbound", "ann").pk)
     assert (verify(live, "inbound")["ok"], sales(live)) == (True, {"1": "11", "2": "25"})
     live.apply(layers.flow(to_store={"rules": {"id": "id", "amount": "amount * 2"}}))

@@ -6,8 +6,8 @@ import random
 import re
 from collections import Counter
 
-from etlapp.loads import renaming
 from etlapp.loads.models import StackEntry
+from etlapp.loads.requests.objects import renaming
 from etlapp.modeling import catalog
 from tests.model.definitions import COLUMNS, CUBES, LOADS, SOURCES, STORES, Definitions
 from tests.model.plain import Model, Record, Run, totals

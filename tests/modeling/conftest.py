@@ -5,7 +5,7 @@ import pytest
 
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.flowfiles.applying import FlowFileError, apply_file
-from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 
 SHOP = (Path(__file__).parent / "shop.yaml").read_text()
 

@@ -4,8 +4,8 @@ from etlapp.modeling.activation import activate_draft, activate_flow
 from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, save_draft
 from etlapp.modeling.models import Definition, ReplacedDraft
-from etlapp.modeling.usage import delete_definition
-from etlapp.modeling.workbench import Workbench
+from etlapp.modeling.objects.usage import delete_definition
+from etlapp.modeling.transformations.editing import Workbench
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.transformations import Library, Rule, Transformation
 from etlcore.errors import DefinitionError, LoadlightError

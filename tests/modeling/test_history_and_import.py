@@ -8,7 +8,7 @@ from django.urls import reverse
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import read_draft
 from etlapp.modeling.models import Definition, StoredPassword, Version
-from etlapp.modeling.usage import delete_definition
+from etlapp.modeling.objects.usage import delete_definition
 from tests.support.imports import confirm, preview
 
 FLOW = """\

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from etlapp.modeling.catalog import active_flow, find
-from etlapp.modeling.forms.rule_types import form_showing
 from etlapp.modeling.models import Definition
-from etlapp.modeling.workbench import Workbench
+from etlapp.modeling.transformations.editing import Workbench
+from etlapp.workbench.forms.rules.rule_types import form_showing
 from etlcore.definitions.transformations import Rule
 
 PAGE = "/transformations/to_orders/"

@@ -3,13 +3,13 @@ from datetime import timedelta
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from etlapp.loads.upkeep.housekeeping import keep_house
-from etlapp.modeling import naming
+from etlapp.admin.housekeeping.removing import keep_house
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.drafts import Draft
+from etlapp.modeling.objects import naming
+from etlapp.ui import uploads
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.sources import FileSource
-from monitor import uploads
 
 
 def uploaded(name):

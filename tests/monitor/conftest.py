@@ -1,9 +1,9 @@
 import pytest
 
-from etlapp.loads import journal
-from etlapp.loads.holds.reasons import reasons_of
 from etlapp.loads.models import LoadRequest, Phase
-from etlapp.loads.plans import pin_plan
+from etlapp.loads.requests import journal
+from etlapp.loads.requests.holds.reasons import reasons_of
+from etlapp.loads.requests.plans import pin_plan
 from etlapp.modeling import catalog
 from etlapp.modeling.activation import activate_flow
 from etlcore.definitions.flow import Flow

@@ -3,8 +3,8 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from etlapp.loads import journal
 from etlapp.loads.models import DataPackage, LoadRequest, Phase
+from etlapp.loads.requests import journal
 from etlcore.messages import Message, MessageKind, MessageLog
 from tests.monitor.pages import opened
 

@@ -7,8 +7,8 @@ from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from monitor.api.urls import api
-from monitor.models import Token
+from etlapp.access.models import Token
+from etlapp.api.urls import api
 from tests.monitor.pages import orders, orders_flow, words
 from tests.support.users import user_with
 

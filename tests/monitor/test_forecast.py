@@ -3,7 +3,7 @@
 import pytest
 from django.conf import settings
 
-from etlapp.loads import errands
+from etlapp.loads.jobs import background
 from etlapp.loads.models import Errand
 from tests.monitor.pages import orders, orders_flow, table_rows, words
 from tests.support.programs import wait_until
@@ -97,7 +97,7 @@ def test_a_destination_shows_what_is_sent_and_a_cancelled_forecast_starts_again(
     live.apply(flow | {"destinations": {"orders": {"type": "file", "path": "out.csv", "fields": fields}}})
     held = live.run("load_orders", orders("a,20,5.00,EUR", "a,10,7.00,EUR"))
     operator.get(f"/monitor/{held['request']}/forecast/")
-    errands.cancel(Errand.objects.get(), "olga")
+    background.cancel(Errand.objects.get(), "olga")
     shown = forecast(held)
     assert "Rows written 2" in words(shown)
     assert table_rows(shown) == ["AMOUNT EUR 12.00"]

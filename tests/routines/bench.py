@@ -5,15 +5,15 @@ from textwrap import dedent, indent
 import pyarrow as pa
 import pytest
 
+from etlcore.casting import as_text, fit
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, Field, FieldType
-from etlcore.fitting import as_text, fit
 from etlcore.messages import MessageError, MessageLog
-from etlcore.routines.process import RunInfo
-from etlcore.storage import Storage
-from etlcore.stores.activation import activate
-from etlcore.stores.results import write_result
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.sandbox.routine_process import RunInfo
+from etlcore.storage.files import Storage
+from etlcore.stores.activation.next_version import activate
+from etlcore.stores.activation.results import write_result
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.stores.state import Delivery, StoreState
 
 FIELDS = {"id": "numc(3)", "division": "char(2)", "amount": "dec(15,2)", "count": "int", "day": "date"}

@@ -1,6 +1,6 @@
 import pytest
 
-from etlcore.routines.process import RoutineProcess
+from etlcore.sandbox.routine_process import RoutineProcess
 from tests.routines.bench import Bench
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from etlcore.routines.catalog import SQL_TEMPLATES, TEMPLATES
-from etlcore.routines.checks import assigned_fields, check_code, check_library, code_needs
-from etlcore.routines.sql_checks import check_sql
+from etlcore.routines.checks.code import assigned_fields, check_code, check_library, code_needs
+from etlcore.routines.checks.sql import check_sql
 from tests.routines.bench import RULE_PATH, Bench, function
 
 

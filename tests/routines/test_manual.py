@@ -7,8 +7,8 @@ import pytest
 
 from etlcore.messages import LOOKUP_MISSED, AbortError
 from etlcore.routines import catalog
-from etlcore.routines.checks import check_code
-from etlcore.routines.sql_checks import check_sql
+from etlcore.routines.checks.code import check_code
+from etlcore.routines.checks.sql import check_sql
 from tests.routines.bench import RULE_PATH, table, texts
 
 DOCS = Path(__file__).parents[2] / "docs" / "reference"

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from etlcore.messages import MessageError
-from etlcore.routines.process import RoutineProcess
+from etlcore.sandbox.routine_process import RoutineProcess
 from tests.routines.bench import Bench, texts
 from tests.support.signs import sign
 
@@ -148,7 +148,7 @@ def test_a_looping_child_and_what_it_started_die_with_a_killed_worker(tmp_path, 
     )
     script = (
         "from pathlib import Path; from tests.routines.bench import Bench\n"
-        "from etlcore.routines.process import RoutineProcess\n"
+        "from etlcore.sandbox.routine_process import RoutineProcess\n"
         f"Bench(RoutineProcess(), Path({str(tmp_path)!r})).start({body!r})"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=request.config.rootpath) as worker:

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from etlcore.messages import MessageError
-from etlcore.routines.sql_checks import check_sql, sql_assigned_fields, sql_needs
+from etlcore.routines.checks.sql import check_sql, sql_assigned_fields, sql_needs
 from tests.routines.bench import texts
 
 PATH = ("transformations", "t", "start_routine", "sql")

@@ -98,6 +98,6 @@ def test_what_cannot_be_exact_fails_with_a_hint(bench, call):
     ],
 )
 def test_a_pandas_that_gives_other_answers_runs_no_routine(change, cause):
-    script = f"import pandas as pd; {change}; from etlcore.routines.child.server import serve; serve(None)"
+    script = f"import pandas as pd; {change}; from etlcore.sandbox.child.server import serve; serve(None)"
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr
     assert said.startswith("Routines would not be exact with pandas") and cause in said

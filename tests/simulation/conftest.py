@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from etlapp.loads.models import Errand
 from etlapp.modeling.locking import locked_catalog
-from etlapp.modeling.views.finding import open_workbench
+from etlapp.ui.finding import open_workbench
 from tests.simulation.bills import BILLS, FLOW
 from tests.support.programs import wait_until
 

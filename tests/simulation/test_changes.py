@@ -5,8 +5,8 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlapp.modeling.differences import side_by_side
-from etlcore.simulation.changes import Changes
+from etlapp.ui.diff import side_by_side
+from etlcore.dryruns.simulation.changes import Changes
 
 packages = st.lists(st.tuples(st.integers(1, 5), st.sampled_from([None, 1, 2])), max_size=8)
 texts = st.lists(st.sampled_from(["a", "a b", "a  c", "", "<b>"]), max_size=12)

@@ -8,9 +8,9 @@ import pyarrow as pa
 from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, LINE, RECORD
 from etlcore.messages import MessageLog
-from etlcore.sources.conversion import convert_staged
-from etlcore.sources.files import read_source
-from etlcore.sources.formats import text
+from etlcore.sources.files.formats.text import blocks
+from etlcore.sources.files.records import read_source
+from etlcore.staging.typing import convert_staged
 
 
 @dataclass
@@ -38,10 +38,10 @@ def read(path, fields, log=None, **settings):
     return read_source(flow.sources["items"], flow.structure("items"), log or MessageLog())
 
 
-def load(path, fields, block=text.BLOCK_BYTES, **settings):
+def load(path, fields, block=blocks.BLOCK_BYTES, **settings):
     """With a `block` of a few bytes, every line meets a block boundary."""
     log = MessageLog()
-    with mock.patch.object(text, "BLOCK_BYTES", block):
+    with mock.patch.object(blocks, "BLOCK_BYTES", block):
         tables = list(read(path, fields, log, **settings))
     if not tables:
         return Loaded([], [], [], {}, log)

@@ -11,8 +11,8 @@ import pytest
 import xlsxwriter
 
 from etlcore.messages import MessageError, MessageLog
-from etlcore.sources.formats.archives import directory
-from etlcore.sources.preview import preview
+from etlcore.sources.files.formats.archives import directory
+from etlcore.sources.files.proposing.preview import preview
 from tests.sources.archives import restated, zipped
 from tests.sources.loading import flow_with, load, read
 
@@ -188,7 +188,7 @@ def test_a_faulty_archive_is_refused_with_its_cause(archive, cause):
 
 
 def test_the_limits_hold_for_all_members_together(archive, monkeypatch):
-    monkeypatch.setattr("etlcore.sources.source_file.ALWAYS_UNPACKED_BYTES", 300_000)
+    monkeypatch.setattr("etlcore.sources.files.source_file.ALWAYS_UNPACKED_BYTES", 300_000)
     bomb = gzip.compress(JAN.encode() + b"\n" * 200_000)
     assert load(archive({"1.csv.gz": bomb}), FIELDS).rows == ROWS[:1]
     assert "times its size" in refusal(archive({f"{n}.csv.gz": bomb for n in range(3)})).text

@@ -1,7 +1,7 @@
 import pytest
 
-from etlcore.sources.formats import text
-from etlcore.sources.formats.separated import layout
+from etlcore.sources.files.formats.separated import layout
+from etlcore.sources.files.formats.text import blocks
 
 FIELDS = {"a": "int", "b": "text", "c": "int"}
 
@@ -45,7 +45,7 @@ def test_a_row_of_several_lines_with_a_cell_too_many_is_one_rejected_record(load
 
 
 def test_an_unclosed_quote_is_given_up_at_the_row_limit(load_text, monkeypatch):
-    monkeypatch.setattr(text, "MAX_ROW_BYTES", 500)
+    monkeypatch.setattr(blocks, "MAX_ROW_BYTES", 500)
     loaded = load_text('a,b,c\n1,"open,1\n' + "2,y,2\n" * 1000, FIELDS, block=100)
     assert (list(loaded.rejected), loaded.lines) == ([2], list(range(3, 1003)))
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from etlcore.sources.formats.surveys.calculation import (
+from etlcore.sources.files.formats.workbooks.calculation import (
     Calculation,
     Cells,
     Formula,

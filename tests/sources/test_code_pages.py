@@ -1,7 +1,7 @@
 import pytest
 
 from etlcore.messages import MessageError
-from etlcore.sources.formats import code_pages
+from etlcore.sources.files.formats.text import code_pages
 
 FIELDS = {"id": "int", "name": "text"}
 

@@ -4,7 +4,7 @@ import io
 import pyarrow as pa
 import pytest
 
-from etlcore.destinations.spreadsheets import defused
+from etlcore.destinations.files.spreadsheets import defused
 
 
 @pytest.mark.parametrize(

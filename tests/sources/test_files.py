@@ -7,9 +7,9 @@ import pytest
 
 from etlcore.messages import MessageError, MessageLog
 from etlcore.sources.checks import check_source
-from etlcore.sources.conversion import convert_staged
-from etlcore.sources.files import read_source
-from etlcore.sources.formats import text
+from etlcore.sources.files.formats.text import blocks
+from etlcore.sources.files.records import read_source
+from etlcore.staging.typing import convert_staged
 from tests.sources.loading import flow_with, load, read
 
 FIELDS = {"a": "int", "b": "text"}
@@ -81,7 +81,7 @@ def test_bytes_that_do_not_decode_late_in_the_file_are_named_with_their_line(loa
     ids=["rewritten", "longer", "removed"],
 )
 def test_a_file_that_changes_while_it_is_read_is_refused(saved, monkeypatch, change):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
     path = saved("a,b\n" + "1,x\n" * 5000)
     tables = read(path, FIELDS)
     next(tables)

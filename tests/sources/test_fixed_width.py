@@ -5,7 +5,7 @@ import pytest
 
 from etlcore.messages import MessageError
 from etlcore.sources.checks import check_source
-from etlcore.sources.formats.positions import proposed_boundaries, spans_between
+from etlcore.sources.files.formats.fixed.positions import proposed_boundaries, spans_between
 from tests.sources.loading import flow_with
 
 

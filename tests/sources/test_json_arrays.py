@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from etlcore.messages import MessageError, MessageLog
-from etlcore.sources.formats import text
-from etlcore.sources.preview import preview
+from etlcore.sources.files.formats.text import blocks
+from etlcore.sources.files.proposing.preview import preview
 from tests.sources.loading import flow_with, load
 
 FIELDS = {"id": "text", "net": "dec(25,3)"}
@@ -38,7 +38,7 @@ def test_numbers_keep_every_digit_and_records_tell_their_line(load_text, encodin
 
 
 def test_only_a_record_is_limited_and_not_the_line(saved, monkeypatch):
-    monkeypatch.setattr(text, "MAX_ROW_BYTES", 200)
+    monkeypatch.setattr(blocks, "MAX_ROW_BYTES", 200)
     loaded = load(saved(json.dumps({"value": RECORDS * 50})), FIELDS, 64)
     assert (loaded.rows, loaded.lines) == (ROWS * 50, list(range(1, 101)))
     with pytest.raises(MessageError, match="record or value is longer than the limit"):

@@ -7,8 +7,8 @@ from decimal import Decimal
 import pytest
 
 from etlcore.messages import MessageError, MessageLog
-from etlcore.sources.formats.markup import grid
-from etlcore.sources.preview import preview
+from etlcore.sources.files.formats.markup import grid
+from etlcore.sources.files.proposing.preview import preview
 from tests.sources import markup
 from tests.sources.loading import flow_with, load
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from etlcore.sources.name_order import name_order
+from etlcore.sources.files.choosing.name_order import name_order
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from etlcore.fields import NOTATION
 from etlcore.messages import MessageError
-from etlcore.sources.notation.canonical import describe
+from etlcore.sources.files.notation.canonical import describe
 from tests.sources.loading import load, read
 
 

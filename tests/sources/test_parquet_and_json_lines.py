@@ -91,7 +91,7 @@ def test_a_full_temporary_disk_is_not_blamed_on_the_file(parquet, monkeypatch, i
     path = parquet(**dict.fromkeys(fields, pa.arange(0, 3000)))
     if is_packed:
         path.write_bytes(gzip.compress(path.read_bytes(), 1))
-    for place in ("tempfile.TemporaryFile", "etlcore.sources.formats.parquet.TemporaryFile"):
+    for place in ("tempfile.TemporaryFile", "etlcore.sources.files.formats.parquet.TemporaryFile"):
         monkeypatch.setattr(place, lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
     with pytest.raises(MessageError, match=f"The disk of {tempfile.gettempdir()} is full"):
         load(path, fields)

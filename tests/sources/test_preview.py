@@ -8,9 +8,9 @@ import xlsxwriter
 
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.sources import FileSource
-from etlcore.sources.proposal import propose_file
-from etlcore.sources.proposing.edits import FieldEdits
-from etlcore.sources.proposing.keys import fault_of_key
+from etlcore.sources.files.proposing.edits import FieldEdits
+from etlcore.sources.files.proposing.keys import fault_of_key
+from etlcore.sources.files.proposing.proposal import propose_file
 from tests.sources.loading import load
 
 AMOUNT = "dec(20,2)"
@@ -128,7 +128,7 @@ def test_a_column_with_its_own_notation_is_offered_that(saved):
 
 
 def test_a_long_file_is_read_to_its_total(saved, monkeypatch):
-    monkeypatch.setattr("etlcore.sources.proposal.EXAMINED_CELLS", 0)
+    monkeypatch.setattr("etlcore.sources.files.proposing.proposal.EXAMINED_CELLS", 0)
     rows = "".join(f"d{number},x,2\n" for number in range(3000))
     found = proposal(saved(f"Doc,Text,Amount\n{rows}Total,,6000\n"))
     assert (found.records.num_rows, found.trial.count) == (1000, 3000)

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlcore.sources.formats import delimited
-from etlcore.sources.formats.separated.clean_blocks import CleanBlocks
+from etlcore.sources.files.formats.separated import reader
+from etlcore.sources.files.formats.separated.fast_path import CleanBlocks
 from tests.sources.loading import load
 
 FIELDS = {"note": "text", "amount": "dec(12,2)", "day": "date", "code": "text"}
@@ -25,7 +25,7 @@ EVIDENCE = ("a", Decimal("0.50"), date(2024, 1, 31), "b")
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     """Only the first lines are read together, so that blocks of a few bytes cut the others."""
-    with mock.patch.object(delimited, "SAMPLE_LINES", 3):
+    with mock.patch.object(reader, "SAMPLE_LINES", 3):
         yield tmp_path_factory.mktemp("random") / "items.csv"
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from etlcore.sources.formats import delimited
+from etlcore.sources.files.formats.separated import reader
 from tests.destinations.dock import Dock
 from tests.sources.loading import load
 
@@ -45,7 +45,7 @@ EVIDENCE = ("0001", "a", Decimal("0.500"), 1, date(2024, 1, 31), datetime(2024, 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Only the first lines are read together, so that blocks of a few bytes cut the others."""
-    with mock.patch.object(delimited, "SAMPLE_LINES", 3):
+    with mock.patch.object(reader, "SAMPLE_LINES", 3):
         yield tmp_path_factory.mktemp("round_trips")
 
 

@@ -8,8 +8,8 @@ from zipfile import ZipFile
 import pytest
 
 from etlcore.messages import MessageLog
-from etlcore.sources.formats.catalog import format_of
-from etlcore.sources.source_file import Look, SourceFile
+from etlcore.sources.files.formats.catalog import format_of
+from etlcore.sources.files.source_file import Look, SourceFile
 from tests.sources.books import EVERY_FORMAT, xlsx
 from tests.sources.loading import flow_with, load
 from tests.sources.test_other_workbooks import zipped

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from etlcore.messages import MessageError
-from etlcore.sources.totals import leaving
+from etlcore.sources.files.totals import leaving
 from tests.sources.loading import load
 
 FIELDS = {"account": "text", "doc": "text", "amount": "dec(15,2)"}

@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from etlcore.messages import MessageError
-from etlcore.sources.formats.surveys import parts
+from etlcore.sources.files.formats.workbooks import parts
 from tests.sources.loading import load
 
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 from etlcore.columns import arrow_schema
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
-from etlcore.storage import Storage
-from etlcore.stores.activation import activate
+from etlcore.storage.files import Storage
+from etlcore.stores.activation.next_version import activate
+from etlcore.stores.activation.results import write_result
 from etlcore.stores.query import run_query
-from etlcore.stores.results import write_result
-from etlcore.stores.snapshot import StoreSnapshot
+from etlcore.stores.reader import StoreSnapshot
 from etlcore.stores.state import Activated, Delivery, ResultFile, StoreState, without_request
 
 _numbers = count(1)

@@ -26,7 +26,7 @@ DATED = {"id": "char(4)", "a": "date", "b": "date"}
     ],
 )
 def test_a_widened_key_still_finds_its_rows(tmp_path, monkeypatch, old, new, stored, shown):
-    monkeypatch.setattr("etlcore.stores.standard._FEW_STORED_ROWS", 0)
+    monkeypatch.setattr("etlcore.stores.activation.standard._FEW_STORED_ROWS", 0)
     narrow, wide = {"id": old, "value": old, "tag": "text"}, {"id": new, "value": new, "tag": "text"}
     assert check_store_change(flow_of(narrow, ["id"]), flow_of(wide, ["id"]), "s") == []
     store = Shelf(tmp_path, narrow, ["id"])
@@ -41,7 +41,7 @@ def test_a_widened_key_still_finds_its_rows(tmp_path, monkeypatch, old, new, sto
 
 
 def test_numbers_that_became_text_are_found_in_the_order_of_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("etlcore.stores.standard._FEW_STORED_ROWS", 0)
+    monkeypatch.setattr("etlcore.stores.activation.standard._FEW_STORED_ROWS", 0)
     store = Shelf(tmp_path, {"id": "int", "code": "int"}, ["id"])
     store.load((9, None), (10, 1), (100, 2))
     store.define({"id": "text", "code": "text"}, ["id"])

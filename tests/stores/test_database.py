@@ -4,8 +4,8 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from etlcore.storage import Storage
-from etlcore.stores.database import connect
+from etlcore.storage.duckdb_connection import connect
+from etlcore.storage.files import Storage
 
 
 def test_a_job_finds_nothing_that_the_one_before_it_left(tmp_path):

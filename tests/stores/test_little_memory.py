@@ -3,9 +3,9 @@
 import pyarrow as pa
 
 from etlcore.fields import FILE, POSITION, Field, FieldType, Structure
-from etlcore.settlement.contents import Hashes
-from etlcore.storage import Storage
-from etlcore.stores.database import connect
+from etlcore.publishing.repeats.contents import Hashes
+from etlcore.storage.duckdb_connection import connect
+from etlcore.storage.files import Storage
 
 SOURCE = Structure("s", (Field("id", FieldType("int")),))
 LIMIT = "SELECT current_setting('memory_limit')"

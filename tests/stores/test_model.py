@@ -8,8 +8,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from etlcore import batches
-from etlcore.stores import compaction, standard, widths
+from etlcore.storage import batches
+from etlcore.stores import widths
+from etlcore.stores.activation import compaction, standard
 from tests.stores.shelf import Shelf
 
 FIELDS = {"a": "char(1)", "b": "int", "tag": "char(1)", "amount": "dec(9,2)", "n": "int"}

@@ -121,7 +121,7 @@ def test_minimum_and_maximum_pass_over_empty_values(tmp_path):
     ],
 )
 def test_a_key_may_have_any_type_and_null_equals_null(tmp_path, monkeypatch, kind, low, high):
-    monkeypatch.setattr("etlcore.stores.standard._FEW_STORED_ROWS", 0)
+    monkeypatch.setattr("etlcore.stores.activation.standard._FEW_STORED_ROWS", 0)
     store = Shelf(tmp_path, {"id": kind, "n": "int"}, ["id"])
     keys = [low, high] + ([] if isinstance(low, str) else [None])
     store.load(*[(key, 1) for key in keys], packages=[[index] for index in range(len(keys))])
@@ -149,7 +149,7 @@ def test_a_first_load_with_unique_keys_writes_nothing(store, tmp_path):
 
 
 def test_a_delta_reads_only_the_files_that_may_hold_its_keys(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("etlcore.stores.standard._FEW_STORED_ROWS", 0)
+    monkeypatch.setattr("etlcore.stores.activation.standard._FEW_STORED_ROWS", 0)
     store.load(("1", "EU", 1), ("2", "EU", 2), ("3", "EU", 3), packages=[[0], [1], [2]])
     (tmp_path / store.state.parts[1].path).unlink()
     assert store.load(("1", "US", 1), ("3", "US", 3)).changed == 2

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from etlcore.definitions.targets import Store
 from etlcore.fields import POSITION, RECORDMODE, Field, FieldType, Structure
-from etlcore.settlement.keys import Written, write_key_files
-from etlcore.settlement.snapshots import History, find_vanished
-from etlcore.storage import Storage
-from etlcore.stores.results import read_result, write_result
+from etlcore.publishing.keys.written import Written, write_key_files
+from etlcore.publishing.snapshot_deletions import History, find_vanished
+from etlcore.storage.files import Storage
+from etlcore.stores.activation.results import read_result, write_result
 from etlcore.stores.state import Delivery, TableFile
 
 TARGET = Structure("target", (Field("id", FieldType("int")),), ("id",))

@@ -13,21 +13,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlapp.loads import tasks
-from etlcore import batches
+from etlapp.loads.jobs import tasks
 from etlcore.definitions.sources import FileSource
-from etlcore.destinations.outlet import Consignment
 from etlcore.destinations.rows import Upsert, changes_by_key
-from etlcore.extraction.cutting import cut_packages, numbered
-from etlcore.extraction.grouping import cut_by_key
+from etlcore.destinations.writer import Consignment
 from etlcore.fields import Field, FieldType
 from etlcore.messages import MessageLog
-from etlcore.routines.child.delivery import Delivery
-from etlcore.sources.files import read_source
-from etlcore.storage import Storage
-from etlcore.stores import activation, widths
-from etlcore.stores.database import connect, connect_alone
-from etlcore.stores.sorting import sorted_rows
+from etlcore.sandbox.child.yielded import Delivery
+from etlcore.sources.files.records import read_source
+from etlcore.staging.cutting import cut_packages, numbered
+from etlcore.staging.grouping import cut_by_key
+from etlcore.storage import batches
+from etlcore.storage.duckdb_connection import connect, connect_alone
+from etlcore.storage.files import Storage
+from etlcore.storage.sorting import sorted_rows
+from etlcore.stores import widths
+from etlcore.stores.activation import next_version
 from etlcore.stores.state import StoreState
 from tests.stores.shelf import Shelf, tuples
 
@@ -106,7 +107,7 @@ def test_a_semantic_key_stays_whole_in_packages_that_are_cut_by_bytes(tmp_path):
 def test_rows_that_outweigh_duckdbs_memory_load_change_and_change_again(tmp_path):
     store = Shelf(tmp_path, FIELDS, ["id"])
     with (
-        patch.object(activation, "connect", partial(connect_alone, memory_mb=40)),
+        patch.object(next_version, "connect", partial(connect_alone, memory_mb=40)),
         patch.object(batches, "BATCH_BYTES", 3_000_000),
     ):
         for seed in range(3):

@@ -10,9 +10,9 @@ from django.db import connection, transaction
 from django.db.models.signals import post_migrate
 
 from etlapp.command import LoadlightCommand
-from etlapp.loads import workers
+from etlapp.loads.jobs import workers
+from etlapp.loads.jobs.supervisor import supervised
 from etlapp.loads.models import StoreVersion, Worker
-from etlapp.loads.supervisor import supervised
 from etlapp.modeling.models import Definition, Version
 from tests.support.installation import InProcess, Installation
 from tests.support.programs import require, wait_until

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from etlapp.demo import make_ledger
+from etlapp.admin.demo import make_ledger
 
 FLOW = Path(make_ledger.__file__).with_name("ledger.yaml").read_text(encoding="utf-8")
 

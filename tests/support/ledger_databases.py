@@ -5,7 +5,7 @@ import json
 import psycopg
 import yaml
 
-from etlapp.demo import make_ledger
+from etlapp.admin.demo import make_ledger
 from tests.support import ledger
 
 _TYPES = {"BUDAT": "date", "WRBTR": "numeric(15,2)"}

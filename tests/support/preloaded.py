@@ -25,5 +25,5 @@ for name in (
     importlib.import_module(name)
 # Both are built at their first use.
 sys.modules["etlcore.definitions.flow"].Flow.model_rebuild()
-sys.modules["etlcore.formulas.syntax"].parse("1")
+sys.modules["etlcore.formulas.language.syntax"].parse("1")
 gc.freeze()

@@ -14,9 +14,9 @@ from etlcore.checks.flow import check_flow
 from etlcore.columns import counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.messages import MessageLog
-from etlcore.reference.tables import REFERENCE_FLOW
-from etlcore.sources.files import read_source
+from etlcore.sources.files.records import read_source
 from etlcore.transform.package import PackageRunner
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from etlapp.modeling.activation import activate_flow
 from etlcore.definitions.flow import Flow
-from etlcore.reference.tables import REFERENCE_FLOW
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from tests.support.workbench import TRADE
 
 

@@ -6,10 +6,10 @@ from django.test.utils import CaptureQueriesContext
 
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.catalog import find
-from etlapp.modeling.workbench import Workbench
+from etlapp.modeling.transformations.editing import Workbench
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.lineage import Place, downstream, links_of, upstream
 from etlcore.definitions.transformations import Rule
-from etlcore.lineage import Place, downstream, links_of, upstream
 from tests.support import orders
 from tests.support.workbench import TRADE
 

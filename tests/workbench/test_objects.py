@@ -11,13 +11,13 @@ from etlapp.modeling.activation import activate_draft, activate_flow
 from etlapp.modeling.catalog import active_flow, active_versions, find
 from etlapp.modeling.drafts import read_draft
 from etlapp.modeling.models import Definition
-from etlapp.modeling.workbench import Workbench
+from etlapp.modeling.transformations.editing import Workbench
 from etlcore.checks.flow import check_flow
 from etlcore.checks.needs import needs
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.transformations import Routine, Rule
-from etlcore.formulas.naming import with_renamed
-from etlcore.formulas.syntax import parse, written_name, written_text
+from etlcore.formulas.language.naming import with_renamed
+from etlcore.formulas.language.syntax import parse, written_name, written_text
 from tests.support.workbench import OBJECTS, rename
 
 

@@ -36,7 +36,7 @@ _LIGHTS: dict[str, Light] = {
 
 
 class ChainRun(models.Model):
-    """One run of a chain. Only `etlapp.loads.automation.chains` changes it and its steps."""
+    """One run of a chain. Only `etlapp.automation.chains` changes it and its steps."""
 
     chain = models.ForeignKey(Definition, models.PROTECT, related_name="runs", db_index=False)
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")

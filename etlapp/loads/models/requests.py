@@ -72,7 +72,7 @@ def _parsed(plan: str) -> Flow:
 
 
 class LoadRequest(Counted):
-    """One run of a load. Its id is its number. Only `etlapp.loads.lifecycle` changes its state."""
+    """One run of a load. Its id is its number. Only `etlapp.loads.requests.lifecycle` changes its state."""
 
     # An edit of a store's rows in the browser has no load of its own.
     load = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="requests")

@@ -13,9 +13,9 @@ from etlapp.modeling.flowfiles.locating import line_of
 from etlapp.modeling.flowfiles.nodes import Finding, Node, UnreadableError, parse
 from etlapp.modeling.flowfiles.schema import Objects, read_objects
 from etlapp.modeling.paths import PATH_KEYS, local, path_in, setting_for
-from etlcore.databases.urls import relative_to
+from etlcore.definitions.database_urls import relative_to
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.destinations.paths import anchored
+from etlcore.destinations.files.paths import anchored
 from etlcore.errors import DefinitionError, LoadlightError, Problem
 
 MAX_BYTES = 20_000_000

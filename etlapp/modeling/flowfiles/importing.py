@@ -4,20 +4,20 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from etlapp.modeling import differences
 from etlapp.modeling.activation import Activation, activate_flow, check_changes
 from etlapp.modeling.allowed_paths import allowed_path
 from etlapp.modeling.catalog import active_flow, active_versions
+from etlapp.modeling.conflicts import fingerprint
 from etlapp.modeling.drafts import same_content
 from etlapp.modeling.flowfiles.applying import FlowFile
 from etlapp.modeling.flowfiles.nodes import Finding, UnreadableError
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.paths import PATH_KEYS, allowed_folders, path_in, unescaped
-from etlcore.databases.urls import split_secrets
+from etlapp.ui import diff
+from etlcore.definitions.database_urls import split_secrets
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError, Problem
-from routines.conflicts import fingerprint
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Change:
     draft_by: str  # Whose edits it would set aside.
 
     @property
-    def rows(self) -> list[differences.Row]:
-        return differences.side_by_side(self.old, self.new)
+    def rows(self) -> list[diff.Row]:
+        return diff.side_by_side(self.old, self.new)
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ def preview(text: str, replaced: Mapping[Reference, str] = {}) -> Preview:
         if active and same_content(active.content, content):
             found.unchanged.append(reference)
             continue
-        old, number = (differences.as_text(active.content), active.number) if active else ("", 0)
-        change = Change(reference, old, differences.as_text(content), number, editors.get(reference, ""))
+        old, number = (diff.as_text(active.content), active.number) if active else ("", 0)
+        change = Change(reference, old, diff.as_text(content), number, editors.get(reference, ""))
         (found.changed if active else found.new).append(change)
     return found
 

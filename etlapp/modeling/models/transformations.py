@@ -4,7 +4,7 @@ from django.db import models
 
 from etlapp.modeling.models.definitions import MAX_NAME_LENGTH, Definition
 from etlapp.modeling.models.fields import OrderedJSONField
-from routines.models import RoutineCode
+from etlapp.modeling.models.routines import RoutineCode
 
 
 class TransformationDraft(models.Model):

@@ -6,8 +6,8 @@ from etlcore.checks.review.signs import Sign, either, sign_of
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import Path
 from etlcore.formulas.functions.dates import DATE_PARTS
-from etlcore.formulas.naming import LOOKUPS
-from etlcore.formulas.syntax import Node
+from etlcore.formulas.language.naming import LOOKUPS
+from etlcore.formulas.language.syntax import Node
 from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import fields_behind_key, filtered_on_deletion
 from etlcore.transform.reversals import turn_of

@@ -14,7 +14,7 @@ from etlcore.checks.review.sql_code import sql_findings
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import every_code
 from etlcore.errors import Problem
-from etlcore.routines.sql_checks import sql_needs
+from etlcore.routines.checks.sql import sql_needs
 from etlcore.transform.compiled import CompiledRules, compile_load
 
 

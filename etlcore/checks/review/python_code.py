@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from etlcore.checks.review.effects import Effect, Finding
 from etlcore.definitions.parts import Path
-from etlcore.routines.reading_code import SPREADING_HELPERS, find_function, parse_or_empty, text_of
+from etlcore.routines.checks.reading_code import SPREADING_HELPERS, find_function, parse_or_empty, text_of
 
 MAX_DEPTH = 100
 

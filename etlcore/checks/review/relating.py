@@ -11,7 +11,7 @@ from typing import NamedTuple
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import PACKAGE_ROUTINES, every_code
 from etlcore.fields import Structure
-from etlcore.routines.reading_code import parse_or_empty
+from etlcore.routines.checks.reading_code import parse_or_empty
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 

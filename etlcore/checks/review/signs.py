@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
-from etlcore.formulas.syntax import Node
+from etlcore.formulas.language.syntax import Node
 
 
 class Sign(Enum):

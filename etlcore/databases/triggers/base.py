@@ -6,8 +6,8 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from etlcore.databases.dialects.base import Column, Dialect
-from etlcore.databases.relations import TableName
+from etlcore.databases.reading.base import Column, Dialect
+from etlcore.databases.reading.relations import TableName
 from etlcore.messages import MessageKind
 
 UNSUPPORTED = MessageKind("E", "TRIGGER", 1)

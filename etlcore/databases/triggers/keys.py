@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from etlcore.databases.dialects.base import Column
-from etlcore.databases.relations import ALIAS, Relation
+from etlcore.databases.reading.base import Column
+from etlcore.databases.reading.relations import ALIAS, Relation
 from etlcore.databases.triggers.base import Fittings, numbered
 
 

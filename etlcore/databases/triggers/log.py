@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from etlcore.databases.dialects.base import Dialect, Expression, sql
-from etlcore.databases.relations import ALIAS, Relation, TableName
+from etlcore.databases.mariadb.triggers import MariaDBFittings
+from etlcore.databases.postgresql.triggers import PostgresFittings
+from etlcore.databases.reading.base import Dialect, Expression, sql
+from etlcore.databases.reading.relations import ALIAS, Relation, TableName
+from etlcore.databases.sqlite.triggers import SQLiteFittings
 from etlcore.databases.triggers.base import UNSUPPORTED, Fittings, numbered
 from etlcore.databases.triggers.keys import Key
-from etlcore.databases.triggers.mariadb import MariaDBFittings
-from etlcore.databases.triggers.postgres import PostgresFittings
 from etlcore.databases.triggers.silent import SilentChanges
-from etlcore.databases.triggers.sqlite import SQLiteFittings
 from etlcore.fields import Structure
 from etlcore.messages import Message, MessageError
 

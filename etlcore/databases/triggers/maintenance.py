@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from etlcore.databases.connections import Database
-from etlcore.databases.dialects.catalog import dialect_of
 from etlcore.databases.engines import Access, connected
+from etlcore.databases.reading.catalog import dialect_of
 from etlcore.databases.triggers.base import base_name
 from etlcore.databases.triggers.log import Condition, TriggerLog
 from etlcore.fields import Structure

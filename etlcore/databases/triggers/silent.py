@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from etlcore.databases.dialects.base import Column
-from etlcore.databases.relations import TableName
+from etlcore.databases.reading.base import Column
+from etlcore.databases.reading.relations import TableName
 from etlcore.databases.triggers.keys import Key
 
 # Marks beside those of the triggers.

@@ -1,8 +1,8 @@
-from etlcore.formulas import terms
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.exact import Exact
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.terms import FLOAT, Term, dec
+from etlcore.formulas.language import terms
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.exact import Exact
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.terms import FLOAT, Term, dec
 
 GROUP = Group("Currencies and units", "Currency")
 

@@ -5,17 +5,18 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import Failure, quoted
 from etlcore.definitions.flow import Flow
 from etlcore.fields import MAX_LENGTH, Field, Structure
-from etlcore.fitting import Failure, quoted
-from etlcore.formulas import conversions, terms
-from etlcore.formulas.entries import Call, Function, Group
-from etlcore.formulas.failures import NOT_CONVERTIBLE, failing
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.meanings import by_routine
-from etlcore.formulas.scope import Scope
-from etlcore.formulas.syntax import FormulaError, parse
-from etlcore.formulas.terms import DATE, TEXT, Term, char, numc, width
+from etlcore.formulas import conversions
+from etlcore.formulas.language import terms
+from etlcore.formulas.language.entries import Call, Function, Group
+from etlcore.formulas.language.failures import NOT_CONVERTIBLE, failing
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.scope import Scope
+from etlcore.formulas.language.syntax import FormulaError, parse
+from etlcore.formulas.language.terms import DATE, TEXT, Term, char, numc, width
+from etlcore.formulas.lookups.meanings import by_routine
 
 GROUP = Group("Conversion routines", "Conversion")
 

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import Failure, Fitted
 from etlcore.fields import FieldType
-from etlcore.fitting import Failure, Fitted
-from etlcore.formulas import joins, terms
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.failures import OUTSIDE_CALENDAR, failing, map_distinct
+from etlcore.formulas.language import terms
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.failures import OUTSIDE_CALENDAR, failing, map_distinct
+from etlcore.formulas.language.terms import DATE, TIMESTAMP, Term, char, numc
+from etlcore.formulas.lookups import joins
 from etlcore.formulas.patterns import Pattern
-from etlcore.formulas.terms import DATE, TIMESTAMP, Term, char, numc
 
 GROUP = Group("Dates and times")
 

@@ -1,8 +1,8 @@
 import pyarrow.compute as pc
 
-from etlcore.formulas import terms
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.terms import Term, numc
+from etlcore.formulas.language import terms
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.terms import Term, numc
 
 GROUP = Group("Fiscal periods")
 

@@ -1,14 +1,14 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import Failure
 from etlcore.fields import RECORDMODE
-from etlcore.fitting import Failure
-from etlcore.formulas import operators, terms
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.failures import SKIPPED_AS_ERROR
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.syntax import FormulaError
-from etlcore.formulas.terms import BOOL, NOTHING, Term
+from etlcore.formulas.language import operators, terms
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.failures import SKIPPED_AS_ERROR
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.syntax import FormulaError
+from etlcore.formulas.language.terms import BOOL, NOTHING, Term
 
 GROUP = Group("Choices and records")
 

@@ -1,16 +1,17 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import as_text
 from etlcore.definitions.conversions import Meaning
-from etlcore.fitting import as_text
-from etlcore.formulas import joins, meanings, terms
-from etlcore.formulas.delivery import natural_type
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.joins import LookupStore
-from etlcore.formulas.scope import field_of
-from etlcore.formulas.syntax import FormulaError, Node
-from etlcore.formulas.terms import TEXT, Term, char, width
+from etlcore.formulas.language import terms
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.result import natural_type
+from etlcore.formulas.language.scope import field_of
+from etlcore.formulas.language.syntax import FormulaError, Node
+from etlcore.formulas.language.terms import TEXT, Term, char, width
+from etlcore.formulas.lookups import joins, meanings
+from etlcore.formulas.lookups.joins import LookupStore
 
 GROUP = Group("Lookups and meanings", "Lookup")
 

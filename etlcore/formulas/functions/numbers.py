@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from etlcore.casting import Failure
 from etlcore.fields import MAX_PRECISION, FieldType
-from etlcore.fitting import Failure
-from etlcore.formulas import operators
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.exact import Exact, numbers_of, wholes
-from etlcore.formulas.failures import BAD_ARGUMENT, failing
-from etlcore.formulas.frame import Frame
-from etlcore.formulas.terms import Term, dec
+from etlcore.formulas.language import operators
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.exact import Exact, numbers_of, wholes
+from etlcore.formulas.language.failures import BAD_ARGUMENT, failing
+from etlcore.formulas.language.frame import Frame
+from etlcore.formulas.language.terms import Term, dec
 
 GROUP = Group("Numbers")
 

@@ -3,12 +3,12 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlcore.casting import TOO_LONG, Fitted, quoted
 from etlcore.fields import MAX_LENGTH
-from etlcore.fitting import TOO_LONG, Fitted, quoted
-from etlcore.formulas import terms
-from etlcore.formulas.entries import Call, Group
-from etlcore.formulas.failures import BAD_ARGUMENT, RowError, map_distinct
-from etlcore.formulas.terms import BOOL, TEXT, Term, char, width
+from etlcore.formulas.language import terms
+from etlcore.formulas.language.entries import Call, Group
+from etlcore.formulas.language.failures import BAD_ARGUMENT, RowError, map_distinct
+from etlcore.formulas.language.terms import BOOL, TEXT, Term, char, width
 
 GROUP = Group("Text")
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, terminal
 from etlapp.loads.models import Job, LoadRequest, State
+from etlapp.loads.requests import lifecycle, terminal
 from etlcore.errors import LoadlightError
 
 

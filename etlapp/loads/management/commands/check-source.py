@@ -7,8 +7,9 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import source_checks, terminal
-from etlapp.loads.source_checks import CheckSettings
+from etlapp.loads.dryruns.source_check import starting
+from etlapp.loads.dryruns.source_check.starting import CheckSettings
+from etlapp.loads.requests import terminal
 from etlapp.modeling import catalog
 from etlcore.definitions.loads import Selection
 
@@ -22,7 +23,7 @@ class Command(LoadlightCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         usual = CheckSettings()
         parser.add_argument("source", metavar="SOURCE")
-        parser.add_argument("--mode", choices=source_checks.MODES, default=usual.mode)
+        parser.add_argument("--mode", choices=starting.MODES, default=usual.mode)
         parser.add_argument(
             "--select",
             type=_selection,
@@ -45,7 +46,7 @@ class Command(LoadlightCommand):
         given = {key: options[key] for key in ("mode", "package_size", "packages", "load", "pointer")}
         settings = CheckSettings.model_validate(given | {"selections": selections})
         source = catalog.find("sources", options["source"])
-        result = terminal.result_of(source_checks.start(source, settings, shell_user()))
+        result = terminal.result_of(starting.start(source, settings, shell_user()))
         if options["json"]:
             print(json.dumps(result))
         else:

@@ -2,10 +2,10 @@ from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.access.acting import shell_user
+from etlapp.automation.terminal import carry_on_after
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, terminal
-from etlapp.loads.automation.terminal import carry_on_after
 from etlapp.loads.models import Light
+from etlapp.loads.requests import lifecycle, terminal
 from etlcore.errors import LoadlightError
 
 

@@ -3,7 +3,8 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, outbound, rollback, terminal
+from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests.deleting import outbound, rollback
 from etlcore.errors import LoadlightError
 
 

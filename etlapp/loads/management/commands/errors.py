@@ -13,7 +13,7 @@ from etlapp.modeling import catalog
 from etlcore.errors import LoadlightError
 
 if TYPE_CHECKING:
-    from etlapp.loads.stack_entries import Stack
+    from etlapp.loads.error_stack.entries import Stack
 
 LISTED = 100
 
@@ -56,20 +56,20 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         # These import the engine, which listing the commands need not wait for.
-        from etlapp.loads import stack_search
-        from etlapp.loads.stack_entries import Stack, in_batches
+        from etlapp.loads.error_stack import search
+        from etlapp.loads.error_stack.entries import Stack, in_batches
 
         if options["reason"] and not options["discard"]:
             raise CommandError("--reason goes only with --discard.", returncode=2)
         if options["aside"] and options["set"]:
             raise CommandError("Entries that are set aside can be listed or discarded.", returncode=2)
         stack = Stack.of_load(catalog.find("loads", options["load"]))
-        entries = stack_search.chosen(stack, options["ids"], dict(options["where"]), options["aside"])
+        entries = search.chosen(stack, options["ids"], dict(options["where"]), options["aside"])
         if options["set"] or options["discard"]:
             self.stdout.write(_change(stack, entries, options))
             return
         batches = in_batches(entries) if options["all"] or options["json"] else [entries[:LISTED]]
-        listed = (entry for some in batches for entry in stack_search.as_data(stack, some))
+        listed = (entry for some in batches for entry in search.as_data(stack, some))
         aside = stack.aside.count()
         if options["json"]:
             # Entry by entry, as a whole stack may not fit in memory.
@@ -85,7 +85,7 @@ class Command(LoadlightCommand):
 
 
 def _change(stack: "Stack", entries: QuerySet[StackEntry], options: dict[str, Any]) -> str:
-    from etlapp.loads.stack import correct, correct_one, discard, note_on_unconfirmed
+    from etlapp.loads.error_stack.actions import correct, correct_one, discard, note_on_unconfirmed
 
     name, ids, values = stack.name, options["ids"], dict(options["set"])
     if not (ids or options["where"] or options["all"]):

@@ -3,8 +3,8 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import rollback
-from etlapp.loads.deltas import DeltaLoad
+from etlapp.loads.requests.deleting import rollback
+from etlapp.loads.requests.pointers.actions import DeltaLoad
 from etlcore.errors import LoadlightError
 
 SHOWN_MOVES = 20

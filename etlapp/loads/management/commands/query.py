@@ -4,7 +4,7 @@ from typing import Any
 
 from etlapp.command import LoadlightCommand
 from etlapp.loads import warehouse
-from etlapp.loads.stack_entries import ERRORS_SUFFIX, Stack
+from etlapp.loads.error_stack.entries import ERRORS_SUFFIX, Stack
 from etlapp.modeling import catalog
 from etlcore.stores.csv_output import write_csv
 from etlcore.stores.query import mentions, run_query

@@ -3,11 +3,11 @@ from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.access.acting import shell_user
+from etlapp.automation.terminal import carry_on_after
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, terminal
-from etlapp.loads.automation.terminal import carry_on_after
-from etlapp.loads.growth.previews import as_text, preview_of
-from etlapp.loads.holds.remedying import chosen_offer, take_remedy
+from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests.growth.previews import as_text, preview_of
+from etlapp.loads.requests.holds.remedying import chosen_offer, take_remedy
 
 
 class Command(LoadlightCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, terminal
+from etlapp.loads.requests import lifecycle, terminal
 
 
 class Command(LoadlightCommand):

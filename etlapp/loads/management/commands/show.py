@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.command import LoadlightCommand
-from etlapp.loads import lifecycle, terminal
+from etlapp.loads.requests import lifecycle, terminal
 
 
 class Command(LoadlightCommand):

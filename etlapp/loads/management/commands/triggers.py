@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.command import LoadlightCommand
-from etlapp.loads import triggers
+from etlapp.loads.requests.pointers import triggers
 
 
 class Command(LoadlightCommand):

@@ -8,7 +8,8 @@ from django.template.defaultfilters import pluralize
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads import errands, terminal
+from etlapp.loads.jobs import background
+from etlapp.loads.requests import terminal
 from etlapp.modeling import catalog
 
 MOST_PRINTED = 50
@@ -24,7 +25,7 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         load = catalog.find("loads", options["load"]).name
-        result = terminal.result_of(errands.start("verify", {"load": load}, shell_user(), load))
+        result = terminal.result_of(background.start("verify", {"load": load}, shell_user(), load))
         self.stdout.write(json.dumps(result) if options["json"] else "\n".join(_lines(result)))
         sys.exit(0 if result["ok"] else 1)
 

@@ -1,0 +1,1 @@
+"""Setting up a home, serving it, and looking after it: backups, housekeeping and the integrity check."""

@@ -1,0 +1,15 @@
+import threading
+from contextlib import suppress
+from typing import Any
+
+from etlapp.automation.clock import keeping_time
+from etlapp.command import LoadlightCommand
+from etlapp.loads.jobs.sweeper import sweep_until
+
+
+class Command(LoadlightCommand):
+    help = "Requeues lost jobs, drives chains and schedules, and sends alerts. Needed only without serve."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with suppress(KeyboardInterrupt), keeping_time():
+            sweep_until(threading.Event())

@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Router
+
+from etlapp.api import schemas
+from etlapp.loads.requests import reports
+from etlapp.modeling import catalog
+from monitor.overview import last_requests
+
+router = Router(tags=["Loads"])
+
+
+@router.get("/loads", response={200: schemas.Loads, 401: schemas.Refusal, 403: schemas.Refusal})
+def list_loads(request: HttpRequest) -> dict[str, Any]:
+    """The active loads, each with its last request."""
+    flow, last = catalog.active_flow(), last_requests()
+    loads = [
+        dict(zip(("source", "target"), flow.ends_of(name), strict=True))
+        | {
+            "load": name,
+            "mode": spec.mode,
+            "last_request": reports.summary(last[name]) if name in last else None,
+        }
+        for name, spec in sorted(flow.loads.items())
+    ]
+    return {"loads": loads}

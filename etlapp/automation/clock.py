@@ -1,0 +1,44 @@
+"""What only `serve` and `sweeper` do: firing schedules, sending alerts and starting housekeeping when due."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from etlapp.admin.housekeeping import removing
+from etlapp.automation.expiring_tokens import tell_of_expiring_tokens
+from etlapp.automation.outbox import Courier
+from etlapp.automation.schedules import fire_due
+
+TICK_SECONDS = 1
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def keeping_time() -> Iterator[None]:
+    is_stopped = threading.Event()
+    thread = threading.Thread(target=_tick_until, args=[is_stopped], name="clock")
+    thread.start()
+    try:
+        yield
+    finally:
+        is_stopped.set()
+        thread.join()
+
+
+def _tick_until(is_stopped: threading.Event) -> None:
+    duties = fire_due, tell_of_expiring_tokens, Courier().send_due, removing.start_if_due
+    while not is_stopped.wait(TICK_SECONDS):
+        for duty in duties:
+            try:
+                duty()
+            except DatabaseError as error:
+                logger.warning("Schedules and alerts could not reach the database: %s", error)
+                connection.close()
+            except Exception:
+                logger.exception("A schedule, an alert or housekeeping has failed. It will be tried again.")
+    connection.close()

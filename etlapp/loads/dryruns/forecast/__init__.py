@@ -1,0 +1,1 @@
+"""What publishing a held request would do."""

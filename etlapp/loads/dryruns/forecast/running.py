@@ -1,0 +1,97 @@
+"""The errand that publishes a held request on trial, into a scratch folder."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from etlapp.loads import warehouse
+from etlapp.loads.dryruns.forecast import starting
+from etlapp.loads.jobs import background
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import Job, Light, LoadRequest, State
+from etlapp.loads.requests import lifecycle
+from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.publishing import settle_on_trial
+from etlapp.loads.steps.safeguards.keys.key_changes import changes_keys, key_moves
+from etlcore.dryruns.forecast import Forecast, into_destination, into_store
+from etlcore.errors import LoadlightError
+from etlcore.formulas.reference.amounts import AmountWriter
+from etlcore.messages import MessageError
+from etlcore.stores.state import Delivery
+
+
+@dataclass
+class _Scratch(Lease):
+    """Stands in for a publication's lease. It holds no job, so it can commit nothing."""
+
+    scratch: str = ""
+
+    @property
+    def folder(self) -> str:
+        return self.scratch
+
+
+def forecast(run: background.Run) -> dict[str, Any]:
+    request, stores = lifecycle.find_request(run.errand.arguments["request"]), warehouse.present()
+    if not request.is_open:
+        raise LoadlightError(f"{request} has been decided meanwhile.")
+    ahead = list(starting.ahead_of(request))
+    ready = [each for each in ahead if each.technical_light != Light.RUNNING]
+    line = {
+        "assumes": [each.pk for each in ready],
+        "leaves_out": [each.pk for each in ahead if each not in ready],
+    }
+    try:
+        *before, own = _settled(run, [*ready, request])
+        run.report("Publishing on trial")
+        return line | asdict(
+            _for_people(_try(request, stores, before, own, run.errand.folder), request, stores)
+        )
+    except MessageError as error:
+        return line | {"failure": error.message.text}
+
+
+def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.Snapshots) -> Forecast:
+    amounts, target = AmountWriter(stores["TCURX"].read()), request.plan.flow.structure(request.target.name)
+    movements = []
+    for each in found.movements:
+        currency = each.unit if getattr(target.find(each.field), "currency", "") else ""
+        before, change, after = (
+            amounts.trimmed(text, currency) for text in (each.before, each.change, each.after)
+        )
+        movements.append(replace(each, before=before, change=change, after=after))
+    return replace(found, movements=movements)
+
+
+def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Delivery]]:
+    """Each as it would be settled once those before it are published."""
+    ahead: list[Delivery] = []
+    settled = []
+    for request in line:
+        run.report(f"Looking at request {request.pk}")
+        if request.state == State.LOADED:
+            settled.append(deliveries_of(request))
+            continue
+        lease = _Scratch(Job(request=request), scratch=run.errand.folder)
+        settled.append(settle_on_trial(lease, after=ahead))
+        ahead += settled[-1]
+    return settled
+
+
+def _try(
+    request: LoadRequest,
+    stores: warehouse.Snapshots,
+    before: list[list[Delivery]],
+    own: list[Delivery],
+    folder: str,
+) -> Forecast:
+    name = request.target.name
+    if request.target.kind == "destinations":
+        return into_destination(warehouse.storage(), request.plan.flow.structure(name), own, folder)
+    if name not in stores:
+        raise LoadlightError(f'The store "{name}" has been deleted, so this request cannot be published.')
+    if changes_keys(request):
+        own = [
+            *key_moves(_Scratch(Job(request=request), scratch=folder), stores, stores[name], request),
+            *own,
+        ]
+    return into_store(stores[name], [delivery for each in before for delivery in each], own, folder)

@@ -1,0 +1,1 @@
+"""A source's first records, and running a draft's code on them."""

@@ -1,0 +1,68 @@
+"""Sending a draft's code to a worker, to be run on the sample."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Max
+
+from etlapp.loads.jobs import background
+from etlapp.loads.models import Errand
+from etlapp.modeling.conflicts import fingerprint
+from etlapp.modeling.models import Version
+from etlapp.modeling.transformations.editing import Workbench
+from etlapp.modeling.transformations.slots import RoutineSlot
+from etlcore.definitions.transformations import Rule
+from etlcore.errors import Problem
+
+
+def blocking_problems(bench: Workbench, slot: RoutineSlot) -> list[Problem]:
+    """The errors in this routine and in what runs before it."""
+    own = bench.definition.reference
+    needed = [(*own, "global_part"), (*own, "start_routine"), *slot.paths(bench)]
+    paths = needed if slot.kind in ("start_routine", "rule") else [own]
+    return [
+        problem
+        for problem in bench.problems()
+        if not problem.is_warning and any(problem.path[: len(path)] == path for path in paths)
+    ]
+
+
+def run_on_sample(bench: Workbench, slot: RoutineSlot, sample: Errand, user: str) -> Errand:
+    """It takes the place of this user's earlier run."""
+    subject = f"{bench.name}/{slot.kind}"
+    for earlier in Errand.objects.filter(kind="run_on_sample", subject=subject, user=user, ended_at=None):
+        background.cancel(earlier, user)
+    path = [*slot.paths(bench)[0], *(["routine"] if slot.kind == "rule" else [])]
+    arguments = {"changes": bench.changes.content(), "transformation": bench.name, "slot": vars(slot)}
+    return background.start("run_on_sample", arguments | {"sample": sample.pk, "path": path}, user, subject)
+
+
+def rule_values(
+    bench: Workbench, sample: Errand, rules: Mapping[str, Rule], user: str, purpose: str, may_retry: bool
+) -> Errand:
+    """The errand that gives the rows that meet the rules, and these rules' values. Each is run only once."""
+    arguments = _arguments(bench, sample, rules)
+    last_version = Version.objects.aggregate(last=Max("pk"))["last"]
+    family = f"{bench.name}/{purpose}/"
+    subject = family + fingerprint(json.dumps([arguments, last_version]))
+    errand = background.latest("rule_values", subject)
+    if errand and not (errand.error and may_retry):
+        return errand
+    outdated = Errand.objects.filter(kind="rule_values", subject__startswith=family, user=user)
+    for earlier in outdated.filter(ended_at=None).defer("arguments"):
+        background.cancel(earlier, user)
+    # Typing makes many, and nobody comes back to them.
+    Errand.objects.filter(pk__in=list(outdated.order_by("-pk").values_list("pk", flat=True)[20:])).delete()
+    return background.start("rule_values", arguments, user, subject)
+
+
+def _arguments(bench: Workbench, sample: Errand, rules: Mapping[str, Rule]) -> dict[str, Any]:
+    """Without the other rules, so that an edit of a formula calls for no new errand."""
+    bare = bench.with_settings(rules={}, rule_groups={}, end_routine=None, end_routine_fields=())
+    return {
+        "changes": bare.changes.content(),
+        "transformation": bench.name,
+        "sample": sample.pk,
+        "rules": {name: rule.content() for name, rule in rules.items()},
+    }

@@ -1,0 +1,1 @@
+"""Trying a source, and proposing one for a file or a table."""

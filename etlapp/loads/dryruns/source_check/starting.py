@@ -1,0 +1,121 @@
+"""Starting the extractor checker, from a page or a command."""
+
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from etlapp.loads.jobs import background
+from etlapp.loads.models import Errand
+from etlapp.loads.requests.pointers import positions
+from etlapp.loads.requests.pointers.routes import Route
+from etlapp.modeling.catalog import active_flow, find
+from etlapp.modeling.drafts import read_draft
+from etlapp.modeling.models import Definition
+from etlcore.definitions.base import Spec
+from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.loads import Load, Selection
+from etlcore.errors import LoadlightError, suggestion
+
+KIND = "check_source"
+MAX_RECORDS = 1_000_000
+MODES = ("full", "init", "delta", "repeat")
+
+
+class CheckSettings(Spec):
+    mode: Literal["full", "init", "delta", "repeat"] = "full"
+    selections: dict[str, tuple[Selection, ...]] = {}
+    package_size: Annotated[int, Field(ge=1)] = 100
+    packages: Annotated[int, Field(ge=1)] = 10
+    load: str = ""  # Whose pointer, safety intervals and limits apply.
+    pointer: str = ""  # Typed in place of a load's.
+
+    def as_load(self, flow: Flow) -> Load:
+        load = flow.loads[self.load] if self.load else Load(transformation=("",))
+        return load.model_copy(update={"package_size": self.package_size, "filter": self.selections})
+
+
+def loads_of(flow: Flow, source: str) -> list[str]:
+    return [name for name in sorted(flow.loads) if flow.ends_of(name)[0] == source]
+
+
+def flow_with(source: Definition, uses_draft: bool) -> Flow:
+    flow = active_flow()
+    return flow.overlaid(Flow(sources={source.name: read_draft(source).spec})) if uses_draft else flow
+
+
+def start(source: Definition, settings: CheckSettings, user: str, uses_draft: bool = False) -> Errand:
+    """The errand gets the source and the pointers as they are now."""
+    from etlcore.checks.flow import check_flow
+    from etlcore.checks.loads import check_filter
+
+    flow, name = flow_with(source, uses_draft), source.name
+    problems = check_flow(flow, only=[Reference("sources", name)])
+    if errors := [str(problem) for problem in problems if not problem.is_warning]:
+        raise LoadlightError("\n".join(["The source cannot be read while it has errors:", *errors]))
+    if settings.package_size * settings.packages > MAX_RECORDS:
+        raise LoadlightError(
+            f"A check reads up to {MAX_RECORDS:,} records. Ask for fewer or smaller packages."
+        )
+    settings = settings.model_copy(update={"load": _chosen_load(flow, name, settings)})
+    for problem in check_filter((), settings.as_load(flow), flow.structure(name)):
+        raise LoadlightError(f"Selection: {problem.text}")
+    arguments = {
+        "source": flow.sources[name].content(),
+        "is_draft": uses_draft and source.has_draft,
+        "settings": settings.content(),
+        "pointers": _pointers(flow, name, settings),
+    }
+    if settings.load and settings.mode != "full":
+        route = Route.of_load(find("loads", settings.load), flow)
+        arguments["replacements"] = list(map(asdict, positions.replacements(route)))
+    return background.start(KIND, arguments, user, subject=name)
+
+
+def _chosen_load(flow: Flow, source: str, settings: CheckSettings) -> str:
+    loads = loads_of(flow, source)
+    if settings.load and settings.load not in loads:
+        raise LoadlightError(f'No load "{settings.load}" reads {source}.{suggestion(settings.load, loads)}')
+    deltas = [name for name in loads if flow.loads[name].mode == "delta"]
+    is_obvious = len(deltas) == 1 and settings.mode != "full"
+    return settings.load or (deltas[0] if is_obvious else "")
+
+
+def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[dict[str, object]]:
+    source = flow.sources[name]
+    if settings.mode != "full" and source.type != "file" and not source.delta:
+        raise LoadlightError(f'{name} has no delta, so its only mode is "full".')
+    if settings.mode in ("full", "init"):
+        return []
+    if settings.pointer:
+        return [_typed_pointer(flow, name, settings.pointer)]
+    if not settings.load:
+        raise LoadlightError(f"A {settings.mode} starts from a pointer. Choose a load, or give the pointer.")
+    moves = positions.moves_in_force(Route.of_load(find("loads", settings.load), flow))
+    values = positions.values(moves, flow, name)
+    if len(values) < (2 if settings.mode == "repeat" else 1):
+        lack = "has run no delta that could be repeated" if values else "has no pointer yet"
+        raise LoadlightError(f'{settings.load} {lack}. Check the mode "init", or give a pointer.')
+    return values if source.type == "file" else values[-2:]
+
+
+def _typed_pointer(flow: Flow, name: str, text: str) -> dict[str, object]:
+    from etlcore.fields import FieldType
+    from etlcore.sources.generic_delta import label
+    from etlcore.transform.filters import bound
+
+    delta = getattr(flow.sources[name], "delta", None)
+    if delta is None or delta.type == "trigger":
+        raise LoadlightError(
+            "Only a delta by date, timestamp or number takes a typed pointer. Choose a load."
+        )
+    try:
+        value = bound(
+            text, FieldType("dec", 38, 9) if delta.type == "number" else FieldType(delta.type)
+        ).as_py()
+    except LoadlightError:
+        example = {"date": "2024-03-02", "timestamp": "2024-03-02 14:30:00", "number": "1000"}[delta.type]
+        raise LoadlightError(f'The pointer "{text}" is no {delta.type}. Write it as {example}.') from None
+    written = format(value, "f").rstrip("0").rstrip(".") if delta.type == "number" else value.isoformat()
+    shown = written if delta.type == "number" else label(value)
+    return {"type": delta.type, "field": delta.field.casefold(), "value": written, "label": shown}

@@ -1,0 +1,1 @@
+"""Deleting a request, and taking its data back out of its target."""

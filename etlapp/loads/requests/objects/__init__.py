@@ -1,0 +1,1 @@
+"""Renaming and deleting objects that requests have used."""

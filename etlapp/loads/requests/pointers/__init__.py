@@ -1,0 +1,1 @@
+"""Where each delta load has got to, and what people do to that."""

@@ -1,0 +1,127 @@
+"""Where each delta load has got to."""
+
+from dataclasses import asdict, astuple
+from operator import itemgetter
+from typing import Any
+
+from django.db.models import QuerySet
+
+from etlapp.loads.models import LoadRequest, PointerMove, State
+from etlapp.loads.requests.journal import storable
+from etlapp.loads.requests.pointers.routes import Route
+from etlapp.prepared import prepared
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.identity import earlier_names
+from etlcore.sources.files.choosing.replaced_files import Replacement
+
+
+def moves_in_force(route: Route) -> QuerySet[PointerMove]:
+    """The moves since the last reset, without those of deleted requests."""
+    moves, last_reset = _moves_on(route), _last_reset(*astuple(route))
+    return moves.filter(pk__gt=last_reset[0]) if last_reset else moves
+
+
+def _moves_on(route: Route) -> QuerySet[PointerMove]:
+    return PointerMove.objects.filter(**route.filter()).exclude(request__state=State.DELETED)
+
+
+@prepared
+def _last_reset(*route: int | None) -> QuerySet[PointerMove, int]:
+    resets = _moves_on(Route(*route)).filter(value__isnull=True)
+    return resets.order_by("-pk").values_list("pk", flat=True)[:1]
+
+
+def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[dict[str, Any]]:
+    """Where they left the pointer. The last two, from which a delta may start, follow a renamed field."""
+    found = [value for value in moves.values_list("value", flat=True) if value]
+    if found and found[-1].get("field"):
+        found[-2:] = [_renamed(move, flow, source) for move in reversed(moves.order_by("-pk")[:2])]
+    return found
+
+
+def _renamed(move: PointerMove, flow: Flow, source: str) -> dict[str, Any]:
+    assert move.value
+    assert move.request
+    then = move.request.plan.flow.structure(move.request.source_name)
+    names = {old.casefold(): new for new, old in earlier_names(then, flow.structure(source)).items()}
+    field = move.value.get("field", "")
+    return move.value | {"field": names.get(field, field).casefold()}
+
+
+def history(request: LoadRequest) -> list[dict[str, Any]]:
+    return values(_moves(request), request.plan.flow, request.source_name)
+
+
+def current(request: LoadRequest) -> dict[str, Any] | None:
+    return _moves(request).values_list("value", flat=True).last()
+
+
+def reached(request: LoadRequest) -> dict[str, Any] | None:
+    """The load's pointer, even for a repeat, which starts before it."""
+    return moves_in_force(Route.of(request)).values_list("value", flat=True).last()
+
+
+def move(request: LoadRequest) -> None:
+    """Call it in the transaction that turns the request green."""
+    if request.load and request.pointer_after:
+        value = request.pointer_after | ({"empty_files": empty} if (empty := _empty_files(request)) else {})
+        moved = {"request": request, "value": value, "user": request.started_by}
+        PointerMove.objects.create(**Route.of(request).filter(), **moved)
+
+
+def _empty_files(request: LoadRequest) -> list[str]:
+    """The digests of those that are known to have had no records."""
+    files = (request.pointer_after or {}).get("files")
+    if not files or request.is_without_data:
+        return []
+    filled = set(request.contents.values_list("name", flat=True))
+    if request.read and not filled:
+        return []
+    return [file["sha256"] for file in files if kept_name(file["path"]) not in filled]
+
+
+def kept_name(path: str) -> str:
+    """The name under which a request keeps a file's content."""
+    from etlcore.sources.files.source_file import file_name  # It loads Arrow, which most commands do without.
+
+    return storable(file_name(path))
+
+
+def empty_files(route: Route) -> set[str]:
+    """Their digests. Such a file has brought nothing, so nothing is lost or doubled with it."""
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key="empty_files")
+    return {digest for empty in moves.values_list("value__empty_files", flat=True) for digest in empty}
+
+
+def note_replacement(number: int, replacement: Replacement) -> None:
+    """With the move of the deleted request that had loaded the file, where it outlasts a reset too."""
+    move = PointerMove.objects.get(request=number)
+    assert move.value
+    move.value.setdefault("replacements", []).append(asdict(replacement))
+    move.save(update_fields=["value"])
+
+
+def note_left_out(request: LoadRequest, left_out: list[Replacement]) -> None:
+    """With the request that has their successors, as no deleted request has loaded them."""
+    noted = [*request.left_out_files, *map(asdict, left_out)]
+    LoadRequest.objects.filter(pk=request.pk).update(left_out_files=noted)
+
+
+def replacements(route: Route) -> list[Replacement]:
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key="replacements")
+    leaving = route.requests().exclude(left_out_files=[])
+    noted = [
+        *leaving.values_list("pk", "left_out_files"),
+        *moves.values_list("request", "value__replacements"),
+    ]
+    return [Replacement.parse(each) for _, own in sorted(noted, key=itemgetter(0)) for each in own]
+
+
+def reset(route: Route, user: str) -> None:
+    PointerMove.objects.create(**route.filter(), value=None, user=user)
+
+
+def _moves(request: LoadRequest) -> QuerySet[PointerMove]:
+    """Those on which the request builds."""
+    moves = moves_in_force(Route.of(request))
+    return moves.filter(request__lt=request.repeats_id) if request.repeats_id else moves

@@ -1,0 +1,156 @@
+"""A request as commands print it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import F, Min, QuerySet, Sum
+
+from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, State
+from etlapp.loads.requests.holds.offers import offers_of
+from etlapp.loads.requests.holds.reasons import reasons_of
+from etlapp.loads.requests.journal import IN_ORDER
+from etlapp.prepared import prepared
+
+_MESSAGE_KEYS = ("type", "number", "text", "record", "line", "field", "routine", "code_line")
+
+
+def as_data(request: LoadRequest) -> dict[str, Any]:
+    return details(request) | {"messages": messages_as_data(request.messages.order_by(*IN_ORDER))}
+
+
+def summary(request: LoadRequest) -> dict[str, Any]:
+    moves_to = None if request.light == Light.RED else request.pointer_after
+    return {
+        "request": request.pk,
+        "load": request.load_name,
+        "source": request.source_name,
+        "target": request.target.name,
+        "mode": request.mode,
+        "light": request.light.value,
+        "state": request.state,
+        "technical_light": request.technical_light,
+        "waits_for": request.waits_for_id,
+        "pointer_before": request.pointer_before and request.pointer_before["label"],
+        "pointer_after": moves_to and moves_to["label"],
+        "started_at": request.started_at.isoformat(),
+        "started_by": request.started_by,
+        "seconds": round(request.duration.total_seconds(), 3),
+        "packages": request.package_count,
+        "packages_ended": request.packages_ended,
+        "records": asdict(request.counts),
+        "merged": request.merged,
+        "lookup_misses": request.lookup_misses,
+        "first_error": request.first_error,
+    }
+
+
+def details(request: LoadRequest) -> dict[str, Any]:
+    return summary(request) | {
+        "decisions": [
+            {"action": made.action, "user": made.user, "reason": made.reason, "at": made.made_at.isoformat()}
+            for made in request.decisions.all()
+        ],
+        "message_counts": _message_counts(request),
+        "holds": _holds(request),
+        "remedies": list(map(str, offers_of(request))),
+    }
+
+
+def as_text(request: LoadRequest, most_of_a_kind: int | None = None) -> str:
+    data = as_data(request)
+    lines = [
+        f"{request}: {data['light']}, {data['state']}",
+        f"Load {data['load']}: {data['source']} -> {data['target']}, {data['seconds']:.1f} s",
+        *_holds_as_text(data["holds"]),
+        counts_as_text(data["records"]),
+        *_totals_as_text(request),
+        *(f"{made}: {made.reason}" if made.reason else str(made) for made in request.decisions.all()),
+    ]
+    return "\n".join(
+        [*lines, *messages_as_text(data, most_of_a_kind), *_remedies(data), *_next_steps(request)]
+    )
+
+
+def counts_as_text(records: dict[str, int]) -> str:
+    return "Records: " + ", ".join(f"{count:,} {name}" for name, count in records.items())
+
+
+def messages_as_text(data: dict[str, Any], most_of_a_kind: int | None) -> list[str]:
+    lines: list[str] = []
+    for kind in data["message_counts"]:
+        of_kind = [message for message in data["messages"] if _kind(message) == _kind(kind)][:most_of_a_kind]
+        lines += (f"  {_kind(message)}  {_place(message)}{message['text']}" for message in of_kind)
+        if kind["count"] > len(of_kind):
+            lines.append(f"  {_kind(kind)}  ... and {kind['count'] - len(of_kind):,} more")
+    return lines
+
+
+def _holds(request: LoadRequest) -> list[dict[str, Any]]:
+    return [
+        {"id": reason.kind.id, "number": reason.kind.number, "count": reason.count}
+        | {"cause": reason.cause, "examples": list(reason.examples), "advice": reason.advice}
+        for reason in (reasons_of(request) if request.state == State.HELD else ())
+    ]
+
+
+def _holds_as_text(holds: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for hold in holds:
+        lines += [f"Held: {hold['cause']}", *(f"  - {example}" for example in hold["examples"])]
+        lines += [f"  {hold['advice']}"] if hold["advice"] else []
+    return lines
+
+
+def _totals_as_text(request: LoadRequest) -> list[str]:
+    if request.merged is None or request.lookup_misses is None:
+        return []
+    return [f"Merged records: {request.merged:,}. Lookup misses: {request.lookup_misses:,}."]
+
+
+def _remedies(data: dict[str, Any]) -> list[str]:
+    command = f"loadlight remedy {data['request']}"
+    return [f"{label}: {command} {number}" for number, label in enumerate(data["remedies"], 1)]
+
+
+def _message_counts(request: LoadRequest) -> list[dict[str, Any]]:
+    return [
+        {"type": kind["type"], "id": kind["message_id"], "number": kind["number"], "count": kind["total"]}
+        for kind in _totals_by_kind(request.pk)
+    ]
+
+
+@prepared
+def _totals_by_kind(number: int) -> QuerySet[MessageCount, Any]:
+    kinds = MessageCount.objects.filter(request=number).values("type", "message_id", "number")
+    return kinds.annotate(total=Sum("count"), first=Min("pk")).order_by("first")
+
+
+def messages_as_data(messages: QuerySet[LoadMessage]) -> list[dict[str, Any]]:
+    return [
+        {"id": message.message_id, "package": message.package_number}
+        | {key: getattr(message, key) for key in _MESSAGE_KEYS}
+        for message in messages.annotate(package_number=F("package__number"))
+    ]
+
+
+def _kind(message: dict[str, Any]) -> str:
+    return f"{message['type']} {message['id']} {message['number']:03}"
+
+
+def _place(message: dict[str, Any]) -> str:
+    parts = [f"{key} {message[key]}" for key in ("line", "package", "record") if message[key]]
+    return ", ".join(parts).capitalize() + ": " if parts else ""
+
+
+def _next_steps(request: LoadRequest) -> list[str]:
+    if request.state == State.HELD:
+        return [
+            f'Nothing is published yet. Decide with: loadlight decide {request.pk} green|red --reason "..."'
+        ]
+    if request.state == State.LOADED:
+        return [f"It becomes visible with: loadlight activate {request.target.name}"]
+    if request.waits_for_id:
+        return [f"It waits for request {request.waits_for_id}, which publishes into the same target first."]
+    if request.is_in_doubt:
+        return [f"Find out whether it is in the target with: loadlight restart {request.pk}"]
+    return ["Nothing of it is in the target."] if request.light == Light.RED and not request.receipt else []

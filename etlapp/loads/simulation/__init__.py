@@ -1,1 +1,0 @@
-"""Starting samples and simulations. The parts that run on a worker are in etlapp.loads.work."""

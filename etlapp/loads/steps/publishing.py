@@ -1,0 +1,202 @@
+"""The last look at a request, once it is first in line: held-back records, snapshot deletions, drift."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.db.models import Q
+
+from etlapp.loads.error_stack.reposting import later_writes, record_later_writes, settle_repost
+from etlapp.loads.error_stack.stacking import HeldBack, hold_back
+from etlapp.loads.error_stack.superseding import warn_of_rows_left_out
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadContent
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.requests import journal, packages, states
+from etlapp.loads.requests.growth.outgrown import check_zeros
+from etlapp.loads.steps.outputs import as_deletions, delivery_of
+from etlapp.loads.steps.safeguards.appended.first_places import with_first_places
+from etlapp.loads.steps.safeguards.currency_checks import check_currency_extract
+from etlapp.loads.steps.safeguards.dropped.dropped_lines import tell_of_dropped_lines
+from etlapp.loads.steps.safeguards.dropped.hidden_rows import check_hidden_rows
+from etlapp.loads.steps.safeguards.dropped.snapshot_deletions import snapshot_deletions
+from etlapp.loads.steps.safeguards.dropped.undelivered_keys import tell_of_undelivered_keys
+from etlapp.loads.steps.safeguards.dropped.undone_rows import undone_rows
+from etlapp.loads.steps.safeguards.dropped.watching import watch_for_drift
+from etlapp.loads.steps.safeguards.files.corrected_files import rows_of_corrected_files
+from etlapp.loads.steps.safeguards.files.corrected_runs import rows_of_corrected_run
+from etlapp.loads.steps.safeguards.files.file_habits import check_file_habits
+from etlapp.loads.steps.safeguards.files.late_appended_files import check_late_appended_files
+from etlapp.loads.steps.safeguards.files.late_records import check_late_files
+from etlapp.loads.steps.safeguards.files.outdated_files import rows_of_outdated_files
+from etlapp.loads.steps.safeguards.files.unread_sheets import check_unread_sheets
+from etlapp.loads.steps.safeguards.groups.delta_groups import check_delta_groups
+from etlapp.loads.steps.safeguards.groups.package_cuts import check_package_cuts
+from etlapp.loads.steps.safeguards.keys.chance_keys import check_chance_key
+from etlapp.loads.steps.safeguards.keys.code_samples import note_codes
+from etlapp.loads.steps.safeguards.keys.grown_keys import replaced_rows
+from etlapp.loads.steps.safeguards.keys.respelled_codes import check_respelled_codes
+from etlapp.loads.steps.safeguards.keys.respelled_keys import check_respelled_keys
+from etlapp.loads.steps.safeguards.keys.respelled_lookups import check_respelled_lookups
+from etlapp.loads.steps.safeguards.moved.moved_lines import rows_of_moved_lines
+from etlapp.loads.steps.safeguards.moved.moved_rows import moved_rows, removes_old_rows
+from etlapp.loads.steps.safeguards.pointers.pointer_checks import check_pointer
+from etlapp.loads.steps.safeguards.pointers.table_deltas import check_table_delta
+from etlapp.loads.steps.safeguards.repeats.appended_states import check_appended_states
+from etlapp.loads.steps.safeguards.repeats.doubled import look_for_repeats
+from etlapp.loads.steps.safeguards.repeats.duplicates import look_for_duplicates
+from etlapp.loads.steps.safeguards.repeats.row_states import check_row_states
+from etlapp.loads.steps.safeguards.reposts.corrected_images import check_corrected_images
+from etlapp.loads.steps.safeguards.reversals.own_images import check_own_images
+from etlapp.loads.steps.safeguards.reversals.store_deltas import check_store_delta
+from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows
+from etlapp.loads.steps.safeguards.shares.takeovers import check_takeovers
+from etlcore.messages import MessageLog
+from etlcore.publishing.effect import Effect, effect_of
+from etlcore.stores.state import Delivery, ResultFile
+
+
+def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
+    """Gives the request if it may be published. Otherwise it is yellow or red now, and the job is over.
+
+    It starts from the packages' own results each time, as the target's past may have changed since.
+    """
+    pinned, log = lease.job.request, MessageLog()
+    held = hold_back(lease, effect)
+    moved = spare_moved_rows(lease, effect, held, log)
+    delivery = _delivery_without(pinned, held)
+    note_codes(pinned)
+    check_respelled_lookups(pinned, log)
+    deletions = _deletions(lease, delivery, log)
+    check_respelled_codes(lease, log)
+    replaced = _replaced(lease, delivery, deletions, log)
+    tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
+    tell_of_dropped_lines(lease, delivery, log)
+    check_pointer(pinned, effect, log)
+    check_zeros(pinned, log)
+    check_chance_key(pinned, delivery, log)
+    check_unread_sheets(pinned, log)
+    check_file_habits(pinned, log)
+    check_late_files(lease, effect, log)
+    check_late_appended_files(lease, effect, log)
+    check_currency_extract(pinned, delivery, log)
+    later = settle_repost(lease, delivery, log) if pinned.mode == REPOST else []
+    look_for_duplicates(pinned, effect, delivery, _staged_behind(pinned, held), log)
+    check_takeovers(pinned, effect, [delivery, *as_deletions(pinned, deletions, replaced)], log)
+    contents = look_for_repeats(lease, effect, delivery, log)
+    whole = _delivery_without(pinned, HeldBack())
+    drift = watch_for_drift(lease, whole, moved, deletions, log)
+    deletions = _with(deletions, drift.deletions)
+    replaced = _with(replaced, check_store_delta(lease, effect, whole, drift.removed, log))
+    warn_of_rows_left_out(pinned, effect, log)
+    check_corrected_images(pinned, effect, log)
+    check_own_images(lease, log)
+    check_row_states(lease, whole, log)
+    check_hidden_rows(pinned, log)
+    check_appended_states(pinned, delivery, log)
+    check_package_cuts(lease, log)
+    check_table_delta(lease, effect, whole, log)
+    if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
+        check_delta_groups(lease, effect, whole, log)
+    bounds = with_first_places(pinned, delivery)
+    with lease.committing(ends_job=False) as request:
+        request.bounds, request.key_changes = bounds, pinned.key_changes
+        seen = _warnings(request)
+        _record(request, held, drift.logs, log)
+        request.contents.all().delete()
+        ReadContent.objects.bulk_create(contents)
+        request.snapshot_deletions, request.replaced_rows = deletions, replaced
+        record_later_writes(request, later)
+        if objection := states.objection_to_rejects(request):
+            states.fail(request, Phase.PUBLICATION, objection)
+        elif not states.hold_if_doubtful(request, has_news=not _warnings(request) <= seen):
+            return request
+        request.jobs.all().delete()
+    return None
+
+
+def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
+    """What it would deliver once `after` is published. Nothing is recorded."""
+    request = lease.job.request
+    effect = effect_of(request.plan.flow, request.load_name)
+    held = hold_back(lease, effect)
+    moved = spare_moved_rows(lease, effect, held, MessageLog(), after)
+    delivery = _delivery_without(request, held)
+    files = _deletions(lease, delivery, MessageLog(), after)
+    replaced = _replaced(lease, delivery, files, MessageLog())
+    whole = _delivery_without(request, HeldBack())
+    if removes_old_rows(request):
+        replaced = _with(replaced, check_store_delta(lease, effect, whole, None, MessageLog(), after))
+    if request.settings.dropped_keys == "remove":
+        files = _with(files, watch_for_drift(lease, whole, moved, files, MessageLog(), after).deletions)
+    deletions = as_deletions(request, files, replaced)
+    later = later_writes(lease, delivery, after) if request.mode == REPOST else []
+    return [delivery, *deletions, *later]
+
+
+def _deletions(
+    lease: Lease, delivery: Delivery, log: MessageLog, after: Sequence[Delivery] = ()
+) -> list[object] | None:
+    """A key that only changes its spelling has not left the source."""
+    return snapshot_deletions(lease, log, after, check_respelled_keys(lease, delivery, log))
+
+
+def _replaced(
+    lease: Lease, delivery: Delivery, deletions: Sequence[object] | None, log: MessageLog
+) -> list[object] | None:
+    """The first is for tables, and the second for stores."""
+    rows = undone_rows(lease, delivery, log) or replaced_rows(lease, delivery, deletions, log)
+    moved = [*moved_rows(lease, delivery, log), *rows_of_corrected_files(lease, delivery, log)]
+    moved += rows_of_moved_lines(lease, delivery, [*(rows or ()), *moved], log)
+    moved += rows_of_outdated_files(lease, moved, log)
+    moved += rows_of_corrected_run(lease, delivery, [*(rows or ()), *moved], log)
+    return [*(rows or ()), *moved] if moved else rows
+
+
+def _with(files: list[object] | None, more: list[object]) -> list[object] | None:
+    return [*(files or ()), *more] if more else files
+
+
+def _record(
+    request: LoadRequest, held: HeldBack, drift: dict[DataPackage, MessageLog], log: MessageLog
+) -> None:
+    journal.erase(request, phase=Phase.PUBLICATION)
+    packages.hold_back(request, held.by_package)
+    for package, its_log in (*held.logs.items(), *drift.items()):
+        journal.record(request, Phase.PUBLICATION, its_log, package)
+    journal.record(request, Phase.PUBLICATION, log)
+    _relight_packages(request)
+
+
+def _relight_packages(request: LoadRequest) -> None:
+    """What settling has found in a package counts for its light as its own messages do."""
+    is_doubtful = Q(pk__in=request.message_counts.filter(type="W", package__isnull=False).values("package"))
+    if request.settings.on_error == "review":
+        settled = [p.pk for p in packages.with_discarded(request) if p.rejected == packages.discarded_in(p)]
+        is_doubtful |= Q(rejected__gt=0) & ~Q(pk__in=settled)
+    request.packages.filter(is_doubtful, light=Light.GREEN).update(light=Light.YELLOW)
+    request.packages.filter(~is_doubtful, light=Light.YELLOW).update(light=Light.GREEN)
+
+
+def _warnings(request: LoadRequest) -> set[tuple[str, int | None]]:
+    """What settling has given a person to decide on."""
+    doubts = ("W", "E") if request.settings.on_error == "review" else ("W",)
+    found = request.messages.filter(phase=Phase.PUBLICATION, type__in=doubts)
+    return set(found.values_list("text", "record"))
+
+
+def _delivery_without(request: LoadRequest, held: HeldBack) -> Delivery:
+    own = request.packages.values_list("number", "result")
+    results = (
+        held.by_package[number]["result"] if number in held.by_package else file for number, file in own
+    )
+    return replace(delivery_of(request), files=[ResultFile.model_validate(file) for file in results if file])
+
+
+def _staged_behind(request: LoadRequest, held: HeldBack) -> list[str]:
+    """The staged package of each file that it delivers."""
+    own = request.packages.values_list("number", "result", "staged")
+    return [
+        staged["path"]
+        for number, file, staged in own
+        if held.by_package.get(number, {"result": file})["result"]
+    ]

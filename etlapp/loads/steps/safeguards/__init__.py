@@ -1,0 +1,1 @@
+"""The checks over a whole request. Each holds it where its result could be wrong, or puts that right."""

@@ -1,0 +1,1 @@
+"""Loads that read from an append store."""

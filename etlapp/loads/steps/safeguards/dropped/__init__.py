@@ -1,0 +1,1 @@
+"""Rows whose record has been dropped, or has left its source."""

@@ -1,0 +1,237 @@
+"""A later file's record is the newer version of its key. If the load drops it, the old row is out of date.
+
+The same holds for a later record of an append store, and for one that would have passed through such a store.
+It holds too for a full load that runs again under the same filter, and within one file or one read
+if its records are versions.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.requests.packages import with_discarded
+from etlapp.loads.steps.outputs import delivery_of, in_target
+from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row, onward_flow
+from etlapp.loads.steps.safeguards.dropped.dropped_copies import dropped_by_filter
+from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for, runs_that_kept_rows
+from etlapp.loads.steps.safeguards.dropped.stale_rows import (
+    CAUSE,
+    ROWS_REMOVED,
+    lasting_choices,
+    rows_removed,
+)
+from etlapp.loads.steps.safeguards.files.late_files import files_in, has_later_files
+from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written, written_by
+from etlapp.loads.steps.safeguards.keys.unwritten_keys import (
+    has_written,
+    reads_again,
+    reads_versions,
+    suspect_keys,
+    unwritten_keys,
+)
+from etlapp.loads.steps.safeguards.repeats.record_versions import has_versions
+from etlapp.loads.steps.safeguards.row_choices import DROPPED
+from etlapp.loads.steps.safeguards.shares.adopted_rows import Adopted, adopted_by, with_adopted
+from etlapp.loads.steps.safeguards.shares.inherited_rows import forerunners, reads_everything, with_inherited
+from etlapp.loads.steps.safeguards.shares.regular_loads import KEEPS_DROPPED
+from etlapp.loads.steps.safeguards.trials import Trials
+from etlapp.loads.steps.staged import has_several_files
+from etlapp.loads.warehouse import storage
+from etlcore.definitions.flow import Flow
+from etlcore.fields import Structure
+from etlcore.messages import Finding, MessageLog
+from etlcore.publishing.drift.dropped_keys import find_dropped, list_dropped
+from etlcore.publishing.drift.watch import LOST_AFTER_IMAGE
+from etlcore.publishing.effect import Effect, effect_of
+from etlcore.publishing.keys.ownership import select_owned
+from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
+from etlcore.publishing.snapshot_deletions import History, Vanished
+from etlcore.remedies import Remedy
+from etlcore.storage.duckdb_connection import connect, quote_all
+from etlcore.stores.layout import REQUEST
+from etlcore.stores.state import Delivery, ResultFile
+
+_REMOVING = DROPPED.removing("Remove these rows from the target")
+
+
+def dropped_keys(
+    lease: Lease, log: MessageLog, after: Sequence[Delivery], write: Callable[[pa.Table], ResultFile]
+) -> list[object] | None:
+    """The files that delete such rows, if that was chosen."""
+    request = lease.job.request
+    if request.settings.dropped_keys == "keep" or not (request.filtered or with_discarded(request).exists()):
+        return None
+    flow = onward_flow(request)
+    looks_back = _may_drop_keys(request, flow)
+    inherits = not looks_back and _may_drop_inherited(request)
+    if not (looks_back or inherits or _may_drop_own_keys(request, flow)):
+        return None
+    # A late file's record may be the older version.
+    removes = DROPPED.removes(request) or (
+        request.settings.dropped_keys == "remove"
+        and not (files_in(request.bounds) and has_later_files(request))
+    )
+    # With the records that are held back, as a repost will bring them.
+    results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
+    now, target = list(map(ResultFile.model_validate, results)), flow.structure(request.target.name)
+
+    def written(among: str, rows: Sequence[ResultFile]) -> str:
+        return select_written(lease, flow, as_written(request, rows), among, after)
+
+    def owned(among: str) -> str:
+        if not looks_back:  # The rows of earlier requests are left to the watch, an init or a snapshot.
+            numbers = [each.pk for each in forerunners(request)] if inherits else []
+            numbers += [request.pk] if _may_drop_own_keys(request, flow) else []
+            return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {numbers}"
+        if request.mode != "full":
+            return written(among, now)
+        same = [request.pk, *runs_it_answers_for(request).values_list("pk", flat=True)]
+        same += [each.pk for each in forerunners(request)]
+        return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {same}"
+
+    rereads = _rereads_versions(request, flow)
+    is_asking = (request.mode != "delta" or rereads) and request.settings.dropped_keys == "hold"
+    kept = _kept_keys(lease, target, lambda among: written(among, ())) if is_asking else ()
+    with Trials.of(lease) as trials:
+        if not find_dropped(storage(), target, suspect_keys(request, flow, trials), now, owned, None).count:
+            return None
+        unwritten = unwritten_keys(request, flow, trials)
+        found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None, kept)
+    if found.count:
+        finding = dropped_finding(request, found)
+        # Removed just once, the row would come again with the next safety interval.
+        log.report(replace(finding, remedies=finding.remedies[1:]) if rereads else finding)
+    return [file.content() for file in found.deletions] or None
+
+
+def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Sequence[Delivery] = ()) -> str:
+    """The keys that are the load's once `now` is written, each with its last REQUEST."""
+    request = lease.job.request
+    target = flow.structure(request.target.name)
+    if flow is not request.plan.flow:
+        return _select_appended(request, target, now, among)
+    history = KeyHistory(request, after, with_repairs=request.settings.mode == "delta")
+    own = [*history.own[: len(history.own) - len(history.earlier_places)], History(request.pk, [now])]
+    owned = select_owned(storage(), target, own, history.rivals(lease), among)
+    owned = with_inherited(lease, owned, [now], among, after)
+    if request.settings.mode != "full":
+        return owned
+    repaired = Adopted(request, [], adopted_by(request, KEEPS_DROPPED).regular)
+    return with_adopted(lease, repaired, owned, now, among)
+
+
+def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
+    """A full load drops the same records at each run, and a person is asked about them once."""
+    for run in runs_that_kept_rows(lease.job.request):
+        flow = onward_flow(run)
+        if flow.structure(run.target.name).key != target.key:
+            continue
+
+        def unchanged(among: str, since: int = run.pk) -> str:
+            return f"FROM ({written(among)}) WHERE {REQUEST} <= {since}"
+
+        with Trials.of(lease, run) as trials:
+            unwritten = unwritten_keys(run, flow, trials)
+            found = list(list_dropped(storage(), target, unwritten, delivery_of(run).files, unchanged))
+        yield from found
+
+
+def _select_appended(request: LoadRequest, target: Structure, now: Written, among: str) -> str:
+    """The keys whose last record in an append store is this load's."""
+    names, own, others = {name: name for name in target.key}, list[Written](), list[Written]()
+    for each in in_target(request).select_related("activation"):
+        if written := written_by(each, names):
+            (own if each.load_id == request.load_id else others).append(written)
+    history = History(0, [*own, replace(now, names=names, flags={})])
+    return select_owned(storage(), target, [history], others, among)
+
+
+def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table | None:
+    """Those that are gone after these requests of one load, if any of them has removed such rows."""
+    if not any(map(_has_removed, requests)):
+        return None
+    history = filter(None, (written_by(request, {name: name for name in target.key}) for request in requests))
+    keys = select_keys(storage(), target, history)
+    with connect(storage()) as database:
+        return database.sql(
+            f"SELECT {quote_all(target.key)} FROM ({keys}) WHERE NOT {IS_THERE}"
+        ).to_arrow_table()
+
+
+def _has_removed(request: LoadRequest) -> bool:
+    """A standard store is recomputed from its rows, so no key needs an excuse."""
+    if request.replaced_rows or not request.snapshot_deletions:
+        return bool(request.replaced_rows)
+    if request.source_store_id:
+        return is_append_store(request.plan.flow, request.source_name)
+    told = request.message_counts.filter(message_id=ROWS_REMOVED.id, number=ROWS_REMOVED.number)
+    return request.mode != "snapshot" or told.exists()
+
+
+def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
+    is_passed_on = flow is not request.plan.flow and request.mode == "delta" and request.pointer_before
+    if not (reads_versions(request) or is_passed_on or request.mode == "full"):
+        return False
+    effect = effect_of(flow, request.load_name)
+    if not effect.only_overwrites:
+        return False
+    if request.mode == "full" and not is_append_store(request.plan.flow, request.source_name):
+        return not drops_only_by_key(request, effect) and _follows_other_records(request)
+    if request.source_store_id and not is_passed_on:
+        if not is_row_for_row(flow, request.load_name):
+            return False
+    elif not (len(files_in(request.bounds)) > 1 or has_written(request)):
+        return False
+    return reads_again(request) or not drops_only_by_key(request, effect)
+
+
+def _may_drop_inherited(request: LoadRequest) -> bool:
+    """Also in the first delta of files that writes. The watch sees to the later changes of other deltas."""
+    is_unwatched = reads_everything(request) or (request.mode == "delta" and reads_versions(request))
+    if not (is_unwatched and forerunners(request)):
+        return False
+    return not drops_only_by_key(request, effect_of(request.plan.flow, request.load_name))
+
+
+def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:
+    """Those that it writes itself, from an earlier version."""
+    if request.source_store_id or not has_versions(request, flow):
+        return False
+    effect = effect_of(flow, request.load_name)
+    return effect.only_overwrites and not drops_only_by_key(request, effect)
+
+
+def _rereads_versions(request: LoadRequest, flow: Flow) -> bool:
+    has_delta = getattr(flow.sources.get(request.source_name), "delta", None)
+    return request.mode == "delta" and bool(has_delta) and has_versions(request, flow)
+
+
+def _follows_other_records(request: LoadRequest) -> bool:
+    """Of an earlier run, or of another of its own files."""
+    if runs_it_answers_for(request).exists():
+        return True
+    return reads_versions(request) and has_several_files(request)
+
+
+def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
+    """Then it has never written the keys of those records."""
+    source = request.plan.flow.structure(request.source_name)
+    by_filter = sum(map(dropped_by_filter, request.packages.values_list("steps", flat=True)))
+    is_by_key = all(source[name] in effect.behind_key for name in request.settings.filter)
+    return is_by_key and by_filter == request.filtered
+
+
+def dropped_finding(request: LoadRequest, found: Vanished) -> Finding:
+    if found.deletions:
+        return rows_removed(found.count, found.examples)
+    advice = (
+        f"If those records are newer versions, the rows no longer belong in {request.target.name}. If they "
+        "are lines of another kind with the same key, set the request green, which keeps the rows."
+    )
+    if is_append_store(request.plan.flow, request.target.name):
+        advice += " To remove a row, a deletion is appended, which the loads from there pass on."
+    remedies: tuple[Remedy, ...] = (_REMOVING, *lasting_choices(request))
+    return Finding(LOST_AFTER_IMAGE, CAUSE, found.count, "key", found.examples, None, advice, remedies)

@@ -1,0 +1,50 @@
+"""The load's setting `dropped_keys`, for the rows whose latest record a filter or a routine drops."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.outputs import deletion_writer
+from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written
+from etlapp.loads.steps.safeguards.shares.inherited_rows import with_inherited
+from etlapp.loads.warehouse import storage
+from etlcore.messages import Finding, MessageKind, MessageLog
+from etlcore.publishing.keys.ownership import select_owned
+from etlcore.publishing.snapshot_deletions import History, deletion_rows, first_keys, make_table
+from etlcore.remedies import Setting
+from etlcore.storage.duckdb_connection import connect, quote_all, stream
+from etlcore.stores.state import Delivery
+
+ROWS_REMOVED = MessageKind("I", "WATCH", 20)
+CAUSE = "The filter or a routine drops the latest records of rows that this load wrote"
+
+
+def lasting_choices(request: LoadRequest, choices: Sequence[str] = ("remove", "keep")) -> list[Setting]:
+    path, chosen = ("loads", request.load_name, "dropped_keys"), request.settings.dropped_keys
+    return [Setting(f"Always {choice} such rows", path, choice) for choice in choices if choice != chosen]
+
+
+def rows_removed(count: int, examples: tuple[str, ...]) -> Finding:
+    return Finding(ROWS_REMOVED, CAUSE, count, "key", examples, advice="They are removed.")
+
+
+def remove_own(
+    lease: Lease, keys: pa.Table, delivery: Delivery, after: Sequence[Delivery], log: MessageLog
+) -> tuple[pa.Table, list[object]]:
+    """Gives those of the keys that are this load's, and the files that delete them."""
+    request, write = lease.job.request, deletion_writer(lease, "stale")
+    history = KeyHistory(request, after, with_repairs=True)
+    now = [as_written(request, delivery.files)]
+    own = [*history.own, History(request.pk, now)]
+    target, key = history.target, quote_all(history.target.key)
+    owned = select_owned(storage(), target, own, history.rivals(lease), "stale")
+    owned = with_inherited(lease, owned, now, "stale", after)
+    with connect(storage()) as database:
+        database.register("stale", keys)
+        if count := make_table(database, "gone", f"SELECT {key} FROM ({owned})"):
+            log.report(rows_removed(count, first_keys(database, "gone", target)))
+        batches = filter(len, stream(database, f"FROM gone ORDER BY {key}"))
+        files: list[object] = [write(deletion_rows(rows, target)).content() for rows in batches]
+        return database.sql("FROM gone").to_arrow_table(), files

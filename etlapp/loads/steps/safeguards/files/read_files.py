@@ -1,0 +1,77 @@
+"""Which files a request has read. Stack entries tell only their file's name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import pyarrow as pa
+
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.requests.pointers.routes import Route
+from etlcore.definitions.sources import FileSource
+from etlcore.fields import FILE
+from etlcore.messages import MessageError
+from etlcore.publishing.effect import effect_of
+from etlcore.sources.files.choosing.known_files import File, look_at
+from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.source_file import file_name, outer_name, printable
+
+_NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
+
+
+def noting_files(lease: Lease, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """A file is looked at while it is read, as reading fails if it changes meanwhile."""
+    pinned = lease.job.request
+    source = pinned.plan.flow.sources.get(pinned.source_name)
+    is_needed = pinned.mode not in ("delta", REPOST) and pinned.settings.on_error != "fail"
+    paths: dict[str, list[Path]] = defaultdict(list)
+    if (
+        is_needed
+        and isinstance(source, FileSource)
+        and not effect_of(pinned.plan.flow, pinned.load_name).accumulates
+    ):
+        for path in [Path(pinned.file)] if pinned.file else matching_files(source):
+            paths[printable(path.name)].append(path)
+    for rows in batches:
+        name = outer_name(rows[FILE][0].as_py()) if paths and rows.num_rows else ""
+        if namesakes := paths.pop(name, None):
+            with suppress(MessageError):
+                files = [asdict(look_at(path, {})) for path in namesakes]
+                with lease.committing(ends_job=False) as request:
+                    bounds = request.bounds or {}
+                    request.bounds = bounds | {_NOTED: {name: files} | bounds.get(_NOTED, {})}
+                    request.save(update_fields=["bounds"])
+        yield rows
+
+
+class ReadFiles:
+    def __init__(self, request: LoadRequest) -> None:
+        self._is_chosen, bounds = bool(request.file), request.bounds or {}
+        self.by_name: dict[str, list[File]] = {}
+        noted = (file for files in bounds.get(_NOTED, {}).values() for file in files)
+        for file in (File(**each) for each in (*bounds.get("files", ()), *noted)):
+            self.by_name.setdefault(file_name(file.path), []).append(file)
+
+    def content(self, name: str) -> str:
+        """Empty if it is not known, or not which of several namesakes is meant."""
+        files = self.by_name.get(outer := outer_name(name), [])
+        return files[0].sha256 + name.removeprefix(outer) if len(files) == 1 else ""
+
+    def covers(self, earlier: "ReadFiles", name: str) -> bool:
+        """Whether it has read that file too. One that was uploaded or chosen goes by its name."""
+        name = outer_name(name)
+        own, theirs = ({file.path for file in each.by_name.get(name, ())} for each in (self, earlier))
+        return bool(own) and (theirs <= own or ((self._is_chosen or earlier._is_chosen) and len(theirs) == 1))
+
+
+def earlier_readings(request: LoadRequest) -> Iterator[LoadRequest]:
+    """The green requests of its route that have read the source, the latest first."""
+    green = Route.of(request).requests().filter(state__in=Light.GREEN.states, pk__lt=request.pk)
+    readings, before = green.exclude(mode=REPOST).filter(is_without_data=False).reverse(), request.pk
+    while some := list(readings.filter(pk__lt=before)[:100]):
+        yield from some
+        before = some[-1].pk

@@ -1,0 +1,1 @@
+"""Routines that relate records which a package or a delta has parted."""

@@ -1,0 +1,151 @@
+"""A few codes of each text field, which a request keeps so that later files can be compared with its own."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.safeguards.keys.key_changes import in_target
+from etlapp.loads.steps.staged import staged_paths
+from etlapp.loads.warehouse import Snapshots, storage
+from etlcore.casting import as_text
+from etlcore.columns import contiguous
+from etlcore.fields import FILE, RECORD, Field, Structure
+from etlcore.growth.needs import ZEROS_DROPPED
+from etlcore.publishing.keys.codes import Sample, smallest_codes
+from etlcore.storage.duckdb_connection import connect, quote_all
+from etlcore.stores.parts import scan_file
+from etlcore.stores.state import ResultFile
+from etlcore.transform.compiled import compile_load
+from etlcore.transform.keys import copied_fields, fields_behind
+
+# In a request's bounds: pairs of a field and a sample, for its first and its last file.
+_WRITTEN = "written_codes"  # By the target's field.
+_READ = "codes"  # By the source's field, where rules make something else of the code.
+_REMEMBERED_REQUESTS = 12
+_STORED_ROWS = 50_000
+
+Pairs = list[tuple[str, Sample]]
+Samples = dict[str, list[Sample]]  # By field, the latest last.
+
+
+def note_codes(request: LoadRequest) -> None:
+    if request.reads_files and request.mode != REPOST:
+        written = _written(request, _texts(request.plan.flow.structure(request.target.name)))
+        request.bounds = (request.bounds or {}) | {_WRITTEN: written, _READ: _read(request)}
+
+
+def written_codes(request: LoadRequest) -> Samples:
+    return _by_field((request.bounds or {}).get(_WRITTEN, []))
+
+
+def read_codes(request: LoadRequest) -> Samples:
+    return _by_field((request.bounds or {}).get(_READ, []))
+
+
+def earlier_written(request: LoadRequest) -> Samples:
+    """Since the stored keys last changed their spelling. What a request has not noted, its rows tell."""
+    target, wanted = request.plan.flow.structure(request.target.name), set(written_codes(request))
+    pairs: Pairs = []
+    for each in earlier_requests(request) if wanted else ():
+        noted = [pair for pair in (each.bounds or {}).get(_WRITTEN, []) if pair[0] in wanted]
+        if missing := wanted - {name for name, _ in noted}:
+            fields = [target[name] for name in sorted(missing) if _is_comparable(request, each, target[name])]
+            noted += _written(each, fields) if each.has_files else _in_store(request, fields)
+        pairs[:0] = noted
+        wanted -= missing | {change["field"] for change in each.key_changes or ()}
+    return _by_field(pairs)
+
+
+def earlier_read(request: LoadRequest) -> Samples:
+    pairs: Pairs = []
+    for each in earlier_requests(request) if read_codes(request) else ():
+        if _READ in (each.bounds or {}):
+            pairs[:0] = each.bounds[_READ]
+        elif not pairs:
+            return _by_field(_read(each) if each.has_files else [])
+    return _by_field(pairs)
+
+
+def sampled_packages(request: LoadRequest) -> list[str]:
+    paths = staged_paths(request)
+    return list(dict.fromkeys(paths[:1] + paths[-1:]))
+
+
+def earlier_requests(request: LoadRequest) -> list[LoadRequest]:
+    same = in_target(request).filter(source=request.source_id, written__gt=0).exclude(mode=REPOST)
+    return list(same.order_by("-pk")[:_REMEMBERED_REQUESTS])
+
+
+def _is_comparable(request: LoadRequest, earlier: LoadRequest, field: Field) -> bool:
+    """Not a number that a person has made a text, to keep zeros which the earlier files did not have."""
+    then = earlier.plan.flow.structure(earlier.plan.flow.ends_of(earlier.load_name)[1]).find(field.name)
+    if then is None or then.type.is_text:
+        return then is not None
+    dropped = earlier.findings.filter(message_id=ZEROS_DROPPED.id, number=ZEROS_DROPPED.number)
+    return then.type.kind == "int" and (dropped.exists() or not request.decisions.exists())
+
+
+def _written(request: LoadRequest, fields: Sequence[Field]) -> Pairs:
+    """Every field has a pair, so that one without codes is known to have none."""
+    with_rows = request.packages.filter(result__rows__gt=0, staged__rows__gt=0).only(
+        "request", "staged", "result"
+    )
+    packages = []
+    for package in dict.fromkeys(filter(None, (with_rows.first(), with_rows.last()))) if fields else ():
+        result = ResultFile.model_validate(package.result)
+        rows = pa.concat_tables(scan_file(storage(), result, fields, [RECORD]))
+        records = pc.fill_null_forward(rows[RECORD]).fill_null(1)  # A row that a routine adds has none.
+        files = storage().read_arrow(package.staged["path"], [FILE])[FILE]
+        packages.append(rows.append_column(FILE, files.take(pc.subtract(records, 1))))
+    return _sampled(packages, [field.name for field in fields])
+
+
+def _read(request: LoadRequest) -> Pairs:
+    chain = compile_load(request.plan.flow, request.load_name)
+    rules, made = chain[0], chain[-1].target.names
+    behind = fields_behind(chain, set(made) - set(copied_fields(chain, made)))
+    has_code = not behind.is_complete or any(each.spec.start_routine for each in chain)
+    texts = (field.name for field in _texts(rules.source))
+    names = [name for name in texts if (rules.may_read(name) if has_code else name in behind.names)]
+    packages = [storage().read_arrow(path, [*names, FILE]) for path in sampled_packages(request) if names]
+    return _sampled(packages, names)
+
+
+def _sampled(packages: Sequence[pa.Table], names: Sequence[str]) -> Pairs:
+    if not (packages := [rows for rows in packages if rows.num_rows]):
+        return []
+    files = [as_text(rows[FILE]) for rows in packages]
+    pairs: Pairs = []
+    for file in dict.fromkeys((files[0][0].as_py(), files[-1][-1].as_py())):
+        own = [(rows, pc.equal(its, file)) for rows, its in zip(packages, files, strict=True)]
+        for name in names:
+            cells = pa.chunked_array([contiguous(as_text(rows[name])).filter(is_own) for rows, is_own in own])
+            pairs.append((name, smallest_codes(contiguous(cells))))
+    return pairs
+
+
+def _in_store(request: LoadRequest, fields: Sequence[Field]) -> Pairs:
+    flow, name, names = request.plan.flow, request.target.name, [field.name for field in fields]
+    if name not in flow.stores or not names:
+        return []
+    with connect(storage()) as database:
+        stored = Snapshots(flow, StoreVersion.present_id())[name].select(database)
+        rows = database.sql(
+            f"SELECT {quote_all(names)} FROM ({stored}) LIMIT {_STORED_ROWS}"
+        ).to_arrow_table()
+    return [(name, smallest_codes(contiguous(rows[name]))) for name in names]
+
+
+def _texts(structure: Structure) -> list[Field]:
+    return [field for field in structure if field.type.kind in ("char", "text")]
+
+
+def _by_field(pairs: Pairs) -> Samples:
+    found: Samples = {}
+    for name, sample in pairs:
+        if sample:
+            found.setdefault(name, []).append(sample)
+    return found

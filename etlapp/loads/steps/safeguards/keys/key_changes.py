@@ -1,0 +1,113 @@
+"""Changes a target's stored keys to their present spelling, as a request is published."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import count
+from operator import or_
+
+import pyarrow as pa
+from django.db.models import Q, QuerySet
+
+from etlapp.loads import warehouse
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import LoadRequest, MessageCount, State, StoreVersion
+from etlapp.loads.steps.outputs import deliveries_of, delivery_of
+from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
+from etlapp.modeling.connections import database_of
+from etlcore.messages import MessageKind
+from etlcore.publishing.keys.earlier_keys import EarlierKey, adds_up, moves_in_store, select_arriving
+from etlcore.publishing.keys.spellings import parse_spelling
+from etlcore.storage.duckdb_connection import Database, connect, quote_all
+from etlcore.stores.activation.next_version import activate
+from etlcore.stores.activation.results import write_result
+from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.state import Activated, ChangeLog, Delivery, ResultFile
+
+
+def changes_keys(request: LoadRequest) -> bool:
+    return bool(request.key_changes)
+
+
+def activate_with_new_keys(
+    lease: Lease, stores: warehouse.Snapshots, requests: Sequence[LoadRequest]
+) -> Activated:
+    """As one activation, in which a request that changes keys meets all that came before it."""
+    snapshot, folder = stores[lease.job.request.target.name], lease.path("activation")
+    steps, waiting = [], list[Delivery]()
+    for request in requests:
+        if changes_keys(request):
+            steps.append(activate(snapshot, waiting, folder))
+            snapshot = replace(snapshot, state=steps[-1].state)
+            waiting = key_moves(lease, stores, snapshot, request)
+        waiting += deliveries_of(request)
+    last = activate(snapshot, waiting, folder)
+    steps.append(last)
+    totals = {name: sum(getattr(step, name) for step in steps) for name in ("new", "changed", "deleted")}
+    changes = ChangeLog(parts=tuple(part for step in steps for part in step.changes.parts))
+    return Activated(state=last.state, changes=changes, **totals)
+
+
+def change_keys_in_table(request: LoadRequest) -> None:
+    """Before the request's own transaction. If that fails, the keys are right all the same."""
+    from etlcore.destinations.sql.earlier_keys import change_keys, remove_padding
+
+    flow, storage = request.plan.flow, warehouse.storage()
+    spec = flow.destinations[request.target.name]
+    outside = database_of(flow, spec)
+    assert outside and spec.type == "sql"
+    key = _key_of(request)
+    with connect(storage) as database:
+        arriving = select_arriving(storage, key.target, [delivery_of(request)])
+        key.find(database, select_stored(database, request, key), arriving)
+        (remove_padding if key.is_padding else change_keys)(outside, spec.table, key, database)
+
+
+def key_moves(
+    lease: Lease, stores: warehouse.Snapshots, snapshot: StoreSnapshot, request: LoadRequest
+) -> list[Delivery]:
+    numbers = count(1)
+
+    def write(rows: pa.Table) -> ResultFile:
+        path = lease.path(f"keys-{request.pk}-{next(numbers)}", ".parquet")
+        return write_result(snapshot.storage, path, snapshot.store, snapshot.structure, rows)
+
+    key = replace(_key_of(request), target=snapshot.structure)
+    return moves_in_store(stores.flow, snapshot, key, delivery_of(request), write)
+
+
+def _key_of(request: LoadRequest) -> EarlierKey:
+    flow, name = request.plan.flow, request.target.name
+    spellings = tuple(map(parse_spelling, request.key_changes or ()))
+    return EarlierKey(flow.structure(name), spellings, adds_up(flow, name))
+
+
+def select_stored(database: Database, request: LoadRequest, key: EarlierKey) -> str:
+    """The keys in its target, with those of requests that wait for their activation."""
+    flow, storage, name = request.plan.flow, warehouse.storage(), request.target.name
+    if (spec := flow.destinations.get(name)) and spec.type == "sql":
+        from etlcore.destinations.sql.earlier_keys import keys_in
+
+        outside = database_of(flow, spec)
+        assert outside
+        database.register("outside", keys_in(outside, spec.table, key))
+        stored = ["FROM outside"]
+    else:
+        snapshot = warehouse.Snapshots(flow, StoreVersion.present_id())[name]
+        loaded = [delivery_of(each) for each in in_target(request).filter(state=State.LOADED)]
+        stored = [snapshot.select(database)]
+        stored += [select_arriving(storage, key.target, loaded)] if any(each.files for each in loaded) else []
+    return " UNION ALL ".join(f"SELECT {quote_all(key.target.key)} FROM ({each})" for each in stored)
+
+
+def in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(HAS_ARRIVED, target=request.target_id)
+
+
+def has_keys(request: LoadRequest) -> bool:
+    return request.plan.flow.target(request.target.name).type in ("standard", "cube", "sql")
+
+
+def said(*kinds: MessageKind) -> QuerySet[MessageCount]:
+    is_said = reduce(or_, (Q(message_id=kind.id, number=kind.number) for kind in kinds))
+    return MessageCount.objects.filter(is_said)

@@ -1,0 +1,1 @@
+"""Rows that a record leaves behind when it goes to another key of the target."""

@@ -1,0 +1,1 @@
+"""Whether a delta that starts at its pointer leaves the target whole."""

@@ -1,0 +1,1 @@
+"""Records that would count twice, or overwrite each other."""

@@ -1,0 +1,1 @@
+"""Before images, reversals and deletions, which must take back just what was added."""

@@ -1,0 +1,77 @@
+"""An empty copy of a request's target, to compare what two ways of running some records make of it."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import pyarrow as pa
+
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.safeguards.trials import Trials
+from etlapp.loads.warehouse import storage
+from etlcore.definitions.flow import Flow
+from etlcore.dryruns.verification.comparison import Comparison
+from etlcore.dryruns.verification.rebuilding import Rebuilder
+from etlcore.storage.duckdb_connection import spill_folder
+from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.state import Delivery, StoreState
+
+MOST_RECORDS = 20_000  # In a sample.
+MOST_TOGETHER = 250_000  # In one package, where whole groups are run.
+
+
+class ScratchTarget:
+    def __init__(self, request: LoadRequest, trials: Trials, folder: str) -> None:
+        self._flow, load, target = request.plan.flow, request.load_name, request.target.name
+        stored = _with_store(self._flow, target)
+        empty = StoreSnapshot(storage(), stored.stores[target], stored.structure(target), StoreState())
+        # Every package has one number, so that a routine which notes it gives the same rows.
+        self._rebuilder = Rebuilder(load, empty, folder, lambda plan, staged, _: trials.run(plan, staged))
+        self._stored, self._load = stored, load
+
+    @classmethod
+    @contextmanager
+    def of(cls, lease: Lease) -> Iterator[Self]:
+        with Trials.of(lease) as trials, spill_folder(storage()) as folder:
+            yield cls(lease.job.request, trials, str(folder.relative_to(storage().root)))
+
+    def made(self, packages: Iterable[pa.Table]) -> Delivery:
+        return self._rebuilder.transformed(self._flow, packages)
+
+    def built(self, deliveries: Sequence[Delivery]) -> StoreSnapshot:
+        return self._rebuilder.built(deliveries)
+
+    def differences(
+        self, right: StoreSnapshot, other: StoreSnapshot, ignored: Collection[str] = ()
+    ) -> list[dict[str, Any]]:
+        return Comparison(self._stored, self._load, ignored=ignored).differences(right, other).listed
+
+    def steady_differences(
+        self, right: StoreSnapshot, again: StoreSnapshot, other: StoreSnapshot
+    ) -> list[dict[str, Any]]:
+        """Without what chance or the clock changes anyway, as it does between `right` and `again`."""
+        unsteady = {name for each in self.differences(right, again) for name in _changed_fields(each)}
+        return [each for each in self.differences(right, other, unsteady) if _changed_fields(each) - unsteady]
+
+
+def _with_store(flow: Flow, target: str) -> Flow:
+    """A destination is compared as the store that is most like it."""
+    if target in flow.stores:
+        return flow
+    content, key = flow.content(), flow.structure(target).key
+    fields = content["destinations"].pop(target)["fields"]
+    store = {"type": "standard" if key else "append", "key": key, "fields": fields}
+    return Flow.model_validate(content | {"stores": content.get("stores", {}) | {target: store}})
+
+
+def _changed_fields(difference: dict[str, Any]) -> set[str]:
+    return set(difference["fields"]) if difference["kind"] == "changed" else {""}
+
+
+def described(difference: dict[str, Any]) -> str:
+    row = ", ".join(f'{name} "{value}"' for name, value in difference["key"].items()) or "The total"
+    if difference["kind"] != "changed":
+        return f"{row} is {'missing' if difference['kind'] == 'missing' else 'one row too many'}"
+    name, values = next(iter(difference["fields"].items()))
+    return f'{row} gets {name} "{values["target"]}" in place of "{values["recomputed"]}"'

@@ -1,0 +1,1 @@
+"""Targets that several loads fill: whose rows are whose."""

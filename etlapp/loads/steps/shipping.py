@@ -1,0 +1,100 @@
+"""Publishing into a destination, whose commit and ours cannot be one transaction.
+
+Before the outside commit, the request is marked `is_committing`. From then on it ends only by a look at
+the destination: green if its data has arrived, red if it has not and no longer can.
+"""
+
+from typing import TYPE_CHECKING, cast
+
+from django.utils.crypto import salted_hmac
+
+from etlapp.loads.jobs.leases import Lease, LeaseLostError
+from etlapp.loads.models import LoadRequest, Phase, State
+from etlapp.loads.requests import journal, states
+from etlapp.loads.requests.deleting import outbound
+from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.safeguards.files.unfetched_files import require_free_path
+from etlapp.loads.warehouse import storage
+from etlapp.modeling.allowed_paths import check_for
+from etlapp.modeling.connections import resolve
+from etlcore import faultpoints
+from etlcore.destinations.files.writer import FileOutlet
+from etlcore.destinations.receipts import Receipt, arrival
+from etlcore.destinations.writer import Consignment, NotCommittedError, Outlet
+
+if TYPE_CHECKING:
+    from etlcore.destinations.sql.writer import SqlOutlet
+
+
+def ship(lease: Lease, settled: LoadRequest) -> None:
+    """Returns once the request's data is in its destination, by this attempt or an earlier one."""
+    outlet = _outlet(settled)
+    if settled.is_committing and outlet.has_arrived(settled.receipt or {}):
+        return
+    if (spec := settled.plan.flow.destinations[settled.target.name]).type == "file":
+        require_free_path(settled, spec)
+
+    def may_commit(receipt: Receipt) -> bool:
+        faultpoints.reached("destination_written")
+        try:
+            with lease.committing(ends_job=False) as request:
+                states.begin_commit(request, receipt)
+        except LeaseLostError:
+            return False
+        outbound.remove_files()
+        faultpoints.reached("before_destination_commit")
+        return True
+
+    try:
+        outlet.publish(may_commit)
+    except NotCommittedError:
+        with lease.committing(ends_job=False) as request:
+            states.void_commit(request)
+        raise
+    faultpoints.reached("after_destination_commit")
+
+
+def fail_unless_arrived(lease: Lease) -> bool:
+    """For a request whose commit ended in a failure, which is noted already. True if it is red now."""
+    outlet, receipt = _outlet(lease.job.request), lease.job.request.receipt or {}
+    faultpoints.reached("before_destination_look")
+    if outlet.has_arrived(receipt):
+        return False
+    with lease.committing() as request:
+        states.void_commit(request)
+        states.stop(request, State.FAILED)
+    outlet.tidy(receipt)
+    return True
+
+
+def note_arrival(request: LoadRequest) -> None:
+    """Call it in the transaction that turns the request green."""
+    journal.erase(request, phase=Phase.PUBLICATION, type="E", package=None)
+    if request.receipt:
+        journal.note(request, Phase.PUBLICATION, arrival(request.receipt))
+
+
+def table_of(request: LoadRequest) -> "SqlOutlet":
+    """For a look into the table that the request is about to write."""
+    return cast("SqlOutlet", _outlet(request))
+
+
+def _outlet(request: LoadRequest) -> Outlet:
+    flow, name = request.plan.flow, request.target.name
+    consignment = Consignment(
+        request=request.pk,
+        load=request.load_name,
+        started_at=request.started_at,
+        marker=str(request.marker),
+        owner=salted_hmac("destination", str(request.target_id)).hexdigest()[:12],
+        storage=storage(),
+        structure=flow.structure(name),
+        deliveries=deliveries_of(request),
+    )
+    spec = flow.destinations[name]
+    if spec.type == "file":
+        return FileOutlet(spec, consignment, check_for("destinations", spec))
+    # SQLAlchemy takes a quarter of a second to import, which other loads need not pay.
+    from etlcore.destinations.sql.writer import SqlOutlet
+
+    return SqlOutlet(spec, consignment, resolve(spec.connection, flow.connections[spec.connection]))

@@ -1,0 +1,54 @@
+"""The job that takes one package from its staged file to its result file."""
+
+from dataclasses import asdict
+
+from etlapp.loads.error_stack.settled_entries import SettledEntries
+from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
+from etlapp.loads.requests import journal, packages, states
+from etlapp.loads.steps.outputs import write_rows
+from etlapp.loads.steps.runners import runner_for
+from etlapp.loads.warehouse import storage
+from etlcore.publishing.rejects import rejects_of
+from etlcore.transform.package import PackageOutcome
+
+
+def transform(lease: Lease) -> None:
+    pinned, package = lease.job.request, lease.job.package
+    assert package is not None
+    with runner_for(pinned) as runner:
+        lease.on_loss = runner.kill
+        read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(pinned)
+        staged, outcome = settled.run(read, lambda rows: runner.run(rows, package.number))
+        if staged is not read:
+            path = lease.path(f"corrected-staged-{package.number}", ".arrows")
+            package.staged = asdict(storage().write_arrow(path, staged))
+        if outcome.rows is not None and outcome.log.rejections and pinned.settings.on_error != "fail":
+            path = lease.path(f"rejects-{package.number}", ".arrows")
+            package.rejects = asdict(storage().write_arrow(path, rejects_of(staged, outcome.log.rejections)))
+            if settled.discarded:
+                package.rejects[packages.DISCARDED] = settled.discarded
+        package.result = _write(lease, outcome, package.number)
+        package.state, package.light = outcome.status, _light(pinned, package, outcome)
+        package.steps = [asdict(step) for step in outcome.steps]
+        package.printed = journal.storable(outcome.printed)
+        with lease.committing() as request:
+            journal.record(request, Phase.PACKAGE, outcome.log, package)
+            settled.note_in(request)
+            packages.end(request, package, outcome.counts)
+            states.advance(request)
+            lease.on_loss = lambda: None
+
+
+def _write(lease: Lease, outcome: PackageOutcome, number: int) -> object:
+    if outcome.rows is None or not outcome.rows.num_rows:
+        return None
+    return write_rows(lease, f"result-{number}", outcome.rows).content()
+
+
+def _light(request: LoadRequest, package: DataPackage, outcome: PackageOutcome) -> Light:
+    on_error = request.settings.on_error
+    if outcome.status != DataPackage.State.DONE or (outcome.counts.rejected and on_error == "fail"):
+        return Light.RED
+    needs_review = outcome.counts.rejected > packages.discarded_in(package) and on_error == "review"
+    return Light.YELLOW if needs_review or outcome.log.has("W") else Light.GREEN

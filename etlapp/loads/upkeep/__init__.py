@@ -1,1 +1,0 @@
-"""Looking after a home: housekeeping, backups and the integrity check."""

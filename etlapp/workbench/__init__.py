@@ -1,0 +1,1 @@
+"""All the pages on which objects are modelled."""

@@ -1,0 +1,1 @@
+"""The forms of the panel in which one rule is edited."""

@@ -1,0 +1,1 @@
+"""A transformation's page, with its rules and its sample values."""

@@ -1,1 +1,0 @@
-"""What differs between databases when they are read."""

@@ -1,0 +1,1 @@
+"""What MariaDB and MySQL do in their own way: reading, triggers and writing."""

@@ -1,0 +1,1 @@
+"""What PostgreSQL does in its own way: reading, triggers and writing."""

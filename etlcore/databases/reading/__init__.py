@@ -1,0 +1,1 @@
+"""Reading a table or a query, in the ways that all databases share."""

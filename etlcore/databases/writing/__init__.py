@@ -1,0 +1,1 @@
+"""Writing a table, in the ways that all databases share."""

@@ -1,0 +1,1 @@
+"""A CSV file, a Parquet file or a workbook as a destination."""

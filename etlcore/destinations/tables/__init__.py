@@ -1,1 +1,0 @@
-"""What a table as a destination needs: its columns, its marker, and each database's own ways."""

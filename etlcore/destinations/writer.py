@@ -1,0 +1,58 @@
+"""What every kind of destination is given, and what it promises."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from etlcore.destinations.receipts import Receipt
+from etlcore.fields import Structure
+from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.storage.files import Storage
+from etlcore.stores.state import Delivery
+
+WRITE_FAILED = MessageKind("E", "DESTINATION", 2)
+TABLE_DIFFERS = MessageKind("E", "DESTINATION", 3)
+VALUE_WOULD_CHANGE = MessageKind("E", "DESTINATION", 4)
+TOO_MANY_ROWS = MessageKind("E", "DESTINATION", 5)
+
+
+@dataclass(frozen=True)
+class Consignment:
+    """One request on its way out."""
+
+    request: int
+    load: str
+    started_at: datetime
+    marker: str  # No other request of any installation has it.
+    owner: str  # The same for all requests of this installation into this destination.
+    storage: Storage
+    structure: Structure
+    deliveries: Sequence[Delivery]
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for delivery in self.deliveries for file in delivery.files)
+
+
+class Outlet(Protocol):
+    """The way out for one consignment. Its methods raise MessageError."""
+
+    def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
+        """Writes all unseen, asks `may_commit`, and only on a yes makes it visible, in one step."""
+
+    def has_arrived(self, receipt: Receipt) -> bool:
+        """Whether the attempt that got this receipt committed. After a no, it never will."""
+
+    def tidy(self, receipt: Receipt) -> None:
+        """Removes what an attempt left behind, once it is on record that it did not commit."""
+
+
+class NotCommittedError(MessageError):
+    """The commit is known to have failed, though a later look could not tell."""
+
+
+def fault(
+    kind: MessageKind, structure: Structure, text: str, field: str = "", value: str = ""
+) -> MessageError:
+    return MessageError(Message(kind, f"Destination {structure.name}: {text}", field=field, value=value))

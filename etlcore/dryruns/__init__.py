@@ -1,0 +1,1 @@
+"""Runs that change no data: samples, simulations, source checks, forecasts and verifications."""

@@ -1,1 +1,0 @@
-"""What a request reads, and how that is cut into packages."""

@@ -1,0 +1,1 @@
+"""What a late, replaced or corrected file does to a target."""

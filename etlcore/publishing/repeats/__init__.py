@@ -1,0 +1,1 @@
+"""Recognising records and amounts that a target has been given before."""

@@ -1,0 +1,1 @@
+"""What can be told about users' code without running it."""

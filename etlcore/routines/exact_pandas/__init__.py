@@ -1,0 +1,1 @@
+"""Makes ordinary pandas code exact on Arrow columns. Only the sandbox imports this."""

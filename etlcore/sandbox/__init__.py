@@ -1,0 +1,1 @@
+"""The confined processes in which users' code runs, and the worker's end of them."""

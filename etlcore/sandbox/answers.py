@@ -1,0 +1,60 @@
+"""What the worker tells its child about the plan and the stores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from etlcore.casting import as_text
+from etlcore.definitions.flow import Flow
+from etlcore.errors import LoadlightError, suggestion
+from etlcore.fields import Field
+from etlcore.routines.results import fit_returned
+from etlcore.sandbox.protocol.replies import Question
+from etlcore.sandbox.protocol.stores import snapshot_content
+from etlcore.sandbox.scratch import Scratch
+from etlcore.stores.reader import StoreSnapshot
+
+
+def answer(
+    question: Question,
+    table: pa.Table | None,
+    flow: Flow,
+    stores: Mapping[str, StoreSnapshot],
+    scratch: Scratch,
+) -> tuple[dict[str, Any], pa.Table | None]:
+    if question.about == "flow":
+        return {"flow": flow.content()}, None
+    if question.about == "snapshots":
+        read = [name for name in stores if name.casefold() in question.sql.casefold()]
+        scratch.take_back()
+        return {"snapshots": {name: snapshot_content(stores[name], scratch) for name in read}}, None
+    try:
+        return {}, _rows(question, table, stores)
+    except LoadlightError as error:
+        return {"refusal": str(error)}, None
+
+
+def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, StoreSnapshot]) -> pa.Table:
+    if question.store not in stores:
+        raise LoadlightError(
+            f'This request has no store "{question.store}".{suggestion(question.store, stores)} '
+            "A store is available if its whole name stands in quotes in the code."
+        )
+    snapshot = stores[question.store]
+    if matching is not None:
+        matching = pa.table(
+            {name: _plain(matching[name], snapshot.field(name)) for name in matching.column_names}
+        )
+    return snapshot.read(question.columns, matching)
+
+
+def _plain(column: pa.ChunkedArray, field: Field) -> pa.Array | pa.ChunkedArray:
+    """Mixed values as text. One that does not fit the field still does not, and so matches nothing."""
+    if not pa.types.is_struct(column.type):
+        return column
+    fitted = fit_returned(column, field.type)
+    texts = as_text(fitted.values).to_pylist()
+    return pa.array(
+        [fitted.failures[row].value if row in fitted.failures else text for row, text in enumerate(texts)]
+    )

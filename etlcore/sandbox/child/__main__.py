@@ -1,0 +1,56 @@
+"""The launcher: forks a child for each order, and ends with its worker."""
+
+import gc
+import json
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from typing import Any
+
+from etlcore.sandbox.child.bootstrap import become_child
+from etlcore.sandbox.protocol.launching import NUMBER, receive_order
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the worker, which may finish its jobs first.
+    if sys.platform == "linux":  # The system libraries of macOS do not survive a fork.
+        gc.disable()
+        from etlcore.sandbox.child.server import prepare
+
+        prepare()
+        gc.enable()
+    with suppress(ConnectionError), socket.socket(fileno=int(sys.argv[1])) as control:
+        birth = _obey(control)
+        if birth:
+            control.close()
+            become_child(*birth)
+    os._exit(0)
+
+
+def _obey(control: socket.socket) -> tuple[dict[str, Any], list[int]] | None:
+    """Returns in each child with its order, and in the launcher when the worker has gone."""
+    while True:
+        text, descriptors = receive_order(control)
+        if not text:
+            return None
+        order = json.loads(text)
+        if "reap" in order:
+            answer = os.waitstatus_to_exitcode(os.waitpid(order["reap"], 0)[1])
+        elif not (answer := _fork()):
+            return order, descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+        control.sendall(NUMBER.pack(answer))
+
+
+def _fork() -> int:
+    try:
+        return os.fork()
+    except OSError as error:
+        return -(error.errno or 1)
+
+
+if __name__ == "__main__":
+    main()

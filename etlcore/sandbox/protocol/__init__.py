@@ -1,0 +1,1 @@
+"""What crosses between a worker, its launcher and their children."""

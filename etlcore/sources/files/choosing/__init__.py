@@ -1,0 +1,1 @@
+"""Which files a request reads, and in which order."""

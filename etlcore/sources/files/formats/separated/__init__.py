@@ -1,0 +1,1 @@
+"""CSV, other separated text, and SAP's list downloads."""

@@ -1,0 +1,1 @@
+"""What all text formats share: the code page, whole lines, and the end of the text."""

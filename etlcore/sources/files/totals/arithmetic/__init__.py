@@ -1,0 +1,1 @@
+"""Finding the figures that are sums or differences of others."""

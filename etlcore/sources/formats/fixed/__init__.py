@@ -1,1 +1,0 @@
-"""Checks that fixed-width text is where its positions say."""

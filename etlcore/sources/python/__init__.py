@@ -1,0 +1,1 @@
+"""An extractor that a user has written in Python as a source."""

@@ -1,0 +1,174 @@
+"""Reads a source of the type `python`."""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.casting import WRONG_KIND, as_text, fit
+from etlcore.columns import contiguous
+from etlcore.definitions.sources import Delta, PythonSource
+from etlcore.fields import DEFECT, Field, FieldType, Structure
+from etlcore.messages import Message, MessageKind, MessageLog
+from etlcore.remedies import Setting
+from etlcore.rounding import roundings, with_texts
+from etlcore.routines.results import fit_returned, parts_of
+from etlcore.sandbox.extractor_process import Extractor
+from etlcore.sandbox.routine_process import RunInfo
+from etlcore.sources.generic_delta import (
+    Value,
+    Window,
+    clock_reading,
+    delta_scope,
+    may_read_again,
+    setback,
+    watches_gaps,
+)
+from etlcore.sources.reading import Order, Scope
+
+PRINTED = MessageKind("I", "ROUTINE", 20)
+LATE_NUMBERS = MessageKind("W", "DELTA", 32)
+
+_PRESENT_TYPES = {"date": FieldType("timestamp"), "timestamp": FieldType("timestamp")}
+_ANY_NUMBER = FieldType("dec", 38, 9)
+
+
+class ExtractorReader:
+    """`present` and `extract` run in one process, so the extractor's module is set up once."""
+
+    def __init__(self, order: Order) -> None:
+        source = order.flow.sources[order.source]
+        assert isinstance(source, PythonSource)
+        self._order, self._delta = order, None if order.update_mode == "full" else source.delta
+        self._extractor: Extractor | None = None
+        self._is_killed = False
+
+    def scope(self, log: MessageLog) -> Scope:
+        if self._delta is None:
+            return Scope({})
+        with self._running(log) as extractor:
+            present = _present(extractor, self._delta, self._order.accumulates)
+        self._warn_of_late_numbers(self._delta, log)
+        return delta_scope(self._order, self._delta, *present)
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        window = Window.of(self._delta, bounds) if self._delta else Window(None, None, is_init=False)
+        structure = self._order.structure
+        with self._running(log) as extractor:
+            for table in extractor.tables(window.after, window.up_to):
+                yield _staged(table, structure)
+            self._end(log)
+
+    def kill(self) -> None:
+        """From any thread."""
+        self._is_killed = True
+        if extractor := self._extractor:
+            extractor.kill()
+
+    def _warn_of_late_numbers(self, delta: Delta, log: MessageLog) -> None:
+        """Only the extractor could look for them."""
+        order = self._order
+        if (
+            watches_gaps(delta, order.accumulates)
+            and not may_read_again(delta, order.accumulates)
+            and order.pointers
+        ):
+            text = (
+                f'A row that commits after a higher number would be lost, as "{order.source}" is asked for '
+                'each number once. Set the delta\'s "upper" to 0 if the source has one writer, or else to '
+                "how many numbers can be in open transactions."
+            )
+            path = ("sources", order.source, "delta", "upper")
+            log.add(Message(LATE_NUMBERS, text, remedies=(Setting("The source has one writer", path, 0),)))
+
+    @contextmanager
+    def _running(self, log: MessageLog) -> Iterator[Extractor]:
+        order = self._order
+        if self._extractor is None:
+            info = RunInfo(order.request, 1, simulation=order.is_trial)
+            self._extractor = Extractor(
+                order.flow,
+                order.source,
+                order.load,
+                order.update_mode,
+                order.database,
+                info,
+                order.stores,
+                log,
+            )
+            weakref.finalize(self, self._extractor.close)  # An init without data never reads.
+        if self._is_killed:
+            self._extractor.kill()
+        self._extractor.report_to(log)
+        try:
+            yield self._extractor
+        except BaseException:
+            self._end(log)
+            raise
+
+    def _end(self, log: MessageLog) -> None:
+        extractor, self._extractor = self._extractor, None
+        if extractor:
+            extractor.close()
+            if printed := extractor.printed.rstrip():
+                log.add(Message(PRINTED, f"The extractor printed:\n{printed}"))
+
+
+def _present(extractor: Extractor, delta: Delta, accumulates: bool) -> tuple[Value | None, Value | None]:
+    """The earliest and the latest that it may be."""
+    given, now = extractor.present(_PRESENT_TYPES.get(delta.type, _ANY_NUMBER)), datetime.now(UTC)
+    if given and (given[0] is None or delta.type == "number"):
+        return int(given[0]) if given[0] is not None and given[0] == int(given[0]) else given[0], None
+    behind = timedelta()
+    if given:
+        latest = given[0]
+        # A local clock of which nothing more is known may go back at any time.
+        if delta.type == "timestamp" and (delta.clock == "local" or latest > now):
+            behind = setback(delta, accumulates, lambda seconds: None, latest - now)
+    elif delta.clock == "local":
+        latest = now.astimezone().replace(tzinfo=None)
+        behind = setback(
+            delta,
+            accumulates,
+            lambda seconds: (now + timedelta(seconds=seconds)).astimezone().utcoffset(),
+            behind,
+        )
+    else:
+        latest = now
+    return clock_reading(delta, latest - behind), clock_reading(delta, latest)
+
+
+def _staged(table: pa.Table, structure: Structure) -> pa.Table:
+    """As text, like a file's rows, so that a value that does not fit can wait in the error stack."""
+    defects: dict[int, str] = {}
+    columns = {field.name: _as_staged(contiguous(table[field.name]), field, defects) for field in structure}
+    if not defects:
+        return pa.table(columns | {DEFECT: pa.nulls(table.num_rows, pa.string())})
+    return pa.table(columns | {DEFECT: [defects.get(row) for row in range(table.num_rows)]})
+
+
+def _as_staged(column: pa.Array, field: Field, defects: dict[int, str]) -> pa.Array:
+    if column.type == pa.string():
+        return pc.fill_null(column, "")
+    fitted = fit_returned(column, field.type)
+    staged = as_text(fitted.values)
+    # A value that would be rounded keeps its digits, so that the package counts it.
+    for part, own in () if field.round else parts_of(column, fitted, field.type):
+        staged = with_texts(
+            staged, {row: each.before for row, each in roundings(part, own, field.type).items()}
+        )
+    if not fitted.failures:
+        return staged
+    texts, rows = staged.to_pylist(), sorted(fitted.failures)
+    written = [fitted.failures[row].value for row in rows]
+    failing_as_text = fit(pa.array(written, pa.string()), field.type).failures
+    for index, row in enumerate(rows):
+        texts[row] = written[index]
+        # As text, a list would pass for a word, and a blurred float for a number.
+        if index not in failing_as_text or fitted.failures[row].number == WRONG_KIND:
+            defects.setdefault(row, f"Field {field.name}: {fitted.failures[row].text}")
+    return pa.array(texts, pa.string())

@@ -1,0 +1,138 @@
+"""Reads a trigger delta: the latest state of each key that was logged since the pointer."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+
+from etlcore.databases.reading import pushdown
+from etlcore.databases.triggers.log import Condition, Position, TriggerLog
+from etlcore.databases.triggers.maintenance import Triggers
+from etlcore.definitions.sources import Delta, SqlSource
+from etlcore.fields import DEFECT, RECORDMODE
+from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
+from etlcore.remedies import START_ANEW, Setting
+from etlcore.sources.generic_delta import last_pointer
+from etlcore.sources.reading import Order, Pointer, Scope
+from etlcore.sources.sql.filtering import SplitFilter
+from etlcore.stores.activation.faults import key_text
+
+MISSING = MessageKind("E", "TRIGGER", 2)
+GAP = MessageKind("E", "TRIGGER", 3)
+INSTALLED = MessageKind("I", "TRIGGER", 4)
+SENT_AGAIN = MessageKind("W", "TRIGGER", 5)
+DELETIONS_UNREAD = MessageKind("W", "TRIGGER", 6)
+
+
+class TriggerReader:
+    def __init__(self, order: Order, source: SqlSource, delta: Delta) -> None:
+        assert order.database
+        self._order, self._delta, self._structure = order, delta, order.structure
+        self._source_id = order.source_id or (order.pointers[-1].get("source", 0) if order.pointers else 0)
+        self._triggers = Triggers(
+            order.database, source.table, self._structure, self._source_id, delta.read_deleted is not False
+        )
+
+    def scope(self, log: MessageLog) -> Scope:
+        before = last_pointer(self._order, self._delta)
+        if self._order.is_trial:
+            return Scope({"after": before, "up_to": None})
+        with self._triggers.opened("write", f"working on the triggers of {self._order.source}") as changes:
+            condition = changes.condition()
+            if since := self._since(before):
+                position = self._require_unbroken(condition, since)
+            elif condition.is_sound and condition.position:
+                position = condition.position
+            else:
+                position = changes.install()
+                said = [f"Installed the triggers on {self._triggers.table}.", *changes.notes()]
+                log.add(Message(INSTALLED, " ".join(said)))
+            batch = changes.close_batch(position)
+            if before and self._order.accumulates and changes.silent.is_resent_after(before["batch"]):
+                text = (
+                    f"Rows of {self._triggers.table} may have changed without firing a trigger, so they are "
+                    "sent again, and the target would add them a second time. Reset the pointer."
+                )
+                log.add(Message(SENT_AGAIN, text))
+            if (needed := self._order.needed_pointers) is not None:
+                own = [
+                    each for each in [*needed, *filter(None, [before])] if each.get("log") == position.token
+                ]
+                changes.prune(position, min((each["batch"] for each in own), default=batch))
+        place = {"source": self._source_id, "log": position.token, "batch": batch}
+        return Scope(
+            {"after": before, "up_to": batch}, {"type": "trigger", "label": f"batch {batch}"} | place
+        )
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        """A row may be newer than its batch. Then it is in a later batch too, and comes again."""
+        before, structure = bounds["after"], self._structure
+        with self._triggers.opened("read", f"reading {self._order.source}") as changes:
+            split = SplitFilter(self._order, bool(before) or self._order.reads_dropped)
+            conditions = pushdown.conditions(changes.relation, structure, split.for_database, "")
+            if since := self._since(before):
+                self._require_unbroken(changes.condition(), since)
+                if self._delta.read_deleted:
+                    yield from self._deletions(changes, since["batch"], bounds["up_to"])
+                elif self._delta.read_deleted is None:
+                    for deletions in self._deletions(changes, since["batch"], bounds["up_to"]):
+                        self._report_unread(deletions, log)
+            if before:
+                conditions.append(changes.is_changed(before["batch"], bounds["up_to"]))
+            with closing(changes.relation.read(structure.fields, conditions)) as tables:
+                for rows in tables:
+                    modes = pa.repeat("", rows.num_rows)
+                    yield split.without_unwanted_faults(rows).append_column(RECORDMODE, modes)
+            if since:  # The log may have been pruned or replaced meanwhile.
+                self._require_unbroken(changes.condition(), since)
+
+    def _since(self, before: Pointer | None) -> Pointer | None:
+        """Where the log is needed from. A repeated init owes the deletions that its pointer will pass."""
+        reached = self._order.reached
+        return before or (reached if reached and reached.get("type") == "trigger" else None)
+
+    def _deletions(self, changes: TriggerLog, after: int, up_to: int | None) -> Iterator[pa.Table]:
+        structure = self._structure
+        with closing(
+            changes.deleted(after, up_to).read([structure[name] for name in structure.key])
+        ) as tables:
+            for keys in tables:
+                blank, mode = (pa.repeat(text, keys.num_rows) for text in ("", "D"))
+                fields = {name: keys[name] if name in structure.key else blank for name in structure.names}
+                yield pa.table(fields | {DEFECT: keys[DEFECT], RECORDMODE: mode})
+
+    def _report_unread(self, deletions: pa.Table, log: MessageLog) -> None:
+        if not (count := deletions.num_rows):
+            return
+        keys = (key_text(deletions.slice(row, 1), self._structure.key) for row in range(min(count, EXAMPLES)))
+        setting = ("sources", self._order.source, "delta", "read_deleted")
+        log.report(
+            Finding(
+                DELETIONS_UNREAD,
+                f"Rows were deleted from {self._triggers.table}, and the target would keep them",
+                count,
+                "row",
+                tuple(keys),
+                advice='Say with "read_deleted" whether deletions are passed on.',
+                remedies=(
+                    Setting("Pass deletions on to this source's targets", setting, True),
+                    Setting("Keep deleted rows in this source's targets", setting, False),
+                ),
+            )
+        )
+
+    def _require_unbroken(self, condition: Condition, pointer: Pointer) -> Position:
+        position, table = condition.position, self._triggers.table
+        remedy = "Reset the load's pointer: the next run is an init, which reads the whole table."
+        remedies = () if self._order.accumulates else (START_ANEW,)
+        if not (condition.is_sound and position):
+            text = f"{condition.fault}, so changes to {table} may not have been logged."
+            raise MessageError(
+                Message(MISSING, f"{text} {remedy} It also installs the triggers anew.", remedies=remedies)
+            )
+        if cause := position.gap_before(pointer):
+            raise MessageError(
+                Message(GAP, f"{cause}, so changes to {table} would be missed. {remedy}", remedies=remedies)
+            )
+        return position

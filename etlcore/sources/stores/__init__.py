@@ -1,0 +1,1 @@
+"""A store as the source of a load."""

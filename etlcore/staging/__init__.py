@@ -1,0 +1,1 @@
+"""Cutting a source's records into packages, keeping groups together, and typing them."""

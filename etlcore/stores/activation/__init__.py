@@ -1,0 +1,1 @@
+"""Turning one version of a store into the next."""

@@ -1,0 +1,1 @@
+"""The pages of loads, with their pointers and error stacks."""

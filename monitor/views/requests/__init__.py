@@ -1,0 +1,1 @@
+"""The pages of requests, and what people do to them."""

@@ -1,0 +1,109 @@
+from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import FileResponse, HttpRequest, HttpResponseBase
+
+from etlapp.access import audit
+from etlapp.loads import warehouse
+from etlapp.loads.models import LoadRequest
+from etlapp.ui import grid
+from etlapp.ui.finding import active_or_404
+from etlapp.ui.live import live_page
+from etlapp.ui.query import asked_number
+from etlcore.errors import LoadlightError
+from etlcore.formulas.reference.amounts import AmountWriter
+from etlcore.stores.browsing import FILTER_HELP, browse, scan_browsed
+from etlcore.stores.reader import StoreSnapshot
+from monitor import export
+from monitor.views.stores.pages import TABS
+
+ROWS_ON_A_PAGE = 50
+FILTER_PREFIX = "f."
+
+
+def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResponseBase:
+    store = active_or_404("stores", name)
+    # Read before the rows, so that an edit never shows as published above rows that lack it.
+    edit = LoadRequest.objects.filter(pk=asked_number(request, "edit"), target=store).first()
+    snapshot = warehouse.present()[name]
+    view = _view(request, changes)
+    context = {"store": store, "tabs": TABS, "run": edit, "changes": changes, "filter_help": FILTER_HELP}
+    try:
+        if (extension := request.GET.get("export")) in export.WRITERS:
+            download = _download(snapshot, view, str(extension))
+            filters = ", ".join(f"{field} {text}" for field, text in view["filters"].items())
+            detail = f"{download.filename}, filtered by {filters}" if filters else download.filename
+            audit.record_export(request.user.get_username(), f'store "{name}"', detail)
+            return download
+        context |= _page(snapshot, view, asked_number(request, "page", 1))
+    except LoadlightError as error:
+        context["refusal"] = str(error)
+    context |= {
+        "columns": _columns(snapshot, view),
+        "is_filtered": bool(view["filters"]),
+        "is_editable": store.builtin and not changes,
+        "excel_rows": export.EXCEL_ROWS,
+    }
+    return live_page(request, "monitor/store/contents.html", context)
+
+
+def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:
+    """The arguments that choose and order the rows."""
+    typed = {key: request.GET[key] for key in request.GET if key.startswith(FILTER_PREFIX)}
+    return {
+        "changes": changes,
+        "filters": {key.removeprefix(FILTER_PREFIX): text for key, text in typed.items() if text},
+        "sort": request.GET.get("sort", ""),
+        "descending": request.GET.get("order") == "descending",
+    }
+
+
+def _column_names(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[str]:
+    """The record mode comes first, as it says how to read the rest of a row."""
+    return [*snapshot.extra_columns(view["changes"]).values(), *snapshot.structure.names]
+
+
+def _columns(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[dict[str, Any]]:
+    order = "descending" if view["descending"] else "ascending"
+    return [
+        {
+            "name": name,
+            "field": snapshot.structure.find(name),
+            "is_key": name in snapshot.structure.key,
+            "filter": view["filters"].get(name, ""),
+            "order": order if name == view["sort"] else "",
+        }
+        for name in _column_names(snapshot, view)
+    ]
+
+
+def _page(snapshot: StoreSnapshot, view: dict[str, Any], number: int) -> dict[str, Any]:
+    browsed = browse(snapshot, **view, offset=(number - 1) * ROWS_ON_A_PAGE, limit=ROWS_ON_A_PAGE)
+    page = Paginator(range(browsed.count), ROWS_ON_A_PAGE).get_page(number)
+    if page.number != number:
+        return _page(snapshot, view, page.number)
+    browsed = replace(browsed, rows=browsed.rows.select(_column_names(snapshot, view)))
+    amounts = AmountWriter(warehouse.present()["TCURX"].read())
+    return {
+        "page": page,
+        "rows": grid.body_rows(browsed.rows, snapshot.structure, amounts),
+        "totals": grid.total_rows(browsed, snapshot.structure, amounts),
+    }
+
+
+def _download(snapshot: StoreSnapshot, view: dict[str, Any], extension: str) -> FileResponse:
+    if extension == "xlsx" and browse(snapshot, **view, limit=0).count > export.EXCEL_ROWS:
+        raise LoadlightError(f"A workbook takes up to {export.EXCEL_ROWS:,} rows. Filter, or export as CSV.")
+    tables = scan_browsed(snapshot, **view)
+    schema = next(tables).schema
+    file = TemporaryFile()  # noqa: SIM115  The response closes it.
+    try:
+        export.WRITERS[extension](file, schema, tables)
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    name = f"{snapshot.structure.name}{'__changes' if view['changes'] else ''}.{extension}"
+    return FileResponse(file, as_attachment=True, filename=name)
