@@ -44,7 +44,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Cast:
     values: pa.Array
     failures: dict[int, Failure]  # By row index. Such rows hold the empty value.
     may_be_rounded: bool = False  # Spares most columns the search for values that lost digits.
@@ -55,20 +55,20 @@ class _MisfitError(Exception):
         self.number, self.reason = number, reason
 
 
-def fit(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> Fitted:
+def cast(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> Cast:
     column = _plain(column)
     if column.null_count == len(column):
-        return Fitted(empty_column(field_type, len(column)), {})
+        return Cast(empty_column(field_type, len(column)), {})
     if column.type == pa.string():
-        return _fit_text(column, field_type)
+        return _cast_text(column, field_type)
     if pa.types.is_nested(column.type) or pa.types.is_duration(column.type) or _is_bytes(column.type):
         return _refuse_kind(column, field_type)
     if field_type.kind in ("int", "dec") and _is_exact(column.type):
-        return _fit_exact(column, field_type)
+        return _cast_exact(column, field_type)
     if column.type == arrow_type(field_type) and _is_in_range(column):
-        return Fitted(column, {})
-    fitted = _fit_text(_text_for(column, field_type), field_type)
-    return replace(fitted, may_be_rounded=True) if pa.types.is_floating(column.type) else fitted
+        return Cast(column, {})
+    typed = _cast_text(_text_for(column, field_type), field_type)
+    return replace(typed, may_be_rounded=True) if pa.types.is_floating(column.type) else typed
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -165,27 +165,27 @@ def _text_for(column: pa.Array, field_type: FieldType) -> pa.Array:
     return pc.utf8_lpad(text, 6, "0") if kind == "time" and _is_exact(column.type) else text
 
 
-def _refuse_kind(column: pa.Array, field_type: FieldType) -> Fitted:
+def _refuse_kind(column: pa.Array, field_type: FieldType) -> Cast:
     shown = {row: str(value) for row, value in enumerate(column.to_pylist()) if value is not None}
     reason = f"is of the kind {column.type}, which no {field_type} field can hold."
     failures = {row: Failure(WRONG_KIND, text, f"{quoted(text)} {reason}") for row, text in shown.items()}
-    return Fitted(empty_column(field_type, len(column)), failures)
+    return Cast(empty_column(field_type, len(column)), failures)
 
 
-def _fit_exact(column: pa.Array, field_type: FieldType) -> Fitted:
+def _cast_exact(column: pa.Array, field_type: FieldType) -> Cast:
     target = arrow_type(field_type)
     if column.type == target and field_type.kind == "int":
-        return Fitted(column, {})
+        return Cast(column, {})
     numbers = column.cast(pa.decimal128(20, 0)) if pa.types.is_integer(column.type) else column
     if not 0 <= numbers.type.scale < 75 or _largest(numbers).adjusted() + numbers.type.scale >= 74:
-        return _fit_text(as_text(column), field_type)
+        return _cast_text(as_text(column), field_type)
     if has_more_decimals := numbers.type.scale > field_type.scale:
         # Arrow rounds 9.995 to 0 if its type has no room for the carry.
         wide = numbers.cast(pa.decimal256(76, numbers.type.scale), safe=False)
         numbers = pc.round(wide, field_type.scale, "half_towards_infinity")
     if _largest(numbers) < _bound(field_type):
-        return Fitted(numbers.cast(target, safe=False), {}, has_more_decimals)
-    return replace(_fit_text(as_text(numbers), field_type), may_be_rounded=has_more_decimals)
+        return Cast(numbers.cast(target, safe=False), {}, has_more_decimals)
+    return replace(_cast_text(as_text(numbers), field_type), may_be_rounded=has_more_decimals)
 
 
 def _largest(numbers: pa.Array) -> Decimal:
@@ -196,7 +196,7 @@ def _bound(field_type: FieldType) -> int:
     return 2**63 if field_type.kind == "int" else int(10 ** (field_type.length - field_type.scale))
 
 
-def _fit_text(text: pa.Array, field_type: FieldType) -> Fitted:
+def _cast_text(text: pa.Array, field_type: FieldType) -> Cast:
     text = text.fill_null("") if text.null_count else text
     read_column, read_value = _READERS[field_type.kind]
     values, is_read = read_column(text, field_type)
@@ -206,18 +206,18 @@ def _fit_text(text: pa.Array, field_type: FieldType) -> Fitted:
         values, is_read = _with_rounded_decimals(text, field_type, values, is_read)
         may_be_rounded = is_read.true_count > exact
     if is_read is None or not is_read.false_count:
-        return Fitted(values, {}, may_be_rounded)
+        return Cast(values, {}, may_be_rounded)
     is_odd = pc.invert(is_read)
-    odd = _fit_distinct(text.filter(is_odd), field_type, read_value)
+    odd = _cast_distinct(text.filter(is_odd), field_type, read_value)
     if not is_read.true_count:
         return odd
     rows = pc.indices_nonzero(is_odd).to_pylist() if odd.failures else []
     failures = {rows[index]: failure for index, failure in odd.failures.items()}
     values = pc.replace_with_mask(values, is_odd, odd.values)
-    return Fitted(values, failures, may_be_rounded or odd.may_be_rounded)
+    return Cast(values, failures, may_be_rounded or odd.may_be_rounded)
 
 
-def _fit_distinct(text: pa.Array, field_type: FieldType, read: Callable[[str, FieldType], Any]) -> Fitted:
+def _cast_distinct(text: pa.Array, field_type: FieldType, read: Callable[[str, FieldType], Any]) -> Cast:
     encoded = text.dictionary_encode()
     values, failed = [], {}
     for index, value in enumerate(encoded.dictionary.to_pylist()):
@@ -230,7 +230,7 @@ def _fit_distinct(text: pa.Array, field_type: FieldType, read: Callable[[str, Fi
     indices = encoded.indices.to_pylist() if failed else []
     failures = {row: failed[index] for row, index in enumerate(indices) if index in failed}
     distinct = pa.array(values, arrow_type(field_type))
-    return Fitted(distinct.take(encoded.indices), failures, distinct.null_count < len(distinct))
+    return Cast(distinct.take(encoded.indices), failures, distinct.null_count < len(distinct))
 
 
 # A column reader gives values, and a mask of the rows that it could read; None stands for all.

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import Fitted, as_text, fit
+from etlcore.casting import Cast, as_text, cast
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.fields import MAX_PRECISION, Field, FieldType
@@ -48,22 +48,22 @@ class Rounding(NamedTuple):
 Roundings = dict[int, Rounding]  # By row index.
 
 
-def roundings(given: pa.Array | pa.ChunkedArray, fitted: Fitted, field_type: FieldType) -> Roundings:
+def roundings(given: pa.Array | pa.ChunkedArray, typed: Cast, field_type: FieldType) -> Roundings:
     """The values that `fit` has changed by more than a float's noise."""
     if field_type.kind == "float":
-        return _blurred(contiguous(given), fitted.values)
-    if not fitted.may_be_rounded or field_type.kind not in ("int", "dec", *_CUT_OFF):
+        return _blurred(contiguous(given), typed.values)
+    if not typed.may_be_rounded or field_type.kind not in ("int", "dec", *_CUT_OFF):
         return {}
     text = as_text(given)
     if field_type.kind in _CUT_OFF:
         is_cut = pc.match_substring_regex(text, _CUT_OFF[field_type.kind])
-        cut = _pairs(text, fitted.values, is_cut)
-        return {row: Rounding(before, after) for row, before, after in cut if row not in fitted.failures}
+        cut = _pairs(text, typed.values, is_cut)
+        return {row: Rounding(before, after) for row, before, after in cut if row not in typed.failures}
     has_more = pc.match_substring_regex(text, rf"\.[0-9]{{{field_type.scale}}}0*[1-9]|[0-9.][eE]")
     origin = _origin_of(given.type)
     return {
         row: rounding
-        for row, before, after in _pairs(text, fitted.values, has_more)
+        for row, before, after in _pairs(text, typed.values, has_more)
         if (rounding := rounding_of(Decimal(before), Decimal(after), origin))
     }
 
@@ -77,31 +77,31 @@ def rounding_of(before: Decimal, after: Decimal, origin: Origin) -> Rounding | N
 
 def constant_roundings(text: str, field: Field, rows: int = 1) -> Roundings:
     given = pa.array([text])
-    found = {} if field.round else roundings(given, fit(given, field.type), field.type)
+    found = {} if field.round else roundings(given, cast(given, field.type), field.type)
     return dict.fromkeys(range(rows), found[0]) if found else {}
 
 
-def fit_unrounded(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> tuple[pa.Array, list[int]]:
+def cast_unrounded(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> tuple[pa.Array, list[int]]:
     """For values to search by. Also gives the rows that no stored value can equal."""
-    fitted = fit(column, field_type)
-    return fitted.values, [*fitted.failures, *roundings(column, fitted, field_type)]
+    typed = cast(column, field_type)
+    return typed.values, [*typed.failures, *roundings(column, typed, field_type)]
 
 
-def fit_rounding(column: pa.Array, field_type: FieldType) -> Fitted:
+def cast_rounding(column: pa.Array, field_type: FieldType) -> Cast:
     """For a field with `round: true`. `fit` takes no text with decimals for a whole number or a time."""
-    fitted = fit(column, field_type)
-    if not fitted.failures or field_type.kind not in ("int", "time"):
-        return fitted
+    typed = cast(column, field_type)
+    if not typed.failures or field_type.kind not in ("int", "time"):
+        return typed
     text = as_text(column)
     if field_type.kind == "time":
-        return fit(pc.replace_substring_regex(text, r"(:[0-9]{2}:[0-9]{2})\.[0-9]+$", r"\1"), field_type)
-    wholes = fit(text, FieldType("dec", MAX_PRECISION)).values
-    return fit(pc.if_else(wholes.is_valid(), as_text(wholes), text), field_type)
+        return cast(pc.replace_substring_regex(text, r"(:[0-9]{2}:[0-9]{2})\.[0-9]+$", r"\1"), field_type)
+    wholes = cast(text, FieldType("dec", MAX_PRECISION)).values
+    return cast(pc.if_else(wholes.is_valid(), as_text(wholes), text), field_type)
 
 
-def unrounded_text(given: pa.Array, fitted: Fitted, field_type: FieldType) -> pa.Array:
+def unrounded_text(given: pa.Array, typed: Cast, field_type: FieldType) -> pa.Array:
     """A typed column as it is staged. Values that would be rounded keep their digits, to be counted."""
-    text, rounded = as_text(fitted.values), roundings(given, fitted, field_type)
+    text, rounded = as_text(typed.values), roundings(given, typed, field_type)
     return with_texts(text, {row: rounding.before for row, rounding in rounded.items()})
 
 
@@ -163,9 +163,9 @@ def _origin_of(data_type: pa.DataType) -> Origin:
     return "exact" if pa.types.is_decimal(data_type) or pa.types.is_integer(data_type) else "text"
 
 
-def _pairs(text: pa.Array, fitted: pa.Array, chosen: pa.Array) -> Iterable[tuple[int, str, str]]:
-    rows = pc.indices_nonzero(pc.and_(chosen, fitted.is_valid()))
-    befores, afters = pc.utf8_trim_whitespace(text.take(rows)), as_text(fitted.take(rows))
+def _pairs(text: pa.Array, typed: pa.Array, chosen: pa.Array) -> Iterable[tuple[int, str, str]]:
+    rows = pc.indices_nonzero(pc.and_(chosen, typed.is_valid()))
+    befores, afters = pc.utf8_trim_whitespace(text.take(rows)), as_text(typed.take(rows))
     return zip(rows.to_pylist(), befores.to_pylist(), afters.to_pylist(), strict=True)
 
 

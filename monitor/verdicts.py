@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from etlapp.loads.models import Errand, Light, LoadRequest, State, StoreVersion
+from etlapp.loads.models import BackgroundTask, Light, LoadRequest, State, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Version
@@ -14,9 +14,9 @@ from etlcore.errors import LoadlightError
 from etlcore.sources.files.records import matching_files
 
 
-def changes_since(errand: Errand) -> list[str]:
+def changes_since(task: BackgroundTask) -> list[str]:
     """What has happened since the verification began, in sentences."""
-    flow, load, began = catalog.active_flow(), errand.subject, errand.started_at
+    flow, load, began = catalog.active_flow(), task.subject, task.started_at
     if load not in flow.loads:
         return ["The load has been deleted or renamed."]
     return list(_changes(flow, load, began)) if began else []

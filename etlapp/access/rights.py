@@ -54,7 +54,7 @@ _ROUTES = {
     },
     Right(VIEWER, OPERATOR + MODELLER): {
         "api": "preview_remedy remedy_request",
-        "monitor": "check_source errand",
+        "monitor": "check_source task",
     },
     Right(OPERATOR + MODELLER, OPERATOR + MODELLER): {"monitor": "remedy_request schedule"},
     Right(VIEWER, MODELLER): {

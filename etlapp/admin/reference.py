@@ -25,7 +25,7 @@ def install_reference_tables() -> None:
             warehouse.add_version(name, activated, based_on=stores)
 
 
-def _filled(stores: warehouse.Snapshots, name: str, rows: pa.Table) -> Activated:
+def _filled(stores: warehouse.StoreReaders, name: str, rows: pa.Table) -> Activated:
     snapshot, folder = stores[name], f"shipped/{uuid4().hex}"
     order = counting(rows.num_rows, 1)
     for column, values in {RECORDMODE: pa.repeat("", len(order)), RECORD: order, POSITION: order}.items():

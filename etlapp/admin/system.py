@@ -10,7 +10,7 @@ from django.db import connection
 from etlapp.loads.jobs import background
 from etlapp.loads.jobs.isolation import database_file
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 
 _LIBRARIES = ("Django", "Celery", "pandas", "pyarrow", "DuckDB")
 
@@ -27,11 +27,11 @@ def facts() -> dict[str, str]:
     }
 
 
-def last_check() -> Errand | None:
+def last_check() -> BackgroundTask | None:
     return background.latest("isolation", "")
 
 
-def start_check(user: str) -> Errand:
+def start_check(user: str) -> BackgroundTask:
     with exclusive():
         last = last_check()
         return last if last and last.is_open else background.start("isolation", {}, user)

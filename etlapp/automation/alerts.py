@@ -1,4 +1,4 @@
-"""Putting alerts into the outbox, inside the transaction of what they tell of. `courier` sends them."""
+"""Putting alerts into the outbox, inside the transaction of what they tell of. `outbox` sends them."""
 
 from collections.abc import Collection
 from textwrap import shorten

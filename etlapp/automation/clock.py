@@ -10,7 +10,7 @@ from django.db import connection
 
 from etlapp.admin.housekeeping import removing
 from etlapp.automation.expiring_tokens import tell_of_expiring_tokens
-from etlapp.automation.outbox import Courier
+from etlapp.automation.outbox import Outbox
 from etlapp.automation.schedules import fire_due
 
 TICK_SECONDS = 1
@@ -31,7 +31,7 @@ def keeping_time() -> Iterator[None]:
 
 
 def _tick_until(is_stopped: threading.Event) -> None:
-    duties = fire_due, tell_of_expiring_tokens, Courier().send_due, removing.start_if_due
+    duties = fire_due, tell_of_expiring_tokens, Outbox().send_due, removing.start_if_due
     while not is_stopped.wait(TICK_SECONDS):
         for duty in duties:
             try:

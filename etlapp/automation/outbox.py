@@ -25,7 +25,7 @@ KEPT_FOR = timedelta(days=90)
 logger = logging.getLogger(__name__)
 
 
-class Courier:
+class Outbox:
     def __init__(self) -> None:
         self._threads: dict[int, threading.Thread] = {}
 
@@ -44,9 +44,9 @@ class Courier:
 
 
 def send_due_and_wait() -> None:
-    courier = Courier()
-    courier.send_due()
-    courier.wait()
+    outbox = Outbox()
+    outbox.send_due()
+    outbox.wait()
 
 
 def _due() -> QuerySet[Alert]:

@@ -15,7 +15,7 @@ from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.storage.files import Storage
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Activated, ChangeLog, StoreState
 
 VERSION_EXPIRED = MessageKind("E", "REQUEST", 20)
@@ -25,13 +25,13 @@ def storage() -> Storage:
     return Storage(settings.DATA_ROOT)
 
 
-class Snapshots(Mapping[str, StoreSnapshot]):
+class StoreReaders(Mapping[str, StoreReader]):
     """Every store of a flow at one moment, each looked up when it is first used."""
 
     def __init__(self, flow: Flow, as_of: int) -> None:
         self.flow = flow
         self.as_of = as_of
-        self._found: dict[str, StoreSnapshot] = {}
+        self._found: dict[str, StoreReader] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.flow.stores)
@@ -42,7 +42,7 @@ class Snapshots(Mapping[str, StoreSnapshot]):
     def __contains__(self, name: object) -> bool:
         return name in self.flow.stores
 
-    def __getitem__(self, name: str) -> StoreSnapshot:
+    def __getitem__(self, name: str) -> StoreReader:
         if name not in self._found:
             self._found[name] = self._look_up(name)
         return self._found[name]
@@ -50,12 +50,12 @@ class Snapshots(Mapping[str, StoreSnapshot]):
     def versions(self, name: str) -> QuerySet[StoreVersion]:
         return _versions(name, self.as_of)
 
-    def _look_up(self, name: str) -> StoreSnapshot:
+    def _look_up(self, name: str) -> StoreReader:
         store, versions = self.flow.stores[name], self.versions(name)
         last = next(iter(_last_version(name, self.as_of)), None)
         state, structure = state_of(last), self.flow.structure(name)
         negated = partial(negated_in, structure, self.as_of)
-        return StoreSnapshot(storage(), store, structure, state, _ChangeLogs(versions), negated)
+        return StoreReader(storage(), store, structure, state, _ChangeLogs(versions), negated)
 
 
 class _ChangeLogs:
@@ -80,13 +80,13 @@ def state_of(version: StoreVersion | None) -> StoreState:
     return StoreState.model_validate(version.state)
 
 
-def present() -> Snapshots:
+def present() -> StoreReaders:
     # In this order the definitions are at least as new, and so as wide, as the data.
     as_of = StoreVersion.present_id()
-    return Snapshots(active_flow(), as_of)
+    return StoreReaders(active_flow(), as_of)
 
 
-def add_version(name: str, activated: Activated, based_on: Snapshots) -> StoreVersion | None:
+def add_version(name: str, activated: Activated, based_on: StoreReaders) -> StoreVersion | None:
     """Call it inside `exclusive`. None if the store's data or fields have changed since `based_on`."""
     with locked_catalog():
         store = find("stores", name)

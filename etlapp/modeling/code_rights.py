@@ -1,6 +1,6 @@
 """Only a developer brings in, changes, removes or tries out code.
 
-Every draft that is saved, version that is frozen and errand that is started passes through here.
+Every draft that is saved, version that is frozen and task that is started passes through here.
 """
 
 from collections.abc import Iterator

@@ -6,7 +6,7 @@ from datetime import date
 
 import pyarrow as pa
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.definitions.conversions import Meaning
 from etlcore.definitions.flow import Flow
 from etlcore.errors import Problem
@@ -98,14 +98,14 @@ def _faults(node: Node, beside: Node | None, scope: Scope) -> Iterator[str]:
         field = build(code, scope).field
         name = scope.named("meanings", named[0].value if named else field.meaning if field else "", node)
         texts = pa.array(_texts(scope.flow.meanings[name], node.arguments[2:]), pa.string())
-        yield from (f'in the meaning "{name}", {each.text}' for each in fit(texts, target).failures.values())
+        yield from (f'in the meaning "{name}", {each.text}' for each in cast(texts, target).failures.values())
     elif not (scope.fields or scope.needs or is_changing):
         yield from _trial(node, beside, scope)
     elif term.type.kind in _SHORTEST and (
         target.kind == "char" or (target.kind, term.type.kind) == ("numc", "date")
     ):
-        shortest = fit(pa.array([_SHORTEST[term.type.kind]]), term.type).values
-        yield from (f"even {each.text}" for each in fit(shortest, target).failures.values())
+        shortest = cast(pa.array([_SHORTEST[term.type.kind]]), term.type).values
+        yield from (f"even {each.text}" for each in cast(shortest, target).failures.values())
 
 
 def _trial(node: Node, beside: Node | None, scope: Scope) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.checks.guarded import until_broken
 from etlcore.checks.names import MAX_NAME_LENGTH, check_field_list, keyed, repeated
 from etlcore.checks.results import certain_faults, rounding_faults
@@ -91,7 +91,7 @@ def _check_group_names(name: str, spec: Transformation) -> Iterator[Problem]:
 
 def _check_constant(path: Path, rule: Rule, field: Field) -> Iterator[Problem]:
     if rule.constant is not None:
-        faults = [failure.text for failure in fit(pa.array([rule.constant]), field.type).failures.values()]
+        faults = [failure.text for failure in cast(pa.array([rule.constant]), field.type).failures.values()]
         for fault in (*faults, *rounding_faults(constant_roundings(rule.constant, field))):
             yield Problem((*path, "constant"), f'The constant does not fit "{field.name}": {fault}')
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from etlcore.columns import arrow_schema
 from etlcore.definitions.targets import Destination
 from etlcore.destinations.layout import REQUEST_FIELD, written_structure
-from etlcore.destinations.writer import Consignment
+from etlcore.destinations.writer import Payload
 from etlcore.fields import RECORDMODE, WRITES, Field, FieldType
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
 from etlcore.stores.activation.fold import Fold
@@ -37,31 +37,31 @@ class Upsert:
     overwritten: frozenset[str]  # The fields that change where the key exists.
 
 
-def appended_rows(consignment: Consignment, spec: Destination) -> Iterator[pa.Table]:
+def appended_rows(payload: Payload, spec: Destination) -> Iterator[pa.Table]:
     """Every record, in the order in which the source delivered it."""
-    schema = arrow_schema(written_structure(spec, consignment.structure))
-    for rows in _in_delivered_order(consignment):
-        request = pa.repeat(consignment.request, rows.num_rows)
+    schema = arrow_schema(written_structure(spec, payload.structure))
+    for rows in _in_delivered_order(payload):
+        request = pa.repeat(payload.request, rows.num_rows)
         yield rows.append_column(REQUEST_FIELD, request).select(schema.names).cast(schema)
 
 
-def changes_by_key(consignment: Consignment) -> Iterator[Deletion | Upsert]:
+def changes_by_key(payload: Payload) -> Iterator[Deletion | Upsert]:
     """What the records of each key come to: first the deletions, then at most one upsert for a key.
 
     They come in the key's order, in which a database builds and searches its index several times as fast.
     """
-    structure, files = consignment.structure, _files(consignment)
+    structure, files = payload.structure, _files(payload)
     if not files:
         return
     key, modes = quote_all(structure.key), {mode for file in files for mode in file.modes}
-    incoming = select_incoming(consignment.storage, structure, consignment.deliveries)
-    with connect(consignment.storage) as database:
+    incoming = select_incoming(payload.storage, structure, payload.deliveries)
+    with connect(payload.storage) as database:
         if modes & _REMOVING:
             removed = f"SELECT DISTINCT {key} FROM ({incoming}) WHERE {RECORDMODE} IN ('D', 'R') ORDER BY ALL"
             yield from map(Deletion, stream(database, removed))
         written = {
             frozenset(delivery.writes[index])
-            for delivery in consignment.deliveries
+            for delivery in payload.deliveries
             for file in delivery.files
             for index in file.writes or [0]
         }
@@ -69,14 +69,14 @@ def changes_by_key(consignment: Consignment) -> Iterator[Deletion | Upsert]:
         are_unique = f"SELECT count(*) = count(DISTINCT hash({key})) FROM ({incoming})"
         if modes <= {"", "N"} and len(written) == 1 and database.execute(are_unique).fetchall()[0][0]:
             [fields] = written
-            yield from (Upsert(rows, fields) for rows in _sorted(database, consignment, structure.key))
+            yield from (Upsert(rows, fields) for rows in _sorted(database, payload, structure.key))
         else:
-            yield from _folded(database, consignment)
+            yield from _folded(database, payload)
 
 
-def _folded(database: Database, consignment: Consignment) -> Iterator[Upsert]:
+def _folded(database: Database, payload: Payload) -> Iterator[Upsert]:
     """Each set of written fields gets a witness: a field that only it writes, and that is null otherwise."""
-    structure, every = consignment.structure, delivered_writes(consignment.deliveries)
+    structure, every = payload.structure, delivered_writes(payload.deliveries)
     witnesses = {f"__wrote_{index}": writes for index, writes in enumerate(every)}
     added = (Field(name, FieldType("bool")) for name in witnesses)
     fold = Fold(
@@ -89,7 +89,7 @@ def _folded(database: Database, consignment: Consignment) -> Iterator[Upsert]:
             records = records.append_column(name, pa.repeat(True, records.num_rows))
         return records
 
-    by_key = _sorted(database, consignment, [*structure.key, *ORDER_COLUMNS], [RECORDMODE, WRITES])
+    by_key = _sorted(database, payload, [*structure.key, *ORDER_COLUMNS], [RECORDMODE, WRITES])
     for outcome in fold.outcomes(map(witnessed, by_key)):
         rows = outcome.after.filter(outcome.exists)
         wrote = np.column_stack([rows[name].is_valid().to_numpy() for name in witnesses])
@@ -102,23 +102,23 @@ def _folded(database: Database, consignment: Consignment) -> Iterator[Upsert]:
             unsent &= ~alike
 
 
-def _in_delivered_order(consignment: Consignment) -> Iterator[pa.Table]:
-    files = _files(consignment)
+def _in_delivered_order(payload: Payload) -> Iterator[pa.Table]:
+    files = _files(payload)
     if all(first.positions[1] <= second.positions[0] for first, second in pairwise(files)):
         for file in files:
-            yield from scan_file(consignment.storage, file, consignment.structure.fields, [RECORDMODE])
+            yield from scan_file(payload.storage, file, payload.structure.fields, [RECORDMODE])
         return
     # A semantic key has cut the packages out of order.
-    with connect(consignment.storage) as database:
-        yield from _sorted(database, consignment, ORDER_COLUMNS, [RECORDMODE])
+    with connect(payload.storage) as database:
+        yield from _sorted(database, payload, ORDER_COLUMNS, [RECORDMODE])
 
 
 def _sorted(
-    database: Database, consignment: Consignment, order: Sequence[str], extras: Sequence[str] = ()
+    database: Database, payload: Payload, order: Sequence[str], extras: Sequence[str] = ()
 ) -> Iterator[pa.Table]:
-    storage, structure = consignment.storage, consignment.structure
-    return sorted_incoming(database, storage, structure, consignment.deliveries, order, extras)
+    storage, structure = payload.storage, payload.structure
+    return sorted_incoming(database, storage, structure, payload.deliveries, order, extras)
 
 
-def _files(consignment: Consignment) -> list[ResultFile]:
-    return [file for delivery in consignment.deliveries for file in delivery.files if file.rows]
+def _files(payload: Payload) -> list[ResultFile]:
+    return [file for delivery in payload.deliveries for file in delivery.files if file.rows]

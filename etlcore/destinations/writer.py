@@ -18,7 +18,7 @@ TOO_MANY_ROWS = MessageKind("E", "DESTINATION", 5)
 
 
 @dataclass(frozen=True)
-class Consignment:
+class Payload:
     """One request on its way out."""
 
     request: int
@@ -35,8 +35,8 @@ class Consignment:
         return sum(file.rows for delivery in self.deliveries for file in delivery.files)
 
 
-class Outlet(Protocol):
-    """The way out for one consignment. Its methods raise MessageError."""
+class Writer(Protocol):
+    """The way out for one payload. Its methods raise MessageError."""
 
     def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
         """Writes all unseen, asks `may_commit`, and only on a yes makes it visible, in one step."""

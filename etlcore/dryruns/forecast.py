@@ -11,7 +11,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.browsing import browse
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, StoreState
 
 
@@ -37,7 +37,7 @@ class Forecast:
 
 
 def into_store(
-    store: StoreSnapshot, ahead: Sequence[Delivery], own: Sequence[Delivery], folder: str
+    store: StoreReader, ahead: Sequence[Delivery], own: Sequence[Delivery], folder: str
 ) -> Forecast:
     before = replace(store, state=activate(store, ahead, folder).state, changes=())
     activated = activate(before, own, folder)
@@ -53,7 +53,7 @@ def into_destination(
 ) -> Forecast:
     """What is out there is unknown, so `new` and `deleted` count the rows and the deletions sent."""
     stand_in = Store(type="standard" if structure.key else "append", key=structure.key, fields={})
-    sent = into_store(StoreSnapshot(storage, stand_in, structure, StoreState()), [], own, folder)
+    sent = into_store(StoreReader(storage, stand_in, structure, StoreState()), [], own, folder)
     if not structure.key:
         return replace(sent, kind="appended")
     return replace(sent, kind="upserted", deleted=_deleted_keys(storage, structure, own))
@@ -68,7 +68,7 @@ def _deleted_keys(storage: Storage, structure: Structure, deliveries: Sequence[D
         return database.execute(sql).fetchall()[0][0]
 
 
-def _changed_totals(before: StoreSnapshot, after: StoreSnapshot) -> tuple[int, int, int]:
+def _changed_totals(before: StoreReader, after: StoreReader) -> tuple[int, int, int]:
     """A cube only adds rows to its files. People see totals by key, which appear, move, or come to zero."""
     with connect(before.storage) as database:
         old, new, key = before.select(database), after.select(database), quote_all(before.structure.key)
@@ -81,7 +81,7 @@ def _changed_totals(before: StoreSnapshot, after: StoreSnapshot) -> tuple[int, i
     return appeared, differing - appeared, vanished
 
 
-def _movements(before: StoreSnapshot, after: StoreSnapshot) -> list[Movement]:
+def _movements(before: StoreReader, after: StoreReader) -> list[Movement]:
     """For the currencies and units that the change touches."""
     earlier, later = _totals(before), _totals(after)
     movements = []
@@ -93,7 +93,7 @@ def _movements(before: StoreSnapshot, after: StoreSnapshot) -> list[Movement]:
     return movements
 
 
-def _totals(store: StoreSnapshot) -> dict[tuple[str, str], Decimal | float]:
+def _totals(store: StoreReader) -> dict[tuple[str, str], Decimal | float]:
     return {(total.field, total.unit): total.value for total in browse(store, limit=0).totals}
 
 

@@ -14,7 +14,7 @@ from etlcore.formulas.reference.reader import ReferenceData
 from etlcore.formulas.reference.tables import REFERENCE_FLOW, shipped_rows
 
 if TYPE_CHECKING:
-    from etlcore.stores.reader import StoreSnapshot
+    from etlcore.stores.reader import StoreReader
 
 # From the routine's path in a flow file, its code, its function's name and distinct values, to texts.
 ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], pa.Array]
@@ -28,7 +28,7 @@ class Context:
     largest_cached_store: ClassVar[int] = 1_000_000
 
     flow: Flow
-    stores: Mapping[str, "StoreSnapshot"]
+    stores: Mapping[str, "StoreReader"]
     call_value_routine: ValueRoutine
     today: date
     deleting_modes: tuple[str, ...] = ("D", "R")  # Those that DELETE_FLAG() marks.

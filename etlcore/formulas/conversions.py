@@ -7,7 +7,7 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import TOO_LONG, Failure, Fitted, fit, quoted
+from etlcore.casting import TOO_LONG, Cast, Failure, cast, quoted
 from etlcore.fields import FieldType
 from etlcore.formulas.language.failures import NOT_CONVERTIBLE, RowError, map_distinct
 from etlcore.formulas.patterns import full_year
@@ -16,7 +16,7 @@ MATERIAL_DIGITS, MATERIAL_CHARACTERS = 18, 40
 INVERTED = 99_999_999  # SAP inverts a date by taking YYYYMMDD from this.
 
 
-def alpha_in(values: pa.Array, length: int, other_length: int | None = None) -> Fitted:
+def alpha_in(values: pa.Array, length: int, other_length: int | None = None) -> Cast:
     """Pads what is all digits. Other values may have `other_length` characters, if that is given."""
     is_number, digits = _significant_digits(values)
     results = pc.if_else(is_number, pc.ascii_lpad(digits, length, "0"), values)
@@ -29,13 +29,13 @@ def alpha_in(values: pa.Array, length: int, other_length: int | None = None) -> 
             strict=True,
         )
     }
-    return Fitted(results, failures)
+    return Cast(results, failures)
 
 
-def alpha_out(values: pa.Array) -> Fitted:
+def alpha_out(values: pa.Array) -> Cast:
     is_number, digits = _significant_digits(values)
     digits = pc.ascii_lpad(digits, 1, "0")
-    return Fitted(pc.if_else(is_number, digits, values) if is_number.false_count else digits, {})
+    return Cast(pc.if_else(is_number, digits, values) if is_number.false_count else digits, {})
 
 
 def _significant_digits(values: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -43,19 +43,19 @@ def _significant_digits(values: pa.Array) -> tuple[pa.Array, pa.Array]:
     return pc.ascii_is_decimal(bare), pc.ascii_ltrim(bare, "0")
 
 
-def matn1_in(values: pa.Array, length: int = MATERIAL_DIGITS) -> Fitted:
+def matn1_in(values: pa.Array, length: int = MATERIAL_DIGITS) -> Cast:
     return alpha_in(values, length, max(length, MATERIAL_CHARACTERS))
 
 
-def gjahr_in(values: pa.Array) -> Fitted:
+def gjahr_in(values: pa.Array) -> Cast:
     return _each(values, lambda text: f"{_year(text):04}", "a year of two or four digits", empty="0000")
 
 
-def gjahr_out(values: pa.Array) -> Fitted:
+def gjahr_out(values: pa.Array) -> Cast:
     return _each(values, lambda text: f"{_year(text):04}", "a year of two or four digits")
 
 
-def period_in(values: pa.Array, digits: int) -> Fitted:
+def period_in(values: pa.Array, digits: int) -> Cast:
     """With 2 digits for the period this is PERI6, and with 3 PERI7."""
 
     def convert(text: str) -> str:
@@ -65,7 +65,7 @@ def period_in(values: pa.Array, digits: int) -> Fitted:
     return _each(values, convert, _period_form(digits), empty="0" * (4 + digits))
 
 
-def period_out(values: pa.Array, digits: int) -> Fitted:
+def period_out(values: pa.Array, digits: int) -> Cast:
     def convert(text: str) -> str:
         if not re.fullmatch(f"[0-9]{{{4 + digits}}}", text):
             raise ValueError(text)
@@ -74,19 +74,19 @@ def period_out(values: pa.Array, digits: int) -> Fitted:
     return _each(values, convert, "a stored period of the form YYYY" + ("MM" if digits == 2 else "PPP"))
 
 
-def invdt_in(values: pa.Array) -> Fitted:
+def invdt_in(values: pa.Array) -> Cast:
     """From dates, or from text such as 2024-01-01, 20240101 or 01.01.2024."""
     if values.type == pa.string():
         values = pc.replace_substring_regex(values, r"^ *([0-9]{2})\.([0-9]{2})\.([0-9]{4}) *$", r"\3\2\1")
-    dates = fit(values, FieldType("date"))
+    dates = cast(values, FieldType("date"))
 
     def invert(day: date | None) -> str:
         return f"{INVERTED - int(day.isoformat().replace('-', '')) if day else 0:08}"
 
-    return Fitted(map_distinct(invert, pa.string(), dates.values).values, dates.failures)
+    return Cast(map_distinct(invert, pa.string(), dates.values).values, dates.failures)
 
 
-def invdt_out(values: pa.Array) -> Fitted:
+def invdt_out(values: pa.Array) -> Cast:
     """Gives dates."""
 
     def convert(text: str) -> str:
@@ -94,10 +94,10 @@ def invdt_out(values: pa.Array) -> Fitted:
         return "" if digits == "00000000" else date.fromisoformat(digits).isoformat()
 
     texts = _each(values, convert, "an inverted date, which is 99999999 minus YYYYMMDD")
-    return Fitted(fit(texts.values, FieldType("date")).values, texts.failures)
+    return Cast(cast(texts.values, FieldType("date")).values, texts.failures)
 
 
-def _each(values: pa.Array, convert: Callable[[str], str], expected: str, empty: str = "") -> Fitted:
+def _each(values: pa.Array, convert: Callable[[str], str], expected: str, empty: str = "") -> Cast:
     def checked(text: str) -> str:
         bare = text.strip()
         if not bare or (len(bare) > 2 and not bare.strip("0.")):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import NO_DATE, Fitted, quoted
+from etlcore.casting import NO_DATE, Cast, quoted
 from etlcore.columns import as_grid, from_grid
 from etlcore.formulas.language.failures import RowError, map_distinct
 
@@ -120,7 +120,7 @@ class Pattern:
         digits = pc.replace_substring(encoded.dictionary.cast(pa.string()), "-", "")
         return self.write_times(digits).take(encoded.indices).fill_null("")
 
-    def date_reader(self) -> Callable[[pa.Array], Fitted]:
+    def date_reader(self) -> Callable[[pa.Array], Cast]:
         source = "".join(re.escape(piece) if isinstance(piece, str) else piece.regex for piece in self.pieces)
         if any(source.count(f"(?P<{name}>") != 1 for name in ("year", "month", "day")):
             raise ValueError("To read a date, the pattern needs the year, the month and the day, each once.")

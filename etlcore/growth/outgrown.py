@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore import casting
-from etlcore.casting import as_text, fit, quoted
+from etlcore.casting import as_text, cast, quoted
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.lineage import Place
@@ -70,7 +70,7 @@ class Outgrowth:
         misfits = {}
         for name, found in _by_field(errors).items():
             if field := target.find(name):
-                failed = fit(pa.array([each.value for each in found.values()]), field.type).failures
+                failed = cast(pa.array([each.value for each in found.values()]), field.type).failures
                 misfits[name] = {each: found[each] for row, each in enumerate(found) if row in failed}
         return self._findings(target, misfits, None)
 

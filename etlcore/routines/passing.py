@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import Fitted, as_text, fit
+from etlcore.casting import Cast, as_text, cast
 from etlcore.columns import contiguous
 from etlcore.fields import Field, FieldType
 from etlcore.rounding import Roundings, roundings
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 _FLOAT = FieldType("float")
 _WITH_DECIMALS = r"^\s*[+-]?[0-9]{0,40}\.[0-9]*[1-9][0-9]*\s*$"
@@ -17,7 +17,7 @@ _WITH_DECIMALS = r"^\s*[+-]?[0-9]{0,40}\.[0-9]*[1-9][0-9]*\s*$"
 
 def rounded_in_passing(
     returned: pa.Array | pa.ChunkedArray,
-    fitted: Fitted,
+    typed: Cast,
     field: Field,
     given: list[pa.ChunkedArray],
     read: list[pa.ChunkedArray],
@@ -30,7 +30,7 @@ def rounded_in_passing(
     Single values count only where its code `may_move` some, as a price times a quantity of one is that price.
     """
     returned = contiguous(returned)
-    if field.round or not fitted.may_be_rounded or field.type.kind not in ("int", "dec"):
+    if field.round or not typed.may_be_rounded or field.type.kind not in ("int", "dec"):
         return {}
     given, read = (list(_finer(each, field.type.scale, _holds_text(returned))) for each in (given, read))
     if not (given or read):
@@ -40,14 +40,14 @@ def rounded_in_passing(
     values = _fractions(returned)
     is_moved = _is_among(values, [*given, *read])
     if is_moved.true_count == len(values) - values.null_count:
-        return roundings(returned, fitted, field.type)
+        return roundings(returned, typed, field.type)
     if not (is_moved.true_count and may_move()):
         return {}
     if (rows := given_rows()) is not None:  # Another record may have the calculated value by chance.
         is_moved = _is_among(values, read)
         for column in given:
             is_moved = pc.or_(is_moved, pc.equal(values, _fractions(column).take(rows)).fill_null(False))
-    return roundings(pc.if_else(is_moved, returned, None), fitted, field.type)
+    return roundings(pc.if_else(is_moved, returned, None), typed, field.type)
 
 
 def _is_among(values: pa.Array, columns: list[pa.ChunkedArray]) -> pa.Array:
@@ -55,7 +55,7 @@ def _is_among(values: pa.Array, columns: list[pa.ChunkedArray]) -> pa.Array:
     return pc.is_in(values, known, skip_nulls=True)
 
 
-def stored_among(returned: pa.ChunkedArray, field: Field, store: StoreSnapshot) -> Iterator[pa.ChunkedArray]:
+def stored_among(returned: pa.ChunkedArray, field: Field, store: StoreReader) -> Iterator[pa.ChunkedArray]:
     """Those of a column's values that a store has with more decimals than the field, with either sign."""
     if field.round or not (pa.types.is_decimal(returned.type) or pa.types.is_floating(returned.type)):
         return
@@ -89,4 +89,4 @@ def _finer(columns: list[pa.ChunkedArray], scale: int, takes_text: bool) -> Iter
 def _fractions(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The values that have decimals, without their sign, in a type that all kinds compare in. Else null."""
     text = as_text(column)
-    return pc.abs(fit(pc.if_else(pc.match_substring_regex(text, _WITH_DECIMALS), text, ""), _FLOAT).values)
+    return pc.abs(cast(pc.if_else(pc.match_substring_regex(text, _WITH_DECIMALS), text, ""), _FLOAT).values)

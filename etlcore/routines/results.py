@@ -7,11 +7,11 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import WRONG_KIND, Failure, Fitted, fit
+from etlcore.casting import WRONG_KIND, Cast, Failure, cast
 from etlcore.columns import contiguous, empty_column
 from etlcore.fields import CONTROL_COLUMNS, RECORD, RECORDMODE, RULE_GROUP, Field, FieldType, Structure
 from etlcore.messages import Message, MessageKind
-from etlcore.rounding import Roundings, fit_rounding, roundings
+from etlcore.rounding import Roundings, cast_rounding, roundings
 from etlcore.routines.faults import Cause, RoutineFault
 from etlcore.routines.places import Place
 from etlcore.routines.shapes import shape_fault
@@ -34,11 +34,11 @@ class RuleValues(NamedTuple):
     rounded: Roundings  # Of values that it only passed on.
 
 
-def fit_returned(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> Fitted:
+def cast_returned(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> Cast:
     """Python values of mixed types arrive as a struct with a member for each type, one of them set."""
     column = contiguous(column)
     if not pa.types.is_struct(column.type):
-        return _fit_plain(column, field_type)
+        return _cast_plain(column, field_type)
     values, failures, may_be_rounded = empty_column(field_type, len(column)), {}, False
     for member, part in zip(column.type.names, column.flatten(), strict=True):
         if member == "unusable":
@@ -48,41 +48,41 @@ def fit_returned(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> F
                     WRONG_KIND, shown, f"{shown} is no text, number, date or truth value."
                 )
         else:
-            fitted = _fit_member(member, part, field_type)
-            may_be_rounded |= fitted.may_be_rounded
-            values = pc.if_else(part.is_valid(), fitted.values, values)
-            failures |= fitted.failures
-    return Fitted(values, failures, may_be_rounded)
+            typed = _cast_member(member, part, field_type)
+            may_be_rounded |= typed.may_be_rounded
+            values = pc.if_else(part.is_valid(), typed.values, values)
+            failures |= typed.failures
+    return Cast(values, failures, may_be_rounded)
 
 
-def parts_of(column: pa.Array, fitted: Fitted, field_type: FieldType) -> Iterator[tuple[pa.Array, Fitted]]:
-    """The values of each type in a returned column, with what `fit_returned` has made of them."""
+def parts_of(column: pa.Array, typed: Cast, field_type: FieldType) -> Iterator[tuple[pa.Array, Cast]]:
+    """The values of each type in a returned column, with what `cast_returned` has made of them."""
     if not pa.types.is_struct(column.type):
-        yield column, fitted
+        yield column, typed
         return
     for member, part in zip(column.type.names, column.flatten(), strict=True):
         if member != "unusable":
-            yield part, _fit_member(member, part, field_type)
+            yield part, _cast_member(member, part, field_type)
 
 
-def fit_key(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> tuple[pa.Array, list[int]]:
+def cast_key(column: pa.Array | pa.ChunkedArray, field_type: FieldType) -> tuple[pa.Array, list[int]]:
     """For values to search by. Also gives the rows that no stored value can equal."""
-    fitted = fit_returned(column, field_type)
-    parts = parts_of(contiguous(column), fitted, field_type)
-    return fitted.values, [*fitted.failures, *(row for part in parts for row in roundings(*part, field_type))]
+    typed = cast_returned(column, field_type)
+    parts = parts_of(contiguous(column), typed, field_type)
+    return typed.values, [*typed.failures, *(row for part in parts for row in roundings(*part, field_type))]
 
 
-def _fit_member(member: str, part: pa.Array, field_type: FieldType) -> Fitted:
+def _cast_member(member: str, part: pa.Array, field_type: FieldType) -> Cast:
     if (member, field_type.kind) in ROUNDED_FROM_TEXT:
-        return replace(fit_rounding(part, field_type), may_be_rounded=True)
-    return _fit_plain(part, field_type)
+        return replace(cast_rounding(part, field_type), may_be_rounded=True)
+    return _cast_plain(part, field_type)
 
 
-def _fit_plain(column: pa.Array, field_type: FieldType) -> Fitted:
+def _cast_plain(column: pa.Array, field_type: FieldType) -> Cast:
     """pandas makes floats of integers beside a null, and above 2^53 that changes them without a word."""
-    fitted = fit(column, field_type)
+    typed = cast(column, field_type)
     if not pa.types.is_float64(column.type) or field_type.kind not in ("int", "dec", "numc"):
-        return fitted
+        return typed
     is_blurred = pc.greater_equal(pc.abs(column), 2.0**53).fill_null(False)
     failures = {}
     for row in pc.indices_nonzero(is_blurred).to_pylist():
@@ -90,15 +90,15 @@ def _fit_plain(column: pa.Array, field_type: FieldType) -> Fitted:
         text = f'"{shown}" is a float, too large to be exact. Keep it an int, as dtype=object does.'
         failures[row] = Failure(WRONG_KIND, shown, text)
     if not failures:
-        return fitted
-    return Fitted(
-        pc.if_else(is_blurred, empty_column(field_type, len(column)), fitted.values),
-        failures | fitted.failures,
-        fitted.may_be_rounded,
+        return typed
+    return Cast(
+        pc.if_else(is_blurred, empty_column(field_type, len(column)), typed.values),
+        failures | typed.failures,
+        typed.may_be_rounded,
     )
 
 
-def failure_messages(fitted: Fitted, field: Field, records: pa.Array | None, by: Place) -> dict[int, Message]:
+def failure_messages(typed: Cast, field: Field, records: pa.Array | None, by: Place) -> dict[int, Message]:
     return {
         row: Message(
             MessageKind("E", "VALUE", failure.number),
@@ -108,17 +108,17 @@ def failure_messages(fitted: Fitted, field: Field, records: pa.Array | None, by:
             value=failure.value,
             routine="/".join(by.path),
         )
-        for row, failure in fitted.failures.items()
+        for row, failure in typed.failures.items()
     }
 
 
-def fit_package(
+def cast_package(
     returned: pa.Table,
     given: pa.Table,
     output: Structure,
     trusted: Sequence[str],
     by: Place,
-    on_fitted: Callable[[pa.ChunkedArray, Fitted, Field], None],
+    on_cast: Callable[[pa.ChunkedArray, Cast, Field], None],
 ) -> tuple[pa.Table, dict[int, Message]]:
     """`trusted` names the columns that have their field's type already."""
     if fault := shape_fault(returned.column_names, output):
@@ -129,10 +129,10 @@ def fit_package(
         if field.name in trusted:
             columns[field.name] = returned[field.name]
         elif field.name not in CONTROL_COLUMNS:
-            fitted = fit_returned(returned[field.name], field.type)
-            on_fitted(returned[field.name], fitted, field)
-            columns[field.name] = fitted.values
-            failures = failure_messages(fitted, field, control.get(RECORD), by) | failures
+            typed = cast_returned(returned[field.name], field.type)
+            on_cast(returned[field.name], typed, field)
+            columns[field.name] = typed.values
+            failures = failure_messages(typed, field, control.get(RECORD), by) | failures
     return pa.table(columns | control), failures
 
 
@@ -148,24 +148,24 @@ def _control_columns(returned: pa.Table, given: pa.Table) -> dict[str, pa.Array]
 
 
 def text_or_null(column: pa.ChunkedArray) -> pa.Array:
-    fitted = fit_returned(column, FieldType("text"))
-    for failure in fitted.failures.values():
+    typed = cast_returned(column, FieldType("text"))
+    for failure in typed.failures.values():
         raise RoutineFault(Cause.SHAPE, f"{failure.text} Return text.")
     return (
-        pc.if_else(contiguous(column).is_valid(), fitted.values, None) if column.null_count else fitted.values
+        pc.if_else(contiguous(column).is_valid(), typed.values, None) if column.null_count else typed.values
     )
 
 
 def _record_numbers(column: pa.ChunkedArray) -> pa.Array:
     if column.type == pa.int64():
         return contiguous(column)
-    fitted = fit_returned(column, FieldType("dec", 27, 9))
-    for failure in fitted.failures.values():
+    typed = cast_returned(column, FieldType("dec", 27, 9))
+    for failure in typed.failures.values():
         raise _invented(failure.value)
-    fractions = fitted.values.filter(pc.not_equal(fitted.values, pc.trunc(fitted.values)))
+    fractions = typed.values.filter(pc.not_equal(typed.values, pc.trunc(typed.values)))
     if len(fractions):
         raise _invented(fractions[0].as_py().normalize())
-    return fitted.values.cast(pa.int64())
+    return typed.values.cast(pa.int64())
 
 
 def check_records(numbers: pa.Array, given: pa.Table) -> None:

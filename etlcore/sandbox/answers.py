@@ -9,18 +9,18 @@ from etlcore.casting import as_text
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import Field
-from etlcore.routines.results import fit_returned
+from etlcore.routines.results import cast_returned
 from etlcore.sandbox.protocol.replies import Question
 from etlcore.sandbox.protocol.stores import snapshot_content
 from etlcore.sandbox.scratch import Scratch
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 
 def answer(
     question: Question,
     table: pa.Table | None,
     flow: Flow,
-    stores: Mapping[str, StoreSnapshot],
+    stores: Mapping[str, StoreReader],
     scratch: Scratch,
 ) -> tuple[dict[str, Any], pa.Table | None]:
     if question.about == "flow":
@@ -35,7 +35,7 @@ def answer(
         return {"refusal": str(error)}, None
 
 
-def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, StoreSnapshot]) -> pa.Table:
+def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, StoreReader]) -> pa.Table:
     if question.store not in stores:
         raise LoadlightError(
             f'This request has no store "{question.store}".{suggestion(question.store, stores)} '
@@ -53,8 +53,8 @@ def _plain(column: pa.ChunkedArray, field: Field) -> pa.Array | pa.ChunkedArray:
     """Mixed values as text. One that does not fit the field still does not, and so matches nothing."""
     if not pa.types.is_struct(column.type):
         return column
-    fitted = fit_returned(column, field.type)
-    texts = as_text(fitted.values).to_pylist()
+    typed = cast_returned(column, field.type)
+    texts = as_text(typed.values).to_pylist()
     return pa.array(
-        [fitted.failures[row].value if row in fitted.failures else text for row, text in enumerate(texts)]
+        [typed.failures[row].value if row in typed.failures else text for row, text in enumerate(texts)]
     )

@@ -13,11 +13,11 @@ from etlcore.fields import FieldType
 from etlcore.messages import MessageError, MessageLog
 from etlcore.routines.faults import Cause, RoutineFault
 from etlcore.routines.places import Place
-from etlcore.routines.results import fit_returned
+from etlcore.routines.results import cast_returned
 from etlcore.sandbox.child_process import MAX_PRINTED_BYTES, garbled
 from etlcore.sandbox.protocol.replies import Result, Sent
 from etlcore.sandbox.routine_process import RoutineProcess, RunInfo, Session, faults_at
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 _STOP_SECONDS = 10
 _NOTHING = pa.table({})
@@ -34,7 +34,7 @@ class Extractor(Session):
         update_mode: str,
         database: Database | None,
         info: RunInfo,
-        stores: Mapping[str, StoreSnapshot],
+        stores: Mapping[str, StoreReader],
         log: MessageLog,
     ) -> None:
         process = RoutineProcess(load.routine_seconds, load.routine_memory_mb, has_network=True)
@@ -60,11 +60,11 @@ class Extractor(Session):
             _, table = self._ask({"run": "present", "kind": field_type.kind})
             if table.column_names != ["value"]:
                 raise garbled()
-            fitted = fit_returned(table["value"], field_type)
-            for failure in fitted.failures.values():
+            typed = cast_returned(table["value"], field_type)
+            for failure in typed.failures.values():
                 text = f"present(ctx) gave no {field_type.kind}: {failure.text}"
                 raise RoutineFault(Cause.SHAPE, self._masked(text))
-        return fitted.values.to_pylist()
+        return typed.values.to_pylist()
 
     def tables(self, delta_from: Any, delta_to: Any) -> Iterator[pa.Table]:
         """The source's fields, in whatever types the extractor gave them."""

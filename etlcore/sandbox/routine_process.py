@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import Fitted
+from etlcore.casting import Cast
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORD, Field, FieldType, Structure
@@ -27,10 +27,10 @@ from etlcore.routines.places import Place, title
 from etlcore.routines.results import (
     Returned,
     RuleValues,
+    cast_package,
+    cast_returned,
     check_records,
     failure_messages,
-    fit_package,
-    fit_returned,
     text_or_null,
 )
 from etlcore.sandbox.answers import answer
@@ -38,7 +38,7 @@ from etlcore.sandbox.child_process import MAX_PRINTED_BYTES, ChildProcess, garbl
 from etlcore.sandbox.confinement import report_if_unconfined
 from etlcore.sandbox.protocol.replies import Fault, Missed, Question, Result, Sent
 from etlcore.stores.query import mentions
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 PackageKind = Literal["start_routine", "end_routine", "expert_routine"]
 
@@ -75,7 +75,7 @@ class RoutineProcess:
         flow: Flow,
         transformation: str,
         info: RunInfo,
-        stores: Mapping[str, StoreSnapshot],
+        stores: Mapping[str, StoreReader],
         log: MessageLog,
     ) -> "PackageRoutines":
         """Costs nothing until a routine is run."""
@@ -133,7 +133,7 @@ class Session:
         process: RoutineProcess,
         flow: Flow,
         info: RunInfo,
-        stores: Mapping[str, StoreSnapshot],
+        stores: Mapping[str, StoreReader],
         log: MessageLog,
     ) -> None:
         self._process, self._flow = process, flow
@@ -211,7 +211,7 @@ class PackageRoutines(Session):
         flow: Flow,
         transformation: str,
         info: RunInfo,
-        stores: Mapping[str, StoreSnapshot],
+        stores: Mapping[str, StoreReader],
         log: MessageLog,
     ) -> None:
         super().__init__(process, flow, info, stores, log)
@@ -241,23 +241,23 @@ class PackageRoutines(Session):
             def given_rows() -> pa.Array | None:
                 if RECORD not in table.column_names or RECORD not in rows.column_names:
                     return None
-                numbers = fit_returned(table[RECORD], FieldType("int")).values
+                numbers = cast_returned(table[RECORD], FieldType("int")).values
                 return pc.index_in(numbers, contiguous(rows[RECORD]))
 
-            def report(column: pa.ChunkedArray, fitted: Fitted, target: Field) -> None:
+            def report(column: pa.ChunkedArray, typed: Cast, target: Field) -> None:
                 may_move = (
                     partial(sql_may_move, routine.sql, target.name)
                     if routine.sql
                     else partial(self._may_move, routine.python, kind, target.name)
                 )
                 sql = routine.sql or ""
-                if rounded := self._rounded(column, fitted, target, rows, given, may_move, given_rows, sql):
+                if rounded := self._rounded(column, typed, target, rows, given, may_move, given_rows, sql):
                     mover = _title(place)
                     self._log.report(
                         target_finding(ROUNDED_BY_ROUTINE, mover, self._flow, output.name, target, rounded)
                     )
 
-            return Returned(*fit_package(table, rows, output, trusted, place, report), result.keep_order)
+            return Returned(*cast_package(table, rows, output, trusted, place, report), result.keep_order)
 
     def run_on_records(self, path: tuple[str, ...], code: str, rows: pa.Table, target: Field) -> RuleValues:
         place = Place(path)
@@ -274,19 +274,19 @@ class PackageRoutines(Session):
             )
             if table.column_names != ["value", "skipped"] or len(table) != len(rows):
                 raise garbled()
-        fitted = fit_returned(table["value"], target.type)
+        typed = cast_returned(table["value"], target.type)
         records = contiguous(rows[RECORD]) if RECORD in rows.column_names else None
-        failures = failure_messages(fitted, target, records, place)
+        failures = failure_messages(typed, target, records, place)
         rounded = self._rounded(
             table["value"],
-            fitted,
+            typed,
             target,
             rows.select(used),
             self._transformation.source,
             partial(self._may_move, code, "rule", None),
             partial(counting, len(rows)),
         )
-        return RuleValues(fitted.values, failures, contiguous(table["skipped"]), rounded)
+        return RuleValues(typed.values, failures, contiguous(table["skipped"]), rounded)
 
     def run_on_values(self, path: tuple[str, ...], code: str, function: str, values: pa.Array) -> pa.Array:
         """For the routine of a meaning or a conversion. Gives text, and null where it returned None."""
@@ -311,7 +311,7 @@ class PackageRoutines(Session):
     def _rounded(
         self,
         returned: pa.ChunkedArray,
-        fitted: Fitted,
+        typed: Cast,
         target: Field,
         given: pa.Table,
         structure: str,
@@ -319,7 +319,7 @@ class PackageRoutines(Session):
         given_rows: Callable[[], pa.Array | None],
         sql: str = "",
     ) -> Roundings:
-        if not (fitted.may_be_rounded and target.type.is_number):
+        if not (typed.may_be_rounded and target.type.is_number):
             return {}
         fields = (each for each in self._flow.structure(structure) if each.name in given.column_names)
         seen = [
@@ -329,7 +329,7 @@ class PackageRoutines(Session):
         # SQL reads the stores' files itself, so what it got from them is not known here.
         for store in (name for name in self._stores if sql and mentions(sql, name)):
             read += stored_among(returned, target, self._stores[store])
-        return rounded_in_passing(returned, fitted, target, seen, read, may_move, given_rows)
+        return rounded_in_passing(returned, typed, target, seen, read, may_move, given_rows)
 
     def _opening(self) -> dict[str, Any]:
         own = {"transformation": self._name, "global_part": self._transformation.global_part}

@@ -13,7 +13,7 @@ from etlcore.definitions.loads import Load
 from etlcore.fields import Structure
 from etlcore.messages import MessageLog
 from etlcore.sources.files.choosing.replaced_files import Replacement
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 # Plain JSON. Its "label" is what pages and commands show of it.
 Pointer = dict[str, Any]
@@ -45,7 +45,7 @@ class Order:
     is_trial: bool = False  # Nothing may be written to the source's database.
     request: int = 0
     load_name: str = ""  # For the remedies of a request.
-    stores: Mapping[str, StoreSnapshot] = field(default_factory=dict)  # What an extractor may look up.
+    stores: Mapping[str, StoreReader] = field(default_factory=dict)  # What an extractor may look up.
 
     @property
     def structure(self) -> Structure:

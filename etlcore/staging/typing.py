@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore import casting
-from etlcore.casting import Failure, fit, quoted
+from etlcore.casting import Failure, cast, quoted
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Reference
 from etlcore.fields import DEFECT, LINE, NOTATION, RECORD, Field, Structure
@@ -16,8 +16,8 @@ from etlcore.rounding import (
     ROUNDED_ON_READING,
     Roundings,
     always_round,
+    cast_rounding,
     field_finding,
-    fit_rounding,
     roundings,
 )
 from etlcore.sources.files.causes import CENTURY_ASSUMED, Defect
@@ -111,7 +111,7 @@ def _convert(
     cells: pa.Array, field: Field, notation: Notation | None, source: Structure, log: MessageLog
 ) -> tuple[pa.Array, dict[int, Failure], Roundings]:
     if notation is None or cells.type != pa.string():
-        return _fitted(cells, field)
+        return _cast(cells, field)
     cells = cells.fill_null("") if cells.null_count else cells
     reading = notation.read(cells, field)
     texts = reading.texts
@@ -119,7 +119,7 @@ def _convert(
         texts = unpadded(texts)[0] if is_padded(field, source) else texts  # A guard may hold padding.
         if count := pc.not_equal(unguarded(cells, notation.guards), cells).true_count:
             log.report(guards_removed(field, count, is_padded(field, source)))
-    values, failures, rounded = _fitted(texts, field)
+    values, failures, rounded = _cast(texts, field)
     if reading.assumed_century is not None:
         _report_century(cells, reading, field, log)
     written = zip(
@@ -145,9 +145,9 @@ def _report_century(cells: pa.Array, reading: Reading, field: Field, log: Messag
     )
 
 
-def _fitted(column: pa.Array, field: Field) -> tuple[pa.Array, dict[int, Failure], Roundings]:
-    fitted = (fit_rounding if field.round else fit)(column, field.type)
-    return fitted.values, fitted.failures, {} if field.round else roundings(column, fitted, field.type)
+def _cast(column: pa.Array, field: Field) -> tuple[pa.Array, dict[int, Failure], Roundings]:
+    typed = (cast_rounding if field.round else cast)(column, field.type)
+    return typed.values, typed.failures, {} if field.round else roundings(column, typed, field.type)
 
 
 def _error(source: str, field: Field, failure: Failure, record: int) -> Message:

@@ -9,12 +9,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import RECORDMODE, Field, FieldType, Structure
 from etlcore.storage.duckdb_connection import Database, connect, quote, quote_all, sql_type, stream
 from etlcore.stores.query import explained
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import ORDINAL
 from etlcore.stores.widths import typical_width
 
@@ -43,7 +43,7 @@ class Browsed:
 
 
 def browse(
-    snapshot: StoreSnapshot,
+    snapshot: StoreReader,
     changes: bool = False,
     filters: Mapping[str, str] = {},
     sort: str = "",
@@ -60,7 +60,7 @@ def browse(
 
 
 def scan_browsed(
-    snapshot: StoreSnapshot,
+    snapshot: StoreReader,
     changes: bool = False,
     filters: Mapping[str, str] = {},
     sort: str = "",
@@ -75,7 +75,7 @@ def scan_browsed(
 
 @contextmanager
 def _filtered(
-    snapshot: StoreSnapshot, changes: bool, filters: Mapping[str, str], sort: str, descending: bool
+    snapshot: StoreReader, changes: bool, filters: Mapping[str, str], sort: str, descending: bool
 ) -> Iterator[tuple[Database, str, str, str]]:
     """A database, and the SQL of the columns, the filtered rows and their order."""
     extras = [
@@ -125,10 +125,10 @@ class _Conditions:
     def _value(self, field: Field, text: str) -> str:
         if field.type.kind in ("char", "text"):
             return self._bind(text.strip())
-        fitted = fit(pa.array([text.strip()]), field.type)
-        if fitted.failures:
-            raise LoadlightError(f"Filter on {field.name}: {fitted.failures[0].text}")
-        return f"CAST({self._bind(as_text(fitted.values)[0].as_py() or None)} AS {sql_type(field.type)})"
+        typed = cast(pa.array([text.strip()]), field.type)
+        if typed.failures:
+            raise LoadlightError(f"Filter on {field.name}: {typed.failures[0].text}")
+        return f"CAST({self._bind(as_text(typed.values)[0].as_py() or None)} AS {sql_type(field.type)})"
 
     def _bind(self, value: Any) -> str:
         self._bound += 1
@@ -140,7 +140,7 @@ def _is_whole_value(field: Field, text: str) -> bool:
     """A day typed for a timestamp means all of that day, and is looked for as a text."""
     if field.type.kind == "timestamp" and ":" not in text:
         return False
-    return field.type.kind == "bool" or not fit(pa.array([text]), field.type).failures
+    return field.type.kind == "bool" or not cast(pa.array([text]), field.type).failures
 
 
 def _summary(database: Database, structure: Structure, source: str) -> tuple[int, list[Total]]:

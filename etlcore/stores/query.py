@@ -11,7 +11,7 @@ import pyarrow as pa
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.storage.batches import rows_per_batch
 from etlcore.storage.duckdb_connection import MEMORY_MB, Database, connect_alone, quote
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.widths import typical_width
 
 CHANGES_SUFFIX = "__changes"
@@ -32,7 +32,7 @@ def mentions(sql: str, table: str) -> bool:
 @contextmanager
 def run_query(
     sql: str,
-    stores: Mapping[str, StoreSnapshot],
+    stores: Mapping[str, StoreReader],
     tables: Mapping[str, pa.Table] = {},
     memory_mb: int = MEMORY_MB,
 ) -> Iterator[pa.RecordBatchReader]:
@@ -54,7 +54,7 @@ def run_query(
 
 
 def _create_views(
-    database: Database, sql: str, stores: Mapping[str, StoreSnapshot], hidden: Iterable[str]
+    database: Database, sql: str, stores: Mapping[str, StoreReader], hidden: Iterable[str]
 ) -> tuple[list[str], int]:
     """Returns the files behind them, and the bytes of their rows side by side."""
     taken = {name.casefold() for name in hidden}

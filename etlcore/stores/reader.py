@@ -10,7 +10,7 @@ from etlcore.columns import arrow_schema
 from etlcore.definitions.targets import Store
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import RECORDMODE, Field, Structure
-from etlcore.rounding import fit_unrounded
+from etlcore.rounding import cast_unrounded
 from etlcore.storage.batches import gathered
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
 from etlcore.storage.files import Storage
@@ -23,7 +23,7 @@ from etlcore.stores.widths import typical_width
 
 
 @dataclass(frozen=True)
-class StoreSnapshot:
+class StoreReader:
     """Reads under `structure`: fields added since a file was written are empty, widened ones are cast."""
 
     storage: Storage
@@ -49,7 +49,7 @@ class StoreSnapshot:
         """The active table, or those of its rows that equal some row of `matching` in all its columns."""
         fields = list(dict.fromkeys(map(self.field, self.structure.names if columns is None else columns)))
         if matching is not None:
-            tables = self._scan_matching(fields, self._fitted(matching))
+            tables = self._scan_matching(fields, self._cast(matching))
         else:
             tables = self._scan(fields)
         return pa.concat_tables([arrow_schema(fields).empty_table(), *tables])
@@ -65,7 +65,7 @@ class StoreSnapshot:
             yield rows.append_column(RECORDMODE, pa.repeat("", rows.num_rows))
 
     def scan_matching(self, matching: pa.Table) -> Iterator[pa.Table]:
-        return self._scan_matching(self.structure.fields, self._fitted(matching))
+        return self._scan_matching(self.structure.fields, self._cast(matching))
 
     def scan_changes(self) -> Iterator[pa.Table]:
         """The change logs in order, with RECORDMODE."""
@@ -117,14 +117,14 @@ class StoreSnapshot:
         width = typical_width(self.storage, self.state.parts)
         return (rows.cast(arrow_schema(fields)) for rows in stream(database, sql, width))
 
-    def _fitted(self, matching: pa.Table) -> pa.Table:
+    def _cast(self, matching: pa.Table) -> pa.Table:
         """A value that does not fit its field matches nothing."""
         if not matching.num_columns:
             raise LoadlightError(f"To match rows of store {self.structure.name}, give at least one column.")
         fields = list(map(self.field, matching.column_names))
-        fitted = [
-            fit_unrounded(column, field.type) for column, field in zip(matching.columns, fields, strict=True)
+        typed = [
+            cast_unrounded(column, field.type) for column, field in zip(matching.columns, fields, strict=True)
         ]
-        wanted = pa.table({field.name: values for field, (values, _) in zip(fields, fitted, strict=True)})
-        unfit = {row for _, rows in fitted for row in rows}
+        wanted = pa.table({field.name: values for field, (values, _) in zip(fields, typed, strict=True)})
+        unfit = {row for _, rows in typed for row in rows}
         return wanted.filter([row not in unfit for row in range(wanted.num_rows)]) if unfit else wanted

@@ -9,7 +9,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import fit, quoted
+from etlcore.casting import cast, quoted
 from etlcore.columns import contiguous
 from etlcore.definitions.loads import Selection
 from etlcore.errors import LoadlightError
@@ -62,13 +62,13 @@ class _Line:
 
 def bound(text: str, field_type: FieldType) -> pa.Scalar:
     """LOW or HIGH in the field's type."""
-    fitted = fit(pa.array([text.rstrip(" ") if field_type.kind == "char" else text]), field_type)
-    if fitted.failures:
+    typed = cast(pa.array([text.rstrip(" ") if field_type.kind == "char" else text]), field_type)
+    if typed.failures:
         raise LoadlightError(
             f"{quoted(text)} is no value of the type {field_type}. "
             "Keep to its length, and write numbers as 1234.56 and dates as 2024-03-02."
         )
-    value = _without_nulls(fitted.values, field_type)[0]
+    value = _without_nulls(typed.values, field_type)[0]
     if field_type.kind in ("int", "dec") and text.strip() and Decimal(text) != value.as_py():
         # Rounding the bound would let other records pass than the ones asked for.
         raise LoadlightError(f'"{text}" has more decimals than the field\'s type {field_type}.')

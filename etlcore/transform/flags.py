@@ -12,7 +12,7 @@ from etlcore.fields import RECORDMODE
 from etlcore.formulas.context import Context
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.storage.duckdb_connection import literal
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import Writes
 
@@ -20,7 +20,7 @@ FLAG_RUNS_CODE = MessageKind("E", "PACKAGE", 30)
 
 
 def deletion_flags(
-    plan: Flow, load: str, stores: Mapping[str, StoreSnapshot], today: date, mode: str = "D"
+    plan: Flow, load: str, stores: Mapping[str, StoreReader], today: date, mode: str = "D"
 ) -> dict[str, pa.Array]:
     """The target's flag fields, each with its one value for a deletion whose fields are all empty."""
     context, flags = Context(plan, stores, _refuse_code, today), dict[str, pa.Array]()

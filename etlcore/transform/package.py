@@ -20,7 +20,7 @@ from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
 from etlcore.sandbox.routine_process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
 from etlcore.staging.typing import convert_unreported, report_roundings
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.filters import FieldFilter
 from etlcore.transform.keys import KeyFields, filtered_on_deletion, ruled_on_deletion, source_with_codes
@@ -50,7 +50,7 @@ class PackageRunner:
         self,
         plan: Flow,
         load: str,
-        stores: Mapping[str, StoreSnapshot],
+        stores: Mapping[str, StoreReader],
         request: int,
         today: date,
         simulation: bool = False,

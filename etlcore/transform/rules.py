@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.columns import contiguous, counting, empty_column
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, FieldType
 from etlcore.formulas.compiler import Context
@@ -181,7 +181,7 @@ class RuleRun:
 
 
 def _constant(text: str, field_type: FieldType, length: int) -> pa.Array:
-    return pa.repeat(fit(pa.array([text]), field_type).values[0], length)
+    return pa.repeat(cast(pa.array([text]), field_type).values[0], length)
 
 
 def _has_any(mask: pa.Array | None) -> bool:

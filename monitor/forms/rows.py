@@ -6,15 +6,15 @@ from typing import Any
 import pyarrow as pa
 from django import forms
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.fields import Field
 from etlcore.rounding import roundings
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 NOTATIONS = {"dec": ", as 1234.56", "float": ", as 1234.56", "date": ", as YYYY-MM-DD", "time": ", as HHMMSS"}
 
 
-def find_row(snapshot: StoreSnapshot, key: Mapping[str, str]) -> dict[str, str] | None:
+def find_row(snapshot: StoreReader, key: Mapping[str, str]) -> dict[str, str] | None:
     found = snapshot.read(matching=pa.table({name: [key[name]] for name in snapshot.structure.key}))
     if not found.num_rows:
         return None
@@ -34,16 +34,16 @@ class ValueField(forms.CharField):
 
     def clean(self, value: Any) -> str:
         typed = pa.array([super().clean(value)])
-        fitted = fit(typed, self.field_type)
-        for rounding in roundings(typed, fitted, self.field_type).values():
+        cast_column = cast(typed, self.field_type)
+        for rounding in roundings(typed, cast_column, self.field_type).values():
             raise forms.ValidationError(f"{self.field_type} would round this to {rounding.after}.")
-        if fitted.failures:
-            raise forms.ValidationError(fitted.failures[0].text)
-        return as_text(fitted.values)[0].as_py() or ""
+        if cast_column.failures:
+            raise forms.ValidationError(cast_column.failures[0].text)
+        return as_text(cast_column.values)[0].as_py() or ""
 
 
 class RowForm(forms.Form):
-    def __init__(self, data: Any, snapshot: StoreSnapshot, stored: dict[str, str] | None) -> None:
+    def __init__(self, data: Any, snapshot: StoreReader, stored: dict[str, str] | None) -> None:
         super().__init__(data, initial=stored)
         self.snapshot, self.is_new = snapshot, stored is None
         for field in snapshot.structure:

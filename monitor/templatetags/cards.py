@@ -56,7 +56,7 @@ def review_of(load: str) -> dict[str, Any]:
             if (fields := matched_without_rule(flow, name))
         ],
         "can_verify": flow.ends_of(load)[1] in flow.stores,
-        "errand": background.latest("verify", load),
+        "task": background.latest("verify", load),
     }
 
 

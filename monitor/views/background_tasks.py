@@ -2,14 +2,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from etlapp.loads.jobs import background, workers
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 
 
-def errand_status(request: HttpRequest, number: int) -> HttpResponse:
-    """What components/errand.html polls. A POST cancels the errand."""
-    errand = get_object_or_404(Errand, pk=number)
+def task_status(request: HttpRequest, number: int) -> HttpResponse:
+    """What components/background_task.html polls. A POST cancels the background task."""
+    task = get_object_or_404(BackgroundTask, pk=number)
     if request.method == "POST":
-        background.cancel(errand, request.user.get_username())
-        errand.refresh_from_db()
-    lacks_workers = errand.is_open and not workers.alive()
-    return render(request, "components/errand.html", {"errand": errand, "lacks_workers": lacks_workers})
+        background.cancel(task, request.user.get_username())
+        task.refresh_from_db()
+    lacks_workers = task.is_open and not workers.alive()
+    return render(request, "components/background_task.html", {"task": task, "lacks_workers": lacks_workers})

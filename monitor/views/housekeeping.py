@@ -23,7 +23,7 @@ def settings_form(request: HttpRequest) -> HttpResponse:
                 audit.record(audit.Action.SETTING, request.user.get_username(), "Retention", changes)
         messages.success(request, "The retention is saved. It applies from the next run.")
         return redirect("monitor:housekeeping")
-    context = {"form": form, "errand": background.latest("housekeeping", "")}
+    context = {"form": form, "task": background.latest("housekeeping", "")}
     return render(request, "monitor/housekeeping/page.html", context)
 
 

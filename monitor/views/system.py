@@ -10,5 +10,5 @@ def system_page(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         system.start_check(request.user.get_username())
         return redirect("monitor:system")
-    context = {"facts": system.facts(), "workers": workers.alive(), "errand": system.last_check()}
+    context = {"facts": system.facts(), "workers": workers.alive(), "task": system.last_check()}
     return render(request, "monitor/system.html", context)

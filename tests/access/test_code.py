@@ -8,7 +8,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from etlapp.access.models import AuditEvent
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.catalog import active_flow, find
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
@@ -103,7 +103,7 @@ def imported(client, flow):
 
 def everything():
     rows = Definition.objects.values_list("name", "revision", "active")
-    return list(rows), Errand.objects.count(), AuditEvent.objects.count()
+    return list(rows), BackgroundTask.objects.count(), AuditEvent.objects.count()
 
 
 def assert_refused(action):
@@ -185,10 +185,10 @@ def test_a_modeller_checks_an_active_extractor_but_not_its_draft(modeller):
 def test_a_routine_that_a_modeller_types_into_the_panel_is_not_run_on_the_sample(modeller):
     modeller.post("/transformations/plain/sample/")
     columns = {"id": ["a"], "note": ["b"], "RECORDMODE": [""]}
-    Errand.objects.update(result={"columns": columns}, ended_at="2026-01-01T00:00Z")
+    BackgroundTask.objects.update(result={"columns": columns}, ended_at="2026-01-01T00:00Z")
     shown = modeller.post("/transformations/plain/sample/rule/?field=note", ROUTINE_FORM)
     assert "That would run the routine for note" in shown.text
-    assert not Errand.objects.filter(kind="rule_values").exists()
+    assert not BackgroundTask.objects.filter(kind="rule_values").exists()
 
 
 @pytest.mark.parametrize("page", ["/transformations/", "/transformations/coded/"])

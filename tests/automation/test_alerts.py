@@ -33,10 +33,10 @@ def test_red_and_yellow_reach_the_channels_that_want_them_once_with_a_link(
     live.write("c.csv", BAD)
     chain = run(live)
     live.decide(yellow, "red")
-    couriers = [outbox.Courier() for _ in range(3)]
-    for each in couriers:
+    outboxes = [outbox.Outbox() for _ in range(3)]
+    for each in outboxes:
         each.send_due()
-    for each in couriers:
+    for each in outboxes:
         each.wait()
     of_chain = [f'Run {chain["run"]} of nightly: step "b" is red', f"Request {yellow + 1} of c is red"]
     titles = [f"Request {red} of a is red", f"Request {yellow} of b is yellow"]
@@ -75,7 +75,7 @@ def test_a_slow_receiver_holds_up_neither_loads_nor_other_channels(live, operato
     add_channel(operator, f"{receiver.url}/slow?rto=50", "Slow")
     add_channel(operator, f"{receiver.url}/quick", "Quick")
     press_test(operator, "Slow")
-    sender = outbox.Courier()
+    sender = outbox.Outbox()
     sender.send_due()
     assert receiver.is_reached.wait(30)
     live.run("a", BAD)

@@ -42,7 +42,7 @@ ACCOUNT = """
 NOT_PAGES = {"healthz", "modeling:export"}
 # These mark the parts that a page is still fetching.
 _IS_SETTLED = """() => !document.querySelector(
-    '.htmx-request, [id^=errand-][hx-get], [hx-trigger^="load delay"]')"""
+    '.htmx-request, [id^=task-][hx-get], [hx-trigger^="load delay"]')"""
 
 # Running the milder rules, or fetching all that has passed, would double the time.
 _SERIOUS_VIOLATIONS = """async () => {
@@ -111,7 +111,7 @@ def a_routine_is_run_on_a_sample(tour, server):
     tour.page.wait_for_url("**/sales_orders_strict/routines/start_routine/#L3")
     expect(tour.page.locator(".ace_gutter-active-line")).to_have_text("3")
     tour.press("Run on sample")
-    expect(tour.page.locator("[id^=errand-]").first).to_be_visible()
+    expect(tour.page.locator("[id^=task-]").first).to_be_visible()
     tour.examine()
 
 

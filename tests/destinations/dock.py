@@ -12,9 +12,9 @@ from etlcore.columns import arrow_type, counting
 from etlcore.databases.connections import Database
 from etlcore.databases.engines import connected
 from etlcore.definitions.flow import Flow
-from etlcore.destinations.files.writer import FileOutlet
-from etlcore.destinations.sql.writer import SqlOutlet
-from etlcore.destinations.writer import Consignment
+from etlcore.destinations.files.writer import FileWriter
+from etlcore.destinations.sql.writer import SqlWriter
+from etlcore.destinations.writer import Payload
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.results import write_result
@@ -28,7 +28,7 @@ class Dock:
         self.spec, self.structure = flow.destinations["out"], flow.structure("out")
         self.storage, self.url, self._numbers = Storage(folder / "data"), url, itertools.count(1)
 
-    def outlet(self, *records, writes=None, package_size=1000):
+    def writer(self, *records, writes=None, package_size=1000):
         """A record is its values, and then perhaps its mode and the index of what it writes."""
         number, width = next(self._numbers), len(self.structure.fields)
         columns = {
@@ -45,16 +45,14 @@ class Dock:
         ]
         written = [dict.fromkeys(names, "overwrite") for names in writes or [self.structure.names]]
         start, deliveries = datetime(2024, 3, 2, 4, 5, 6, tzinfo=UTC), [Delivery(number, files, written)]
-        sent = Consignment(
-            number, "nightly", start, str(uuid4()), "us", self.storage, self.structure, deliveries
-        )
+        sent = Payload(number, "nightly", start, str(uuid4()), "us", self.storage, self.structure, deliveries)
         return (
-            SqlOutlet(self.spec, sent, Database("db", self.url)) if self.url else FileOutlet(self.spec, sent)
+            SqlWriter(self.spec, sent, Database("db", self.url)) if self.url else FileWriter(self.spec, sent)
         )
 
     def send(self, *records, **options):
         receipts = []
-        self.outlet(*records, **options).publish(lambda receipt: receipts.append(receipt) or True)
+        self.writer(*records, **options).publish(lambda receipt: receipts.append(receipt) or True)
         return receipts[0]
 
 

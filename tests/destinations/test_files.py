@@ -117,26 +117,26 @@ def room_for(size):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 def test_running_out_of_room_is_named_and_keeps_the_last_file(out, suffix):
     (path := out / f"a.{suffix}").write_text("before")
-    outlet = dock_for(path).outlet(*((f"{n:04}", f"note {n**7}", n, None) for n in range(2000)))
+    writer = dock_for(path).writer(*((f"{n:04}", f"note {n**7}", n, None) for n in range(2000)))
     with pytest.raises(MessageError, match="could not be written: File too large"), room_for(3000):
-        outlet.publish(lambda receipt: True)
+        writer.publish(lambda receipt: True)
     gc.collect()
     assert [file.read_text() for file in out.iterdir()] == ["before"]
 
 
 def test_an_attempt_that_wakes_late_cannot_replace_a_newer_file(out):
     dock = dock_for(out / "a.csv", {"n": "int"})
-    outlet = dock.outlet((1,))
+    writer = dock.writer((1,))
 
     def sleep_through_the_next_request(receipt):
         assert not (out / "a.csv").exists()
-        assert not outlet.has_arrived(receipt)
-        outlet.publish(lambda receipt: True)
+        assert not writer.has_arrived(receipt)
+        writer.publish(lambda receipt: True)
         dock.send((2,))
         return True
 
     with pytest.raises(NotCommittedError):
-        outlet.publish(sleep_through_the_next_request)
+        writer.publish(sleep_through_the_next_request)
     assert [file.read_text() for file in out.iterdir()] == ["n\n2\n"]
 
 
@@ -144,7 +144,7 @@ def test_a_file_has_arrived_even_if_it_was_fetched_but_not_if_its_folder_is_gone
     dock = dock_for(out / "a.csv")
     receipt = dock.send(FIRST)
     (out / "a.csv").unlink()
-    assert dock.outlet().has_arrived(receipt)
+    assert dock.writer().has_arrived(receipt)
     out.rmdir()
     with pytest.raises(MessageError):
-        dock.outlet().has_arrived(receipt)
+        dock.writer().has_arrived(receipt)

@@ -187,17 +187,17 @@ def test_a_table_can_be_in_another_schema(postgres, tmp_path):
 
 
 def test_an_attempt_that_may_not_commit_leaves_not_even_the_table(database_url, tmp_path):
-    outlet = Dock(tmp_path, database_url, fields=ORDERS).outlet((1, "a", 1))
-    outlet.publish(lambda receipt: False)
+    writer = Dock(tmp_path, database_url, fields=ORDERS).writer((1, "a", 1))
+    writer.publish(lambda receipt: False)
     assert tables(database_url) == set()
-    assert not outlet.has_arrived({})
+    assert not writer.has_arrived({})
 
 
 def test_a_look_and_a_second_attempt_wait_for_one_that_wakes_late(database_url, tmp_path):
-    outlet, seen = Dock(tmp_path, database_url, fields=ORDERS).outlet((1, "a", 1)), []
+    writer, seen = Dock(tmp_path, database_url, fields=ORDERS).writer((1, "a", 1)), []
     others = [
-        threading.Thread(target=lambda: seen.append(outlet.has_arrived({}))),
-        threading.Thread(target=outlet.publish, args=[lambda receipt: True]),
+        threading.Thread(target=lambda: seen.append(writer.has_arrived({}))),
+        threading.Thread(target=writer.publish, args=[lambda receipt: True]),
     ]
 
     def stall(receipt):
@@ -206,7 +206,7 @@ def test_a_look_and_a_second_attempt_wait_for_one_that_wakes_late(database_url, 
         others[0].join(0.4)
         return not seen
 
-    outlet.publish(stall)
+    writer.publish(stall)
     for thread in others:
         thread.join()
     assert seen == [True]

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from tests.support.programs import wait_until
 
 
 def reviewed(client, response):
-    wait_until(lambda: not Errand.objects.last().is_open, "the proposal")
+    wait_until(lambda: not BackgroundTask.objects.last().is_open, "the proposal")
     return response.url, client.get(response.url)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.columns import arrow_type, counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, RECORD, RECORDMODE, Field, FieldType
@@ -19,7 +19,7 @@ from etlcore.sandbox.routine_process import RoutineProcess, RunInfo
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, StoreState
 
 TODAY = date(2024, 3, 2)
@@ -29,9 +29,9 @@ def typed(values, field_type):
     """Texts are read as the type; other values must be of it."""
     if not any(isinstance(value, str) for value in values):
         return pa.array(values, arrow_type(field_type))
-    fitted = fit(pa.array(values), field_type)
-    assert not fitted.failures
-    return fitted.values
+    typed = cast(pa.array(values), field_type)
+    assert not typed.failures
+    return typed.values
 
 
 @dataclass
@@ -60,8 +60,8 @@ class Bench:
         )
         file = write_result(storage, f"{name}.parquet", store, structure, table)
         delivery = Delivery(1, [file], [dict.fromkeys(structure.names, "overwrite")])
-        state = activate(StoreSnapshot(storage, store, structure, StoreState()), [delivery], name).state
-        self.stores[name] = StoreSnapshot(storage, store, structure, state)
+        state = activate(StoreReader(storage, store, structure, StoreState()), [delivery], name).state
+        self.stores[name] = StoreReader(storage, store, structure, state)
         return self
 
     def compile(self, text, target="text", on_miss="empty", **columns):

@@ -58,7 +58,7 @@ def test_with_keep_order_it_ends_wrong_and_both_the_review_and_verify_say_so(liv
     assert result["cut"]["routines"] == ["transformations.to_summary.start_routine"]
     assert "amount: 30.00 in the target, 25.00 recomputed" in live.command("verify", "outbound").stdout
     assert StoreVersion.objects.count() == versions
-    assert not list(storage().root.glob("tmp/errand-*"))
+    assert not list(storage().root.glob("tmp/task-*"))
 
 
 SUMMING = {"rules": layers.RULES | {"amount": {"formula": "amount", "aggregation": "sum"}}}

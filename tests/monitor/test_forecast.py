@@ -4,7 +4,7 @@ import pytest
 from django.conf import settings
 
 from etlapp.loads.jobs import background
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from tests.monitor.pages import orders, orders_flow, table_rows, words
 from tests.support.programs import wait_until
 
@@ -16,7 +16,7 @@ def forecast(live, operator):
         url = f"/monitor/{request['request']}/forecast/"
         assert url in operator.get(f"/monitor/{request['request']}/").text
         operator.get(url)
-        wait_until(lambda: not Errand.objects.filter(ended_at=None).exists(), "the forecast")
+        wait_until(lambda: not BackgroundTask.objects.filter(ended_at=None).exists(), "the forecast")
         return operator.get(url)
 
     return shown
@@ -33,7 +33,7 @@ def test_rows_and_amounts_by_currency_are_foreseen_and_nothing_is_written(live, 
     assert "New rows 1 Changed 1 Deleted 1" in words(shown)
     assert table_rows(shown) == ["AMOUNT EUR 12.25 -7.15 5.10", "AMOUNT USD 1,000.00 -998.00 2.00"]
     assert {path for path in settings.DATA_ROOT.rglob("*") if path.is_file()} == files
-    assert Errand.objects.count() == 1
+    assert BackgroundTask.objects.count() == 1
     live.decide(held["request"], "green")
     assert "1 new, 1 changed and 1 deleted" in words(operator.get(f"/monitor/{held['request']}/"))
     assert not operator.get(f"/monitor/{held['request']}/forecast/").content
@@ -97,7 +97,7 @@ def test_a_destination_shows_what_is_sent_and_a_cancelled_forecast_starts_again(
     live.apply(flow | {"destinations": {"orders": {"type": "file", "path": "out.csv", "fields": fields}}})
     held = live.run("load_orders", orders("a,20,5.00,EUR", "a,10,7.00,EUR"))
     operator.get(f"/monitor/{held['request']}/forecast/")
-    background.cancel(Errand.objects.get(), "olga")
+    background.cancel(BackgroundTask.objects.get(), "olga")
     shown = forecast(held)
     assert "Rows written 2" in words(shown)
     assert table_rows(shown) == ["AMOUNT EUR 12.00"]

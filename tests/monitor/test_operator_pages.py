@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
-from etlapp.loads.models import DataPackage, Errand, LoadMessage, LoadRequest, Retention
+from etlapp.loads.models import BackgroundTask, DataPackage, LoadMessage, LoadRequest, Retention
 from etlcore.messages import Message, MessageKind
 from monitor.timeline import timeline_of
 from tests.monitor.history import CLOSED, UNUSUAL, flood, queries, with_packages
@@ -135,7 +135,7 @@ def test_staged_data_is_paged_and_a_request_outlives_its_data_and_messages(live,
     LoadRequest.objects.update(ended_at=timezone.now() - timedelta(3))
     kept = LoadMessage.objects.count()
     operator.post("/monitor/housekeeping/run/")
-    wait_until(Errand.objects.exclude(ended_at=None).exists, "housekeeping")
+    wait_until(BackgroundTask.objects.exclude(ended_at=None).exists, "housekeeping")
 
     result = words(operator.get("/monitor/housekeeping/"))
     assert f"packages were removed 1 Earlier versions of stores removed 0 Messages removed {kept}" in result

@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 import pyarrow as pa
 import pytest
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.definitions.flow import Flow
 from etlcore.fields import POSITION, Field, FieldType
 from etlcore.messages import MessageError, MessageLog
@@ -13,7 +13,7 @@ from etlcore.sandbox.routine_process import RunInfo
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, StoreState
 
 FIELDS = {"id": "numc(3)", "division": "char(2)", "amount": "dec(15,2)", "count": "int", "day": "date"}
@@ -29,9 +29,9 @@ def table(fields, rows):
     """A package from rows of text."""
     columns = {}
     for position, (name, field_type) in enumerate(fields.items()):
-        fitted = fit(pa.array([row[position] for row in rows], pa.string()), FieldType.parse(field_type))
-        assert not fitted.failures
-        columns[name] = fitted.values
+        typed = cast(pa.array([row[position] for row in rows], pa.string()), FieldType.parse(field_type))
+        assert not typed.failures
+        columns[name] = typed.values
     numbers = pa.array(range(1, len(rows) + 1), pa.int64())
     return pa.table(columns | {"RECORD": numbers, "RECORDMODE": pa.repeat("", len(rows))})
 
@@ -58,13 +58,13 @@ class Bench:
 
     def fill_store(self, flow, name, rows):
         store, structure = flow.stores[name], flow.structure(name)
-        empty = StoreSnapshot(self.storage, store, structure, StoreState())
+        empty = StoreReader(self.storage, store, structure, StoreState())
         file = write_result(
             self.storage, f"{name}.parquet", store, structure, rows.append_column(POSITION, rows["RECORD"])
         )
         writes = [{field: "overwrite" for field in structure.names if field not in structure.key}]
         done = activate(empty, [Delivery(1, [file], writes)], name)
-        self.stores[name] = StoreSnapshot(self.storage, store, structure, done.state, [done.changes])
+        self.stores[name] = StoreReader(self.storage, store, structure, done.state, [done.changes])
 
     def flow(self, **parts):
         target = {"type": "append", "fields": self.target_fields or self.fields}

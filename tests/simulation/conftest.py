@@ -4,7 +4,7 @@ import re
 import pytest
 from django.urls import reverse
 
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.locking import locked_catalog
 from etlapp.ui.finding import open_workbench
 from tests.simulation.bills import BILLS, FLOW
@@ -27,17 +27,17 @@ class Developer:
         self.edit(name, rules=open_workbench(name).spec.content()["rules"] | rules)
 
     def post(self, view, *arguments, query="", **data):
-        """Follows the polls and the errand to their end."""
+        """Follows the polls and the background task to their end."""
         url = reverse(f"monitor:{view}", args=arguments) + query
         page = self.client.post(url, data, follow=True).text
         polled = {key: value for key, value in data.items() if key not in ("refresh", "file")} | {"poll": 1}
         while '"poll"' in page:
             self._wait()
             page = self.client.post(url, polled).text
-        if errand := re.search(r'id="errand-(\d+)"', page):
+        if task := re.search(r'id="task-(\d+)"', page):
             self._wait()
-            self.result = Errand.objects.get(pk=errand[1]).result
-            page = self.client.get(reverse("monitor:errand", args=[errand[1]])).text
+            self.result = BackgroundTask.objects.get(pk=task[1]).result
+            page = self.client.get(reverse("monitor:task", args=[task[1]])).text
         return page
 
     def values(self, name="post", **data):
@@ -59,7 +59,7 @@ class Developer:
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split()).replace(" ,", ",")
 
     def _wait(self):
-        wait_until(lambda: not Errand.objects.filter(ended_at=None).exists(), "the errands")
+        wait_until(lambda: not BackgroundTask.objects.filter(ended_at=None).exists(), "the background tasks")
 
 
 @pytest.fixture

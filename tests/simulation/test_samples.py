@@ -3,7 +3,7 @@ from textwrap import dedent
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from etlapp.loads.models import Errand, LoadRequest
+from etlapp.loads.models import BackgroundTask, LoadRequest
 from etlapp.modeling.models import Definition
 
 
@@ -27,7 +27,7 @@ def test_each_rule_shows_its_value_for_a_sample_that_is_taken_once(ada, live):
     assert "Rejected" not in ada.typed("kind", formula="BELNR", target_type="char(10)")
     assert "Record skipped B > B" in ada.typed("kind", formula="IF(KIND = 'A', SKIP_RECORD(), KIND)")
     assert 'Did you mean "KIND"' in ada.typed("kind", formula="KIN")
-    assert Errand.objects.count() == 1
+    assert BackgroundTask.objects.count() == 1
     assert not Definition.objects.filter(has_draft=True).exists()
 
     assert "&lt;" in ada.post("sample", "post", values=1, refresh=1)

@@ -36,7 +36,7 @@ def green(loaded):
 
 @pytest.fixture(params=["short", "long"])
 def read(request, load_text, monkeypatch):
-    """A long file is read in blocks, and only its start is always surveyed."""
+    """A long file is read in blocks, and only its start is always scanned."""
     if request.param == "short":
         return load_text
     monkeypatch.setattr(leaving, "START_ROWS", 4)
@@ -373,7 +373,7 @@ def test_a_row_with_a_record_mode_is_a_record(read):
     assert green(read(content, {"mode": "char(1)"} | BY_NAME, record_mode="mode")) == [1, 2, 3, 6]
 
 
-def test_subtotals_are_found_after_a_group_that_is_longer_than_the_survey_of_the_start(load_text):
+def test_subtotals_are_found_after_a_group_that_is_longer_than_the_scan_of_the_start(load_text):
     groups = [[f"{account},{doc},{doc}.25\n" for doc in range(1, 801)] for account in (4000, 5000)]
     body = "".join([*groups[0], "4000,,320600\n", *groups[1], "5000,,320600\n", ",,641200\n"])
     assert sum(green(load_text(HEAD + body, FIELDS, block=2000))) == 641200

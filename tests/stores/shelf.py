@@ -12,7 +12,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.query import run_query
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Activated, Delivery, ResultFile, StoreState, without_request
 
 _numbers = count(1)
@@ -43,7 +43,7 @@ class Shelf:
 
     @property
     def snapshot(self):
-        return StoreSnapshot(self.storage, self.store, self.structure, self.state, self.logs)
+        return StoreReader(self.storage, self.store, self.structure, self.state, self.logs)
 
     def delivery(self, records, writes=None, packages=None):
         """A record is its fields, then perhaps its mode, then perhaps its index into `writes`."""
@@ -81,9 +81,7 @@ class Shelf:
 
     def changes(self, last=None):
         logs = self.logs[-last:] if last else self.logs
-        return tuples(
-            StoreSnapshot(self.storage, self.store, self.structure, self.state, logs).scan_changes()
-        )
+        return tuples(StoreReader(self.storage, self.store, self.structure, self.state, logs).scan_changes())
 
     def query(self, sql):
         with run_query(sql, {self.name: self.snapshot}) as reader:

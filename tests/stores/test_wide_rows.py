@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from etlapp.loads.jobs import tasks
 from etlcore.definitions.sources import FileSource
 from etlcore.destinations.rows import Upsert, changes_by_key
-from etlcore.destinations.writer import Consignment
+from etlcore.destinations.writer import Payload
 from etlcore.fields import Field, FieldType
 from etlcore.messages import MessageLog
 from etlcore.sandbox.child.yielded import Delivery
@@ -154,7 +154,7 @@ def test_a_destination_gets_each_keys_last_row_in_small_batches(tmp_path, twice)
     records = notes([*reversed(range(20)), *twice], 5000, 0)
     parts = {"storage": store.storage, "structure": store.structure}
     parts["deliveries"] = [in_packages(store, records, 3)]
-    sent = Consignment(request=1, load="load", started_at=datetime.now(UTC), marker="", owner="", **parts)
+    sent = Payload(request=1, load="load", started_at=datetime.now(UTC), marker="", owner="", **parts)
     tables = [each.rows for each in changes_by_key(sent) if isinstance(each, Upsert)]
     assert tuples(tables) == sorted(dict(records).items())
     assert max(map(text_bytes, tables)) <= BUDGET

@@ -16,7 +16,7 @@ from etlapp.admin.housekeeping.key_files import merge_keys
 from etlapp.admin.inventory import listed_files
 from etlapp.loads.jobs import background
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Errand, Job, LoadRequest, Retention
+from etlapp.loads.models import BackgroundTask, Job, LoadRequest, Retention
 from etlapp.loads.requests.pointers import abandoned_triggers
 from etlapp.modeling.models import Definition, ReplacedDraft, Version
 
@@ -64,12 +64,12 @@ def start_if_due() -> None:
                 start("Loadlight")
 
 
-def start(user: str) -> Errand:
+def start(user: str) -> BackgroundTask:
     Retention.objects.update_or_create(pk=1, defaults={"last_run_at": timezone.now()})
     return background.start("housekeeping", {}, user)
 
 
-def run_errand(run: background.Run) -> dict[str, int]:
+def run_background_task(run: background.Run) -> dict[str, int]:
     return asdict(keep_house())
 
 

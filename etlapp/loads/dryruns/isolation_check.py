@@ -1,4 +1,4 @@
-"""The errand behind the System page."""
+"""The background task behind the System page."""
 
 import platform
 import socket
@@ -13,7 +13,7 @@ from etlcore.sandbox.probing import probe
 
 
 def check_isolation(run: Run) -> dict[str, Any]:
-    sample = settings.DATA_ROOT / run.errand.folder / "sample"
+    sample = settings.DATA_ROOT / run.task.folder / "sample"
     sample.parent.mkdir(parents=True, exist_ok=True)
     sample.touch()
     files = {"the database": database_file(), "the keys": settings.HOME / "secret_key", "stored data": sample}

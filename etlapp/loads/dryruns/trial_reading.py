@@ -14,10 +14,10 @@ from etlapp.loads.models import LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
-from etlapp.loads.steps.readers import StoreReader
+from etlapp.loads.steps.readers import StoreSourceReader
 from etlapp.loads.steps.safeguards.files.noted_habits import present_habits
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import StoreReaders
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
 from etlapp.modeling.models import Definition
@@ -33,7 +33,7 @@ from etlcore.sources.reading import Order, Reader
 @dataclass
 class TrialReading:
     run: Run
-    stores: Snapshots  # Its flow has the load.
+    stores: StoreReaders  # Its flow has the load.
     load: str
     log: MessageLog
     file: str = ""
@@ -109,7 +109,7 @@ class TrialReading:
                 stores_as_of=self.stores.as_of,
                 pointer_before=history[-1] if history else None,
             )
-            return StoreReader(unsaved)
+            return StoreSourceReader(unsaved)
         order = Order(
             flow,
             flow.loads[self.load],

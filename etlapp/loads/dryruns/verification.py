@@ -1,4 +1,4 @@
-"""The errand that recomputes a load's target and says where the stored one differs."""
+"""The background task that recomputes a load's target and says where the stored one differs."""
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ from etlcore.publishing import tracing
 from etlcore.publishing.drift.cuts import check_cut, routines_of, sample_of
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.repeats.bookings import Booking
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, without_request
 
 
@@ -47,7 +47,7 @@ class _Verification:
         self._run = run
         # Requests may publish meanwhile, so what is compared is taken at one moment.
         with exclusive():
-            load, stores = catalog.find("loads", run.errand.arguments["load"]), warehouse.present()
+            load, stores = catalog.find("loads", run.task.arguments["load"]), warehouse.present()
             self._load, self._flow = load.name, stores.flow
             self._source, target = self._flow.ends_of(load.name)
             if target not in stores:
@@ -65,9 +65,9 @@ class _Verification:
         is_expired = not all(request.has_files for request in self._fetched.requests)
         self._is_share_unknown = bool(self._others) and is_expired and self._target.store.type == "standard"
         as_fetched = {self._source: self._fetched.store} if self._fetched.store else {}
-        seen = ChainMap[str, StoreSnapshot](as_fetched, stores)  # type: ignore[arg-type]
+        seen = ChainMap[str, StoreReader](as_fetched, stores)  # type: ignore[arg-type]
         self.trials = Trials(load.name, seen, self._fetched.last.pk, timezone.now().date())
-        self._rebuilder = Rebuilder(load.name, self._target, run.errand.folder, self.trials.run)
+        self._rebuilder = Rebuilder(load.name, self._target, run.task.folder, self.trials.run)
 
     def report(self) -> dict[str, Any]:
         rebuilder = self._rebuilder
@@ -118,7 +118,7 @@ class _Verification:
         others = (each for each in from_same_source(self._fetched.last) if each.pk in self._others)
         return list(records.booked_by(each for each in others if each.settings.repeats != "allow"))
 
-    def _built(self) -> StoreSnapshot:
+    def _built(self) -> StoreReader:
         """The target as this load alone has built it, once all its requests are activated."""
         own, base = sorted([*self._fetched.requests, *self._doubles], key=attrgetter("pk")), self._target
         if self._others and base.store.type == "standard" and not self._is_share_unknown:
@@ -128,7 +128,7 @@ class _Verification:
             loaded, replace(base, state=reduce(without_request, self._others, base.state))
         )
 
-    def _with_waiting(self, built: StoreSnapshot) -> tuple[StoreSnapshot, pa.Table | None]:
+    def _with_waiting(self, built: StoreReader) -> tuple[StoreReader, pa.Table | None]:
         """A store has moved past the records in the error stack. Gives the keys that they excuse, if any."""
         removed = (
             None if built.store.type == "append" else removed_keys(self._fetched.requests, built.structure)

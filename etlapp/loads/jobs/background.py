@@ -1,6 +1,6 @@
-"""Errands: work for a worker that is no request, such as a verification. Pages and commands wait for it.
+"""Background tasks: work for a worker that is no request, such as a verification.
 
-An errand runs once. Where its worker dies it fails, as the person who waits can simply start it again.
+Pages and commands wait for a task. It runs once, and fails if its worker dies: it can be started again.
 """
 
 import logging
@@ -23,23 +23,23 @@ from etlapp.loads.jobs import workers
 from etlapp.loads.jobs.dispatch import send
 from etlapp.loads.jobs.leases import LEASE, LeaseLostError, renewing
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.loads.requests.journal import storable
 from etlapp.modeling import code_rights
 from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 
-ERRAND_TASK = "loadlight.run_errand"
+TASK_NAME = "loadlight.run_background_task"
 KEPT_FOR = timedelta(days=30)
 
 # Each kind's function takes a Run and gives plain JSON; only a worker imports it. A LoadlightError becomes
-# the errand's error. The template errands/KIND.html shows the result.
+# the background task's error. The template background/KIND.html shows the result.
 KINDS = {
     "check_source": "etlapp.loads.dryruns.source_check.running.check_source",
     "propose_source": "etlapp.loads.dryruns.source_check.proposing.propose_source",
     "forecast": "etlapp.loads.dryruns.forecast.running.forecast",
-    "housekeeping": "etlapp.admin.housekeeping.removing.run_errand",
+    "housekeeping": "etlapp.admin.housekeeping.removing.run_background_task",
     "isolation": "etlapp.loads.dryruns.isolation_check.check_isolation",
     "sample": "etlapp.loads.dryruns.samples.taking.take_sample",
     "rule_values": "etlapp.loads.dryruns.samples.running.rule_values",
@@ -53,75 +53,75 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Run:
-    """A worker's hold on an errand."""
+    """A worker's hold on a background task."""
 
-    errand: Errand
+    task: BackgroundTask
     on_loss: Callable[[], None] = lambda: None  # Stops user code, from another thread, on a cancellation.
 
     def report(self, progress: str) -> None:
         """Tells the person who waits how far it is. Raises once nobody waits any more."""
-        if not _open().filter(pk=self.errand.pk).update(progress=storable(progress)):
+        if not _open().filter(pk=self.task.pk).update(progress=storable(progress)):
             raise LeaseLostError
 
 
-def start(kind: str, arguments: Mapping[str, Any], user: str, subject: str = "") -> Errand:
+def start(kind: str, arguments: Mapping[str, Any], user: str, subject: str = "") -> BackgroundTask:
     """Its message goes out at once, and so stands behind no more than a few packages of each request."""
     if kind not in KINDS:
-        raise ValueError(f"No errand is of the kind {kind}.")
+        raise ValueError(f"No background task is of the kind {kind}.")
     if code_rights.is_restricted():
         for drafts in _drafts_in(arguments, subject):
             code_rights.require_active_code(Flow.model_validate(drafts))
     with exclusive():
-        Errand.objects.filter(ended_at__lt=timezone.now() - KEPT_FOR).delete()
-        errand = Errand.objects.create(kind=kind, arguments=dict(arguments), user=user, subject=subject)
-        _send([errand.pk])
-    return errand
+        BackgroundTask.objects.filter(ended_at__lt=timezone.now() - KEPT_FOR).delete()
+        task = BackgroundTask.objects.create(kind=kind, arguments=dict(arguments), user=user, subject=subject)
+        _send([task.pk])
+    return task
 
 
-def latest(kind: str, subject: str) -> Errand | None:
-    return Errand.objects.filter(kind=kind, subject=subject).last()
+def latest(kind: str, subject: str) -> BackgroundTask | None:
+    return BackgroundTask.objects.filter(kind=kind, subject=subject).last()
 
 
-def cancel(errand: Errand, user: str) -> None:
-    _end(errand, error=f"Cancelled by {user}.")
+def cancel(task: BackgroundTask, user: str) -> None:
+    _end(task, error=f"Cancelled by {user}.")
 
 
-def perform(errand_id: int) -> None:
-    """In a worker. Does nothing if another worker has taken the errand."""
-    now, mine = timezone.now(), _open().filter(pk=errand_id)
+def perform(task_id: int) -> None:
+    """In a worker. Does nothing if another worker has taken the background task."""
+    now, mine = timezone.now(), _open().filter(pk=task_id)
     holder = {"host": socket.gethostname(), "pid": os.getpid(), "lease_until": now + LEASE}
     if not mine.filter(started_at=None).update(started_at=now, **holder):
         return
-    run = Run(Errand.objects.get(pk=errand_id))
+    run = Run(BackgroundTask.objects.get(pk=task_id))
     with renewing(mine, lambda: run.on_loss()):
         outcome = _outcome(run)
-        _remove_files(run.errand)
-    _end(run.errand, **outcome)
+        _remove_files(run.task)
+    _end(run.task, **outcome)
 
 
 def sweep(resend_before: datetime) -> None:
-    for errand in _started():
-        is_overdue = errand.lease_until is not None and errand.lease_until < timezone.now()
-        if is_overdue or workers.has_ended(errand.host, errand.pid):
-            _end(errand, error=f"Its worker on {errand.host} ended or stopped answering. Start it again.")
-            _remove_files(errand)
+    for task in _started():
+        is_overdue = task.lease_until is not None and task.lease_until < timezone.now()
+        if is_overdue or workers.has_ended(task.host, task.pid):
+            _end(task, error=f"Its worker on {task.host} ended or stopped answering. Start it again.")
+            _remove_files(task)
     if (lost := _unanswered(resend_before)) and workers.alive():
         _send(lost)
 
 
 @prepared
-def _started() -> QuerySet[Errand]:
+def _started() -> QuerySet[BackgroundTask]:
     return _open().defer("arguments").filter(started_at__isnull=False)
 
 
 @prepared
-def _unanswered(sent_before: datetime) -> QuerySet[Errand, int]:
+def _unanswered(sent_before: datetime) -> QuerySet[BackgroundTask, int]:
     is_due = Q(sent_at=None) | Q(sent_at__lt=sent_before)
     return _open().filter(is_due, started_at=None).values_list("pk", flat=True)
 
 
 def _drafts_in(arguments: Mapping[str, Any], subject: str) -> Iterator[Any]:
-    """A worker runs only what is active, and what an errand brings along under these three keys."""
+    """A worker runs only what is active, and what a background task brings along under these three keys."""
     yield arguments.get("changes", {})
     if isinstance(arguments.get("source"), dict):
         yield {"sources": {subject: arguments["source"]}}
@@ -130,18 +130,18 @@ def _drafts_in(arguments: Mapping[str, Any], subject: str) -> Iterator[Any]:
         yield {"transformations": {arguments["transformation"]: rules}}
 
 
-def _open() -> QuerySet[Errand]:
-    return Errand.objects.filter(ended_at=None)
+def _open() -> QuerySet[BackgroundTask]:
+    return BackgroundTask.objects.filter(ended_at=None)
 
 
-def _send(errand_ids: list[int]) -> None:
-    Errand.objects.filter(pk__in=errand_ids).update(sent_at=timezone.now())
-    transaction.on_commit(partial(send, ERRAND_TASK, errand_ids))
+def _send(task_ids: list[int]) -> None:
+    BackgroundTask.objects.filter(pk__in=task_ids).update(sent_at=timezone.now())
+    transaction.on_commit(partial(send, TASK_NAME, task_ids))
 
 
 def _outcome(run: Run) -> dict[str, Any]:
     try:
-        return {"result": import_string(KINDS[run.errand.kind])(run)}
+        return {"result": import_string(KINDS[run.task.kind])(run)}
     except LeaseLostError:
         return {}  # It has ended already.
     except LoadlightError as error:
@@ -150,14 +150,14 @@ def _outcome(run: Run) -> dict[str, Any]:
         remedy = "Check the free space and rights of the home folder."
         return {"error": f"A data file could not be read or written: {error}. {remedy}"}
     except Exception as error:
-        logger.exception("%s failed.", run.errand)
+        logger.exception("%s failed.", run.task)
         cause = f"{type(error).__name__}: {error}"
         return {"error": f"Loadlight itself failed ({cause}). The worker's output has the details."}
 
 
-def _end(errand: Errand, result: Any = None, error: str = "") -> None:
-    _open().filter(pk=errand.pk).update(result=result, error=storable(error), ended_at=timezone.now())
+def _end(task: BackgroundTask, result: Any = None, error: str = "") -> None:
+    _open().filter(pk=task.pk).update(result=result, error=storable(error), ended_at=timezone.now())
 
 
-def _remove_files(errand: Errand) -> None:
-    shutil.rmtree(settings.DATA_ROOT / errand.folder, ignore_errors=True)
+def _remove_files(task: BackgroundTask) -> None:
+    shutil.rmtree(settings.DATA_ROOT / task.folder, ignore_errors=True)

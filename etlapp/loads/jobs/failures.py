@@ -27,9 +27,9 @@ def fail_job(job: Job, message: Message) -> None:
 
 def _fail_commit(job: Job, request: LoadRequest, message: Message) -> None:
     """Its data may be in its destination all the same, so a worker looks before the request turns red."""
-    if job.kind != Job.Kind.VERIFY:
+    if job.kind != Job.Kind.CONFIRM:
         journal.note(request, Phase.PUBLICATION, message)
-        enqueue(request, Job.Kind.VERIFY)
+        enqueue(request, Job.Kind.CONFIRM)
         return
     text = (
         f'It is unknown whether the data of this request is in "{request.target.name}": it was being '

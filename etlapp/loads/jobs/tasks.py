@@ -1,4 +1,4 @@
-"""The Celery tasks: one message, one job or errand."""
+"""The Celery tasks: one message, one job or background task."""
 
 import logging
 from typing import Any
@@ -33,7 +33,7 @@ _WORK = {
     Job.Kind.PACKAGE: transform,
     Job.Kind.PUBLISH: publish,
     Job.Kind.ACTIVATE: activate_loaded,
-    Job.Kind.VERIFY: verify,
+    Job.Kind.CONFIRM: verify,
 }
 
 logger = logging.getLogger(__name__)
@@ -59,9 +59,9 @@ def run_job(job_id: int) -> None:
             faultpoints.reached("after_giving_up")
 
 
-@app.task(name=background.ERRAND_TASK)
-def run_errand(errand_id: int) -> None:
-    background.perform(errand_id)
+@app.task(name=background.TASK_NAME)
+def run_background_task(task_id: int) -> None:
+    background.perform(task_id)
 
 
 def _begin(job_id: int) -> Lease | None:

@@ -1,8 +1,8 @@
 from etlapp.loads.models.alerts import Alert, AlertEvent, Channel
+from etlapp.loads.models.background_tasks import BackgroundTask
 from etlapp.loads.models.chains import ChainRun, RunDecision, RunState, StepRun, StepState
 from etlapp.loads.models.columns import KnownColumns
 from etlapp.loads.models.contents import ReadContent
-from etlapp.loads.models.errands import Errand
 from etlapp.loads.models.jobs import Job, Worker
 from etlapp.loads.models.messages import LoadFinding, LoadMessage, MessageCount, Phase
 from etlapp.loads.models.packages import DataPackage
@@ -16,12 +16,12 @@ from etlapp.loads.models.stores import StoreVersion
 __all__ = [
     "Alert",
     "AlertEvent",
+    "BackgroundTask",
     "ChainRun",
     "Channel",
     "DataPackage",
     "Decision",
     "EarlierReading",
-    "Errand",
     "Job",
     "KnownColumns",
     "Light",

@@ -25,7 +25,7 @@ class Job(models.Model):
         PACKAGE = "package"
         PUBLISH = "publish"
         ACTIVATE = "activate"  # Its request, and the loaded ones before it.
-        VERIFY = "verify"  # Whether a commit into a destination that ended in a failure took effect.
+        CONFIRM = "verify"  # Whether a destination committed, after its answer was lost.
 
     request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=10, choices=Kind)

@@ -14,7 +14,7 @@ from etlapp.access.acting import shell_user
 from etlapp.automation import outbox
 from etlapp.loads.jobs import background, workers
 from etlapp.loads.jobs.supervisor import supervised
-from etlapp.loads.models import Errand, Light, LoadRequest
+from etlapp.loads.models import BackgroundTask, Light, LoadRequest
 from etlapp.loads.requests import reports
 from etlapp.prepared import PreparedQuery, prepared
 from etlcore.errors import LoadlightError
@@ -70,20 +70,20 @@ def wait_while_any(awaited: QuerySet[LoadRequest]) -> None:
             _pause(current[0], first)
 
 
-def result_of(errand: Errand) -> Any:
-    """Waits for the errand, and starts a worker for that long if there is none. Ctrl+C cancels it."""
+def result_of(task: BackgroundTask) -> Any:
+    """Waits for the task, and starts a worker for that long if there is none. Ctrl+C cancels it."""
     with worker_on_demand() as ensure_worker:
         try:
-            while errand.is_open:
+            while task.is_open:
                 ensure_worker()
                 time.sleep(POLL_SECONDS)
-                errand.refresh_from_db(fields=["ended_at"])
+                task.refresh_from_db(fields=["ended_at"])
         except KeyboardInterrupt:
-            background.cancel(errand, shell_user())
-    errand.refresh_from_db()
-    if errand.error:
-        raise LoadlightError(errand.error)
-    return errand.result
+            background.cancel(task, shell_user())
+    task.refresh_from_db()
+    if task.error:
+        raise LoadlightError(task.error)
+    return task.result
 
 
 @contextmanager

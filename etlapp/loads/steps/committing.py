@@ -92,7 +92,7 @@ def _has_read_old_target(request: LoadRequest) -> bool:
     return has_changed and request.read > 0 and looks_up_target(request.plan.flow, request.load_name)
 
 
-def _publish_outside(lease: Lease, stores: warehouse.Snapshots) -> None:
+def _publish_outside(lease: Lease, stores: warehouse.StoreReaders) -> None:
     pinned = lease.job.request
     if not pinned.is_committing and pinned.target.name not in stores.flow.destinations:
         text = f'The destination "{pinned.target.name}" has been deleted.'
@@ -117,7 +117,7 @@ def _loaded_up_to(last: LoadRequest) -> list[LoadRequest]:
     return list(last.target.received_requests.filter(state=State.LOADED, pk__lte=last.pk).order_by("pk"))
 
 
-def _activate(lease: Lease, stores: warehouse.Snapshots, requests: Sequence[LoadRequest]) -> Activated:
+def _activate(lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[LoadRequest]) -> Activated:
     for request in requests:
         _require_fitting_target(request, stores.flow)
     if any(map(key_changes.changes_keys, requests)):

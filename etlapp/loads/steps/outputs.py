@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Restatement, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlapp.prepared import prepared
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.state import Delivery, ResultFile
@@ -28,7 +28,7 @@ def deletion_writer(lease: Lease, name: str) -> Callable[[pa.Table], ResultFile]
     request, flow, numbers = lease.job.request, lease.job.request.plan.flow, count(1)
 
     def write(rows: pa.Table) -> ResultFile:
-        stores = Snapshots(flow, request.stores_as_of)
+        stores = StoreReaders(flow, request.stores_as_of)
         flags = deletion_flags(flow, request.load_name, stores, request.started_at.date())
         return write_rows(lease, f"{name}-{next(numbers)}", as_flagged(rows, flags))
 

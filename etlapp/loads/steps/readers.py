@@ -22,7 +22,7 @@ from etlapp.loads.steps.safeguards.dropped.full_reruns import must_read_dropped
 from etlapp.loads.steps.safeguards.replacing import replaced_paths
 from etlapp.loads.steps.safeguards.reversals.taking_back import REVERSED, Reversals
 from etlapp.loads.steps.safeguards.shares.inherited_rows import must_read_inherited
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import StoreReaders
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
 from etlcore.fields import RECORDMODE
@@ -31,7 +31,7 @@ from etlcore.publishing.effect import effect_of
 from etlcore.sources.kinds import WithoutData, reader_for
 from etlcore.sources.reading import Order, Reader, Scope
 from etlcore.sources.sql.reader import RESTART_NUMBERS
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import ChangeLog
 
 FIELD_MISSING = MessageKind("E", "STACK", 8)
@@ -41,7 +41,7 @@ NO_CHANGES = MessageKind("I", "DELTA", 6)
 def reader_of(request: LoadRequest) -> Reader:
     if request.mode == REPOST:
         return StackReader(request)
-    reader = StoreReader(request) if request.source_store_id else reader_for(order_of(request))
+    reader = StoreSourceReader(request) if request.source_store_id else reader_for(order_of(request))
     return WithoutData(reader) if request.is_without_data else reader
 
 
@@ -65,7 +65,7 @@ def order_of(request: LoadRequest) -> Order:
         check_file=check_for("sources", flow.sources[request.source_name]),
         request=request.pk,
         load_name=request.load_name,
-        stores=Snapshots(flow, request.stores_as_of),
+        stores=StoreReaders(flow, request.stores_as_of),
         database=database_of(flow, flow.sources[request.source_name]),
         source_id=request.plan.versions.get(definition__kind="sources").definition_id if has_triggers else 0,
         needed_pointers=triggers.needed_pointers(request.source_name) if has_triggers else None,
@@ -84,7 +84,7 @@ def activations_after(store_id: int | None, version: int) -> QuerySet[StoreVersi
     return logged.filter(pk__gt=version).order_by("pk")
 
 
-class StoreReader:
+class StoreSourceReader:
     """A delta reads the change log. Its first run, and a full load, read the active table."""
 
     def __init__(self, request: LoadRequest) -> None:
@@ -114,12 +114,12 @@ class StoreReader:
         request = self._request
         records = partial(store_records, request.plan.flow, request.load_name, log)
         if bounds.get("after") is None:
-            snapshot = Snapshots(request.plan.flow, request.stores_as_of)[request.source_name]
+            snapshot = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name]
             return chain(self._passed_deletions(snapshot, bounds["version"]), records(snapshot))
         changes = records(self._changes(bounds["after"], bounds["version"]), bounds["after"])
         return Reversals(request).applied_to(changes, bounds["version"]) if REVERSED in bounds else changes
 
-    def _passed_deletions(self, snapshot: StoreSnapshot, up_to: int) -> Iterator[pa.Table]:
+    def _passed_deletions(self, snapshot: StoreReader, up_to: int) -> Iterator[pa.Table]:
         """A repeated init moves the pointer past deletions of which the active table shows nothing."""
         request = self._request
         reached = positions.reached(request) if request.repeats_id else None
@@ -128,9 +128,9 @@ class StoreReader:
             for rows in self._changes(reached["version"], up_to).scan_changes():
                 yield rows.filter(pc.equal(rows[RECORDMODE], "R"))
 
-    def _changes(self, after: int, up_to: int) -> StoreSnapshot:
+    def _changes(self, after: int, up_to: int) -> StoreReader:
         request = self._request
-        snapshot = Snapshots(request.plan.flow, request.stores_as_of)[request.source_name]
+        snapshot = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name]
         new = activations_after(request.source_store_id, after).filter(pk__lte=up_to)
         logs = [ChangeLog.model_validate(changes) for changes in new.values_list("changes", flat=True)]
         return replace(snapshot, changes=logs)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import StoreReaders
 from etlcore.transform.package import PackageRunner
 
 IDLE_SECONDS = 3
@@ -37,7 +37,7 @@ def runner_for(request: LoadRequest) -> Iterator[PackageRunner]:
 
 def _make(request: LoadRequest) -> PackageRunner:
     flow = request.plan.flow
-    stores = Snapshots(flow, request.stores_as_of)
+    stores = StoreReaders(flow, request.stores_as_of)
     return PackageRunner(flow, request.load_name, stores, request.pk, request.started_at.date())
 
 

@@ -18,18 +18,18 @@ from etlapp.loads.warehouse import storage
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import resolve
 from etlcore import faultpoints
-from etlcore.destinations.files.writer import FileOutlet
+from etlcore.destinations.files.writer import FileWriter
 from etlcore.destinations.receipts import Receipt, arrival
-from etlcore.destinations.writer import Consignment, NotCommittedError, Outlet
+from etlcore.destinations.writer import NotCommittedError, Payload, Writer
 
 if TYPE_CHECKING:
-    from etlcore.destinations.sql.writer import SqlOutlet
+    from etlcore.destinations.sql.writer import SqlWriter
 
 
 def ship(lease: Lease, settled: LoadRequest) -> None:
     """Returns once the request's data is in its destination, by this attempt or an earlier one."""
-    outlet = _outlet(settled)
-    if settled.is_committing and outlet.has_arrived(settled.receipt or {}):
+    writer = _writer(settled)
+    if settled.is_committing and writer.has_arrived(settled.receipt or {}):
         return
     if (spec := settled.plan.flow.destinations[settled.target.name]).type == "file":
         require_free_path(settled, spec)
@@ -46,7 +46,7 @@ def ship(lease: Lease, settled: LoadRequest) -> None:
         return True
 
     try:
-        outlet.publish(may_commit)
+        writer.publish(may_commit)
     except NotCommittedError:
         with lease.committing(ends_job=False) as request:
             states.void_commit(request)
@@ -56,14 +56,14 @@ def ship(lease: Lease, settled: LoadRequest) -> None:
 
 def fail_unless_arrived(lease: Lease) -> bool:
     """For a request whose commit ended in a failure, which is noted already. True if it is red now."""
-    outlet, receipt = _outlet(lease.job.request), lease.job.request.receipt or {}
+    writer, receipt = _writer(lease.job.request), lease.job.request.receipt or {}
     faultpoints.reached("before_destination_look")
-    if outlet.has_arrived(receipt):
+    if writer.has_arrived(receipt):
         return False
     with lease.committing() as request:
         states.void_commit(request)
         states.stop(request, State.FAILED)
-    outlet.tidy(receipt)
+    writer.tidy(receipt)
     return True
 
 
@@ -74,14 +74,14 @@ def note_arrival(request: LoadRequest) -> None:
         journal.note(request, Phase.PUBLICATION, arrival(request.receipt))
 
 
-def table_of(request: LoadRequest) -> "SqlOutlet":
+def table_of(request: LoadRequest) -> "SqlWriter":
     """For a look into the table that the request is about to write."""
-    return cast("SqlOutlet", _outlet(request))
+    return cast("SqlWriter", _writer(request))
 
 
-def _outlet(request: LoadRequest) -> Outlet:
+def _writer(request: LoadRequest) -> Writer:
     flow, name = request.plan.flow, request.target.name
-    consignment = Consignment(
+    payload = Payload(
         request=request.pk,
         load=request.load_name,
         started_at=request.started_at,
@@ -93,8 +93,8 @@ def _outlet(request: LoadRequest) -> Outlet:
     )
     spec = flow.destinations[name]
     if spec.type == "file":
-        return FileOutlet(spec, consignment, check_for("destinations", spec))
+        return FileWriter(spec, payload, check_for("destinations", spec))
     # SQLAlchemy takes a quarter of a second to import, which other loads need not pay.
-    from etlcore.destinations.sql.writer import SqlOutlet
+    from etlcore.destinations.sql.writer import SqlWriter
 
-    return SqlOutlet(spec, consignment, resolve(spec.connection, flow.connections[spec.connection]))
+    return SqlWriter(spec, payload, resolve(spec.connection, flow.connections[spec.connection]))

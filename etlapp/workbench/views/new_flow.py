@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from etlapp.loads.jobs import background
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
 from etlapp.modeling.kinds import describe
@@ -58,14 +58,14 @@ def table_choices(request: HttpRequest) -> HttpResponse:
 def review(request: HttpRequest, number: int) -> HttpResponse:
     if "HX-Request" in request.headers:  # The proposal that the page waited for has come.
         return HttpResponseClientRefresh()
-    errand = get_object_or_404(Errand, pk=number, kind=KIND)
-    if errand.result and not errand.result.keys() & {"proposed", "questions"}:  # Of an earlier release.
-        return _propose(request, errand.arguments)
-    if errand.arguments["source"]["type"] == "file":
-        return _review_file(request, FileReview(errand, request.POST or None))
-    source, form = SqlSource.model_validate(errand.arguments["source"]), None
-    if errand.result:
-        form = ReviewForm(request.POST or None, active_flow(), source, errand.result)
+    task = get_object_or_404(BackgroundTask, pk=number, kind=KIND)
+    if task.result and not task.result.keys() & {"proposed", "questions"}:  # Of an earlier release.
+        return _propose(request, task.arguments)
+    if task.arguments["source"]["type"] == "file":
+        return _review_file(request, FileReview(task, request.POST or None))
+    source, form = SqlSource.model_validate(task.arguments["source"]), None
+    if task.result:
+        form = ReviewForm(request.POST or None, active_flow(), source, task.result)
     if form and form.is_valid():
         name, table = form.cleaned_data["name"], form.cleaned_data["field_table"]
         fields = {field: spec.outside_a_file() for field, spec in table.fields.items()}
@@ -74,7 +74,7 @@ def review(request: HttpRequest, number: int) -> HttpResponse:
         flow = Flow(sources={name: source}) if is_alone else new_flows.whole_flow(name, source, table.key)
         if response := _create(request, form, flow):
             return response
-    context = {"errand": errand, "result": errand.result, "title": source.table, "form": form}
+    context = {"task": task, "result": task.result, "title": source.table, "form": form}
     return render(request, "monitor/sources/review.html", context)
 
 
@@ -104,8 +104,8 @@ def _start(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse
 
 
 def _propose(request: HttpRequest, arguments: dict[str, Any]) -> HttpResponse:
-    errand = background.start(KIND, arguments, request.user.get_username())
-    return redirect("monitor:review_flow", errand.pk)
+    task = background.start(KIND, arguments, request.user.get_username())
+    return redirect("monitor:review_flow", task.pk)
 
 
 def _create(request: HttpRequest, form: ReviewForm, flow: Flow) -> HttpResponse | None:

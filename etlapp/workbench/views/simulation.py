@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from etlapp.loads.dryruns.simulation import starting
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import read_draft
 from etlapp.modeling.models import Definition
@@ -41,8 +41,8 @@ def _reads_file(flow: Flow, transformation: str) -> bool:
 def _page(
     request: HttpRequest, subject: Definition, loads: dict[str, Load], reads_file: bool
 ) -> HttpResponse:
-    errand = Errand.objects.filter(kind=starting.KIND, pk=asked_number(request, "run")).first()
-    earlier = starting.Settings(**errand.arguments["settings"]) if errand else starting.Settings(records=1000)
+    task = BackgroundTask.objects.filter(kind=starting.KIND, pk=asked_number(request, "run")).first()
+    earlier = starting.Settings(**task.arguments["settings"]) if task else starting.Settings(records=1000)
     initial = vars(earlier) | {"records": str(earlier.records or "all"), "file": None, "keeps_file": True}
     form = (
         SimulationForm(request.POST, request.FILES)
@@ -61,13 +61,13 @@ def _page(
     return render(
         request,
         "simulation/page.html",
-        context | {"errand": None if form.is_bound else errand, "refusal": refusal},
+        context | {"task": None if form.is_bound else task, "refusal": refusal},
     )
 
 
 def _start(
     chosen: dict[str, Any], subject: Definition, loads: dict[str, Load], earlier: starting.Settings, user: str
-) -> Errand:
+) -> BackgroundTask:
     upload, records = chosen.get("file"), chosen["records"] or "1000"
     earlier_file = earlier.file if chosen.get("keeps_file") else ""
     with uploads.kept(upload) if upload else nullcontext(earlier_file) as file:

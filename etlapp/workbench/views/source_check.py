@@ -15,8 +15,8 @@ from etlcore.errors import LoadlightError
 def check_source(request: HttpRequest, name: str) -> HttpResponse:
     """It reads the draft, so that an extractor can be tried before any load runs it."""
     source = get_object_or_404(existing(kind="sources", name=name))
-    flow, errand = starting.flow_with(source, uses_draft=True), background.latest(starting.KIND, name)
-    last = CheckSettings.model_validate(errand.arguments["settings"] if errand else {})
+    flow, task = starting.flow_with(source, uses_draft=True), background.latest(starting.KIND, name)
+    last = CheckSettings.model_validate(task.arguments["settings"] if task else {})
     form = CheckForm(request.POST if request.method == "POST" else None, flow, name, last)
     if form.is_valid():
         try:
@@ -25,14 +25,14 @@ def check_source(request: HttpRequest, name: str) -> HttpResponse:
         except LoadlightError as error:
             form.add_error(None, str(error))
         else:
-            if errand and errand.user == user:
-                background.cancel(errand, user)  # If it still runs, nobody will look at it.
+            if task and task.user == user:
+                background.cancel(task, user)  # If it still runs, nobody will look at it.
             return redirect("monitor:check_source", name)
     context = {
         "definition": source,
         "form": form,
-        "errand": errand,
-        "is_outdated": errand and errand.arguments["source"] != flow.sources[name].content(),
+        "task": task,
+        "is_outdated": task and task.arguments["source"] != flow.sources[name].content(),
         "field_names": list(flow.sources[name].fields),
         "options": OPTIONS.items(),
     }

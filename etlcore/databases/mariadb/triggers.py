@@ -7,14 +7,14 @@ import sqlalchemy as sa
 from etlcore.databases import errors
 from etlcore.databases.reading.base import Column
 from etlcore.databases.reading.relations import TableName
-from etlcore.databases.triggers.base import LOCK_SECONDS, Fittings, numbered
+from etlcore.databases.triggers.base import LOCK_SECONDS, Installer, numbered
 from etlcore.messages import Message, MessageError
 
 WAIT_SECONDS = 600
 IDS_AT_ONCE = 900  # The server turns a longer list into a join, which may scan the log.
 
 
-class MariaDBFittings(Fittings):
+class MariaDBInstaller(Installer):
     """TRUNCATE, cascading foreign keys and row-based replication fire no trigger here."""
 
     null_safe_equals = "<=>"

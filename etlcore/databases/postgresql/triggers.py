@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from etlcore.databases.postgresql.reading import BPCHAR
 from etlcore.databases.reading.base import Column
 from etlcore.databases.reading.relations import ALIAS, TableName
-from etlcore.databases.triggers.base import LOCK_SECONDS, UNSUPPORTED, Fittings, numbered
+from etlcore.databases.triggers.base import LOCK_SECONDS, UNSUPPORTED, Installer, numbered
 from etlcore.messages import Message, MessageError
 
 # The log must still take the key after the table's column has been widened.
@@ -42,8 +42,8 @@ class _Member:
     silent: list[str]  # Those that are disabled, or do not fire for the rows that a subscription brings.
 
 
-class PostgresFittings(Fittings):
-    events = (*Fittings.events, "truncate")
+class PostgresInstaller(Installer):
+    events = (*Installer.events, "truncate")
     keeps_keys = False
 
     def lock(self) -> None:

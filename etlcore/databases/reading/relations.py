@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.columns import contiguous
 from etlcore.databases import errors
 from etlcore.databases.reading.base import Column, Dialect, Expression, sql
@@ -152,9 +152,9 @@ def _text_for(
         own = FieldType("int") if field_type.kind == "time" else None
     if own is None or own == field_type:
         return text
-    typed = fit(text, own)
-    fitted = fit(typed.values, field_type)
-    if not (failed := typed.failures.keys() | fitted.failures.keys()):
-        return as_text(fitted.values)
+    typed = cast(text, own)
+    cast_column = cast(typed.values, field_type)
+    if not (failed := typed.failures.keys() | cast_column.failures.keys()):
+        return as_text(cast_column.values)
     has_failed = pa.array([row in failed for row in range(len(text))])
-    return pc.if_else(has_failed, contiguous(text), as_text(fitted.values))
+    return pc.if_else(has_failed, contiguous(text), as_text(cast_column.values))

@@ -4,10 +4,10 @@ import sqlalchemy as sa
 
 from etlcore.databases.reading.base import Column
 from etlcore.databases.reading.relations import TableName
-from etlcore.databases.triggers.base import Fittings, numbered
+from etlcore.databases.triggers.base import Installer, numbered
 
 
-class SQLiteFittings(Fittings):
+class SQLiteInstaller(Installer):
     """A row that REPLACE pushes out fires no trigger here."""
 
     schema = None  # A trigger may not name one.

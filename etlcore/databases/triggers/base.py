@@ -25,7 +25,7 @@ def numbered(count: int, prefix: str = "") -> str:
     return ", ".join(f"{prefix}k{number}" for number in range(count))
 
 
-class Fittings(ABC):
+class Installer(ABC):
     """The log has the key as k0, k1 and so on, and a `batch` that is empty until a delta sees the row."""
 
     events: tuple[str, ...] = ("insert", "update", "delete")

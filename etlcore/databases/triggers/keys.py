@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from etlcore.databases.reading.base import Column
 from etlcore.databases.reading.relations import ALIAS, Relation
-from etlcore.databases.triggers.base import Fittings, numbered
+from etlcore.databases.triggers.base import Installer, numbered
 
 
 @dataclass(frozen=True)
 class Key:
     """In a statement, the log goes by the name "noted" and a list of all keys by "listed"."""
 
-    own: Fittings
+    own: Installer
     relation: Relation
     columns: Sequence[Column]
 

@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from etlcore.databases.mariadb.triggers import MariaDBFittings
-from etlcore.databases.postgresql.triggers import PostgresFittings
+from etlcore.databases.mariadb.triggers import MariaDBInstaller
+from etlcore.databases.postgresql.triggers import PostgresInstaller
 from etlcore.databases.reading.base import Dialect, Expression, sql
 from etlcore.databases.reading.relations import ALIAS, Relation, TableName
-from etlcore.databases.sqlite.triggers import SQLiteFittings
-from etlcore.databases.triggers.base import UNSUPPORTED, Fittings, numbered
+from etlcore.databases.sqlite.triggers import SQLiteInstaller
+from etlcore.databases.triggers.base import UNSUPPORTED, Installer, numbered
 from etlcore.databases.triggers.keys import Key
 from etlcore.databases.triggers.silent import SilentChanges
 from etlcore.fields import Structure
 from etlcore.messages import Message, MessageError
 
-_FITTINGS: dict[str, type[Fittings]] = {
-    "psycopg": PostgresFittings,
-    "pymysql": MariaDBFittings,
-    "pysqlite": SQLiteFittings,
+_INSTALLERS: dict[str, type[Installer]] = {
+    "psycopg": PostgresInstaller,
+    "pymysql": MariaDBInstaller,
+    "pysqlite": SQLiteInstaller,
 }
 
 
@@ -69,14 +69,14 @@ class TriggerLog:
     def __init__(
         self, dialect: Dialect, name: str, table: str, structure: Structure, reads_deleted: bool
     ) -> None:
-        kind = _FITTINGS.get(dialect.connection.dialect.driver)
+        kind = _INSTALLERS.get(dialect.connection.dialect.driver)
         if kind is None:
             text = "Trigger deltas work on PostgreSQL, MariaDB and SQLite. Use a date, timestamp or number."
             raise MessageError(Message(UNSUPPORTED, text))
-        self._fittings = kind(dialect, name)
+        self._installer = kind(dialect, name)
         self._dialect, self._run = dialect, dialect.run
         self._written_table, self._structure, self._reads_deleted = table, structure, reads_deleted
-        self.lock = self._fittings.lock
+        self.lock = self._installer.lock
 
     @cached_property
     def relation(self) -> Relation:
@@ -88,7 +88,7 @@ class TriggerLog:
         return SilentChanges(self._key, self._table, sorted(columns, key=lambda column: column.name))
 
     def condition(self) -> Condition:
-        own = self._fittings
+        own = self._installer
         working = set(own.working_triggers(self._table))
         parts = {own.trigger(event): own.trigger(event) in working for event in own.events}
         parts |= {own.name + suffix: own.has_table(suffix) for suffix in self._suffixes}
@@ -99,24 +99,24 @@ class TriggerLog:
         return Condition(parts, Position(*row), self.silent.lapse(self._reads_deleted))
 
     def token(self) -> str | None:
-        own = self._fittings
+        own = self._installer
         return self._run(f"SELECT token FROM {own.state}").scalar() if own.has_table("_state") else None
 
     def notes(self) -> list[str]:
         """What whoever installs the triggers must know."""
-        notes = self._fittings.cautions(self._table)
+        notes = self._installer.cautions(self._table)
         if cause := self.silent.cause:
             notes.append(f"{cause}, so rows can change without a trigger. Each delta compares all rows.")
         return notes
 
     def count_rows(self) -> tuple[int, int]:
         """All the rows of the log, and those that no delta has seen yet."""
-        rows, seen = self._run(f"SELECT count(*), count(batch) FROM {self._fittings.log}").one()
+        rows, seen = self._run(f"SELECT count(*), count(batch) FROM {self._installer.log}").one()
         return rows, rows - seen
 
     def install(self) -> Position:
         """Afresh. The state comes last, so what is left of an interrupted installation is not sound."""
-        own, table, key = self._fittings, self._table, self._key.columns
+        own, table, key = self._installer, self._table, self._key.columns
         self.remove()
         own.create_key_table(own.log, "batch", table, key)
         own.create_index("", "batch")
@@ -135,14 +135,14 @@ class TriggerLog:
 
     def remove(self) -> None:
         """The triggers go first: without their log they would stop the table's writers."""
-        own = self._fittings
+        own = self._installer
         own.drop_triggers()
         for table in (own.state, own.marks, own.digests, own.keys, own.log):
             self._run(f"DROP TABLE IF EXISTS {table}")
 
     def close_batch(self, position: Position) -> int:
         """Gives the next number to all that has been committed since the last."""
-        own, batch = self._fittings, position.batch + 1
+        own, batch = self._installer, position.batch + 1
         self.silent.log(batch)
         own.number(batch)
         self.silent.renew_digests(batch)
@@ -155,8 +155,8 @@ class TriggerLog:
 
     def prune(self, position: Position, batch: int) -> None:
         if batch > position.pruned:
-            self._fittings.prune(batch)
-            self._run(f"UPDATE {self._fittings.state} SET pruned = {batch}")
+            self._installer.prune(batch)
+            self._run(f"UPDATE {self._installer.state} SET pruned = {batch}")
 
     def is_changed(self, after: int, up_to: int | None) -> Expression:
         """True for the table's rows whose keys are in these batches. With no end, also in none yet."""
@@ -173,7 +173,7 @@ class TriggerLog:
         )
 
     def _list_new_keys(self, batch: int) -> None:
-        own, count, is_same = self._fittings, len(self._key.columns), self._key.is_listed_as_noted
+        own, count, is_same = self._installer, len(self._key.columns), self._key.is_listed_as_noted
         self._run(
             f"INSERT INTO {own.keys} ({numbered(count)}) "
             f"SELECT {numbered(count, 'noted.')} FROM {own.log} noted "
@@ -182,7 +182,7 @@ class TriggerLog:
         )
 
     def _log_vanished_keys(self, batch: int) -> None:
-        own, columns = self._fittings, self._key.names
+        own, columns = self._installer, self._key.names
         self._run(f"UPDATE {own.keys} SET is_gone = 1 WHERE {self._key.is_gone(own.keys, null_safe=True)}")
         gone = f"FROM {own.keys} WHERE is_gone = 1"
         self._run(f"INSERT INTO {own.log} ({columns}, batch) SELECT {columns}, {batch} {gone}")
@@ -190,7 +190,7 @@ class TriggerLog:
 
     def _logged(self, after: int, up_to: int | None) -> str:
         end = "OR noted.batch IS NULL" if up_to is None else f"AND noted.batch <= {up_to:d}"
-        return f"{self._fittings.log} noted WHERE (noted.batch > {after:d} {end})"
+        return f"{self._installer.log} noted WHERE (noted.batch > {after:d} {end})"
 
     @property
     def _table(self) -> TableName:
@@ -200,15 +200,15 @@ class TriggerLog:
     @cached_property
     def _key(self) -> Key:
         columns = [self.relation.column_of(self._structure[name]) for name in self._structure.key]
-        return Key(self._fittings, self.relation, columns)
+        return Key(self._installer, self.relation, columns)
 
     @property
     def _suffixes(self) -> list[str]:
-        return ["", "_state", *(["_keys"] if self._fittings.keeps_keys else [])]
+        return ["", "_state", *(["_keys"] if self._installer.keeps_keys else [])]
 
     @property
     def _signature(self) -> str:
-        table = self._table.schema or self._fittings.schema, self._table.name
+        table = self._table.schema or self._installer.schema, self._table.name
         return hashlib.sha256(
             repr([table, [column.name for column in self._key.columns]]).encode()
         ).hexdigest()

@@ -16,16 +16,16 @@ from etlcore.destinations.files import spreadsheets
 from etlcore.destinations.files.paths import format_of
 from etlcore.destinations.layout import written_structure
 from etlcore.destinations.rows import appended_rows
-from etlcore.destinations.writer import TOO_MANY_ROWS, Consignment, fault
+from etlcore.destinations.writer import TOO_MANY_ROWS, Payload, fault
 from etlcore.fields import Structure
 from etlcore.stores.csv_output import write_csv
 
 
-def write_file(file: IO[bytes], spec: FileDestination, consignment: Consignment) -> None:
-    structure = written_structure(spec, consignment.structure)
-    tables = appended_rows(consignment, spec)
+def write_file(file: IO[bytes], spec: FileDestination, payload: Payload) -> None:
+    structure = written_structure(spec, payload.structure)
+    tables = appended_rows(payload, spec)
     if format_of(spec) == "xlsx":
-        _require_one_sheet(consignment)
+        _require_one_sheet(payload)
         limits = list(_excel_limits(structure))
         tables = (within(limits, structure, rows) for rows in tables)
     headers = [field.column for field in structure]
@@ -60,13 +60,13 @@ def _xlsx(file: IO[bytes], spec: FileDestination, schema: pa.Schema, tables: Ite
     spreadsheets.write_workbook(file, schema, tables)
 
 
-def _require_one_sheet(consignment: Consignment) -> None:
-    if consignment.rows > spreadsheets.EXCEL_ROWS:
+def _require_one_sheet(payload: Payload) -> None:
+    if payload.rows > spreadsheets.EXCEL_ROWS:
         text = (
             f"a sheet of Excel holds {spreadsheets.EXCEL_ROWS:,} rows below its header, and this request "
-            f"has {consignment.rows:,}. Write CSV or Parquet, or filter the load."
+            f"has {payload.rows:,}. Write CSV or Parquet, or filter the load."
         )
-        raise fault(TOO_MANY_ROWS, consignment.structure, text)
+        raise fault(TOO_MANY_ROWS, payload.structure, text)
 
 
 def _excel_limits(structure: Structure) -> Iterator[Limit]:

@@ -13,22 +13,22 @@ from etlcore.definitions.targets import FileDestination
 from etlcore.destinations.files.formats import write_file
 from etlcore.destinations.files.paths import filled
 from etlcore.destinations.receipts import Receipt, identity
-from etlcore.destinations.writer import WRITE_FAILED, Consignment, NotCommittedError, fault
+from etlcore.destinations.writer import WRITE_FAILED, NotCommittedError, Payload, fault
 from etlcore.storage.files import sync
 
 
-class FileOutlet:
+class FileWriter:
     def __init__(
         self,
         spec: FileDestination,
-        consignment: Consignment,
+        payload: Payload,
         check: Callable[[Path], None] = lambda path: None,
     ) -> None:
         """`check` raises MessageError for a place that must not be written."""
         self._check = check
-        self._spec, self._consignment = spec, consignment
-        self._path = filled(spec.path, consignment.request, consignment.load, consignment.started_at)
-        self._prefix = f".loadlight-{consignment.owner}-"
+        self._spec, self._payload = spec, payload
+        self._path = filled(spec.path, payload.request, payload.load, payload.started_at)
+        self._prefix = f".loadlight-{payload.owner}-"
 
     def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
         with self._explained():
@@ -61,10 +61,10 @@ class FileOutlet:
     def _write(self, draft: Path) -> Receipt:
         try:
             with draft.open("xb") as file:
-                write_file(file, self._spec, self._consignment)
+                write_file(file, self._spec, self._payload)
             sync(draft)
             sync(draft.parent)
-            written = {"place": str(self._path), "rows": self._consignment.rows, "draft": str(draft)}
+            written = {"place": str(self._path), "rows": self._payload.rows, "draft": str(draft)}
             return written | {"identity": identity(draft)}
         except BaseException:
             with suppress(OSError):
@@ -80,7 +80,7 @@ class FileOutlet:
             if draft.exists():
                 raise
             text = f"something removed {draft} before it could be renamed. Restart the request."
-            raise NotCommittedError(fault(WRITE_FAILED, self._consignment.structure, text).message) from error
+            raise NotCommittedError(fault(WRITE_FAILED, self._payload.structure, text).message) from error
         for folder in self._path.parents:
             if folder.is_relative_to(draft.parent):
                 sync(folder)
@@ -94,7 +94,7 @@ class FileOutlet:
                 f"{self._path} could not be written: {error.strerror or error}. "
                 "Check the path, the free space and the folder's rights, then restart the request."
             )
-            raise fault(WRITE_FAILED, self._consignment.structure, text) from error
+            raise fault(WRITE_FAILED, self._payload.structure, text) from error
 
 
 def _set_aside(draft: Path) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.columns import arrow_schema, contiguous
 from etlcore.databases import errors
 from etlcore.databases.connections import Database
@@ -29,7 +29,7 @@ def keys_in(database: Database, table: str, key: EarlierKey) -> pa.Table:
             conditions = [sa.or_(*_has_blank(relation, key))] if key.is_padding else []
             for rows in relation.read(fields, conditions):
                 found.append(
-                    pa.table({field.name: fit(rows[field.name], field.type).values for field in fields})
+                    pa.table({field.name: cast(rows[field.name], field.type).values for field in fields})
                 )
     except MessageError as error:
         if error.message.kind not in (errors.NO_TABLE, errors.NO_COLUMN):  # Writing deals with those.

@@ -25,7 +25,7 @@ from etlcore.destinations.sql.alterations import alter_own_table, alterations
 from etlcore.destinations.sql.changes import TableWriter
 from etlcore.destinations.sql.history import history_of
 from etlcore.destinations.sql.stage import stored_among
-from etlcore.destinations.writer import WRITE_FAILED, Consignment, fault
+from etlcore.destinations.writer import WRITE_FAILED, Payload, fault
 from etlcore.fields import Structure
 from etlcore.messages import MessageError
 
@@ -37,9 +37,9 @@ _OVERFLOW = re.compile(r"(?i)overflow|out of range|too long")
 _DIALECTS: dict[str, type[Dialect]] = {"postgresql": PostgreSql, "mysql": MariaDb, "sqlite": Sqlite}
 
 
-class SqlOutlet:
-    def __init__(self, spec: SqlDestination, consignment: Consignment, database: Database) -> None:
-        self._spec, self._consignment, self._database = spec, consignment, database
+class SqlWriter:
+    def __init__(self, spec: SqlDestination, payload: Payload, database: Database) -> None:
+        self._spec, self._payload, self._database = spec, payload, database
 
     def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
         altered, left_to_owner = list[str](), list[str]()
@@ -49,7 +49,7 @@ class SqlOutlet:
                 if dialect.commits_alterations:
                     altered = alter_own_table(dialect)
                 dialect.before_transaction()
-                if not markers.claim(dialect, self._consignment.request):
+                if not markers.claim(dialect, self._payload.request):
                     return
                 if dialect.exists() and (pending := alterations(dialect)):
                     altered += [] if dialect.commits_alterations else alter_own_table(dialect)
@@ -71,7 +71,7 @@ class SqlOutlet:
     def has_arrived(self, receipt: Receipt) -> bool:
         with self._opened("looking for the marker of") as dialect:
             markers.prepare(dialect)
-            return not markers.claim(dialect, self._consignment.request)
+            return not markers.claim(dialect, self._payload.request)
 
     def exists(self) -> bool:
         with self._opened("looking for") as dialect:
@@ -94,13 +94,13 @@ class SqlOutlet:
 
     def _write(self, writer: TableWriter) -> Receipt:
         if self._spec.key:
-            for change in _ahead(changes_by_key(self._consignment)):
+            for change in _ahead(changes_by_key(self._payload)):
                 if isinstance(change, Deletion):
                     writer.delete(change.keys)
                 else:
                     writer.upsert(change.rows, change.overwritten)
         else:
-            for rows in _ahead(appended_rows(self._consignment, self._spec)):
+            for rows in _ahead(appended_rows(self._payload, self._spec)):
                 writer.append(rows)
         writer.finish()
         place = f'the table {self._spec.table} at "{self._database.name}"'
@@ -109,9 +109,9 @@ class SqlOutlet:
     @contextmanager
     def _opened(self, doing: str) -> Iterator[Dialect]:
         """What is not committed inside is rolled back."""
-        structure = written_structure(self._spec, self._consignment.structure)
+        structure = written_structure(self._spec, self._payload.structure)
         with connected(self._database, "create", f"{doing} {self._spec.table}") as connection:
-            yield _dialect(connection, self._spec.table, structure, self._consignment.marker)
+            yield _dialect(connection, self._spec.table, structure, self._payload.marker)
 
 
 class PendingAlterations(NamedTuple):

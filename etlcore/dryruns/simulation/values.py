@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.columns import empty_column
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Rule
@@ -65,9 +65,9 @@ class SampledRule:
         if self.fault:
             return [Value(outcome="invalid", note=self.fault)] * rows.num_rows
         if self.spec.constant is not None:
-            fitted = fit(pa.array([self.spec.constant]), self.target.type)
-            faults = [Value(outcome="invalid", note=failure.text) for failure in fitted.failures.values()]
-            return (faults or described(fitted.values)) * rows.num_rows
+            typed = cast(pa.array([self.spec.constant]), self.target.type)
+            faults = [Value(outcome="invalid", note=failure.text) for failure in typed.failures.values()]
+            return (faults or described(typed.values)) * rows.num_rows
         if self.formula is None:
             return described(empty_column(self.target.type, rows.num_rows))
         try:

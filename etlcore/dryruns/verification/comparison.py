@@ -11,7 +11,7 @@ from etlcore.casting import as_text
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE, Field
 from etlcore.storage.duckdb_connection import Database, connect, quote, quote_all
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.flags import flag_tests
@@ -53,9 +53,9 @@ class Comparison:
 
     def differences(
         self,
-        recomputed: StoreSnapshot,
-        built: StoreSnapshot,
-        shared: StoreSnapshot | None = None,
+        recomputed: StoreReader,
+        built: StoreReader,
+        shared: StoreReader | None = None,
         excused: pa.Table | None = None,
     ) -> Differences:
         """Without the `excused` keys, and those that are right in the target `shared` by all loads."""
@@ -77,7 +77,7 @@ class Comparison:
     def _same_key(self, left: str, right: str) -> str:
         return same_values(self._key, left, right) or "true"
 
-    def _rows(self, database: Database, store: StoreSnapshot) -> str:
+    def _rows(self, database: Database, store: StoreReader) -> str:
         key, rows = [quote(field.name) for field in self._key], store.select(database)
         if self._kind != "append":
             return f"SELECT {quote_all(f.name for f in self._key + self._values)}, 1 AS {_ROWS} FROM ({rows})"
@@ -85,7 +85,7 @@ class Comparison:
         count = f"sum(CASE WHEN {RECORDMODE} IN ('X', 'R', 'D') THEN -1 ELSE 1 END)::BIGINT AS {_ROWS}"
         return f"SELECT * FROM (SELECT {', '.join([*key, *totals, count])} FROM ({rows}) GROUP BY ALL)"
 
-    def _differing(self, database: Database, recomputed: StoreSnapshot, built: StoreSnapshot) -> str:
+    def _differing(self, database: Database, recomputed: StoreReader, built: StoreReader) -> str:
         """The key, then each side's number of rows, then each value on both sides and whether it differs."""
         columns = [
             f"coalesce(a.{name}, b.{name}) AS {name}" for name in map(quote, (f.name for f in self._key))

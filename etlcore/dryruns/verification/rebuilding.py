@@ -11,7 +11,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, ResultFile, StoreState
 from etlcore.transform.package import PackageOutcome
 from etlcore.transform.writes import written_fields
@@ -25,7 +25,7 @@ class Rebuilder:
     def __init__(
         self,
         load: str,
-        target: StoreSnapshot,
+        target: StoreReader,
         folder: str,
         run: Callable[[Flow, pa.Table, int], PackageOutcome],
     ) -> None:
@@ -51,6 +51,6 @@ class Rebuilder:
         target, path = self.empty, f"{next(self._paths)}.parquet"
         return write_result(target.storage, path, target.store, target.structure, rows)
 
-    def built(self, deliveries: Sequence[Delivery], on: StoreSnapshot | None = None) -> StoreSnapshot:
+    def built(self, deliveries: Sequence[Delivery], on: StoreReader | None = None) -> StoreReader:
         base = on or self.empty
         return replace(base, state=activate(base, deliveries, next(self._paths)).state)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import Failure, Fitted
+from etlcore.casting import Cast, Failure
 from etlcore.fields import FieldType
 from etlcore.formulas.language import terms
 from etlcore.formulas.language.entries import Call, Group
@@ -85,7 +85,7 @@ def today(call: Call) -> Term:
     "2024-03-01",
 )
 def add_to_date(call: Call, day: Term, days: Term) -> Term:
-    def add(dates: pa.Array, counts: pa.Array) -> Fitted:
+    def add(dates: pa.Array, counts: pa.Array) -> Cast:
         is_empty = terms.mask_of(dates.is_null())
         sums = np.asarray(dates.cast(pa.int32()).fill_null(0)) + np.clip(counts, -(2**30), 2**30)
         is_outside = ~is_empty & ((sums + _EPOCH < 1) | (sums + _EPOCH > date.max.toordinal()))
@@ -95,7 +95,7 @@ def add_to_date(call: Call, day: Term, days: Term) -> Term:
             return Failure(OUTSIDE_CALENDAR, str(dates[row]), text)
 
         results = pa.array(sums.astype(np.int32), mask=is_empty | is_outside)
-        return Fitted(results.cast(pa.date32()), failing(is_outside, explain))
+        return Cast(results.cast(pa.date32()), failing(is_outside, explain))
 
     return call.giving(DATE, add, day, days)
 

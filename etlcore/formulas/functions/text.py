@@ -3,7 +3,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import TOO_LONG, Fitted, quoted
+from etlcore.casting import TOO_LONG, Cast, quoted
 from etlcore.fields import MAX_LENGTH
 from etlcore.formulas.language import terms
 from etlcore.formulas.language.entries import Call, Group
@@ -73,7 +73,7 @@ def _replaced(call: Call, old: Term, new: Term, text: Term, times: int) -> Term:
             raise too_long(value)
         return value.replace(before, after, times) if before else value
 
-    def replace_column(before: pa.Array, after: pa.Array, values: pa.Array) -> pa.Array | Fitted:
+    def replace_column(before: pa.Array, after: pa.Array, values: pa.Array) -> pa.Array | Cast:
         if old.constant and new.constant is not None:
             longest = pc.max(pc.binary_length(values)).as_py()
             if longest * len(new.constant) <= MAX_LENGTH:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import OVERFLOW, Failure, Fitted, as_text, fit, quoted
+from etlcore.casting import OVERFLOW, Cast, Failure, as_text, cast, quoted
 from etlcore.columns import arrow_type
 from etlcore.fields import MAX_PRECISION, FieldType
 from etlcore.formulas.language.failures import each_distinct, failing
@@ -149,7 +149,7 @@ class Exact:
         is_too_long = (np.abs(lowest.numerators) >= limit) | (lowest.denominators >= limit)
         return lowest.zeroed(is_too_long), is_too_long
 
-    def fitted(self, field_type: FieldType) -> Fitted:
+    def typed(self, field_type: FieldType) -> Cast:
         """As an int, dec or float column."""
         if field_type.kind == "float":
             return self._floats()
@@ -161,8 +161,8 @@ class Exact:
         digits, is_null = np.where(overflows, 0, digits), overflows | self.nulls
         failures = failing(overflows, lambda row: self._overflow(row, field_type))
         if field_type.kind == "int":
-            return Fitted(pa.array(digits.astype(np.int64), mask=is_null), failures)
-        return Fitted(_decimals(digits, is_null, arrow_type(field_type)), failures)
+            return Cast(pa.array(digits.astype(np.int64), mask=is_null), failures)
+        return Cast(_decimals(digits, is_null, arrow_type(field_type)), failures)
 
     def text(self, decimals: int) -> pa.Array:
         if (
@@ -191,15 +191,15 @@ class Exact:
         shown = self.shown(row)
         return Failure(OVERFLOW, shown, f"{quoted(shown)} is too large for {field_type}. Widen the field.")
 
-    def _floats(self) -> Fitted:
+    def _floats(self) -> Cast:
         if max(_largest(self.numerators), _largest(self.denominators)) <= _EXACT_IN_A_FLOAT:
             quotients = self.numerators.astype(float) / self.denominators.astype(float)
-            return Fitted(pa.array(quotients, mask=self.nulls), {})
+            return Cast(pa.array(quotients, mask=self.nulls), {})
         numerators, denominators = self.numerators.astype(object), self.denominators.astype(object)
         overflows = np.abs(numerators) > denominators * int(sys.float_info.max)
         quotients = (np.where(overflows, 0, numerators) / denominators).astype(float)
         failures = failing(overflows, lambda row: self._overflow(row, FieldType("float")))
-        return Fitted(pa.array(quotients, mask=overflows | self.nulls), failures)
+        return Cast(pa.array(quotients, mask=overflows | self.nulls), failures)
 
     def _in_common_with(self, other: "Exact") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Both numerators over the same denominators, and those."""
@@ -230,8 +230,8 @@ def numbers_of(column: pa.Array) -> tuple[Exact, dict[int, Failure]]:
     if pc.all(pc.ascii_is_decimal(column)).as_py() and pc.max(pc.binary_length(column)).as_py() <= 18:
         return Exact.of(column.cast(pa.int64())), {}
     if pc.all(pc.match_substring_regex(column, r"^(-?[0-9]{1,12}(\.[0-9]{1,6})?)?$")).as_py():
-        return Exact.of(fit(column, FieldType("dec", 18, 6)).values), {}
-    checked = fit(column, FieldType("float"))
+        return Exact.of(cast(column, FieldType("dec", 18, 6)).values), {}
+    checked = cast(column, FieldType("float"))
     sound = pc.if_else(checked.values.is_null(), "0", column)
     numbers, indices, _ = each_distinct(lambda text: Fraction(Decimal(text.strip())), sound)
     return replace(

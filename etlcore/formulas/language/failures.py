@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from etlcore.casting import WRONG_KIND, Failure, Fitted
+from etlcore.casting import WRONG_KIND, Cast, Failure
 from etlcore.formulas.lookups.matching import groups
 from etlcore.messages import MessageKind
 
-# The causes, which are message numbers under the id RULE. They follow those of fitting, under VALUE.
+# The causes, which are message numbers under the id RULE. They follow those of casting, under VALUE.
 DIVISION_BY_ZERO = 11
 TOO_MANY_DIGITS = 12
 BAD_ARGUMENT = 13
@@ -57,7 +57,7 @@ def each_distinct(
     return results, group_of_row, failures
 
 
-def map_distinct(function: Callable[..., Any], data_type: pa.DataType, *columns: pa.Array) -> Fitted:
+def map_distinct(function: Callable[..., Any], data_type: pa.DataType, *columns: pa.Array) -> Cast:
     empty = "" if data_type == pa.string() else None
     results, indices, failures = each_distinct(function, *columns, empty=empty)
-    return Fitted(pa.array(results, data_type).take(indices), failures)
+    return Cast(pa.array(results, data_type).take(indices), failures)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from etlcore.casting import Failure, Fitted
+from etlcore.casting import Cast, Failure
 from etlcore.columns import contiguous
 from etlcore.formulas.context import Context
 from etlcore.formulas.lookups.misses import Misses
@@ -62,9 +62,9 @@ class Frame:
         """The same rows with other columns."""
         return replace(self, table=table, picks=np.arange(len(self)))
 
-    def accept(self, fitted: Fitted) -> pa.Array:
-        self.reject(fitted.failures)
-        return fitted.values
+    def accept(self, typed: Cast) -> pa.Array:
+        self.reject(typed.failures)
+        return typed.values
 
     def reject(self, failures: Mapping[int, Failure]) -> None:
         for index, failure in failures.items():

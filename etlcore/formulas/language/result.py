@@ -6,14 +6,14 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from etlcore.casting import Failure, fit
+from etlcore.casting import Failure, cast
 from etlcore.fields import MAX_PRECISION, Field, FieldType
 from etlcore.formulas.language import terms
 from etlcore.formulas.language.exact import Exact
 from etlcore.formulas.language.failures import SHIFT_LOSES_DIGITS, failing
 from etlcore.formulas.language.frame import Frame
 from etlcore.formulas.language.terms import FLOAT, INT, NOTHING, Term
-from etlcore.rounding import Origin, Roundings, constant_roundings, fit_rounding, rounding_of, roundings
+from etlcore.rounding import Origin, Roundings, cast_rounding, constant_roundings, rounding_of, roundings
 
 # Text goes into any field, and anything into a text field, value by value.
 _TARGETS = {
@@ -69,10 +69,10 @@ def _moved(term: Term, target: Field) -> Term:
 
     def run(frame: Frame) -> pa.Array:
         values = term.run(frame)
-        fitted = (fit_rounding if may_round else fit)(values, target.type)
+        typed = (cast_rounding if may_round else cast)(values, target.type)
         if not may_round:
-            frame.outcome.rounded = roundings(values, fitted, target.type)
-        return frame.accept(fitted)
+            frame.outcome.rounded = roundings(values, typed, target.type)
+        return frame.accept(typed)
 
     return Term(target.type, run, term.node)
 
@@ -112,8 +112,8 @@ def _number(term: Term, field: Field) -> Term:
 
     def run(frame: Frame) -> pa.Array:
         if target.is_number:
-            return frame.accept(rounded(frame).fitted(target))
-        return frame.accept(fit(rounded(frame).text(0), target))
+            return frame.accept(rounded(frame).typed(target))
+        return frame.accept(cast(rounded(frame).text(0), target))
 
     if target.kind in ("char", "text", "timestamp"):
         return _moved(terms.written(term), field)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import Fitted, as_text, fit
+from etlcore.casting import Cast, as_text, cast
 from etlcore.columns import empty_column
 from etlcore.fields import MAX_LENGTH, Field, FieldType
 from etlcore.formulas.language.exact import Exact, numbers_of
@@ -71,11 +71,11 @@ class Term:
 
 
 def derived(node: Node, result: FieldType, step: Callable[..., Any], *terms: Term) -> Term:
-    """Runs the step on the terms' values. If it gives a Fitted, the failures reject their rows."""
+    """Runs the step on the terms' values. If it gives a Cast, the failures reject their rows."""
 
     def run(frame: Frame) -> Any:
         value = step(*[term.run(frame) for term in terms])
-        return frame.accept(value) if isinstance(value, Fitted) else value
+        return frame.accept(value) if isinstance(value, Cast) else value
 
     return Term(result, run, node)
 
@@ -102,10 +102,10 @@ def width(field_type: FieldType) -> int | None:
 
 
 def literal(node: Node, text: str, field_type: FieldType) -> Term:
-    fitted = fit(pa.array([text]), field_type)
-    if fitted.failures:
-        raise FormulaError.at(node, fitted.failures[0].text)
-    return Term(field_type, lambda frame: pa.repeat(fitted.values[0], len(frame)), node, constant=text)
+    typed = cast(pa.array([text]), field_type)
+    if typed.failures:
+        raise FormulaError.at(node, typed.failures[0].text)
+    return Term(field_type, lambda frame: pa.repeat(typed.values[0], len(frame)), node, constant=text)
 
 
 def retyped(term: Term, field_type: FieldType) -> Term:
@@ -114,7 +114,7 @@ def retyped(term: Term, field_type: FieldType) -> Term:
         return term.then(field_type, lambda nothing: empty_column(field_type, len(nothing)))
     if term.constant is not None:
         return literal(term.node, term.constant, field_type)
-    return term.then(field_type, lambda values: fit(values, field_type))
+    return term.then(field_type, lambda values: cast(values, field_type))
 
 
 def to_number(term: Term, wanted_by: str) -> Term:
@@ -146,8 +146,8 @@ def to_whole(term: Term, wanted_by: str) -> Term:
         raise term.refuse(
             f"{wanted_by} needs a whole number, but this may have decimals. Use ROUND or TRUNC."
         )
-    fitted = number.then(INT, lambda numbers: numbers.fitted(INT))
-    return replace(fitted.then(INT, lambda values: values.fill_null(0)), constant=term.constant)
+    typed = number.then(INT, lambda numbers: numbers.typed(INT))
+    return replace(typed.then(INT, lambda values: values.fill_null(0)), constant=term.constant)
 
 
 def to_text(term: Term, wanted_by: str) -> Term:
@@ -175,12 +175,12 @@ def written(term: Term) -> Term:
     return term.then(char(length), lambda values: _value_as_text(values, term))
 
 
-def _value_as_text(values: Exact | pa.Array, term: Term) -> pa.Array | Fitted:
+def _value_as_text(values: Exact | pa.Array, term: Term) -> pa.Array | Cast:
     if not isinstance(values, Exact):
         return as_text(values)
     if term.type == FLOAT:
-        floats = values.fitted(FLOAT)
-        return Fitted(as_text(floats.values), floats.failures)
+        floats = values.typed(FLOAT)
+        return Cast(as_text(floats.values), floats.failures)
     if term.is_fraction:
         return pc.ascii_rtrim(pc.ascii_rtrim(values.text(DECIMALS_OF_A_FRACTION_AS_TEXT), "0"), ".")
     return values.text(term.type.scale)

@@ -16,7 +16,7 @@ from etlcore.formulas.language.syntax import FormulaError, Node
 from etlcore.formulas.language.terms import DATE, NOTHING, Term
 from etlcore.formulas.lookups.matching import MISS, find_rows, find_rows_at, take_found
 from etlcore.formulas.lookups.misses import Misses, key_examples, key_text
-from etlcore.rounding import fit_unrounded
+from etlcore.rounding import cast_unrounded
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,14 @@ def lookup(
     def run(frame: Frame) -> pa.Array:
         values = [key.run(frame) for key in given]
         days = day.run(frame) if day else None
-        fitted = {field.name: _fit_key(value, field) for value, field in zip(values, key_fields, strict=True)}
+        typed = {field.name: _cast_key(value, field) for value, field in zip(values, key_fields, strict=True)}
         found, is_miss = store.read(
-            frame, wanted, pa.table({name: key[0] for name, key in fitted.items()}), days
+            frame, wanted, pa.table({name: key[0] for name, key in typed.items()}), days
         )
-        for _, cannot_be_there in fitted.values():
+        for _, cannot_be_there in typed.values():
             is_miss |= cannot_be_there
         if is_miss.any():
-            asked = dict(zip(fitted, values, strict=True))
+            asked = dict(zip(typed, values, strict=True))
             _count(frame, is_miss, store, asked, days)
             if scope.on_miss != "empty":
                 (frame.warn if scope.on_miss == "warn" else frame.reject)(
@@ -166,12 +166,12 @@ def _key(term: Term, field: Field, store: LookupStore) -> Term:
     return term if term.field and term.type == field.type else terms.written(term)
 
 
-def _fit_key(values: pa.Array, field: Field) -> tuple[pa.Array, np.ndarray]:
+def _cast_key(values: pa.Array, field: Field) -> tuple[pa.Array, np.ndarray]:
     """The values in the key field's type, and those that it cannot hold, which no row can have."""
     cannot_be_there = np.zeros(len(values), bool)
-    fitted, unfit = fit_unrounded(values, field.type)
+    typed, unfit = cast_unrounded(values, field.type)
     cannot_be_there[unfit] = True
-    return fitted, cannot_be_there
+    return typed, cannot_be_there
 
 
 def _count(

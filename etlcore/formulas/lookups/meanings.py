@@ -11,7 +11,7 @@ from etlcore.definitions.conversions import Meaning
 from etlcore.fields import FieldType
 from etlcore.formulas.context import Context
 from etlcore.formulas.lookups.matching import MISS, find_rows, take_found
-from etlcore.rounding import fit_unrounded
+from etlcore.rounding import cast_unrounded
 
 
 def bracketed(codes: pa.Array, meanings: pa.Array, empty: str) -> pa.Array:
@@ -74,8 +74,8 @@ def _as_the_field_holds_them(codes: list[str], code_type: FieldType) -> pa.Array
     listed = pa.array(codes, pa.string())
     if code_type.kind in ("char", "text"):
         return listed
-    fitted, unfit = fit_unrounded(listed, code_type)
-    return pc.if_else(np.isin(np.arange(len(codes)), unfit), None, as_text(fitted))
+    typed, unfit = cast_unrounded(listed, code_type)
+    return pc.if_else(np.isin(np.arange(len(codes)), unfit), None, as_text(typed))
 
 
 def _translation(context: Context, texts: dict[str, str], languages: tuple[str, ...]) -> str | None:
@@ -87,7 +87,7 @@ def _translation(context: Context, texts: dict[str, str], languages: tuple[str, 
 def _resolved(context: Context, meaning: Meaning, codes: pa.Array) -> pa.Array:
     structure = context.flow.structure(meaning.store)
     sid_field, value_field = structure[meaning.sid_field], structure[meaning.value_field]
-    sids, unfit = fit_unrounded(codes, sid_field.type)
+    sids, unfit = cast_unrounded(codes, sid_field.type)
     table = context.candidates(meaning.store, [value_field.name], pa.table({sid_field.name: sids}))
     rows = find_rows([sids], [table[sid_field.name]])
     rows[unfit] = MISS

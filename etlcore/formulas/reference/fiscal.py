@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from etlcore.casting import Fitted, quoted
+from etlcore.casting import Cast, quoted
 from etlcore.formulas.language.failures import NO_FISCAL_PERIOD, RowError, map_distinct
 
 _YEAR_SHIFTS = {"": 0, "0": 0, "00": 0, "+0": 0, "1": 1, "+1": 1, "1+": 1, "-1": -1, "1-": -1}
@@ -97,7 +97,7 @@ class FiscalVariants:
             raise RowError(NO_FISCAL_PERIOD, name, text)
         return self._variants[name]
 
-    def periods(self, dates: pa.Array, variants: pa.Array) -> Fitted:
+    def periods(self, dates: pa.Array, variants: pa.Array) -> Cast:
         """YYYYPPP for each date."""
 
         def period(day: date | None, name: str) -> str:
@@ -105,7 +105,7 @@ class FiscalVariants:
 
         return map_distinct(period, pa.string(), dates, variants)
 
-    def months(self, periods: pa.Array, variants: pa.Array) -> Fitted:
+    def months(self, periods: pa.Array, variants: pa.Array) -> Cast:
         """YYYYMM for each YYYYPPP: the month of the period's middle day."""
 
         def month(period: str, name: str) -> str:

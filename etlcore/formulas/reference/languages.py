@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from etlcore.casting import Fitted, quoted
+from etlcore.casting import Cast, quoted
 from etlcore.formulas.language.failures import NOT_CONVERTIBLE, RowError, map_distinct
 
 
@@ -17,10 +17,10 @@ class Languages:
         """One spelling for D, DE and de."""
         return self._codes.get(language, language.upper())
 
-    def iso_codes(self, keys: pa.Array) -> Fitted:
+    def iso_codes(self, keys: pa.Array) -> Cast:
         return map_distinct(lambda key: _entry(key.strip(), self._codes, key), pa.string(), keys)
 
-    def keys(self, codes: pa.Array) -> Fitted:
+    def keys(self, codes: pa.Array) -> Cast:
         keys = {code: key for key, code in self._codes.items()}
         return map_distinct(lambda code: _entry(self.iso(code.strip()), keys, code), pa.string(), codes)
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import Failure, Fitted, quoted
+from etlcore.casting import Cast, Failure, quoted
 from etlcore.formulas.language.exact import Exact
 from etlcore.formulas.language.failures import (
     NO_UNIT_FACTOR,
@@ -41,10 +41,10 @@ class Units:
         converted = (quantities * factors + offsets).empty_like(quantities)
         return converted, {row: failure for row, failure in failures.items() if not is_void[row]}
 
-    def commercial(self, units: pa.Array, languages: pa.Array) -> Fitted:
+    def commercial(self, units: pa.Array, languages: pa.Array) -> Cast:
         return self._renamed(units, languages, "MSEHI", "MSEH3")
 
-    def stored(self, names: pa.Array, languages: pa.Array) -> Fitted:
+    def stored(self, names: pa.Array, languages: pa.Array) -> Cast:
         return self._renamed(names, languages, "MSEH3", "MSEHI")
 
     @cached_property
@@ -89,7 +89,7 @@ class Units:
     def _names(self) -> list[dict[str, str]]:
         return list(self._table("T006A").select(["SPRAS", "MSEHI", "MSEH3"]).to_pylist())
 
-    def _renamed(self, units: pa.Array, languages: pa.Array, known: str, wanted: str) -> Fitted:
+    def _renamed(self, units: pa.Array, languages: pa.Array, known: str, wanted: str) -> Cast:
         iso = self._languages.iso
         names = {(iso(row["SPRAS"]), row[known]): row[wanted] for row in self._names}
 

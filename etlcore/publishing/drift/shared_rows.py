@@ -22,7 +22,7 @@ from etlcore.stores.activation.incoming import (
     delivered_writes,
     select_incoming,
 )
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery
 
@@ -43,7 +43,7 @@ class SharedRows:
     """Give it the withdrawn rows, then the present ones, and then ask."""
 
     def __init__(
-        self, database: Database, target: StoreSnapshot | WatchedTable, deliveries: Sequence[Delivery]
+        self, database: Database, target: StoreReader | WatchedTable, deliveries: Sequence[Delivery]
     ) -> None:
         """`deliveries` are all that the target has yet to activate, and end with the watched request."""
         self._database, self._target, self._deliveries = database, target, deliveries

@@ -19,7 +19,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.incoming import DELIVERED_ORDER, DELIVERY, select_incoming
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery
 from etlcore.transform.keys import key_source_fields
@@ -150,7 +150,7 @@ class Watch:
                 suspects[:] = list(stream(database, f"FROM suspect ANTI JOIN excused ON {same_key}"))
 
     def stale_keys(
-        self, target: StoreSnapshot | WatchedTable, deliveries: Sequence[Delivery]
+        self, target: StoreReader | WatchedTable, deliveries: Sequence[Delivery]
     ) -> pa.Table | None:
         """Those of the rows that stay although their record is dropped. Some may be other loads'."""
         stale = [
@@ -162,7 +162,7 @@ class Watch:
 
     def findings(
         self,
-        target: StoreSnapshot | WatchedTable,
+        target: StoreReader | WatchedTable,
         deliveries: Sequence[Delivery],
         remedies: tuple[Remedy, ...],
     ) -> Iterator[Finding]:
@@ -187,7 +187,7 @@ class Watch:
 
     def _lost_states(
         self,
-        target: StoreSnapshot | WatchedTable,
+        target: StoreReader | WatchedTable,
         deliveries: Sequence[Delivery],
         past: Past,
         named: set[str],
@@ -266,7 +266,7 @@ class Watch:
 
     def _left_behind(
         self,
-        target: StoreSnapshot | WatchedTable,
+        target: StoreReader | WatchedTable,
         deliveries: Sequence[Delivery],
         suspects: list[pa.Table],
         is_in_order: bool,

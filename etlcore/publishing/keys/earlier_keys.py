@@ -20,7 +20,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery, ResultFile
 from etlcore.stores.widths import widest_of
@@ -84,11 +84,11 @@ class EarlierKey:
                 and not has(each.field, "stored", f"{now} <> value AND {now} IN (SELECT value FROM stored)")
             )
 
-        fitted = (
-            each.fitted(partial(has, each.field), partial(width, each.field), agreed)
+        typed = (
+            each.typed(partial(has, each.field), partial(width, each.field), agreed)
             for each in self.spellings
         )
-        kept = list(dict.fromkeys(filter(None, fitted)))
+        kept = list(dict.fromkeys(filter(None, typed)))
         return replace(self, spellings=tuple(replace(each, changes_all=changes_all(each)) for each in kept))
 
     def find(self, database: Database, stored: str, incoming: str) -> Found:
@@ -218,7 +218,7 @@ def adds_up(flow: Flow, target: str) -> bool:
 
 
 def first_unformatted(
-    snapshot: StoreSnapshot, codes: Collection[str], values: Collection[str]
+    snapshot: StoreReader, codes: Collection[str], values: Collection[str]
 ) -> tuple[str, ...]:
     """A stored key's value that one of these number formats shows as one of the values, and that value."""
     structure, wanted = snapshot.structure, ", ".join(map(literal, values))
@@ -235,7 +235,7 @@ def first_unformatted(
     return ()
 
 
-def first_padded_key(snapshot: StoreSnapshot) -> str:
+def first_padded_key(snapshot: StoreReader) -> str:
     """Empty if the store has none."""
     key = snapshot.structure.key
     texts = [name for name in key if snapshot.structure[name].type.kind == "char"]
@@ -254,7 +254,7 @@ def select_arriving(storage: Storage, target: Structure, deliveries: Sequence[De
 
 def moves_in_store(
     flow: Flow,
-    snapshot: StoreSnapshot,
+    snapshot: StoreReader,
     key: EarlierKey,
     now: Delivery,
     write: Callable[[pa.Table], ResultFile],
@@ -296,7 +296,7 @@ def moves_in_store(
     return [Delivery(now.request, files, [writes])] if files else []
 
 
-def _booked_by_request(database: Database, cube: StoreSnapshot) -> str:
+def _booked_by_request(database: Database, cube: StoreReader) -> str:
     """Without what an earlier change of keys has booked away."""
     totals = {quote(name): f"coalesce(sum(parts.{quote(name)}), 0)" for name in cube.structure.key_figures}
     keys = f"{quote_all(cube.structure.key)}, {REQUEST}"

@@ -13,7 +13,7 @@ from etlcore.publishing.snapshot_deletions import deletion_rows, first_keys, mak
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.ranges import may_hold
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values, select_fields
 from etlcore.stores.state import Delivery, ResultFile
 
@@ -26,7 +26,7 @@ class EarlierRows:
 
 
 def find_earlier_rows(
-    store: StoreSnapshot,
+    store: StoreReader,
     waiting: Sequence[Delivery],
     now: Sequence[Delivery],
     old_keys: Sequence[Sequence[str]],
@@ -59,7 +59,7 @@ def find_earlier_rows(
 
 
 def _select_unfilled(
-    database: Database, store: StoreSnapshot, waiting: Sequence[Delivery], old_key: Sequence[str]
+    database: Database, store: StoreReader, waiting: Sequence[Delivery], old_key: Sequence[str]
 ) -> str:
     """The keys in which every field that the old key lacks is empty."""
     target, parts = store.structure, store.state.parts

@@ -54,7 +54,7 @@ class Spelling:
     def is_likely(self, has: Has) -> bool:
         return True
 
-    def fitted(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> "Spelling | None":
+    def typed(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> "Spelling | None":
         """None if the values rule it out.
 
         `width` gives the length of the arriving values that meet a condition, or 0 if they have several.
@@ -195,7 +195,7 @@ class WithoutZeros(Spelling):
         filled = f"lpad({bare}, greatest(length({bare}), {int(self.detail)})::INTEGER, '0')"
         return f"if({self.is_earlier(value)}, {filled}, {value})"
 
-    def fitted(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> Spelling | None:
+    def typed(self, has: Has, width: Callable[[str], int], agreed: Collection[str]) -> Spelling | None:
         has_zero, bare, is_code = _has_zero("value"), self.bare("value"), self.is_earlier("value")
         if not self.is_moved:
             return replace(self, detail="")

@@ -22,7 +22,7 @@ from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values, select_parts
 from etlcore.stores.state import Delivery
 from etlcore.transform.filters import FieldFilter
@@ -134,7 +134,7 @@ class Overlap:
             return bool(database.sql(self._shared(present, f"SELECT {renamed} FROM ({theirs})")).fetchall())
 
     def of_stored_keys(
-        self, present: Sequence[Delivery], store: StoreSnapshot, requests: Sequence[int]
+        self, present: Sequence[Delivery], store: StoreReader, requests: Sequence[int]
     ) -> bool:
         """For requests whose results are no longer kept. A standard store does not say who wrote a row."""
         parts = store.state.parts

@@ -10,7 +10,7 @@ from etlcore.sources.files.proposing.names import hint_of
 from etlcore.storage.duckdb_connection import connect, quote
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.incoming import select_incoming
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Delivery
 
@@ -28,7 +28,7 @@ class OverwrittenPeriod:
     examples: tuple[str, ...]
 
 
-def overwritten_period(store: StoreSnapshot, now: Delivery) -> OverwrittenPeriod | None:
+def overwritten_period(store: StoreReader, now: Delivery) -> OverwrittenPeriod | None:
     """Nearly all keys of the smaller side meet, all but a few in another period, most with other amounts."""
     target = store.structure
     others = [field for field in target if field.name not in target.key]

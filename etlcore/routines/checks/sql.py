@@ -16,7 +16,7 @@ from etlcore.routines.places import CodePath
 from etlcore.routines.shapes import MESSAGE_COLUMNS, as_spelled, package_name, shape_fault
 from etlcore.storage.files import Storage
 from etlcore.stores.query import CHANGES_SUFFIX
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import StoreState
 
 MAX_SQL_CHARACTERS = 100_000
@@ -102,7 +102,7 @@ def _words(sql: str) -> list[str]:
 def _store_tables(sql: str, flow: Flow) -> Iterator[tuple[str, pa.Table]]:
     """With the columns that a query will find beside the fields."""
     for _, name in sql_needs(sql, flow):
-        store = StoreSnapshot(Storage(Path()), flow.stores[name], flow.structure(name), StoreState())
+        store = StoreReader(Storage(Path()), flow.stores[name], flow.structure(name), StoreState())
         for table, is_change_log in ((name, False), (name + CHANGES_SUFFIX, True)):
             columns = store.extra_columns(is_change_log).values()
             extra = {column: pa.string() if column == RECORDMODE else pa.int64() for column in columns}

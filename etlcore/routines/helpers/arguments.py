@@ -9,7 +9,7 @@ from pandas.api.types import is_list_like
 
 from etlcore.errors import LoadlightError
 from etlcore.fields import FieldType
-from etlcore.routines.results import fit_returned
+from etlcore.routines.results import cast_returned
 from etlcore.routines.runtime.values import from_series, to_series
 
 NOT_GIVEN: Any = object()  # Where None is a value like any other.
@@ -37,10 +37,10 @@ def aligned(*arguments: Any) -> list[pd.Series]:
 
 
 def as_type(series: pd.Series, field_type: FieldType) -> pa.Array:
-    fitted = fit_returned(from_series(series, field_type.kind), field_type)
-    for failure in fitted.failures.values():
+    typed = cast_returned(from_series(series, field_type.kind), field_type)
+    for failure in typed.failures.values():
         raise LoadlightError(failure.text)
-    return fitted.values
+    return typed.values
 
 
 def for_each_distinct(function: Callable[..., Any], arguments: Sequence[Any], result: pa.DataType) -> Any:

@@ -16,7 +16,7 @@ from etlcore.formulas.lookups.misses import key_text
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.routines.helpers.arguments import NOT_GIVEN, aligned, as_type, is_single
 from etlcore.routines.helpers.plan import Plan
-from etlcore.routines.results import fit_key
+from etlcore.routines.results import cast_key
 from etlcore.routines.runtime.missed import Missed
 from etlcore.routines.runtime.values import from_series, from_values, to_series, to_values
 
@@ -76,14 +76,14 @@ class Lookup:
 
     def _for_columns(self, keys: Sequence[Any], on: Any, default: Any) -> list[pd.Series]:
         *columns, days = aligned(*keys, None if on is NOT_GIVEN else on)
-        fitted = {
-            field.name: fit_key(from_series(column, field.type.kind), field.type)
+        cast_column = {
+            field.name: cast_key(from_series(column, field.type.kind), field.type)
             for field, column in zip(self._key, columns, strict=True)
         }
-        wanted = pa.table({name: values for name, (values, _) in fitted.items()})
-        table = self._store.read(self._columns, wanted if fitted else None).combine_chunks()
+        wanted = pa.table({name: values for name, (values, _) in cast_column.items()})
+        table = self._store.read(self._columns, wanted if cast_column else None).combine_chunks()
         rows = np.array(self._find(wanted.columns, None if on is NOT_GIVEN else as_type(days, _DATE), table))
-        rows[[row for _, unfit in fitted.values() for row in unfit]] = MISS
+        rows[[row for _, unfit in cast_column.values() for row in unfit]] = MISS
         misses = np.flatnonzero(rows == MISS)
         first = zip(
             *(column.iloc[misses[:_SEARCHED_FOR_EXAMPLES]] for column in (*columns, days)), strict=True
@@ -136,7 +136,7 @@ def _as_stored(value: Any, field: Field) -> Any:
         return value
     if type(value) is int and kind == "int":
         return value
-    values, unfit = fit_key(from_values([value], kind), field.type)
+    values, unfit = cast_key(from_values([value], kind), field.type)
     return NOT_GIVEN if unfit else values[0].as_py()
 
 

@@ -12,7 +12,7 @@ from etlcore.routines.runtime.worker import Worker
 
 @dataclass(frozen=True)
 class RemoteStore:
-    """As much of a StoreSnapshot as lookups and formulas use."""
+    """As much of a StoreReader as lookups and formulas use."""
 
     worker: Worker
     name: str

@@ -22,10 +22,10 @@ def main() -> None:
         prepare()
         gc.enable()
     with suppress(ConnectionError), socket.socket(fileno=int(sys.argv[1])) as control:
-        birth = _obey(control)
-        if birth:
+        launched = _obey(control)
+        if launched:
             control.close()
-            become_child(*birth)
+            become_child(*launched)
     os._exit(0)
 
 

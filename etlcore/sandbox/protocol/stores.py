@@ -10,7 +10,7 @@ from etlcore.definitions.targets import Store
 from etlcore.fields import Structure
 from etlcore.sandbox.scratch import Scratch
 from etlcore.storage.files import Storage
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import ChangeLog, StoreState
 
 _PARTS = TypeAdapter(tuple[Path, Store, Structure, StoreState, list[ChangeLog]])
@@ -27,7 +27,7 @@ class _LentStorage(Storage):
         return str(self._lent / path)
 
 
-def snapshot_content(snapshot: StoreSnapshot, scratch: Scratch) -> Any:
+def snapshot_content(snapshot: StoreReader, scratch: Scratch) -> Any:
     """The child cannot open the storage, so it is lent the files of this version."""
     paths = [path for listing in (snapshot.state, *snapshot.changes) for path in listing.paths()]
     parts = (
@@ -40,6 +40,6 @@ def snapshot_content(snapshot: StoreSnapshot, scratch: Scratch) -> Any:
     return _PARTS.dump_python(parts, mode="json")
 
 
-def snapshot_from(content: Any) -> StoreSnapshot:
+def snapshot_from(content: Any) -> StoreReader:
     root, store, structure, state, changes = _PARTS.validate_python(content)
-    return StoreSnapshot(_LentStorage(root), store, structure, state, changes)
+    return StoreReader(_LentStorage(root), store, structure, state, changes)

@@ -9,14 +9,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import WRONG_KIND, as_text, fit
+from etlcore.casting import WRONG_KIND, as_text, cast
 from etlcore.columns import contiguous
 from etlcore.definitions.sources import Delta, PythonSource
 from etlcore.fields import DEFECT, Field, FieldType, Structure
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.rounding import roundings, with_texts
-from etlcore.routines.results import fit_returned, parts_of
+from etlcore.routines.results import cast_returned, parts_of
 from etlcore.sandbox.extractor_process import Extractor
 from etlcore.sandbox.routine_process import RunInfo
 from etlcore.sources.generic_delta import (
@@ -154,21 +154,21 @@ def _staged(table: pa.Table, structure: Structure) -> pa.Table:
 def _as_staged(column: pa.Array, field: Field, defects: dict[int, str]) -> pa.Array:
     if column.type == pa.string():
         return pc.fill_null(column, "")
-    fitted = fit_returned(column, field.type)
-    staged = as_text(fitted.values)
+    typed = cast_returned(column, field.type)
+    staged = as_text(typed.values)
     # A value that would be rounded keeps its digits, so that the package counts it.
-    for part, own in () if field.round else parts_of(column, fitted, field.type):
+    for part, own in () if field.round else parts_of(column, typed, field.type):
         staged = with_texts(
             staged, {row: each.before for row, each in roundings(part, own, field.type).items()}
         )
-    if not fitted.failures:
+    if not typed.failures:
         return staged
-    texts, rows = staged.to_pylist(), sorted(fitted.failures)
-    written = [fitted.failures[row].value for row in rows]
-    failing_as_text = fit(pa.array(written, pa.string()), field.type).failures
+    texts, rows = staged.to_pylist(), sorted(typed.failures)
+    written = [typed.failures[row].value for row in rows]
+    failing_as_text = cast(pa.array(written, pa.string()), field.type).failures
     for index, row in enumerate(rows):
         texts[row] = written[index]
         # As text, a list would pass for a word, and a blurred float for a number.
-        if index not in failing_as_text or fitted.failures[row].number == WRONG_KIND:
-            defects.setdefault(row, f"Field {field.name}: {fitted.failures[row].text}")
+        if index not in failing_as_text or typed.failures[row].number == WRONG_KIND:
+            defects.setdefault(row, f"Field {field.name}: {typed.failures[row].text}")
     return pa.array(texts, pa.string())

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from etlcore.casting import Fitted, fit
+from etlcore.casting import Cast, cast
 from etlcore.columns import arrow_type
 from etlcore.databases.reading.base import Expression, sql
 from etlcore.databases.reading.pushdown import moment_for
@@ -31,8 +31,8 @@ def delta_field(relation: Relation, field: Field, delta: Delta) -> "NativeField 
 def numbers_in(rows: pa.Table, field: Field) -> pa.Array:
     """Null where a row has none."""
     if field.type.kind == "int":
-        return fit(rows[field.name], field.type).values
-    return fit(rows[field.name], FieldType("dec", MAX_PRECISION, field.type.scale)).values
+        return cast(rows[field.name], field.type).values
+    return cast(rows[field.name], FieldType("dec", MAX_PRECISION, field.type.scale)).values
 
 
 class NativeField:
@@ -99,7 +99,7 @@ class TextField:
         self._type = FieldType("dec", MAX_PRECISION, field.type.scale) if is_number else FieldType(delta.type)
 
     def highest(self, after: Value | None) -> Value | None:
-        tops = (pc.max(fitted.values).as_py() for fitted in self._scan([self._may_be_after(after)]))
+        tops = (pc.max(typed.values).as_py() for typed in self._scan([self._may_be_after(after)]))
         return max((top for top in tops if top is not None), default=None)
 
     def numbers_after(self, after: Value | None) -> Iterator[pa.Array]:
@@ -109,7 +109,7 @@ class TextField:
 
     def count_empty(self, conditions: Sequence[Expression], after: Value | None) -> int:
         scanned = self._scan([*conditions, self._may_be_after(after)])
-        return sum(fitted.values.null_count - len(fitted.failures) for fitted in scanned)
+        return sum(typed.values.null_count - len(typed.failures) for typed in scanned)
 
     def condition(self, window: Window) -> Expression:
         is_after, column, up_to = self._may_be_after(window.after), self.column, window.up_to
@@ -125,8 +125,8 @@ class TextField:
         return sa.and_(is_after, sa.or_(column.plain.is_(None), is_other, column.plain <= math.ceil(up_to)))
 
     def within(self, rows: pa.Table, window: Window) -> pa.Table:
-        fitted = fit(rows[self._field.name], self._type)
-        values, data_type = fitted.values, arrow_type(self._type)
+        typed = cast(rows[self._field.name], self._type)
+        values, data_type = typed.values, arrow_type(self._type)
         if window.up_to is None:
             inside = pc.not_equal(values, values)
         else:
@@ -134,12 +134,12 @@ class TextField:
         if window.after is not None:
             inside = pc.and_(inside, pc.greater(values, pa.scalar(window.after, data_type)))
         keep = np.array(inside.fill_null(window.is_init))
-        keep[list(fitted.failures)] = True
+        keep[list(typed.failures)] = True
         return rows.filter(keep)
 
-    def _scan(self, conditions: Sequence[Expression]) -> Iterator[Fitted]:
+    def _scan(self, conditions: Sequence[Expression]) -> Iterator[Cast]:
         for rows in self._relation.read([self._field], conditions):
-            yield fit(rows[self._field.name], self._type)
+            yield cast(rows[self._field.name], self._type)
 
     def _may_be_after(self, after: Value | None) -> Expression:
         dialect, column = self._relation.dialect, self.column

@@ -9,7 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.exc import NoSuchTableError
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.databases.connections import Database
 from etlcore.databases.engines import connected
 from etlcore.databases.reading.base import Column
@@ -111,7 +111,7 @@ def column_type(column: Column, declared: Any, values: pa.ChunkedArray, is_key: 
         has_fractions = getattr(declared, "fsp", 0) or getattr(declared, "precision", 0) != 0
         return (
             "text"
-            if has_fractions or declared.timezone or fit(values, FieldType("time")).failures
+            if has_fractions or declared.timezone or cast(values, FieldType("time")).failures
             else "time"
         )
     # Oracle's NUMBER is both Numeric and Integer.
@@ -155,7 +155,7 @@ def _sampled_type(texts: list[str]) -> str:
         return _open_decimal(texts, is_key=False) if _decimals(texts) else "int"
     if texts and all("-" in text for text in texts):
         fitting = (
-            each for each in ("date", "timestamp") if not fit(pa.array(texts), FieldType(each)).failures
+            each for each in ("date", "timestamp") if not cast(pa.array(texts), FieldType(each)).failures
         )
         return next(fitting, "text")
     return "text"

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.databases.engines import connected
 from etlcore.databases.reading import pushdown
 from etlcore.databases.reading.base import Column, Expression, sql
@@ -207,7 +207,7 @@ class TableReader:
                 if sum(map(len, found)) > 1:
                     return {}
         values = {
-            column_of(each): fit(rows[each.name], _ANY_AMOUNT).values for rows in found for each in amounts
+            column_of(each): cast(rows[each.name], _ANY_AMOUNT).values for rows in found for each in amounts
         }
         return {column: sha256(str(cell[0]).encode()).hexdigest()[:16] for column, cell in values.items()}
 

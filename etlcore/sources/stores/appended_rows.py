@@ -13,7 +13,7 @@ from etlcore.staging.keys import key_texts
 from etlcore.stores.activation.fold import replaced
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.parts import scan_parts
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 # Reposted rows that were read one after the other: their count, the request that read them, how many of that
 # request's own rows come before them, and what orders runs of the same place.
@@ -28,7 +28,7 @@ _NEXT_FILE = 2**40
 
 @dataclass(frozen=True)
 class AppendedRows:
-    store: StoreSnapshot
+    store: StoreReader
     runs: Mapping[int, Sequence[Run]]  # By request: a repost, or one that has fetched a repost's rows.
     files: Mapping[int, Sequence[int]]  # By request, the rows at which its second and later files start.
     new: Collection[int]  # The store's requests that are being read.

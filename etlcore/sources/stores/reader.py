@@ -14,7 +14,7 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all
 from etlcore.storage.sorting import sorted_rows
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.parts import scan_parts
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import ORDINAL, select_parts
 from etlcore.stores.state import Part
 
@@ -25,7 +25,7 @@ Scan = Callable[[], Iterator[pa.Table]]
 
 
 def records_for(
-    load: Load, effect: Effect, store: StoreSnapshot, changes: bool = False, scan: Scan | None = None
+    load: Load, effect: Effect, store: StoreReader, changes: bool = False, scan: Scan | None = None
 ) -> Iterator[pa.Table]:
     """The active table or the change log, with RECORDMODE. `scan` gives them in another order."""
     parts, is_append = store.change_parts if changes else store.state.parts, store.store.type == "append"
@@ -42,7 +42,7 @@ def records_for(
 
 
 def _in_key_order(
-    store: StoreSnapshot, rows: Iterator[pa.Table], parts: Sequence[Part], scan: Scan | None
+    store: StoreReader, rows: Iterator[pa.Table], parts: Sequence[Part], scan: Scan | None
 ) -> Iterator[pa.Table]:
     """Of the records for one row of the target, that of the highest key is to come last.
 

@@ -17,11 +17,11 @@ from etlcore.stores.activation.standard import activate_standard
 from etlcore.stores.activation.validity import check_intervals
 from etlcore.stores.checks import loss_in_retyping
 from etlcore.stores.parts import PartWriter
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Activated, ChangeLog, Delivery, Part, StoreState
 
 
-def activate(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: str) -> Activated:
+def activate(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
     """Applies the deliveries in the given order, as one activation. Raises MessageError."""
     deliveries = [replace(each, files=[file for file in each.files if file.rows]) for each in deliveries]
     deliveries = [delivery for delivery in deliveries if delivery.files]
@@ -43,7 +43,7 @@ def activate(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: st
         raise fault(NO_RESOURCES, snapshot.structure, text) from error
 
 
-def _standard(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: str) -> Activated:
+def _standard(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
     storage, structure = snapshot.storage, snapshot.structure
     writer = PartWriter(storage, structure, folder, ranged=structure.key)
     with connect(storage) as database:
@@ -53,13 +53,13 @@ def _standard(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: s
     return activated
 
 
-def _append(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: str) -> Activated:
+def _append(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
     writer = PartWriter(snapshot.storage, snapshot.structure, folder, ranged=snapshot.structure.key)
     added = [part for delivery in deliveries for part in appended_parts(writer, delivery)]
     return _extended(writer, snapshot.state, added, None)
 
 
-def _cube(snapshot: StoreSnapshot, deliveries: Sequence[Delivery], folder: str) -> Activated:
+def _cube(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
     writer = PartWriter(snapshot.storage, snapshot.structure, folder, ranged=snapshot.structure.names)
     with connect(snapshot.storage) as database:
         added = [part for delivery in deliveries for part in added_parts(database, writer, delivery)]
@@ -73,7 +73,7 @@ def _extended(writer: PartWriter, state: StoreState, added: list[Part], mode: st
     return Activated(state=StoreState(parts=parts), changes=changes, new=changes.rows)
 
 
-def _check_fields(snapshot: StoreSnapshot, delivery: Delivery) -> None:
+def _check_fields(snapshot: StoreReader, delivery: Delivery) -> None:
     """A store without data may change freely, even while a request for it is held."""
     structure = snapshot.structure
     for name, written_as in {field for file in delivery.files for field in file.fields.items()}:
@@ -86,7 +86,7 @@ def _check_fields(snapshot: StoreSnapshot, delivery: Delivery) -> None:
             raise fault(STORE_CHANGED, structure, text, name)
 
 
-def _check_modes(snapshot: StoreSnapshot, delivery: Delivery) -> None:
+def _check_modes(snapshot: StoreReader, delivery: Delivery) -> None:
     allowed = set(MODES) - ({"D"} if snapshot.store.type == "cube" else set())
     if wrong := {mode for file in delivery.files for mode in file.modes} - allowed:
         text = (

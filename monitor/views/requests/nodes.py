@@ -86,9 +86,9 @@ def forecast(request: HttpRequest, number: int) -> HttpResponse:
     run = get_object_or_404(LoadRequest, pk=number)
     if run.state != State.HELD:
         return HttpResponse()
-    errand = starting.forecast_for(run, request.user.get_username())
-    context = {"errand": errand, "lacks_workers": errand.is_open and not workers.alive()}
-    return render(request, "components/errand.html", context)
+    task = starting.forecast_for(run, request.user.get_username())
+    context = {"task": task, "lacks_workers": task.is_open and not workers.alive()}
+    return render(request, "components/background_task.html", context)
 
 
 def _instruction(message_id: str, number: int | None) -> Instruction | None:

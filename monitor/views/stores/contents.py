@@ -15,7 +15,7 @@ from etlapp.ui.query import asked_number
 from etlcore.errors import LoadlightError
 from etlcore.formulas.reference.amounts import AmountWriter
 from etlcore.stores.browsing import FILTER_HELP, browse, scan_browsed
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from monitor import export
 from monitor.views.stores.pages import TABS
 
@@ -60,12 +60,12 @@ def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:
     }
 
 
-def _column_names(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[str]:
+def _column_names(snapshot: StoreReader, view: dict[str, Any]) -> list[str]:
     """The record mode comes first, as it says how to read the rest of a row."""
     return [*snapshot.extra_columns(view["changes"]).values(), *snapshot.structure.names]
 
 
-def _columns(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[dict[str, Any]]:
+def _columns(snapshot: StoreReader, view: dict[str, Any]) -> list[dict[str, Any]]:
     order = "descending" if view["descending"] else "ascending"
     return [
         {
@@ -79,7 +79,7 @@ def _columns(snapshot: StoreSnapshot, view: dict[str, Any]) -> list[dict[str, An
     ]
 
 
-def _page(snapshot: StoreSnapshot, view: dict[str, Any], number: int) -> dict[str, Any]:
+def _page(snapshot: StoreReader, view: dict[str, Any], number: int) -> dict[str, Any]:
     browsed = browse(snapshot, **view, offset=(number - 1) * ROWS_ON_A_PAGE, limit=ROWS_ON_A_PAGE)
     page = Paginator(range(browsed.count), ROWS_ON_A_PAGE).get_page(number)
     if page.number != number:
@@ -93,7 +93,7 @@ def _page(snapshot: StoreSnapshot, view: dict[str, Any], number: int) -> dict[st
     }
 
 
-def _download(snapshot: StoreSnapshot, view: dict[str, Any], extension: str) -> FileResponse:
+def _download(snapshot: StoreReader, view: dict[str, Any], extension: str) -> FileResponse:
     if extension == "xlsx" and browse(snapshot, **view, limit=0).count > export.EXCEL_ROWS:
         raise LoadlightError(f"A workbook takes up to {export.EXCEL_ROWS:,} rows. Filter, or export as CSV.")
     tables = scan_browsed(snapshot, **view)

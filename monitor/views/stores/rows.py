@@ -7,7 +7,7 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.edits import edit_row
 from etlapp.modeling.models import Definition
 from etlcore.errors import LoadlightError
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from monitor.forms.rows import RowForm, find_row
 
 
@@ -29,7 +29,7 @@ def row_form(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "monitor/store/row.html", {"name": name, "form": form})
 
 
-def _stored_row(snapshot: StoreSnapshot, key: dict[str, str]) -> dict[str, str]:
+def _stored_row(snapshot: StoreReader, key: dict[str, str]) -> dict[str, str]:
     if len(key) == len(snapshot.structure.key) and (row := find_row(snapshot, key)):
         return row
     raise Http404

@@ -1,4 +1,4 @@
-"""The errand that publishes a held request on trial, into a scratch folder."""
+"""The background task that publishes a held request on trial, into a scratch folder."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -31,7 +31,7 @@ class _Scratch(Lease):
 
 
 def forecast(run: background.Run) -> dict[str, Any]:
-    request, stores = lifecycle.find_request(run.errand.arguments["request"]), warehouse.present()
+    request, stores = lifecycle.find_request(run.task.arguments["request"]), warehouse.present()
     if not request.is_open:
         raise LoadlightError(f"{request} has been decided meanwhile.")
     ahead = list(starting.ahead_of(request))
@@ -44,13 +44,13 @@ def forecast(run: background.Run) -> dict[str, Any]:
         *before, own = _settled(run, [*ready, request])
         run.report("Publishing on trial")
         return line | asdict(
-            _for_people(_try(request, stores, before, own, run.errand.folder), request, stores)
+            _for_people(_try(request, stores, before, own, run.task.folder), request, stores)
         )
     except MessageError as error:
         return line | {"failure": error.message.text}
 
 
-def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.Snapshots) -> Forecast:
+def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.StoreReaders) -> Forecast:
     amounts, target = AmountWriter(stores["TCURX"].read()), request.plan.flow.structure(request.target.name)
     movements = []
     for each in found.movements:
@@ -71,7 +71,7 @@ def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Delivery
         if request.state == State.LOADED:
             settled.append(deliveries_of(request))
             continue
-        lease = _Scratch(Job(request=request), scratch=run.errand.folder)
+        lease = _Scratch(Job(request=request), scratch=run.task.folder)
         settled.append(settle_on_trial(lease, after=ahead))
         ahead += settled[-1]
     return settled
@@ -79,7 +79,7 @@ def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Delivery
 
 def _try(
     request: LoadRequest,
-    stores: warehouse.Snapshots,
+    stores: warehouse.StoreReaders,
     before: list[list[Delivery]],
     own: list[Delivery],
     folder: str,

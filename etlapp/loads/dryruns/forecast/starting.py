@@ -6,7 +6,7 @@ from django.db.models import Max, QuerySet
 
 from etlapp.loads.jobs import background
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Errand, Light, LoadRequest, StackChange, State
+from etlapp.loads.models import BackgroundTask, Light, LoadRequest, StackChange, State
 from etlapp.loads.models.requests import OPEN_STATES
 
 KIND = "forecast"
@@ -33,11 +33,11 @@ def basis_of(request: LoadRequest) -> str:
     return f"{request.pk}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
 
 
-def forecast_for(request: LoadRequest, user: str) -> Errand:
-    """Everyone who looks shares one errand, for as long as its basis holds and it has not failed."""
+def forecast_for(request: LoadRequest, user: str) -> BackgroundTask:
+    """Everyone who looks shares one background task, for as long as its basis holds and it has not failed."""
     with exclusive():
         basis = basis_of(request)
-        errand = background.latest(KIND, basis)
-        if errand is None or errand.error:
-            errand = background.start(KIND, {"request": request.pk}, user, basis)
-    return errand
+        task = background.latest(KIND, basis)
+        if task is None or task.error:
+            task = background.start(KIND, {"request": request.pk}, user, basis)
+    return task

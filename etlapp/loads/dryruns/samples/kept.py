@@ -1,4 +1,4 @@
-"""A source's sample. It is the result of the last errand that took one, and lasts as long as that."""
+"""A source's sample. It is the result of the last task that took one, and lasts as long as that."""
 
 import json
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 from django.db.models import QuerySet
 
 from etlapp.loads.jobs import background
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.conflicts import fingerprint
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
@@ -18,8 +18,8 @@ KIND = "sample"
 @dataclass(frozen=True)
 class Sample:
     source: str
-    taken: Errand | None  # The last that has records.
-    latest: Errand | None  # Running or failed, unless it is the same.
+    taken: BackgroundTask | None  # The last that has records.
+    latest: BackgroundTask | None  # Running or failed, unless it is the same.
 
     @property
     def is_being_taken(self) -> bool:
@@ -32,7 +32,7 @@ class Sample:
 
 def find_sample(flow: Flow, source: str) -> Sample:
     """A sample of another version of the source does not count."""
-    own = Errand.objects.filter(kind=KIND, subject=_subject(flow, source))
+    own = BackgroundTask.objects.filter(kind=KIND, subject=_subject(flow, source))
     return Sample(source, own.filter(result__isnull=False).last(), own.defer("result").last())
 
 
@@ -44,8 +44,8 @@ def ensure_sample(flow: Flow, source: str, user: str) -> Sample:
 def take_sample(flow: Flow, source: str, user: str, upload: Path | None = None) -> Sample:
     if upload:
         require_file_source(flow, source)
-    for errand in _of_source(source).filter(ended_at=None):
-        background.cancel(errand, user)
+    for task in _of_source(source).filter(ended_at=None):
+        background.cancel(task, user)
     arguments = {"source": source, "upload": str(upload or ""), "earlier_upload": last_upload(source)}
     background.start(KIND, arguments, user, _subject(flow, source))
     return find_sample(flow, source)
@@ -65,8 +65,8 @@ def require_file_source(flow: Flow, source: str) -> None:
         raise LoadlightError(f'The source "{source}" is no file, so no file can take its place.')
 
 
-def _of_source(source: str) -> QuerySet[Errand]:
-    return Errand.objects.filter(kind=KIND, subject__startswith=f"{source}/")
+def _of_source(source: str) -> QuerySet[BackgroundTask]:
+    return BackgroundTask.objects.filter(kind=KIND, subject__startswith=f"{source}/")
 
 
 def _subject(flow: Flow, source: str) -> str:

@@ -1,4 +1,4 @@
-"""The errands that run a draft's code on the sample."""
+"""The background tasks that run a draft's code on the sample."""
 
 from contextlib import closing, suppress
 from typing import Any
@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from etlapp.loads import warehouse
 from etlapp.loads.jobs.background import Run
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Rule
@@ -30,11 +30,11 @@ _RULE_SECONDS = 5
 
 class _SampleRun:
     def __init__(self, run: Run) -> None:
-        arguments, present = run.errand.arguments, warehouse.present()
+        arguments, present = run.task.arguments, warehouse.present()
         self.name: str = arguments["transformation"]
         self.flow = present.flow.overlaid(Flow.model_validate(arguments["changes"]))
-        self.stores = warehouse.Snapshots(self.flow, present.as_of)
-        self.sample = Errand.objects.get(pk=arguments["sample"]).result
+        self.stores = warehouse.StoreReaders(self.flow, present.as_of)
+        self.sample = BackgroundTask.objects.get(pk=arguments["sample"]).result
         self.today, self.process = timezone.now().date(), RoutineProcess()
         run.on_loss = self.process.kill
 
@@ -49,7 +49,7 @@ class _SampleRun:
 
 
 def run_on_sample(run: Run) -> dict[str, Any]:
-    own, slot = _SampleRun(run), run.errand.arguments["slot"]
+    own, slot = _SampleRun(run), run.task.arguments["slot"]
     with closing(own.process):
         trace = own.trace(cut_after(own.flow, own.name, **slot))
     steps, log = trace.outcome.steps, MessageLog()
@@ -68,7 +68,7 @@ def run_on_sample(run: Run) -> dict[str, Any]:
         step |= {"input": None, "package": _field_table(own, trace, last, slot["field"])}
     return messages.content() | {
         "light": "red" if log.has("E") else "yellow" if log.has("W") else "green",
-        "routine": "/".join(run.errand.arguments["path"]),
+        "routine": "/".join(run.task.arguments["path"]),
         "records": trace.records,
         "is_reached": reached is not None,
         "step": step,
@@ -107,7 +107,7 @@ def rule_values(run: Run) -> dict[str, Any]:
         columns = columns_of(_with_lines(trace, trace.states[index]), source)
         own.process.seconds = _RULE_SECONDS
         rows, values = rows_of(columns, source), {}
-        for name, content in run.errand.arguments["rules"].items():
+        for name, content in run.task.arguments["rules"].items():
             run.report(f"The rule for {name}")
             rule = SampledRule(own.flow, source, target[name], Rule.model_validate(content))
             values[name] = _values(own, rule, rows)

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Max
 
 from etlapp.loads.jobs import background
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.conflicts import fingerprint
 from etlapp.modeling.models import Version
 from etlapp.modeling.transformations.editing import Workbench
@@ -28,10 +28,12 @@ def blocking_problems(bench: Workbench, slot: RoutineSlot) -> list[Problem]:
     ]
 
 
-def run_on_sample(bench: Workbench, slot: RoutineSlot, sample: Errand, user: str) -> Errand:
+def run_on_sample(bench: Workbench, slot: RoutineSlot, sample: BackgroundTask, user: str) -> BackgroundTask:
     """It takes the place of this user's earlier run."""
     subject = f"{bench.name}/{slot.kind}"
-    for earlier in Errand.objects.filter(kind="run_on_sample", subject=subject, user=user, ended_at=None):
+    for earlier in BackgroundTask.objects.filter(
+        kind="run_on_sample", subject=subject, user=user, ended_at=None
+    ):
         background.cancel(earlier, user)
     path = [*slot.paths(bench)[0], *(["routine"] if slot.kind == "rule" else [])]
     arguments = {"changes": bench.changes.content(), "transformation": bench.name, "slot": vars(slot)}
@@ -39,26 +41,33 @@ def run_on_sample(bench: Workbench, slot: RoutineSlot, sample: Errand, user: str
 
 
 def rule_values(
-    bench: Workbench, sample: Errand, rules: Mapping[str, Rule], user: str, purpose: str, may_retry: bool
-) -> Errand:
-    """The errand that gives the rows that meet the rules, and these rules' values. Each is run only once."""
+    bench: Workbench,
+    sample: BackgroundTask,
+    rules: Mapping[str, Rule],
+    user: str,
+    purpose: str,
+    may_retry: bool,
+) -> BackgroundTask:
+    """The task that gives the rows that meet the rules, and these rules' values. Each is run only once."""
     arguments = _arguments(bench, sample, rules)
     last_version = Version.objects.aggregate(last=Max("pk"))["last"]
     family = f"{bench.name}/{purpose}/"
     subject = family + fingerprint(json.dumps([arguments, last_version]))
-    errand = background.latest("rule_values", subject)
-    if errand and not (errand.error and may_retry):
-        return errand
-    outdated = Errand.objects.filter(kind="rule_values", subject__startswith=family, user=user)
+    task = background.latest("rule_values", subject)
+    if task and not (task.error and may_retry):
+        return task
+    outdated = BackgroundTask.objects.filter(kind="rule_values", subject__startswith=family, user=user)
     for earlier in outdated.filter(ended_at=None).defer("arguments"):
         background.cancel(earlier, user)
     # Typing makes many, and nobody comes back to them.
-    Errand.objects.filter(pk__in=list(outdated.order_by("-pk").values_list("pk", flat=True)[20:])).delete()
+    BackgroundTask.objects.filter(
+        pk__in=list(outdated.order_by("-pk").values_list("pk", flat=True)[20:])
+    ).delete()
     return background.start("rule_values", arguments, user, subject)
 
 
-def _arguments(bench: Workbench, sample: Errand, rules: Mapping[str, Rule]) -> dict[str, Any]:
-    """Without the other rules, so that an edit of a formula calls for no new errand."""
+def _arguments(bench: Workbench, sample: BackgroundTask, rules: Mapping[str, Rule]) -> dict[str, Any]:
+    """Without the other rules, so that an edit of a formula calls for no new task."""
     bare = bench.with_settings(rules={}, rule_groups={}, end_routine=None, end_routine_fields=())
     return {
         "changes": bare.changes.content(),

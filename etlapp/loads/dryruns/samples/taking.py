@@ -1,4 +1,4 @@
-"""The errand that takes a source's sample."""
+"""The background task that takes a source's sample."""
 
 from contextlib import closing
 from typing import Any
@@ -20,7 +20,7 @@ _MOST_READ = 10 * RECORDS
 
 
 def take_sample(run: Run) -> dict[str, Any]:
-    arguments, present = run.errand.arguments, warehouse.present()
+    arguments, present = run.task.arguments, warehouse.present()
     source = arguments["source"]
     own = Flow(
         transformations={SAMPLE_LOAD: Transformation(source=source, target=source)},
@@ -28,7 +28,7 @@ def take_sample(run: Run) -> dict[str, Any]:
     )
     flow, unfit = present.flow.overlaid(own), MessageLog()
     reading = TrialReading(
-        run, warehouse.Snapshots(flow, present.as_of), SAMPLE_LOAD, MessageLog(), arguments["upload"]
+        run, warehouse.StoreReaders(flow, present.as_of), SAMPLE_LOAD, MessageLog(), arguments["upload"]
     )
     reading.substitute_missing_file(arguments["earlier_upload"])
     mode_field = getattr(flow.sources.get(source), "record_mode", "")

@@ -1,4 +1,4 @@
-"""The errand that runs a load with its drafts. All that it writes lies in the errand's scratch folder."""
+"""The background task that runs a load with its drafts. It writes only into its scratch folder."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -45,7 +45,7 @@ class _Version:
         seconds = Load.model_fields["routine_seconds"].default
         self.plan = flow if settings.load else with_own_load(flow, settings.transformation, seconds)
         self.source, self.target = self.plan.ends_of(self.load)
-        self.stores = warehouse.Snapshots(self.plan, as_of)
+        self.stores = warehouse.StoreReaders(self.plan, as_of)
         self.runner = PackageRunner(
             self.plan, self.load, self.stores, 0, timezone.now().date(), simulation=True
         )
@@ -56,14 +56,14 @@ class _Version:
 
 class _Simulation:
     def __init__(self, run: Run, stack: ExitStack) -> None:
-        self._run, self._settings = run, Settings(**run.errand.arguments["settings"])
-        present, changes = warehouse.present(), Flow.model_validate(run.errand.arguments["changes"])
+        self._run, self._settings = run, Settings(**run.task.arguments["settings"])
+        present, changes = warehouse.present(), Flow.model_validate(run.task.arguments["changes"])
         flow = present.flow.overlaid(changes)
         self._draft = draft = _Version(flow, self._settings, present.as_of)
         stack.callback(draft.runner.close)
         self._spec, self._is_into_store = draft.plan.loads[draft.load], draft.target in flow.stores
         self._notes: list[str] = []
-        self._active = self._active_version(present, stack) if run.errand.arguments["drafts"] else None
+        self._active = self._active_version(present, stack) if run.task.arguments["drafts"] else None
         self._comparison = self._active and VersionComparison(self._active.plan, draft.plan, draft.load)
         run.on_loss = self._kill
         self._log, self._messages, self._counts = MessageLog(), Messages(), Counts()
@@ -91,7 +91,7 @@ class _Simulation:
             "source": self._draft.source,
             "target": self._draft.target,
             "light": self._light().value,
-            "drafts": self._run.errand.arguments["drafts"],
+            "drafts": self._run.task.arguments["drafts"],
             "origin": self._reading.origin,
             "is_whole": self._reading.is_whole,
             "is_cut_short": self._counts.read == self._settings.records and not self._reading.is_whole,
@@ -105,7 +105,7 @@ class _Simulation:
             "notes": [*self._notes, *self._left_out()],
         }
 
-    def _active_version(self, present: warehouse.Snapshots, stack: ExitStack) -> _Version | None:
+    def _active_version(self, present: warehouse.StoreReaders, stack: ExitStack) -> _Version | None:
         flow, settings = present.flow, self._settings
         if settings.load not in flow.loads and settings.transformation not in flow.transformations:
             self._notes.append("There is no active version to compare with yet.")
@@ -144,7 +144,7 @@ class _Simulation:
         if self._is_into_store and outcome.rows is not None and outcome.rows.num_rows:
             store, path = (
                 self._draft.stores[self._draft.target],
-                f"{self._run.errand.folder}/{number}.parquet",
+                f"{self._run.task.folder}/{number}.parquet",
             )
             self._results.append(
                 write_result(store.storage, path, store.store, store.structure, outcome.rows)
@@ -170,9 +170,7 @@ class _Simulation:
             return None
         self._run.report(f"Trying the rows against {self._draft.target}")
         delivery = Delivery(0, self._results, written_fields(self._draft.plan, self._draft.load))
-        tried = activate(
-            self._draft.stores[self._draft.target], [delivery], f"{self._run.errand.folder}/store"
-        )
+        tried = activate(self._draft.stores[self._draft.target], [delivery], f"{self._run.task.folder}/store")
         return {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
 
     def _light(self) -> Light:

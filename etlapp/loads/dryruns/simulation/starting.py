@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 from etlapp.loads.dryruns.samples.kept import require_file_source
 from etlapp.loads.jobs import background
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.activation import changes_of, check_changes
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import read_draft
@@ -29,8 +29,8 @@ class Settings:
     may_substitute: bool = False  # A source without a file is read from an earlier upload or request.
 
 
-def start(settings: Settings, user: str) -> Errand:
-    """The errand gets the drafts as they are now."""
+def start(settings: Settings, user: str) -> BackgroundTask:
+    """The background task gets the drafts as they are now."""
     active = active_flow()
     changes, drafts, used = _drafts(active, _subject(active, settings))
     problems = [each for each in check_changes(changes) if not each.is_warning and each.path[:2] in used]

@@ -1,4 +1,4 @@
-"""The errand that looks at a file or a table, and proposes a source's fields."""
+"""The background task that looks at a file or a table, and proposes a source's fields."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -31,7 +31,7 @@ MARKED_LINES, MARKED_WIDTH = 14, 2000
 
 
 def propose_source(run: Run) -> dict[str, Any]:
-    source = Flow.model_validate({"sources": {"": run.errand.arguments["source"]}}).sources[""]
+    source = Flow.model_validate({"sources": {"": run.task.arguments["source"]}}).sources[""]
     assert source.type != "python"
     return _of_file(run, source) if source.type == "file" else _of_table(source)
 
@@ -40,7 +40,7 @@ def _of_file(run: Run, source: FileSource) -> dict[str, Any]:
     if not (paths := matching_files(source)):
         raise LoadlightError(f"No file matches {source.path}. Put one there, or change the path.")
     check_for("sources", source)(paths[0])
-    answers = Answers.model_validate(run.errand.arguments.get("answers", {}))
+    answers = Answers.model_validate(run.task.arguments.get("answers", {}))
     key = answers.key if answers.next_file == "updates" else ()
     try:
         proposal = propose_file(

@@ -1,4 +1,4 @@
-"""The errand of the extractor checker."""
+"""The background task of the extractor checker."""
 
 from dataclasses import asdict
 from typing import Any
@@ -22,8 +22,8 @@ SHOWN_OF_A_KIND = 100
 
 
 def check_source(run: Run) -> dict[str, Any]:
-    settings = CheckSettings.model_validate(run.errand.arguments["settings"])
-    order = _order(run.errand.subject, run.errand.arguments, settings)
+    settings = CheckSettings.model_validate(run.task.arguments["settings"])
+    order = _order(run.task.subject, run.task.arguments, settings)
     reader = reader_for(order)
     run.on_loss = getattr(reader, "kill", run.on_loss)
     trial = Trial(order, settings.packages)

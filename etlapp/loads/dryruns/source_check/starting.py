@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from etlapp.loads.jobs import background
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.modeling.catalog import active_flow, find
@@ -44,8 +44,8 @@ def flow_with(source: Definition, uses_draft: bool) -> Flow:
     return flow.overlaid(Flow(sources={source.name: read_draft(source).spec})) if uses_draft else flow
 
 
-def start(source: Definition, settings: CheckSettings, user: str, uses_draft: bool = False) -> Errand:
-    """The errand gets the source and the pointers as they are now."""
+def start(source: Definition, settings: CheckSettings, user: str, uses_draft: bool = False) -> BackgroundTask:
+    """The background task gets the source and the pointers as they are now."""
     from etlcore.checks.flow import check_flow
     from etlcore.checks.loads import check_filter
 

@@ -14,7 +14,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.dryruns.verification.comparison import Comparison
 from etlcore.dryruns.verification.rebuilding import Rebuilder
 from etlcore.storage.duckdb_connection import spill_folder
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, StoreState
 
 MOST_RECORDS = 20_000  # In a sample.
@@ -25,7 +25,7 @@ class ScratchTarget:
     def __init__(self, request: LoadRequest, trials: Trials, folder: str) -> None:
         self._flow, load, target = request.plan.flow, request.load_name, request.target.name
         stored = _with_store(self._flow, target)
-        empty = StoreSnapshot(storage(), stored.stores[target], stored.structure(target), StoreState())
+        empty = StoreReader(storage(), stored.stores[target], stored.structure(target), StoreState())
         # Every package has one number, so that a routine which notes it gives the same rows.
         self._rebuilder = Rebuilder(load, empty, folder, lambda plan, staged, _: trials.run(plan, staged))
         self._stored, self._load = stored, load
@@ -39,16 +39,16 @@ class ScratchTarget:
     def made(self, packages: Iterable[pa.Table]) -> Delivery:
         return self._rebuilder.transformed(self._flow, packages)
 
-    def built(self, deliveries: Sequence[Delivery]) -> StoreSnapshot:
+    def built(self, deliveries: Sequence[Delivery]) -> StoreReader:
         return self._rebuilder.built(deliveries)
 
     def differences(
-        self, right: StoreSnapshot, other: StoreSnapshot, ignored: Collection[str] = ()
+        self, right: StoreReader, other: StoreReader, ignored: Collection[str] = ()
     ) -> list[dict[str, Any]]:
         return Comparison(self._stored, self._load, ignored=ignored).differences(right, other).listed
 
     def steady_differences(
-        self, right: StoreSnapshot, again: StoreSnapshot, other: StoreSnapshot
+        self, right: StoreReader, again: StoreReader, other: StoreReader
     ) -> list[dict[str, Any]]:
         """Without what chance or the clock changes anyway, as it does between `right` and `again`."""
         unsteady = {name for each in self.differences(right, again) for name in _changed_fields(each)}

@@ -9,16 +9,16 @@ import pyarrow as pa
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import StoreReaders
 from etlcore.definitions.flow import Flow
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.transform.package import PackageOutcome, PackageRunner
 
 
 class Trials:
     """Keeps a runner for each variant of a load's plan, from its first use until it is left."""
 
-    def __init__(self, load: str, stores: Mapping[str, StoreSnapshot], request: int, today: date) -> None:
+    def __init__(self, load: str, stores: Mapping[str, StoreReader], request: int, today: date) -> None:
         self.stores, self._arguments = stores, (load, stores, request, today)
         self._runners: list[tuple[Flow, PackageRunner]] = []
 
@@ -27,7 +27,7 @@ class Trials:
     def of(cls, lease: Lease, other: LoadRequest | None = None) -> Iterator[Self]:
         """For the lease's request, or for another with the stores as the lease's request sees them."""
         request, before = other or lease.job.request, lease.on_loss
-        stores = Snapshots(request.plan.flow, lease.job.request.stores_as_of)
+        stores = StoreReaders(request.plan.flow, lease.job.request.stores_as_of)
         with cls(request.load_name, stores, request.pk, request.started_at.date()) as trials:
             lease.on_loss = trials.kill
             try:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.objects.file_flows import Answers, flow_for
 from etlapp.workbench.forms.sources.file_settings import FileSettingsForm
@@ -21,11 +21,11 @@ _NAME = "the file"
 
 
 class FileReview:
-    def __init__(self, errand: Errand, data: QueryDict | None) -> None:
-        self._errand, self._data, self._flow = errand, data, active_flow()
-        self._result: dict[str, Any] = errand.result or {}
-        self._source = FileSource.model_validate(errand.arguments["source"])
-        self._answers = Answers.model_validate(errand.arguments.get("answers", {}))
+    def __init__(self, task: BackgroundTask, data: QueryDict | None) -> None:
+        self._task, self._data, self._flow = task, data, active_flow()
+        self._result: dict[str, Any] = task.result or {}
+        self._source = FileSource.model_validate(task.arguments["source"])
+        self._answers = Answers.model_validate(task.arguments.get("answers", {}))
         self._settings = FileSettingsForm(data, initial=dict(self._source), prefix="file")
         self._boundaries = (self._result.get("marks") or {}).get("boundaries", [])
         self._marks = MarksForm(data, initial={"boundaries": ",".join(map(str, self._boundaries))})
@@ -37,7 +37,7 @@ class FileReview:
     def step(self) -> dict[str, Any] | Flow | None:
         """The arguments of the next reading, the flow to create, or None to show the page."""
         forms = [each for each in (self._settings, self._marks, self.form) if each]
-        if not self._data or self._errand.is_open or not all([each.is_valid() for each in forms]):  # noqa: C419
+        if not self._data or self._task.is_open or not all([each.is_valid() for each in forms]):  # noqa: C419
             return None
         fields = self.form.cleaned_data["field_table"].fields if self.form else {}
         typed = self._source.model_copy(update=self._settings.cleaned_settings() | {"fields": fields})
@@ -67,12 +67,12 @@ class FileReview:
         result, questions = self._result, self._result.get("questions", [])
         key_fault = result.get("key_fault") if result.get("key") == [*self._answers.key] else ""
         # A person has asked to create it, and the file was read once more for that. Once is enough.
-        button = self._errand.arguments.get("then") if result and not self._data else None
+        button = self._task.arguments.get("then") if result and not self._data else None
         if button:
             self._note(then=None)
         is_clear = not (questions or key_fault or (result.get("rejected") and not self._answers.on_error))
         return {
-            "errand": self._errand,
+            "task": self._task,
             "result": result,
             "title": self._source.path.rpartition("/")[2],
             "form": self.form,
@@ -135,8 +135,8 @@ class FileReview:
         return FileSource.model_validate(dict(source) | settings | {"fields": fields})
 
     def _note(self, **arguments: Any) -> None:
-        self._errand.arguments |= arguments
-        self._errand.save(update_fields=["arguments"])
+        self._task.arguments |= arguments
+        self._task.save(update_fields=["arguments"])
 
 
 def _numbered_offers(result: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from etlapp.loads import warehouse
 from etlapp.loads.dryruns.samples.starting import rule_values
-from etlapp.loads.models import Errand, StoreVersion
+from etlapp.loads.models import BackgroundTask, StoreVersion
 from etlapp.modeling.transformations.editing import Workbench
 from etlcore.definitions.transformations import Rule
 from etlcore.dryruns.simulation.samples import Columns, rows_of
@@ -31,18 +31,20 @@ class Cell:
 
 
 class SampleValues:
-    def __init__(self, bench: Workbench, group: str, sample: Errand, user: str, may_retry: bool) -> None:
+    def __init__(
+        self, bench: Workbench, group: str, sample: BackgroundTask, user: str, may_retry: bool
+    ) -> None:
         self._bench, self._group, self._sample = bench, group, sample
         self._user, self._may_retry = user, may_retry
-        self._asked: list[Errand] = []
+        self._asked: list[BackgroundTask] = []
 
     @property
     def is_waiting(self) -> bool:
-        return any(errand.is_open for errand in self._asked)
+        return any(task.is_open for task in self._asked)
 
     @property
     def error(self) -> str:
-        return next((errand.error for errand in self._asked if errand.error), "")
+        return next((task.error for task in self._asked if task.error), "")
 
     @cached_property
     def columns(self) -> Columns:
@@ -77,7 +79,7 @@ class SampleValues:
         source, part = self._bench.source, slice(records.start - 1, records.stop - 1)
         columns = {name: values[part] for name, values in self.columns.items()}
         rows, flow = rows_of(columns, source), self._bench.flow
-        stores = warehouse.Snapshots(flow, StoreVersion.present_id())
+        stores = warehouse.StoreReaders(flow, StoreVersion.present_id())
         context = FewRowsContext(flow, stores, _refuse_code, timezone.now().date())
         from_worker = self._from_worker([rule for rule in rules if rule.runs_code], purpose)
         cells = []
@@ -93,10 +95,10 @@ class SampleValues:
         faults = {rule.target.name: fault for rule in rules if (fault := self._fault_in(rule))}
         values = {name: [Value(outcome="invalid", note=fault)] * self.count for name, fault in faults.items()}
         if sound := {rule.target.name: rule.spec for rule in rules if rule.target.name not in faults}:
-            errand = self._ask(sound, purpose)
-            missing = WAITING if errand.is_open else Value(outcome="stopped", note=errand.error)
+            task = self._ask(sound, purpose)
+            missing = WAITING if task.is_open else Value(outcome="stopped", note=task.error)
             for name in sound:
-                found = errand.result["values"][name] if errand.result else None
+                found = task.result["values"][name] if task.result else None
                 values[name] = [Value(*value) for value in found] if found else [missing] * self.count
         return values
 
@@ -110,7 +112,7 @@ class SampleValues:
             (f"Line {fault.line}: {fault.text}" if fault.line else fault.text for fault in faults), ""
         )
 
-    def _ask(self, rules: Mapping[str, Rule], purpose: str) -> Errand:
+    def _ask(self, rules: Mapping[str, Rule], purpose: str) -> BackgroundTask:
         self._asked.append(
             rule_values(self._bench, self._sample, rules, self._user, purpose, self._may_retry)
         )

@@ -93,9 +93,7 @@ def run_on_sample(request: HttpRequest, name: str, kind: str) -> HttpResponse:
         elif sample.is_being_taken:
             context |= {"is_waiting": True, "lacks_workers": not workers.alive()}
         elif sample.taken:
-            context["errand"] = starting.run_on_sample(
-                edited, slot, sample.taken, request.user.get_username()
-            )
+            context["task"] = starting.run_on_sample(edited, slot, sample.taken, request.user.get_username())
         else:
             raise LoadlightError(f"There is no sample to run it on. {sample.error}")
     except LoadlightError as error:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.columns import counting
 from etlcore.fields import Field
 from etlcore.rounding import unrounded_text, with_texts
@@ -202,11 +202,11 @@ def _text(file: SourceFile, field: Field, column: pa.Array) -> pa.Array:
         if (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_ROW_BYTES:
             raise _too_long(file, f"A cell of {field.name}")
         return text
-    fitted = fit(column, field.type)
-    text = as_text(fitted.values) if field.round else unrounded_text(column, fitted, field.type)
-    if not fitted.failures:
+    typed = cast(column, field.type)
+    text = as_text(typed.values) if field.round else unrounded_text(column, typed, field.type)
+    if not typed.failures:
         return text
-    fails = pc.is_in(counting(len(column)), pa.array(fitted.failures.keys(), pa.int64()))
+    fails = pc.is_in(counting(len(column)), pa.array(typed.failures.keys(), pa.int64()))
     return pc.if_else(fails, as_text(column), text)
 
 

@@ -22,7 +22,7 @@ from etlcore.sources.files.source_file import Look, SourceFile
 
 PREVIEW_ROWS = 1000
 
-_LONGEST_NAME = 80  # A survey has whole questions for headers.
+_LONGEST_NAME = 80  # A scan has whole questions for headers.
 _TEXT = FieldType("text")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.columns import contiguous, counting
 from etlcore.fields import MAX_PRECISION, Field, FieldType
 from etlcore.sources.files.notation.canonical import Notation
@@ -44,10 +44,10 @@ class _Column:
         for notation in self.notations:
             # A misfit is slow, and a sample shows a column that has little else.
             sample = notation.canonical(self.cells[:: 1 + len(self.cells) // _SAMPLE], Field("", field_type))
-            if len(fit(sample, field_type).failures) > 0.9 * len(sample):
+            if len(cast(sample, field_type).failures) > 0.9 * len(sample):
                 continue
             texts = notation.canonical(self.cells, Field("", field_type))
-            failed = pa.array(fit(texts, field_type).failures, pa.int64())
+            failed = pa.array(cast(texts, field_type).failures, pa.int64())
             misfits = pc.sum(self.counts.take(failed)).as_py() or 0
             if best is None or misfits < best[0]:
                 best = misfits, failed, texts

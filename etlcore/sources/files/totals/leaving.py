@@ -1,6 +1,6 @@
 """Takes the totals out of a file's rows as they stream by.
 
-Only a file that shows a sign of totals is surveyed whole, which reads a long one twice.
+Only a file that shows a sign of totals is scanned whole, which reads a long one twice.
 """
 
 from collections.abc import Callable, Collection, Generator, Iterator
@@ -17,14 +17,14 @@ from etlcore.sources.files.source_file import Rows, SourceFile, joined
 from etlcore.sources.files.totals.arithmetic import differences
 from etlcore.sources.files.totals.arithmetic.chains import chained_rows
 from etlcore.sources.files.totals.arithmetic.figures import declared_figures
-from etlcore.sources.files.totals.marks import Survey
+from etlcore.sources.files.totals.marks import Scan
 from etlcore.sources.files.totals.net import Net
 from etlcore.sources.files.totals.reports import report
 from etlcore.sources.files.totals.shapes import Shape
 from etlcore.sources.files.totals.skipping import without_skipped
 from etlcore.sources.files.totals.verdict import Judge, Outcome, Verdict
 
-START_ROWS = 500  # These are always surveyed.
+START_ROWS = 500  # These are always scanned.
 REPORT_ROWS = 5000  # So many of the first are searched for sums once more.
 _REPORT_BYTES = 10_000_000  # Those rows are all in memory.
 _REPORT_BATCHES = 8
@@ -65,15 +65,15 @@ def _watched(
 ) -> Generator[Rows, None, Verdict]:
     """`net` is given only if it has all of the file's rows."""
 
-    def survey(chained: Collection[int]) -> Survey:
+    def scan(chained: Collection[int]) -> Scan:
         if net or not start[1:]:
-            return Survey(file, start, chained)
+            return Scan(file, start, chained)
         again = file.silently()
         with closing(rows for rows in read(again)) as all_rows:
-            return Survey(again, all_rows, chained)
+            return Scan(again, all_rows, chained)
 
     if not start[1:] and start[0].table.num_rows <= START_ROWS:
-        return (yield from _judged(file, survey, iter(start), 0, net))
+        return (yield from _judged(file, scan, iter(start), 0, net))
     watch, rest = _Watch(file, start[0]), chain(start, batches)
     waiting: list[Rows] = []
     passed = 0  # The last line that is gone.
@@ -88,18 +88,18 @@ def _watched(
         if not watch.sees_total(joined([each.tail(_END_ROWS) for each in waiting])):
             yield from waiting
             return Verdict()
-    return (yield from _judged(file, survey, chain(waiting, rest), passed, net))
+    return (yield from _judged(file, scan, chain(waiting, rest), passed, net))
 
 
 def _judged(
-    file: SourceFile, survey: differences.Surveying, batches: Iterator[Rows], passed: int, net: Net | None
+    file: SourceFile, scan: differences.Scanning, batches: Iterator[Rows], passed: int, net: Net | None
 ) -> Generator[Rows, None, Verdict]:
-    if not (seen := survey(())).figures:
+    if not (seen := scan(())).figures:
         yield from batches
         return Verdict()
-    judge, verdict = _verdict(seen, survey)
+    judge, verdict = _verdict(seen, scan)
     lines = np.array(sorted(verdict.lines) if verdict.leaves_out else [], np.int64)
-    if (lines <= passed).any():  # "totals: subtotals" surveys the file before any row goes.
+    if (lines <= passed).any():  # "totals: subtotals" scans the file before any row goes.
         verdict, lines = Verdict(Outcome.UNCONFIRMED, (), verdict.subtotals or verdict.totals), lines[:0]
     better = net.remedies(verdict) if net and not verdict.is_green else []
     if verdict.outcome == Outcome.DISAGREES:
@@ -111,23 +111,23 @@ def _judged(
 
 
 def _verdict_on(file: SourceFile, rows: Rows) -> Verdict:
-    seen = Survey(file, [rows])
-    return _verdict(seen, partial(Survey, file, [rows]))[1] if seen.figures else Verdict()
+    seen = Scan(file, [rows])
+    return _verdict(seen, partial(Scan, file, [rows]))[1] if seen.figures else Verdict()
 
 
-def _verdict(seen: Survey, survey: differences.Surveying) -> tuple[Judge, Verdict]:
+def _verdict(seen: Scan, scan: differences.Scanning) -> tuple[Judge, Verdict]:
     judge = Judge(seen)
     if seen.file.source.totals == "differences":
-        verdict = differences.left_out(seen, survey)
+        verdict = differences.left_out(seen, scan)
         if verdict.leaves_out or not seen.file.source.skip_labels:  # Which may have taken the results.
             return judge, verdict
     verdict = judge.verdict()
     is_plain = bool(verdict.subtotals) and all(each.first.label for each in verdict.subtotals)
     is_explained = verdict.leaves_out if verdict.totals else is_plain
     if not is_explained and (chained := chained_rows(seen.leading)):
-        judge = Judge(survey(chained))
+        judge = Judge(scan(chained))
         verdict = judge.verdict()
-    return judge, differences.suspected(seen, survey, verdict)
+    return judge, differences.suspected(seen, scan, verdict)
 
 
 class _Watch:
@@ -135,11 +135,11 @@ class _Watch:
 
     def __init__(self, file: SourceFile, start: Rows) -> None:
         self._file = file
-        survey = Survey(file, [start.where(slice(START_ROWS))])
-        self._is_alarmed = bool(survey.figures) and (
-            file.source.totals is not None or Judge(survey).needs_the_rest()
+        scan = Scan(file, [start.where(slice(START_ROWS))])
+        self._is_alarmed = bool(scan.figures) and (
+            file.source.totals is not None or Judge(scan).needs_the_rest()
         )
-        used = [each for at, each in enumerate(survey.figures) if each.is_declared and survey.sizes[at]]
+        used = [each for at, each in enumerate(scan.figures) if each.is_declared and scan.sizes[at]]
         self._figure = next(iter(used or declared_figures(file.structure)), None)
         self._count, self._sum, self._first, self._last = 0, 0.0, 0.0, 0.0
 
@@ -150,7 +150,7 @@ class _Watch:
         values = np.nan_to_num(self._figure.values(cells, Notation.parse(rows.table[NOTATION][0].as_py())))
         sums = self._sum + np.cumsum(values)
         hits = np.flatnonzero(self._are_near(sums, 2 * values) & (values != 0))
-        # The survey has seen the start. Later a sum is one by chance only where the records balance.
+        # The scan has seen the start. Later a sum is one by chance only where the records balance.
         hits = hits[hits + self._count >= START_ROWS - 1]
         self._first = self._first if self._count else values[0]
         self._count, self._sum, self._last = self._count + len(values), sums[-1], values[-1]
@@ -161,12 +161,12 @@ class _Watch:
             multiples = np.outer([self._first, self._last], [2, 3, 4])
             if (abs(self._sum - multiples) < 0.001 * abs(multiples)).any():
                 return True
-        survey = Survey(self._file, [end])
-        last = survey.marks[-1]
-        return last.shape != Shape.RECORD or bool(last.label) or survey.stands_apart(last)
+        scan = Scan(self._file, [end])
+        last = scan.marks[-1]
+        return last.shape != Shape.RECORD or bool(last.label) or scan.stands_apart(last)
 
     def _has_shape(self, rows: Rows, row: int) -> bool:
-        around = Survey(self._file, [rows.where(slice(max(row - _END_ROWS, 0), row + _END_ROWS))])
+        around = Scan(self._file, [rows.where(slice(max(row - _END_ROWS, 0), row + _END_ROWS))])
         line = rows.table[LINE][row].as_py()
         return any(mark.line == line and mark.shape != Shape.RECORD for mark in around.marks)
 

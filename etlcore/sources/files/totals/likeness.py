@@ -16,8 +16,8 @@ _LONGEST_SUMMARY = 500
 
 class Likeness:
     def __init__(self, sums: Arithmetic, marked: list[Block]) -> None:
-        self.sums, self.survey, self._marked = sums, sums.survey, marked
-        self._is_trusting = self.survey.file.source.totals == "subtotals"
+        self.sums, self.scan, self._marked = sums, sums.scan, marked
+        self._is_trusting = self.scan.file.source.totals == "subtotals"
 
     def claims_total(self, block: Block) -> bool:
         """A supplier may be called Total, too."""
@@ -33,7 +33,7 @@ class Likeness:
         """Last rows that add up to the same as all above them, such as a summary by cost centre."""
         ending: list[Block] = []
         for block in reversed(self._marked[-_LONGEST_SUMMARY:]):
-            if block.marks[-1].index + 1 != (ending[0].first.index if ending else self.survey.count):
+            if block.marks[-1].index + 1 != (ending[0].first.index if ending else self.scan.count):
                 break
             ending.insert(0, block)
         whole = Block(tuple(mark for block in ending for mark in block.marks))
@@ -44,9 +44,9 @@ class Likeness:
         mark, is_used = block.first, block.amounts != 0
         least = 1 if mark.has_whole_label else 2 if mark.label else LEAST_SUMMED
         at = np.argmax(is_used)
-        if self.survey.stands_apart(mark) and is_telling(block.amounts[at]):
+        if self.scan.stands_apart(mark) and is_telling(block.amounts[at]):
             least = min(least, 2)
-        if mark.is_posting or min(records.rows, self.survey.summands[at] - 1) < least or not is_used[at]:
+        if mark.is_posting or min(records.rows, self.scan.summands[at] - 1) < least or not is_used[at]:
             return False
         return bool(self.sums.equals(block, records)[at])
 
@@ -58,12 +58,12 @@ class Likeness:
             return False
         share = block.amounts[at] / records.amounts[at] if records.amounts[at] else 0
         is_near, is_nearly_equal = abs(share - 1) < 0.5, abs(share - 1) < 0.001
-        if self.survey.stands_apart(mark) and self._is_slightly_off(block, records):
+        if self.scan.stands_apart(mark) and self._is_slightly_off(block, records):
             return True
         if block.shape not in PLAIN and not block.is_coded:
             if mark.has_whole_label or (mark.label and self._is_trusting):
                 return is_near or self._sums_the_start(block)
-            is_dominant = abs(block.amounts[at]) > self.survey.sizes[at] / 3
+            is_dominant = abs(block.amounts[at]) > self.scan.sizes[at] / 3
             return is_nearly_equal and records.rows >= _MANY_RECORDS and is_dominant
         if self._sums_the_start(block):
             return True
@@ -72,7 +72,7 @@ class Likeness:
             is_largest = all(abs(each.amounts[at]) < abs(block.amounts[at]) for each in alike)
             return is_bare and len(alike) > 1 and is_largest and self._is_large(block)
         # A workbook's total may leave out the rows that a filter hides.
-        is_unknown = self.survey.unreadable or causes.HIDDEN_ROWS in self.survey.file.log.counts
+        is_unknown = self.scan.unreadable or causes.HIDDEN_ROWS in self.scan.file.log.counts
         if is_unknown and block.first.is_sparse and not block.first.repeats:
             return bool(block.amounts[at])
         if is_nearly_equal or (mark.label and is_near and (mark.is_sparse or self._is_large(block))):
@@ -88,7 +88,7 @@ class Likeness:
             return False
         if 0 < off <= min(abs(total) / 50, records.rows):
             return True
-        largest = abs(self.survey.leading[:-1]).max()
+        largest = abs(self.scan.leading[:-1]).max()
         is_above_all = at == 0 and block.first.index > 0 and own * total > 0 and abs(own) > largest
         return is_above_all and 0 < off <= max(abs(total) / 2, 1.5 * largest)
 
@@ -110,9 +110,9 @@ class Likeness:
 
     def _sums_the_start(self, block: Block) -> bool:
         """As a formula does whose range was not extended to new rows."""
-        sums = np.cumsum(self.survey.leading)[1 : block.first.index]
+        sums = np.cumsum(self.scan.leading)[1 : block.first.index]
         return is_telling(block.amounts[0]) and bool((abs(sums - block.amounts[0]) < 0.005).any())
 
     def _is_large(self, block: Block) -> bool:
-        at, survey = np.argmax(block.is_filled), self.survey
-        return survey.count > 2 and abs(block.amounts[at]) > max(-survey.least[at], survey.most[at])
+        at, scan = np.argmax(block.is_filled), self.scan
+        return scan.count > 2 and abs(block.amounts[at]) > max(-scan.least[at], scan.most[at])

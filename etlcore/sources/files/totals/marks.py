@@ -44,7 +44,7 @@ class Mark:
         return np.nan_to_num(self.values)
 
 
-class Survey:
+class Scan:
     def __init__(self, file: SourceFile, batches: Iterable[Rows], chained: Collection[int] = ()) -> None:
         """`chained` are rows to mark even though they look like records."""
         self.file, self._chained = file, np.array(sorted(chained), np.int64)

@@ -48,7 +48,7 @@ def _report_left_out(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
     total, rows = verdict.totals[0], verdict.records.rows
     named = f"{file.name}: The control total on {_lines(verdict.totals)}"
     if verdict.outcome == Outcome.UNCHECKED:
-        unreadable = counted(judge.survey.unreadable, "row")
+        unreadable = counted(judge.scan.unreadable, "row")
         cause = f"{named} is left out, and cannot be checked while {unreadable} cannot be read"
         file.log.report(Finding(causes.CONTROL_TOTAL, cause, rows, advice=_differences(judge, verdict)))
         return
@@ -63,7 +63,7 @@ def _report_left_out(file: SourceFile, judge: Judge, verdict: Verdict) -> None:
 def _disagreement(file: SourceFile, judge: Judge, verdict: Verdict) -> Message:
     total = verdict.totals[0]
     text = f"{file.name}: The total on {_lines([total])} disagrees with the records."
-    if unreadable := judge.survey.unreadable:
+    if unreadable := judge.scan.unreadable:
         text += f" {counted(unreadable, 'row')} cannot be read."
     skipping, records = _skipping(file, judge, total), verdict.records
     assert records is not None
@@ -88,7 +88,7 @@ def _disagreement(file: SourceFile, judge: Judge, verdict: Verdict) -> Message:
 
 
 def _differences(judge: Judge, verdict: Verdict) -> str:
-    total, records, figures = verdict.totals[0], verdict.records, judge.survey.figures
+    total, records, figures = verdict.totals[0], verdict.records, judge.scan.figures
     assert records is not None
     wrong = np.flatnonzero(judge.sums.differs(total, records))
     wrong = wrong if len(wrong) else np.flatnonzero(total.is_filled & ~judge.sums.equals(total, records))
@@ -121,7 +121,7 @@ def _doubt(file: SourceFile, judge: Judge, verdict: Verdict) -> Finding:
 def _is_likelier_a_record(judge: Judge, block: Block) -> bool:
     """It has a document of its own, or only a round figure speaks against it."""
     mark = block.first
-    is_round = not block.amounts[0] % 10 and not mark.label and not judge.survey.stands_apart(mark)
+    is_round = not block.amounts[0] % 10 and not mark.label and not judge.scan.stands_apart(mark)
     return is_round or any(map(is_document, mark.own))
 
 
@@ -134,7 +134,7 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
         case Outcome.LIKE_A_TOTAL:
             cause = "A first or last row looks like a total, but is not the sum of the others"
             skipping = _skipping(file, judge, verdict.totals[0])
-            differences = "" if judge.survey.unreadable else _differences(judge, verdict)
+            differences = "" if judge.scan.unreadable else _differences(judge, verdict)
             return cause, f'{differences} To leave it out, set "{skipping[0].path[-1]}".'.strip(), skipping
         case Outcome.DIFFERENCES:
             return "Rows look like results that are worked out from those above", "", []
@@ -154,12 +154,12 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
             ]
             return cause, 'List the label of a result in "total_labels".', remedies
         case Outcome.ABOVE_SUMMARY:
-            lines = judge.survey.last_line - verdict.subtotals[-1].marks[-1].line
+            lines = judge.scan.last_line - verdict.subtotals[-1].marks[-1].line
             remedy = file.setting(f"Skip the {counted(lines, 'line')} below the last", "skip_footer", lines)
             way = f'If the rows below the last are no records either, set "skip_footer: {lines}".'
             return "Rows look like totals, and those below them like a summary", way, [remedy]
         case Outcome.SUMMARY | Outcome.INCOMPLETE if _are_last(judge, verdict.subtotals):
-            lines = judge.survey.last_line - verdict.subtotals[0].first.line + 1
+            lines = judge.scan.last_line - verdict.subtotals[0].first.line + 1
             remedy = file.setting(f"Skip the last {counted(lines, 'line')}", "skip_footer", lines)
             way = f'If they are no records, set "skip_footer: {lines}".'
             return "The last rows look like a summary of the others", way, [remedy]
@@ -179,7 +179,7 @@ def _question(file: SourceFile, judge: Judge, verdict: Verdict) -> tuple[str, st
 
 def _naming(file: SourceFile, judge: Judge, total: Block) -> tuple[str, list[Setting]]:
     """How to tell the source that a row is its total."""
-    mark, first = total.first, Block((judge.survey.marks[0],))
+    mark, first = total.first, Block((judge.scan.marks[0],))
     labels = [mark.label] if mark.label else sorted(mark.own, key=lambda cell: not is_wordy(cell))
     if not labels or is_code(labels[0]):
         skipping = _skipping(file, judge, total)
@@ -208,19 +208,17 @@ def _carrying_labels(judge: Judge, subtotals: Sequence[Block]) -> list[str]:
 
 
 def _are_last(judge: Judge, blocks: Sequence[Block]) -> bool:
-    return blocks[0].first.index + sum(len(each.marks) for each in blocks) == judge.survey.count
+    return blocks[0].first.index + sum(len(each.marks) for each in blocks) == judge.scan.count
 
 
 def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:
     """Empty for a row among the records."""
-    survey = judge.survey
-    is_last = total.marks[-1].index == survey.count - 1
+    scan = judge.scan
+    is_last = total.marks[-1].index == scan.count - 1
     if not is_last and total.first.index:
         return []
     key = "skip_footer" if is_last else "skip_rows"
-    first, last = (
-        (total.first.line, survey.last_line) if is_last else (survey.body_line, total.marks[-1].line)
-    )
+    first, last = (total.first.line, scan.last_line) if is_last else (scan.body_line, total.marks[-1].line)
     lines = max(last - first + 1, 1)
     return [
         file.setting(
@@ -230,9 +228,9 @@ def _skipping(file: SourceFile, judge: Judge, total: Block) -> list[Setting]:
 
 
 def _accepting_rounding(file: SourceFile, judge: Judge) -> list[Setting]:
-    if works_out(judge.survey, file.source.total_tolerance):  # But only with a posting as a result.
+    if works_out(judge.scan, file.source.total_tolerance):  # But only with a posting as a result.
         return []
-    return [tolerating(file, each) for each in (0.05, 1.0) if works_out(judge.survey, each)][:1]
+    return [tolerating(file, each) for each in (0.05, 1.0) if works_out(judge.scan, each)][:1]
 
 
 def tolerating(file: SourceFile, tolerance: float) -> Setting:
@@ -251,12 +249,12 @@ def no_totals(file: SourceFile) -> Setting:
 
 
 def _figures(judge: Judge, total: Block, chosen: np.ndarray) -> str:
-    figures = [judge.survey.figures[at] for at in np.flatnonzero(chosen)]
+    figures = [judge.scan.figures[at] for at in np.flatnonzero(chosen)]
     figures = [each for each in figures if each.is_declared] or figures
 
     def parts() -> Iterator[str]:
         for figure in sorted(figures, key=lambda each: each.column)[:EXAMPLES]:
-            at, scale = judge.survey.figures.index(figure), figure.field.type.scale
+            at, scale = judge.scan.figures.index(figure), figure.field.type.scale
             marks = (mark for mark in total.marks if np.isfinite(mark.values[at]))
             amounts = (" ".join([_number(mark.values[at], scale), *mark.measures[:1]]) for mark in marks)
             yield f"{figure.field.name} {' and '.join(amounts)}"

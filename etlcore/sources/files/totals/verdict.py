@@ -11,7 +11,7 @@ from etlcore.sources.files.totals import words
 from etlcore.sources.files.totals.arithmetic.chains import is_telling, starts_like_a_chain
 from etlcore.sources.files.totals.arithmetic.sums import Arithmetic, Block, Sum, blocks_of, sum_of
 from etlcore.sources.files.totals.likeness import LEAST_SUMMED, PLAIN, Likeness
-from etlcore.sources.files.totals.marks import Survey
+from etlcore.sources.files.totals.marks import Scan
 from etlcore.sources.files.totals.shapes import Shape
 
 _WEAK = (Shape.NAMED, Shape.FULL)
@@ -57,10 +57,10 @@ class Verdict:
 
 
 class Judge:
-    def __init__(self, survey: Survey) -> None:
-        self.survey, self.sums = survey, Arithmetic(survey)
-        self._is_trusting = survey.file.source.totals == "subtotals"
-        blocks = blocks_of(survey.marks)
+    def __init__(self, scan: Scan) -> None:
+        self.scan, self.sums = scan, Arithmetic(scan)
+        self._is_trusting = scan.file.source.totals == "subtotals"
+        blocks = blocks_of(scan.marks)
         self._edges = list(dict.fromkeys([blocks[-1], blocks[0]]))
         self._marked = [each for each in blocks if each.shape != Shape.RECORD]
         self.likeness = Likeness(self.sums, self._marked)
@@ -74,7 +74,7 @@ class Judge:
         first = self._edges[-1]
         if first.shape != Shape.RECORD or any(each.first.has_whole_label for each in self._marked):
             return True
-        return bool(self._likely_subtotals([])) or starts_like_a_chain(self.survey.leading)
+        return bool(self._likely_subtotals([])) or starts_like_a_chain(self.scan.leading)
 
     def _confirmed(self) -> Verdict | None:
         edges = [each for each in self._edges if each.shape in PLAIN or each.is_coded]
@@ -132,7 +132,7 @@ class Judge:
     def _cover_all(self, found: dict[Block, int], totals: list[Block], are_above: bool) -> bool:
         """Whether each record is in one of several groups."""
         last = list(found)[-1]
-        beyond = last.first.index if are_above else self.survey.count - last.marks[-1].index - 1
+        beyond = last.first.index if are_above else self.scan.count - last.marks[-1].index - 1
         apart = [each for each in totals if (each.first.index < last.first.index) == are_above]
         is_at_end = beyond == sum(len(each.marks) for each in apart)
         is_clear = {*found, *totals} == set(self._marked) and all(each.shape not in _WEAK for each in found)
@@ -203,7 +203,7 @@ class Judge:
 
     def _have_summary_below(self, subtotals: list[Block]) -> bool:
         last, lowest = self._edges[0], subtotals[-1]
-        below = self.survey.count - 1 - lowest.marks[-1].index
+        below = self.scan.count - 1 - lowest.marks[-1].index
         if not 0 < below <= _SUMMARY_ROWS or subtotals[0].first.index < 2:
             return False
         if any(map(words.is_code, last.first.own)):
@@ -215,7 +215,7 @@ class Judge:
             return bool(mark.label)
         # Below a line that carries a sum forward come the records of the last page.
         statistics = np.array([[lowest.amounts[0] / mark.index], [mark.index]])  # The average and the count.
-        return bool((abs(self.survey.leading[-below:] - statistics) < 0.006).any())
+        return bool((abs(self.scan.leading[-below:] - statistics) < 0.006).any())
 
     def _disagreeing(self, total: Block) -> Verdict:
         inner = [each for each in self._marked if each is not total]
@@ -224,9 +224,9 @@ class Judge:
         )
         unlabelled = [each for each in inner if not each.is_labelled]
         is_plain = total in self._edges and (not unlabelled or self._add_up_to(total, unlabelled))
-        if is_plain and self.survey.unreadable:
+        if is_plain and self.scan.unreadable:
             subtotals = inner
-        outcome = Outcome.UNCHECKED if self.survey.unreadable and is_plain else Outcome.DISAGREES
+        outcome = Outcome.UNCHECKED if self.scan.unreadable and is_plain else Outcome.DISAGREES
         return Verdict(outcome, [total], subtotals, self.sums.without([total, *subtotals]))
 
     def _add_up_to(self, total: Block, blocks: list[Block]) -> bool:
@@ -278,7 +278,7 @@ class Judge:
         for block in self._edges:
             records = self.sums.without([block])
             if self.likeness.sums_like_a_record(block, records):
-                if self._is_trusting and block.first.index and self.survey.stands_apart(block.first):
+                if self._is_trusting and block.first.index and self.scan.stands_apart(block.first):
                     return Verdict(Outcome.AGREES, [block], (), records)
                 return Verdict(Outcome.LIKE_A_RECORD, [block], (), records)
             if self.likeness.is_like_a_total(block, records):

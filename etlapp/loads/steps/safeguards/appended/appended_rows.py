@@ -21,7 +21,7 @@ from etlcore.staging.keys import key_texts
 from etlcore.storage.batches import gathered
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields
 
@@ -29,7 +29,7 @@ OLDER_RECORD_LAST = MessageKind("W", "STACK", 30)
 
 
 def store_records(
-    flow: Flow, load: str, log: MessageLog, store: StoreSnapshot, after: int | None = None
+    flow: Flow, load: str, log: MessageLog, store: StoreReader, after: int | None = None
 ) -> Iterator[pa.Table]:
     """The active table, or the changes that follow the version `after`."""
     effect, changes = effect_of(flow, load), after is not None

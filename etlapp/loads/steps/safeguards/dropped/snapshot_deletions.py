@@ -19,7 +19,7 @@ from etlapp.loads.steps.safeguards.keys.unwritten_keys import unwritten_keys
 from etlapp.loads.steps.safeguards.reposts.dropped_entries import dropped_entries
 from etlapp.loads.steps.safeguards.row_choices import VANISHED
 from etlapp.loads.steps.safeguards.trials import Trials
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.publishing.drift.dropped_keys import KEEPS_KEY
 from etlcore.publishing.effect import effect_of
@@ -97,7 +97,7 @@ def _misses_cleared_keys(request: LoadRequest) -> bool:
     effect = effect_of(flow, request.load_name)
     if not effect.only_overwrites:
         return False
-    cube = Snapshots(flow, request.stores_as_of)[name]
+    cube = StoreReaders(flow, request.stores_as_of)[name]
     return has_cleared_keys(cube.storage, cube.structure, cube.state.parts)
 
 

@@ -35,7 +35,7 @@ from etlcore.publishing.keys.record_keys import replacing_key
 from etlcore.publishing.tracing import mode_column
 from etlcore.remedies import START_ANEW, Remedy
 from etlcore.stores.activation.results import read_result
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Delivery, ResultFile
 from etlcore.transform.compiled import compile_load
 
@@ -143,7 +143,7 @@ def _past(lease: Lease) -> Past | None:
     return Past(owned, accepted)
 
 
-def watched_target(request: LoadRequest) -> StoreSnapshot | WatchedTable:
+def watched_target(request: LoadRequest) -> StoreReader | WatchedTable:
     flow, name = request.plan.flow, request.target.name
     if name in flow.stores:
         return present()[name]

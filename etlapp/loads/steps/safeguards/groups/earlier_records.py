@@ -13,7 +13,7 @@ from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.columns import arrow_schema, contiguous, counting, empty_column
 from etlcore.fields import DEFECT, POSITION, RECORD
 from etlcore.messages import MessageError
@@ -124,7 +124,7 @@ class EarlierRecords:
 
     def _stored(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
         with suppress(MessageError):  # Housekeeping has removed that version.
-            store = Snapshots(self._flow, (self._request.bounds or {})["after"])[self._source.name]
+            store = StoreReaders(self._flow, (self._request.bounds or {})["after"])[self._source.name]
             found: Iterable[pa.Table]
             if not names or store.store.type == "append":  # Only a scan gives its record modes.
                 found = (rows.filter(self.is_among(rows, names, others)) for rows in store.scan())

@@ -28,7 +28,7 @@ from etlcore.staging.grouping import cut_by_key
 from etlcore.staging.keys import columns_behind, key_texts
 from etlcore.storage.batches import BATCH_BYTES
 from etlcore.storage.duckdb_connection import connect
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 
 CUT_MATTERS = MessageKind("W", "WATCH", 10)
 
@@ -149,7 +149,7 @@ class _Cuts:
         staged = storage().read_arrow(self._paths[package])
         return typed(staged.filter(pc.is_in(staged[POSITION], positions)), self._source)
 
-    def _built(self, packages: list[pa.Table]) -> StoreSnapshot:
+    def _built(self, packages: list[pa.Table]) -> StoreReader:
         return self._scratch.built([self._scratch.made(packages)])
 
 

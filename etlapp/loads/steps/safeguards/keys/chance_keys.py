@@ -21,7 +21,7 @@ def check_chance_key(request: LoadRequest, now: Delivery, log: MessageLog) -> No
     if said(PERIOD_OVERWRITTEN).filter(request__in=in_target(request)).exists():
         return
     name = request.target.name
-    store = warehouse.Snapshots(request.plan.flow, StoreVersion.present_id())[name]
+    store = warehouse.StoreReaders(request.plan.flow, StoreVersion.present_id())[name]
     if not (found := overwritten_period(store, now)):
         return
     cause = (

@@ -9,7 +9,7 @@ from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.safeguards.keys.key_changes import in_target
 from etlapp.loads.steps.staged import staged_paths
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
 from etlcore.fields import FILE, RECORD, Field, Structure
@@ -132,7 +132,7 @@ def _in_store(request: LoadRequest, fields: Sequence[Field]) -> Pairs:
     if name not in flow.stores or not names:
         return []
     with connect(storage()) as database:
-        stored = Snapshots(flow, StoreVersion.present_id())[name].select(database)
+        stored = StoreReaders(flow, StoreVersion.present_id())[name].select(database)
         rows = database.sql(
             f"SELECT {quote_all(names)} FROM ({stored}) LIMIT {_STORED_ROWS}"
         ).to_arrow_table()

@@ -13,7 +13,7 @@ from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State, StoreVersion
 from etlapp.loads.steps.outputs import delivery_of, in_target, write_rows
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import StoreReaders
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.grown_keys import EarlierRows, find_earlier_rows
@@ -95,7 +95,7 @@ def _find(lease: Lease, keys: _Keys, now: Sequence[Delivery], removes: bool) -> 
     def write(rows: pa.Table) -> ResultFile:
         return write_rows(lease, f"replaced-{request.pk}-{next(numbers)}", rows)
 
-    store = Snapshots(request.plan.flow, StoreVersion.present_id())[request.target.name]
+    store = StoreReaders(request.plan.flow, StoreVersion.present_id())[request.target.name]
     waiting = [delivery_of(each) for each in in_target(request).filter(state=State.LOADED)]
     return find_earlier_rows(
         store, waiting, now, keys.shorter, keys.written_since, write if removes else None

@@ -21,7 +21,7 @@ from etlcore.publishing.keys.spellings import parse_spelling
 from etlcore.storage.duckdb_connection import Database, connect, quote_all
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Activated, ChangeLog, Delivery, ResultFile
 
 
@@ -30,7 +30,7 @@ def changes_keys(request: LoadRequest) -> bool:
 
 
 def activate_with_new_keys(
-    lease: Lease, stores: warehouse.Snapshots, requests: Sequence[LoadRequest]
+    lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[LoadRequest]
 ) -> Activated:
     """As one activation, in which a request that changes keys meets all that came before it."""
     snapshot, folder = stores[lease.job.request.target.name], lease.path("activation")
@@ -64,7 +64,7 @@ def change_keys_in_table(request: LoadRequest) -> None:
 
 
 def key_moves(
-    lease: Lease, stores: warehouse.Snapshots, snapshot: StoreSnapshot, request: LoadRequest
+    lease: Lease, stores: warehouse.StoreReaders, snapshot: StoreReader, request: LoadRequest
 ) -> list[Delivery]:
     numbers = count(1)
 
@@ -93,7 +93,7 @@ def select_stored(database: Database, request: LoadRequest, key: EarlierKey) -> 
         database.register("outside", keys_in(outside, spec.table, key))
         stored = ["FROM outside"]
     else:
-        snapshot = warehouse.Snapshots(flow, StoreVersion.present_id())[name]
+        snapshot = warehouse.StoreReaders(flow, StoreVersion.present_id())[name]
         loaded = [delivery_of(each) for each in in_target(request).filter(state=State.LOADED)]
         stored = [snapshot.select(database)]
         stored += [select_arriving(storage, key.target, loaded)] if any(each.files for each in loaded) else []

@@ -24,7 +24,7 @@ from etlapp.loads.steps.safeguards.keys.code_samples import (
 from etlapp.loads.steps.safeguards.keys.key_changes import has_keys
 from etlapp.loads.steps.safeguards.keys.respelled_keys import changed_fields, keeping, keeps_both
 from etlapp.loads.steps.safeguards.trials import Trials
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
 from etlcore.formulas.compiler import FormulaError, compile_formula
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
@@ -91,7 +91,7 @@ def _is_booked_over(request: LoadRequest, change: _Change) -> bool:
     if flow.target(name).type != "cube":
         return False
     both = pa.table({change.field: [*change.codes, *change.codes.values()]})
-    stored = Snapshots(flow, StoreVersion.present_id())[name].read([change.field], both)[change.field]
+    stored = StoreReaders(flow, StoreVersion.present_id())[name].read([change.field], both)[change.field]
     return len(stored) > 0 and set(stored.unique().to_pylist()) <= change.codes.keys()
 
 

@@ -18,12 +18,12 @@ LOOKUP_RESPELLED = MessageKind("W", "SPELLING", 3)
 
 
 def check_respelled_lookups(request: LoadRequest, log: MessageLog) -> None:
-    stores = warehouse.Snapshots(request.plan.flow, request.stores_as_of)
+    stores = warehouse.StoreReaders(request.plan.flow, request.stores_as_of)
     for message in (*_padded(request, stores), *_unformatted(request, stores)):
         log.add(message)
 
 
-def _padded(request: LoadRequest, stores: warehouse.Snapshots) -> Iterator[Message]:
+def _padded(request: LoadRequest, stores: warehouse.StoreReaders) -> Iterator[Message]:
     """Not by the misses, as a currency that is not found counts as none."""
     if not is_unpadded(request):
         return
@@ -41,7 +41,7 @@ def _padded(request: LoadRequest, stores: warehouse.Snapshots) -> Iterator[Messa
             yield Message(LOOKUP_PADDED, text)
 
 
-def _unformatted(request: LoadRequest, stores: warehouse.Snapshots) -> Iterator[Message]:
+def _unformatted(request: LoadRequest, stores: warehouse.StoreReaders) -> Iterator[Message]:
     """A code that missed its master data, and would have found it as a plain number."""
     sign, own = Unformatted.sign, LoadFinding.objects.filter(request=request)
     causes = own.filter(message_id=sign.id, number=sign.number).values_list("cause", flat=True)

@@ -16,7 +16,7 @@ from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.readers import reader_of
 from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlapp.modeling.models import Definition
 from etlcore.columns import empty_column
 from etlcore.definitions.flow import Flow
@@ -26,7 +26,7 @@ from etlcore.messages import MessageError, MessageLog
 from etlcore.publishing.rejects import restaged
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
-from etlcore.stores.reader import StoreSnapshot
+from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import without_request
 
 SAMPLED_ACTIVATIONS = 5
@@ -67,8 +67,8 @@ class Fetched:
             latest = list(self.store.changes)[-SAMPLED_ACTIVATIONS:]
             yield from replace(self.store, changes=latest).scan_changes()
 
-    def _store(self) -> StoreSnapshot:
-        store = Snapshots(self._flow, self.last.source_version)[self._source.name]
+    def _store(self) -> StoreReader:
+        store = StoreReaders(self._flow, self.last.source_version)[self._source.name]
         deleted = LoadRequest.objects.filter(target__name=self._source.name, state=State.DELETED)
         # A request may have left an append store or a cube before it was fetched.
         return replace(

@@ -11,7 +11,7 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.steps.readers import order_of
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.columns import arrow_type
 from etlcore.definitions.identity import earlier_names
 from etlcore.definitions.sources import Delta, SqlSource
@@ -169,7 +169,7 @@ class PassedRecords:
         return Window.of(self._delta, {"after": text, "up_to": None, "is_init": False}).after
 
     def _values(self, rows: pa.Table) -> pa.Array:
-        return fit(rows[self._source[self._delta.field].name], self._type).values
+        return cast(rows[self._source[self._delta.field].name], self._type).values
 
     def _scalar(self, value: object) -> pa.Scalar:
         return pa.scalar(value, arrow_type(self._type))

@@ -11,7 +11,7 @@ from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.steps.safeguards.repeats.resent_rows import dropped_states, repeated_keys
 from etlapp.loads.steps.safeguards.repeats.row_states import STATES_SUMMED
 from etlapp.loads.steps.safeguards.trials import Trials
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.fields import Structure
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
@@ -33,7 +33,7 @@ def check_appended_states(request: LoadRequest, delivery: Delivery, log: Message
     earlier = list(own.filter(pk__gte=init.pk if init else 0, written__gt=0).select_related("target"))
     source, name = request.plan.flow.structure(request.source_name), request.target.name
     if table := table_by_row(request):
-        stores = Snapshots(request.plan.flow, request.stores_as_of)
+        stores = StoreReaders(request.plan.flow, request.stores_as_of)
         with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
             dropped = dropped_states(request, table.key, trials) if request.filtered else ()
             count, examples = _sent_again(table, earlier, delivery, dropped)

@@ -17,7 +17,7 @@ from etlapp.loads.steps.safeguards.reversals.seen_signs import Seen, odd_reversa
 from etlapp.loads.steps.safeguards.reversals.summed_deletions import check_summed_deletions
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.checks.review.drift import sign_faults
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names
@@ -47,7 +47,7 @@ def check_own_images(lease: Lease, log: MessageLog) -> None:
         if request.pointer_before or request.mode == REPOST:
             check_lost_signs(lease, log)
     elif brings_reversals(flow, name):
-        negated = Snapshots(flow, request.stores_as_of)[name].negated() if name in flow.stores else None
+        negated = StoreReaders(flow, request.stores_as_of)[name].negated() if name in flow.stores else None
         if name in flow.stores and negated is None:
             _check_way_in(request, log)
         if NOT_CANCELLED not in log.counts and CORRECTED_UNLIKE not in log.counts:

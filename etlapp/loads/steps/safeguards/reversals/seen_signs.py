@@ -13,7 +13,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.appended.inbound_layer import requests_read
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.columns import contiguous, counting
 from etlcore.fields import POSITION, RECORDMODE, Field
 from etlcore.publishing.drift.unmatched_reversals import UnmatchedReversals
@@ -179,7 +179,7 @@ class _Records:
     def _stored(self) -> Iterator[pa.Table]:
         request = self._request
         own = set() if request.mode == REPOST else set(requests_read(request).values_list("pk", flat=True))
-        parts = Snapshots(request.plan.flow, request.stores_as_of)[request.source_name].state.parts
+        parts = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name].state.parts
         earlier = [part for part in reversed(parts) if not own.issuperset(part.requests)]
         for rows in scan_parts(storage(), earlier, self._fields, [RECORDMODE, REQUEST]):
             yield rows.filter(pc.invert(pc.is_in(rows[REQUEST], pa.array(own, pa.int64()))))

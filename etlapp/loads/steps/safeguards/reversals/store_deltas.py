@@ -16,7 +16,7 @@ from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN
 from etlapp.loads.steps.safeguards.reversals.unfilled_rows import outlast_reload, remove_unfilled
 from etlapp.loads.steps.safeguards.row_choices import REMOVE_OLD_ROWS
 from etlapp.loads.steps.safeguards.trials import Trials
-from etlapp.loads.warehouse import Snapshots, storage
+from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
 from etlcore.checks.review.drift import is_row_for_row, sign_faults
 from etlcore.columns import contiguous
@@ -112,7 +112,7 @@ class StoreDelta:
         changes = [read_result(storage(), file) for file in self._delivery.files]
 
         def made_of(version: int) -> list[pa.Table]:
-            cube = Snapshots(self._flow, version)[request.source_name]
+            cube = StoreReaders(self._flow, version)[request.source_name]
             batches = cube.scan_matching(keys) if self._source.key else cube.scan()
             packages = cut_packages(numbered(batches), request.settings.package_size)
             return list(filter(None, (self._trials.rows(self._flow, staged) for staged in packages)))
@@ -280,9 +280,9 @@ class StoreDelta:
     def _present(self) -> Iterator[pa.Table]:
         """The source's records as of the new pointer, without those that surely go into other rows."""
         request = self._request
-        source = Snapshots(self._flow, request.stores_as_of)[request.source_name]
+        source = StoreReaders(self._flow, request.stores_as_of)[request.source_name]
         with suppress(MessageError):  # Housekeeping has removed that version.
-            source = Snapshots(self._flow, (request.bounds or {})["version"])[request.source_name]
+            source = StoreReaders(self._flow, (request.bounds or {})["version"])[request.source_name]
         if names := sorted(set(copied_fields(self._chain, self._target.key).values())):
             wanted = pa.concat_tables(
                 pa.concat_tables([staged.select(names), self._as_first_read(staged).select(names)])

@@ -22,7 +22,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.error_stack.entries import Stack, by_sequence
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import Snapshots
+from etlapp.loads.warehouse import StoreReaders
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
 from etlcore.fields import POSITION, RECORDMODE
@@ -130,9 +130,9 @@ class Reversals:
         request, flow = self._request, self._request.plan.flow
         if not (effect_of(flow, request.load_name).overwrites or passes_modes_on(flow, request.load_name)):
             return
-        store = Snapshots(flow, request.stores_as_of)[request.source_name]
+        store = StoreReaders(flow, request.stores_as_of)[request.source_name]
         with suppress(MessageError):  # Housekeeping has removed that version.
-            store = Snapshots(flow, version)[request.source_name]
+            store = StoreReaders(flow, version)[request.source_name]
         for rows in filter(len, store.scan_matching(keys)):
             images = [
                 tracing.with_mode(self._negated(rows), RECORDMODE, "X"),

@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.casting import fit
+from etlcore.casting import cast
 from etlcore.fields import Field
 from etlcore.messages import EXAMPLES, Finding
-from etlcore.rounding import ROUNDED_AS_SHOWN, fit_rounding, rounding_finding, roundings
+from etlcore.rounding import ROUNDED_AS_SHOWN, cast_rounding, rounding_finding, roundings
 from etlcore.sources.files import causes
 from etlcore.sources.files.cells import BLANKS
 from etlcore.sources.files.formats.grids.book import Failed, Sheet
@@ -144,12 +144,12 @@ class ShownColumn:
         """Where a cell shows no more decimals than the field has, the rest is what a formula left over."""
         field = self._field
         numbers = pc.if_else(self.is_number, pa.array(self.texts, pa.string()), "")
-        fitted = fit(numbers, field.type)
-        if fitted.failures:
-            fitted = replace(fit_rounding(numbers, field.type), may_be_rounded=True)
+        typed = cast(numbers, field.type)
+        if typed.failures:
+            typed = replace(cast_rounding(numbers, field.type), may_be_rounded=True)
         hidden = {
             row: rounding
-            for row, rounding in roundings(numbers, fitted, field.type).items()
+            for row, rounding in roundings(numbers, typed, field.type).items()
             if (decimals := decimals_of(self._format(row))) is not None and decimals <= field.type.scale
         }
         if hidden:

@@ -95,7 +95,7 @@ def _records(file: SourceFile, scanner: Scanner, path: str) -> Iterator[None]:
                 text = "The JSON has an array, and then an object. Export one kind of records."
                 raise file.error(causes.WRONG_FORMAT, text, scanner.line)
             else:
-                _survey_array(scanner, _Place())
+                _scan_array(scanner, _Place())
 
 
 def _has_more(file: SourceFile, scanner: Scanner) -> bool:
@@ -125,7 +125,7 @@ def _arrays(scanner: Scanner, path: str, depth: int, notes: dict[str, _Place]) -
         scanner.value()
 
 
-def _survey_array(scanner: Scanner, place: _Place) -> None:
+def _scan_array(scanner: Scanner, place: _Place) -> None:
     for _ in scanner.elements():
         if isinstance(value := scanner.value()[0], Pairs):
             place.objects += 1
@@ -143,7 +143,7 @@ def _choose(file: SourceFile) -> tuple[str, dict[str, _Place]]:
     while _has_more(file, scanner):
         places.pop(_LINK, None)
         for path in _arrays(scanner, "", 0, places):
-            _survey_array(scanner, places.setdefault(path, _Place()))
+            _scan_array(scanner, places.setdefault(path, _Place()))
             if len(places) > MAX_ARRAYS:
                 text = (
                     f"The JSON has more than the limit of {MAX_ARRAYS:,} arrays. Export one array of records."

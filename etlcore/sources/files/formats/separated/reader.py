@@ -12,7 +12,7 @@ from etlcore.sources.files.formats.fixed.reader import read_fixed_width
 from etlcore.sources.files.formats.separated.cut_end import LastCell
 from etlcore.sources.files.formats.separated.fast_path import CleanBlocks
 from etlcore.sources.files.formats.separated.layout import Layout, find_layout, likely_columns
-from etlcore.sources.files.formats.separated.slow_path import OddBlocks
+from etlcore.sources.files.formats.separated.slow_path import SlowPath
 from etlcore.sources.files.formats.text.blocks import SAMPLE_LINES, Text
 from etlcore.sources.files.formats.text.endings import check_line_end, unless_empty, warn_of_cut
 from etlcore.sources.files.source_file import Rows, SourceFile
@@ -32,7 +32,7 @@ def read_delimited(file: SourceFile) -> Iterator[Rows]:
 
 
 def _read_body(file: SourceFile, text: Text, layout: Layout) -> Iterator[Rows]:
-    clean, odd = CleanBlocks(layout), OddBlocks(file, layout)
+    clean, odd = CleanBlocks(layout), SlowPath(file, layout)
 
     def batches() -> Iterator[Rows]:
         waiting: list[bytes] = []  # The lines of a record that goes on in the next block.

@@ -46,7 +46,7 @@ class _SplitRows:
         return self._filled_before[self.ends] > self._filled_before[starts]
 
 
-class OddBlocks:
+class SlowPath:
     """Lines without quotes are still split by column operations; only the others are looked at singly."""
 
     def __init__(self, file: SourceFile, layout: Layout) -> None:

@@ -1,4 +1,4 @@
-"""Surveys the sheets of an OpenDocument workbook, where one element may stand for many rows or cells."""
+"""Scans the sheets of an OpenDocument workbook, where one element may stand for many rows or cells."""
 
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -9,7 +9,7 @@ from etlcore.sources.files.formats.grids.book import Merge
 from etlcore.sources.files.formats.headers import MAX_COLUMNS
 from etlcore.sources.files.formats.workbooks.calculation import Formula
 from etlcore.sources.files.formats.workbooks.ods_styles import OdsStyles
-from etlcore.sources.files.formats.workbooks.scan import UNNAMED_ERROR, Survey
+from etlcore.sources.files.formats.workbooks.scan import UNNAMED_ERROR, Scan
 from etlcore.sources.files.formats.workbooks.zeros import NO_RESULT
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -25,9 +25,9 @@ _MOST_REPEATS = 2**20  # The height of a sheet.
 _AS_A_SPREADSHEET = Context(prec=15, rounding=ROUND_HALF_UP, traps=[])
 
 
-def survey_ods(archive: ZipFile) -> dict[str, Survey]:
-    styles, surveys = OdsStyles(archive), {}
-    sheet = _SheetSurvey(styles)
+def scan_ods(archive: ZipFile) -> dict[str, Scan]:
+    styles, scans = OdsStyles(archive), {}
+    sheet = _SheetScan(styles)
     with archive.open("content.xml") as part:
         for _, element in iterparse(part):
             if element.tag == _TABLE + "table-row":
@@ -36,36 +36,36 @@ def survey_ods(archive: ZipFile) -> dict[str, Survey]:
             elif element.tag == _TABLE + "table-column":
                 sheet.add_columns(element)
             elif element.tag == _TABLE + "table":
-                surveys[element.get(_TABLE + "name", "")] = sheet.survey
-                sheet = _SheetSurvey(styles)
+                scans[element.get(_TABLE + "name", "")] = sheet.scan
+                sheet = _SheetScan(styles)
                 element.clear()
             elif element.tag.endswith("}automatic-styles"):
                 styles.add(element)
-    return surveys
+    return scans
 
 
-class _SheetSurvey:
+class _SheetScan:
     def __init__(self, styles: OdsStyles) -> None:
         self._styles, self._rows_above = styles, 0
         self._merges: list[Merge] = []
         self._column_styles: list[str] = []
-        self.survey = Survey(merges=self._merges)
+        self.scan = Scan(merges=self._merges)
 
     def add_columns(self, element: Element) -> None:
         count = min(_count(element, "columns-repeated"), MAX_COLUMNS - len(self._column_styles))
         self._column_styles += [element.get(_DEFAULT_STYLE, "")] * count
 
     def add_rows(self, row: Element) -> None:
-        survey, errors, spans, end = self.survey, dict[int, str](), [], 0
+        scan, errors, spans, end = self.scan, dict[int, str](), [], 0
         numbers = range(self._rows_above + 1, self._rows_above + _count(row, "rows-repeated") + 1)
         self._rows_above += len(numbers)
         for cell in row:
             start, end = end, end + _count(cell, "columns-repeated")
             if not ((shown := _error(cell)) or not _FILLING.isdisjoint(cell.attrib)):
                 continue
-            survey.cells += 1
-            survey.rows, survey.columns = numbers[-1], max(survey.columns, end)
-            if survey.is_too_large:
+            scan.cells += 1
+            scan.rows, scan.columns = numbers[-1], max(scan.columns, end)
+            if scan.is_too_large:
                 return
             if len(numbers) > _MOST_REPEATS:
                 raise ValueError(f"a filled row is repeated {len(numbers):,} times")
@@ -73,25 +73,25 @@ class _SheetSurvey:
                 errors.update(dict.fromkeys(range(start, end), shown))
             self._add_formula(cell, (numbers[0], start))
             for column in range(start, end) if _VALUE in cell.attrib else ():
-                survey.set_format(numbers[0], column, self._number_format(row, cell, column))
+                scan.set_format(numbers[0], column, self._number_format(row, cell, column))
             height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
             spans += [(start, height, width)] if height * width > 1 else []
         if errors:
-            survey.errors.update(dict.fromkeys(numbers, errors))
+            scan.errors.update(dict.fromkeys(numbers, errors))
         for top in numbers if spans else ():
             self._merges += [
                 Merge(top, left, top + height - 1, left + width - 1) for left, height, width in spans
             ]
-        if survey.rows in numbers and row.get(_TABLE + "visibility") in ("collapse", "filter"):
-            survey.hidden_rows.update(numbers)
+        if scan.rows in numbers and row.get(_TABLE + "visibility") in ("collapse", "filter"):
+            scan.hidden_rows.update(numbers)
 
     def _add_formula(self, cell: Element, place: tuple[int, int]) -> None:
         if not (text := cell.get(_TABLE + "formula", "").partition("=")[2]) or _error(cell):
             return
         if cell.get(_VALUE) in ("0", "0.0"):
-            self.survey.formulas.add_zero(place, Formula(_REFERENCE.sub(_as_in_excel, text), place))
+            self.scan.formulas.add_zero(place, Formula(_REFERENCE.sub(_as_in_excel, text), place))
         else:
-            self.survey.formulas.add_result(place, text)
+            self.scan.formulas.add_result(place, text)
 
     def _number_format(self, row: Element, cell: Element, column: int) -> str:
         own = cell.get(_TABLE + "style-name") or row.get(_DEFAULT_STYLE)

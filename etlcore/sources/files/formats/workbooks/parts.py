@@ -1,4 +1,4 @@
-"""Picks the survey that fits a workbook's format, and holds the workbook to its limits."""
+"""Picks the scan that fits a workbook's format, and holds the workbook to its limits."""
 
 from typing import IO
 from zipfile import ZipFile
@@ -6,11 +6,11 @@ from zipfile import ZipFile
 from etlcore.sources.files import causes
 from etlcore.sources.files.formats.headers import MAX_COLUMNS
 from etlcore.sources.files.formats.workbooks.containers import check_compound_file, check_zipped_document
-from etlcore.sources.files.formats.workbooks.ods import survey_ods
-from etlcore.sources.files.formats.workbooks.scan import MAX_SHEET_CELLS, MAX_SPARSE_CELLS, Survey, Surveyor
-from etlcore.sources.files.formats.workbooks.xls import xls_surveyor
-from etlcore.sources.files.formats.workbooks.xlsb import xlsb_surveyor
-from etlcore.sources.files.formats.workbooks.xlsx import xlsx_surveyor
+from etlcore.sources.files.formats.workbooks.ods import scan_ods
+from etlcore.sources.files.formats.workbooks.scan import MAX_SHEET_CELLS, MAX_SPARSE_CELLS, Scan, Scanner
+from etlcore.sources.files.formats.workbooks.xls import xls_scanner
+from etlcore.sources.files.formats.workbooks.xlsb import xlsb_scanner
+from etlcore.sources.files.formats.workbooks.xlsx import xlsx_scanner
 from etlcore.sources.files.source_file import MEGABYTE, SourceFile
 
 MAX_UNPACKED_BYTES = 1024 * MEGABYTE
@@ -22,38 +22,38 @@ class WorkbookParts:
         is_zipped = stream.read(2) == b"PK"
         stream.seek(0)
         if is_zipped:
-            self._survey = self._surveyor(ZipFile(stream))
+            self._scan = self._scanner(ZipFile(stream))
         else:
             check_compound_file(file, content := stream.read())
-            self._survey = xls_surveyor(file, content)
+            self._scan = xls_scanner(file, content)
 
-    def inspect(self, sheet: str) -> Survey:
-        return self._within_limit(sheet, self._survey(sheet))
+    def inspect(self, sheet: str) -> Scan:
+        return self._within_limit(sheet, self._scan(sheet))
 
-    def _surveyor(self, archive: ZipFile) -> Surveyor:
+    def _scanner(self, archive: ZipFile) -> Scanner:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise self.file.too_large(MAX_UNPACKED_BYTES)
         names = archive.namelist()
         if "xl/workbook.xml" in names:
-            return xlsx_surveyor(archive)
+            return xlsx_scanner(archive)
         if "xl/workbook.bin" in names:
-            return xlsb_surveyor(archive)
+            return xlsb_scanner(archive)
         check_zipped_document(self.file, archive)
         if "content.xml" in names:
             # The reader takes in all sheets of this format as it opens the file.
-            surveys = {name: self._within_limit(name, found) for name, found in survey_ods(archive).items()}
-            return surveys.__getitem__
+            scans = {name: self._within_limit(name, found) for name, found in scan_ods(archive).items()}
+            return scans.__getitem__
         text = "The file is an office document, but no workbook. Export its data as CSV or .xlsx."
         raise self.file.error(causes.WRONG_FORMAT, text)
 
-    def _within_limit(self, sheet: str, survey: Survey) -> Survey:
+    def _within_limit(self, sheet: str, scan: Scan) -> Scan:
         """The reader holds the whole rectangle of a sheet's cells in memory."""
-        if survey.is_too_large or survey.is_too_sparse:
-            text = f'The sheet "{sheet}" spans {survey.rows:,} rows by {survey.columns:,} columns.'
+        if scan.is_too_large or scan.is_too_sparse:
+            text = f'The sheet "{sheet}" spans {scan.rows:,} rows by {scan.columns:,} columns.'
             limit = (
                 f"The limit is {MAX_SHEET_CELLS:,} cells, in {MAX_COLUMNS:,} columns."
-                if survey.is_too_large
+                if scan.is_too_large
                 else f"The limit is {MAX_SPARSE_CELLS:,} cells for a sheet that is nearly empty."
             )
             raise self.file.error(causes.PAST_LIMIT, f"{text} {limit} Clear stray cells, or save it as CSV.")
-        return survey
+        return scan

@@ -67,14 +67,14 @@ def workbook(file: SourceFile) -> Iterator[Book]:
 def _sheet(book: CalamineWorkbook, parts: WorkbookParts, name: str) -> tuple[Sheet, Formulas]:
     if name not in book.sheet_names:  # A formula may name a sheet of another workbook.
         raise KeyError(name)
-    survey = parts.inspect(name)  # First, as the reader would fill the memory with too large a sheet.
-    content = book.get_sheet_by_name(name, load_merged_cells=survey.merges is None)
-    if (merges := survey.merges) is None:
+    scan = parts.inspect(name)  # First, as the reader would fill the memory with too large a sheet.
+    content = book.get_sheet_by_name(name, load_merged_cells=scan.merges is None)
+    if (merges := scan.merges) is None:
         ranges = sorted(content.merged_cell_ranges)
         merges = [Merge(top + 1, left, bottom + 1, right) for (top, left), (bottom, right) in ranges]
     merges = [each if each.right < MAX_COLUMNS else each._replace(right=MAX_COLUMNS - 1) for each in merges]
-    rows = partial(_rows, parts.file, content, survey.errors)
-    return Sheet(rows, merges, survey.errors, survey.hidden_rows, survey.number_format), survey.formulas
+    rows = partial(_rows, parts.file, content, scan.errors)
+    return Sheet(rows, merges, scan.errors, scan.hidden_rows, scan.number_format), scan.formulas
 
 
 @contextmanager

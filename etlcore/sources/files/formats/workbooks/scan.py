@@ -18,7 +18,7 @@ CellErrors = dict[int, dict[int, str]]  # By row, then by column.
 
 
 @dataclass
-class Survey:
+class Scan:
     rows: int = 0
     columns: int = 0
     cells: int = 0  # Those that the file spells out.
@@ -54,7 +54,7 @@ class Survey:
         return runs[1][bisect_right(runs[0], row) - 1] if runs else ""
 
 
-Surveyor = Callable[[str], Survey]  # Takes the name of a sheet.
+Scanner = Callable[[str], Scan]  # Takes the name of a sheet.
 
 
 def format_code(format_id: int, own_formats: Mapping[int, str]) -> str:

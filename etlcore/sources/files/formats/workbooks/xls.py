@@ -1,4 +1,4 @@
-"""Surveys the sheets of an .xls workbook."""
+"""Scans the sheets of an .xls workbook."""
 
 import io
 import re
@@ -11,7 +11,7 @@ from xlrd.formula import FMLA_TYPE_CELL, FMLA_TYPE_SHARED, FormulaError, decompi
 
 from etlcore.sources.files.formats.workbooks.calculation import Formula, Place, column_index
 from etlcore.sources.files.formats.workbooks.containers import password_error
-from etlcore.sources.files.formats.workbooks.scan import Survey, Surveyor, format_code
+from etlcore.sources.files.formats.workbooks.scan import Scan, Scanner, format_code
 from etlcore.sources.files.formats.workbooks.zeros import Formulas
 from etlcore.sources.files.source_file import SourceFile
 
@@ -21,9 +21,9 @@ _VOLATILE = b"\x19\x01"
 _EXCEL_97 = 80
 
 
-def xls_surveyor(file: SourceFile, content: bytes) -> Surveyor:
+def xls_scanner(file: SourceFile, content: bytes) -> Scanner:
     try:
-        return partial(_survey, _open(content))
+        return partial(_scan, _open(content))
     except TypeError as error:  # xlrd's, for a small stream that has no sectors.
         raise ValueError("a part of it is missing") from error
     except xlrd.XLRDError as error:
@@ -43,22 +43,22 @@ def _open(content: bytes) -> xlrd.Book:
     )
 
 
-def _survey(book: xlrd.Book, sheet: str) -> Survey:
+def _scan(book: xlrd.Book, sheet: str) -> Scan:
     own = {number: each.format_str for number, each in book.format_map.items()}
     codes = dict(enumerate(format_code(style.format_key, own) for style in book.xf_list))
-    cells, survey = book.sheet_by_name(sheet), Survey()
-    survey.hidden_rows = {row + 1 for row, about in cells.rowinfo_map.items() if about.hidden}
+    cells, scan = book.sheet_by_name(sheet), Scan()
+    scan.hidden_rows = {row + 1 for row, about in cells.rowinfo_map.items() if about.hidden}
     for row in range(cells.nrows):
         for column, kind in enumerate(cells.row_types(row)):
             if kind not in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
-                survey.rows, survey.columns = row + 1, max(survey.columns, column + 1)
-                survey.cells += 1
+                scan.rows, scan.columns = row + 1, max(scan.columns, column + 1)
+                scan.cells += 1
             if kind == xlrd.XL_CELL_NUMBER:
-                survey.set_format(row + 1, column, codes.get(cells.cell_xf_index(row, column), ""))
+                scan.set_format(row + 1, column, codes.get(cells.cell_xf_index(row, column), ""))
     if book.biff_version >= _EXCEL_97:
-        _note_formulas(book, cells.number, survey.formulas)
+        _note_formulas(book, cells.number, scan.formulas)
     book.unload_sheet(sheet)
-    return survey
+    return scan
 
 
 def _note_formulas(book: xlrd.Book, sheet: int, formulas: Formulas) -> None:

@@ -1,4 +1,4 @@
-"""Surveys the sheets of an .xlsb workbook, whose parts are runs of records as [MS-XLSB] describes them."""
+"""Scans the sheets of an .xlsb workbook, whose parts are runs of records as [MS-XLSB] describes them."""
 
 import io
 import struct
@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 from xlrd import error_text_from_code
 
-from etlcore.sources.files.formats.workbooks.scan import UNNAMED_ERROR, Survey, Surveyor, format_code
+from etlcore.sources.files.formats.workbooks.scan import UNNAMED_ERROR, Scan, Scanner, format_code
 from etlcore.sources.files.formats.workbooks.xlsx import linked_parts
 
 _ROW = 0
@@ -22,9 +22,9 @@ _FORMAT, _STYLE, _START_OF_CELL_STYLES = 44, 47, 617
 _NUMBER = struct.Struct("<I")
 
 
-def xlsb_surveyor(archive: ZipFile) -> Surveyor:
+def xlsb_scanner(archive: ZipFile) -> Scanner:
     paths, codes = _sheet_parts(archive), _formats_by_style(archive)
-    return lambda sheet: _survey(archive, paths[sheet], codes)
+    return lambda sheet: _scan(archive, paths[sheet], codes)
 
 
 def _formats_by_style(archive: ZipFile) -> dict[int, str]:
@@ -39,26 +39,26 @@ def _formats_by_style(archive: ZipFile) -> dict[int, str]:
     return codes
 
 
-def _survey(archive: ZipFile, path: str, codes: dict[int, str]) -> Survey:
-    survey, row, column = Survey(), 1, -1
+def _scan(archive: ZipFile, path: str, codes: dict[int, str]) -> Scan:
+    scan, row, column = Scan(), 1, -1
     for kind, data in _records(archive, path):
         if kind == _ROW:
             row, column = _NUMBER.unpack_from(data)[0] + 1, -1
             if data[11] & _IS_HIDDEN:
-                survey.hidden_rows.add(row)
+                scan.hidden_rows.add(row)
         elif kind in _CELLS or kind in _SHORT_CELLS:
             column = _NUMBER.unpack_from(data)[0] if kind in _CELLS else column + 1
             if kind in _BLANK_CELLS:
                 continue
-            survey.rows, survey.columns = max(survey.rows, row), max(survey.columns, column + 1)
-            survey.cells += 1
+            scan.rows, scan.columns = max(scan.rows, row), max(scan.columns, column + 1)
+            scan.cells += 1
             style = int.from_bytes(data[4:7] if kind in _CELLS else data[:3], "little")
-            survey.set_format(row, column, codes.get(style, ""))
+            scan.set_format(row, column, codes.get(style, ""))
             if kind in _ERROR_CODE_AT:
-                survey.add_error(
+                scan.add_error(
                     row, column, error_text_from_code.get(data[_ERROR_CODE_AT[kind]], UNNAMED_ERROR)
                 )
-    return survey
+    return scan
 
 
 def _sheet_parts(archive: ZipFile) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Surveys the sheets of an .xlsx workbook. A pattern finds its cells far faster than an XML parser does."""
+"""Scans the sheets of an .xlsx workbook. A pattern finds its cells far faster than an XML parser does."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from etlcore.sources.files.formats.workbooks.calculation import Formula, column_index
-from etlcore.sources.files.formats.workbooks.scan import Survey, Surveyor, format_code
+from etlcore.sources.files.formats.workbooks.scan import Scan, Scanner, format_code
 from etlcore.sources.files.formats.workbooks.zeros import NO_RESULT, Formulas
 from etlcore.sources.files.source_file import MEGABYTE
 
@@ -29,11 +29,11 @@ _NO_NUMBER = re.compile(rb't="(?:b|str)"')
 _IS_HIDDEN = re.compile(rb"""\shidden=["'](?:1|true)""")
 
 
-def xlsx_surveyor(archive: ZipFile) -> Surveyor:
+def xlsx_scanner(archive: ZipFile) -> Scanner:
     paths, codes = _sheet_parts(archive), _formats_by_style(archive)
     awaits_results = bool(_AWAITS_RESULTS.search(archive.read("xl/workbook.xml")))
     is_calculated = not awaits_results and "xl/calcChain.xml" in archive.namelist()  # As Excel saves it.
-    return lambda sheet: _survey(archive, paths[sheet], codes, _Formulas(awaits_results, is_calculated))
+    return lambda sheet: _scan(archive, paths[sheet], codes, _Formulas(awaits_results, is_calculated))
 
 
 def _formats_by_style(archive: ZipFile) -> dict[int, str]:
@@ -49,25 +49,25 @@ def _formats_by_style(archive: ZipFile) -> dict[int, str]:
 
 class _Formulas:
     def __init__(self, awaits_results: bool, is_calculated: bool) -> None:
-        self.survey, self._is_calculated = Survey(formulas=Formulas(awaits_results)), is_calculated
+        self.scan, self._is_calculated = Scan(formulas=Formulas(awaits_results)), is_calculated
         self._shared: dict[bytes, Formula] = {}  # These have their text only in their first cell.
 
     def look(self, row: int, column: int, attributes: bytes, xml: bytes) -> None:
         if not (result := _RESULT.search(xml)) and b't="str"' not in attributes:
-            self.survey.add_error(row, column, NO_RESULT)
+            self.scan.add_error(row, column, NO_RESULT)
         elif not self._is_calculated:
             tag, _, rest = xml.partition(b">")
             formula = Formula(unescape(rest.partition(b"<")[0].decode(errors="replace")), (row, column))
             if shared := _SHARED.search(tag):
                 formula = self._shared.setdefault(shared[1], formula)
             if result and result[1] in (b"0", b"0.0") and not _NO_NUMBER.search(attributes):
-                self.survey.formulas.add_zero((row, column), formula)
+                self.scan.formulas.add_zero((row, column), formula)
             else:
-                self.survey.formulas.add_result((row, column), formula.text)
+                self.scan.formulas.add_result((row, column), formula.text)
 
 
-def _survey(archive: ZipFile, path: str, codes: dict[int, str], formulas: _Formulas) -> Survey:
-    survey, row, column = formulas.survey, 0, -1
+def _scan(archive: ZipFile, path: str, codes: dict[int, str], formulas: _Formulas) -> Scan:
+    scan, row, column = formulas.scan, 0, -1
     above: dict[int, bytes] = {}  # Most cells are like the one above them.
     with archive.open(path) as part:
         for is_row, letters, digits, rest, formula in _tags(part):
@@ -76,21 +76,21 @@ def _survey(archive: ZipFile, path: str, codes: dict[int, str], formulas: _Formu
             if is_row:
                 row, column = int(digits) if digits else row + 1, -1
                 if b"hidden" in rest and _IS_HIDDEN.search(rest):
-                    survey.hidden_rows.add(row)
+                    scan.hidden_rows.add(row)
                 continue
             row, column = (int(digits), column_index(letters)) if letters else (row, column + 1)
             if rest[-1:] == b"/":
                 continue
-            survey.cells += 1
-            if row > survey.rows:
-                survey.rows = row
+            scan.cells += 1
+            if row > scan.rows:
+                scan.rows = row
             if above.get(column) != rest:
                 above[column], style = rest, _STYLE.search(rest)
-                survey.columns = max(survey.columns, column + 1)
-                survey.set_format(row, column, codes.get(int(style[1]) if style else 0, ""))
+                scan.columns = max(scan.columns, column + 1)
+                scan.set_format(row, column, codes.get(int(style[1]) if style else 0, ""))
             if formula:
                 formulas.look(row, column, rest, formula)
-    return survey
+    return scan
 
 
 def _tags(part: IO[bytes]) -> Iterator[tuple[bytes, ...]]:

@@ -10,7 +10,7 @@ from etlcore.sources.files.totals import words
 from etlcore.sources.files.totals.arithmetic.chains import digits_of, is_telling
 from etlcore.sources.files.totals.arithmetic.signed_sums import Reading, readings
 from etlcore.sources.files.totals.arithmetic.sums import Block
-from etlcore.sources.files.totals.marks import Mark, Survey
+from etlcore.sources.files.totals.marks import Mark, Scan
 from etlcore.sources.files.totals.shapes import Shape
 from etlcore.sources.files.totals.verdict import Outcome, Verdict
 
@@ -20,12 +20,12 @@ _DIGITS_OF_A_NAME = 5  # What "Gross profit" is worth beside its figure.
 _AS_LIKELY = 1  # Digits, between two readings.
 _LARGEST_RATIO = 100  # Of the margins below the last result.
 
-Surveying = Callable[[Collection[int]], Survey]
+Scanning = Callable[[Collection[int]], Scan]
 
 
-def left_out(seen: Survey, survey: Surveying) -> Verdict:
+def left_out(seen: Scan, scan: Scanning) -> Verdict:
     """For a source that says that its files have such rows."""
-    found, marks = _readings(seen, survey)
+    found, marks = _readings(seen, scan)
     below = seen.leading[found[0].results[-1].row + 1 :] if found else seen.leading[:0]
     if not found or (len(below) and abs(below).max() > _LARGEST_RATIO):
         return Verdict(Outcome.NOT_WORKED_OUT, (), [Block((seen.marks[-1],))])
@@ -42,11 +42,11 @@ def left_out(seen: Survey, survey: Surveying) -> Verdict:
     return Verdict(Outcome.AGREES, (), results)
 
 
-def suspected(seen: Survey, survey: Surveying, verdict: Verdict) -> Verdict:
+def suspected(seen: Scan, scan: Scanning, verdict: Verdict) -> Verdict:
     """What becomes of the verdict on a file that may be such a P&L."""
     if not _is_worth_a_search(seen, verdict):
         return verdict
-    found, marks = _readings(seen, survey)
+    found, marks = _readings(seen, scan)
     if not found or _adds_nothing(best := found[0], verdict):
         return verdict
     results, sums = _blocks(best, marks), [each for each in best.results if each.terms > 1]
@@ -63,12 +63,12 @@ def suspected(seen: Survey, survey: Surveying, verdict: Verdict) -> Verdict:
     return Verdict(Outcome.DIFFERENCES, (), results, results=results) if is_proven and is_likely else verdict
 
 
-def works_out(seen: Survey, tolerance: float) -> bool:
+def works_out(seen: Scan, tolerance: float) -> bool:
     """Whether the last row would be a result, if each might be off by so much."""
     return any(each.results[-1].row == seen.count - 1 for each in _within(seen, tolerance))
 
 
-def _within(seen: Survey, tolerance: float) -> list[Reading]:
+def _within(seen: Scan, tolerance: float) -> list[Reading]:
     noise = max(seen.figures[0].precision, 1e-14 * seen.sizes[0])
     return readings(seen.leading, tolerance + noise) if seen.count <= _LONGEST else []
 
@@ -81,7 +81,7 @@ def _adds_nothing(reading: Reading, verdict: Verdict) -> bool:
     return bool(verdict.totals) or (is_settled and all(each.row in known for each in reading.results))
 
 
-def _is_worth_a_search(seen: Survey, verdict: Verdict) -> bool:
+def _is_worth_a_search(seen: Scan, verdict: Verdict) -> bool:
     last = seen.marks[-1]
     ends_in_profit = words.names_profit(last.cells)
     if verdict.leaves_out and verdict.totals:  # "Total revenue" is the sum of the costs and the profit.
@@ -93,11 +93,11 @@ def _is_worth_a_search(seen: Survey, verdict: Verdict) -> bool:
     return seen.count <= (_LONG if ends_in_profit or verdict.outcome != Outcome.NO_TOTAL else _SHORT)
 
 
-def _readings(seen: Survey, survey: Surveying) -> tuple[list[Reading], dict[int, Mark]]:
+def _readings(seen: Scan, scan: Scanning) -> tuple[list[Reading], dict[int, Mark]]:
     """Those that take no posting for a result, the likeliest first; and the rows that may be results."""
     if not (found := _within(seen, seen.file.source.total_tolerance)):
         return [], {}
-    marked = survey({each.row for reading in found for each in reading.results}).marks
+    marked = scan({each.row for reading in found for each in reading.results}).marks
     marks = {mark.index: mark for mark in marked if mark.shape != Shape.RECORD and not mark.is_posting}
     found = [reading for reading in found if all(each.row in marks for each in reading.results)]
     return sorted(found, key=lambda each: (_rank(each, marks), each.freedom)), marks

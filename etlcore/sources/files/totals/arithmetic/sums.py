@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from etlcore.rounding import ROUNDED_AS_SHOWN
-from etlcore.sources.files.totals.marks import Mark, Survey
+from etlcore.sources.files.totals.marks import Mark, Scan
 from etlcore.sources.files.totals.shapes import Shape
 
 _FLOAT_NOISE = 1e-14
@@ -80,28 +80,28 @@ def sum_of(blocks: Sequence[Block], width: int) -> Sum:
 
 
 class Arithmetic:
-    def __init__(self, survey: Survey) -> None:
-        self.survey, figures = survey, survey.figures
+    def __init__(self, scan: Scan) -> None:
+        self.scan, figures = scan, scan.figures
         self._precision = np.array([each.precision for each in figures])
         self._is_declared = np.array([each.is_declared for each in figures])
         self._is_amount = self._is_declared & ~np.array([each.is_whole for each in figures])
         # A workbook adds up the digits that it hides, and the records are read without them.
-        self._is_rounded = any(kind == ROUNDED_AS_SHOWN for kind, _ in survey.file.log.findings)
+        self._is_rounded = any(kind == ROUNDED_AS_SHOWN for kind, _ in scan.file.log.findings)
 
     def without(self, blocks: Sequence[Block]) -> Sum:
         """That of all other rows."""
-        return Sum(self.survey.sums, self.survey.count).minus(sum_of(blocks, len(self._precision)))
+        return Sum(self.scan.sums, self.scan.count).minus(sum_of(blocks, len(self._precision)))
 
     def equals(self, block: Block, rows: Sum) -> np.ndarray:
         """For each figure."""
         tolerance = self._precision * (rows.rows + 1 if self._is_rounded else 1)
-        tolerance = tolerance + self.survey.file.source.total_tolerance * bool(block.first.label)
-        tolerance = np.maximum(tolerance, _FLOAT_NOISE * self.survey.sizes)
+        tolerance = tolerance + self.scan.file.source.total_tolerance * bool(block.first.label)
+        tolerance = np.maximum(tolerance, _FLOAT_NOISE * self.scan.sizes)
         return block.is_filled & (abs(block.amounts - rows.amounts) <= tolerance)
 
     def differs(self, block: Block, rows: Sum) -> np.ndarray:
         """The figures that are neither the sum nor what a total has instead: an average, a year, a count."""
-        amounts, least, most = block.amounts, self.survey.least, self.survey.most
+        amounts, least, most = block.amounts, self.scan.least, self.scan.most
         is_between = (least < amounts) & (amounts < most)
         is_excused = (is_between & (self._is_amount | (amounts % 1 != 0))) | (
             (least == amounts) & (amounts == most)
@@ -116,7 +116,7 @@ class Arithmetic:
         # Small counts add up by chance, so where there are amounts, one of those must.
         for telling in (self._is_amount, self._is_declared):
             if (telling & block.is_filled).any() or (
-                block.shape != Shape.LABELLED and (telling & (self.survey.sizes > 0)).any()
+                block.shape != Shape.LABELLED and (telling & (self.scan.sizes > 0)).any()
             ):
                 equals = equals & telling
                 break

@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from etlapp.loads.jobs import background, sweeper, workers
-from etlapp.loads.models import Errand
+from etlapp.loads.models import BackgroundTask
 from etlapp.loads.requests import terminal
 from etlcore.errors import LoadlightError
 from tests.support import layers, orders
@@ -13,26 +13,26 @@ from tests.support.programs import wait_until
 from tests.support.signs import sign
 
 
-def test_an_errand_whose_message_was_lost_is_sent_again(live):
-    errand = Errand.objects.create(kind="verify", arguments={"load": "absent"}, user="ann")
+def test_a_background_task_whose_message_was_lost_is_sent_again(live):
+    task = BackgroundTask.objects.create(kind="verify", arguments={"load": "absent"}, user="ann")
     with pytest.raises(LoadlightError, match='no active load "absent"'):
-        terminal.result_of(errand)
+        terminal.result_of(task)
 
 
-def test_an_errand_fails_when_its_worker_falls_silent(db):
+def test_a_background_task_fails_when_its_worker_falls_silent(db):
     past = timezone.now() - timedelta(seconds=1)
-    errand = Errand.objects.create(
+    task = BackgroundTask.objects.create(
         kind="verify", user="ann", started_at=past, lease_until=past, host="far", pid=1
     )
     sweeper.sweep()
-    errand.refresh_from_db()
-    assert (errand.is_open, errand.error) == (
+    task.refresh_from_db()
+    assert (task.is_open, task.error) == (
         False,
         "Its worker on far ended or stopped answering. Start it again.",
     )
 
 
-def test_cancelling_an_errand_ends_its_routine(live):
+def test_cancelling_a_background_task_ends_its_routine(live):
     marker = sign()
     stuck = f"""
         import os, pathlib, time
@@ -42,9 +42,9 @@ def test_cancelling_an_errand_ends_its_routine(live):
     """
     live.apply(layers.flow(to_store={"start_routine": orders.start_routine(stuck)}))
     live.run("inbound", layers.csv((1, "EU", 1)))
-    errand = background.start("verify", {"load": "inbound"}, "ann")
+    task = background.start("verify", {"load": "inbound"}, "ann")
     pid = int(wait_until(lambda: marker.exists() and marker.read_text(), "the routine"))
-    background.cancel(errand, "ann")
+    background.cancel(task, "ann")
     wait_until(lambda: workers.has_ended(socket.gethostname(), pid), "the routine's end")
     with pytest.raises(LoadlightError, match="Cancelled by ann"):
-        terminal.result_of(errand)
+        terminal.result_of(task)

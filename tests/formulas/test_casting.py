@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etlcore import casting
-from etlcore.casting import as_text, fit
+from etlcore.casting import as_text, cast
 from etlcore.columns import arrow_type
 from etlcore.fields import FieldType
 
@@ -68,9 +68,9 @@ NOON = datetime(2024, 3, 2, 12, tzinfo=UTC)
 )
 def test_a_value_takes_the_type_of_its_field(value, type_name, expected):
     field_type = FieldType.parse(type_name)
-    fitted = fit(pa.array([value]), field_type)
-    assert (fitted.values.to_pylist(), fitted.failures) == ([expected], {})
-    assert fitted.values.type == arrow_type(field_type)
+    typed = cast(pa.array([value]), field_type)
+    assert (typed.values.to_pylist(), typed.failures) == ([expected], {})
+    assert typed.values.type == arrow_type(field_type)
 
 
 @pytest.mark.parametrize(
@@ -102,14 +102,14 @@ def test_a_value_takes_the_type_of_its_field(value, type_name, expected):
 )
 def test_a_value_that_does_not_fit_fails_alone(good, bad, type_name, cause):
     field_type = FieldType.parse(type_name)
-    fitted = fit(pa.array([bad, good, bad, good, bad])[1:], field_type)
-    assert {row: failure.number for row, failure in fitted.failures.items()} == {1: cause, 3: cause}
-    alone = fit(pa.array([good]), field_type).values[0].as_py()
-    assert fitted.values.to_pylist() == [alone, field_type.empty] * 2
+    typed = cast(pa.array([bad, good, bad, good, bad])[1:], field_type)
+    assert {row: failure.number for row, failure in typed.failures.items()} == {1: cause, 3: cause}
+    alone = cast(pa.array([good]), field_type).values[0].as_py()
+    assert typed.values.to_pylist() == [alone, field_type.empty] * 2
 
 
 def test_a_date_past_the_year_9999_fails():
-    assert list(fit(pa.array([0, 3_000_000], pa.date32()), FieldType("date")).failures) == [1]
+    assert list(cast(pa.array([0, 3_000_000], pa.date32()), FieldType("date")).failures) == [1]
 
 
 @given(
@@ -128,9 +128,9 @@ def test_numbers_round_and_overflow_as_in_python(digits, source_scale, precision
         column = pa.array([format(number, "f") for number in numbers])
     rounded = [WIDE.quantize(number, Decimal(1).scaleb(-scale)) for number in numbers]
     expected = [number if number.copy_abs() < 10 ** (precision - scale) else None for number in rounded]
-    fitted = fit(column, FieldType("dec", precision, scale))
-    assert fitted.values.to_pylist() == expected
-    assert sorted(fitted.failures) == [row for row, number in enumerate(expected) if number is None]
+    typed = cast(column, FieldType("dec", precision, scale))
+    assert typed.values.to_pylist() == expected
+    assert sorted(typed.failures) == [row for row, number in enumerate(expected) if number is None]
 
 
 VALUES = {
@@ -147,8 +147,8 @@ VALUES = {
 def test_canonical_text_reads_back_to_the_same_values(data, type_name):
     field_type = FieldType.parse(type_name)
     values = data.draw(st.lists(st.none() | VALUES[type_name], max_size=6))
-    fitted = fit(as_text(pa.array(values, arrow_type(field_type))), field_type)
-    assert (fitted.values.to_pylist(), fitted.failures) == (values, {})
+    typed = cast(as_text(pa.array(values, arrow_type(field_type))), field_type)
+    assert (typed.values.to_pylist(), typed.failures) == (values, {})
 
 
 SIX_BYTES = st.text("0123456789", min_size=6, max_size=6) | st.sampled_from(
@@ -159,7 +159,7 @@ SIX_BYTES = st.text("0123456789", min_size=6, max_size=6) | st.sampled_from(
 @given(st.lists(SIX_BYTES, min_size=1, max_size=6))
 def test_cells_of_one_width_are_checked_like_any_others(cells):
     def misfits(type_name):
-        return sorted(fit(pa.array(["cut off", *cells])[1:], FieldType.parse(type_name)).failures)
+        return sorted(cast(pa.array(["cut off", *cells])[1:], FieldType.parse(type_name)).failures)
 
     def is_time(cell):
         return cell == "240000" or (cell.isdigit() and cell[:2] < "24" and cell[2] < "6" and cell[4] < "6")

@@ -6,7 +6,7 @@ from django.utils import timezone
 from etlapp.modeling.models.fields import OrderedJSONField
 
 
-class Errand(models.Model):
+class BackgroundTask(models.Model):
     """Work that a person waits for and that changes no store. It ends with a result or with an error."""
 
     kind = models.CharField(max_length=30)
@@ -31,7 +31,7 @@ class Errand(models.Model):
         indexes = [models.Index(fields=["kind", "subject"])]
 
     def __str__(self) -> str:
-        return f"{self.kind} errand {self.pk}"
+        return f"{self.kind} task {self.pk}"
 
     @property
     def is_open(self) -> bool:
@@ -44,4 +44,4 @@ class Errand(models.Model):
     @property
     def folder(self) -> str:
         """For its scratch files, under the storage's root."""
-        return f"tmp/errand-{self.pk}"
+        return f"tmp/task-{self.pk}"
