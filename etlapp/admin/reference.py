@@ -12,7 +12,7 @@ from etlcore.fields import POSITION, RECORD, RECORDMODE
 from etlcore.formulas.reference.tables import REFERENCE_FLOW, shipped_rows
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.state import Activated, Delivery
+from etlcore.stores.state import Activated, Output
 
 
 def install_reference_tables() -> None:
@@ -26,12 +26,10 @@ def install_reference_tables() -> None:
 
 
 def _filled(stores: warehouse.StoreReaders, name: str, rows: pa.Table) -> Activated:
-    snapshot, folder = stores[name], f"shipped/{uuid4().hex}"
+    reader, folder = stores[name], f"shipped/{uuid4().hex}"
     order = counting(rows.num_rows, 1)
     for column, values in {RECORDMODE: pa.repeat("", len(order)), RECORD: order, POSITION: order}.items():
         rows = rows.append_column(column, values)
-    file = write_result(
-        snapshot.storage, f"{folder}/{name}.parquet", snapshot.store, snapshot.structure, rows
-    )
-    fields = [field for field in snapshot.structure.names if field not in snapshot.structure.key]
-    return activate(snapshot, [Delivery(0, [file], [dict.fromkeys(fields, "overwrite")])], folder)
+    file = write_result(reader.storage, f"{folder}/{name}.parquet", reader.store, reader.structure, rows)
+    fields = [field for field in reader.structure.names if field not in reader.structure.key]
+    return activate(reader, [Output(0, [file], [dict.fromkeys(fields, "overwrite")])], folder)

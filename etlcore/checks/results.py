@@ -15,7 +15,7 @@ from etlcore.formulas.context import Context
 from etlcore.formulas.language.building import build
 from etlcore.formulas.language.failures import SKIPPED_AS_ERROR
 from etlcore.formulas.language.frame import Frame
-from etlcore.formulas.language.result import delivered
+from etlcore.formulas.language.result import in_field_type
 from etlcore.formulas.language.scope import Scope
 from etlcore.formulas.language.syntax import FormulaError, Node, parse
 from etlcore.formulas.language.terms import NOTHING
@@ -114,7 +114,7 @@ def _trial(node: Node, beside: Node | None, scope: Scope) -> Iterator[str]:
         node = replace(node, kind="call", value="IF", arguments=(parse("1 = 1"), node, beside))
     context = Context(scope.flow, {}, lambda path, code, function, values: values, date.today())
     frame = Frame.of(pa.table({RECORDMODE: ["", "D"]}), context)
-    delivered(build(node, scope), scope.target).run(frame)
+    in_field_type(build(node, scope), scope.target).run(frame)
     yield from (each.text for each in frame.outcome.errors.values() if each.number != SKIPPED_AS_ERROR)
     yield from rounding_faults(frame.outcome.rounded)
 

@@ -16,9 +16,9 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all, stre
 from etlcore.stores.activation.fold import Fold
 from etlcore.stores.activation.incoming import (
     ORDER_COLUMNS,
-    delivered_writes,
     select_incoming,
     sorted_incoming,
+    writes_of,
 )
 from etlcore.stores.parts import scan_file
 from etlcore.stores.state import ResultFile
@@ -54,15 +54,15 @@ def changes_by_key(payload: Payload) -> Iterator[Deletion | Upsert]:
     if not files:
         return
     key, modes = quote_all(structure.key), {mode for file in files for mode in file.modes}
-    incoming = select_incoming(payload.storage, structure, payload.deliveries)
+    incoming = select_incoming(payload.storage, structure, payload.outputs)
     with connect(payload.storage) as database:
         if modes & _REMOVING:
             removed = f"SELECT DISTINCT {key} FROM ({incoming}) WHERE {RECORDMODE} IN ('D', 'R') ORDER BY ALL"
             yield from map(Deletion, stream(database, removed))
         written = {
-            frozenset(delivery.writes[index])
-            for delivery in payload.deliveries
-            for file in delivery.files
+            frozenset(output.writes[index])
+            for output in payload.outputs
+            for file in output.files
             for index in file.writes or [0]
         }
         # Two keys with one hash only send the load the longer way.
@@ -76,7 +76,7 @@ def changes_by_key(payload: Payload) -> Iterator[Deletion | Upsert]:
 
 def _folded(database: Database, payload: Payload) -> Iterator[Upsert]:
     """Each set of written fields gets a witness: a field that only it writes, and that is null otherwise."""
-    structure, every = payload.structure, delivered_writes(payload.deliveries)
+    structure, every = payload.structure, writes_of(payload.outputs)
     witnesses = {f"__wrote_{index}": writes for index, writes in enumerate(every)}
     added = (Field(name, FieldType("bool")) for name in witnesses)
     fold = Fold(
@@ -117,8 +117,8 @@ def _sorted(
     database: Database, payload: Payload, order: Sequence[str], extras: Sequence[str] = ()
 ) -> Iterator[pa.Table]:
     storage, structure = payload.storage, payload.structure
-    return sorted_incoming(database, storage, structure, payload.deliveries, order, extras)
+    return sorted_incoming(database, storage, structure, payload.outputs, order, extras)
 
 
 def _files(payload: Payload) -> list[ResultFile]:
-    return [file for delivery in payload.deliveries for file in delivery.files if file.rows]
+    return [file for output in payload.outputs for file in output.files if file.rows]

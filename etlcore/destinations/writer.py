@@ -9,7 +9,7 @@ from etlcore.destinations.receipts import Receipt
 from etlcore.fields import Structure
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.storage.files import Storage
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 WRITE_FAILED = MessageKind("E", "DESTINATION", 2)
 TABLE_DIFFERS = MessageKind("E", "DESTINATION", 3)
@@ -28,11 +28,11 @@ class Payload:
     owner: str  # The same for all requests of this installation into this destination.
     storage: Storage
     structure: Structure
-    deliveries: Sequence[Delivery]
+    outputs: Sequence[Output]
 
     @property
     def rows(self) -> int:
-        return sum(file.rows for delivery in self.deliveries for file in delivery.files)
+        return sum(file.rows for output in self.outputs for file in output.files)
 
 
 class Writer(Protocol):

@@ -12,7 +12,7 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.browsing import browse
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, StoreState
+from etlcore.stores.state import Output, StoreState
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,7 @@ class Forecast:
     movements: list[Movement]
 
 
-def into_store(
-    store: StoreReader, ahead: Sequence[Delivery], own: Sequence[Delivery], folder: str
-) -> Forecast:
+def into_store(store: StoreReader, ahead: Sequence[Output], own: Sequence[Output], folder: str) -> Forecast:
     before = replace(store, state=activate(store, ahead, folder).state, changes=())
     activated = activate(before, own, folder)
     after = replace(store, state=activated.state, changes=[activated.changes])
@@ -48,9 +46,7 @@ def into_store(
     return Forecast(store.store.type, *counts, _movements(before, after))
 
 
-def into_destination(
-    storage: Storage, structure: Structure, own: Sequence[Delivery], folder: str
-) -> Forecast:
+def into_destination(storage: Storage, structure: Structure, own: Sequence[Output], folder: str) -> Forecast:
     """What is out there is unknown, so `new` and `deleted` count the rows and the deletions sent."""
     stand_in = Store(type="standard" if structure.key else "append", key=structure.key, fields={})
     sent = into_store(StoreReader(storage, stand_in, structure, StoreState()), [], own, folder)
@@ -59,10 +55,10 @@ def into_destination(
     return replace(sent, kind="upserted", deleted=_deleted_keys(storage, structure, own))
 
 
-def _deleted_keys(storage: Storage, structure: Structure, deliveries: Sequence[Delivery]) -> int:
-    if not any(delivery.files for delivery in deliveries):
+def _deleted_keys(storage: Storage, structure: Structure, outputs: Sequence[Output]) -> int:
+    if not any(output.files for output in outputs):
         return 0
-    records = f"({select_incoming(storage, structure, deliveries)}) WHERE {RECORDMODE} IN ('D', 'R')"
+    records = f"({select_incoming(storage, structure, outputs)}) WHERE {RECORDMODE} IN ('D', 'R')"
     with connect(storage) as database:
         sql = f"SELECT count(*) FROM (SELECT DISTINCT {quote_all(structure.key)} FROM {records})"
         return database.execute(sql).fetchall()[0][0]

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from etlcore.casting import as_text
 from etlcore.fields import LINE, RECORD, RECORDMODE
 from etlcore.messages import Finding, Message, MessageError, MessageLog
-from etlcore.sources.reading import Order, Reader, Scope
-from etlcore.staging.typing import convert_staged
+from etlcore.sources.reading import Extraction, Reader, Scope
+from etlcore.staging.typing import cast_staged
 from etlcore.transform.filters import FieldFilter
 
 # What is kept for showing, of the sound rows and of the rejected ones each. All are counted.
@@ -36,7 +36,7 @@ class Row:
 
 @dataclass
 class Trial:
-    order: Order
+    extraction: Extraction
     packages: int
     log: MessageLog = field(default_factory=MessageLog)
     scope: Scope | None = None
@@ -66,17 +66,17 @@ class Trial:
 
     @property
     def _room(self) -> int:
-        return self.packages * self.order.load.package_size - self.selected
+        return self.packages * self.extraction.load.package_size - self.selected
 
     def _take(self, staged: pa.Table) -> None:
         errors = _EveryError(self.log)
-        sound = convert_staged(staged, self.order.structure, errors)
+        sound = cast_staged(staged, self.extraction.structure, errors)
         passed = self._passing(sound, staged)
         numbers = passed[RECORD].to_pylist()
         records = sorted([*numbers, *errors.by_record])[: self._room]
         read = records[-1] if len(records) == self._room else staged.num_rows
         self.filtered += read - len(records)
-        most = min(SHOWN_ROWS, SHOWN_CELLS // len(self.order.structure.fields))
+        most = min(SHOWN_ROWS, SHOWN_CELLS // len(self.extraction.structure.fields))
         typed = self._texts(passed.slice(0, max(0, most - self.selected + self.rejected)))
         misfits = sorted(errors.by_record)[: max(0, most - self.rejected)]
         as_read = self._texts(staged.take(pa.array([record - 1 for record in misfits], pa.int64())))
@@ -84,7 +84,7 @@ class Trial:
         modes = self._modes(staged)
         for record in records:
             faults = errors.by_record.get(record, [])
-            package, number = (each + 1 for each in divmod(self.selected, self.order.load.package_size))
+            package, number = (each + 1 for each in divmod(self.selected, self.extraction.load.package_size))
             self.selected += 1
             self.rejected += bool(faults)
             for fault in faults:
@@ -95,10 +95,10 @@ class Trial:
                 self.rows.append(Row(package, number, _line(staged, record), mode, shown[record], causes))
 
     def _passing(self, sound: pa.Table, staged: pa.Table) -> pa.Table:
-        structure = self.order.structure
+        structure = self.extraction.structure
         modes = self._modes(staged).take(pc.subtract(sound[RECORD], 1))
         passed = pa.repeat(True, sound.num_rows)
-        for name, lines in self.order.load.filter.items():
+        for name, lines in self.extraction.load.filter.items():
             own = FieldFilter(structure[name].type, lines).passes(sound[structure[name].name])
             if structure[name].name not in structure.key:  # A deletion may carry only its key.
                 own = pc.or_(own, pc.equal(modes, "D"))
@@ -106,12 +106,12 @@ class Trial:
         return sound.filter(passed)
 
     def _modes(self, staged: pa.Table) -> pa.Array:
-        own = self.order.flow.sources[self.order.source].record_mode
-        name = self.order.structure[own].name if own else RECORDMODE
+        own = self.extraction.flow.sources[self.extraction.source].record_mode
+        name = self.extraction.structure[own].name if own else RECORDMODE
         return as_text(staged[name]) if name in staged.column_names else pa.repeat("", staged.num_rows)
 
     def _texts(self, rows: pa.Table) -> list[list[str]]:
-        columns = (as_text(rows[name]).to_pylist() for name in self.order.structure.names)
+        columns = (as_text(rows[name]).to_pylist() for name in self.extraction.structure.names)
         return [list(map(shortened, values)) for values in zip(*columns, strict=True)]
 
 

@@ -16,7 +16,7 @@ from etlcore.formulas.context import Context
 from etlcore.formulas.language.building import build
 from etlcore.formulas.language.failures import SKIPPED_AS_ERROR, message_kind
 from etlcore.formulas.language.frame import Frame
-from etlcore.formulas.language.result import delivered, natural_type
+from etlcore.formulas.language.result import in_field_type, natural_type
 from etlcore.formulas.language.scope import LookupKey, Scope
 from etlcore.formulas.language.syntax import FormulaError, Node, parse
 from etlcore.formulas.language.terms import Term
@@ -108,5 +108,5 @@ def compile_formula(
     term = build(tree, scope)
     used = frozenset(scope.fields), frozenset(scope.needs)
     return Formula(
-        tree, target, *used, natural_type(term, target), delivered(term, target), tuple(scope.lookup_keys)
+        tree, target, *used, natural_type(term, target), in_field_type(term, target), tuple(scope.lookup_keys)
     )

@@ -20,7 +20,7 @@ from etlcore.sources.files.proposing.names import hint_of
 from etlcore.sources.files.proposing.preview import preview
 from etlcore.sources.files.records import read_source
 from etlcore.sources.files.safeguards.unread_columns import CURRENCY_NAME, SIDE_MARKS, SIDE_NAME, SIDE_WORDS
-from etlcore.staging.typing import convert_unreported
+from etlcore.staging.typing import cast_unreported
 
 _TEXT = FieldType("text")
 _PREVIEWED_CELLS = 200_000
@@ -104,7 +104,7 @@ class _Trial:
             structure = Structure(
                 "", (replace(self.field, type=self._type, is_key_figure=self._type.is_number),)
             )
-            fitting, rounded = convert_unreported(rows.select([name, NOTATION]), structure, MessageLog())
+            fitting, rounded = cast_unreported(rows.select([name, NOTATION]), structure, MessageLog())
             if fitting.num_rows < rows.num_rows:
                 self._type = _TEXT
             elif name in rounded:

@@ -25,7 +25,7 @@ from etlcore.growth.needs import (
 from etlcore.growth.roles import Roles
 from etlcore.messages import EXAMPLES, Finding, Message, MessageLog
 from etlcore.rounding import Roundings
-from etlcore.staging.typing import convert_unreported
+from etlcore.staging.typing import cast_unreported
 from etlcore.transform.compiled import CompiledRules
 
 _WIDEST = FieldType("dec", MAX_PRECISION, MOST_DECIMALS)
@@ -193,7 +193,7 @@ def _read_as(
     else:
         columns = [name for name in (field.name, NOTATION) if name in staged.column_names]
         rows = staged.select(columns).take(pa.array([record - 1 for record in records], pa.int64()))
-    read, rounded = convert_unreported(rows, Structure("", (replace(field, type=wider),)), MessageLog())
+    read, rounded = cast_unreported(rows, Structure("", (replace(field, type=wider),)), MessageLog())
     cut = rounded.get(field.name, {})
     values = zip(read[RECORD].to_pylist(), as_text(read[field.name]).to_pylist(), strict=True)
     return {records[row - 1]: (wider.kind, value) for row, value in values if value and row - 1 not in cut}
@@ -213,7 +213,7 @@ def _is_respelled(field: Field, wider: FieldType, staged: pa.Table) -> bool:
     if field.type.kind not in ("int", "numc") or wider.kind not in ("char", "text"):
         return False
     cells = staged.select([name for name in (field.name, NOTATION) if name in staged.column_names])
-    read, _ = convert_unreported(cells, Structure("", (field,)), MessageLog())
+    read, _ = cast_unreported(cells, Structure("", (field,)), MessageLog())
     written = as_text(cells[field.name].take(pc.subtract(read[RECORD], 1)))
     if field.type.kind == "int":  # Whether its zeros are new is for the request to say.
         written = pc.replace_substring_regex(written, "^0+([0-9])", r"\1")

@@ -17,10 +17,10 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all, stre
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.fold import FIRST_DELIVERED, Writes
-from etlcore.stores.activation.incoming import DELIVERED_ORDER, DELIVERY, delivered_writes, select_incoming
+from etlcore.stores.activation.incoming import DELIVERED_ORDER, OUTPUT, select_incoming, writes_of
 from etlcore.stores.layout import PART, ROW
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.stores.widths import widest_of
 
 ORIGINS = pa.schema(
@@ -37,7 +37,7 @@ _AFTER_ALL_RECORDS = 2**62
 
 @dataclass(frozen=True)
 class Written:
-    delivery: Delivery
+    output: Output
     stack_of: int = 0  # For a repost, the load whose stack it read. Its POSITIONs are `sequence`s there.
     is_last: bool = False  # It follows its request's records, as a snapshot's deletions do.
 
@@ -50,7 +50,7 @@ class Keys:
 
 @dataclass(frozen=True)
 class Restated:
-    deliveries: list[Delivery] = field(default_factory=list)  # One, if there is anything to apply again.
+    outputs: list[Output] = field(default_factory=list)  # One, if there is anything to apply again.
     overtaken: Keys = field(default_factory=Keys)  # Those for which a later write stays.
     newly_keyed: Keys = field(default_factory=Keys)  # The same, where a correction has given the key.
     out_of_order: Keys = field(default_factory=Keys)  # A field mixes sums, minima and maxima.
@@ -66,13 +66,13 @@ def restate(
 ) -> Restated:
     """`earlier` is what the target has got since the oldest reposted record. `origins` has ORIGINS."""
     everything = [*earlier, repost]
-    deliveries = [each.delivery for each in everything]
+    outputs = [each.output for each in everything]
     known = [
         {structure[name].name: how for name, how in writes.items() if structure.find(name)}
-        for writes in delivered_writes(deliveries)
+        for writes in writes_of(outputs)
     ]
     writes: dict[int, Writes] = dict(enumerate(known, FIRST_DELIVERED))
-    incoming = select_incoming(storage, structure, deliveries)
+    incoming = select_incoming(storage, structure, outputs)
     with connect(storage) as database:
         database.register("origins", origins)
         _make_timeline(database, structure, everything, incoming)
@@ -89,9 +89,9 @@ def restate(
         ]
         if not again:
             return Restated([], *found)
-        width = widest_of(storage, [file for each in deliveries for file in each.files])
+        width = widest_of(storage, [file for each in outputs for file in each.files])
         files = list(map(write, stream(database, _select_again(database, structure, incoming), width)))
-    return Restated([Delivery(repost.delivery.request, files, again)], *found)
+    return Restated([Output(repost.output.request, files, again)], *found)
 
 
 def _make_timeline(
@@ -99,12 +99,12 @@ def _make_timeline(
 ) -> None:
     """Each write to a reposted key, from the first reposted one on, with the time at which it was read."""
 
-    def of_delivery(numbers: Iterable[int]) -> str:
-        return f"({list(numbers)}::BIGINT[])[{DELIVERY}]"
+    def of_output(numbers: Iterable[int]) -> str:
+        return f"({list(numbers)}::BIGINT[])[{OUTPUT}]"
 
-    key, is_reposted = quote_all(structure.key), f"{DELIVERY} = {len(everything)}"
-    request = of_delivery(each.delivery.request for each in everything)
-    offset = of_delivery(_AFTER_ALL_RECORDS * each.is_last for each in everything)
+    key, is_reposted = quote_all(structure.key), f"{OUTPUT} = {len(everything)}"
+    request = of_output(each.output.request for each in everything)
+    offset = of_output(_AFTER_ALL_RECORDS * each.is_last for each in everything)
     same_key = same_values((structure[name] for name in structure.key), "written", "reposted")
     database.execute(f"""
         CREATE TEMP TABLE timeline AS
@@ -118,7 +118,7 @@ def _make_timeline(
             [coalesce(__request, {request}), coalesce(__place, {offset} + {POSITION})] AS __time,
             dense_rank() OVER (ORDER BY {key}) AS __key
         FROM written SEMI JOIN (FROM written WHERE {is_reposted}) AS reposted ON {same_key}
-        LEFT JOIN origin ON __load = {of_delivery(each.stack_of for each in everything)}
+        LEFT JOIN origin ON __load = {of_output(each.stack_of for each in everything)}
             AND __sequence = {POSITION}
         QUALIFY __is_reposted OR __time > min(__time) FILTER (__is_reposted) OVER (PARTITION BY {key})""")
 
@@ -183,7 +183,7 @@ def _select_again(database: Database, structure: Structure, incoming: str) -> st
     """An `R` that has lost its sums would delete the row. An `X` does all else that it did."""
     database.execute(f"""
         CREATE TEMP TABLE again AS
-        SELECT {DELIVERY}, {PART}, {ROW}, chosen.after::SMALLINT AS __writes_again,
+        SELECT {OUTPUT}, {PART}, {ROW}, chosen.after::SMALLINT AS __writes_again,
             CASE WHEN {RECORDMODE} = 'R' AND NOT __removes THEN 'X' ELSE {RECORDMODE} END AS __mode,
             row_number() OVER (ORDER BY __time, {DELIVERED_ORDER}) AS __place
         FROM timeline JOIN (SELECT __key, kind AS __kind FROM keys) USING (__key)
@@ -192,4 +192,4 @@ def _select_again(database: Database, structure: Structure, incoming: str) -> st
     return f"""
         SELECT {quote_all(structure.names)}, __mode AS {RECORDMODE}, NULL::BIGINT AS {RECORD},
             __place AS {POSITION}, __writes_again AS {WRITES}
-        FROM ({incoming}) JOIN again USING ({DELIVERY}, {PART}, {ROW})"""
+        FROM ({incoming}) JOIN again USING ({OUTPUT}, {PART}, {ROW})"""

@@ -15,7 +15,7 @@ from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 KEYS_DELETED = MessageKind("I", "SNAPSHOT", 1)
 
@@ -41,7 +41,7 @@ def find_vanished(
     storage: Storage,
     target: Structure,
     own: Sequence[History],
-    now: Delivery,
+    now: Output,
     rivals: Callable[[], Sequence[Written]],
     write: Callable[[pa.Table], ResultFile] | None,
     keeps_spelling: bool = False,

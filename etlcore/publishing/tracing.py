@@ -11,7 +11,7 @@ from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.fields import DEFECT, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.formulas.language.syntax import written_name
 from etlcore.messages import MessageLog
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 from etlcore.stores.activation.fold import replaced
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind, fields_behind_key
@@ -37,7 +37,7 @@ def typed(staged: pa.Table, source: Structure) -> pa.Table:
     """The records that can be converted, as a package that needs no conversion."""
     if DEFECT not in staged.column_names or not staged.num_rows:
         return staged
-    rows = convert_staged(staged, source, MessageLog())
+    rows = cast_staged(staged, source, MessageLog())
     kept = pc.subtract(rows[RECORD], 1)
     for name in (RECORDMODE, POSITION):
         if name in staged.column_names and name not in rows.column_names:

@@ -11,7 +11,7 @@ from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import Field
 from etlcore.routines.results import cast_returned
 from etlcore.sandbox.protocol.replies import Question
-from etlcore.sandbox.protocol.stores import snapshot_content
+from etlcore.sandbox.protocol.stores import reader_content
 from etlcore.sandbox.scratch import Scratch
 from etlcore.stores.reader import StoreReader
 
@@ -28,7 +28,7 @@ def answer(
     if question.about == "snapshots":
         read = [name for name in stores if name.casefold() in question.sql.casefold()]
         scratch.take_back()
-        return {"snapshots": {name: snapshot_content(stores[name], scratch) for name in read}}, None
+        return {"snapshots": {name: reader_content(stores[name], scratch) for name in read}}, None
     try:
         return {}, _rows(question, table, stores)
     except LoadlightError as error:
@@ -41,12 +41,12 @@ def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, St
             f'This request has no store "{question.store}".{suggestion(question.store, stores)} '
             "A store is available if its whole name stands in quotes in the code."
         )
-    snapshot = stores[question.store]
+    reader = stores[question.store]
     if matching is not None:
         matching = pa.table(
-            {name: _plain(matching[name], snapshot.field(name)) for name in matching.column_names}
+            {name: _plain(matching[name], reader.field(name)) for name in matching.column_names}
         )
-    return snapshot.read(question.columns, matching)
+    return reader.read(question.columns, matching)
 
 
 def _plain(column: pa.ChunkedArray, field: Field) -> pa.Array | pa.ChunkedArray:

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from etlcore.sandbox.protocol.launching import NUMBER, send_order
+from etlcore.sandbox.protocol.launching import NUMBER, send_launch
 
 _START_SECONDS = 120
 
@@ -40,8 +40,8 @@ class Launcher:
 
     def fork(self, rules: dict[str, Any], temporary: str, descriptors: Sequence[int]) -> int:
         """The child's pid. It stays taken until `reap`, even if the child ends. Raises OSError."""
-        order = {"rules": rules, "temporary": temporary, "folder": str(Path.cwd()), "path": sys.path}
-        pid = self._ask(order, descriptors)
+        launch = {"rules": rules, "temporary": temporary, "folder": str(Path.cwd()), "path": sys.path}
+        pid = self._ask(launch, descriptors)
         if pid < 0:
             raise OSError(-pid, os.strerror(-pid))
         return pid
@@ -53,10 +53,10 @@ class Launcher:
         except OSError:
             return -signal.SIGKILL
 
-    def _ask(self, order: dict[str, Any], descriptors: Sequence[int] = ()) -> int:
+    def _ask(self, launch: dict[str, Any], descriptors: Sequence[int] = ()) -> int:
         with self._turn:
             try:
-                send_order(self._socket, json.dumps(order).encode(), descriptors)
+                send_launch(self._socket, json.dumps(launch).encode(), descriptors)
                 if not (answer := self._socket.recv(NUMBER.size)):
                     raise ConnectionError("the launcher has ended, and the worker's output may say why")
             except BaseException:  # A late answer would be taken for that to the next order.

@@ -161,7 +161,7 @@ class Session:
     def _opening(self) -> dict[str, Any]:
         return asdict(self._info) | {
             "libraries": {name: library.code for name, library in self._flow.libraries.items()},
-            "stores": {name: snapshot.state.rows for name, snapshot in self._stores.items()},
+            "stores": {name: reader.state.rows for name, reader in self._stores.items()},
             "today": self._info.today.isoformat(),
         }
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 from etlcore.definitions.sources import Delta
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.remedies import START_ANEW
-from etlcore.sources.reading import Order, Pointer, Scope
+from etlcore.sources.reading import Extraction, Pointer, Scope
 
 OTHER_DELTA = MessageKind("E", "DELTA", 10)
 
@@ -54,23 +54,27 @@ def intervals(delta: Delta, accumulates: bool) -> tuple[int, int]:
     return lower if delta.lower is None else delta.lower, upper if delta.upper is None else delta.upper
 
 
-def last_pointer(order: Order, delta: Delta) -> Pointer | None:
+def last_pointer(extraction: Extraction, delta: Delta) -> Pointer | None:
     """Where this request starts. A pointer that another kind of delta left is an error."""
-    pointer = order.pointers[-1] if order.pointers else None
+    pointer = extraction.pointers[-1] if extraction.pointers else None
     if pointer and (pointer.get("type"), pointer.get("field", "")) != (delta.type, delta.field.casefold()):
-        text = f'The delta of "{order.source}" has changed since the pointer was set. Reset the pointer.'
-        raise MessageError(Message(OTHER_DELTA, text, remedies=() if order.accumulates else (START_ANEW,)))
+        text = f'The delta of "{extraction.source}" has changed since the pointer was set. Reset the pointer.'
+        raise MessageError(
+            Message(OTHER_DELTA, text, remedies=() if extraction.accumulates else (START_ANEW,))
+        )
     return pointer
 
 
-def delta_scope(order: Order, delta: Delta, present: Value | None, latest: Value | None = None) -> Scope:
+def delta_scope(
+    extraction: Extraction, delta: Delta, present: Value | None, latest: Value | None = None
+) -> Scope:
     """`present` is N. Where two clocks are possible it is the earlier, and `latest` the other."""
-    lower, upper = intervals(delta, order.accumulates)
-    pointer = last_pointer(order, delta)
+    lower, upper = intervals(delta, extraction.accumulates)
+    pointer = last_pointer(extraction, delta)
     start = _parsed(delta, pointer["value"]) if pointer else None
-    reached = _parsed(delta, order.reached["value"]) if pointer and order.reached else None
+    reached = _parsed(delta, extraction.reached["value"]) if pointer and extraction.reached else None
     end = less(delta, present, upper)
-    may_read_ahead = latest is not None and may_read_again(delta, order.accumulates)
+    may_read_ahead = latest is not None and may_read_again(delta, extraction.accumulates)
     after, up_to = less(delta, start, lower), less(delta, latest, upper) if may_read_ahead else end
     value = max((each for each in (start, reached, end) if each is not None), default=None)
     return Scope(

@@ -8,32 +8,32 @@ import pyarrow as pa
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.sources.files.reader import FileReader
 from etlcore.sources.python.reader import ExtractorReader
-from etlcore.sources.reading import Order, Reader, Scope
+from etlcore.sources.reading import Extraction, Reader, Scope
 
 NO_DATA = MessageKind("I", "DELTA", 11)
 
 
-def _sql_reader(order: Order) -> Reader:
+def _sql_reader(extraction: Extraction) -> Reader:
     # SQLAlchemy takes a while to import, and most loads need none of it.
     from etlcore.sources.sql.reader import TableReader
     from etlcore.sources.sql.triggered import TriggerReader
 
-    source = order.flow.sources[order.source]
+    source = extraction.flow.sources[extraction.source]
     assert source.type == "sql"
-    if order.update_mode != "full" and source.delta and source.delta.type == "trigger":
-        return TriggerReader(order, source, source.delta)
-    return TableReader(order, source)
+    if extraction.update_mode != "full" and source.delta and source.delta.type == "trigger":
+        return TriggerReader(extraction, source, source.delta)
+    return TableReader(extraction, source)
 
 
-_READERS: dict[str, Callable[[Order], Reader]] = {
+_READERS: dict[str, Callable[[Extraction], Reader]] = {
     "file": FileReader,
     "python": ExtractorReader,
     "sql": _sql_reader,
 }
 
 
-def reader_for(order: Order) -> Reader:
-    return _READERS[order.flow.sources[order.source].type](order)
+def reader_for(extraction: Extraction) -> Reader:
+    return _READERS[extraction.flow.sources[extraction.source].type](extraction)
 
 
 class WithoutData:

@@ -20,7 +20,7 @@ Pointer = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Order:
+class Extraction:
     flow: Flow
     load: Load
     source: str

@@ -9,7 +9,7 @@ from etlcore.casting import as_text
 from etlcore.columns import contiguous, counting
 from etlcore.fields import DEFECT, NOTATION, RECORD, Field, Structure
 from etlcore.messages import MessageLog
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 
 _SEPARATOR = "\x1f"
 
@@ -31,7 +31,7 @@ def _values(staged: pa.Table, field: Field) -> pa.Array:
     written = as_text(staged[field.name])
     if DEFECT not in staged.column_names:
         return written
-    converted = convert_staged(staged, Structure("", (field,)), MessageLog())
+    converted = cast_staged(staged, Structure("", (field,)), MessageLog())
     if converted.num_rows == staged.num_rows:
         return as_text(converted[field.name])
     is_converted = pc.is_in(counting(staged.num_rows, 1), contiguous(converted[RECORD]))

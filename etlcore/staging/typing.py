@@ -30,14 +30,14 @@ from etlcore.sources.files.safeguards.respellings import guards_removed
 from etlcore.staging.padding import PADDING_REMOVED, is_padded, unpadded
 
 
-def convert_staged(staged: pa.Table, structure: Structure, log: MessageLog) -> pa.Table:
+def cast_staged(staged: pa.Table, structure: Structure, log: MessageLog) -> pa.Table:
     """The sound records as typed fields and RECORD. Each of the others gets an error in the log."""
-    converted, rounded = convert_unreported(staged, structure, log)
+    converted, rounded = cast_unreported(staged, structure, log)
     report_roundings(staged, structure, rounded, converted, log)
     return converted
 
 
-def convert_unreported(
+def cast_unreported(
     staged: pa.Table, structure: Structure, log: MessageLog
 ) -> tuple[pa.Table, dict[str, Roundings]]:
     """Also gives by field the values that were rounded, for a caller that knows which of them matter."""
@@ -52,7 +52,7 @@ def convert_unreported(
                 cells, padded = unpadded(cells)
                 if padded:
                     log.report(Finding(PADDING_REMOVED, "Read without trailing blanks", padded, "value"))
-            columns[field.name], failures, lost = _convert(cells, field, notation, structure, log)
+            columns[field.name], failures, lost = _cast_all(cells, field, notation, structure, log)
             if lost:
                 rounded.setdefault(field.name, {}).update({start + row: each for row, each in lost.items()})
             errors += [
@@ -107,7 +107,7 @@ def _defects(rows: pa.Table) -> dict[int, str]:
     return {row: text for row, text in enumerate(rows[DEFECT].to_pylist()) if text is not None}
 
 
-def _convert(
+def _cast_all(
     cells: pa.Array, field: Field, notation: Notation | None, source: Structure, log: MessageLog
 ) -> tuple[pa.Array, dict[int, Failure], Roundings]:
     if notation is None or cells.type != pa.string():

@@ -43,7 +43,7 @@ class Browsed:
 
 
 def browse(
-    snapshot: StoreReader,
+    reader: StoreReader,
     changes: bool = False,
     filters: Mapping[str, str] = {},
     sort: str = "",
@@ -52,45 +52,45 @@ def browse(
     limit: int = 100,
 ) -> Browsed:
     """Raises LoadlightError on an unknown column, or a filter that does not suit its column."""
-    with _filtered(snapshot, changes, filters, sort, descending) as (database, columns, source, order):
-        count, totals = _summary(database, snapshot.structure, source)
+    with _filtered(reader, changes, filters, sort, descending) as (database, columns, source, order):
+        count, totals = _summary(database, reader.structure, source)
         page = f"LIMIT {max(0, limit)} OFFSET {max(0, min(offset, count))}"
         rows = database.sql(f"SELECT {columns} FROM {source} ORDER BY {order} {page}").to_arrow_table()
     return Browsed(rows, count, totals)
 
 
 def scan_browsed(
-    snapshot: StoreReader,
+    reader: StoreReader,
     changes: bool = False,
     filters: Mapping[str, str] = {},
     sort: str = "",
     descending: bool = False,
 ) -> Iterator[pa.Table]:
     """All pages, with flat memory. The first table is empty, so that a header can be written for no rows."""
-    with _filtered(snapshot, changes, filters, sort, descending) as (database, columns, source, order):
+    with _filtered(reader, changes, filters, sort, descending) as (database, columns, source, order):
         yield database.sql(f"SELECT {columns} FROM {source} LIMIT 0").to_arrow_table()
-        width = typical_width(snapshot.storage, snapshot.change_parts if changes else snapshot.state.parts)
+        width = typical_width(reader.storage, reader.change_parts if changes else reader.state.parts)
         yield from stream(database, f"SELECT {columns} FROM {source} ORDER BY {order}", width)
 
 
 @contextmanager
 def _filtered(
-    snapshot: StoreReader, changes: bool, filters: Mapping[str, str], sort: str, descending: bool
+    reader: StoreReader, changes: bool, filters: Mapping[str, str], sort: str, descending: bool
 ) -> Iterator[tuple[Database, str, str, str]]:
     """A database, and the SQL of the columns, the filtered rows and their order."""
     extras = [
         Field(name, FieldType("text" if name == RECORDMODE else "int"))
-        for name in snapshot.extra_columns(changes).values()
+        for name in reader.extra_columns(changes).values()
     ]
-    columns = Structure(snapshot.structure.name, (*snapshot.structure.fields, *extras))
+    columns = Structure(reader.structure.name, (*reader.structure.fields, *extras))
     # Ends in something unique, so that no row falls between two pages.
-    order = ORDINAL if changes or snapshot.store.type == "append" else quote_all(snapshot.structure.key)
+    order = ORDINAL if changes or reader.store.type == "append" else quote_all(reader.structure.key)
     if sort:
         order = f"{quote(_column(columns, sort).name)} {'DESC' if descending else 'ASC'}, {order}"
-    with explained(), connect(snapshot.storage) as database:
+    with explained(), connect(reader.storage) as database:
         conditions = _Conditions(database)
         tests = [conditions.of(_column(columns, name), t.strip()) for name, t in filters.items() if t.strip()]
-        rows = snapshot.select(database, changes, with_ordinal=changes or snapshot.store.type == "append")
+        rows = reader.select(database, changes, with_ordinal=changes or reader.store.type == "append")
         yield database, quote_all(columns.names), f"({rows}) WHERE {' AND '.join(tests) or 'true'}", order
 
 

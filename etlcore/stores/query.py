@@ -40,7 +40,7 @@ def run_query(
     if len(sql) > MAX_QUERY_LENGTH:
         raise LoadlightError(f"The query is longer than {MAX_QUERY_LENGTH:,} characters. Shorten it.")
     known = [*stores, *(name + CHANGES_SUFFIX for name in stores), *tables]
-    storage = next((snapshot.storage for snapshot in stores.values()), None)
+    storage = next((reader.storage for reader in stores.values()), None)
     with connect_alone(storage, memory_mb) as database:
         with explained(known, memory_mb):
             files, width = _create_views(database, sql, stores, hidden=tables)
@@ -63,11 +63,11 @@ def _create_views(
     for name in stores:
         for view, changes in ((name, False), (name + CHANGES_SUFFIX, True)):
             if view.casefold() not in taken and mentions(sql, view):
-                snapshot = stores[name]
-                database.execute(f"CREATE VIEW {quote(view)} AS {snapshot.select(database, changes)}")
-                parts = snapshot.change_parts if changes else snapshot.state.parts
-                files += (snapshot.storage.location(part.path) for part in parts)
-                width += typical_width(snapshot.storage, parts)
+                reader = stores[name]
+                database.execute(f"CREATE VIEW {quote(view)} AS {reader.select(database, changes)}")
+                parts = reader.change_parts if changes else reader.state.parts
+                files += (reader.storage.location(part.path) for part in parts)
+                width += typical_width(reader.storage, parts)
     return files, width
 
 

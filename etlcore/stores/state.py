@@ -95,7 +95,7 @@ class Activated(Spec):
 
 
 @dataclass(frozen=True)
-class Delivery:
+class Output:
     """What one request brings. A row changes only the fields that its entry of `writes` names."""
 
     request: int

@@ -19,7 +19,7 @@ from etlcore.growth.outgrown import Outgrowth
 from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
 from etlcore.sandbox.routine_process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
-from etlcore.staging.typing import convert_unreported, report_roundings
+from etlcore.staging.typing import cast_unreported, report_roundings
 from etlcore.stores.reader import StoreReader
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.filters import FieldFilter
@@ -111,7 +111,7 @@ class PackageRunner:
         self._process.kill()
 
     def _plan_steps(self) -> Iterator[tuple[str, str, Callable[[Progress], pa.Table]]]:
-        yield "convert", self._chain[0].name, self._convert
+        yield "convert", self._chain[0].name, self._cast_all
         if self._filters:
             yield "filter", self._chain[0].name, self._filter
         for index, rules in enumerate(self._chain):
@@ -144,10 +144,10 @@ class PackageRunner:
             for finding in self._outgrowth.in_target(target, misfits):
                 progress.log.report(finding)
 
-    def _convert(self, progress: Progress) -> pa.Table:
+    def _cast_all(self, progress: Progress) -> pa.Table:
         staged = progress.staged
         if DEFECT in staged.column_names:
-            rows, rounded = convert_unreported(staged, self._converted, progress.log)
+            rows, rounded = cast_unreported(staged, self._converted, progress.log)
             self._count_roundings(progress, rows, rounded)
             read = {name: found for name, found in rounded.items() if self._chain[0].may_read(name)}
             for finding in self._outgrowth.in_source(staged, progress.log.misfits, read):

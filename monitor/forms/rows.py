@@ -14,8 +14,8 @@ from etlcore.stores.reader import StoreReader
 NOTATIONS = {"dec": ", as 1234.56", "float": ", as 1234.56", "date": ", as YYYY-MM-DD", "time": ", as HHMMSS"}
 
 
-def find_row(snapshot: StoreReader, key: Mapping[str, str]) -> dict[str, str] | None:
-    found = snapshot.read(matching=pa.table({name: [key[name]] for name in snapshot.structure.key}))
+def find_row(reader: StoreReader, key: Mapping[str, str]) -> dict[str, str] | None:
+    found = reader.read(matching=pa.table({name: [key[name]] for name in reader.structure.key}))
     if not found.num_rows:
         return None
     return {name: as_text(found[name])[0].as_py() or "" for name in found.column_names}
@@ -43,16 +43,16 @@ class ValueField(forms.CharField):
 
 
 class RowForm(forms.Form):
-    def __init__(self, data: Any, snapshot: StoreReader, stored: dict[str, str] | None) -> None:
+    def __init__(self, data: Any, reader: StoreReader, stored: dict[str, str] | None) -> None:
         super().__init__(data, initial=stored)
-        self.snapshot, self.is_new = snapshot, stored is None
-        for field in snapshot.structure:
-            self.fields[field.name] = ValueField(field, field.name in snapshot.structure.key, not self.is_new)
+        self.reader, self.is_new = reader, stored is None
+        for field in reader.structure:
+            self.fields[field.name] = ValueField(field, field.name in reader.structure.key, not self.is_new)
 
     def clean(self) -> None:
         if self.errors or not self.is_new:
             return
-        if not any(self.data.get(name, "").strip() for name in self.snapshot.structure.key):
+        if not any(self.data.get(name, "").strip() for name in self.reader.structure.key):
             raise forms.ValidationError("Fill in the key.")
-        if find_row(self.snapshot, self.cleaned_data):
+        if find_row(self.reader, self.cleaned_data):
             raise forms.ValidationError("A row with this key exists already. Change that row instead.")

@@ -13,8 +13,8 @@ from etlcore.definitions.loads import Load
 from etlcore.fields import RECORDMODE
 from etlcore.messages import MessageLog
 from etlcore.sources.kinds import reader_for
-from etlcore.sources.reading import Order
-from etlcore.staging.typing import convert_staged
+from etlcore.sources.reading import Extraction
+from etlcore.staging.typing import cast_staged
 
 
 class Other:
@@ -70,13 +70,13 @@ class Reading:
         self.database = Database("erp", other.url, "test")
         self.accumulates, self.pointers = accumulates, []
 
-    def order(self, **settings):
+    def extraction(self, **settings):
         mode = "full" if not self.flow.sources["s"].delta else "delta" if self.pointers else "init"
         given = {"accumulates": self.accumulates, "database": self.database} | settings
-        return Order(self.flow, self.load, "s", mode, list(self.pointers), **given)
+        return Extraction(self.flow, self.load, "s", mode, list(self.pointers), **given)
 
     def staged(self, **settings):
-        self.log, reader = MessageLog(), reader_for(self.order(**settings))
+        self.log, reader = MessageLog(), reader_for(self.extraction(**settings))
         scope = reader.scope(self.log)
         tables = list(reader.read(scope.bounds, self.log))
         self.pointers += filter(None, [scope.pointer])
@@ -87,7 +87,7 @@ class Reading:
         staged, structure = self.staged(**settings), self.flow.structure("s")
         if staged is None:
             return []
-        converted = convert_staged(staged, structure, self.log).select(structure.names)
+        converted = cast_staged(staged, structure, self.log).select(structure.names)
         return [tuple(row.values()) for row in converted.to_pylist()]
 
     def firsts(self, **settings):

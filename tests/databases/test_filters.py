@@ -12,7 +12,7 @@ from etlcore.databases.reading.relations import Relation
 from etlcore.definitions.loads import Selection
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.messages import MessageLog
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 from etlcore.transform.filters import FieldFilter
 from tests.databases.other import Reading
 
@@ -66,7 +66,7 @@ def _random_lines(chance, bounds, takes_patterns):
 def _passing(relation, structure, lines, conditions):
     passed = []
     for staged in relation.read(structure.fields, conditions):
-        rows = convert_staged(staged, structure, MessageLog())
+        rows = cast_staged(staged, structure, MessageLog())
         passed += rows.filter(FieldFilter(structure["x"].type, lines).passes(rows["x"]))["id"].to_pylist()
     return sorted(passed)
 

@@ -18,7 +18,7 @@ from etlcore.destinations.writer import Payload
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 class Dock:
@@ -44,8 +44,8 @@ class Dock:
             for at in range(0, len(records), package_size)
         ]
         written = [dict.fromkeys(names, "overwrite") for names in writes or [self.structure.names]]
-        start, deliveries = datetime(2024, 3, 2, 4, 5, 6, tzinfo=UTC), [Delivery(number, files, written)]
-        sent = Payload(number, "nightly", start, str(uuid4()), "us", self.storage, self.structure, deliveries)
+        start, outputs = datetime(2024, 3, 2, 4, 5, 6, tzinfo=UTC), [Output(number, files, written)]
+        sent = Payload(number, "nightly", start, str(uuid4()), "us", self.storage, self.structure, outputs)
         return (
             SqlWriter(self.spec, sent, Database("db", self.url)) if self.url else FileWriter(self.spec, sent)
         )

@@ -6,9 +6,9 @@ from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
 from etlcore.messages import MessageLog
 from etlcore.sources.kinds import reader_for
-from etlcore.sources.reading import Order
+from etlcore.sources.reading import Extraction
 from etlcore.staging.cutting import cut_packages
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 
 
 def flow_of(code, fields, libraries=(), **settings):
@@ -19,10 +19,12 @@ def flow_of(code, fields, libraries=(), **settings):
     )
 
 
-class Extraction:
-    def __init__(self, flow, mode="full", load=(), **order):
-        self.order = Order(flow, Load(transformation="any", **dict(load)), "feed", mode, **order)
-        self.reader, self.log = reader_for(self.order), MessageLog()
+class Reading:
+    def __init__(self, flow, mode="full", load=(), **extraction):
+        self.extraction = Extraction(
+            flow, Load(transformation="any", **dict(load)), "feed", mode, **extraction
+        )
+        self.reader, self.log = reader_for(self.extraction), MessageLog()
 
     def batches(self):
         self.scope = self.reader.scope(self.log)
@@ -30,10 +32,10 @@ class Extraction:
 
     def rows(self):
         """The sound records as tuples."""
-        structure = self.order.structure
-        self.packages = list(cut_packages(self.batches(), self.order.load.package_size))
+        structure = self.extraction.structure
+        self.packages = list(cut_packages(self.batches(), self.extraction.load.package_size))
         typed = [
-            convert_staged(package, structure, self.log).select(structure.names) for package in self.packages
+            cast_staged(package, structure, self.log).select(structure.names) for package in self.packages
         ]
         return [tuple(row.values()) for table in typed for row in table.to_pylist()]
 

@@ -11,7 +11,7 @@ from etlcore.databases.connections import Database
 from etlcore.definitions.flow import Reference
 from etlcore.messages import AbortError, MessageError
 from etlcore.routines.catalog import TEMPLATES
-from tests.extractors.reading import Extraction, flow_of
+from tests.extractors.reading import Reading, flow_of
 from tests.support.programs import wait_until
 
 ID = {"ID": "int"}
@@ -36,7 +36,7 @@ def test_dicts_and_frames_arrive_exactly_and_in_order_and_a_misfit_is_rejected_a
             yield pd.DataFrame({"ID": [6, 2.0**60, 8], "CODE": [" a ", "b", "too long"], "AMOUNT": 1.005, "DAY": "20240302", "AT": None})
     """  # noqa: E501
     fields = {"ID": "int", "CODE": "char(6)", "AMOUNT": "dec(25,2)", "DAY": "date", "AT": "timestamp"}
-    extraction = Extraction(flow_of(code, fields), load={"package_size": 3})
+    extraction = Reading(flow_of(code, fields), load={"package_size": 3})
     assert extraction.rows() == [
         (9007199254740993, "0042", Decimal("12345678901234567.90"), None, None),
         (None, "NA", Decimal("0.30"), date(9999, 12, 31), None),
@@ -66,7 +66,7 @@ def test_it_is_set_up_once_and_told_its_order():
     flow = flow_of(code, {"TOLD": "text"}, {"shop": "NAME = 'north'"}, delta={"type": "number", "lower": 10})
     load = {"package_size": 1, "filter": {"told": [{"sign": "E", "low": "x"}]}}
     pointer = {"type": "number", "value": "1000"}
-    extraction = Extraction(flow, "delta", load, pointers=[pointer], request=12)
+    extraction = Reading(flow, "delta", load, pointers=[pointer], request=12)
     assert extraction.rows() == [("('feed', 'delta', ['TOLD'], 1, 990, 1100)",), ("E EQ x north 12 2",)]
     assert extraction.scope.pointer["value"] == "1100"
     assert extraction.texts == ["Late 3", "The extractor printed:\nset up"]
@@ -80,7 +80,7 @@ def test_without_present_an_init_goes_by_the_clock():
         code, {"AFTER": "timestamp", "UP_TO": "timestamp"}, delta={"type": "timestamp", "upper": 120}
     )
     before = datetime.now(UTC)
-    [(after, up_to)] = Extraction(flow, "init").rows()
+    [(after, up_to)] = Reading(flow, "init").rows()
     assert after is None
     assert before <= up_to + timedelta(seconds=120) <= datetime.now(UTC)
 
@@ -95,7 +95,7 @@ def test_an_endless_generator_runs_only_as_far_as_it_is_read_and_then_cleans_up(
             finally:
                 pathlib.Path({str(tmp_path / "reached")!r}).write_text(str(number))
     """
-    batches = Extraction(flow_of(code, ID), load={"package_size": 7}).batches()
+    batches = Reading(flow_of(code, ID), load={"package_size": 7}).batches()
     assert [next(batches).num_rows, next(batches).num_rows] == [7, 7]
     batches.close()
     assert (tmp_path / "reached").read_text() == "14"
@@ -110,7 +110,7 @@ def test_the_deadline_is_for_each_package_and_names_the_line():
                 yield {"ID": number}
             while True: yield pd.DataFrame()
     """
-    batches = Extraction(flow_of(code, ID), load={"package_size": 1, "routine_seconds": 1}).batches()
+    batches = Reading(flow_of(code, ID), load={"package_size": 1, "routine_seconds": 1}).batches()
     assert sum(next(batches).num_rows for _ in range(4)) == 4
     with pytest.raises(MessageError, match=r"Extractor of feed.*stopped after 1 s"):
         next(batches)
@@ -124,7 +124,7 @@ def test_a_kill_from_another_thread_ends_its_process(tmp_path):
             time.sleep(600)
             yield {{"ID": 1}}
     """
-    extraction = Extraction(flow_of(code, ID))
+    extraction = Reading(flow_of(code, ID))
     started = lambda: list(tmp_path.iterdir())  # noqa: E731
     killer = threading.Thread(
         target=lambda: wait_until(started, "the extractor") and extraction.reader.kill()
@@ -147,7 +147,7 @@ def test_a_kill_from_another_thread_ends_its_process(tmp_path):
     ],
 )
 def test_a_fault_ends_the_extraction_with_its_cause(body, said):
-    error = failure_of(Extraction(flow_of(f"def extract(ctx):\n    {body}", ID | {"NAME": "text"})))
+    error = failure_of(Reading(flow_of(f"def extract(ctx):\n    {body}", ID | {"NAME": "text"})))
     assert said in str(error)
     assert isinstance(error, AbortError) == ("Abort" in body)
 
@@ -155,7 +155,7 @@ def test_a_fault_ends_the_extraction_with_its_cause(body, said):
 def test_deletions_may_carry_only_their_key():
     code = "def extract(ctx):\n    yield {'ID': 1, 'Operation': 'D'}"
     fields = ID | {"NAME": "text", "OP": {"type": "char(1)", "column": "operation"}}
-    assert Extraction(flow_of(code, fields, record_mode="op")).rows() == [(1, "", "D")]
+    assert Reading(flow_of(code, fields, record_mode="op")).rows() == [(1, "", "D")]
 
 
 def test_the_connection_streams_exact_values_and_its_password_stays_out_of_all_that_is_said(postgres):
@@ -170,7 +170,7 @@ def test_the_connection_streams_exact_values_and_its_password_stays_out_of_all_t
     """  # noqa: E501
     url = postgres.new_database().replace("@", ":open%20sesame@")
     flow = flow_of(code, {"AMOUNT": "dec(20,2)"}, connection="erp")
-    extraction = Extraction(flow, load={"package_size": 5}, database=Database("erp", url))
+    extraction = Reading(flow, load={"package_size": 5}, database=Database("erp", url))
     batches = extraction.batches()
     assert next(batches)["AMOUNT"].to_pylist() == ["12345678901234567.89"]
     assert next(batches).num_rows == 4  # A buffered result would have met the division by zero by now.
@@ -180,7 +180,7 @@ def test_the_connection_streams_exact_values_and_its_password_stays_out_of_all_t
     assert "sesame" not in extraction.texts[1]
 
     code = "def extract(ctx):\n    raise ValueError(ctx.connection.engine.url.password)"
-    failing = Extraction(flow_of(code, ID, connection="erp"), database=Database("erp", url))
+    failing = Reading(flow_of(code, ID, connection="erp"), database=Database("erp", url))
     assert "ValueError: ***" in str(failure_of(failing))
 
 

@@ -20,7 +20,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, StoreState
+from etlcore.stores.state import Output, StoreState
 
 TODAY = date(2024, 3, 2)
 
@@ -59,8 +59,8 @@ class Bench:
             | {RECORDMODE: [""] * len(rows), RECORD: counting(len(rows), 1), POSITION: counting(len(rows), 1)}
         )
         file = write_result(storage, f"{name}.parquet", store, structure, table)
-        delivery = Delivery(1, [file], [dict.fromkeys(structure.names, "overwrite")])
-        state = activate(StoreReader(storage, store, structure, StoreState()), [delivery], name).state
+        output = Output(1, [file], [dict.fromkeys(structure.names, "overwrite")])
+        state = activate(StoreReader(storage, store, structure, StoreState()), [output], name).state
         self.stores[name] = StoreReader(storage, store, structure, state)
         return self
 

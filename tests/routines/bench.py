@@ -14,7 +14,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, StoreState
+from etlcore.stores.state import Output, StoreState
 
 FIELDS = {"id": "numc(3)", "division": "char(2)", "amount": "dec(15,2)", "count": "int", "day": "date"}
 ROWS = [
@@ -63,7 +63,7 @@ class Bench:
             self.storage, f"{name}.parquet", store, structure, rows.append_column(POSITION, rows["RECORD"])
         )
         writes = [{field: "overwrite" for field in structure.names if field not in structure.key}]
-        done = activate(empty, [Delivery(1, [file], writes)], name)
+        done = activate(empty, [Output(1, [file], writes)], name)
         self.stores[name] = StoreReader(self.storage, store, structure, done.state, [done.changes])
 
     def flow(self, **parts):

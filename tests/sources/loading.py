@@ -10,7 +10,7 @@ from etlcore.fields import FILE, LINE, RECORD
 from etlcore.messages import MessageLog
 from etlcore.sources.files.formats.text import blocks
 from etlcore.sources.files.records import read_source
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 
 
 @dataclass
@@ -46,7 +46,7 @@ def load(path, fields, block=blocks.BLOCK_BYTES, **settings):
     if not tables:
         return Loaded([], [], [], {}, log)
     staged = pa.concat_tables(tables)
-    converted = convert_staged(staged, flow_with(path, fields, **settings).structure("items"), log)
+    converted = cast_staged(staged, flow_with(path, fields, **settings).structure("items"), log)
     lines, files = staged[LINE].to_pylist(), staged[FILE].to_pylist()
     records = converted[RECORD].to_pylist()
     assert sorted([*records, *log.rejections]) == list(range(1, staged.num_rows + 1))

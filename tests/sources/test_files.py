@@ -9,7 +9,7 @@ from etlcore.messages import MessageError, MessageLog
 from etlcore.sources.checks import check_source
 from etlcore.sources.files.formats.text import blocks
 from etlcore.sources.files.records import read_source
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 from tests.sources.loading import flow_with, load, read
 
 FIELDS = {"a": "int", "b": "text"}
@@ -92,7 +92,7 @@ def test_a_file_that_changes_while_it_is_read_is_refused(saved, monkeypatch, cha
 
 def test_a_package_of_no_rows_converts_to_the_field_types(saved):
     staged = next(read(saved("a,b\n1,x\n"), FIELDS)).slice(0, 0)
-    converted = convert_staged(staged, flow_with("", FIELDS).structure("items"), MessageLog())
+    converted = cast_staged(staged, flow_with("", FIELDS).structure("items"), MessageLog())
     assert converted.schema == pa.schema({"a": pa.int64(), "b": pa.string(), "RECORD": pa.int64()})
 
 

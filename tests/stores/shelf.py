@@ -13,7 +13,7 @@ from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.query import run_query
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Activated, Delivery, ResultFile, StoreState, without_request
+from etlcore.stores.state import Activated, Output, ResultFile, StoreState, without_request
 
 _numbers = count(1)
 
@@ -42,10 +42,10 @@ class Shelf:
         self.structure = flow.structure(self.name)
 
     @property
-    def snapshot(self):
+    def reader(self):
         return StoreReader(self.storage, self.store, self.structure, self.state, self.logs)
 
-    def delivery(self, records, writes=None, packages=None):
+    def output(self, records, writes=None, packages=None):
         """A record is its fields, then perhaps its mode, then perhaps its index into `writes`."""
         names = self.structure.names
         writes = writes or [{name: "overwrite" for name in names if name not in self.structure.key}]
@@ -57,32 +57,32 @@ class Shelf:
         rows = rows.append_column(RECORD, numbers).append_column(POSITION, numbers)
         rows = rows if len(writes) > 1 else rows.drop_columns(WRITES)
         cut = [rows] if packages is None else [rows.take(pa.array(p, pa.int64())) for p in packages]
-        return Delivery(next(self.requests), [self._write(package) for package in cut], writes)
+        return Output(next(self.requests), [self._write(package) for package in cut], writes)
 
     def _write(self, rows) -> ResultFile:
         path = f"results/{next(_numbers)}.parquet"
         return through_json(write_result(self.storage, path, self.store, self.structure, rows))
 
-    def activate(self, *deliveries) -> Activated:
-        activated = through_json(activate(self.snapshot, deliveries, "stores/1"))
+    def activate(self, *outputs) -> Activated:
+        activated = through_json(activate(self.reader, outputs, "stores/1"))
         self.state = activated.state
         self.logs.append(activated.changes)
         return activated
 
     def load(self, *records, **options) -> Activated:
-        return self.activate(self.delivery(records, **options))
+        return self.activate(self.output(records, **options))
 
     def delete(self, request):
         self.state = without_request(self.state, request)
         self.logs = [without_request(log, request) for log in self.logs]
 
     def rows(self):
-        return sorted(tuples([self.snapshot.read()]), key=repr)
+        return sorted(tuples([self.reader.read()]), key=repr)
 
     def changes(self, last=None):
         logs = self.logs[-last:] if last else self.logs
         return tuples(StoreReader(self.storage, self.store, self.structure, self.state, logs).scan_changes())
 
     def query(self, sql):
-        with run_query(sql, {self.name: self.snapshot}) as reader:
+        with run_query(sql, {self.name: self.reader}) as reader:
             return tuples([reader.read_all()])

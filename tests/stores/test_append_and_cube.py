@@ -20,17 +20,17 @@ def test_an_append_store_keeps_every_record_with_its_mode_and_request(tmp_path):
         ("EU", 5, "", 1),
         ("EU", None, "D", 2),
     ]
-    assert tuples(store.snapshot.scan()) == [("EU", 5, ""), ("EU", 5, ""), ("EU", None, "D")]
+    assert tuples(store.reader.scan()) == [("EU", 5, ""), ("EU", 5, ""), ("EU", None, "D")]
 
 
 @pytest.mark.parametrize("kind", ["append", "cube"])
 def test_a_request_can_be_taken_out_after_files_were_merged(tmp_path, kind):
     store = Shelf(tmp_path, FIELDS, ["region"], kind)
-    store.activate(*(store.delivery([("EU", 2**power)]) for power in range(9)))
+    store.activate(*(store.output([("EU", 2**power)]) for power in range(9)))
     assert len(store.state.parts) == 1
     store.delete(3)
     assert store.query("SELECT sum(amount), (SELECT sum(amount) FROM s__changes) FROM s") == [(507, 507)]
-    store.activate(*(store.delivery([("EU", 1)]) for _ in range(8)))
+    store.activate(*(store.output([("EU", 1)]) for _ in range(8)))
     store.delete(9)
     assert sum(amount for _, amount in store.rows()) == 507 + 8 - 256
 

@@ -48,23 +48,23 @@ def store(tmp_path_factory):
     ],
 )
 def test_filters_choose_rows(store, filters, ids):
-    page = browse(store.snapshot, filters=filters)
+    page = browse(store.reader, filters=filters)
     assert (page.rows["id"].to_pylist(), page.count) == (ids, len(ids))
 
 
 def test_totals_cover_all_pages_by_currency(store):
-    page = browse(store.snapshot, sort="amount", descending=True, offset=1, limit=1)
+    page = browse(store.reader, sort="amount", descending=True, offset=1, limit=1)
     assert (page.rows["id"].to_pylist(), page.count) == (["03"], 3)
     assert page.totals == [Total("amount", "EUR", Decimal("12.5")), Total("amount", "USD", 7)]
 
 
 def test_the_change_log_is_shown_in_order(store):
-    page = browse(store.snapshot, changes=True, filters={"SEQUENCE": ">3"})
+    page = browse(store.reader, changes=True, filters={"SEQUENCE": ">3"})
     assert tuples([page.rows.select(["amount", "RECORDMODE", "SEQUENCE"])]) == [(-1, "X", 4), (7, "", 5)]
 
 
 def test_all_filtered_rows_can_be_streamed(store):
-    tables = list(scan_browsed(store.snapshot, filters={"currency": "EUR"}, sort="amount"))
+    tables = list(scan_browsed(store.reader, filters={"currency": "EUR"}, sort="amount"))
     assert (tables[0].column_names, [row[0] for row in tuples(tables)]) == (list(FIELDS), ["02", "01"])
 
 
@@ -74,4 +74,4 @@ def test_all_filtered_rows_can_be_streamed(store):
 )
 def test_a_wrong_filter_or_column_is_explained(store, options, text):
     with pytest.raises(LoadlightError, match=text):
-        browse(store.snapshot, **options)
+        browse(store.reader, **options)

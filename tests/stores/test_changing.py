@@ -31,10 +31,10 @@ def test_a_widened_key_still_finds_its_rows(tmp_path, monkeypatch, old, new, sto
     assert check_store_change(flow_of(narrow, ["id"]), flow_of(wide, ["id"]), "s") == []
     store = Shelf(tmp_path, narrow, ["id"])
     store.load((stored, stored, "first"))
-    held = store.delivery([(stored, stored, "second")])
+    held = store.output([(stored, stored, "second")])
     store.define(wide, ["id"])
     assert store.rows() == store.query("FROM s") == [(shown, shown, "first")]
-    assert tuples([store.snapshot.read(["tag"], pa.table({"id": [shown]}))]) == [("first",)]
+    assert tuples([store.reader.read(["tag"], pa.table({"id": [shown]}))]) == [("first",)]
     assert store.activate(held).changed == 1
     assert store.load((shown, shown, "third")).changed == 1
     assert store.rows() == [(shown, shown, "third")]
@@ -63,7 +63,7 @@ def test_added_fields_read_as_empty_also_in_the_key(tmp_path, kind):
 
 def test_a_held_request_is_refused_if_its_store_has_narrowed(tmp_path):
     store = Shelf(tmp_path, {"id": "char(4)"}, ["id"])
-    held = store.delivery([("abcd",)])
+    held = store.output([("abcd",)])
     store.define({"id": "char(2)"}, ["id"])
     with pytest.raises(MessageError, match=r"field id was char\(4\), but it is now char\(2\)"):
         store.activate(held)

@@ -25,7 +25,7 @@ writes = st.fixed_dictionaries(
 
 
 @st.composite
-def deliveries(draw, modes=("", "", "", "N", "A", "X", "R", "D")):
+def outputs(draw, modes=("", "", "", "N", "A", "X", "R", "D")):
     sets = draw(st.lists(writes, min_size=1, max_size=3))
     record = st.tuples(
         st.sampled_from("pq"),
@@ -84,7 +84,7 @@ WIDTHS = pytest.mark.parametrize("wide_from", [1000, 0], ids=["narrow", "wide"])
 @WIDTHS
 @settings(max_examples=10, phases=QUICK)
 @given(
-    st.lists(st.lists(deliveries(), min_size=1, max_size=3), min_size=2, max_size=4),
+    st.lists(st.lists(outputs(), min_size=1, max_size=3), min_size=2, max_size=4),
     st.sampled_from([1, 150, 100_000]),
     st.sampled_from([2, 8192]),
 )
@@ -103,7 +103,7 @@ def test_a_standard_store_agrees_with_a_dictionary(
             for records, sets, _ in together:
                 for record in records:
                     apply(model, record, sets)
-            activated = store.activate(*(store.delivery(*delivery) for delivery in together))
+            activated = store.activate(*(store.output(*output) for output in together))
 
             assert Counter(store.rows()) == Counter(image(key, row, "")[:-1] for key, row in model.items())
             log = store.changes(last=1)
@@ -120,7 +120,7 @@ def test_a_standard_store_agrees_with_a_dictionary(
 
 @WIDTHS
 @settings(max_examples=6, phases=QUICK)
-@given(st.lists(deliveries(modes=("", "A", "X", "R")) | st.integers(1, 5), min_size=3, max_size=8))
+@given(st.lists(outputs(modes=("", "A", "X", "R")) | st.integers(1, 5), min_size=3, max_size=8))
 def test_an_append_store_and_a_cube_agree_with_a_list_of_requests(tmp_path_factory, wide_from, steps):
     root, requests = tmp_path_factory.mktemp("stores"), {}
     journal, cube = Shelf(root, FIELDS, type="append"), Shelf(root, FIELDS, ["a", "b", "tag"], "cube")
@@ -135,10 +135,10 @@ def test_an_append_store_and_a_cube_agree_with_a_list_of_requests(tmp_path_facto
                 cube.delete(step)
             else:
                 records, _, packages = step
-                delivery = journal.delivery([record[:-1] for record in records], packages=packages)
-                requests[delivery.request] = [record[:-1] for record in records]
-                journal.activate(delivery)
-                cube.activate(delivery)
+                output = journal.output([record[:-1] for record in records], packages=packages)
+                requests[output.request] = [record[:-1] for record in records]
+                journal.activate(output)
+                cube.activate(output)
             kept = [record for records in requests.values() for record in records]
             assert journal.changes() == kept
             assert journal.state.rows == len(kept)

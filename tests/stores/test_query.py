@@ -39,7 +39,7 @@ def test_an_empty_store_has_its_columns(tmp_path):
 def test_stores_can_be_listed_and_joined_to_other_tables(store):
     assert store.query("SHOW TABLES") == [("s",), ("s__changes",)]
     tables = {"my errors": pa.table({"id": ["02"]})}
-    with run_query('SELECT amount FROM s JOIN "my errors" USING (id)', {"s": store.snapshot}, tables) as rows:
+    with run_query('SELECT amount FROM s JOIN "my errors" USING (id)', {"s": store.reader}, tables) as rows:
         assert tuples([rows.read_all()]) == [(Decimal("0.01"),)]
 
 
@@ -57,7 +57,7 @@ def test_any_names_and_folders_will_do(tmp_path, kind):
     assert rows[0][:9] in (tuple("abcdefghi"), tuple("jklmnopqr"))
     log = store.query('SELECT SEQUENCE_, "Sequence" FROM "my ""store""__changes" ORDER BY 1')
     assert (log[0], log[-1]) == ((1, 10), (len(log), 30))
-    assert store.snapshot.read(["file_index"], pa.table({".x": ["l"]})).to_pydict() == {"file_index": ["q"]}
+    assert store.reader.read(["file_index"], pa.table({".x": ["l"]})).to_pydict() == {"file_index": ["q"]}
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_csv_has_a_header_without_rows_and_no_blank_lines():
 
 def test_reading_can_match_rows_by_any_fields(store):
     def ids(**matching):
-        return store.snapshot.read(["ID"], pa.table(matching))["id"].to_pylist()
+        return store.reader.read(["ID"], pa.table(matching))["id"].to_pylist()
 
     assert ids(id=["2", "2", "too long", "1"]) == ["01", "02"]
     assert ids(amount=[Decimal("0.01"), Decimal(7)]) == ["02"]

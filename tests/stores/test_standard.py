@@ -65,7 +65,7 @@ def test_what_changes_nothing_logs_nothing(store, records):
 
 
 def test_requests_activated_together_log_only_their_outcome(store):
-    store.activate(store.delivery([("1", "EU", 10)]), store.delivery([("1", "EU", 30)]))
+    store.activate(store.output([("1", "EU", 10)]), store.output([("1", "EU", 30)]))
     assert store.changes() == [("1", "EU", 30, "N")]
 
 
@@ -142,9 +142,9 @@ def test_only_a_final_sum_that_does_not_fit_is_refused(tmp_path, kind, top):
 
 
 def test_a_first_load_with_unique_keys_writes_nothing(store, tmp_path):
-    delivery = store.delivery([("1", "EU", 1), ("2", "EU", 2)], packages=[[0], [1]])
-    activated = store.activate(delivery)
-    assert activated.state.paths() == activated.changes.paths() == {file.path for file in delivery.files}
+    output = store.output([("1", "EU", 1), ("2", "EU", 2)], packages=[[0], [1]])
+    activated = store.activate(output)
+    assert activated.state.paths() == activated.changes.paths() == {file.path for file in output.files}
     assert not (tmp_path / "stores").exists()
 
 
@@ -183,7 +183,7 @@ def test_many_small_packages_become_one_file(store):
     records = [(str(number), "EU", number) for number in range(700)]
     activated = store.load(*records, packages=[range(start, start + 7) for start in range(0, 700, 7)])
     assert len(activated.state.paths() | activated.changes.paths()) == 1
-    assert tuples(store.snapshot.scan()) == [(*record, "") for record in records]
+    assert tuples(store.reader.scan()) == [(*record, "") for record in records]
 
 
 def test_a_file_that_is_mostly_superseded_is_replaced(tmp_path):

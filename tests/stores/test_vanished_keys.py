@@ -14,7 +14,7 @@ from etlcore.publishing.keys.written import Written, write_key_files
 from etlcore.publishing.snapshot_deletions import History, find_vanished
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.results import read_result, write_result
-from etlcore.stores.state import Delivery, TableFile
+from etlcore.stores.state import Output, TableFile
 
 TARGET = Structure("target", (Field("id", FieldType("int")),), ("id",))
 NAMES = {"id": "id"}
@@ -64,7 +64,7 @@ def test_merged_key_files_tell_what_the_results_would(requests, delivered, tidie
                 *all_[tidied:],
             ]
 
-        now = Delivery(9, files([(key, "") for key in delivered]), [])
+        now = Output(9, files([(key, "") for key in delivered]), [])
         found = find_vanished(
             storage, TARGET, [History(0, history(True))], now, lambda: history(False), write
         )

@@ -19,7 +19,7 @@ from etlcore.destinations.rows import Upsert, changes_by_key
 from etlcore.destinations.writer import Payload
 from etlcore.fields import Field, FieldType
 from etlcore.messages import MessageLog
-from etlcore.sandbox.child.yielded import Delivery
+from etlcore.sandbox.child.yielded import Output
 from etlcore.sources.files.records import read_source
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
@@ -36,7 +36,7 @@ BUDGET = 20_000
 FIELDS = {"id": "int", "note": "text"}
 
 # Each row is its key and the length of its text.
-deliveries = st.lists(
+outputs = st.lists(
     st.lists(st.tuples(st.integers(0, 9), st.sampled_from([0, 900, 7000, 30_000])), min_size=1)
 )
 
@@ -65,11 +65,11 @@ def notes(keys, length, seed):
 
 def in_packages(store, records, size):
     starts = range(0, len(records), size)
-    return store.delivery(records, packages=[range(at, min(at + size, len(records))) for at in starts])
+    return store.output(records, packages=[range(at, min(at + size, len(records))) for at in starts])
 
 
 @settings(max_examples=15)
-@given(deliveries)
+@given(outputs)
 def test_sorting_agrees_with_python_and_keeps_to_the_budget(tmp_path_factory, delivered):
     storage, tables = Storage(tmp_path_factory.mktemp("sort")), tables_of(delivered)
     with connect(storage) as database:
@@ -80,7 +80,7 @@ def test_sorting_agrees_with_python_and_keeps_to_the_budget(tmp_path_factory, de
 
 
 @settings(max_examples=40)
-@given(deliveries, st.sampled_from([3, 50_000]))
+@given(outputs, st.sampled_from([3, 50_000]))
 def test_a_package_ends_at_its_size_or_at_the_budget(delivered, size):
     packages = list(cut_packages(tables_of(delivered), size))
     assert tuples(packages) == tuples(tables_of(delivered))
@@ -114,7 +114,7 @@ def test_rows_that_outweigh_duckdbs_memory_load_change_and_change_again(tmp_path
             records = notes(random.Random(seed).sample(range(30), 30), 1_000_000, seed)
             store.activate(in_packages(store, records, 3))
             assert dict(store.rows()) == dict(records)
-        assert max(map(text_bytes, store.snapshot.scan_changes())) <= 3 * batches.BATCH_BYTES
+        assert max(map(text_bytes, store.reader.scan_changes())) <= 3 * batches.BATCH_BYTES
 
         # The control: whole rows do not fit into that memory, and the message says so.
         with (
@@ -135,7 +135,7 @@ def test_a_file_that_is_listed_without_its_width_is_measured(tmp_path, seeds):
         store.load(*records)
     unmeasured = [part.model_copy(update={"unpacked": 0, "widest_row": 0}) for part in store.state.parts]
     store.state = StoreState(parts=unmeasured)
-    assert max(map(text_bytes, store.snapshot.scan())) <= 2 * BUDGET
+    assert max(map(text_bytes, store.reader.scan())) <= 2 * BUDGET
     assert store.load((7, "short")).changed == 1
     assert dict(store.rows()) == dict(records) | {7: "short"}
 
@@ -153,7 +153,7 @@ def test_a_destination_gets_each_keys_last_row_in_small_batches(tmp_path, twice)
     store = Shelf(tmp_path, FIELDS, ["id"])
     records = notes([*reversed(range(20)), *twice], 5000, 0)
     parts = {"storage": store.storage, "structure": store.structure}
-    parts["deliveries"] = [in_packages(store, records, 3)]
+    parts["outputs"] = [in_packages(store, records, 3)]
     sent = Payload(request=1, load="load", started_at=datetime.now(UTC), marker="", owner="", **parts)
     tables = [each.rows for each in changes_by_key(sent) if isinstance(each, Upsert)]
     assert tuples(tables) == sorted(dict(records).items())
@@ -166,7 +166,7 @@ def test_parquet_files_and_extractors_deliver_small_batches(tmp_path, seeds):
     pq.write_table(pa.Table.from_pylist(records), tmp_path / "in.parquet")
     source = FileSource(type="file", path=str(tmp_path / "in.parquet"), fields={})
     from_file = read_source(source, Shelf(tmp_path, FIELDS, ["id"]).structure, MessageLog())
-    from_code = Delivery([("id", "", "int"), ("note", "", "text")], 50_000, "").tables(records)
+    from_code = Output([("id", "", "int"), ("note", "", "text")], 50_000, "").tables(records)
     for tables in map(list, (from_file, from_code)):
         assert [note for each in tables for note in each["note"].to_pylist()] == [r["note"] for r in records]
         assert max(map(text_bytes, tables)) <= BUDGET

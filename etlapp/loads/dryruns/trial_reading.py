@@ -27,7 +27,7 @@ from etlcore.messages import MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.kinds import reader_for
-from etlcore.sources.reading import Order, Reader
+from etlcore.sources.reading import Extraction, Reader
 
 
 @dataclass
@@ -110,7 +110,7 @@ class TrialReading:
                 pointer_before=history[-1] if history else None,
             )
             return StoreSourceReader(unsaved)
-        order = Order(
+        extraction = Extraction(
             flow,
             flow.loads[self.load],
             self.source,
@@ -124,4 +124,4 @@ class TrialReading:
             is_trial=True,
             stores=self.stores,
         )
-        return reader_for(order)
+        return reader_for(extraction)

@@ -17,7 +17,7 @@ from etlapp.loads.error_stack.reposting import by_themselves
 from etlapp.loads.jobs.background import Run
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
-from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import removed_keys
 from etlapp.loads.steps.safeguards.pointers.fetched import Fetched
 from etlapp.loads.steps.safeguards.repeats.bookings import Records, from_same_source, has_rows
@@ -32,7 +32,7 @@ from etlcore.publishing.drift.cuts import check_cut, routines_of, sample_of
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.repeats.bookings import Booking
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, without_request
+from etlcore.stores.state import Output, without_request
 
 
 def verify(run: Run) -> dict[str, Any]:
@@ -71,16 +71,16 @@ class _Verification:
 
     def report(self) -> dict[str, Any]:
         rebuilder = self._rebuilder
-        deliveries = [rebuilder.transformed(self._flow, self._reported(run)) for run in self._fetched.runs()]
+        outputs = [rebuilder.transformed(self._flow, self._reported(run)) for run in self._fetched.runs()]
         counts = rebuilder.counts
         self._run.report("Comparing")
-        self._doubles = self._booked_too(deliveries)
+        self._doubles = self._booked_too(outputs)
         for double in self._doubles:
             del self._others[double.pk]
         built, excused = self._with_waiting(self._built())
         shared = self._target if self._others else None
         found = Comparison(self._flow, self._load, self._is_share_unknown).differences(
-            rebuilder.built(deliveries), built, shared, excused
+            rebuilder.built(outputs), built, shared, excused
         )
         cut = self._check_cut()
         return {
@@ -101,7 +101,7 @@ class _Verification:
             self._run.report(f"{self._rebuilder.counts.read:,} records recomputed")
             yield staged
 
-    def _booked_too(self, recomputed: Sequence[Delivery]) -> list[LoadRequest]:
+    def _booked_too(self, recomputed: Sequence[Output]) -> list[LoadRequest]:
         """Other loads' requests that added the same rows to the same totals. They count as its own share."""
         flow, recomputed = self._flow, [each for each in recomputed if each.files]
         is_meant = flow.loads[self._load].repeats == "allow"
@@ -123,7 +123,7 @@ class _Verification:
         own, base = sorted([*self._fetched.requests, *self._doubles], key=attrgetter("pk")), self._target
         if self._others and base.store.type == "standard" and not self._is_share_unknown:
             return self._rebuilder.built(list(by_themselves(own, self._rebuilder.written)))
-        loaded = [each for request in own if request.state == State.LOADED for each in deliveries_of(request)]
+        loaded = [each for request in own if request.state == State.LOADED for each in outputs_of(request)]
         return self._rebuilder.built(
             loaded, replace(base, state=reduce(without_request, self._others, base.state))
         )

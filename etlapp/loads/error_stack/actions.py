@@ -23,7 +23,7 @@ from etlcore.errors import LoadlightError
 from etlcore.fields import Structure
 from etlcore.messages import MessageLog
 from etlcore.publishing.rejects import SourceRecord, is_mended, restaged
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 
 
 class ConflictError(LoadlightError):
@@ -119,9 +119,7 @@ def _require_one_meaning(
     for name, value in values.items():
         if field := source.find(name):
             rows = (restaged([SourceRecord(0, {name: value}, notation)], [name]) for notation in notations)
-            read = (
-                convert_staged(row, Structure("", (field,)), MessageLog())[name].to_pylist() for row in rows
-            )
+            read = (cast_staged(row, Structure("", (field,)), MessageLog())[name].to_pylist() for row in rows)
             if len(set(map(tuple, read))) > 1:
                 raise LoadlightError(
                     f'"{value}" does not mean the same in all of these entries, as their files differ in '

@@ -11,16 +11,16 @@ from etlapp.loads.error_stack.entries import Stack, in_batches
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, Restatement, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import deletions_of, delivery_of, in_target, write_rows
+from etlapp.loads.steps.outputs import deletions_of, in_target, output_of, write_rows
 from etlapp.loads.steps.safeguards.reposts.parted_groups import warn_of_parted_groups
-from etlapp.loads.steps.safeguards.reposts.resent_entries import look_for_redeliveries
+from etlapp.loads.steps.safeguards.reposts.resent_entries import look_for_resent_entries
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.identity import place_of
 from etlcore.messages import Finding, Message, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.restating import ORIGINS, Keys, Restated, Written, restate
 from etlcore.stores.checks import loss_in_retyping
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 NEW_KEY_OVERTAKEN = MessageKind("W", "STACK", 2)
 LATER_WRITES_STAY = MessageKind("I", "STACK", 3)
@@ -31,13 +31,13 @@ READ_ELSEWHERE = MessageKind("W", "STACK", 6)
 Write = Callable[[pa.Table], ResultFile]
 
 
-def settle_repost(lease: Lease, delivery: Delivery, log: MessageLog) -> list[Delivery]:
+def settle_repost(lease: Lease, output: Output, log: MessageLog) -> list[Output]:
     """Gives the later writes that must follow the repost's own rows."""
     request = lease.job.request
     _warn_of_other_places(request, log)
     warn_of_parted_groups(lease, log)
-    look_for_redeliveries(request, delivery, log)
-    since = _since(request, delivery, in_target(request))
+    look_for_resent_entries(request, output, log)
+    since = _since(request, output, in_target(request))
     if unknown := [other for other in since if not _is_readable(other, request)]:
         text = (
             f"What request {unknown[-1].pk} wrote to {request.target.name} is no longer known, as its data "
@@ -45,7 +45,7 @@ def settle_repost(lease: Lease, delivery: Delivery, log: MessageLog) -> list[Del
             "one of its own. Otherwise set it red, discard the entries, and load the source again."
         )
         log.add(Message(LATER_WRITES_UNKNOWN, text))
-    found = _restated(request, delivery, since, _writer(lease))
+    found = _restated(request, output, since, _writer(lease))
     cause = "Records that were read later have written the same key, and what they wrote stays"
     _report(log, LATER_WRITES_STAY, cause, found.overtaken)
     cause = "A correction has given a record a key that was written after the record was read"
@@ -54,17 +54,17 @@ def settle_repost(lease: Lease, delivery: Delivery, log: MessageLog) -> list[Del
     cause = "A reposted record and a later one mix sums, minima and maxima in one field, where order matters"
     advice = "Set it green to apply the reposted record last. Otherwise set it red, and discard the entry."
     _report(log, OUT_OF_ORDER, cause, found.out_of_order, advice)
-    return found.deliveries
+    return found.outputs
 
 
-def later_writes(lease: Lease, delivery: Delivery, after: Sequence[Delivery]) -> list[Delivery]:
+def later_writes(lease: Lease, output: Output, after: Sequence[Output]) -> list[Output]:
     """On trial, where `after` has yet to be published."""
     request = lease.job.request
-    since = _since(request, delivery, in_target(request))
-    return _restated(request, delivery, since, _writer(lease), after).deliveries
+    since = _since(request, output, in_target(request))
+    return _restated(request, output, since, _writer(lease), after).outputs
 
 
-def record_later_writes(request: LoadRequest, later: Sequence[Delivery]) -> None:
+def record_later_writes(request: LoadRequest, later: Sequence[Output]) -> None:
     if request.mode == REPOST:
         Restatement.objects.filter(request=request).delete()
     for each in later:
@@ -72,14 +72,14 @@ def record_later_writes(request: LoadRequest, later: Sequence[Delivery]) -> None
         Restatement.objects.create(request=request, files=files, writes=each.writes)
 
 
-def by_themselves(requests: Sequence[LoadRequest], write: Write) -> Iterator[Delivery]:
+def by_themselves(requests: Sequence[LoadRequest], write: Write) -> Iterator[Output]:
     """What these requests would have delivered if their target had got no others."""
     only = LoadRequest.objects.filter(pk__in=[request.pk for request in requests]).order_by("pk")
     for request in requests:
-        yield (delivery := delivery_of(request, is_alone=True))
+        yield (output := output_of(request, is_alone=True))
         yield from deletions_of(request)
         if request.mode == REPOST:
-            yield from _restated(request, delivery, _since(request, delivery, only), write).deliveries
+            yield from _restated(request, output, _since(request, output, only), write).outputs
 
 
 def _writer(lease: Lease) -> Write:
@@ -87,54 +87,54 @@ def _writer(lease: Lease) -> Write:
     return lambda rows: write_rows(lease, f"later-{lease.job.request.pk}-{next(numbers)}", rows)
 
 
-def _since(repost: LoadRequest, delivery: Delivery, requests: QuerySet[LoadRequest]) -> list[LoadRequest]:
+def _since(repost: LoadRequest, output: Output, requests: QuerySet[LoadRequest]) -> list[LoadRequest]:
     """Those that may have written a key after one of its records was read."""
-    if not _has_keys(repost, delivery):
+    if not _has_keys(repost, output):
         return []
-    oldest = _entries(repost, delivery).first()
+    oldest = _entries(repost, output).first()
     since = requests.filter(pk__gte=oldest.request_id if oldest else 0, pk__lt=repost.pk)
     return list(since.filter(Q(written__gt=0) | Q(snapshot_deletions__isnull=False)))
 
 
-def _has_keys(repost: LoadRequest, delivery: Delivery) -> bool:
+def _has_keys(repost: LoadRequest, output: Output) -> bool:
     flow, name = repost.plan.flow, repost.target.name
-    return bool(delivery.files and flow.structure(name).key) and flow.target(name).type not in (
+    return bool(output.files and flow.structure(name).key) and flow.target(name).type not in (
         "append",
         "cube",
     )
 
 
-def _entries(repost: LoadRequest, delivery: Delivery) -> QuerySet[StackEntry]:
+def _entries(repost: LoadRequest, output: Output) -> QuerySet[StackEntry]:
     """They include all that it has read, whatever has become of those since."""
-    first = min(file.positions[0] for file in delivery.files)
+    first = min(file.positions[0] for file in output.files)
     return StackEntry.objects.filter(load=repost.load_id, sequence__gte=first)
 
 
 def _restated(
     repost: LoadRequest,
-    delivery: Delivery,
+    output: Output,
     since: Sequence[LoadRequest],
     write: Write,
-    after: Sequence[Delivery] = (),
+    after: Sequence[Output] = (),
 ) -> Restated:
     known = [each for other in since if _is_readable(other, repost) for each in _written_by(other)]
-    earlier = [each for each in [*known, *map(Written, after)] if each.delivery.files]
-    if not earlier or not _has_keys(repost, delivery):
+    earlier = [each for each in [*known, *map(Written, after)] if each.output.files]
+    if not earlier or not _has_keys(repost, output):
         return Restated()
-    target, own = repost.plan.flow.structure(repost.target.name), Written(delivery, repost.load_id or 0)
-    return restate(storage(), target, own, earlier, _origins(repost, delivery, since), write)
+    target, own = repost.plan.flow.structure(repost.target.name), Written(output, repost.load_id or 0)
+    return restate(storage(), target, own, earlier, _origins(repost, output, since), write)
 
 
 def _written_by(request: LoadRequest) -> Iterator[Written]:
     """What an earlier repost has restated is left out, as each of those writes is there in its own place."""
-    yield Written(delivery_of(request), stack_of=(request.load_id or 0) if request.mode == REPOST else 0)
+    yield Written(output_of(request), stack_of=(request.load_id or 0) if request.mode == REPOST else 0)
     yield from (Written(deletions, is_last=True) for deletions in deletions_of(request))
 
 
-def _origins(repost: LoadRequest, delivery: Delivery, since: Sequence[LoadRequest]) -> pa.Table:
+def _origins(repost: LoadRequest, output: Output, since: Sequence[LoadRequest]) -> pa.Table:
     """Where the records of this repost and of the earlier ones were read."""
     reposts = [other.pk for other in since if other.mode == REPOST]
-    entries = _entries(repost, delivery) | StackEntry.objects.filter(taken_by__in=reposts)
+    entries = _entries(repost, output) | StackEntry.objects.filter(taken_by__in=reposts)
     effect = effect_of(repost.plan.flow, repost.load_name)
     stack = Stack.of(repost)
     with_new_key = set()

@@ -12,7 +12,7 @@ from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests import lifecycle, states
 from etlapp.loads.steps import shipping
-from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.publishing import settle
 from etlapp.loads.steps.readers import activations_after
 from etlapp.loads.steps.safeguards.keys import key_changes
@@ -122,11 +122,11 @@ def _activate(lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[L
         _require_fitting_target(request, stores.flow)
     if any(map(key_changes.changes_keys, requests)):
         return key_changes.activate_with_new_keys(lease, stores, requests)
-    deliveries = [delivery for request in requests for delivery in deliveries_of(request)]
+    outputs = [output for request in requests for output in outputs_of(request)]
     # Settling has just read and counted them. A loaded request's files may have gone since.
-    if len(deliveries) == 1 and requests[0].merged == 0 and requests[0].state != State.LOADED:
-        deliveries = [replace(deliveries[0], has_unique_keys=True)]
-    return activate(stores[lease.job.request.target.name], deliveries, lease.path("activation"))
+    if len(outputs) == 1 and requests[0].merged == 0 and requests[0].state != State.LOADED:
+        outputs = [replace(outputs[0], has_unique_keys=True)]
+    return activate(stores[lease.job.request.target.name], outputs, lease.path("activation"))
 
 
 def _turn_green(

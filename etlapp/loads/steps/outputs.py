@@ -12,7 +12,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import StoreReaders, storage
 from etlapp.prepared import prepared
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.flags import as_flagged, deletion_flags, deletion_writes
 from etlcore.transform.writes import written_fields
 
@@ -35,38 +35,38 @@ def deletion_writer(lease: Lease, name: str) -> Callable[[pa.Table], ResultFile]
     return write
 
 
-def delivery_of(request: LoadRequest, is_alone: bool = False) -> Delivery:
+def output_of(request: LoadRequest, is_alone: bool = False) -> Output:
     """The rows that its packages made, without those that are held back. `is_alone`, it spares no row."""
     results = (
         package.result if is_alone and "spared" in (package.held_back or ()) else package.delivered
         for package in _results(request.pk)
     )
     files = [ResultFile.model_validate(result) for result in results if result]
-    return Delivery(request.pk, files, written_fields(request.plan.flow, request.load_name))
+    return Output(request.pk, files, written_fields(request.plan.flow, request.load_name))
 
 
-def deletions_of(request: LoadRequest) -> list[Delivery]:
+def deletions_of(request: LoadRequest) -> list[Output]:
     return as_deletions(request, request.snapshot_deletions, request.replaced_rows)
 
 
 def as_deletions(
     request: LoadRequest, vanished: Sequence[object] | None, replaced: Sequence[object] | None
-) -> list[Delivery]:
+) -> list[Output]:
     """A key that the source has lost may only be flagged. A row that a longer key replaces really goes."""
     found = []
     if vanished:
         writes = deletion_writes(request.plan.flow, request.load_name)
-        found.append(Delivery(request.pk, list(map(ResultFile.model_validate, vanished)), writes))
+        found.append(Output(request.pk, list(map(ResultFile.model_validate, vanished)), writes))
     if replaced:
-        found.append(Delivery(request.pk, list(map(ResultFile.model_validate, replaced)), [{}]))
+        found.append(Output(request.pk, list(map(ResultFile.model_validate, replaced)), [{}]))
     return found
 
 
-def deliveries_of(request: LoadRequest) -> list[Delivery]:
+def outputs_of(request: LoadRequest) -> list[Output]:
     """All that it does to its target: its rows, then its deletions and a repost's later writes."""
     restated = Restatement.objects.filter(request=request) if request.mode == REPOST else ()
-    later = [Delivery(request.pk, list(map(ResultFile.model_validate, r.files)), r.writes) for r in restated]
-    return [delivery_of(request), *deletions_of(request), *later]
+    later = [Output(request.pk, list(map(ResultFile.model_validate, r.files)), r.writes) for r in restated]
+    return [output_of(request), *deletions_of(request), *later]
 
 
 def in_target(request: LoadRequest) -> QuerySet[LoadRequest]:

@@ -13,7 +13,7 @@ from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadCont
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests import journal, packages, states
 from etlapp.loads.requests.growth.outgrown import check_zeros
-from etlapp.loads.steps.outputs import as_deletions, delivery_of
+from etlapp.loads.steps.outputs import as_deletions, output_of
 from etlapp.loads.steps.safeguards.appended.first_places import with_first_places
 from etlapp.loads.steps.safeguards.currency_checks import check_currency_extract
 from etlapp.loads.steps.safeguards.dropped.dropped_lines import tell_of_dropped_lines
@@ -52,7 +52,7 @@ from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows
 from etlapp.loads.steps.safeguards.shares.takeovers import check_takeovers
 from etlcore.messages import MessageLog
 from etlcore.publishing.effect import Effect, effect_of
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 
 def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
@@ -63,27 +63,27 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     pinned, log = lease.job.request, MessageLog()
     held = hold_back(lease, effect)
     moved = spare_moved_rows(lease, effect, held, log)
-    delivery = _delivery_without(pinned, held)
+    output = _output_without(pinned, held)
     note_codes(pinned)
     check_respelled_lookups(pinned, log)
-    deletions = _deletions(lease, delivery, log)
+    deletions = _deletions(lease, output, log)
     check_respelled_codes(lease, log)
-    replaced = _replaced(lease, delivery, deletions, log)
+    replaced = _replaced(lease, output, deletions, log)
     tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
-    tell_of_dropped_lines(lease, delivery, log)
+    tell_of_dropped_lines(lease, output, log)
     check_pointer(pinned, effect, log)
     check_zeros(pinned, log)
-    check_chance_key(pinned, delivery, log)
+    check_chance_key(pinned, output, log)
     check_unread_sheets(pinned, log)
     check_file_habits(pinned, log)
     check_late_files(lease, effect, log)
     check_late_appended_files(lease, effect, log)
-    check_currency_extract(pinned, delivery, log)
-    later = settle_repost(lease, delivery, log) if pinned.mode == REPOST else []
-    look_for_duplicates(pinned, effect, delivery, _staged_behind(pinned, held), log)
-    check_takeovers(pinned, effect, [delivery, *as_deletions(pinned, deletions, replaced)], log)
-    contents = look_for_repeats(lease, effect, delivery, log)
-    whole = _delivery_without(pinned, HeldBack())
+    check_currency_extract(pinned, output, log)
+    later = settle_repost(lease, output, log) if pinned.mode == REPOST else []
+    look_for_duplicates(pinned, effect, output, _staged_behind(pinned, held), log)
+    check_takeovers(pinned, effect, [output, *as_deletions(pinned, deletions, replaced)], log)
+    contents = look_for_repeats(lease, effect, output, log)
+    whole = _output_without(pinned, HeldBack())
     drift = watch_for_drift(lease, whole, moved, deletions, log)
     deletions = _with(deletions, drift.deletions)
     replaced = _with(replaced, check_store_delta(lease, effect, whole, drift.removed, log))
@@ -92,12 +92,12 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_own_images(lease, log)
     check_row_states(lease, whole, log)
     check_hidden_rows(pinned, log)
-    check_appended_states(pinned, delivery, log)
+    check_appended_states(pinned, output, log)
     check_package_cuts(lease, log)
     check_table_delta(lease, effect, whole, log)
     if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
         check_delta_groups(lease, effect, whole, log)
-    bounds = with_first_places(pinned, delivery)
+    bounds = with_first_places(pinned, output)
     with lease.committing(ends_job=False) as request:
         request.bounds, request.key_changes = bounds, pinned.key_changes
         seen = _warnings(request)
@@ -114,41 +114,41 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     return None
 
 
-def settle_on_trial(lease: Lease, after: Sequence[Delivery]) -> list[Delivery]:
+def settle_on_trial(lease: Lease, after: Sequence[Output]) -> list[Output]:
     """What it would deliver once `after` is published. Nothing is recorded."""
     request = lease.job.request
     effect = effect_of(request.plan.flow, request.load_name)
     held = hold_back(lease, effect)
     moved = spare_moved_rows(lease, effect, held, MessageLog(), after)
-    delivery = _delivery_without(request, held)
-    files = _deletions(lease, delivery, MessageLog(), after)
-    replaced = _replaced(lease, delivery, files, MessageLog())
-    whole = _delivery_without(request, HeldBack())
+    output = _output_without(request, held)
+    files = _deletions(lease, output, MessageLog(), after)
+    replaced = _replaced(lease, output, files, MessageLog())
+    whole = _output_without(request, HeldBack())
     if removes_old_rows(request):
         replaced = _with(replaced, check_store_delta(lease, effect, whole, None, MessageLog(), after))
     if request.settings.dropped_keys == "remove":
         files = _with(files, watch_for_drift(lease, whole, moved, files, MessageLog(), after).deletions)
     deletions = as_deletions(request, files, replaced)
-    later = later_writes(lease, delivery, after) if request.mode == REPOST else []
-    return [delivery, *deletions, *later]
+    later = later_writes(lease, output, after) if request.mode == REPOST else []
+    return [output, *deletions, *later]
 
 
 def _deletions(
-    lease: Lease, delivery: Delivery, log: MessageLog, after: Sequence[Delivery] = ()
+    lease: Lease, output: Output, log: MessageLog, after: Sequence[Output] = ()
 ) -> list[object] | None:
     """A key that only changes its spelling has not left the source."""
-    return snapshot_deletions(lease, log, after, check_respelled_keys(lease, delivery, log))
+    return snapshot_deletions(lease, log, after, check_respelled_keys(lease, output, log))
 
 
 def _replaced(
-    lease: Lease, delivery: Delivery, deletions: Sequence[object] | None, log: MessageLog
+    lease: Lease, output: Output, deletions: Sequence[object] | None, log: MessageLog
 ) -> list[object] | None:
     """The first is for tables, and the second for stores."""
-    rows = undone_rows(lease, delivery, log) or replaced_rows(lease, delivery, deletions, log)
-    moved = [*moved_rows(lease, delivery, log), *rows_of_corrected_files(lease, delivery, log)]
-    moved += rows_of_moved_lines(lease, delivery, [*(rows or ()), *moved], log)
+    rows = undone_rows(lease, output, log) or replaced_rows(lease, output, deletions, log)
+    moved = [*moved_rows(lease, output, log), *rows_of_corrected_files(lease, output, log)]
+    moved += rows_of_moved_lines(lease, output, [*(rows or ()), *moved], log)
     moved += rows_of_outdated_files(lease, moved, log)
-    moved += rows_of_corrected_run(lease, delivery, [*(rows or ()), *moved], log)
+    moved += rows_of_corrected_run(lease, output, [*(rows or ()), *moved], log)
     return [*(rows or ()), *moved] if moved else rows
 
 
@@ -184,12 +184,12 @@ def _warnings(request: LoadRequest) -> set[tuple[str, int | None]]:
     return set(found.values_list("text", "record"))
 
 
-def _delivery_without(request: LoadRequest, held: HeldBack) -> Delivery:
+def _output_without(request: LoadRequest, held: HeldBack) -> Output:
     own = request.packages.values_list("number", "result")
     results = (
         held.by_package[number]["result"] if number in held.by_package else file for number, file in own
     )
-    return replace(delivery_of(request), files=[ResultFile.model_validate(file) for file in results if file])
+    return replace(output_of(request), files=[ResultFile.model_validate(file) for file in results if file])
 
 
 def _staged_behind(request: LoadRequest, held: HeldBack) -> list[str]:

@@ -29,7 +29,7 @@ from etlcore.fields import RECORDMODE
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.sources.kinds import WithoutData, reader_for
-from etlcore.sources.reading import Order, Reader, Scope
+from etlcore.sources.reading import Extraction, Reader, Scope
 from etlcore.sources.sql.reader import RESTART_NUMBERS
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import ChangeLog
@@ -41,15 +41,15 @@ NO_CHANGES = MessageKind("I", "DELTA", 6)
 def reader_of(request: LoadRequest) -> Reader:
     if request.mode == REPOST:
         return StackReader(request)
-    reader = StoreSourceReader(request) if request.source_store_id else reader_for(order_of(request))
+    reader = StoreSourceReader(request) if request.source_store_id else reader_for(extraction_of(request))
     return WithoutData(reader) if request.is_without_data else reader
 
 
-def order_of(request: LoadRequest) -> Order:
+def extraction_of(request: LoadRequest) -> Extraction:
     flow, is_delta = request.plan.flow, request.mode == "delta"
     has_triggers = is_delta and triggers.has_trigger_delta(flow.sources[request.source_name])
     after_init = "repeat" if request.repeats_id else "delta"
-    return Order(
+    return Extraction(
         flow,
         request.settings,
         request.source_name,
@@ -114,26 +114,26 @@ class StoreSourceReader:
         request = self._request
         records = partial(store_records, request.plan.flow, request.load_name, log)
         if bounds.get("after") is None:
-            snapshot = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name]
-            return chain(self._passed_deletions(snapshot, bounds["version"]), records(snapshot))
+            reader = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name]
+            return chain(self._passed_deletions(reader, bounds["version"]), records(reader))
         changes = records(self._changes(bounds["after"], bounds["version"]), bounds["after"])
         return Reversals(request).applied_to(changes, bounds["version"]) if REVERSED in bounds else changes
 
-    def _passed_deletions(self, snapshot: StoreReader, up_to: int) -> Iterator[pa.Table]:
+    def _passed_deletions(self, reader: StoreReader, up_to: int) -> Iterator[pa.Table]:
         """A repeated init moves the pointer past deletions of which the active table shows nothing."""
         request = self._request
         reached = positions.reached(request) if request.repeats_id else None
         accumulates = effect_of(request.plan.flow, request.load_name).accumulates
-        if reached and snapshot.store.type == "standard" and not accumulates:
+        if reached and reader.store.type == "standard" and not accumulates:
             for rows in self._changes(reached["version"], up_to).scan_changes():
                 yield rows.filter(pc.equal(rows[RECORDMODE], "R"))
 
     def _changes(self, after: int, up_to: int) -> StoreReader:
         request = self._request
-        snapshot = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name]
+        reader = StoreReaders(request.plan.flow, request.stores_as_of)[request.source_name]
         new = activations_after(request.source_store_id, after).filter(pk__lte=up_to)
         logs = [ChangeLog.model_validate(changes) for changes in new.values_list("changes", flat=True)]
-        return replace(snapshot, changes=logs)
+        return replace(reader, changes=logs)
 
 
 class StackReader:

@@ -12,7 +12,7 @@ from etlapp.loads.jobs.leases import Lease, LeaseLostError
 from etlapp.loads.models import LoadRequest, Phase, State
 from etlapp.loads.requests import journal, states
 from etlapp.loads.requests.deleting import outbound
-from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.files.unfetched_files import require_free_path
 from etlapp.loads.warehouse import storage
 from etlapp.modeling.allowed_paths import check_for
@@ -89,7 +89,7 @@ def _writer(request: LoadRequest) -> Writer:
         owner=salted_hmac("destination", str(request.target_id)).hexdigest()[:12],
         storage=storage(),
         structure=flow.structure(name),
-        deliveries=deliveries_of(request),
+        outputs=outputs_of(request),
     )
     spec = flow.destinations[name]
     if spec.type == "file":

@@ -10,7 +10,7 @@ from etlcore.casting import as_text
 from etlcore.columns import counting
 from etlcore.fields import DEFECT, LINE, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.messages import MessageLog
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 
 RECORDS = 100
 MAX_BYTES = 2_000_000
@@ -32,7 +32,7 @@ def sample_of(
     """The first records that convert. The log gets the errors of those that were passed over."""
     parts: list[pa.Table] = []
     for staged in packages:
-        rows = convert_staged(as_staged_text(staged, structure), structure, log)
+        rows = cast_staged(as_staged_text(staged, structure), structure, log)
         read = staged.take(pc.subtract(rows[RECORD], 1))
         if mode_field:
             modes = rows[structure[mode_field].name]
@@ -66,5 +66,5 @@ def staged_of(columns: Columns) -> pa.Table:
 def rows_of(columns: Columns, structure: Structure) -> pa.Table:
     """As they meet the rules."""
     staged = staged_of(columns)
-    rows = convert_staged(staged, structure, MessageLog())
+    rows = cast_staged(staged, structure, MessageLog())
     return rows if RECORDMODE in rows.column_names else rows.append_column(RECORDMODE, staged[RECORDMODE])

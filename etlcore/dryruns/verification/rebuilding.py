@@ -12,7 +12,7 @@ from etlcore.errors import LoadlightError
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, ResultFile, StoreState
+from etlcore.stores.state import Output, ResultFile, StoreState
 from etlcore.transform.package import PackageOutcome
 from etlcore.transform.writes import written_fields
 
@@ -33,7 +33,7 @@ class Rebuilder:
         self.counts = Counts()  # Of all that it has transformed.
         self._run, self._paths = run, (f"{folder}/{number}" for number in count(1))
 
-    def transformed(self, plan: Flow, packages: Iterable[pa.Table]) -> Delivery:
+    def transformed(self, plan: Flow, packages: Iterable[pa.Table]) -> Output:
         """Holds one package in memory at a time."""
         files = []
         for number, staged in enumerate(packages, 1):
@@ -45,12 +45,12 @@ class Rebuilder:
             self.counts += outcome.counts
             if outcome.rows.num_rows:
                 files.append(self.written(outcome.rows))
-        return Delivery(0, files, written_fields(plan, self.load))
+        return Output(0, files, written_fields(plan, self.load))
 
     def written(self, rows: pa.Table) -> ResultFile:
         target, path = self.empty, f"{next(self._paths)}.parquet"
         return write_result(target.storage, path, target.store, target.structure, rows)
 
-    def built(self, deliveries: Sequence[Delivery], on: StoreReader | None = None) -> StoreReader:
+    def built(self, outputs: Sequence[Output], on: StoreReader | None = None) -> StoreReader:
         base = on or self.empty
-        return replace(base, state=activate(base, deliveries, next(self._paths)).state)
+        return replace(base, state=activate(base, outputs, next(self._paths)).state)

@@ -31,7 +31,7 @@ _REMEDIES = {
 }
 
 
-def delivered(term: Term, target: Field) -> Term:
+def in_field_type(term: Term, target: Field) -> Term:
     _check(term, target)
     is_literal = term.constant is not None and (term.is_whole or target.type.kind != "int")
     if term.type.is_number and not term.field and not is_literal:

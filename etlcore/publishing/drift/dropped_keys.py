@@ -10,7 +10,7 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all, stre
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 FILE_START = "__file_start"
 KEEPS_KEY = "__keeps_key"  # True for a rejected record, and for a dropped copy of a written one.
@@ -83,7 +83,7 @@ def _make_gone(
     # Lines of several kinds may share a key, so a record anywhere in the same file keeps it.
     kept = f"SELECT {key}, {FILE_START} AS {POSITION} FROM seen WHERE {KEEPS_KEY}"
     if now:
-        incoming = select_incoming(storage, target, [Delivery(0, now, [])])
+        incoming = select_incoming(storage, target, [Output(0, now, [])])
         kept += f" UNION ALL SELECT {key}, {POSITION} FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"
     outdated = f"""FROM suspects AS dropped
         ANTI JOIN ({kept}) AS other ON {same_key} AND other.{POSITION} >= dropped.{FILE_START}"""

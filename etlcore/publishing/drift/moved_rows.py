@@ -11,7 +11,7 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all, stre
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Moved:
 
 
 def select_moved(
-    storage: Storage, target: Structure, identity: Sequence[str], owned: str, now: Delivery, has_states: bool
+    storage: Storage, target: Structure, identity: Sequence[str], owned: str, now: Output, has_states: bool
 ) -> str:
     """`identity` has the key fields that name a record, and `owned` selects the load's keys after `now`.
 
@@ -41,7 +41,7 @@ def select_moved(
 
 def select_listed(storage: Storage, target: Structure, owned: str, keys: ResultFile) -> str:
     same_key = same_values([target[name] for name in target.key], "owned", "listed")
-    listed = select_incoming(storage, target, [Delivery(0, [keys], [])])
+    listed = select_incoming(storage, target, [Output(0, [keys], [])])
     return f"FROM ({owned}) AS owned SEMI JOIN ({listed}) AS listed ON {same_key}"
 
 

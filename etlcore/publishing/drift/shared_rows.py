@@ -17,14 +17,14 @@ from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.fold import FIRST_DELIVERED, Writes
 from etlcore.stores.activation.incoming import (
     DELIVERED_ORDER,
-    DELIVERY,
+    OUTPUT,
     ORDER_COLUMNS,
-    delivered_writes,
     select_incoming,
+    writes_of,
 )
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 ORIGIN = "__origin"  # The source key of a row's record, as users read it.
 LEFT_BEHIND = "left_behind"  # The table in which `SharedRows.left_behind` leaves the keys.
@@ -43,14 +43,14 @@ class SharedRows:
     """Give it the withdrawn rows, then the present ones, and then ask."""
 
     def __init__(
-        self, database: Database, target: StoreReader | WatchedTable, deliveries: Sequence[Delivery]
+        self, database: Database, target: StoreReader | WatchedTable, outputs: Sequence[Output]
     ) -> None:
         """`deliveries` are all that the target has yet to activate, and end with the watched request."""
-        self._database, self._target, self._deliveries = database, target, deliveries
-        self._structure, self._own = target.structure, deliveries[-1].writes
+        self._database, self._target, self._outputs = database, target, outputs
+        self._structure, self._own = target.structure, outputs[-1].writes
         self._key = quote_all(self._structure.key)
-        self._incoming = select_incoming(target.storage, self._structure, deliveries) or _NOTHING
-        self._delivered = f"SELECT * FROM ({self._incoming}) WHERE {DELIVERY} = {len(deliveries)}"
+        self._incoming = select_incoming(target.storage, self._structure, outputs) or _NOTHING
+        self._delivered = f"SELECT * FROM ({self._incoming}) WHERE {OUTPUT} = {len(outputs)}"
         self._is_summing = any("sum" in each.values() for each in self._own)
         database.register("shape", arrow_schema(self._structure).empty_table())
         for name in ("withdrawn", "present"):
@@ -145,7 +145,7 @@ class SharedRows:
         names, stored = quote_all(self._structure.names), self._target.select(self._database)
         if isinstance(self._target, WatchedTable):
             stored = f"FROM withdrawn SEMI JOIN ({stored}) AS keys ON {self._same('withdrawn', 'keys')}"
-        every = delivered_writes(self._deliveries)
+        every = writes_of(self._outputs)
         sums = [FIRST_DELIVERED + index for index, each in enumerate(every) if "sum" in each.values()]
         records = f"""
             SELECT *, max(__order) FILTER (__removes) OVER (PARTITION BY {self._key}) AS __removal FROM (

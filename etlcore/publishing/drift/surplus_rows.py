@@ -6,10 +6,10 @@ from etlcore.fields import POSITION, RECORDMODE, Structure
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.storage.duckdb_connection import quote_all
 from etlcore.storage.files import Storage
-from etlcore.stores.activation.incoming import DELIVERY, select_incoming
+from etlcore.stores.activation.incoming import OUTPUT, select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 
 def select_surplus(
@@ -30,9 +30,9 @@ def select_surplus(
         [each for each in history if each.rows and each.request not in unspread],
     )
     files = ([file for file in each.rows if isinstance(file, ResultFile)] for each in whole)
-    incoming = select_incoming(storage, target, [Delivery(0, each, []) for each in files])
+    incoming = select_incoming(storage, target, [Output(0, each, []) for each in files])
     made = f"""
-        SELECT {key}, {[each.request for each in whole]}[{DELIVERY}] AS {REQUEST},
+        SELECT {key}, {[each.request for each in whole]}[{OUTPUT}] AS {REQUEST},
             {POSITION}::HUGEINT AS __record FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"""
     if identity:
         expired = select_keys(

@@ -13,7 +13,7 @@ from etlcore.storage.files import Storage
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def find_undone(
     target: Structure,
     history: Sequence[Written],
     deleted: Collection[int],
-    now: Delivery,
+    now: Output,
     write: Callable[[pa.Table], ResultFile] | None,
     replaced: Collection[int] = (),
 ) -> Undone:

@@ -17,11 +17,11 @@ from etlcore.remedies import Remedy
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.faults import key_text
-from etlcore.stores.activation.incoming import DELIVERED_ORDER, DELIVERY, select_incoming
+from etlcore.stores.activation.incoming import DELIVERED_ORDER, OUTPUT, select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.keys import key_source_fields
 from etlcore.transform.writes import written_fields
 
@@ -149,13 +149,11 @@ class Watch:
                 database.register("excused", keys)
                 suspects[:] = list(stream(database, f"FROM suspect ANTI JOIN excused ON {same_key}"))
 
-    def stale_keys(
-        self, target: StoreReader | WatchedTable, deliveries: Sequence[Delivery]
-    ) -> pa.Table | None:
+    def stale_keys(self, target: StoreReader | WatchedTable, outputs: Sequence[Output]) -> pa.Table | None:
         """Those of the rows that stay although their record is dropped. Some may be other loads'."""
         stale = [
-            *self._left_behind(target, deliveries, self._suspects, is_in_order=True),
-            *self._left_behind(target, deliveries, self._new_states, is_in_order=False),
+            *self._left_behind(target, outputs, self._suspects, is_in_order=True),
+            *self._left_behind(target, outputs, self._new_states, is_in_order=False),
         ]
         keys = [rows.select(self._target.key) for rows in stale]
         return pa.concat_tables(keys, promote_options="permissive") if keys else None
@@ -163,13 +161,13 @@ class Watch:
     def findings(
         self,
         target: StoreReader | WatchedTable,
-        deliveries: Sequence[Delivery],
+        outputs: Sequence[Output],
         remedies: tuple[Remedy, ...],
     ) -> Iterator[Finding]:
         """`deliveries` are all that the target has yet to activate, and end with the watched request."""
         yield from self._findings
         named = set[str]()
-        for rows in self._left_behind(target, deliveries, self._suspects, is_in_order=True):
+        for rows in self._left_behind(target, outputs, self._suspects, is_in_order=True):
             places = zip(
                 *(rows[name].to_pylist() for name in (_PACKAGE, RECORD, LINE, _IS_DELETION)), strict=True
             )
@@ -183,18 +181,18 @@ class Watch:
                 text = f"{cause}, so {kept}, which a full load would not write.{self._advice}"
                 yield number, Message(kind, text, record=record, line=line, remedies=remedies)
         if self._past:
-            yield from self._lost_states(target, deliveries, self._past, named, remedies)
+            yield from self._lost_states(target, outputs, self._past, named, remedies)
 
     def _lost_states(
         self,
         target: StoreReader | WatchedTable,
-        deliveries: Sequence[Delivery],
+        outputs: Sequence[Output],
         past: Past,
         named: set[str],
         remedies: tuple[Remedy, ...],
     ) -> Iterator[Finding]:
         # A source that sends one key twice in a request keeps its history, and a full load reads both too.
-        if not (stored := list(self._left_behind(target, deliveries, self._new_states, is_in_order=False))):
+        if not (stored := list(self._left_behind(target, outputs, self._new_states, is_in_order=False))):
             return
         same_key = same_values([self._target[name] for name in self._target.key], "suspect", "owned")
         sql = f"""SELECT suspect.*, owned.{REQUEST} FROM suspects AS suspect
@@ -267,7 +265,7 @@ class Watch:
     def _left_behind(
         self,
         target: StoreReader | WatchedTable,
-        deliveries: Sequence[Delivery],
+        outputs: Sequence[Output],
         suspects: list[pa.Table],
         is_in_order: bool,
     ) -> Iterator[pa.Table]:
@@ -281,11 +279,11 @@ class Watch:
         key, fields = quote_all(self._target.key), [self._target[name] for name in self._target.key]
         with connect(target.storage) as database:
             database.register("suspects", pa.concat_tables(suspects, promote_options="permissive"))
-            writes = f"""SELECT {key}, '' AS {RECORDMODE}, 0 AS {DELIVERY}, 0 AS {POSITION}, [0] AS __order
+            writes = f"""SELECT {key}, '' AS {RECORDMODE}, 0 AS {OUTPUT}, 0 AS {POSITION}, [0] AS __order
                 FROM ({target.select(database)})"""
-            if incoming := select_incoming(target.storage, target.structure, deliveries):
+            if incoming := select_incoming(target.storage, target.structure, outputs):
                 writes += f""" UNION ALL
-                    SELECT {key}, {RECORDMODE}, {DELIVERY}, {POSITION}, [{DELIVERED_ORDER}]
+                    SELECT {key}, {RECORDMODE}, {OUTPUT}, {POSITION}, [{DELIVERED_ORDER}]
                     FROM ({incoming}) WHERE {RECORDMODE} <> 'X'"""
             sql = f"""
                 SELECT suspect.* FROM suspects AS suspect JOIN (
@@ -294,7 +292,7 @@ class Watch:
                     QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY __order DESC) = 1
                 ) AS latest ON {same_values(fields, "suspect", "latest")}
                 WHERE latest.{RECORDMODE} NOT IN {"('D')" if self._summed else "('D', 'R')"}
-                    AND (latest.{DELIVERY} < {len(deliveries)} OR {is_earlier})"""
+                    AND (latest.{OUTPUT} < {len(outputs)} OR {is_earlier})"""
             if self._rejected:  # A repost will write the row again.
                 database.register("rejected", pa.concat_tables(self._rejected, promote_options="permissive"))
                 same_key = same_values(fields, "suspect", "rejected")

@@ -12,15 +12,15 @@ from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.storage.duckdb_connection import Database, connect, quote, quote_all
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.faults import key_text
-from etlcore.stores.activation.incoming import DELIVERED_ORDER, DELIVERY, select_incoming
+from etlcore.stores.activation.incoming import DELIVERED_ORDER, OUTPUT, select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 @dataclass(frozen=True)
 class FileRows:
-    delivery: Delivery  # Without files where its rows are no longer known.
+    output: Output  # Without files where its rows are no longer known.
     # By the POSITION at which each file starts, its index in name order. -1 for one that does not count.
     starts: Mapping[int, int]
     # The keys of its other records, each with a FILE_START. One without KEEPS_KEY was dropped.
@@ -39,7 +39,7 @@ def find_overtaken(
     """Their count, and examples. `history` tells which request wrote each key last."""
     everything, key = [now, *earlier], quote_all(target.key)
     starts = [
-        {"number": number, "request": each.delivery.request, "start": start, "file": file}
+        {"number": number, "request": each.output.request, "start": start, "file": file}
         | {"hides_keys": each.hides_keys}
         for number, each in enumerate(everything, 1)
         for start, file in each.starts.items()
@@ -60,7 +60,7 @@ def find_overtaken(
             WITH own AS (
                 SELECT own.*, coalesce(written.{REQUEST}, 0) AS __writer
                 FROM latest AS own LEFT JOIN written ON {same_key("written")}
-                WHERE own.{REQUEST} = {now.delivery.request}
+                WHERE own.{REQUEST} = {now.output.request}
             ), lasts AS (
                 SELECT request, max(file) AS file, bool_or(hides_keys) AS hides_keys
                 FROM starts GROUP BY request
@@ -91,8 +91,8 @@ def find_overtaken(
 
 def _select_delivered(storage: Storage, target: Structure, requests: Sequence[FileRows]) -> str:
     """For each request and key: a hash of what its rule groups left, 0 for a deletion, and its last file."""
-    key, writes = quote_all(target.key), requests[0].delivery.writes
-    if not any(each.delivery.files for each in requests):
+    key, writes = quote_all(target.key), requests[0].output.writes
+    if not any(each.output.files for each in requests):
         numbers = f"{REQUEST}, 0::HUGEINT AS __values, 0 AS __own_file"
         return f"SELECT {key}, {numbers}, false AS __is_unwritten FROM written WHERE false"
     overwritten = [name for name in target.names if any(each.get(name) == "overwrite" for each in writes)]
@@ -103,10 +103,10 @@ def _select_delivered(storage: Storage, target: Structure, requests: Sequence[Fi
         FROM (
             SELECT {key}, {REQUEST}, max(__file) AS __file,
                 arg_max({values}, ({DELIVERED_ORDER})) AS __values
-            FROM ({select_incoming(storage, target, [each.delivery for each in requests])})
+            FROM ({select_incoming(storage, target, [each.output for each in requests])})
             ASOF JOIN (
                 SELECT number AS __number, request AS {REQUEST}, start AS __start, file AS __file FROM starts
-            ) ON {DELIVERY} = __number AND {POSITION} >= __start
+            ) ON {OUTPUT} = __number AND {POSITION} >= __start
             WHERE {RECORDMODE} <> 'X' GROUP BY {key}, {REQUEST}, {WRITES}
         ) GROUP BY {key}, {REQUEST}"""
 
@@ -124,7 +124,7 @@ def _add_unwritten(database: Database, target: Structure, requests: Sequence[Fil
             database.register("package", rows)
             database.execute(f"""
                 INSERT INTO unwritten
-                SELECT {key}, {each.delivery.request}, {FILE_START}, {KEEPS_KEY} FROM package""")
+                SELECT {key}, {each.output.request}, {FILE_START}, {KEEPS_KEY} FROM package""")
     same_key = same_values((target[name] for name in target.key), "last", "delivered")
     database.execute(f"""
         INSERT INTO states SELECT last.*, true FROM (

@@ -22,7 +22,7 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.stores.widths import widest_of
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.keys import fields_behind
@@ -218,15 +218,15 @@ def adds_up(flow: Flow, target: str) -> bool:
 
 
 def first_unformatted(
-    snapshot: StoreReader, codes: Collection[str], values: Collection[str]
+    reader: StoreReader, codes: Collection[str], values: Collection[str]
 ) -> tuple[str, ...]:
     """A stored key's value that one of these number formats shows as one of the values, and that value."""
-    structure, wanted = snapshot.structure, ", ".join(map(literal, values))
+    structure, wanted = reader.structure, ", ".join(map(literal, values))
     texts = [name for name in structure.key if structure[name].type.kind in ("char", "text")]
-    with connect(snapshot.storage) as database:
+    with connect(reader.storage) as database:
         for name, code in product(texts, codes):
             shown = Unformatted(name, True, code).now("value")
-            stored = f"SELECT {quote(name)} AS value FROM ({snapshot.select(database)})"
+            stored = f"SELECT {quote(name)} AS value FROM ({reader.select(database)})"
             is_missed = f"{shown} <> value AND {shown} IN ({wanted}) AND {shown} NOT IN ({stored})"
             if found := database.sql(
                 f"SELECT value, {shown} FROM ({stored}) WHERE {is_missed} LIMIT 1"
@@ -235,37 +235,37 @@ def first_unformatted(
     return ()
 
 
-def first_padded_key(snapshot: StoreReader) -> str:
+def first_padded_key(reader: StoreReader) -> str:
     """Empty if the store has none."""
-    key = snapshot.structure.key
-    texts = [name for name in key if snapshot.structure[name].type.kind == "char"]
+    key = reader.structure.key
+    texts = [name for name in key if reader.structure[name].type.kind == "char"]
     if not texts:
         return ""
-    with connect(snapshot.storage) as database:
+    with connect(reader.storage) as database:
         is_padded = " OR ".join(f"suffix({quote(name)}, ' ')" for name in texts)
-        rows = f"SELECT {quote_all(key)} FROM ({snapshot.select(database)}) WHERE {is_padded} LIMIT 1"
+        rows = f"SELECT {quote_all(key)} FROM ({reader.select(database)}) WHERE {is_padded} LIMIT 1"
         found = database.sql(rows).to_arrow_table()
     return key_text(found, key) if found.num_rows else ""
 
 
-def select_arriving(storage: Storage, target: Structure, deliveries: Sequence[Delivery]) -> str:
-    return select_incoming(storage, target, [each for each in deliveries if each.files])
+def select_arriving(storage: Storage, target: Structure, outputs: Sequence[Output]) -> str:
+    return select_incoming(storage, target, [each for each in outputs if each.files])
 
 
 def moves_in_store(
     flow: Flow,
-    snapshot: StoreReader,
+    reader: StoreReader,
     key: EarlierKey,
-    now: Delivery,
+    now: Output,
     write: Callable[[pa.Table], ResultFile],
-) -> list[Delivery]:
+) -> list[Output]:
     """What takes the rows from their earlier keys to the new ones. Later layers get it as a change."""
-    storage, target = snapshot.storage, snapshot.structure
+    storage, target = reader.storage, reader.structure
     with connect(storage) as database:
-        stored = keys = snapshot.select_rows(database, snapshot.state.parts)
+        stored = keys = reader.select_rows(database, reader.state.parts)
         arriving = select_arriving(storage, target, [now])
-        if snapshot.store.type == "cube":
-            stored = _booked_by_request(database, snapshot)
+        if reader.store.type == "cube":
+            stored = _booked_by_request(database, reader)
             # A key whose amounts cancel out is not there for one that arrives, but its amounts move too.
             columns, is_same = (
                 quote_all(target.key),
@@ -278,8 +278,8 @@ def moves_in_store(
             return []
         same_key = same_values((target[name] for name in target.key), "old", "pairs")
         rows = f"({stored}) AS old JOIN pairs ON {same_key}"
-        width = widest_of(storage, snapshot.state.parts)
-        if snapshot.store.type == "cube":
+        width = widest_of(storage, reader.state.parts)
+        if reader.store.type == "cube":
             return list(_booked_over(database, key, target, rows, width, write))
         summed = _summed(flow, target.name) - set(target.key)
         is_twin = " AND ".join(
@@ -293,7 +293,7 @@ def moves_in_store(
     writes: dict[str, Literal["sum", "overwrite"]] = {
         name: "sum" if name in summed else "overwrite" for name in target.names
     }
-    return [Delivery(now.request, files, [writes])] if files else []
+    return [Output(now.request, files, [writes])] if files else []
 
 
 def _booked_by_request(database: Database, cube: StoreReader) -> str:
@@ -313,7 +313,7 @@ def _booked_over(
     rows: str,
     width: int,
     write: Callable[[pa.Table], ResultFile],
-) -> Iterator[Delivery]:
+) -> Iterator[Output]:
     """In the name of the request that booked each amount, so that deleting that request still removes it."""
 
     def select(sign: str, is_new: bool) -> str:
@@ -334,7 +334,7 @@ def _booked_over(
             files.append((counted["values"], write(_as_result(own))))
             start += counted["counts"]
     for request, own_files in groupby(files, lambda entry: entry[0]):
-        yield Delivery(request, [file for _, file in own_files], [dict.fromkeys(cube.key_figures, "sum")])
+        yield Output(request, [file for _, file in own_files], [dict.fromkeys(cube.key_figures, "sum")])
 
 
 def _merged(key: EarlierKey, target: Structure, name: str, summed: set[str]) -> str:

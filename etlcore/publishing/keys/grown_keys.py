@@ -15,7 +15,7 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.ranges import may_hold
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values, select_fields
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class EarlierRows:
 
 def find_earlier_rows(
     store: StoreReader,
-    waiting: Sequence[Delivery],
-    now: Sequence[Delivery],
+    waiting: Sequence[Output],
+    now: Sequence[Output],
     old_keys: Sequence[Sequence[str]],
     written_since: Callable[[Sequence[str]], Sequence[Written]],
     write: Callable[[pa.Table], ResultFile] | None,
@@ -59,7 +59,7 @@ def find_earlier_rows(
 
 
 def _select_unfilled(
-    database: Database, store: StoreReader, waiting: Sequence[Delivery], old_key: Sequence[str]
+    database: Database, store: StoreReader, waiting: Sequence[Output], old_key: Sequence[str]
 ) -> str:
     """The keys in which every field that the old key lacks is empty."""
     target, parts = store.structure, store.state.parts

@@ -22,7 +22,7 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.layout import PART, REQUEST, ROW
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 _MOST_HASHES_IN_MEMORY = 4_000_000
 _ORIGINS = pa.schema(
@@ -48,12 +48,12 @@ class Overwrites:
     examples: tuple[str, ...]
 
 
-def count_merged(storage: Storage, target: Structure, delivery: Delivery) -> int:
+def count_merged(storage: Storage, target: Structure, output: Output) -> int:
     """A before image is no record of its own, but half of a change."""
-    if (count := sum(file.rows for file in delivery.files)) < 2:
+    if (count := sum(file.rows for file in output.files)) < 2:
         return 0
-    key, has_images = quote_all(target.key), any("X" in file.modes for file in delivery.files)
-    rows = f"({select_incoming(storage, target, [delivery])})" + f" WHERE {RECORDMODE} <> 'X'" * has_images
+    key, has_images = quote_all(target.key), any("X" in file.modes for file in output.files)
+    rows = f"({select_incoming(storage, target, [output])})" + f" WHERE {RECORDMODE} <> 'X'" * has_images
     with connect(storage) as database:
         # Two keys with one hash only send it the longer way.
         if not _has_equal(database, f"SELECT hash({key}) AS h FROM {rows}", count):
@@ -83,14 +83,14 @@ class OverwriteSearch:
         self,
         storage: Storage,
         target: Structure,
-        delivery: Delivery,
+        output: Output,
         staged: Sequence[str],
         versions: Versions,
     ) -> None:
         """`staged` has the path of the staged package behind each of the delivery's files."""
-        self._storage, self._target, self._delivery = storage, target, delivery
+        self._storage, self._target, self._output = storage, target, output
         self._staged, self._versions = staged, versions
-        self._groups = _overwritten_together(target, delivery.writes)
+        self._groups = _overwritten_together(target, output.writes)
 
     def overwrites(self) -> Overwrites | None:
         if not self._groups:
@@ -111,10 +111,10 @@ class OverwriteSearch:
 
     def _sharing_a_key(self) -> str:
         """Narrow rows: a hash stands for each group of fields, and is null where a row does not write it."""
-        key, writes = quote_all(self._target.key), self._delivery.writes
+        key, writes = quote_all(self._target.key), self._output.writes
         summing = [FIRST_DELIVERED + index for index, each in enumerate(writes) if "sum" in each.values()]
         rows = f"""
-            SELECT * FROM ({select_incoming(self._storage, self._target, [self._delivery])})
+            SELECT * FROM ({select_incoming(self._storage, self._target, [self._output])})
             WHERE {RECORDMODE} <> 'X' AND NOT ({RECORDMODE} = 'R' AND {WRITES} IN {summing or [0]})"""
         hashes = ", ".join(
             f"CASE WHEN {WRITES} IN {list(indexes)} AND {RECORDMODE} NOT IN ('D', 'R') "
@@ -133,9 +133,7 @@ class OverwriteSearch:
     def _origins(self, parts: Sequence[int]) -> Iterator[pa.RecordBatch]:
         key = self._versions.source_key
         for part in parts:
-            records = contiguous(
-                self._storage.read_parquet(self._delivery.files[part].path, [RECORD])[RECORD]
-            )
+            records = contiguous(self._storage.read_parquet(self._output.files[part].path, [RECORD])[RECORD])
             wanted = [*(columns_behind(key) if key else ()), FILE, REQUEST, POSITION]
             staged = self._storage.read_arrow(self._staged[part], wanted)
             nothing = pa.repeat("", staged.num_rows)
@@ -210,7 +208,7 @@ class OverwriteSearch:
 
     def _row(self, row_id: int) -> tuple[pa.Table, str]:
         part, index = divmod(row_id, _ROWS_OF_A_FILE)
-        row = read_result(self._storage, self._delivery.files[part]).take([index])
+        row = read_result(self._storage, self._output.files[part]).take([index])
         if (record := row[RECORD][0].as_py()) is None:
             return row, " (added by a routine)"
         key = self._versions.source_key

@@ -10,10 +10,10 @@ from etlcore.publishing.snapshot_deletions import first_keys, make_table
 from etlcore.storage.duckdb_connection import Database, quote, quote_all
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.fold import FIRST_DELIVERED
-from etlcore.stores.activation.incoming import DELIVERED_ORDER, DELIVERY, delivered_writes, select_incoming
+from etlcore.stores.activation.incoming import DELIVERED_ORDER, OUTPUT, select_incoming, writes_of
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 class Takeovers:
@@ -43,7 +43,7 @@ class Takeovers:
     def requests(self) -> list[int]:
         return [pk for (pk,) in self._database.execute(f"SELECT DISTINCT {REQUEST} FROM taken").fetchall()]
 
-    def changed_by(self, now: Delivery, theirs: Sequence[Delivery], fields: Sequence[str]) -> int:
+    def changed_by(self, now: Output, theirs: Sequence[Output], fields: Sequence[str]) -> int:
         """Where `now` overwrites one of these fields with another value than the key's REQUEST gave it."""
         make_table(self._database, "own", self._select_values([now], fields))
         make_table(self._database, "other", self._select_taken(theirs, fields))
@@ -52,7 +52,7 @@ class Takeovers:
             JOIN other ON {self._same("taken", "other")} WHERE {_differ("own", "other", fields)}""")
 
     def unchanged(
-        self, side: Literal["own", "other"], earlier: Sequence[Delivery], fields: Sequence[str]
+        self, side: Literal["own", "other"], earlier: Sequence[Output], fields: Sequence[str]
     ) -> int:
         """Without the keys to which their REQUEST gave other values than that side did in `changed_by`."""
         if not earlier:
@@ -94,15 +94,15 @@ class Takeovers:
     def examples(self) -> tuple[str, ...]:
         return first_keys(self._database, "taken", self._target)
 
-    def _select_taken(self, deliveries: Sequence[Delivery], fields: Sequence[str]) -> str:
+    def _select_taken(self, outputs: Sequence[Output], fields: Sequence[str]) -> str:
         """The values that each key's REQUEST gave it."""
         return f"""
-            FROM ({self._select_values(deliveries, fields)}) AS given
+            FROM ({self._select_values(outputs, fields)}) AS given
             SEMI JOIN taken ON {self._same("given", "taken")} AND given.{REQUEST} = taken.{REQUEST}"""
 
-    def _select_values(self, deliveries: Sequence[Delivery], fields: Sequence[str]) -> str:
+    def _select_values(self, outputs: Sequence[Output], fields: Sequence[str]) -> str:
         """As texts, by key and REQUEST. A field is NULL if none of the key's records overwrites it."""
-        target, writes = self._target, delivered_writes(deliveries)
+        target, writes = self._target, writes_of(outputs)
         narrow = replace(target, fields=tuple(target[name] for name in (*target.key, *fields)))
 
         def last(name: str) -> str:
@@ -114,11 +114,11 @@ class Takeovers:
             return f"arg_max({text}, ({DELIVERED_ORDER})) FILTER ({WRITES} IN {writing}) AS {quote(name)}"
 
         return f"""
-            SELECT {self._key}, {[each.request for each in deliveries]}[{DELIVERY}] AS {REQUEST},
+            SELECT {self._key}, {[each.request for each in outputs]}[{OUTPUT}] AS {REQUEST},
                 {", ".join(map(last, fields))}
-            FROM ({select_incoming(self._storage, narrow, deliveries)}) AS record
+            FROM ({select_incoming(self._storage, narrow, outputs)}) AS record
             SEMI JOIN taken ON {self._same("record", "taken")}
-            WHERE {RECORDMODE} NOT IN ('D', 'R', 'X') GROUP BY {self._key}, {DELIVERY}"""
+            WHERE {RECORDMODE} NOT IN ('D', 'R', 'X') GROUP BY {self._key}, {OUTPUT}"""
 
     def _narrow(self, sql: str) -> int:
         return make_table(self._database, "taken", sql)

@@ -17,14 +17,14 @@ from etlcore.errors import LoadlightError
 from etlcore.fields import DEFECT, RECORD, Field, Structure
 from etlcore.messages import MessageLog
 from etlcore.staging.keys import columns_behind
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values, select_parts
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.filters import FieldFilter
 from etlcore.transform.writes import written_fields
 
@@ -127,15 +127,13 @@ class Overlap:
         is_same = making == self._earlier.making_of([self._was[name] for name in self._key])
         return not self._key or (is_same and not _OF_THE_RUN.search(making))
 
-    def of_keys(self, present: Sequence[Delivery], earlier: Sequence[Delivery]) -> bool:
+    def of_keys(self, present: Sequence[Output], earlier: Sequence[Output]) -> bool:
         theirs = select_incoming(self._storage, self._earlier.target, earlier)
         renamed = ", ".join(f"{quote_all([self._was[name]])} AS {quote_all([name])}" for name in self._key)
         with connect(self._storage) as database:
             return bool(database.sql(self._shared(present, f"SELECT {renamed} FROM ({theirs})")).fetchall())
 
-    def of_stored_keys(
-        self, present: Sequence[Delivery], store: StoreReader, requests: Sequence[int]
-    ) -> bool:
+    def of_stored_keys(self, present: Sequence[Output], store: StoreReader, requests: Sequence[int]) -> bool:
         """For requests whose results are no longer kept. A standard store does not say who wrote a row."""
         parts = store.state.parts
         if store.store.type != "standard":
@@ -145,7 +143,7 @@ class Overlap:
             theirs = f"FROM ({theirs}) WHERE {REQUEST} IN {[0, *requests]}"
             return bool(database.sql(self._shared(present, theirs)).fetchall())
 
-    def _shared(self, present: Sequence[Delivery], theirs: str) -> str:
+    def _shared(self, present: Sequence[Output], theirs: str) -> str:
         target = self._present.target
         same_key = same_values((target[name] for name in self._key), "present", "earlier")
         ours = select_incoming(self._storage, target, present)
@@ -170,7 +168,7 @@ def _passes(staged: pa.Table, filters: Sequence[tuple[Field, FieldFilter]]) -> p
     typed = staged
     if DEFECT in staged.column_names:
         fields = tuple(dict.fromkeys(field for field, _ in filters))
-        typed = convert_staged(staged, Structure("", fields), MessageLog())
+        typed = cast_staged(staged, Structure("", fields), MessageLog())
     passes = contiguous(reduce(pc.and_, (each.passes(typed[field.name]) for field, each in filters)))
     if typed.num_rows == staged.num_rows:
         return passes

@@ -12,7 +12,7 @@ from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 _LEAST_KEYS = 2
 _NEARLY_ALL = 0.8
@@ -28,7 +28,7 @@ class OverwrittenPeriod:
     examples: tuple[str, ...]
 
 
-def overwritten_period(store: StoreReader, now: Delivery) -> OverwrittenPeriod | None:
+def overwritten_period(store: StoreReader, now: Output) -> OverwrittenPeriod | None:
     """Nearly all keys of the smaller side meet, all but a few in another period, most with other amounts."""
     target = store.structure
     others = [field for field in target if field.name not in target.key]

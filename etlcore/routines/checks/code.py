@@ -95,8 +95,8 @@ def _extractor_faults(tree: ast.Module, path: CodePath, flow: Flow) -> Iterator[
     source = flow.sources[str(path[1])]
     assert source.type == "python"
     extract = reading_code.find_function(tree, "extract")
-    deliveries = ast.Yield | ast.YieldFrom | ast.Return | ast.Raise
-    if extract and not any(isinstance(node, deliveries) for node in ast.walk(extract)):
+    outputs = ast.Yield | ast.YieldFrom | ast.Return | ast.Raise
+    if extract and not any(isinstance(node, outputs) for node in ast.walk(extract)):
         yield "The function delivers nothing. Yield dicts or DataFrames.", extract
     if reading_code.find_function(tree, "present") or "present" in _bound_otherwise(tree):
         yield from _signature_faults(tree, "present", "def present(ctx)")

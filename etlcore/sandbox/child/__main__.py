@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from etlcore.sandbox.child.bootstrap import become_child
-from etlcore.sandbox.protocol.launching import NUMBER, receive_order
+from etlcore.sandbox.protocol.launching import NUMBER, receive_launch
 
 
 def main() -> None:
@@ -32,14 +32,14 @@ def main() -> None:
 def _obey(control: socket.socket) -> tuple[dict[str, Any], list[int]] | None:
     """Returns in each child with its order, and in the launcher when the worker has gone."""
     while True:
-        text, descriptors = receive_order(control)
+        text, descriptors = receive_launch(control)
         if not text:
             return None
-        order = json.loads(text)
-        if "reap" in order:
-            answer = os.waitstatus_to_exitcode(os.waitpid(order["reap"], 0)[1])
+        launch = json.loads(text)
+        if "reap" in launch:
+            answer = os.waitstatus_to_exitcode(os.waitpid(launch["reap"], 0)[1])
         elif not (answer := _fork()):
-            return order, descriptors
+            return launch, descriptors
         for descriptor in descriptors:
             os.close(descriptor)
         control.sendall(NUMBER.pack(answer))

@@ -5,8 +5,8 @@ import os
 import socket
 
 
-def attempt(order: str) -> str:
-    action, target = json.loads(order)
+def attempt(launch: str) -> str:
+    action, target = json.loads(launch)
     try:
         _try(action, target)
     except PermissionError:

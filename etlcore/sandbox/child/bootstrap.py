@@ -18,7 +18,7 @@ from typing import Any
 from etlcore.sandbox.child import landlock
 
 
-def become_child(order: Mapping[str, Any], descriptors: Sequence[int]) -> None:
+def become_child(launch: Mapping[str, Any], descriptors: Sequence[int]) -> None:
     channel, lifeline, stack, output = descriptors
     os.setsid()
     for descriptor in descriptors:
@@ -26,16 +26,16 @@ def become_child(order: Mapping[str, Any], descriptors: Sequence[int]) -> None:
     for stream in (sys.stdout, sys.stderr):
         os.dup2(output, stream.fileno())
     os.close(output)
-    os.chdir(order["folder"])
-    sys.path[:] = order["path"]
-    os.environ["TMPDIR"] = tempfile.tempdir = order["temporary"]
+    os.chdir(launch["folder"])
+    sys.path[:] = launch["path"]
+    os.environ["TMPDIR"] = tempfile.tempdir = launch["temporary"]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     _die_with_worker(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(OSError):  # Should memory run out before the worker notices, Linux ends this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")
     # Threads that exist already would stay free. A fork has left only this one.
-    landlock.confine(order["rules"], landlock.abi())
+    landlock.confine(launch["rules"], landlock.abi())
     faulthandler.enable(stack)
     signal.signal(signal.SIGUSR1, signal.SIG_DFL)
     faulthandler.register(signal.SIGUSR1, stack, chain=True)

@@ -14,7 +14,7 @@ from etlcore.routines.runtime.context import Context
 from etlcore.routines.runtime.values import from_values
 from etlcore.routines.runtime.worker import Worker
 from etlcore.sandbox.child.runs import Call, Outcome
-from etlcore.sandbox.child.yielded import Delivery
+from etlcore.sandbox.child.yielded import Output
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -70,10 +70,10 @@ class ExtractorContext(Context):
     def _deliver(self) -> Generator[pa.Table]:
         if not callable(extract := self._defined.get("extract")):
             raise LoadlightError('The code must define the function "extract".')
-        delivery = Delivery(self._order["fields"], self._order["package_size"], self._order["record_mode"])
+        output = Output(self._order["fields"], self._order["package_size"], self._order["record_mode"])
         items = extract(self)
         try:
-            yield from delivery.tables(items)
+            yield from output.tables(items)
         finally:
             if isinstance(items, Generator):
                 items.close()

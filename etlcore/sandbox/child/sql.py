@@ -15,7 +15,7 @@ from etlcore.routines.runtime.context import Context
 from etlcore.routines.runtime.records import TableRow
 from etlcore.routines.runtime.values import from_arrow
 from etlcore.routines.shapes import MESSAGE_COLUMNS, as_spelled, package_name
-from etlcore.sandbox.protocol.stores import snapshot_from
+from etlcore.sandbox.protocol.stores import reader_from
 from etlcore.stores.query import run_query
 
 _LARGEST_FLOAT = {"int": 1e15, "dec": 1e13}  # With room for cents.
@@ -23,7 +23,7 @@ _LARGEST_FLOAT = {"int": 1e15, "dec": 1e13}  # With room for cents.
 
 def run(call: Mapping[str, Any], rows: pa.Table, ctx: Context) -> tuple[pa.Table, dict[str, Any]]:
     contents = ctx._worker.ask("snapshots", sql=call["code"])[0]["snapshots"]
-    stores = {name: snapshot_from(content) for name, content in contents.items()}
+    stores = {name: reader_from(content) for name, content in contents.items()}
     tables = {package_name(call["function"]): rows}
     try:
         # DuckDB spills to disk at its limit, so it gets a share that keeps the process below the cap.

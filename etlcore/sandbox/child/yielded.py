@@ -19,7 +19,7 @@ _MOST_LABELS = 10_000
 Row = dict[Any, Any]
 
 
-class Delivery:
+class Output:
     def __init__(self, fields: Sequence[Sequence[str]], package_size: int, record_mode: str) -> None:
         """Each field is its name, its column and the kind of its type."""
         self._columns = {name: column or name for name, column, _ in fields}

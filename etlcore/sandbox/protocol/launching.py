@@ -8,12 +8,12 @@ NUMBER = struct.Struct("<i")
 _MAX_DESCRIPTORS = 4
 
 
-def send_order(control: socket.socket, order: bytes, descriptors: Sequence[int]) -> None:
-    socket.send_fds(control, [NUMBER.pack(len(order))], descriptors)
-    control.sendall(order)
+def send_launch(control: socket.socket, launch: bytes, descriptors: Sequence[int]) -> None:
+    socket.send_fds(control, [NUMBER.pack(len(launch))], descriptors)
+    control.sendall(launch)
 
 
-def receive_order(control: socket.socket) -> tuple[bytes, list[int]]:
+def receive_launch(control: socket.socket) -> tuple[bytes, list[int]]:
     """Empty once the worker has gone."""
     length, descriptors, _, _ = socket.recv_fds(control, NUMBER.size, _MAX_DESCRIPTORS)
     return length and control.recv(NUMBER.unpack(length)[0], socket.MSG_WAITALL), descriptors

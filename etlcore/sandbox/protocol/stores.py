@@ -27,19 +27,19 @@ class _LentStorage(Storage):
         return str(self._lent / path)
 
 
-def snapshot_content(snapshot: StoreReader, scratch: Scratch) -> Any:
+def reader_content(reader: StoreReader, scratch: Scratch) -> Any:
     """The child cannot open the storage, so it is lent the files of this version."""
-    paths = [path for listing in (snapshot.state, *snapshot.changes) for path in listing.paths()]
+    paths = [path for listing in (reader.state, *reader.changes) for path in listing.paths()]
     parts = (
-        scratch.lend(snapshot.storage.root, paths),
-        snapshot.store,
-        snapshot.structure,
-        snapshot.state,
-        list(snapshot.changes),
+        scratch.lend(reader.storage.root, paths),
+        reader.store,
+        reader.structure,
+        reader.state,
+        list(reader.changes),
     )
     return _PARTS.dump_python(parts, mode="json")
 
 
-def snapshot_from(content: Any) -> StoreReader:
+def reader_from(content: Any) -> StoreReader:
     root, store, structure, state, changes = _PARTS.validate_python(content)
     return StoreReader(_LentStorage(root), store, structure, state, changes)

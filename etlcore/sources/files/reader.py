@@ -17,7 +17,7 @@ from etlcore.sources.files.choosing.file_order import by_arrival, is_new_deliver
 from etlcore.sources.files.choosing.known_files import File, is_moved, look_at
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import matching_files, read_source
-from etlcore.sources.reading import Order, Scope
+from etlcore.sources.reading import Extraction, Scope
 from etlcore.transform.keys import key_source_fields
 
 CHANGED_MEANWHILE = MessageKind("E", "DELTA", 2)
@@ -30,14 +30,14 @@ REPLACED = MessageKind("I", "DELTA", 40)
 
 
 class FileReader:
-    def __init__(self, order: Order) -> None:
-        self._order = order
-        source = order.flow.sources[order.source]
+    def __init__(self, extraction: Extraction) -> None:
+        self._extraction = extraction
+        source = extraction.flow.sources[extraction.source]
         assert isinstance(source, FileSource)
         self._source = source
 
     def scope(self, log: MessageLog) -> Scope:
-        if self._order.update_mode == "full":
+        if self._extraction.update_mode == "full":
             return Scope({})
         files = [asdict(file) for file in self._to_read(log)]
         if not files:
@@ -47,11 +47,11 @@ class FileReader:
         return Scope({"files": files}, {"files": files, "label": label})
 
     def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
-        order = self._order
+        extraction = self._extraction
         structure = self._keyed_structure()
         if "files" not in bounds:
             yield from read_source(
-                self._source, structure, log, [order.file] if order.file else None, self._check
+                self._source, structure, log, [extraction.file] if extraction.file else None, self._check
             )
             return
         files = [File(**noted) for noted in bounds["files"]]
@@ -64,36 +64,40 @@ class FileReader:
 
     def _keyed_structure(self) -> Structure:
         """A file has no key of its own, but a row that fills the target's is no total."""
-        order = self._order
-        key = key_source_fields(order.flow, order.load_name) if order.load_name in order.flow.loads else ()
-        return replace(order.structure, key=key)
+        extraction = self._extraction
+        key = (
+            key_source_fields(extraction.flow, extraction.load_name)
+            if extraction.load_name in extraction.flow.loads
+            else ()
+        )
+        return replace(extraction.structure, key=key)
 
     def _check(self, path: Path) -> None:
-        if not self._order.file:
-            self._order.check_file(path)
+        if not self._extraction.file:
+            self._extraction.check_file(path)
 
     @property
     def _pattern(self) -> str:
-        return str(self._order.file or self._source.path)
+        return str(self._extraction.file or self._source.path)
 
     @property
     def _goes_by_arrival(self) -> bool:
-        return self._order.load.file_order == "arrival"
+        return self._extraction.load.file_order == "arrival"
 
     def _to_read(self, log: MessageLog) -> list[File]:
-        order = self._order
-        loaded = [File(**file) for pointer in order.pointers for file in pointer.get("files", ())]
+        extraction = self._extraction
+        loaded = [File(**file) for pointer in extraction.pointers for file in pointer.get("files", ())]
         by_path, present = {file.path: file for file in loaded}, []
-        for path in [order.file] if order.file else matching_files(self._source):
+        for path in [extraction.file] if extraction.file else matching_files(self._source):
             self._check(path)
             present.append(look_at(path, by_path))
         if self._goes_by_arrival:
             present.sort(key=attrgetter("written_ns"))
-        present = present if order.file else self._without_replaced(present, loaded, log)
+        present = present if extraction.file else self._without_replaced(present, loaded, log)
         new, left_out = self._new_files(present, loaded, log)
         files, gone = new, list[str]()
-        if not (order.accumulates or order.file or self._goes_by_arrival):
-            replaced = replaced_among(loaded, order.replacements, loaded + present)
+        if not (extraction.accumulates or extraction.file or self._goes_by_arrival):
+            replaced = replaced_among(loaded, extraction.replacements, loaded + present)
             files, gone = with_later_files(new, [each for each in loaded if each not in replaced], present)
         for file in set(files) & left_out.keys():
             del left_out[file]
@@ -106,7 +110,7 @@ class FileReader:
         return files
 
     def _without_replaced(self, present: list[File], loaded: list[File], log: MessageLog) -> list[File]:
-        replaced = replaced_among(present, self._order.replacements, loaded + present)
+        replaced = replaced_among(present, self._extraction.replacements, loaded + present)
         if examples := [f"{old.path} by {Path(new.path).name}" for old, new in replaced.items()]:
             cause = "Files that have been replaced are left out"
             log.report(Finding(REPLACED, cause, len(examples), "file", tuple(examples[:EXAMPLES])))
@@ -116,16 +120,16 @@ class FileReader:
         self, present: list[File], loaded: list[File], log: MessageLog
     ) -> tuple[list[File], dict[File, File]]:
         """Also gives those that are left out for their content, each with the file that had it."""
-        order, new, left_out = self._order, list[File](), {}
+        extraction, new, left_out = self._extraction, list[File](), {}
         by_path, by_content = {file.path: file for file in loaded}, {file.sha256: file for file in loaded}
         by_place = {self._place(file): file for file in loaded}
         latest = {place: file.sha256 for place, file in by_place.items()}
-        empty = {digest for pointer in order.pointers for digest in pointer.get("empty_files", ())}
+        empty = {digest for pointer in extraction.pointers for digest in pointer.get("empty_files", ())}
         filled = {self._identity(file): file for file in loaded if file.sha256 not in empty}
-        replaced = {Path(path).name if order.file else path for path in order.replaced_paths}
+        replaced = {Path(path).name if extraction.file else path for path in extraction.replaced_paths}
         seen = {(self._place(file), file.sha256) for file in loaded}
         newest = max((file.changed_ns for file in loaded), default=0)
-        allows_repeats = order.accumulates and order.load.repeats == "allow"
+        allows_repeats = extraction.accumulates and extraction.load.repeats == "allow"
         turn = (lambda _: "") if self._goes_by_arrival else self._place
         for file in present:
             if file.path in by_path and by_path[file.path].sha256 == file.sha256 == latest[self._place(file)]:
@@ -135,7 +139,7 @@ class FileReader:
                 place = self._place(file)
                 is_back = (place, file.sha256) in seen and latest[place] != file.sha256
                 is_fresh = file.changed_ns >= newest and not is_moved(file, by_path)
-                if order.accumulates:
+                if extraction.accumulates:
                     is_read = allows_repeats and is_fresh
                 else:
                     is_fresh &= latest.get(self._place(file)) != file.sha256
@@ -143,7 +147,7 @@ class FileReader:
                 if not is_read:
                     left_out[file] = twin
                     continue
-            elif order.accumulates and not allows_repeats:
+            elif extraction.accumulates and not allows_repeats:
                 before = filled.get(self._identity(file))
                 if before and self._place(file) not in replaced:
                     log.report(self._changed(before, file))
@@ -153,10 +157,10 @@ class FileReader:
 
     def _place(self, file: File) -> str:
         """Each upload lies in a folder of its own, so a file that is handed over goes by its name."""
-        return Path(file.path).name if self._order.file else file.path
+        return Path(file.path).name if self._extraction.file else file.path
 
     def _identity(self, file: File) -> str:
-        return self._place(file) if self._order.is_upload else file.path
+        return self._place(file) if self._extraction.is_upload else file.path
 
     def _read_again(self, paths: list[str]) -> Finding:
         """Names that come round, such as those of weekdays, look just like a correction."""
@@ -164,7 +168,7 @@ class FileReader:
         advice = "If it was corrected, set the request green: it reads them again, so that they still win."
         examples = tuple(paths[:EXAMPLES])
         once = this_time("This is a correction: load it, and let the later files still win")
-        remedies: tuple[Remedy, ...] = (once, *by_arrival(self._order.load_name))
+        remedies: tuple[Remedy, ...] = (once, *by_arrival(self._extraction.load_name))
         return Finding(LATER_FILES_READ, cause, len(paths), "file", examples, None, advice, remedies)
 
     def _gone(self, paths: list[str]) -> Finding:
@@ -174,13 +178,13 @@ class FileReader:
             "Setting the request green lets the changed file overwrite what they wrote."
         )
         reading = Action("The files are back: read again", "read_again")
-        remedies: tuple[Remedy, ...] = (reading, *by_arrival(self._order.load_name))
+        remedies: tuple[Remedy, ...] = (reading, *by_arrival(self._extraction.load_name))
         examples = tuple(paths[:EXAMPLES])
         return Finding(LATER_FILES_GONE, cause, len(paths), "file", examples, None, advice, remedies)
 
     def _changed(self, before: File, file: File) -> Finding:
         cause = "A file has changed since it was loaded, and the target adds rows up"
-        path = Path(file.path).name if self._order.is_upload else file.path
+        path = Path(file.path).name if self._extraction.is_upload else file.path
         example = f"{path} had {before.size:,} bytes and now has {file.size:,}"
         if before.size == file.size:
             example = f"{path} has other content than was loaded, of the same length"
@@ -189,7 +193,7 @@ class FileReader:
             "green if they are all new. If the file was corrected, the request that loaded it has to go."
         )
         label = "Each delivery holds only new rows: always add it"
-        flow, name = self._order.flow, self._order.load_name
+        flow, name = self._extraction.flow, self._extraction.load_name
         remedies: list[Remedy] = [this_time("This delivery holds only new rows: add it, this time only")]
         remedies += [Setting(label, ("loads", name, "repeats"), "allow")] if name else []
         # A table would keep the rows of the deleted request.

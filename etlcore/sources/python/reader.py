@@ -28,7 +28,7 @@ from etlcore.sources.generic_delta import (
     setback,
     watches_gaps,
 )
-from etlcore.sources.reading import Order, Scope
+from etlcore.sources.reading import Extraction, Scope
 
 PRINTED = MessageKind("I", "ROUTINE", 20)
 LATE_NUMBERS = MessageKind("W", "DELTA", 32)
@@ -40,10 +40,10 @@ _ANY_NUMBER = FieldType("dec", 38, 9)
 class ExtractorReader:
     """`present` and `extract` run in one process, so the extractor's module is set up once."""
 
-    def __init__(self, order: Order) -> None:
-        source = order.flow.sources[order.source]
+    def __init__(self, extraction: Extraction) -> None:
+        source = extraction.flow.sources[extraction.source]
         assert isinstance(source, PythonSource)
-        self._order, self._delta = order, None if order.update_mode == "full" else source.delta
+        self._extraction, self._delta = extraction, None if extraction.update_mode == "full" else source.delta
         self._extractor: Extractor | None = None
         self._is_killed = False
 
@@ -51,13 +51,13 @@ class ExtractorReader:
         if self._delta is None:
             return Scope({})
         with self._running(log) as extractor:
-            present = _present(extractor, self._delta, self._order.accumulates)
+            present = _present(extractor, self._delta, self._extraction.accumulates)
         self._warn_of_late_numbers(self._delta, log)
-        return delta_scope(self._order, self._delta, *present)
+        return delta_scope(self._extraction, self._delta, *present)
 
     def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
         window = Window.of(self._delta, bounds) if self._delta else Window(None, None, is_init=False)
-        structure = self._order.structure
+        structure = self._extraction.structure
         with self._running(log) as extractor:
             for table in extractor.tables(window.after, window.up_to):
                 yield _staged(table, structure)
@@ -71,33 +71,33 @@ class ExtractorReader:
 
     def _warn_of_late_numbers(self, delta: Delta, log: MessageLog) -> None:
         """Only the extractor could look for them."""
-        order = self._order
+        extraction = self._extraction
         if (
-            watches_gaps(delta, order.accumulates)
-            and not may_read_again(delta, order.accumulates)
-            and order.pointers
+            watches_gaps(delta, extraction.accumulates)
+            and not may_read_again(delta, extraction.accumulates)
+            and extraction.pointers
         ):
             text = (
-                f'A row that commits after a higher number would be lost, as "{order.source}" is asked for '
-                'each number once. Set the delta\'s "upper" to 0 if the source has one writer, or else to '
+                f'A row that commits after a higher number would be lost, as "{extraction.source}" is '
+                'asked for each number once. Set the delta\'s "upper" to 0 if the source has one writer, or else to '
                 "how many numbers can be in open transactions."
             )
-            path = ("sources", order.source, "delta", "upper")
+            path = ("sources", extraction.source, "delta", "upper")
             log.add(Message(LATE_NUMBERS, text, remedies=(Setting("The source has one writer", path, 0),)))
 
     @contextmanager
     def _running(self, log: MessageLog) -> Iterator[Extractor]:
-        order = self._order
+        extraction = self._extraction
         if self._extractor is None:
-            info = RunInfo(order.request, 1, simulation=order.is_trial)
+            info = RunInfo(extraction.request, 1, simulation=extraction.is_trial)
             self._extractor = Extractor(
-                order.flow,
-                order.source,
-                order.load,
-                order.update_mode,
-                order.database,
+                extraction.flow,
+                extraction.source,
+                extraction.load,
+                extraction.update_mode,
+                extraction.database,
                 info,
-                order.stores,
+                extraction.stores,
                 log,
             )
             weakref.finalize(self, self._extractor.close)  # An init without data never reads.

@@ -11,8 +11,8 @@ from etlcore.definitions.loads import Selection
 from etlcore.fields import RECORD, Field
 from etlcore.messages import MessageLog
 from etlcore.publishing.repeats.sent_states import piles_up_states
-from etlcore.sources.reading import Order
-from etlcore.staging.typing import convert_unreported
+from etlcore.sources.reading import Extraction
+from etlcore.staging.typing import cast_unreported
 from etlcore.stores.activation.fold import replaced
 from etlcore.transform.filters import FieldFilter
 
@@ -20,18 +20,20 @@ from etlcore.transform.filters import FieldFilter
 class SplitFilter:
     """A load's filter, as the part that goes to the database and the part that only the engine applies."""
 
-    def __init__(self, order: Order, is_after_init: bool, mode_field: str = "") -> None:
-        self._structure, self._mode_field = order.structure, mode_field
-        piles_up = order.load_name in order.flow.loads and piles_up_states(order.flow, order.load_name)
-        may_leave = is_after_init and (order.feeds_overwriting or piles_up or not order.accumulates)
+    def __init__(self, extraction: Extraction, is_after_init: bool, mode_field: str = "") -> None:
+        self._structure, self._mode_field = extraction.structure, mode_field
+        piles_up = extraction.load_name in extraction.flow.loads and piles_up_states(
+            extraction.flow, extraction.load_name
+        )
+        may_leave = is_after_init and (extraction.feeds_overwriting or piles_up or not extraction.accumulates)
         self.for_database: Mapping[str, Sequence[Selection]] = {
             name: lines
-            for name, lines in order.load.filter.items()
+            for name, lines in extraction.load.filter.items()
             if not may_leave or self._structure[name].name in self._structure.key
         }
         self._for_engine = [
             (self._structure[name], FieldFilter(self._structure[name].type, lines))
-            for name, lines in order.load.filter.items()
+            for name, lines in extraction.load.filter.items()
             if lines and name not in self.for_database
         ]
 
@@ -44,7 +46,7 @@ class SplitFilter:
             return rows
         unwanted = rows.take(pc.subtract(dropped, 1))
         for field in self._structure:
-            sound = self._converted(unwanted, field)[RECORD]
+            sound = self._typed(unwanted, field)[RECORD]
             if len(sound) < len(dropped):
                 unfit = dropped.filter(pc.invert(pc.is_in(counting(len(dropped), 1), contiguous(sound))))
                 cells = contiguous(rows[field.name])
@@ -55,16 +57,16 @@ class SplitFilter:
     def _dropped(self, rows: pa.Table) -> pa.Array:
         failing = []
         for field, own in self._for_engine:
-            values = self._converted(rows, field)
+            values = self._typed(rows, field)
             failing.append(contiguous(values[RECORD]).filter(pc.invert(own.passes(values[field.name]))))
         dropped = pc.unique(pa.concat_arrays(failing))
         if self._mode_field:  # A deletion need not meet these filters.
             field = self._structure[self._mode_field]
-            modes = self._converted(rows, field)
+            modes = self._typed(rows, field)
             others = modes.filter(pc.not_equal(pc.utf8_trim_whitespace(modes[field.name]), "D"))
             dropped = dropped.filter(pc.is_in(dropped, contiguous(others[RECORD])))
         return dropped
 
-    def _converted(self, rows: pa.Table, field: Field) -> pa.Table:
+    def _typed(self, rows: pa.Table, field: Field) -> pa.Table:
         alone = replace(self._structure, fields=(field,))
-        return convert_unreported(rows.select([field.name]), alone, MessageLog())[0]
+        return cast_unreported(rows.select([field.name]), alone, MessageLog())[0]

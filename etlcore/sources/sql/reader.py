@@ -35,7 +35,7 @@ from etlcore.sources.generic_delta import (
     setback,
     watches_gaps,
 )
-from etlcore.sources.reading import Order, Pointer, Scope
+from etlcore.sources.reading import Extraction, Pointer, Scope
 from etlcore.sources.sql.delta_field import NativeField, TextField, delta_field, numbers_in
 from etlcore.sources.sql.filtering import SplitFilter
 from etlcore.sources.sql.gaps import GapWatch, outside
@@ -54,23 +54,25 @@ _ANY_AMOUNT = FieldType("dec", 38, 9)  # The same whatever type the field is giv
 
 
 class TableReader:
-    def __init__(self, order: Order, source: SqlSource) -> None:
-        self._order, self._source, self._structure = order, source, order.structure
-        self._delta = None if order.update_mode == "full" else source.delta
+    def __init__(self, extraction: Extraction, source: SqlSource) -> None:
+        self._extraction, self._source, self._structure = extraction, source, extraction.structure
+        self._delta = None if extraction.update_mode == "full" else source.delta
 
     def scope(self, log: MessageLog) -> Scope:
         if not (delta := self._delta):
             return Scope({})
-        before = last_pointer(self._order, delta)
+        before = last_pointer(self._extraction, delta)
         with self._opened() as relation:
             field = self._delta_field(relation, delta)
             # The lower bound does not depend on the present.
-            after = Window.of(delta, delta_scope(self._order, delta, None).bounds).after
+            after = Window.of(delta, delta_scope(self._extraction, delta, None).bounds).after
             if delta.type != "number":
-                scope = delta_scope(self._order, delta, *self._present(relation, field.column, delta, log))
+                scope = delta_scope(
+                    self._extraction, delta, *self._present(relation, field.column, delta, log)
+                )
             else:
                 scope = self._watched_scope(relation, field, delta, after, log)
-            empty = field.count_empty(self._conditions(relation, self._order.load.filter), after)
+            empty = field.count_empty(self._conditions(relation, self._extraction.load.filter), after)
         log.add(Message(SELECTED, _described(delta, Window.of(delta, scope.bounds))))
         if before and (more := empty - before.get("empty", empty)) > 0:
             text = (
@@ -84,17 +86,19 @@ class TableReader:
         fields = self._structure.fields
         with self._opened() as relation:
             if not (delta := self._delta):
-                split = SplitFilter(self._order, self._order.reads_dropped, self._source.record_mode)
+                split = SplitFilter(
+                    self._extraction, self._extraction.reads_dropped, self._source.record_mode
+                )
                 conditions = self._conditions(relation, split.for_database)
                 with closing(relation.read(fields, conditions, self._full_ordering(relation))) as tables:
                     yield from map(split.without_unwanted_faults, tables)
                 return
             field, window = self._delta_field(relation, delta), Window.of(delta, bounds)
-            reads_dropped = self._order.reads_dropped or not window.is_init
-            split = SplitFilter(self._order, reads_dropped, self._source.record_mode)
+            reads_dropped = self._extraction.reads_dropped or not window.is_init
+            split = SplitFilter(self._extraction, reads_dropped, self._source.record_mode)
             conditions = [*self._conditions(relation, split.for_database), field.condition(window)]
-            order = self._ordering(field.column, window.is_init and bounds["has_empty"])
-            with closing(relation.read(fields, conditions, order)) as tables:
+            extraction = self._ordering(field.column, window.is_init and bounds["has_empty"])
+            with closing(relation.read(fields, conditions, extraction)) as tables:
                 for rows in tables:
                     inside = field.within(rows, window)
                     if skipped := bounds.get("skipped"):
@@ -112,25 +116,25 @@ class TableReader:
         log: MessageLog,
     ) -> Scope:
         """The pointer knows a few rows, as a refilled table can grow past its old numbers."""
-        order, before = self._order, last_pointer(self._order, delta) or {}
+        extraction, before = self._extraction, last_pointer(self._extraction, delta) or {}
         known = KnownRows(relation, self._structure, self._structure[delta.field], field)
         highest = field.highest(after)
         if after is not None and isinstance(field, TextField) and (highest is None or highest < after):
             highest = field.highest(None)  # It has left out the old numbers.
         likeness, said = known.compared(before.get("known", {})), MessageLog()
-        scope = self._scope_by_number(order, field, delta, highest, said)
+        scope = self._scope_by_number(extraction, field, delta, highest, said)
         has_fallen = highest is not None and highest < Decimal((scope.pointer or {})["value"])
         if has_fallen:
             # Under rows that are what they were, only the latest ones have gone.
-            is_plain = likeness.same and not (likeness.changed or likeness.taken or order.accumulates)
+            is_plain = likeness.same and not (likeness.changed or likeness.taken or extraction.accumulates)
             doubt = "" if is_plain else self._fallen(delta, label(highest), (scope.pointer or {})["label"])
         else:
             unread = Window.of(delta, scope.bounds).after
             doubt = self._reused(delta, known, likeness, unread) or self._changed(relation, delta, before)
-        if doubt and order.numbers_restart and not likeness.same:
+        if doubt and extraction.numbers_restart and not likeness.same:
             anew = {"type": before["type"], "field": before["field"], "value": None}
             scope = self._scope_by_number(
-                replace(order, pointers=[anew], reached=None), field, delta, highest, log
+                replace(extraction, pointers=[anew], reached=None), field, delta, highest, log
             )
         else:
             for finding in said.findings.values():
@@ -141,31 +145,31 @@ class TableReader:
         if has_fallen:  # Left where it is, the pointer would pass over the rows that are still to come.
             pointer = pointer | {"value": label(highest), "label": label(highest)}
         if (value := pointer.get("value")) is not None:
-            noted = known.noted(Decimal(value), intervals(delta, order.accumulates)[0])
+            noted = known.noted(Decimal(value), intervals(delta, extraction.accumulates)[0])
             pointer = pointer | {"known": noted or ({} if doubt else before.get("known", {}))}
-            if order.accumulates:
+            if extraction.accumulates:
                 pointer["amounts"] = self._amounts_at(relation, delta, value)
         return Scope(scope.bounds, pointer)
 
     def _scope_by_number(
         self,
-        order: Order,
+        extraction: Extraction,
         field: NativeField | TextField,
         delta: Delta,
         highest: Value | None,
         log: MessageLog,
     ) -> Scope:
-        scope, scale = delta_scope(order, delta, highest), self._structure[delta.field].type.scale
-        if not watches_gaps(delta, order.accumulates):
+        scope, scale = delta_scope(extraction, delta, highest), self._structure[delta.field].type.scale
+        if not watches_gaps(delta, extraction.accumulates):
             return scope
-        watch = GapWatch(last_pointer(order, delta), scope, scale, datetime.now(UTC))
+        watch = GapWatch(last_pointer(extraction, delta), scope, scale, datetime.now(UTC))
         for numbers in field.numbers_after(watch.floor):
             watch.see(numbers)
-        return watch.scope(may_read_again(delta, order.accumulates), log)
+        return watch.scope(may_read_again(delta, extraction.accumulates), log)
 
     def _fallen(self, delta: Delta, highest: str, pointer: str) -> str:
         return (
-            f"The highest {delta.field} of {self._order.source} is {highest}, below the pointer at "
+            f"The highest {delta.field} of {self._extraction.source} is {highest}, below the pointer at "
             f"{pointer}. If only the latest rows were deleted, set the request green: the load goes on "
             f"after {highest}."
         )
@@ -179,19 +183,20 @@ class TableReader:
             return ""
         example = f", such as {label(likeness.taken[0])}" if likeness.taken else ""
         return (
-            f"{self._order.source} has other records at values of {delta.field} that were loaded{example}. "
+            f"{self._extraction.source} has other records at values of {delta.field} that were "
+            f"loaded{example}. "
             "Setting the request green goes on without them."
         )
 
     def _changed(self, relation: Relation, delta: Delta, before: Pointer) -> str:
         """Where the target adds, no safety interval reads the row at the pointer again."""
-        if not (self._order.accumulates and (then := before.get("amounts"))):
+        if not (self._extraction.accumulates and (then := before.get("amounts"))):
             return ""
         now = self._amounts_at(relation, delta, before["value"])
         if all(now.get(column, digest) == digest for column, digest in then.items()):
             return ""
         return (
-            f"The row of {self._order.source} with {delta.field} {before['label']} has other amounts "
+            f"The row of {self._extraction.source} with {delta.field} {before['label']} has other amounts "
             "than when it was loaded. Setting the request green goes on after that row."
         )
 
@@ -213,13 +218,13 @@ class TableReader:
 
     def _doubt(self, text: str, may_restart: bool) -> Message:
         """Reading from the start beside rows that are still what they were would add those twice."""
-        remedies = [] if self._order.accumulates else [START_ANEW]
+        remedies = [] if self._extraction.accumulates else [START_ANEW]
         if may_restart:
             text += (
                 " If the numbers have started again, this delta misses new rows: read them from the start."
             )
             remedies.append(RESTART_NUMBERS)
-        if self._order.accumulates:
+        if self._extraction.accumulates:
             text += (
                 " To replace all that was loaded by what the table has now, set it red and reset the pointer."
             )
@@ -232,7 +237,7 @@ class TableReader:
         local, utc = relation.dialect.clocks()
         if column.kind == "zoned" or delta.clock == "utc":
             return clock_reading(delta, utc), clock_reading(delta, utc)
-        lowest = local - setback(delta, self._order.accumulates, relation.dialect.offset_in, local - utc)
+        lowest = local - setback(delta, self._extraction.accumulates, relation.dialect.offset_in, local - utc)
         if delta.clock == "local":
             utc = local
         if clock_reading(delta, local) != clock_reading(delta, utc):
@@ -246,8 +251,8 @@ class TableReader:
 
     @contextmanager
     def _opened(self) -> Iterator[Relation]:
-        assert self._order.database
-        with connected(self._order.database, doing=f"reading {self._order.source}") as connection:
+        assert self._extraction.database
+        with connected(self._extraction.database, doing=f"reading {self._extraction.source}") as connection:
             yield Relation(dialect_of(connection), self._source.table, self._source.query)
 
     def _conditions(
@@ -267,7 +272,7 @@ class TableReader:
 
     def _ordering(self, column: Column, has_empty: bool) -> list[Expression]:
         """Several rows may overwrite one of the target, and then the latest must come last."""
-        if self._order.accumulates or re.search(r"(?i)\border\s+by\b", self._source.query):
+        if self._extraction.accumulates or re.search(r"(?i)\border\s+by\b", self._source.query):
             return []
         # Putting the empty ones first keeps the database from reading along an index.
         is_filled = sql(f"CASE WHEN {column.sql} IS NULL THEN 0 ELSE 1 END")

@@ -14,7 +14,7 @@ from etlcore.fields import DEFECT, RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Setting
 from etlcore.sources.generic_delta import last_pointer
-from etlcore.sources.reading import Order, Pointer, Scope
+from etlcore.sources.reading import Extraction, Pointer, Scope
 from etlcore.sources.sql.filtering import SplitFilter
 from etlcore.stores.activation.faults import key_text
 
@@ -26,19 +26,27 @@ DELETIONS_UNREAD = MessageKind("W", "TRIGGER", 6)
 
 
 class TriggerReader:
-    def __init__(self, order: Order, source: SqlSource, delta: Delta) -> None:
-        assert order.database
-        self._order, self._delta, self._structure = order, delta, order.structure
-        self._source_id = order.source_id or (order.pointers[-1].get("source", 0) if order.pointers else 0)
+    def __init__(self, extraction: Extraction, source: SqlSource, delta: Delta) -> None:
+        assert extraction.database
+        self._extraction, self._delta, self._structure = extraction, delta, extraction.structure
+        self._source_id = extraction.source_id or (
+            extraction.pointers[-1].get("source", 0) if extraction.pointers else 0
+        )
         self._triggers = Triggers(
-            order.database, source.table, self._structure, self._source_id, delta.read_deleted is not False
+            extraction.database,
+            source.table,
+            self._structure,
+            self._source_id,
+            delta.read_deleted is not False,
         )
 
     def scope(self, log: MessageLog) -> Scope:
-        before = last_pointer(self._order, self._delta)
-        if self._order.is_trial:
+        before = last_pointer(self._extraction, self._delta)
+        if self._extraction.is_trial:
             return Scope({"after": before, "up_to": None})
-        with self._triggers.opened("write", f"working on the triggers of {self._order.source}") as changes:
+        with self._triggers.opened(
+            "write", f"working on the triggers of {self._extraction.source}"
+        ) as changes:
             condition = changes.condition()
             if since := self._since(before):
                 position = self._require_unbroken(condition, since)
@@ -49,13 +57,13 @@ class TriggerReader:
                 said = [f"Installed the triggers on {self._triggers.table}.", *changes.notes()]
                 log.add(Message(INSTALLED, " ".join(said)))
             batch = changes.close_batch(position)
-            if before and self._order.accumulates and changes.silent.is_resent_after(before["batch"]):
+            if before and self._extraction.accumulates and changes.silent.is_resent_after(before["batch"]):
                 text = (
                     f"Rows of {self._triggers.table} may have changed without firing a trigger, so they are "
                     "sent again, and the target would add them a second time. Reset the pointer."
                 )
                 log.add(Message(SENT_AGAIN, text))
-            if (needed := self._order.needed_pointers) is not None:
+            if (needed := self._extraction.needed_pointers) is not None:
                 own = [
                     each for each in [*needed, *filter(None, [before])] if each.get("log") == position.token
                 ]
@@ -68,8 +76,8 @@ class TriggerReader:
     def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
         """A row may be newer than its batch. Then it is in a later batch too, and comes again."""
         before, structure = bounds["after"], self._structure
-        with self._triggers.opened("read", f"reading {self._order.source}") as changes:
-            split = SplitFilter(self._order, bool(before) or self._order.reads_dropped)
+        with self._triggers.opened("read", f"reading {self._extraction.source}") as changes:
+            split = SplitFilter(self._extraction, bool(before) or self._extraction.reads_dropped)
             conditions = pushdown.conditions(changes.relation, structure, split.for_database, "")
             if since := self._since(before):
                 self._require_unbroken(changes.condition(), since)
@@ -89,7 +97,7 @@ class TriggerReader:
 
     def _since(self, before: Pointer | None) -> Pointer | None:
         """Where the log is needed from. A repeated init owes the deletions that its pointer will pass."""
-        reached = self._order.reached
+        reached = self._extraction.reached
         return before or (reached if reached and reached.get("type") == "trigger" else None)
 
     def _deletions(self, changes: TriggerLog, after: int, up_to: int | None) -> Iterator[pa.Table]:
@@ -106,7 +114,7 @@ class TriggerReader:
         if not (count := deletions.num_rows):
             return
         keys = (key_text(deletions.slice(row, 1), self._structure.key) for row in range(min(count, EXAMPLES)))
-        setting = ("sources", self._order.source, "delta", "read_deleted")
+        setting = ("sources", self._extraction.source, "delta", "read_deleted")
         log.report(
             Finding(
                 DELETIONS_UNREAD,
@@ -125,7 +133,7 @@ class TriggerReader:
     def _require_unbroken(self, condition: Condition, pointer: Pointer) -> Position:
         position, table = condition.position, self._triggers.table
         remedy = "Reset the load's pointer: the next run is an init, which reads the whole table."
-        remedies = () if self._order.accumulates else (START_ANEW,)
+        remedies = () if self._extraction.accumulates else (START_ANEW,)
         if not (condition.is_sound and position):
             text = f"{condition.fault}, so changes to {table} may not have been logged."
             raise MessageError(

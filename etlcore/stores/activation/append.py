@@ -11,16 +11,16 @@ from etlcore.stores.activation.incoming import ORDER_COLUMNS, sorted_incoming
 from etlcore.stores.activation.results import adopted
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.parts import PartWriter
-from etlcore.stores.state import Delivery, Part
+from etlcore.stores.state import Output, Part
 
 
-def appended_parts(writer: PartWriter, delivery: Delivery) -> list[Part]:
-    if all(first.positions[1] <= second.positions[0] for first, second in pairwise(delivery.files)):
-        return compacted(writer, [adopted(file, None, delivery.request) for file in delivery.files], None)
+def appended_parts(writer: PartWriter, output: Output) -> list[Part]:
+    if all(first.positions[1] <= second.positions[0] for first, second in pairwise(output.files)):
+        return compacted(writer, [adopted(file, None, output.request) for file in output.files], None)
     # A semantic key has cut the packages out of order.
     storage, structure = writer.storage, writer.structure
     with connect(storage) as database:
         return [
-            writer.write(rows.append_column(REQUEST, pa.repeat(delivery.request, rows.num_rows)), None)
-            for rows in sorted_incoming(database, storage, structure, [delivery], ORDER_COLUMNS, [RECORDMODE])
+            writer.write(rows.append_column(REQUEST, pa.repeat(output.request, rows.num_rows)), None)
+            for rows in sorted_incoming(database, storage, structure, [output], ORDER_COLUMNS, [RECORDMODE])
         ]

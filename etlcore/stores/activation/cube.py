@@ -13,19 +13,17 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST, spelling
 from etlcore.stores.parts import PartWriter
 from etlcore.stores.selects import select_parts
-from etlcore.stores.state import Delivery, Part
+from etlcore.stores.state import Output, Part
 from etlcore.stores.widths import typical_width
 
 CUBE_MODE = "A"
 
 
-def added_parts(database: Database, writer: PartWriter, delivery: Delivery) -> list[Part]:
-    incoming = select_incoming(writer.storage, writer.structure, [delivery])
+def added_parts(database: Database, writer: PartWriter, output: Output) -> list[Part]:
+    incoming = select_incoming(writer.storage, writer.structure, [output])
     return [
-        writer.write(rows.append_column(REQUEST, pa.repeat(delivery.request, rows.num_rows)), CUBE_MODE)
-        for rows in _totals(
-            database, writer.structure, incoming, typical_width(writer.storage, delivery.files)
-        )
+        writer.write(rows.append_column(REQUEST, pa.repeat(output.request, rows.num_rows)), CUBE_MODE)
+        for rows in _totals(database, writer.structure, incoming, typical_width(writer.storage, output.files))
     ]
 
 

@@ -14,22 +14,22 @@ from etlcore.stores.activation.fold import FIRST_DELIVERED, Writes
 from etlcore.stores.layout import PART, ROW
 from etlcore.stores.parts import scan_file
 from etlcore.stores.selects import for_each_file, read_files, select_fields
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.stores.widths import are_wide, widest_of
 
-DELIVERY = "__delivery"  # From 1.
-ORDER_COLUMNS = (DELIVERY, POSITION, PART, ROW)
+OUTPUT = "__output"  # From 1.
+ORDER_COLUMNS = (OUTPUT, POSITION, PART, ROW)
 DELIVERED_ORDER = ", ".join(ORDER_COLUMNS)
 
 
-def delivered_writes(deliveries: Sequence[Delivery]) -> list[Writes]:
-    return [writes for delivery in deliveries for writes in delivery.writes]
+def writes_of(outputs: Sequence[Output]) -> list[Writes]:
+    return [writes for output in outputs for writes in output.writes]
 
 
-def select_incoming(storage: Storage, structure: Structure, deliveries: Sequence[Delivery]) -> str:
-    """Fields, RECORDMODE, WRITES (as Fold counts them), DELIVERY, POSITION, PART and ROW."""
+def select_incoming(storage: Storage, structure: Structure, outputs: Sequence[Output]) -> str:
+    """Fields, RECORDMODE, WRITES (as Fold counts them), OUTPUT, POSITION, PART and ROW."""
     alike: dict[tuple, list[tuple[ResultFile, int, int, int]]] = defaultdict(list)
-    for file, first_writes, number, index in _numbered_files(deliveries):
+    for file, first_writes, number, index in _numbered_files(outputs):
         alike[tuple(file.fields.items()), bool(file.writes)].append((file, first_writes, number, index))
 
     def select(entries: list[tuple[ResultFile, int, int, int]]) -> str:
@@ -37,23 +37,21 @@ def select_incoming(storage: Storage, structure: Structure, deliveries: Sequence
         return f"""
             SELECT {select_fields(files[0].fields, structure)}, {RECORDMODE},
                 ({for_each_file(writes)} + {f"file.{WRITES}" if files[0].writes else 0})::INTEGER AS {WRITES},
-                {for_each_file(numbers)}::INTEGER AS {DELIVERY}, {POSITION},
+                {for_each_file(numbers)}::INTEGER AS {OUTPUT}, {POSITION},
                 {for_each_file(indexes)}::INTEGER AS {PART}, file.file_row_number::INTEGER AS {ROW}
             FROM {read_files(storage, files)}"""
 
     return " UNION ALL ".join(map(select, alike.values()))
 
 
-def scan_incoming(
-    storage: Storage, structure: Structure, deliveries: Sequence[Delivery]
-) -> Iterator[pa.Table]:
+def scan_incoming(storage: Storage, structure: Structure, outputs: Sequence[Output]) -> Iterator[pa.Table]:
     """The rows and columns of `select_incoming`, file by file."""
-    for file, first_writes, number, index in _numbered_files(deliveries):
+    for file, first_writes, number, index in _numbered_files(outputs):
         stored, start = [RECORDMODE, POSITION, *([WRITES] if file.writes else [])], 0
         for rows in scan_file(storage, file, structure.fields, stored):
             writes = first_writes + (rows[WRITES].to_numpy().astype(np.int32) if file.writes else 0)
             places = np.arange(start, start + rows.num_rows)
-            numbers = {WRITES: writes, DELIVERY: number, POSITION: rows[POSITION].to_numpy()}
+            numbers = {WRITES: writes, OUTPUT: number, POSITION: rows[POSITION].to_numpy()}
             yield with_numbers(
                 rows.select([*structure.names, RECORDMODE]), numbers | {PART: index, ROW: places}
             )
@@ -71,24 +69,24 @@ def sorted_incoming(
     database: Database,
     storage: Storage,
     structure: Structure,
-    deliveries: Sequence[Delivery],
+    outputs: Sequence[Output],
     order: Sequence[str],
     extras: Sequence[str] = (),
 ) -> Iterator[pa.Table]:
     """The fields and `extras` of `select_incoming`, in batches whose size is bounded."""
-    columns, files = [*structure.names, *extras], [file for each in deliveries for file in each.files]
+    columns, files = [*structure.names, *extras], [file for each in outputs for file in each.files]
     if are_wide(storage, files):
-        tables = sorted_rows(database, storage, scan_incoming(storage, structure, deliveries), order)
+        tables = sorted_rows(database, storage, scan_incoming(storage, structure, outputs), order)
         return (rows.select(columns) for rows in tables)
-    incoming = select_incoming(storage, structure, deliveries)
+    incoming = select_incoming(storage, structure, outputs)
     sql = f"SELECT {quote_all(columns)} FROM ({incoming}) ORDER BY {quote_all(order)}"
     return stream(database, sql, widest_of(storage, files))
 
 
-def _numbered_files(deliveries: Sequence[Delivery]) -> Iterator[tuple[ResultFile, int, int, int]]:
-    """Each with its delivery's first WRITES, its DELIVERY and its PART."""
+def _numbered_files(outputs: Sequence[Output]) -> Iterator[tuple[ResultFile, int, int, int]]:
+    """Each with its delivery's first WRITES, its OUTPUT and its PART."""
     first_writes = FIRST_DELIVERED
-    for number, delivery in enumerate(deliveries, 1):
-        for index, file in enumerate(delivery.files):
+    for number, output in enumerate(outputs, 1):
+        for index, file in enumerate(output.files):
             yield file, first_writes, number, index
-        first_writes += len(delivery.writes)
+        first_writes += len(output.writes)

@@ -18,21 +18,21 @@ from etlcore.stores.activation.validity import check_intervals
 from etlcore.stores.checks import loss_in_retyping
 from etlcore.stores.parts import PartWriter
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Activated, ChangeLog, Delivery, Part, StoreState
+from etlcore.stores.state import Activated, ChangeLog, Output, Part, StoreState
 
 
-def activate(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
+def activate(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:
     """Applies the deliveries in the given order, as one activation. Raises MessageError."""
-    deliveries = [replace(each, files=[file for file in each.files if file.rows]) for each in deliveries]
-    deliveries = [delivery for delivery in deliveries if delivery.files]
-    if not deliveries:
-        return Activated(state=snapshot.state)
-    for delivery in deliveries:
-        _check_fields(snapshot, delivery)
-        _check_modes(snapshot, delivery)
-    activate_kind = {"standard": _standard, "append": _append, "cube": _cube}[snapshot.store.type]
+    outputs = [replace(each, files=[file for file in each.files if file.rows]) for each in outputs]
+    outputs = [output for output in outputs if output.files]
+    if not outputs:
+        return Activated(state=reader.state)
+    for output in outputs:
+        _check_fields(reader, output)
+        _check_modes(reader, output)
+    activate_kind = {"standard": _standard, "append": _append, "cube": _cube}[reader.store.type]
     try:
-        return activate_kind(snapshot, deliveries, folder)
+        return activate_kind(reader, outputs, folder)
     except (duckdb.IOException, OSError) as error:
         if is_out_of_memory(error) or is_disk_full(error):
             raise  # Said alike for every kind of job.
@@ -40,31 +40,31 @@ def activate(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str)
             f"the activation stopped. {str(error).splitlines()[0]} "
             "Check the free disk space and the storage folder, then restart the request."
         )
-        raise fault(NO_RESOURCES, snapshot.structure, text) from error
+        raise fault(NO_RESOURCES, reader.structure, text) from error
 
 
-def _standard(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
-    storage, structure = snapshot.storage, snapshot.structure
+def _standard(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:
+    storage, structure = reader.storage, reader.structure
     writer = PartWriter(storage, structure, folder, ranged=structure.key)
     with connect(storage) as database:
-        activated = activate_standard(database, writer, snapshot.state, deliveries)
-        if snapshot.store.valid_from and activated.changes.parts:
-            check_intervals(database, storage, snapshot.store, structure, activated)
+        activated = activate_standard(database, writer, reader.state, outputs)
+        if reader.store.valid_from and activated.changes.parts:
+            check_intervals(database, storage, reader.store, structure, activated)
     return activated
 
 
-def _append(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
-    writer = PartWriter(snapshot.storage, snapshot.structure, folder, ranged=snapshot.structure.key)
-    added = [part for delivery in deliveries for part in appended_parts(writer, delivery)]
-    return _extended(writer, snapshot.state, added, None)
+def _append(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:
+    writer = PartWriter(reader.storage, reader.structure, folder, ranged=reader.structure.key)
+    added = [part for output in outputs for part in appended_parts(writer, output)]
+    return _extended(writer, reader.state, added, None)
 
 
-def _cube(snapshot: StoreReader, deliveries: Sequence[Delivery], folder: str) -> Activated:
-    writer = PartWriter(snapshot.storage, snapshot.structure, folder, ranged=snapshot.structure.names)
-    with connect(snapshot.storage) as database:
-        added = [part for delivery in deliveries for part in added_parts(database, writer, delivery)]
-    check_totals(snapshot.storage, snapshot.structure, [*snapshot.state.parts, *added])
-    return _extended(writer, snapshot.state, added, CUBE_MODE)
+def _cube(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:
+    writer = PartWriter(reader.storage, reader.structure, folder, ranged=reader.structure.names)
+    with connect(reader.storage) as database:
+        added = [part for output in outputs for part in added_parts(database, writer, output)]
+    check_totals(reader.storage, reader.structure, [*reader.state.parts, *added])
+    return _extended(writer, reader.state, added, CUBE_MODE)
 
 
 def _extended(writer: PartWriter, state: StoreState, added: list[Part], mode: str | None) -> Activated:
@@ -73,24 +73,24 @@ def _extended(writer: PartWriter, state: StoreState, added: list[Part], mode: st
     return Activated(state=StoreState(parts=parts), changes=changes, new=changes.rows)
 
 
-def _check_fields(snapshot: StoreReader, delivery: Delivery) -> None:
+def _check_fields(reader: StoreReader, output: Output) -> None:
     """A store without data may change freely, even while a request for it is held."""
-    structure = snapshot.structure
-    for name, written_as in {field for file in delivery.files for field in file.fields.items()}:
+    structure = reader.structure
+    for name, written_as in {field for file in output.files for field in file.fields.items()}:
         field = structure.find(name)
         if field is None or loss_in_retyping(FieldType.parse(written_as), field.type):
             text = (
-                f"request {delivery.request} was loaded when field {name} was {written_as}, but it is now "
+                f"request {output.request} was loaded when field {name} was {written_as}, but it is now "
                 f"{field.type if field else 'gone'}. Run the load again on the current definitions."
             )
             raise fault(STORE_CHANGED, structure, text, name)
 
 
-def _check_modes(snapshot: StoreReader, delivery: Delivery) -> None:
-    allowed = set(MODES) - ({"D"} if snapshot.store.type == "cube" else set())
-    if wrong := {mode for file in delivery.files for mode in file.modes} - allowed:
+def _check_modes(reader: StoreReader, output: Output) -> None:
+    allowed = set(MODES) - ({"D"} if reader.store.type == "cube" else set())
+    if wrong := {mode for file in output.files for mode in file.modes} - allowed:
         text = (
-            f'request {delivery.request} has records of mode "{min(wrong)}", which a store of type '
-            f"{snapshot.store.type} cannot take. Run the load again on the current definitions."
+            f'request {output.request} has records of mode "{min(wrong)}", which a store of type '
+            f"{reader.store.type} cannot take. Run the load again on the current definitions."
         )
-        raise fault(WRONG_MODE, snapshot.structure, text, value=min(wrong))
+        raise fault(WRONG_MODE, reader.structure, text, value=min(wrong))

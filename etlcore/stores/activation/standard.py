@@ -15,19 +15,19 @@ from etlcore.stores.activation.compaction import compacted
 from etlcore.stores.activation.fold import STORED, Fold
 from etlcore.stores.activation.incoming import (
     DELIVERED_ORDER,
-    DELIVERY,
+    OUTPUT,
     ORDER_COLUMNS,
-    delivered_writes,
     scan_incoming,
     select_incoming,
     with_numbers,
+    writes_of,
 )
 from etlcore.stores.activation.results import adopted
 from etlcore.stores.layout import PART, ROW
 from etlcore.stores.parts import PartWriter, scan_file
 from etlcore.stores.ranges import may_hold, may_overlap
 from etlcore.stores.selects import same_values, select_parts
-from etlcore.stores.state import Activated, ChangeLog, Delivery, Part, ResultFile, StoreState
+from etlcore.stores.state import Activated, ChangeLog, Output, Part, ResultFile, StoreState
 from etlcore.stores.widths import are_wide, widest_of
 
 _MAX_KEYS_IN_MEMORY = 1_000_000
@@ -35,20 +35,20 @@ _FEW_STORED_ROWS = 100_000  # Reading them costs less than finding out whether t
 
 
 def activate_standard(
-    database: Database, writer: PartWriter, state: StoreState, deliveries: Sequence[Delivery]
+    database: Database, writer: PartWriter, state: StoreState, outputs: Sequence[Output]
 ) -> Activated:
-    incoming = select_incoming(writer.storage, writer.structure, deliveries)
-    files = [file for delivery in deliveries for file in delivery.files]
+    incoming = select_incoming(writer.storage, writer.structure, outputs)
+    files = [file for output in outputs for file in output.files]
     touched = _touched_parts(database, writer.structure, state.parts, files, incoming)
-    if not touched and (parts := _adoptable(database, writer.structure, deliveries, incoming)):
+    if not touched and (parts := _adoptable(database, writer.structure, outputs, incoming)):
         parts = compacted(writer, parts, "N")
         return Activated(
             state=StoreState(parts=compacted(writer, [*state.parts, *parts], "N")),
             changes=ChangeLog(parts=parts),
             new=sum(part.rows for part in parts),
         )
-    fold = Fold(writer.structure, delivered_writes(deliveries))
-    outcomes = fold.outcomes(_records_by_key(database, writer, touched, deliveries))
+    fold = Fold(writer.structure, writes_of(outputs))
+    outcomes = fold.outcomes(_records_by_key(database, writer, touched, outputs))
     return apply_changes(writer, state, touched, outcomes)
 
 
@@ -66,19 +66,19 @@ def _touched_parts(
 
 
 def _adoptable(
-    database: Database, structure: Structure, deliveries: Sequence[Delivery], incoming: str
+    database: Database, structure: Structure, outputs: Sequence[Output], incoming: str
 ) -> list[Part] | None:
     """The result files as parts, if each of their rows is just what its new key would hold."""
     parts = []
-    for delivery in deliveries:
-        for file in delivery.files:
-            writes, *others = (delivery.writes[index] for index in file.writes or [0])
+    for output in outputs:
+        for file in output.files:
+            writes, *others = (output.writes[index] for index in file.writes or [0])
             summed = {name.casefold() for name, how in writes.items() if how == "sum"}
             sums_a_null = any(name.casefold() in summed for name in file.numbers_with_nulls)
             if sums_a_null or any(other != writes for other in others) or set(file.modes) - {"", "N", "A"}:
                 return None
             parts.append(adopted(file, "N", only=[*structure.key, *writes]))
-    if len(deliveries) == 1 and deliveries[0].has_unique_keys:
+    if len(outputs) == 1 and outputs[0].has_unique_keys:
         return parts
     # Two keys with one hash only send the load the longer way.
     sql = f"SELECT count(*) = count(DISTINCT hash({quote_all(structure.key)})) FROM ({incoming})"
@@ -86,24 +86,24 @@ def _adoptable(
 
 
 def _records_by_key(
-    database: Database, writer: PartWriter, touched: Sequence[Part], deliveries: Sequence[Delivery]
+    database: Database, writer: PartWriter, touched: Sequence[Part], outputs: Sequence[Output]
 ) -> Iterator[pa.Table]:
     """Each incoming key's stored row, if it has one, and then its records."""
     storage, structure = writer.storage, writer.structure
-    incoming = select_incoming(storage, structure, deliveries)
+    incoming = select_incoming(storage, structure, outputs)
     condition = same_values((structure[name] for name in structure.key), "stored", "incoming")
     met = f"""({select_parts(database, storage, touched, structure)}) AS stored
         SEMI JOIN ({incoming}) AS incoming ON {condition}"""
-    files = [*touched, *(file for delivery in deliveries for file in delivery.files)]
+    files = [*touched, *(file for output in outputs for file in output.files)]
     if are_wide(storage, files):
-        rows = chain(_scan_met(database, writer, touched, met), scan_incoming(storage, structure, deliveries))
+        rows = chain(_scan_met(database, writer, touched, met), scan_incoming(storage, structure, outputs))
         return sorted_rows(database, storage, rows, [*structure.key, *ORDER_COLUMNS])
     fields = quote_all(structure.names)
     sql = f"""
         SELECT {fields}, {RECORDMODE}, {WRITES}, {PART}, {ROW} FROM (
             {incoming}
             UNION ALL
-            SELECT {fields}, '', {STORED}, 0 AS {DELIVERY}, 0 AS {POSITION}, {PART}::INTEGER, {ROW}::INTEGER
+            SELECT {fields}, '', {STORED}, 0 AS {OUTPUT}, 0 AS {POSITION}, {PART}::INTEGER, {ROW}::INTEGER
             FROM {met}
         ) ORDER BY {quote_all(structure.key)}, {DELIVERED_ORDER}"""
     return stream(database, sql, widest_of(storage, files))
@@ -123,6 +123,6 @@ def _scan_met(
         for batch in scan_file(writer.storage, part, writer.structure.fields) if is_met[index].any() else ():
             chosen = np.flatnonzero(is_met[index][start : start + batch.num_rows])
             stored = batch.take(chosen).append_column(RECORDMODE, pa.repeat("", len(chosen)))
-            numbers = {WRITES: STORED, DELIVERY: 0, POSITION: 0, PART: index}
+            numbers = {WRITES: STORED, OUTPUT: 0, POSITION: 0, PART: index}
             yield with_numbers(stored, {**numbers, ROW: start + chosen})
             start += batch.num_rows

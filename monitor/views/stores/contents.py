@@ -27,21 +27,21 @@ def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResp
     store = active_or_404("stores", name)
     # Read before the rows, so that an edit never shows as published above rows that lack it.
     edit = LoadRequest.objects.filter(pk=asked_number(request, "edit"), target=store).first()
-    snapshot = warehouse.present()[name]
+    reader = warehouse.present()[name]
     view = _view(request, changes)
     context = {"store": store, "tabs": TABS, "run": edit, "changes": changes, "filter_help": FILTER_HELP}
     try:
         if (extension := request.GET.get("export")) in export.WRITERS:
-            download = _download(snapshot, view, str(extension))
+            download = _download(reader, view, str(extension))
             filters = ", ".join(f"{field} {text}" for field, text in view["filters"].items())
             detail = f"{download.filename}, filtered by {filters}" if filters else download.filename
             audit.record_export(request.user.get_username(), f'store "{name}"', detail)
             return download
-        context |= _page(snapshot, view, asked_number(request, "page", 1))
+        context |= _page(reader, view, asked_number(request, "page", 1))
     except LoadlightError as error:
         context["refusal"] = str(error)
     context |= {
-        "columns": _columns(snapshot, view),
+        "columns": _columns(reader, view),
         "is_filtered": bool(view["filters"]),
         "is_editable": store.builtin and not changes,
         "excel_rows": export.EXCEL_ROWS,
@@ -60,43 +60,43 @@ def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:
     }
 
 
-def _column_names(snapshot: StoreReader, view: dict[str, Any]) -> list[str]:
+def _column_names(reader: StoreReader, view: dict[str, Any]) -> list[str]:
     """The record mode comes first, as it says how to read the rest of a row."""
-    return [*snapshot.extra_columns(view["changes"]).values(), *snapshot.structure.names]
+    return [*reader.extra_columns(view["changes"]).values(), *reader.structure.names]
 
 
-def _columns(snapshot: StoreReader, view: dict[str, Any]) -> list[dict[str, Any]]:
+def _columns(reader: StoreReader, view: dict[str, Any]) -> list[dict[str, Any]]:
     order = "descending" if view["descending"] else "ascending"
     return [
         {
             "name": name,
-            "field": snapshot.structure.find(name),
-            "is_key": name in snapshot.structure.key,
+            "field": reader.structure.find(name),
+            "is_key": name in reader.structure.key,
             "filter": view["filters"].get(name, ""),
             "order": order if name == view["sort"] else "",
         }
-        for name in _column_names(snapshot, view)
+        for name in _column_names(reader, view)
     ]
 
 
-def _page(snapshot: StoreReader, view: dict[str, Any], number: int) -> dict[str, Any]:
-    browsed = browse(snapshot, **view, offset=(number - 1) * ROWS_ON_A_PAGE, limit=ROWS_ON_A_PAGE)
+def _page(reader: StoreReader, view: dict[str, Any], number: int) -> dict[str, Any]:
+    browsed = browse(reader, **view, offset=(number - 1) * ROWS_ON_A_PAGE, limit=ROWS_ON_A_PAGE)
     page = Paginator(range(browsed.count), ROWS_ON_A_PAGE).get_page(number)
     if page.number != number:
-        return _page(snapshot, view, page.number)
-    browsed = replace(browsed, rows=browsed.rows.select(_column_names(snapshot, view)))
+        return _page(reader, view, page.number)
+    browsed = replace(browsed, rows=browsed.rows.select(_column_names(reader, view)))
     amounts = AmountWriter(warehouse.present()["TCURX"].read())
     return {
         "page": page,
-        "rows": grid.body_rows(browsed.rows, snapshot.structure, amounts),
-        "totals": grid.total_rows(browsed, snapshot.structure, amounts),
+        "rows": grid.body_rows(browsed.rows, reader.structure, amounts),
+        "totals": grid.total_rows(browsed, reader.structure, amounts),
     }
 
 
-def _download(snapshot: StoreReader, view: dict[str, Any], extension: str) -> FileResponse:
-    if extension == "xlsx" and browse(snapshot, **view, limit=0).count > export.EXCEL_ROWS:
+def _download(reader: StoreReader, view: dict[str, Any], extension: str) -> FileResponse:
+    if extension == "xlsx" and browse(reader, **view, limit=0).count > export.EXCEL_ROWS:
         raise LoadlightError(f"A workbook takes up to {export.EXCEL_ROWS:,} rows. Filter, or export as CSV.")
-    tables = scan_browsed(snapshot, **view)
+    tables = scan_browsed(reader, **view)
     schema = next(tables).schema
     file = TemporaryFile()  # noqa: SIM115  The response closes it.
     try:
@@ -105,5 +105,5 @@ def _download(snapshot: StoreReader, view: dict[str, Any], extension: str) -> Fi
         file.close()
         raise
     file.seek(0)
-    name = f"{snapshot.structure.name}{'__changes' if view['changes'] else ''}.{extension}"
+    name = f"{reader.structure.name}{'__changes' if view['changes'] else ''}.{extension}"
     return FileResponse(file, as_attachment=True, filename=name)

@@ -14,10 +14,10 @@ from monitor.forms.rows import RowForm, find_row
 def row_form(request: HttpRequest, name: str) -> HttpResponse:
     """Adds a row or, if the address holds a key, changes or deletes that one."""
     get_object_or_404(Definition, kind="stores", name=name, builtin=True)
-    snapshot = warehouse.present()[name]
-    key = {field: request.GET[field] for field in snapshot.structure.key if field in request.GET}
-    stored = _stored_row(snapshot, key) if key else None
-    form = RowForm(request.POST if request.method == "POST" else None, snapshot, stored)
+    reader = warehouse.present()[name]
+    key = {field: request.GET[field] for field in reader.structure.key if field in request.GET}
+    stored = _stored_row(reader, key) if key else None
+    form = RowForm(request.POST if request.method == "POST" else None, reader, stored)
     user = request.user.get_username()
     try:
         if stored and "delete" in request.POST:
@@ -29,8 +29,8 @@ def row_form(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "monitor/store/row.html", {"name": name, "form": form})
 
 
-def _stored_row(snapshot: StoreReader, key: dict[str, str]) -> dict[str, str]:
-    if len(key) == len(snapshot.structure.key) and (row := find_row(snapshot, key)):
+def _stored_row(reader: StoreReader, key: dict[str, str]) -> dict[str, str]:
+    if len(key) == len(reader.structure.key) and (row := find_row(reader, key)):
         return row
     raise Http404
 

@@ -9,14 +9,14 @@ from etlapp.loads.jobs import background
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Job, Light, LoadRequest, State
 from etlapp.loads.requests import lifecycle
-from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.publishing import settle_on_trial
 from etlapp.loads.steps.safeguards.keys.key_changes import changes_keys, key_moves
 from etlcore.dryruns.forecast import Forecast, into_destination, into_store
 from etlcore.errors import LoadlightError
 from etlcore.formulas.reference.amounts import AmountWriter
 from etlcore.messages import MessageError
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 @dataclass
@@ -62,14 +62,14 @@ def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.StoreRe
     return replace(found, movements=movements)
 
 
-def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Delivery]]:
+def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Output]]:
     """Each as it would be settled once those before it are published."""
-    ahead: list[Delivery] = []
+    ahead: list[Output] = []
     settled = []
     for request in line:
         run.report(f"Looking at request {request.pk}")
         if request.state == State.LOADED:
-            settled.append(deliveries_of(request))
+            settled.append(outputs_of(request))
             continue
         lease = _Scratch(Job(request=request), scratch=run.task.folder)
         settled.append(settle_on_trial(lease, after=ahead))
@@ -80,8 +80,8 @@ def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Delivery
 def _try(
     request: LoadRequest,
     stores: warehouse.StoreReaders,
-    before: list[list[Delivery]],
-    own: list[Delivery],
+    before: list[list[Output]],
+    own: list[Output],
     folder: str,
 ) -> Forecast:
     name = request.target.name
@@ -94,4 +94,4 @@ def _try(
             *key_moves(_Scratch(Job(request=request), scratch=folder), stores, stores[name], request),
             *own,
         ]
-    return into_store(stores[name], [delivery for each in before for delivery in each], own, folder)
+    return into_store(stores[name], [output for each in before for output in each], own, folder)

@@ -27,7 +27,7 @@ from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.package import PackageRunner
 from etlcore.transform.writes import written_fields
 
@@ -169,8 +169,8 @@ class _Simulation:
         if not self._is_into_store:
             return None
         self._run.report(f"Trying the rows against {self._draft.target}")
-        delivery = Delivery(0, self._results, written_fields(self._draft.plan, self._draft.load))
-        tried = activate(self._draft.stores[self._draft.target], [delivery], f"{self._run.task.folder}/store")
+        output = Output(0, self._results, written_fields(self._draft.plan, self._draft.load))
+        tried = activate(self._draft.stores[self._draft.target], [output], f"{self._run.task.folder}/store")
         return {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
 
     def _light(self) -> Light:

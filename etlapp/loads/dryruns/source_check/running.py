@@ -16,23 +16,23 @@ from etlcore.messages import MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.choosing.replaced_files import Replacement
 from etlcore.sources.kinds import reader_for
-from etlcore.sources.reading import Order
+from etlcore.sources.reading import Extraction
 
 SHOWN_OF_A_KIND = 100
 
 
 def check_source(run: Run) -> dict[str, Any]:
     settings = CheckSettings.model_validate(run.task.arguments["settings"])
-    order = _order(run.task.subject, run.task.arguments, settings)
-    reader = reader_for(order)
+    extraction = _extraction(run.task.subject, run.task.arguments, settings)
+    reader = reader_for(extraction)
     run.on_loss = getattr(reader, "kill", run.on_loss)
-    trial = Trial(order, settings.packages)
-    trial.log.earlier_habits = present_habits(order.source)
+    trial = Trial(extraction, settings.packages)
+    trial.log.earlier_habits = present_habits(extraction.source)
     trial.run(reader, run.report)
     bounds, pointer = (trial.scope.bounds, trial.scope.pointer) if trial.scope else ({}, None)
     return {
-        "source": order.source,
-        "mode": order.update_mode,
+        "source": extraction.source,
+        "mode": extraction.update_mode,
         "load": settings.load,
         "light": "red" if trial.log.has("E") else "yellow" if trial.log.has("W") else "green",
         "is_whole": trial.is_whole,
@@ -42,10 +42,10 @@ def check_source(run: Run) -> dict[str, Any]:
         "records": {"selected": trial.selected, "rejected": trial.rejected, "filtered": trial.filtered},
         "delta_from": bounds.get("after") if isinstance(bounds.get("after"), str) else None,
         "delta_to": bounds.get("up_to") if isinstance(bounds.get("up_to"), str) else None,
-        "pointer_before": order.pointers[-1].get("label") if order.pointers else None,
+        "pointer_before": extraction.pointers[-1].get("label") if extraction.pointers else None,
         "pointer_after": pointer.get("label") if pointer else None,
         "fields": [
-            {"name": f.name, "type": str(f.type), "is_number": f.type.is_number} for f in order.structure
+            {"name": f.name, "type": str(f.type), "is_number": f.type.is_number} for f in extraction.structure
         ],
         "rows": [asdict(row) for row in trial.rows],
         **messages_of(trial.log),
@@ -61,11 +61,11 @@ def messages_of(log: MessageLog) -> dict[str, Any]:
     return {"messages": shown, "more_messages": log.counts.total() - len(shown)}
 
 
-def _order(name: str, arguments: dict[str, Any], settings: CheckSettings) -> Order:
+def _extraction(name: str, arguments: dict[str, Any], settings: CheckSettings) -> Extraction:
     stores, pointers = present(), arguments["pointers"]
     flow = stores.flow.overlaid(Flow.model_validate({"sources": {name: arguments["source"]}}))
     goes_back = settings.mode == "repeat" and not settings.pointer
-    return Order(
+    return Extraction(
         flow,
         settings.as_load(flow),
         name,

@@ -9,19 +9,19 @@ from etlcore.formulas.reference.tables import shipped_rows
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Action
 from etlcore.stores.layout import column_name
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 SHIPPED_CURRENCIES_STAY = MessageKind("W", "CURRENCY", 1)
 
 
-def check_currency_extract(request: LoadRequest, delivery: Delivery, log: MessageLog) -> None:
+def check_currency_extract(request: LoadRequest, output: Output, log: MessageLog) -> None:
     """Asks once for each load. One that brings only a few currencies is taken to add them."""
     if request.target.name != "TCURX" or not request.load_id:
         return
     if in_target(request).filter(load=request.load, written__gt=0).exists():
         return
     storage, delivered = warehouse.storage(), set[str]()
-    for file in delivery.files:
+    for file in output.files:
         delivered.update(
             pq.read_table(file.path, columns=[column_name("CURRKEY")], filesystem=storage.filesystem)[
                 0

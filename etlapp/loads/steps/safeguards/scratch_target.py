@@ -15,7 +15,7 @@ from etlcore.dryruns.verification.comparison import Comparison
 from etlcore.dryruns.verification.rebuilding import Rebuilder
 from etlcore.storage.duckdb_connection import spill_folder
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, StoreState
+from etlcore.stores.state import Output, StoreState
 
 MOST_RECORDS = 20_000  # In a sample.
 MOST_TOGETHER = 250_000  # In one package, where whole groups are run.
@@ -36,11 +36,11 @@ class ScratchTarget:
         with Trials.of(lease) as trials, spill_folder(storage()) as folder:
             yield cls(lease.job.request, trials, str(folder.relative_to(storage().root)))
 
-    def made(self, packages: Iterable[pa.Table]) -> Delivery:
+    def made(self, packages: Iterable[pa.Table]) -> Output:
         return self._rebuilder.transformed(self._flow, packages)
 
-    def built(self, deliveries: Sequence[Delivery]) -> StoreReader:
-        return self._rebuilder.built(deliveries)
+    def built(self, outputs: Sequence[Output]) -> StoreReader:
+        return self._rebuilder.built(outputs)
 
     def differences(
         self, right: StoreReader, other: StoreReader, ignored: Collection[str] = ()

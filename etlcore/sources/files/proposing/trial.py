@@ -12,7 +12,7 @@ from etlcore.fields import LINE, RECORD, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources.files.records import read_source
 from etlcore.sources.files.source_file import LeftOut
-from etlcore.staging.typing import convert_staged
+from etlcore.staging.typing import cast_staged
 
 LAST_ROWS = 5
 
@@ -31,7 +31,7 @@ class TrialRead:
         """The sound ones of the first rows, typed and with LINE. The others get their errors in the log."""
         if self.first is None or not self.first.num_rows:
             return None
-        typed = convert_staged(self.first, self.structure, self.log)
+        typed = cast_staged(self.first, self.structure, self.log)
         return typed.append_column(LINE, self.first[LINE].take(pc.subtract(typed[RECORD], 1)))
 
 

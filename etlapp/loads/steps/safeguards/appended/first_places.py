@@ -13,30 +13,30 @@ from django.db.models import QuerySet
 
 from etlapp.loads.models import Light, LoadRequest, StackEntry, StoreVersion
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of
+from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, requests_read
 from etlapp.loads.steps.staged import first_positions
 from etlapp.loads.warehouse import state_of, storage
 from etlcore.fields import FILE, POSITION
 from etlcore.sources.stores.appended_rows import Run, runs_of
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 FILES, _RUNS, _LATE_RUNS = "file_rows", "first_read", "first_read_at_latest"  # In a request's bounds.
 
 Place = Sequence[int]  # A run without its count.
 
 
-def with_first_places(request: LoadRequest, delivery: Delivery) -> dict | None:
+def with_first_places(request: LoadRequest, output: Output) -> dict | None:
     """Its bounds. A repost's positions are its entries' sequences, and the store keeps neither."""
     bounds = request.bounds or {}
-    if not (is_append_store(request.plan.flow, request.target.name) and delivery.files):
+    if not (is_append_store(request.plan.flow, request.target.name) and output.files):
         return request.bounds
     if len(bounds.get("files", ())) > 1:
         starts = np.sort(first_positions(request, FILE)["at"].to_numpy())
-        return bounds | {FILES: np.searchsorted(_positions(delivery), starts[1:]).tolist()}
+        return bounds | {FILES: np.searchsorted(_positions(output), starts[1:]).tolist()}
     if request.mode != REPOST and not _passes_on(request):
         return request.bounds
-    early, late = (FirstPlaces(at_latest, (request, delivery)) for at_latest in (False, True))
+    early, late = (FirstPlaces(at_latest, (request, output)) for at_latest in (False, True))
     noted = {_RUNS: early.found_runs(request), _LATE_RUNS: late.found_runs(request)}
     if noted[_LATE_RUNS] == noted[_RUNS]:
         del noted[_LATE_RUNS]
@@ -68,7 +68,7 @@ class FirstPlaces:
     It is then the earliest one, or `at_latest` the latest. `settling` has not been published yet.
     """
 
-    def __init__(self, at_latest: bool = False, settling: tuple[LoadRequest, Delivery] | None = None) -> None:
+    def __init__(self, at_latest: bool = False, settling: tuple[LoadRequest, Output] | None = None) -> None:
         self._at_latest, self._settling = at_latest, settling
         self._request = cache(lambda number: LoadRequest.objects.get(pk=number))
         self._written, self._counter = cache(self._find_written), cache(self._make_counter)
@@ -145,7 +145,7 @@ class FirstPlaces:
     def _find_written(self, request: LoadRequest) -> np.ndarray | None:
         if self._settling and request.pk == self._settling[0].pk:
             return _positions(self._settling[1])
-        return _positions(delivery_of(request)) if request.has_files else None
+        return _positions(output_of(request)) if request.has_files else None
 
     def _make_counter(self, request: LoadRequest) -> Callable[[int], int]:
         """Gives how many of its rows come before a position."""
@@ -188,6 +188,6 @@ def _starts_in(request: LoadRequest) -> dict[int, int]:
     return dict(zip(counts, accumulate(counts.values(), initial=1), strict=False))
 
 
-def _positions(delivery: Delivery) -> np.ndarray:
-    columns = (storage().read_parquet(file.path, [POSITION])[POSITION].to_numpy() for file in delivery.files)
+def _positions(output: Output) -> np.ndarray:
+    columns = (storage().read_parquet(file.path, [POSITION])[POSITION].to_numpy() for file in output.files)
     return np.sort(np.concatenate([np.empty(0, np.int64), *columns]))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.packages import with_discarded
-from etlapp.loads.steps.outputs import delivery_of, in_target
+from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row, onward_flow
 from etlapp.loads.steps.safeguards.dropped.dropped_copies import dropped_by_filter
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for, runs_that_kept_rows
@@ -52,13 +52,13 @@ from etlcore.publishing.snapshot_deletions import History, Vanished
 from etlcore.remedies import Remedy
 from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 _REMOVING = DROPPED.removing("Remove these rows from the target")
 
 
 def dropped_keys(
-    lease: Lease, log: MessageLog, after: Sequence[Delivery], write: Callable[[pa.Table], ResultFile]
+    lease: Lease, log: MessageLog, after: Sequence[Output], write: Callable[[pa.Table], ResultFile]
 ) -> list[object] | None:
     """The files that delete such rows, if that was chosen."""
     request = lease.job.request
@@ -107,7 +107,7 @@ def dropped_keys(
     return [file.content() for file in found.deletions] or None
 
 
-def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Sequence[Delivery] = ()) -> str:
+def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Sequence[Output] = ()) -> str:
     """The keys that are the load's once `now` is written, each with its last REQUEST."""
     request = lease.job.request
     target = flow.structure(request.target.name)
@@ -135,7 +135,7 @@ def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -
 
         with Trials.of(lease, run) as trials:
             unwritten = unwritten_keys(run, flow, trials)
-            found = list(list_dropped(storage(), target, unwritten, delivery_of(run).files, unchanged))
+            found = list(list_dropped(storage(), target, unwritten, output_of(run).files, unchanged))
         yield from found
 
 

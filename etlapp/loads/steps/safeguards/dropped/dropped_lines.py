@@ -14,18 +14,18 @@ from etlcore.publishing.drift.dropped_keys import find_dropped
 from etlcore.publishing.drift.watch import LOST_AFTER_IMAGE
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import IS_THERE, select_keys
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 LATER_LINE_DROPPED = MessageKind("I", "WATCH", 21)
 
 
-def tell_of_dropped_lines(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
+def tell_of_dropped_lines(lease: Lease, output: Output, log: MessageLog) -> None:
     request = lease.job.request
     source = request.plan.flow.sources.get(request.source_name)
     if not source or source.type != "file" or source.record_mode or request.mode == REPOST:
         return
     is_settled = request.settings.dropped_keys != "hold" or LOST_AFTER_IMAGE in log.counts
-    if is_settled or not (request.filtered and delivery.files):
+    if is_settled or not (request.filtered and output.files):
         return
     flow = onward_flow(request)
     effect, target = effect_of(flow, request.load_name), flow.structure(request.target.name)
@@ -35,13 +35,13 @@ def tell_of_dropped_lines(lease: Lease, delivery: Delivery, log: MessageLog) -> 
         return
 
     def written(among: str) -> str:
-        keys = select_keys(storage(), target, [as_written(request, delivery.files)], among=among)
+        keys = select_keys(storage(), target, [as_written(request, output.files)], among=among)
         return f"FROM ({keys}) WHERE {IS_THERE}"
 
     with Trials.of(lease) as trials:
         for find_keys in (suspect_keys, unwritten_keys):  # The first is quicker, and finds too many.
             keys = find_keys(request, flow, trials, as_versions=True)
-            if not (found := find_dropped(storage(), target, keys, delivery.files, written, None)).count:
+            if not (found := find_dropped(storage(), target, keys, output.files, written, None)).count:
                 return
     cause = "The filter or a routine drops a later line of keys that an earlier line has written"
     advice = (

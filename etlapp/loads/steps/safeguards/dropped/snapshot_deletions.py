@@ -27,7 +27,7 @@ from etlcore.publishing.snapshot_deletions import KEYS_DELETED, Vanished, deleti
 from etlcore.remedies import Setting
 from etlcore.sources.files.records import fixed_part, matching_files
 from etlcore.stores.activation.cube import has_cleared_keys
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 MANY_KEYS_DELETED = MessageKind("W", "SNAPSHOT", 2)
 SOURCE_EMPTY = MessageKind("W", "SNAPSHOT", 3)
@@ -41,7 +41,7 @@ _KEEPING = VANISHED.keeping("Keep these keys in the target")
 
 
 def snapshot_deletions(
-    lease: Lease, log: MessageLog, after: Sequence[Delivery] = (), respelled: Sequence[ResultFile] = ()
+    lease: Lease, log: MessageLog, after: Sequence[Output] = (), respelled: Sequence[ResultFile] = ()
 ) -> list[object] | None:
     """None unless the request accounts for every key that its load has written, or drops records of some."""
     request = lease.job.request
@@ -125,7 +125,7 @@ def _find(lease: Lease, history: KeyHistory, deletes: bool, kept: Sequence[Resul
     request, write = lease.job.request, deletion_writer(lease, "deletions")
     # With the records that are held back, as the source has those too.
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
-    now = Delivery(request.pk, [*map(ResultFile.model_validate, results), *kept], [])
+    now = Output(request.pk, [*map(ResultFile.model_validate, results), *kept], [])
     is_table = request.target.kind == "destinations"
     rivals = partial(history.rivals, lease)
     return find_vanished(

@@ -15,7 +15,7 @@ from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.snapshot_deletions import History, deletion_rows, first_keys, make_table
 from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 ROWS_REMOVED = MessageKind("I", "WATCH", 20)
 CAUSE = "The filter or a routine drops the latest records of rows that this load wrote"
@@ -31,12 +31,12 @@ def rows_removed(count: int, examples: tuple[str, ...]) -> Finding:
 
 
 def remove_own(
-    lease: Lease, keys: pa.Table, delivery: Delivery, after: Sequence[Delivery], log: MessageLog
+    lease: Lease, keys: pa.Table, output: Output, after: Sequence[Output], log: MessageLog
 ) -> tuple[pa.Table, list[object]]:
     """Gives those of the keys that are this load's, and the files that delete them."""
     request, write = lease.job.request, deletion_writer(lease, "stale")
     history = KeyHistory(request, after, with_repairs=True)
-    now = [as_written(request, delivery.files)]
+    now = [as_written(request, output.files)]
     own = [*history.own, History(request.pk, now)]
     target, key = history.target, quote_all(history.target.key)
     owned = select_owned(storage(), target, own, history.rivals(lease), "stale")

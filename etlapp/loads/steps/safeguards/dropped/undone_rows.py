@@ -9,7 +9,7 @@ from django.db.models import Max
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Decision, Light, LoadRequest, State
-from etlapp.loads.steps.outputs import deletion_writer, delivery_of, write_rows
+from etlapp.loads.steps.outputs import deletion_writer, output_of, write_rows
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.safeguards.pointers.pointer_checks import ROWS_UNDONE
 from etlapp.loads.steps.safeguards.row_choices import UNDONE, also_removing_undone
@@ -19,13 +19,13 @@ from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.drift.undone_rows import Undone, find_undone
 from etlcore.publishing.snapshot_deletions import KEYS_DELETED
 from etlcore.remedies import START_ANEW, Action
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 _REMOVING = UNDONE.removing("Remove these rows from the table")
 _LOADING = ("full", "delta")  # A snapshot deletes such keys anyway.
 
 
-def undone_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
+def undone_rows(lease: Lease, output: Output, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
     request, numbers = lease.job.request, count(1)
     # An init looks for all the keys that are gone, and a store's delta has its pointer checked.
@@ -36,7 +36,7 @@ def undone_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[objec
     def write(rows: pa.Table) -> ResultFile:
         return write_rows(lease, f"undone-{request.pk}-{next(numbers)}", rows)
 
-    if not (found := _find(lease, delivery, write if UNDONE.removes(request) else None)):
+    if not (found := _find(lease, output, write if UNDONE.removes(request) else None)):
         return []
     _report(request, found, log)
     return [file.content() for file in found.deletions]
@@ -47,13 +47,13 @@ def undone_by_init(lease: Lease, log: MessageLog) -> list[ResultFile]:
     request = lease.job.request
     if request.mode != "delta" or not UNDONE.removes(request):
         return []
-    if not (found := _find(lease, delivery_of(request), deletion_writer(lease, "undone"))):
+    if not (found := _find(lease, output_of(request), deletion_writer(lease, "undone"))):
         return []
     _report(request, replace(found, changed=0), log)
     return found.deletions
 
 
-def _find(lease: Lease, delivery: Delivery, write: Callable[[pa.Table], ResultFile] | None) -> Undone | None:
+def _find(lease: Lease, output: Output, write: Callable[[pa.Table], ResultFile] | None) -> Undone | None:
     request = lease.job.request
     if not (deleted := _newly_deleted(request)) or not table_of(request).history().has_rows:
         return None
@@ -61,7 +61,7 @@ def _find(lease: Lease, delivery: Delivery, write: Callable[[pa.Table], ResultFi
     if history.earlier_places or not history.own:
         return None
     written = [*history.own[0].requests, *history.rivals(lease, and_repairs=True)]
-    return find_undone(storage(), history.target, written, deleted, delivery, write)
+    return find_undone(storage(), history.target, written, deleted, output, write)
 
 
 def _newly_deleted(request: LoadRequest) -> list[int]:

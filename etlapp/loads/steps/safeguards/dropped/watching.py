@@ -10,7 +10,7 @@ from django.db.models import Max
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, State
 from etlapp.loads.steps import shipping
-from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store
 from etlapp.loads.steps.safeguards.dropped.stale_rows import lasting_choices, remove_own
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
@@ -36,7 +36,7 @@ from etlcore.publishing.tracing import mode_column
 from etlcore.remedies import START_ANEW, Remedy
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.compiled import compile_load
 
 
@@ -49,11 +49,11 @@ class Drift:
 
 def watch_for_drift(
     lease: Lease,
-    delivery: Delivery,
+    output: Output,
     moved: pa.Table | None,
     deletions: Sequence[object] | None,
     log: MessageLog,
-    after: Sequence[Delivery] = (),
+    after: Sequence[Output] = (),
 ) -> Drift:
     """`delivery` has the held-back records too, as a repost will bring them.
 
@@ -79,13 +79,13 @@ def watch_for_drift(
         watch.excuse(moved, storage())
     for file in deletions or ():
         watch.excuse(read_result(storage(), ResultFile.model_validate(file)), storage())
-    loaded = [each for other in green.filter(state=State.LOADED) for each in deliveries_of(other)]
-    target, deliveries = watched_target(request), [*loaded, *after, delivery]
+    loaded = [each for other in green.filter(state=State.LOADED) for each in outputs_of(other)]
+    target, outputs = watched_target(request), [*loaded, *after, output]
     removes = request.settings.dropped_keys == "remove" and _may_remove(request)
-    if removes and (stale := watch.stale_keys(target, deliveries)):
-        drift.removed, drift.deletions = remove_own(lease, stale, delivery, after, log)
+    if removes and (stale := watch.stale_keys(target, outputs)):
+        drift.removed, drift.deletions = remove_own(lease, stale, output, after, log)
         watch.excuse(drift.removed, storage())
-    for number, message in watch.findings(target, deliveries, _remedies(request)):
+    for number, message in watch.findings(target, outputs, _remedies(request)):
         drift.logs[packages[number]].add(message)
     return drift
 

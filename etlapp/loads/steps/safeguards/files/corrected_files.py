@@ -35,7 +35,7 @@ from etlcore.publishing.snapshot_deletions import KEYS_DELETED, deletion_rows
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting, this_time
 from etlcore.sources.files.source_file import file_name, outer_name
 from etlcore.stores.activation.results import read_result
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 KEYS_LEFT = MessageKind("W", "DELTA", 16)
 KEYS_STAY = MessageKind("I", "DELTA", 17)
@@ -49,18 +49,18 @@ _RESTORING = Action(
 _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
 
 
-def rows_of_corrected_files(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
+def rows_of_corrected_files(lease: Lease, output: Output, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
     request = lease.job.request
     if not files_in(request.bounds) or (request.file and not replaced_versions(request)):
         return []
     effect = effect_of(request.plan.flow, request.load_name)
-    return _Check(lease, delivery, log).run() if effect.only_overwrites else []
+    return _Check(lease, output, log).run() if effect.only_overwrites else []
 
 
 class _Check:
-    def __init__(self, lease: Lease, delivery: Delivery, log: MessageLog) -> None:
-        self._lease, self._request, self._delivery, self._log = lease, lease.job.request, delivery, log
+    def __init__(self, lease: Lease, output: Output, log: MessageLog) -> None:
+        self._lease, self._request, self._output, self._log = lease, lease.job.request, output, log
         self._target, self._numbers = self._request.plan.flow.structure(self._request.target.name), count(1)
         self._read: dict[int, set[str]] = {}  # The paths of each earlier request.
         self._last: dict[str, int] = {}  # The request that has read a path last.
@@ -263,7 +263,7 @@ class _Check:
         return {each.request: replace(each, other_files=others) for each in every}
 
     @cached_property
-    def _now(self) -> Delivery:
+    def _now(self) -> Output:
         """A file does not lack a key whose record is rejected, held back or dropped."""
         request = self._request
         results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
@@ -272,7 +272,7 @@ class _Check:
             with Trials.of(self._lease) as trials:
                 unwritten = unwritten_keys(request, request.plan.flow, trials)
                 files += (self._write(deletion_rows(keys, self._target)) for keys in unwritten)
-        return replace(self._delivery, files=files)
+        return replace(self._output, files=files)
 
     def _write(self, rows: pa.Table) -> ResultFile:
         return write_rows(self._lease, f"corrected-{self._request.pk}-{next(self._numbers)}", rows)

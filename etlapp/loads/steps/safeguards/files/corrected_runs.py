@@ -28,20 +28,20 @@ from etlcore.sources.files.records import fixed_part
 from etlcore.sources.files.source_file import file_name, outer_name
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 _REMOVING = CORRECTED.removing("The file was corrected: remove these rows")
 
 
 def rows_of_corrected_run(
-    lease: Lease, delivery: Delivery, deleted: Sequence[object], log: MessageLog
+    lease: Lease, output: Output, deleted: Sequence[object], log: MessageLog
 ) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
     request = lease.job.request
     if OLD_ROWS_STAY in log.counts or OUTDATED_FILE in log.counts or not (runs := _corrected_runs(request)):
         return []
     last, target = runs[-1], request.plan.flow.structure(request.target.name)
-    history, owned = own_keys(lease, delivery.files, list(map(ResultFile.model_validate, deleted)))
+    history, owned = own_keys(lease, output.files, list(map(ResultFile.model_validate, deleted)))
     with connect(storage()) as database, Trials.of(lease) as trials:
         make_table(database, "gone", f"FROM ({owned}) WHERE {REQUEST} = {last.pk}")
         if not (count := leave_out_unwritten(database, request, trials)):

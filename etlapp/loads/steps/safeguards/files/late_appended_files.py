@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of, in_target
+from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import (
     is_append_store,
     overwriting_fields,
@@ -21,7 +21,7 @@ from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlcore.definitions.loads import Load
 from etlcore.messages import MessageLog
 from etlcore.publishing.effect import Effect
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 
@@ -79,11 +79,11 @@ def _check(
         others = [*loaded.filter(pk__lt=late.pk), *since]
         history = [keys for other in others if (keys := written_by(other, {name: name for name in key}))]
         records, is_read = FileRecords(lease, store, settings.dropped_keys != "keep"), late.pk in seen
-        files = delivery_of(late).files if is_read and late.has_files else []
-        delivery = Delivery(late.pk, files, [dict.fromkeys(fields, "overwrite")])
+        files = output_of(late).files if is_read and late.has_files else []
+        output = Output(late.pk, files, [dict.fromkeys(fields, "overwrite")])
         removed = records.dropped(late) if is_read and late.snapshot_deletions else ()
         unwritten = chain(records.stacked(late, reposted.filter(request=late)), removed)
-        count, examples = records.overtaken(late, delivery, unwritten, later := files_before(late), history)
+        count, examples = records.overtaken(late, output, unwritten, later := files_before(late), history)
         if count:
             steps = (
                 f"set the request red, delete request {min(later)}, and run "

@@ -15,7 +15,7 @@ from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of
+from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.files.late_files import (
@@ -45,7 +45,7 @@ from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.name_order import name_order
 from etlcore.sources.files.reader import LATER_FILES_GONE
 from etlcore.sources.files.source_file import file_name, printable
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 _RENAMED = Action("The late file is renamed: read again", "read_again")
 _CAUSE = "A file has come late, and would overwrite what files with later names have brought"
@@ -67,7 +67,7 @@ def check_late_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
     records = _records_for(lease, effect)
     # With the records that are held back, as a repost will bring them.
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
-    whole = replace(delivery_of(request), files=list(map(ResultFile.model_validate, results)))
+    whole = replace(output_of(request), files=list(map(ResultFile.model_validate, results)))
     history = [written for each in KeyHistory(request).own for written in each.requests]
     count, examples = records.overtaken(request, whole, records.unwritten(request), later, history)
     if count:
@@ -103,7 +103,7 @@ def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
             history = [w for each in KeyHistory(request).own for w in each.requests if w.request != late.pk]
             records, unit = _records_for(lease, effect), "key"
             unwritten = records.unwritten(late)
-            count, examples = records.overtaken(late, delivery_of(late), unwritten, beaten, history)
+            count, examples = records.overtaken(late, output_of(late), unwritten, beaten, history)
         if not count:
             continue
         winners = ", ".join(file_name(file.path) for file in files_in(late.bounds)[:EXAMPLES])
@@ -130,7 +130,7 @@ def _check_repost(lease: Lease, effect: Effect, log: MessageLog) -> None:
     for late in (each for each in origins if each.pk in numbers):
         records, nothing = (
             _records_for(lease, effect),
-            replace(delivery_of(repost), request=late.pk, files=[]),
+            replace(output_of(repost), request=late.pk, files=[]),
         )
         history = [w for each in KeyHistory(repost).own for w in each.requests if w.request != late.pk]
         keys = records.stacked(late, waiting.filter(request=late))
@@ -170,7 +170,7 @@ class FileRecords:
     def overtaken(
         self,
         late: LoadRequest,
-        delivery: Delivery,
+        output: Output,
         unwritten: Iterator[pa.Table],
         later: Mapping[int, Sequence[File]],
         history: Sequence[Written],
@@ -188,7 +188,7 @@ class FileRecords:
         ]
         places = {file: indexes[file.turn] for file in own}
         starts = file_starts(late, places, latest=False) if late.has_files else {0: min(places.values())}
-        now = FileRows(delivery, starts, unwritten)
+        now = FileRows(output, starts, unwritten)
         return find_overtaken(storage(), self._target, now, theirs, history, list(map(printable, names)))
 
     def unwritten(self, request: LoadRequest) -> Iterator[pa.Table]:
@@ -227,8 +227,8 @@ class FileRecords:
         )
         if not other.has_files or (other.target.kind == "destinations" and then != now):
             starts = {0: max(indexes.values(), default=-1)}
-            return FileRows(Delivery(other.pk, [], []), starts, unwritten, hides_keys)
-        return FileRows(delivery_of(other), file_starts(other, indexes, latest=True), unwritten, hides_keys)
+            return FileRows(Output(other.pk, [], []), starts, unwritten, hides_keys)
+        return FileRows(output_of(other), file_starts(other, indexes, latest=True), unwritten, hides_keys)
 
     def _drops(self, request: LoadRequest) -> bool:
         """Whether a record that it dropped may be a state of a row."""

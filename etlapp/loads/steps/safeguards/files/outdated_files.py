@@ -29,7 +29,7 @@ from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.records import fixed_part, matching_files
 from etlcore.sources.files.source_file import outer_name, printable
 from etlcore.storage.duckdb_connection import connect
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 OUTDATED_FILE = MessageKind("W", "DELTA", 18)
 KEYS_REMOVED = MessageKind("I", "DELTA", 20)
@@ -51,7 +51,7 @@ def rows_of_outdated_files(lease: Lease, deleted: Sequence[object], log: Message
     is_snapshot = request.mode == "snapshot"
     has_lists = is_snapshot and request.settings.duplicates != "last"
     if has_lists and not (outdated or request.filtered or request.rejected):
-        has_lists = bool(count_merged(storage(), target, Delivery(request.pk, now, [])))
+        has_lists = bool(count_merged(storage(), target, Output(request.pk, now, [])))
     if not (outdated or has_lists):
         return []
     with Trials.of(lease) as trials, connect(storage()) as database:

@@ -24,7 +24,7 @@ from etlcore.publishing.effect import Effect
 from etlcore.remedies import RELOAD, Remedy, Setting, sum_and_reload
 from etlcore.staging.cutting import numbered
 from etlcore.storage.batches import BATCH_BYTES
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.writes import Writes
 
@@ -33,14 +33,14 @@ GROUP_PARTED = MessageKind("W", "WATCH", 12)
 _FEWEST_OF_A_GROUP = 50
 
 
-def check_delta_groups(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> None:
+def check_delta_groups(lease: Lease, effect: Effect, output: Output, log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
     if request.mode != "delta" or not request.pointer_before or not request.read:
         return
     if not relates_records(request):
         return
     with ScratchTarget.of(lease) as scratch:
-        groups = _Groups(request, effect, delivery, scratch)
+        groups = _Groups(request, effect, output, scratch)
         if finding := groups.finding(related_by(flow, request.load_name)):
             log.report(finding)
 
@@ -54,10 +54,8 @@ def relates_records(request: LoadRequest) -> bool:
 
 
 class _Groups:
-    def __init__(
-        self, request: LoadRequest, effect: Effect, delivery: Delivery, scratch: ScratchTarget
-    ) -> None:
-        self._request, self._effect, self._delivery, self._scratch = request, effect, delivery, scratch
+    def __init__(self, request: LoadRequest, effect: Effect, output: Output, scratch: ScratchTarget) -> None:
+        self._request, self._effect, self._output, self._scratch = request, effect, output, scratch
         self._flow, load, target = request.plan.flow, request.load_name, request.target.name
         self._source, self._target = self._flow.structure(request.source_name), self._flow.structure(target)
         self._condenses = condenses_packages(self._flow, load)
@@ -70,7 +68,7 @@ class _Groups:
         self._figures = [
             name
             for name in self._target.key_figures
-            if any(each.get(name) == "overwrite" for each in delivery.writes)
+            if any(each.get(name) == "overwrite" for each in output.writes)
         ]
 
     def finding(self, keys: Sequence[tuple[str, ...]]) -> Finding | None:
@@ -95,7 +93,7 @@ class _Groups:
             for part in self._every_group(key):
                 if finding := self._compared(*part):
                     return finding
-        if self._condenses and self._figures and (rows := self._earlier.forgotten_rows(self._delivery)):
+        if self._condenses and self._figures and (rows := self._earlier.forgotten_rows(self._output)):
             # No sample can show any more that they add up. Later deltas find out, once all is read again.
             cause = "A routine's totals of this delta alone overwrite earlier totals"
             return self._finding(cause, rows, self._figures if self._may_sum() else [])
@@ -174,7 +172,7 @@ class _Groups:
                 )
         return None
 
-    def _made(self, rows: pa.Table) -> Delivery:
+    def _made(self, rows: pa.Table) -> Output:
         return self._scratch.made(numbered(filter(len, [rows])))
 
     def _own(self, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -205,9 +203,7 @@ class _Groups:
             )
         if self._effect.accumulates:
             remedies.append(RELOAD)
-        elif not is_file and {how for each in self._delivery.writes for how in each.values()} == {
-            "overwrite"
-        }:
+        elif not is_file and {how for each in self._output.writes for how in each.values()} == {"overwrite"}:
             remedies.append(Setting("Read everything each time, as a snapshot", (*path, "mode"), "snapshot"))
         if self._effect.overwrites and not self._has_states:
             label = "Let the last delivery win, as it holds whole groups"

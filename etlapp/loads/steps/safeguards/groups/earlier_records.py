@@ -26,7 +26,7 @@ from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 def since_init(request: LoadRequest) -> QuerySet[LoadRequest]:
@@ -106,16 +106,16 @@ class EarlierRecords:
     def is_among(self, rows: pa.Table, names: Sequence[str], others: pa.Table) -> pa.Array:
         return pc.is_in(self.texts(rows, names), self.texts(others, names))
 
-    def forgotten_rows(self, delivery: Delivery) -> Rows | None:
+    def forgotten_rows(self, output: Output) -> Rows | None:
         """The rows that it writes again, and whose earlier records housekeeping has removed."""
         expired = list(self._requests.filter(has_files=False, written__gt=0).values_list("pk", flat=True))
-        if self._request.source_store_id or not (expired and delivery.files):
+        if self._request.source_store_id or not (expired and output.files):
             return None
         history = KeyHistory(self._request)
         target = history.target
         sql = f"""
             SELECT owned.* FROM ({select_owned(storage(), target, history.own, ())}) AS owned
-            SEMI JOIN ({select_incoming(storage(), target, [delivery])}) AS new
+            SEMI JOIN ({select_incoming(storage(), target, [output])}) AS new
                 ON {same_values([target[name] for name in target.key], "owned", "new")}
             WHERE owned.{REQUEST} IN {expired}"""
         with connect(storage()) as database:

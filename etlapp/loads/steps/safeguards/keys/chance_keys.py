@@ -10,12 +10,12 @@ from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.repeats.overwritten_periods import overwritten_period
 from etlcore.remedies import Setting, this_time
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 PERIOD_OVERWRITTEN = MessageKind("W", "KEY", 3)
 
 
-def check_chance_key(request: LoadRequest, now: Delivery, log: MessageLog) -> None:
+def check_chance_key(request: LoadRequest, now: Output, log: MessageLog) -> None:
     if not (now.files and _is_from_first_wizard(request)):
         return
     if said(PERIOD_OVERWRITTEN).filter(request__in=in_target(request)).exists():

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State, StoreVersion
-from etlapp.loads.steps.outputs import delivery_of, in_target, write_rows
+from etlapp.loads.steps.outputs import in_target, output_of, write_rows
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.warehouse import StoreReaders
 from etlcore.messages import Finding, MessageKind, MessageLog
@@ -19,7 +19,7 @@ from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.grown_keys import EarlierRows, find_earlier_rows
 from etlcore.publishing.keys.written import Written
 from etlcore.remedies import Action
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 ROWS_BESIDE = MessageKind("W", "KEY", 1)
 ROWS_REMOVED = MessageKind("I", "KEY", 2)
@@ -28,11 +28,11 @@ _REMOVING = Action("Remove the earlier rows as this load replaces them", "remove
 
 
 def replaced_rows(
-    lease: Lease, delivery: Delivery, deletions: Sequence[object] | None, log: MessageLog
+    lease: Lease, output: Output, deletions: Sequence[object] | None, log: MessageLog
 ) -> list[object] | None:
     """The earlier rows that it deletes beyond a snapshot's `deletions`. None unless that was chosen."""
     request, flow = lease.job.request, lease.job.request.plan.flow
-    if not (request.load_id and delivery.files and flow.target(request.target.name).type == "standard"):
+    if not (request.load_id and output.files and flow.target(request.target.name).type == "standard"):
         return None
     keys = _Keys(request)
     if not keys.shorter:
@@ -44,8 +44,8 @@ def replaced_rows(
         return None
     is_chosen = request.replaced_rows is not None or own.filter(replaced_rows__isnull=False).exists()
     removes = is_chosen and not effect.accumulates
-    deleted = Delivery(request.pk, [ResultFile.model_validate(file) for file in deletions or ()], [])
-    found = _find(lease, keys, [delivery, deleted], removes)
+    deleted = Output(request.pk, [ResultFile.model_validate(file) for file in deletions or ()], [])
+    found = _find(lease, keys, [output, deleted], removes)
     if found.count:
         log.report(_finding(request, found, removes, effect.accumulates))
     return [file.content() for file in found.deletions] if removes else None
@@ -89,14 +89,14 @@ def _folded(key: Sequence[str]) -> frozenset[str]:
     return frozenset(name.casefold() for name in key)
 
 
-def _find(lease: Lease, keys: _Keys, now: Sequence[Delivery], removes: bool) -> EarlierRows:
+def _find(lease: Lease, keys: _Keys, now: Sequence[Output], removes: bool) -> EarlierRows:
     request, numbers = lease.job.request, count(1)
 
     def write(rows: pa.Table) -> ResultFile:
         return write_rows(lease, f"replaced-{request.pk}-{next(numbers)}", rows)
 
     store = StoreReaders(request.plan.flow, StoreVersion.present_id())[request.target.name]
-    waiting = [delivery_of(each) for each in in_target(request).filter(state=State.LOADED)]
+    waiting = [output_of(each) for each in in_target(request).filter(state=State.LOADED)]
     return find_earlier_rows(
         store, waiting, now, keys.shorter, keys.written_since, write if removes else None
     )

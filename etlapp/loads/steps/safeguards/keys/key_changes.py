@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads import warehouse
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, MessageCount, State, StoreVersion
-from etlapp.loads.steps.outputs import deliveries_of, delivery_of
+from etlapp.loads.steps.outputs import output_of, outputs_of
 from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
 from etlapp.modeling.connections import database_of
 from etlcore.messages import MessageKind
@@ -22,7 +22,7 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Activated, ChangeLog, Delivery, ResultFile
+from etlcore.stores.state import Activated, ChangeLog, Output, ResultFile
 
 
 def changes_keys(request: LoadRequest) -> bool:
@@ -33,15 +33,15 @@ def activate_with_new_keys(
     lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[LoadRequest]
 ) -> Activated:
     """As one activation, in which a request that changes keys meets all that came before it."""
-    snapshot, folder = stores[lease.job.request.target.name], lease.path("activation")
-    steps, waiting = [], list[Delivery]()
+    reader, folder = stores[lease.job.request.target.name], lease.path("activation")
+    steps, waiting = [], list[Output]()
     for request in requests:
         if changes_keys(request):
-            steps.append(activate(snapshot, waiting, folder))
-            snapshot = replace(snapshot, state=steps[-1].state)
-            waiting = key_moves(lease, stores, snapshot, request)
-        waiting += deliveries_of(request)
-    last = activate(snapshot, waiting, folder)
+            steps.append(activate(reader, waiting, folder))
+            reader = replace(reader, state=steps[-1].state)
+            waiting = key_moves(lease, stores, reader, request)
+        waiting += outputs_of(request)
+    last = activate(reader, waiting, folder)
     steps.append(last)
     totals = {name: sum(getattr(step, name) for step in steps) for name in ("new", "changed", "deleted")}
     changes = ChangeLog(parts=tuple(part for step in steps for part in step.changes.parts))
@@ -58,22 +58,22 @@ def change_keys_in_table(request: LoadRequest) -> None:
     assert outside and spec.type == "sql"
     key = _key_of(request)
     with connect(storage) as database:
-        arriving = select_arriving(storage, key.target, [delivery_of(request)])
+        arriving = select_arriving(storage, key.target, [output_of(request)])
         key.find(database, select_stored(database, request, key), arriving)
         (remove_padding if key.is_padding else change_keys)(outside, spec.table, key, database)
 
 
 def key_moves(
-    lease: Lease, stores: warehouse.StoreReaders, snapshot: StoreReader, request: LoadRequest
-) -> list[Delivery]:
+    lease: Lease, stores: warehouse.StoreReaders, reader: StoreReader, request: LoadRequest
+) -> list[Output]:
     numbers = count(1)
 
     def write(rows: pa.Table) -> ResultFile:
         path = lease.path(f"keys-{request.pk}-{next(numbers)}", ".parquet")
-        return write_result(snapshot.storage, path, snapshot.store, snapshot.structure, rows)
+        return write_result(reader.storage, path, reader.store, reader.structure, rows)
 
-    key = replace(_key_of(request), target=snapshot.structure)
-    return moves_in_store(stores.flow, snapshot, key, delivery_of(request), write)
+    key = replace(_key_of(request), target=reader.structure)
+    return moves_in_store(stores.flow, reader, key, output_of(request), write)
 
 
 def _key_of(request: LoadRequest) -> EarlierKey:
@@ -93,9 +93,9 @@ def select_stored(database: Database, request: LoadRequest, key: EarlierKey) -> 
         database.register("outside", keys_in(outside, spec.table, key))
         stored = ["FROM outside"]
     else:
-        snapshot = warehouse.StoreReaders(flow, StoreVersion.present_id())[name]
-        loaded = [delivery_of(each) for each in in_target(request).filter(state=State.LOADED)]
-        stored = [snapshot.select(database)]
+        reader = warehouse.StoreReaders(flow, StoreVersion.present_id())[name]
+        loaded = [output_of(each) for each in in_target(request).filter(state=State.LOADED)]
+        stored = [reader.select(database)]
         stored += [select_arriving(storage, key.target, loaded)] if any(each.files for each in loaded) else []
     return " UNION ALL ".join(f"SELECT {quote_all(key.target.key)} FROM ({each})" for each in stored)
 

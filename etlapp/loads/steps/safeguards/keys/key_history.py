@@ -19,7 +19,7 @@ from etlcore.definitions.identity import Place, earlier_names, place_of
 from etlcore.publishing.keys.spellings import Spelling, parse_spelling
 from etlcore.publishing.keys.written import Written
 from etlcore.publishing.snapshot_deletions import History
-from etlcore.stores.state import ChangeLog, Delivery, ResultFile, TableFile
+from etlcore.stores.state import ChangeLog, Output, ResultFile, TableFile
 from etlcore.transform.flags import flag_tests
 from etlcore.transform.writes import written_fields
 
@@ -87,7 +87,7 @@ class KeyHistory(KeyReader):
     """
 
     def __init__(
-        self, request: LoadRequest, after: Sequence[Delivery] = (), with_repairs: bool = False
+        self, request: LoadRequest, after: Sequence[Output] = (), with_repairs: bool = False
     ) -> None:
         super().__init__(request)
         self._after = after

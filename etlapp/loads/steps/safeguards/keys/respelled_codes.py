@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, StoreVersion
-from etlapp.loads.steps.outputs import delivery_of
+from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.keys.code_samples import (
     Samples,
     earlier_read,
@@ -111,7 +111,7 @@ def _is_redone(request: LoadRequest) -> bool:
     is_alike = last.has_files and key == [before[each] for each in before.key]
     if not (is_alike and effect_of(flow, request.load_name).overwrites):
         return False
-    old, new = (select_arriving(storage(), target, [delivery_of(each)]) for each in (last, request))
+    old, new = (select_arriving(storage(), target, [output_of(each)]) for each in (last, request))
     staying = f"SELECT 1 FROM ({old}) AS old ANTI JOIN ({new}) AS new ON {same_values(key, 'old', 'new')}"
     with connect(storage()) as database:
         return not database.sql(f"{staying} LIMIT 1").fetchall()

@@ -40,7 +40,7 @@ from etlcore.publishing.keys.spellings import (
 from etlcore.publishing.snapshot_deletions import deletion_rows
 from etlcore.remedies import Action
 from etlcore.storage.duckdb_connection import connect, literal, stream
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 
@@ -55,7 +55,7 @@ CHANGE_ADVICE = "Setting the request green first changes the stored keys, so tha
 _ZEROS = (Unformatted.name, WithZeros.name, WithoutZeros.name)
 
 
-def check_respelled_keys(lease: Lease, now: Delivery, log: MessageLog) -> list[ResultFile]:
+def check_respelled_keys(lease: Lease, now: Output, log: MessageLog) -> list[ResultFile]:
     """Sets the request's `key_changes`. Gives the stored keys that it delivers in another spelling."""
     request = lease.job.request
     request.key_changes = None
@@ -76,7 +76,7 @@ def check_respelled_keys(lease: Lease, now: Delivery, log: MessageLog) -> list[R
 
 def _compare(
     lease: Lease,
-    now: Delivery,
+    now: Output,
     log: MessageLog,
     spellings: tuple[Spelling, ...],
     agreed: set[tuple[str, str]],

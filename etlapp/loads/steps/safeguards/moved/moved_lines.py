@@ -42,19 +42,19 @@ from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 SHIFTED_ROWS_REMOVED = MessageKind("I", "WATCH", 15)
 
 
 def rows_of_moved_lines(
-    lease: Lease, delivery: Delivery, deleted: Sequence[object], log: MessageLog
+    lease: Lease, output: Output, deleted: Sequence[object], log: MessageLog
 ) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
     request = lease.job.request
     flow, source = request.plan.flow, request.plan.flow.sources.get(request.source_name)
     # With a record mode, a file can delete a line itself.
-    if not isinstance(source, FileSource) or source.record_mode or not (delivery.files and request.load_id):
+    if not isinstance(source, FileSource) or source.record_mode or not (output.files and request.load_id):
         return []
     if (
         request.settings.repeats == "allow"
@@ -64,8 +64,8 @@ def rows_of_moved_lines(
         return []
     if len(flow.structure(request.target.name).key) < 2 or effect_of(flow, request.load_name).accumulates:
         return []
-    lines = _Lines(lease, delivery, deleted, log)
-    if spread := spread_of(request, delivery):
+    lines = _Lines(lease, output, deleted, log)
+    if spread := spread_of(request, output):
         is_open = 0 < len(spread.identity) < len(lines.target.key) and not spread.is_whole
         deletions = lines.shifted(spread.identity) if is_open else []
     else:
@@ -75,8 +75,8 @@ def rows_of_moved_lines(
 
 
 class _Lines:
-    def __init__(self, lease: Lease, delivery: Delivery, deleted: Sequence[object], log: MessageLog) -> None:
-        self._lease, self._request, self._delivery, self._log = lease, lease.job.request, delivery, log
+    def __init__(self, lease: Lease, output: Output, deleted: Sequence[object], log: MessageLog) -> None:
+        self._lease, self._request, self._output, self._log = lease, lease.job.request, output, log
         self._deleted, self._write = (
             list(map(ResultFile.model_validate, deleted)),
             rows_writer(lease, "lines"),
@@ -87,7 +87,7 @@ class _Lines:
         """Lines of which a part of the key is corrected."""
         request = self._request
         outdated, earlier = self._outdated(source), _earlier_version(request)
-        rows = self._select(self._delivery.files)
+        rows = self._select(self._output.files)
         versions = [f"SELECT DISTINCT * EXCLUDE ({POSITION}) FROM ({rows}) WHERE {each}" for each in outdated]
         if earlier:
             versions.append(self._earlier_keys(earlier))
@@ -108,7 +108,7 @@ class _Lines:
         request = self._request
         has_several = len(files_in(request.bounds)) > 1
         starts = first_positions(request, FILE)["at"].to_pylist() if has_several else []
-        now = select_incoming(storage(), self.target, [self._delivery])
+        now = select_incoming(storage(), self.target, [self._output])
         before, corrected = self._owned(0), _earlier_version(request)
         with connect(storage()) as database:
             if not (moved := select_shifted(database, self.target, identity, before, now, starts, corrected)):
@@ -156,7 +156,7 @@ class _Lines:
             return [self._write(deletion_rows(keys, self.target)) for keys in rejected if keys]
 
     def _select(self, files: Sequence[ResultFile]) -> str:
-        incoming = select_incoming(storage(), self.target, [Delivery(0, list(files), [])])
+        incoming = select_incoming(storage(), self.target, [Output(0, list(files), [])])
         return f"SELECT {quote_all(self.target.key)}, {POSITION} FROM ({incoming})"
 
 

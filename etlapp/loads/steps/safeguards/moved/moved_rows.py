@@ -32,7 +32,7 @@ from etlcore.publishing.snapshot_deletions import History, deletion_rows
 from etlcore.remedies import Setting
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.layout import REQUEST
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.compiled import compile_load
 
 OLD_ROWS_STAY = MessageKind("W", "WATCH", 13)
@@ -42,19 +42,19 @@ _Writer = Callable[[pa.Table], ResultFile]
 _REMOVING = MOVED.removing("Remove the old rows, now and in later runs")
 
 
-def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object]:
+def moved_rows(lease: Lease, output: Output, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
     request = lease.job.request
-    if request.settings.repeats == "allow" or not (delivery.files or request.filtered):
+    if request.settings.repeats == "allow" or not (output.files or request.filtered):
         return []
-    moving, spread = _moving(request), spread_of(request, delivery) if delivery.files else None
+    moving, spread = _moving(request), spread_of(request, output) if output.files else None
     if not (moving or spread):
         return []
     write = rows_writer(lease, "moved")
     if not moving or (moving.identity and request.mode != REPOST):
-        parts = _by_identity(lease, delivery, moving, spread, write)
+        parts = _by_identity(lease, output, moving, spread, write)
     else:  # A repost may bring an older state than the target has.
-        parts = list(_by_maker(lease, delivery, moving, write))
+        parts = list(_by_maker(lease, output, moving, write))
     if not parts:
         return []
     moved = " UNION ALL ".join(f"FROM ({part})" for part in parts)
@@ -67,23 +67,23 @@ def moved_rows(lease: Lease, delivery: Delivery, log: MessageLog) -> list[object
     return [file.content() for file in found.deletions]
 
 
-def _by_maker(lease: Lease, delivery: Delivery, moving: MovingKey, write: _Writer) -> Iterator[str]:
+def _by_maker(lease: Lease, output: Output, moving: MovingKey, write: _Writer) -> Iterator[str]:
     """The SQL for the old rows, as traced to the records that made them."""
     request = lease.job.request
     target = request.plan.flow.structure(request.target.name)
     if request.mode == "full" and not _is_appended(request):
-        owned = own_keys(lease, delivery.files)[1]
+        owned = own_keys(lease, output.files)[1]
         for among, may_drop in _by_filter(request):
             unwritten = f"FROM ({owned}) WHERE {REQUEST} < {request.pk} AND {among}"
             if left := left_by_full_load(lease, moving.record, unwritten, may_drop):
                 yield select_listed(storage(), target, unwritten, write(deletion_rows(left, target)))
     elif left := left_rows(lease, moving.record):
-        owned = own_keys(lease, delivery.files)[1]
+        owned = own_keys(lease, output.files)[1]
         yield select_listed(storage(), target, owned, write(deletion_rows(left, target)))
 
 
 def _by_identity(
-    lease: Lease, delivery: Delivery, moving: MovingKey | None, spread: Spread | None, write: _Writer
+    lease: Lease, output: Output, moving: MovingKey | None, spread: Spread | None, write: _Writer
 ) -> list[str]:
     """The SQL for the old rows, as their keys tell whose they are."""
     request = lease.job.request
@@ -92,17 +92,17 @@ def _by_identity(
     target, groups = request.plan.flow.structure(request.target.name), _by_filter(request)
     has_dropped = moving and any(may_drop for _, may_drop in groups)
     dropped = [write(rows) for _, rows in dropped_states(lease)] if has_dropped else []
-    states = replace(delivery, files=[*delivery.files, *dropped])
+    states = replace(output, files=[*output.files, *dropped])
     if not states.files or (identity and _are_all_new(request, states, identity, has_states)):
         return []
-    own, owned = own_keys(lease, delivery.files)
+    own, owned = own_keys(lease, output.files)
     if spread and not (spread.is_whole or moving):
         unspread = {each.pk for each in adopted_by(request).inherited if not _has_spread(each)}
         return [select_surplus(storage(), target, identity, own.requests, owned, unspread)]
     return [
         select_moved(storage(), target, identity, f"FROM ({owned}) WHERE {among}", now, has_states)
         for among, may_drop in groups
-        if (now := states if may_drop else delivery).files
+        if (now := states if may_drop else output).files
     ]
 
 
@@ -177,14 +177,14 @@ def _by_filter(request: LoadRequest) -> list[tuple[str, bool]]:
     return [(f"{REQUEST} NOT IN {others}", True), (f"{REQUEST} IN {others}", False)]
 
 
-def _are_all_new(request: LoadRequest, delivery: Delivery, identity: list[str], has_states: bool) -> bool:
+def _are_all_new(request: LoadRequest, output: Output, identity: list[str], has_states: bool) -> bool:
     """A store tells that sooner than the load's history does."""
     if (
         request.target.kind != "stores"
         or request.target.received_requests.filter(state=State.LOADED).exists()
     ):
         return False
-    keys = pa.concat_tables(read_result(storage(), file).select(identity) for file in delivery.files)
+    keys = pa.concat_tables(read_result(storage(), file).select(identity) for file in output.files)
     if has_states and len(keys.group_by(identity).aggregate([])) < len(keys):
         return False
     return not any(map(len, present()[request.target.name].scan_matching(keys)))

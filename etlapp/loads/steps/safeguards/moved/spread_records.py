@@ -10,7 +10,7 @@ from etlapp.loads.warehouse import storage
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.fields import RECORD
 from etlcore.publishing.effect import effect_of
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields, fields_behind
 
@@ -20,7 +20,7 @@ class Spread(NamedTuple):
     is_whole: bool  # No other record has these values.
 
 
-def spread_of(request: LoadRequest, delivery: Delivery) -> Spread | None:
+def spread_of(request: LoadRequest, output: Output) -> Spread | None:
     flow, load = request.plan.flow, request.load_name
     if not _meets_earlier_rows(request):
         return None
@@ -50,7 +50,7 @@ def spread_of(request: LoadRequest, delivery: Delivery) -> Spread | None:
     ):
         return Spread(list(copies), True)
     # A row that a routine has added without RECORD belongs to no record.
-    records = (storage().read_parquet(file.path, [RECORD])[RECORD] for file in delivery.files)
+    records = (storage().read_parquet(file.path, [RECORD])[RECORD] for file in output.files)
     return None if any(each.null_count for each in records) else Spread(list(copies), False)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.steps.readers import order_of
+from etlapp.loads.steps.readers import extraction_of
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
 from etlcore.casting import cast
@@ -48,8 +48,11 @@ class PassedRecords:
 
     def __init__(self, request: LoadRequest, full: LoadRequest, overlap: Overlap) -> None:
         self._request, self._full, self._overlap = request, full, overlap
-        self._order, self._pointer = replace(order_of(request), is_trial=True), request.pointer_before or {}
-        self._source, self._spec = self._order.structure, request.plan.flow.sources[request.source_name]
+        self._extraction, self._pointer = (
+            replace(extraction_of(request), is_trial=True),
+            request.pointer_before or {},
+        )
+        self._source, self._spec = self._extraction.structure, request.plan.flow.sources[request.source_name]
 
     def are_doubled(self) -> bool:
         """Whether the full load has some that are beyond the pointer, also within a safety interval."""
@@ -69,7 +72,7 @@ class PassedRecords:
     def are_lacking(self, later: Sequence[LoadRequest], files: Sequence[File] = ()) -> bool:
         """Whether the pointer has passed a change that neither the full load nor a `later` one has."""
         # A table's delta also brings numbers that have committed late.
-        is_made_up_for = isinstance(self._spec, SqlSource) or not self._order.accumulates
+        is_made_up_for = isinstance(self._spec, SqlSource) or not self._extraction.accumulates
         query, coming = _LACKING, staged_rows(self._request) if is_made_up_for else ()
         now: Records
         if files:
@@ -78,7 +81,7 @@ class PassedRecords:
             now, coming = self._read({}, update_mode="full", reads_dropped=True), self._logged()
             query = _LACKING if self._delta.read_deleted is False else f"({_LACKING}) UNION ALL {_GONE}"
         else:
-            lower = intervals(self._delta, self._order.accumulates)[0]
+            lower = intervals(self._delta, self._extraction.accumulates)[0]
             unread = less(self._delta, self._value(self._pointer["value"]), lower)
             now = self._between(self._floor(unread), unread)
         since = (rows for each in later if each.has_files for rows in self._staged(each))
@@ -116,9 +119,9 @@ class PassedRecords:
             columns = {name: rows[name] for name in rows.column_names}
             yield pa.table(columns | {name: rows[old] for name, old in was.items()})
 
-    def _read(self, bounds: dict[str, Any], **order: Any) -> Iterator[pa.Table]:
+    def _read(self, bounds: dict[str, Any], **extraction: Any) -> Iterator[pa.Table]:
         try:
-            yield from reader_for(replace(self._order, **order)).read(bounds, MessageLog())
+            yield from reader_for(replace(self._extraction, **extraction)).read(bounds, MessageLog())
         except MessageError as error:
             raise NotComparableError(f"reading {self._source.name} for that has failed") from error
 
@@ -133,7 +136,7 @@ class PassedRecords:
         """All keys that have changed since the pointer, up to this moment."""
         assert isinstance(self._spec, SqlSource)
         delta = self._delta.model_copy(update={"read_deleted": self._delta.read_deleted is not False})
-        reader = TriggerReader(self._order, self._spec, delta)
+        reader = TriggerReader(self._extraction, self._spec, delta)
         yield from reader.read({"after": self._pointer, "up_to": None}, MessageLog())
 
     def _beyond_pointer(self) -> Iterator[pa.Table]:

@@ -16,24 +16,24 @@ from etlcore.publishing.drift.watch import fixed_by_filter
 from etlcore.publishing.effect import Effect, effect_of
 from etlcore.remedies import RELOAD, Setting
 from etlcore.staging.cutting import cut_packages, numbered
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields, fields_behind_key
 
 
-def check_table_delta(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> None:
+def check_table_delta(lease: Lease, effect: Effect, output: Output, log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
     check_purged_records(request, log)
     if not (request.mode == "delta" and request.pointer_before and request.read):
         return
-    changes_rows = request.filtered or any(file.rows for file in delivery.files)
+    changes_rows = request.filtered or any(file.rows for file in output.files)
     is_shared = _shares_rows(request, effect) and changes_rows
     if not (is_shared or _keeps_extremes(request)):
         return
     source = flow.structure(request.source_name)
     earlier = EarlierRecords(request, source.key)
     with Trials.of(lease) as trials:
-        delta = _TableDelta(request, effect, delivery, trials, earlier)
+        delta = _TableDelta(request, effect, output, trials, earlier)
         if not is_shared:
             advice = (
                 "A delta cannot work such a row out anew. If this comes often, keep the records of "
@@ -43,7 +43,7 @@ def check_table_delta(lease: Lease, effect: Effect, delivery: Delivery, log: Mes
             return
         delta.check_rows(log)
     is_open = request.settings.duplicates != "last" and RECORDS_OVERWRITTEN not in log.counts
-    if is_open and (rows := earlier.forgotten_rows(delivery)):
+    if is_open and (rows := earlier.forgotten_rows(output)):
         cause = f"Rows of {request.target.name} are written again, maybe by other records of {source.name}"
         advice = (
             "Housekeeping has removed the records that wrote them. To keep every record, give "
@@ -83,11 +83,11 @@ class _TableDelta(StoreDelta):
         self,
         request: LoadRequest,
         effect: Effect,
-        delivery: Delivery,
+        output: Output,
         trials: Trials,
         earlier: EarlierRecords,
     ) -> None:
-        super().__init__(request, effect, delivery, trials)
+        super().__init__(request, effect, output, trials)
         self._earlier, self._changes = earlier, pa.concat_tables(earlier.changes())
         self._replaced = list(earlier.sharing(earlier.identity, self._changes))
 

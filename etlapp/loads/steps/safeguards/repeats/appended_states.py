@@ -20,12 +20,12 @@ from etlcore.publishing.snapshot_deletions import first_keys, make_table
 from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
-def check_appended_states(request: LoadRequest, delivery: Delivery, log: MessageLog) -> None:
+def check_appended_states(request: LoadRequest, output: Output, log: MessageLog) -> None:
     is_next = request.mode == "delta" and request.pointer_before and not request.repeats_id
-    has_states = delivery.files or request.filtered
+    has_states = output.files or request.filtered
     if not (is_next and has_states and request.settings.repeats != "allow" and _appends_states(request)):
         return
     own = in_target(request).filter(load=request.load_id, source=request.source_id)
@@ -36,7 +36,7 @@ def check_appended_states(request: LoadRequest, delivery: Delivery, log: Message
         stores = StoreReaders(request.plan.flow, request.stores_as_of)
         with Trials(request.load_name, stores, request.pk, request.started_at.date()) as trials:
             dropped = dropped_states(request, table.key, trials) if request.filtered else ()
-            count, examples = _sent_again(table, earlier, delivery, dropped)
+            count, examples = _sent_again(table, earlier, output, dropped)
     else:
         known = [each for each in earlier if each.has_files and _source_key(each) == source.key]
         count, examples = repeated_keys(source, [*known, request], [request])
@@ -69,11 +69,11 @@ def _source_key(request: LoadRequest) -> tuple[str, ...]:
 
 
 def _sent_again(
-    table: Structure, earlier: Sequence[LoadRequest], delivery: Delivery, dropped: Iterable[pa.Table]
+    table: Structure, earlier: Sequence[LoadRequest], output: Output, dropped: Iterable[pa.Table]
 ) -> tuple[int, tuple[str, ...]]:
     names = {name: name for name in table.key}
     history = filter(None, (written_by(each, names) for each in earlier))
-    new = select_keys(storage(), table, [Written(delivery.request, names, delivery.files)])
+    new = select_keys(storage(), table, [Written(output.request, names, output.files)])
     same_key = same_values((table[name] for name in table.key), "new", "old")
     with connect(storage()) as database:
         make_table(database, "sent", new)

@@ -12,13 +12,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from etlapp.loads import warehouse
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of, in_target
+from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import place_of
 from etlcore.publishing.repeats.bookings import Booking, Overlap
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 def from_same_source(request: LoadRequest) -> QuerySet[LoadRequest]:
@@ -90,11 +90,11 @@ class Records:
 
     booking: Booking
     staged: Callable[[list[str]], Iterable[pa.Table]]  # With at least those columns.
-    deliveries: Sequence[Delivery]
+    outputs: Sequence[Output]
 
     @classmethod
-    def of(cls, request: LoadRequest, delivery: Delivery) -> Self:
-        return cls(Booking(request.plan.flow, request.load_name), partial(staged_rows, request), [delivery])
+    def of(cls, request: LoadRequest, output: Output) -> Self:
+        return cls(Booking(request.plan.flow, request.load_name), partial(staged_rows, request), [output])
 
     def booked_by(self, earlier: Iterable[LoadRequest], own_load: int | None = None) -> Iterator[LoadRequest]:
         """Those whose filter, fields and keys meet these. For `own_load`, the filter is enough."""
@@ -104,17 +104,17 @@ class Records:
         for (_, load), others in by_plan.items():
             overlap = Overlap(warehouse.storage(), self.booking, Booking(others[0].plan.flow, load))
             is_own = others[0].load_id == own_load
-            meets = is_own or (overlap.of_fields() and _share_keys(overlap, self.deliveries, others))
+            meets = is_own or (overlap.of_fields() and _share_keys(overlap, self.outputs, others))
             if meets and overlap.of_filters(self.staged):
                 yield from others
 
 
-def _share_keys(overlap: Overlap, present: Sequence[Delivery], others: Sequence[LoadRequest]) -> bool:
+def _share_keys(overlap: Overlap, present: Sequence[Output], others: Sequence[LoadRequest]) -> bool:
     if overlap.has_same_keys_by_rule():
         return True
     if not any(each.files for each in present) or not all(other.written for other in others):
         return True  # The keys of rejected records are not known yet.
-    kept = [each for other in others if other.has_files and (each := delivery_of(other)).files]
+    kept = [each for other in others if other.has_files and (each := output_of(other)).files]
     if kept and overlap.of_keys(present, kept):
         return True
     if not (expired := [other.pk for other in others if not other.has_files]):

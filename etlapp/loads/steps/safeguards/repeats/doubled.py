@@ -31,7 +31,7 @@ from etlcore.publishing.repeats.contents import Match
 from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting, this_time
 from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.reader import CHANGED_FILE
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 SAME_CONTENT = MessageKind("W", "REPEAT", 1)
 SOURCE_BOOKED = MessageKind("W", "REPEAT", 2)
@@ -51,19 +51,19 @@ _LIKENESS = {
 }
 
 
-def look_for_repeats(lease: Lease, effect: Effect, delivery: Delivery, log: MessageLog) -> list[ReadContent]:
+def look_for_repeats(lease: Lease, effect: Effect, output: Output, log: MessageLog) -> list[ReadContent]:
     """Gives what is to be kept of the request, so that later ones can be compared with it."""
     request = lease.job.request
     destination = request.plan.flow.destinations.get(request.target.name)
     is_file = destination is not None and destination.type == "file"
     if request.load_id is None or is_file or not effect.accumulates:
         return []
-    if not delivery.files and not adds_entries(request, effect):
+    if not output.files and not adds_entries(request, effect):
         return []
     # A repeat of a delta was confirmed with the list of what it sends again.
     if request.settings.repeats == "allow" or request.repeats_id is not None:
         return _uncompared(lease)
-    return _Search(lease, delivery, log).run()
+    return _Search(lease, output, log).run()
 
 
 def _uncompared(lease: Lease) -> list[ReadContent]:
@@ -76,9 +76,9 @@ def _goes_by_content(request: LoadRequest) -> bool:
 
 
 class _Search:
-    def __init__(self, lease: Lease, delivery: Delivery, log: MessageLog) -> None:
-        self._lease, self._delivery, request = lease, delivery, lease.job.request
-        self._request, self._records, self._log = request, Records.of(request, delivery), log
+    def __init__(self, lease: Lease, output: Output, log: MessageLog) -> None:
+        self._lease, self._output, request = lease, output, lease.job.request
+        self._request, self._records, self._log = request, Records.of(request, output), log
         self._history = table_of(request).history() if request.target.kind == "destinations" else None
 
     def run(self) -> list[ReadContent]:
@@ -169,7 +169,7 @@ class _Search:
     def _look_for_migrations(self) -> None:
         request = self._request
         possible = self._still_there(possible_migrations(request))
-        for found in repeated_migrations(request, self._delivery, possible):
+        for found in repeated_migrations(request, self._output, possible):
             cause = (
                 f"{request.target.name} has these amounts already from the files of "
                 f"{found.earlier[0].load_name}, and would count them twice"

@@ -10,29 +10,29 @@ from etlcore.messages import RECORDS_MERGED, Finding, MessageKind, MessageLog
 from etlcore.publishing.effect import Effect
 from etlcore.publishing.keys.merges import Overwrites, OverwriteSearch, Versions, count_merged
 from etlcore.remedies import Setting
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 RECORDS_OVERWRITTEN = MessageKind("W", "MERGE", 2)
 
 
 def look_for_duplicates(
-    request: LoadRequest, effect: Effect, delivery: Delivery, staged: list[str], log: MessageLog
+    request: LoadRequest, effect: Effect, output: Output, staged: list[str], log: MessageLog
 ) -> None:
     """`staged` has the path of the staged package behind each of the delivery's files."""
     flow, name = request.plan.flow, request.target.name
     target = flow.structure(name)
     if not target.key or (name in flow.stores and flow.stores[name].type == "append"):
         return
-    if not (merged := count_merged(storage(), target, delivery)):
+    if not (merged := count_merged(storage(), target, output)):
         return
     log.report(Finding(RECORDS_MERGED, "Went into the same row as an earlier record of this request", merged))
     if not effect.overwrites or request.settings.duplicates == "last":
         return
-    versions = _versions(request, delivery)
+    versions = _versions(request, output)
     has_one_row_a_record = not request.added and not versions.are_package_totals
     if versions.by == "order" and has_one_row_a_record:
         return
-    if found := OverwriteSearch(storage(), target, delivery, staged, versions).overwrites():
+    if found := OverwriteSearch(storage(), target, output, staged, versions).overwrites():
         log.report(_finding(request, found, versions))
 
 
@@ -40,14 +40,12 @@ def last_wins(request: LoadRequest) -> Setting:
     return Setting("Let the last record win", ("loads", request.load_name, "duplicates"), "last")
 
 
-def _versions(request: LoadRequest, delivery: Delivery) -> Versions:
+def _versions(request: LoadRequest, output: Output) -> Versions:
     flow = request.plan.flow
     source, spec = flow.structure(request.source_name), flow.sources.get(request.source_name)
     figures = flow.structure(request.target.name).key_figures
-    overwrites_a_figure = any(each.get(name) == "overwrite" for each in delivery.writes for name in figures)
-    has_totals = (
-        overwrites_a_figure and len(delivery.files) > 1 and condenses_packages(flow, request.load_name)
-    )
+    overwrites_a_figure = any(each.get(name) == "overwrite" for each in output.writes for name in figures)
+    has_totals = overwrites_a_figure and len(output.files) > 1 and condenses_packages(flow, request.load_name)
     if source.key:
         return Versions("source key", [source[name] for name in source.key], has_totals)
     is_ordered = request.mode == REPOST or (spec and (spec.record_mode or getattr(spec, "delta", None)))

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from etlapp.loads import warehouse
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of, in_target
+from etlapp.loads.steps.outputs import in_target, output_of
 from etlcore.fields import RECORDMODE, Structure
 from etlcore.publishing.repeats.bookings import Booking
 from etlcore.publishing.repeats.equal_amounts import Likeness, repeated_amounts
@@ -18,7 +18,7 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import select_parts
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.writes import written_fields
 
 
@@ -86,18 +86,18 @@ def possible_migrations(request: LoadRequest) -> QuerySet[LoadRequest]:
 
 
 def repeated_migrations(
-    request: LoadRequest, delivery: Delivery, possible: QuerySet[LoadRequest]
+    request: LoadRequest, output: Output, possible: QuerySet[LoadRequest]
 ) -> Iterator[Migration]:
     by_load: dict[int | None, list[LoadRequest]] = defaultdict(list)
-    for other in possible.select_related("target").prefetch_related("plan") if delivery.files else ():
+    for other in possible.select_related("target").prefetch_related("plan") if output.files else ():
         if other.reads_files and (other.mode != REPOST or other.load_id in by_load):
             by_load[other.load_id].append(other)
     for earlier in by_load.values():
-        if migration := _compare(request, delivery, earlier):
+        if migration := _compare(request, output, earlier):
             yield migration
 
 
-def _compare(request: LoadRequest, delivery: Delivery, earlier: Sequence[LoadRequest]) -> Migration | None:
+def _compare(request: LoadRequest, output: Output, earlier: Sequence[LoadRequest]) -> Migration | None:
     booking, storage = Booking(request.plan.flow, request.load_name), warehouse.storage()
     target, plans = booking.target, {each.plan_id: each for each in earlier}.values()
     ours = set(booking.added_fields)
@@ -114,7 +114,7 @@ def _compare(request: LoadRequest, delivery: Delivery, earlier: Sequence[LoadReq
             return None
         columns = f"{quote_all([*booking.key, *(field.name for field in amounts)])}, {RECORDMODE}"
         before = " UNION ALL ".join(f"SELECT {columns} FROM ({each})" for each in selects)
-        present = select_incoming(storage, target, [delivery])
+        present = select_incoming(storage, target, [output])
         if not (likeness := repeated_amounts(database, present, before, booking.key, amounts)):
             return None
     waiting = StackEntry.objects.filter(request__in=earlier, is_discarded=False, taken_by=None)
@@ -138,10 +138,10 @@ def _rows_of(
             kept[each.plan_id].append(each)
     selects, known = [], set[int]()
     for alike in kept.values():
-        deliveries = [delivery for each in alike if (delivery := delivery_of(each)).files]
-        if deliveries and (structure := _structure_for(request, alike[0])):
-            selects.append(select_incoming(storage, structure, deliveries))
-            known |= {each.request for each in deliveries}
+        outputs = [output for each in alike if (output := output_of(each)).files]
+        if outputs and (structure := _structure_for(request, alike[0])):
+            selects.append(select_incoming(storage, structure, outputs))
+            known |= {each.request for each in outputs}
     # After housekeeping, an append store still has each request's rows, and a cube its totals.
     expired, spec = {each.pk for each in earlier if not each.has_files}, request.plan.flow.stores.get(name)
     if expired and spec and spec.type != "standard" and name in (stores := warehouse.present()):

@@ -29,22 +29,22 @@ from etlcore.storage.duckdb_connection import connect, quote_all, stream
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 
 STATES_SUMMED = MessageKind("W", "WATCH", 9)
 
 
-def check_row_states(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
+def check_row_states(lease: Lease, output: Output, log: MessageLog) -> None:
     request, flow = lease.job.request, lease.job.request.plan.flow
     if not request.source_store_id or flow.stores[request.source_name].type != "append":
         return
     if has_extremes(request):
-        _check_extremes(lease, delivery, log)
+        _check_extremes(lease, output, log)
     if request.settings.repeats == "allow":
         return
     is_table = is_plain_table(flow, request.target.name)
-    is_summing = is_table or any("sum" in each.values() for each in delivery.writes)
+    is_summing = is_table or any("sum" in each.values() for each in output.writes)
     if not (is_summing or has_extremes(request)):
         return
     for (_, key), senders in _senders(request).items() if is_summing else ():
@@ -105,7 +105,7 @@ def _would(request: LoadRequest, verb: str = "sum") -> str:
     return f"{request.target.name} would {'keep' if request.target.kind == 'destinations' else verb}"
 
 
-def _check_extremes(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
+def _check_extremes(lease: Lease, output: Output, log: MessageLog) -> None:
     request = lease.job.request
     with Trials.of(lease) as trials:
         for (_, key), senders in _senders(request).items():
@@ -114,7 +114,7 @@ def _check_extremes(lease: Lease, delivery: Delivery, log: MessageLog) -> None:
                     f"To count only the latest state, load a standard store with the key {', '.join(key)} "
                     f"from {request.source_name}, delete this load's requests, and let it read that store."
                 )
-                _LoggedStates(request, delivery, trials, key, senders).check_extremes(log, advice)
+                _LoggedStates(request, output, trials, key, senders).check_extremes(log, advice)
 
 
 class _LoggedStates(StoreDelta):
@@ -123,12 +123,12 @@ class _LoggedStates(StoreDelta):
     def __init__(
         self,
         request: LoadRequest,
-        delivery: Delivery,
+        output: Output,
         trials: Trials,
         key: tuple[str, ...],
         senders: list[int],
     ) -> None:
-        super().__init__(request, effect_of(request.plan.flow, request.load_name), delivery, trials)
+        super().__init__(request, effect_of(request.plan.flow, request.load_name), output, trials)
         self._source, self._senders = replace(self._source, key=key), senders
 
     def _withdrawals(self) -> Iterator[pa.Table]:

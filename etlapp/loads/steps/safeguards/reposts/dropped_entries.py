@@ -16,7 +16,7 @@ from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of, in_target
+from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_row_for_row, onward_flow
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import (
     dropped_finding,
@@ -43,7 +43,7 @@ from etlcore.storage.duckdb_connection import quote_all
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery, ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 Write = Callable[[pa.Table], ResultFile]
 
@@ -62,7 +62,7 @@ def dropped_entries(lease: Lease, log: MessageLog, write: Write) -> list[object]
     firsts = Stack.of(repost).waiting.order_by().values("request").annotate(first=Min("sequence"))
     origins = dict(firsts.values_list("first", "request"))
     since = list(in_target(repost).filter(pk__gte=min(origins.values(), default=repost.pk)))
-    reposted = replace(as_written(repost, delivery_of(repost).files), names=_names(target), origins=origins)
+    reposted = replace(as_written(repost, output_of(repost).files), names=_names(target), origins=origins)
     deletions: list[object] = []
     for find in (_dropped_since, _dropped_now):
         if (found := find(lease, target, reposted, since, write)).count:
@@ -146,14 +146,14 @@ def _not_reposted(lease: Lease, flow: Flow, origins: Sequence[LoadRequest]) -> I
 def _passed(repost: LoadRequest, target: Structure, deltas: Sequence[LoadRequest]) -> Iterator[pa.Table]:
     yield from _reposted(repost, Stack.of(repost).waiting, target)
     for each in deltas:
-        for rows in _rows(delivery_of(each)):
+        for rows in _rows(output_of(each)):
             yield _passing(rows, target, pc.add(rows[POSITION], each.pk * _POSITIONS))
 
 
 def _reposted(repost: LoadRequest, entries: QuerySet[StackEntry], target: Structure) -> Iterator[pa.Table]:
     places = entries.values_list("sequence", "request", "position")
     at = {sequence: request * _POSITIONS + position for sequence, request, position in places}
-    for rows in _rows(delivery_of(repost)):
+    for rows in _rows(output_of(repost)):
         yield _passing(rows, target, pa.array(map(at.get, rows[POSITION].to_pylist()), pa.int64()))
 
 
@@ -207,9 +207,9 @@ def _came_late(request: LoadRequest) -> bool:
     )
 
 
-def _rows(delivery: Delivery) -> Iterator[pa.Table]:
+def _rows(output: Output) -> Iterator[pa.Table]:
     """A before image writes nothing."""
-    results = (read_result(storage(), file) for file in delivery.files)
+    results = (read_result(storage(), file) for file in output.files)
     return (rows.filter(pc.not_equal(rows[RECORDMODE], "X")) for rows in results)
 
 

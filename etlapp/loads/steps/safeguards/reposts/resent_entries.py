@@ -22,7 +22,7 @@ from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.remedies import Action
 from etlcore.staging.keys import columns_behind, key_texts
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 DELIVERED_AGAIN = MessageKind("W", "STACK", 9)
 
@@ -36,18 +36,18 @@ class _Entry(NamedTuple):
     is_discarded: bool
 
 
-def look_for_redeliveries(repost: LoadRequest, delivery: Delivery, log: MessageLog) -> None:
+def look_for_resent_entries(repost: LoadRequest, output: Output, log: MessageLog) -> None:
     flow, target = repost.plan.flow, repost.target.name
     # A standard store sends a row again only after its before image.
     has_images = getattr(flow.stores.get(repost.source_name), "type", "") == "standard"
     is_file = getattr(flow.destinations.get(target), "type", "") == "file"
     if has_images or is_file or repost.settings.repeats == "allow":
         return
-    if not (delivery.files and effect_of(flow, repost.load_name).accumulates):
+    if not (output.files and effect_of(flow, repost.load_name).accumulates):
         return
     oldest = Stack.of(repost).waiting.aggregate(first=Min("request", default=repost.pk))["first"]
     since = from_same_source(repost).filter(pk__gt=oldest, written__gt=0, has_files=True).exclude(mode=REPOST)
-    later = list(Records.of(repost, delivery).booked_by(since, own_load=repost.load_id))
+    later = list(Records.of(repost, output).booked_by(since, own_load=repost.load_id))
     if not (found := dict(_Search(repost).among(later)) if later else {}):
         return
     cause = f"A later request has brought the same records, and {target} would count them twice"

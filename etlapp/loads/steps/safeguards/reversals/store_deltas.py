@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State
-from etlapp.loads.steps.outputs import deliveries_of
+from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.dropped.watching import watched_target
 from etlapp.loads.steps.safeguards.moved.moving_keys import moving_key
 from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN, last_wins, summing
@@ -31,7 +31,7 @@ from etlcore.remedies import RELOAD, START_ANEW, Remedy, Setting
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.activation.results import read_result
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields
 from etlcore.transform.reversals import is_reversal
@@ -55,10 +55,10 @@ def has_extremes(request: LoadRequest) -> bool:
 def check_store_delta(
     lease: Lease,
     effect: Effect,
-    delivery: Delivery,
+    output: Output,
     removed: pa.Table | None,
     log: MessageLog,
-    after: Sequence[Delivery] = (),
+    after: Sequence[Output] = (),
 ) -> list[object]:
     """Gives the files that delete the old rows of moved records, if a person has chosen that.
 
@@ -67,15 +67,15 @@ def check_store_delta(
     request, flow = lease.job.request, lease.job.request.plan.flow
     if not (request.source_store_id and request.mode == "delta" and request.pointer_before):
         return []
-    if (kind := flow.stores[request.source_name].type) == "append" or not any(f.rows for f in delivery.files):
+    if (kind := flow.stores[request.source_name].type) == "append" or not any(f.rows for f in output.files):
         return []
     with Trials.of(lease) as trials:
-        delta = StoreDelta(request, effect, delivery, trials, after)
+        delta = StoreDelta(request, effect, output, trials, after)
         if kind == "cube":
             delta.check_totals(log)
             return []
         delta.check_sums(log)
-        return delta.check_rows(log, removed, lambda rows: remove_unfilled(lease, rows, delivery, after, log))
+        return delta.check_rows(log, removed, lambda rows: remove_unfilled(lease, rows, output, after, log))
 
 
 class StoreDelta:
@@ -83,18 +83,18 @@ class StoreDelta:
         self,
         request: LoadRequest,
         effect: Effect,
-        delivery: Delivery,
+        output: Output,
         trials: Trials,
-        after: Sequence[Delivery] = (),
+        after: Sequence[Output] = (),
     ) -> None:
         self._after = after
-        self._request, self._effect, self._delivery, self._trials = request, effect, delivery, trials
+        self._request, self._effect, self._output, self._trials = request, effect, output, trials
         self._flow = flow = request.plan.flow
         self._source, self._target = flow.structure(request.source_name), flow.structure(request.target.name)
         self._chain = compile_load(flow, request.load_name)
         self._ways = {
             (name, how)
-            for each in delivery.writes
+            for each in output.writes
             for name, how in each.items()
             if name not in self._target.key
         }
@@ -109,7 +109,7 @@ class StoreDelta:
         if not (self._summed and faulty):
             return
         keys = pa.concat_tables(staged.select(self._source.key) for staged in self._staged())
-        changes = [read_result(storage(), file) for file in self._delivery.files]
+        changes = [read_result(storage(), file) for file in self._output.files]
 
         def made_of(version: int) -> list[pa.Table]:
             cube = StoreReaders(self._flow, version)[request.source_name]
@@ -192,12 +192,12 @@ class StoreDelta:
 
     def _shared_rows(self, database: Database) -> SharedRows:
         loaded = self._request.target.received_requests.filter(state=State.LOADED).order_by("pk")
-        deliveries = [
-            *(each for other in loaded for each in deliveries_of(other)),
+        outputs = [
+            *(each for other in loaded for each in outputs_of(other)),
             *self._after,
-            self._delivery,
+            self._output,
         ]
-        rows = SharedRows(database, watched_target(self._request), deliveries)
+        rows = SharedRows(database, watched_target(self._request), outputs)
         rows.add_withdrawn(self._transformed(map(self._as_first_read, self._withdrawals())))
         return rows
 

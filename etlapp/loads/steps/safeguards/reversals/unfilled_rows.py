@@ -15,11 +15,11 @@ from etlcore.publishing.drift.moved_rows import moved_in
 from etlcore.publishing.drift.shared_rows import LEFT_BEHIND
 from etlcore.publishing.keys.written import IS_THERE, select_keys
 from etlcore.storage.duckdb_connection import Database, quote_all
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 def remove_unfilled(
-    lease: Lease, database: Database, delivery: Delivery, after: Sequence[Delivery], log: MessageLog
+    lease: Lease, database: Database, output: Output, after: Sequence[Output], log: MessageLog
 ) -> list[object]:
     """The files that delete the rows of LEFT_BEHIND, if a person has chosen that.
 
@@ -28,7 +28,7 @@ def remove_unfilled(
     request = lease.job.request
     if not removes_old_rows(request):
         return []
-    if not MOVED.removes(request) and _are_taken_over(lease, database, delivery, after):
+    if not MOVED.removes(request) and _are_taken_over(lease, database, output, after):
         return []
     target = request.plan.flow.structure(request.target.name)
     found = moved_in(database, target, f"FROM {LEFT_BEHIND}", rows_writer(lease, "unfilled"))
@@ -44,13 +44,13 @@ def outlast_reload(request: LoadRequest, database: Database) -> bool:
     return bool(written and database.sql(f"FROM ({keys}) WHERE {IS_THERE}").limit(1).fetchall())
 
 
-def _are_taken_over(lease: Lease, database: Database, delivery: Delivery, after: Sequence[Delivery]) -> bool:
+def _are_taken_over(lease: Lease, database: Database, output: Output, after: Sequence[Output]) -> bool:
     request = lease.job.request
     history = KeyHistory(request, after, with_repairs=True)
     if not (rivals := history.rivals(lease)):
         return False
     key = quote_all(history.target.key)
     theirs = select_keys(storage(), history.target, rivals, among=LEFT_BEHIND)
-    own = select_written(lease, request.plan.flow, as_written(request, delivery.files), LEFT_BEHIND, after)
+    own = select_written(lease, request.plan.flow, as_written(request, output.files), LEFT_BEHIND, after)
     taken = f"SELECT {key} FROM ({theirs}) WHERE {IS_THERE} EXCEPT SELECT {key} FROM ({own})"
     return bool(database.sql(taken).limit(1).fetchall())

@@ -17,7 +17,7 @@ from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.storage.duckdb_connection import quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 
 
 def forerunners(request: LoadRequest) -> list[LoadRequest]:
@@ -80,7 +80,7 @@ def must_read_inherited(request: LoadRequest) -> bool:
 
 
 def with_inherited(
-    lease: Lease, owned: str, now: Sequence[Written] = (), among: str = "", after: Sequence[Delivery] = ()
+    lease: Lease, owned: str, now: Sequence[Written] = (), among: str = "", after: Sequence[Output] = ()
 ) -> str:
     """Adds to the SQL for a load's keys those of its share that a forerunner was the last to write.
 

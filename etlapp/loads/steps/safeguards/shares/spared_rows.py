@@ -24,11 +24,11 @@ from etlcore.publishing.effect import Effect
 from etlcore.publishing.snapshot_deletions import first_keys
 from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.activation.results import read_result
-from etlcore.stores.state import ChangeLog, Delivery, ResultFile
+from etlcore.stores.state import ChangeLog, Output, ResultFile
 
 
 def spare_moved_rows(
-    lease: Lease, effect: Effect, held: HeldBack, log: MessageLog, after: Sequence[Delivery] = ()
+    lease: Lease, effect: Effect, held: HeldBack, log: MessageLog, after: Sequence[Output] = ()
 ) -> pa.Table | None:
     """Gives such keys, and takes their records out of what the request delivers, by adding to `held`."""
     request = lease.job.request
@@ -59,7 +59,7 @@ def spare_moved_rows(
         return database.sql("FROM moved").to_arrow_table()
 
 
-def _may_meet_moved_rows(request: LoadRequest, effect: Effect, after: Sequence[Delivery]) -> bool:
+def _may_meet_moved_rows(request: LoadRequest, effect: Effect, after: Sequence[Output]) -> bool:
     """A change log only tells that a row has left. A sum needs each of its reverse images."""
     flow, name = request.plan.flow, request.source_name
     spec = flow.stores.get(name) or getattr(flow.sources.get(name), "delta", None)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.outputs import delivery_of
+from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyReader, as_written, same_targets
 from etlapp.loads.steps.safeguards.repeats.duplicates import last_wins
 from etlapp.loads.warehouse import storage
@@ -19,7 +19,7 @@ from etlcore.publishing.effect import Effect
 from etlcore.publishing.keys.takeovers import Takeovers
 from etlcore.publishing.keys.written import Written
 from etlcore.storage.duckdb_connection import connect
-from etlcore.stores.state import Delivery
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 from etlcore.transform.writes import written_fields
@@ -29,15 +29,13 @@ SOURCES_COLLIDE = MessageKind("W", "MERGE", 4)
 VALUES_DELETED = MessageKind("I", "MERGE", 5)
 
 
-def check_takeovers(
-    request: LoadRequest, effect: Effect, deliveries: Sequence[Delivery], log: MessageLog
-) -> None:
+def check_takeovers(request: LoadRequest, effect: Effect, outputs: Sequence[Output], log: MessageLog) -> None:
     """`deliveries` are its rows, and then its deletions."""
-    if not (request.load_id and effect.overwrites and any(each.files for each in deliveries)):
+    if not (request.load_id and effect.overwrites and any(each.files for each in outputs)):
         return
     arrived = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), load__isnull=False)
     others = arrived.exclude(load=request.load_id)
-    files = [file for each in deliveries for file in each.files]
+    files = [file for each in outputs for file in each.files]
     removing = {"D"} if effect.accumulates else {"D", "R"}
     deletes = any(removing.intersection(file.modes) for file in files) and others.exists()
     overwrites = request.mode != REPOST and others.exclude(source=request.source_id).exists()
@@ -46,9 +44,9 @@ def check_takeovers(
     with connect(storage()) as database:
         past = _Past(request, arrived.select_related("target").order_by("pk"))
         keys = Takeovers(database, storage(), past.reader.target)
-        if overwrites and keys.start(as_written(request, deliveries[0].files), are_there=True):
+        if overwrites and keys.start(as_written(request, outputs[0].files), are_there=True):
             for theirs in past.of_other_sources():
-                _report_overwritten(request, deliveries[0], past, theirs, keys, log)
+                _report_overwritten(request, outputs[0], past, theirs, keys, log)
         # Without its flags, as a row that is only flagged keeps its values.
         if deletes and keys.start(replace(as_written(request, files), flags={}), are_there=False):
             for theirs in past.of_other_fields():
@@ -92,7 +90,7 @@ class _Past:
     def as_sent(self, requests: Iterable[LoadRequest]) -> list[Written]:
         """With the deletions that were left out because the key had moved to another load."""
         return [
-            replace(written, rows=delivery_of(each, is_alone=True).files) if each.has_files else written
+            replace(written, rows=output_of(each, is_alone=True).files) if each.has_files else written
             for each in requests
             for written in self.written([each])
         ]
@@ -146,7 +144,7 @@ def _recent(requests: Sequence[LoadRequest]) -> list[LoadRequest]:
 
 def _report_overwritten(
     request: LoadRequest,
-    delivery: Delivery,
+    output: Output,
     past: _Past,
     theirs: Sequence[LoadRequest],
     keys: Takeovers,
@@ -160,8 +158,8 @@ def _report_overwritten(
     since = (each for each in past.alike() if each.pk > first and each.pk not in recent)
     if not keys.untouched_since(past.written(since), ("", "N", "A", "D", "R")):
         return
-    earlier = [delivery_of(recent[pk]) for pk in keys.requests()]
-    if not (count := keys.changed_by(delivery, earlier, fields)):
+    earlier = [output_of(recent[pk]) for pk in keys.requests()]
+    if not (count := keys.changed_by(output, earlier, fields)):
         return
     cause = f"Overwrites values that {other.load_name} wrote from {other.source_name}"
     log.report(Finding(VALUES_TAKEN_OVER, cause, count, "key", keys.examples()))
@@ -174,11 +172,11 @@ def _report_overwritten(
     def unchanged(side: Literal["own", "other"], requests: Sequence[LoadRequest]) -> int:
         """Two sources of the same data differ too, while one has seen a change and the other has not."""
         numbers = set(keys.requests())
-        earlier = [delivery_of(each) for each in requests if each.pk in numbers and past.tells(each, fields)]
+        earlier = [output_of(each) for each in requests if each.pk in numbers and past.tells(each, fields)]
         return keys.unchanged(side, earlier, fields)
 
     if (
-        keys.held_before([*past.as_sent(own), as_written(request, delivery.files)], _complete(own))
+        keys.held_before([*past.as_sent(own), as_written(request, output.files)], _complete(own))
         and unchanged("own", own)
         and keys.held_before(past.as_sent(theirs), _complete(theirs))
         and (count := unchanged("other", theirs))

@@ -98,7 +98,7 @@ def _rows(file: SourceFile, content: CalamineSheet, errors: CellErrors) -> Itera
     margin: list[Any] = [""] * content.start[1]  # The reader leaves out empty columns, but not empty rows.
     last = content.start[0] + content.height
     beyond: list[Row] = [(number, []) for number in sorted(errors) if number > last]
-    for number, row in chain(_converted(file, content), beyond):
+    for number, row in chain(_typed(file, content), beyond):
         if CellError in map(type, row):
             row = [
                 Failed(cell.value or UNNAMED_ERROR) if isinstance(cell, CellError) else cell for cell in row
@@ -106,7 +106,7 @@ def _rows(file: SourceFile, content: CalamineSheet, errors: CellErrors) -> Itera
         yield number, margin + row
 
 
-def _converted(file: SourceFile, content: CalamineSheet) -> Iterator[Row]:
+def _typed(file: SourceFile, content: CalamineSheet) -> Iterator[Row]:
     """The reader converts each row as it is asked for, long after the file has been closed."""
     number = 0
     try:
