@@ -56,7 +56,7 @@ def test_whatever_the_order_of_commits_each_row_comes_once(lite, seed, column, f
 
     while waiting:
         commit()
-        reader, log = reader_for(reading.order()), MessageLog()
+        reader, log = reader_for(reading.extraction()), MessageLog()
         scope = reader.scope(log)
         commit()  # While the request runs.
         read += [int(text) for rows in reader.read(scope.bounds, log) for text in rows["id"].to_pylist()]
@@ -113,8 +113,8 @@ def test_upper_zero_declares_one_writer_and_an_earlier_pointer_is_carried_on(lit
 
 
 def test_a_full_load_of_a_source_without_a_key_brings_the_latest_row_last(other):
-    order = replace(by(other, "number", [30, None, 10]).order(), update_mode="full")
-    [rows] = reader_for(order).read({}, MessageLog())
+    extraction = replace(by(other, "number", [30, None, 10]).extraction(), update_mode="full")
+    [rows] = reader_for(extraction).read({}, MessageLog())
     assert rows["x"].to_pylist() == ["", "10", "30"]
 
 

@@ -126,7 +126,7 @@ def _many_rows(other):
 
 
 def _endless(other):
-    return reader_for(Reading(other, {"n": "int", "x": "text"}, query=_many_rows(other)).order()).read(
+    return reader_for(Reading(other, {"n": "int", "x": "text"}, query=_many_rows(other)).extraction()).read(
         {}, MessageLog()
     )
 

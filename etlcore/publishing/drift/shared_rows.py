@@ -17,8 +17,8 @@ from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.fold import FIRST_DELIVERED, Writes
 from etlcore.stores.activation.incoming import (
     DELIVERED_ORDER,
-    OUTPUT,
     ORDER_COLUMNS,
+    OUTPUT,
     select_incoming,
     writes_of,
 )

@@ -79,8 +79,8 @@ class ExtractorReader:
         ):
             text = (
                 f'A row that commits after a higher number would be lost, as "{extraction.source}" is '
-                'asked for each number once. Set the delta\'s "upper" to 0 if the source has one writer, or else to '
-                "how many numbers can be in open transactions."
+                'asked for each number once. Set the delta\'s "upper" to 0 if the source has one writer, '
+                "or else to how many numbers can be in open transactions."
             )
             path = ("sources", extraction.source, "delta", "upper")
             log.add(Message(LATE_NUMBERS, text, remedies=(Setting("The source has one writer", path, 0),)))

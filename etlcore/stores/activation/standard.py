@@ -15,8 +15,8 @@ from etlcore.stores.activation.compaction import compacted
 from etlcore.stores.activation.fold import STORED, Fold
 from etlcore.stores.activation.incoming import (
     DELIVERED_ORDER,
-    OUTPUT,
     ORDER_COLUMNS,
+    OUTPUT,
     scan_incoming,
     select_incoming,
     with_numbers,
