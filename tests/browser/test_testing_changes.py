@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.simulation.bills import BILLS, FLOW
+from tests.loads.dryruns.bills import BILLS, FLOW
 
 
 def write(page, code):

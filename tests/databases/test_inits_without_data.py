@@ -8,7 +8,7 @@ from django.utils import timezone
 from etlapp.admin.housekeeping.expiry import expire_packages
 from etlapp.loads.models import Retention
 from tests.databases import shop
-from tests.loads.test_stale_rows import BY_ID, deliver, remedied
+from tests.loads.steps.safeguards.dropped.test_stale_rows import BY_ID, deliver, remedied
 from tests.support import layers
 
 ORDERS = ["init change full", "full change init", "init full change", "full init change"]

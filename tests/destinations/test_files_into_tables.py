@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.loads.test_housekeeping import clean_up_after
-from tests.loads.test_snapshot_keys import holds, sql
+from tests.admin.test_housekeeping import clean_up_after
+from tests.loads.steps.safeguards.dropped.test_snapshot_keys import holds, sql
 from tests.support import layers
 from tests.support.layers import csv
 

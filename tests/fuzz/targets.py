@@ -26,9 +26,9 @@ from etlcore.messages import MessageLog
 from etlcore.sources.files.proposing.preview import preview
 from tests.formulas.bench import Bench
 from tests.fuzz.mutation import TOKENS, mutated
-from tests.sources import markup
-from tests.sources.archives import restated, zipped
-from tests.sources.loading import flow_with, load
+from tests.sources.files import markup
+from tests.sources.files.archives import restated, zipped
+from tests.sources.files.loading import flow_with, load
 
 COLUMNS = {"a": ("dec(15,2)", ["1.50", ""]), "t": ("text", ["x", ""]), "d": ("date", ["2024-02-29", ""])}
 FIELDS = {"id": "int", "name": "char(10)", "amount": "dec(15,2)", "day": "date"}

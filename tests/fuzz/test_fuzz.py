@@ -5,7 +5,7 @@ import pytest
 from etlcore.errors import LoadlightError
 from tests.fuzz.running import finding
 from tests.fuzz.targets import FIELDS
-from tests.sources.loading import load
+from tests.sources.files.loading import load
 
 FOUND = Path(__file__).parent / "found"
 

@@ -8,7 +8,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.growth.new_columns import described
 from etlcore.messages import MessageError
 from tests.growth.ledger import HEADER, deliver, flow, onward, said, table, take
-from tests.sources.loading import appending, load
+from tests.sources.files.loading import appending, load
 
 
 def test_a_new_column_is_told_until_it_is_added_and_then_reaches_every_layer(live):

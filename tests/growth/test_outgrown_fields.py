@@ -13,7 +13,7 @@ from etlapp.modeling.drafts import read_draft, save_draft
 from etlcore.growth.step import with_value
 from tests.destinations.dock import sql
 from tests.growth.ledger import deliver, flow, onward, said, table, take
-from tests.loads.test_remedies import client_of
+from tests.loads.requests.test_remedies import client_of
 from tests.support.users import user_with
 
 

@@ -3,7 +3,10 @@ import pytest
 from etlapp.modeling.activation import activate_flow
 from etlcore.definitions.flow import Flow
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
+from tests.modeling.conftest import apply, shop
 from tests.support.workbench import TRADE
+
+__all__ = ["apply", "shop"]
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+from tests.monitor.conftest import operator
+
+__all__ = ["operator"]
