@@ -17,5 +17,7 @@ urlpatterns = [
     path("password/", ChangeOwnPassword.as_view(), name="password"),
     path("", include("etlapp.access.urls")),
     path("", include("etlapp.workbench.urls")),
+    path("", include("routines.urls")),
     path("", include("monitor.urls")),
+    path("", include("etlapp.admin.pages.urls")),
 ]

@@ -7,22 +7,15 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.requests.finding.lights import shown_light
 from etlapp.modeling.catalog import reachable
 from etlapp.modeling.kinds import noun
-from etlapp.ui.graphs import Edge, Node
+from etlapp.ui.graphs.icons import ICONS
+from etlapp.ui.graphs.layout import Edge, Node
 from etlapp.ui.links import page_of
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
-from monitor.lights import shown_light
 
-ICONS = {
-    "sources": "file-input",
-    "infosources": "split",
-    "stores": "database",
-    "destinations": "send",
-    "transformations": "workflow",
-    "loads": "play",
-}
 _URGENCY = ("red", "yellow", "running")
 
 

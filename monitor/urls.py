@@ -1,18 +1,6 @@
 from django.urls import path
 
-from etlapp.workbench.views import lineage, new_flow, object_actions, simulation, source_check
-from etlapp.workbench.views.transformations import samples
-from monitor.views import (
-    alerts,
-    background_tasks,
-    catalogue,
-    chains,
-    destinations,
-    housekeeping,
-    schedules,
-    system,
-    tokens,
-)
+from monitor.views import alerts, background_tasks, catalogue, chains, destinations, schedules
 from monitor.views.loads import error_stack, pages, pointers
 from monitor.views.requests import actions, days, deletion, listing, nodes, page, staged
 from monitor.views.stores import contents, rows
@@ -24,9 +12,6 @@ urlpatterns = [
     path("monitor/days/", days.grid, name="days"),
     path("monitor/messages/", catalogue.entry_list, name="catalogue"),
     path("monitor/messages/instructions/", catalogue.instruction_form, name="instruction"),
-    path("monitor/housekeeping/", housekeeping.settings_form, name="housekeeping"),
-    path("monitor/housekeeping/run/", housekeeping.run_now, name="keep_house"),
-    path("monitor/housekeeping/space/", housekeeping.space, name="space"),
     path("monitor/<int:number>/", page.request_page, name="request"),
     path("monitor/<int:number>/packages/<int:package>/", nodes.package_steps, name="package"),
     path("monitor/<int:number>/packages/<int:package>/data/", staged.staged_data, name="staged"),
@@ -39,7 +24,6 @@ urlpatterns = [
     path("monitor/<int:number>/remedy/", actions.remedy, name="remedy_request"),
     path("monitor/<int:number>/restart/", actions.restart, name="restart_request"),
     path("monitor/<int:number>/delete/", deletion.delete_request, name="delete_request"),
-    path("loads/<str:name>/simulation/", simulation.of_load, name="simulate_load"),
     path("loads/", pages.load_list, name="loads"),
     path("loads/<str:name>/", pages.load_page, name="load"),
     path("loads/<str:name>/pointer/", pointers.history, name="pointer"),
@@ -61,19 +45,6 @@ urlpatterns = [
     path("destinations/", destinations.destination_list, name="destinations"),
     path("destinations/<str:name>/", destinations.destination_page, name="destination"),
     path("sources/<str:name>/triggers/", pointers.trigger_state, name="triggers"),
-    path("sources/-/start/", new_flow.choose, name="new_flow"),
-    path("sources/-/start/tables/", new_flow.table_choices, name="table_choices"),
-    path("sources/-/start/<int:number>/", new_flow.review, name="review_flow"),
-    path("sources/-/upload/", new_flow.upload_source_file, name="upload_source_file"),
-    path("sources/<str:name>/check/", source_check.check_source, name="check_source"),
-    path("transformations/<str:name>/sample/", samples.sample_bar, name="sample"),
-    path("transformations/<str:name>/sample/rule/", samples.rule_sample, name="rule_sample"),
-    path("transformations/<str:name>/sample/run/<str:kind>/", samples.run_on_sample, name="run_on_sample"),
-    path("transformations/<str:name>/simulation/", simulation.of_transformation, name="simulate"),
-    path("objects/<str:kind>/<str:name>/copy/", object_actions.copy_object, name="copy_object"),
-    path("objects/<str:kind>/<str:name>/rename/", object_actions.rename_object, name="rename_object"),
-    path("objects/<str:kind>/<str:name>/delete/", object_actions.delete_object, name="delete_object"),
-    path("lineage/<str:name>/", lineage.lineage_page, name="lineage"),
     path("chains/", chains.chain_list, name="chains"),
     path("chains/-/runs/<int:number>/", chains.run_page, name="run"),
     path("chains/-/runs/<int:number>/cancel/", chains.cancel, name="cancel_run"),
@@ -90,9 +61,4 @@ urlpatterns = [
     path("alerts/channels/<int:pk>/test/", alerts.send_test, name="test_channel"),
     path("alerts/channels/<int:pk>/delete/", alerts.delete, name="delete_channel"),
     path("errands/<int:number>/", background_tasks.task_status, name="task"),
-    path("tokens/", tokens.token_list, name="tokens"),
-    path("tokens/<int:number>/revoke/", tokens.revoke, name="revoke_token"),
-    path("users/tokens/", tokens.all_tokens, name="all_tokens"),
-    path("users/tokens/<int:number>/revoke/", tokens.revoke_any, name="revoke_any_token"),
-    path("system/", system.system_page, name="system"),
 ]

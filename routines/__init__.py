@@ -1,0 +1,1 @@
+"""The editors of routines and libraries, with Run on sample."""

@@ -1,7 +1,7 @@
 import re
 
-from etlapp.ui.code_field import CodeField
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.code_field import CodeField
+from etlapp.ui.editing.object_form import ObjectForm
 from etlcore.definitions.transformations import Library
 from etlcore.routines.catalog import TEMPLATES
 

@@ -8,9 +8,9 @@ from django import forms
 from etlapp.modeling.models.routines import RoutineCode
 from etlapp.modeling.transformations.editing import Workbench
 from etlapp.modeling.transformations.slots import RoutineSlot
-from etlapp.ui.choices import aggregation_choices
-from etlapp.ui.code_field import CodeField
-from etlapp.ui.editor_help import templates
+from etlapp.ui.editing.choices import aggregation_choices
+from etlapp.ui.editing.code_field import CodeField
+from etlapp.ui.editing.editor_help import templates
 from etlcore.definitions.transformations import Routine
 from etlcore.routines.checks.code import assigned_fields
 from etlcore.routines.checks.sql import sql_assigned_fields

@@ -14,13 +14,13 @@ from etlapp.modeling.drafts import set_draft_aside
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.transformations.editing import Workbench
 from etlapp.modeling.transformations.slots import RoutineSlot
-from etlapp.ui import editor_help
+from etlapp.ui.editing import editor_help
+from etlapp.ui.editing.drafts import refuse_if_unseen
+from etlapp.ui.editing.saving import Feedback, answer, base_of, tell_saved
 from etlapp.ui.finding import open_workbench
 from etlapp.ui.links import page_of, with_query
 from etlapp.ui.problems import ShownProblem, shown, within
 from etlapp.ui.refusals import refusals_shown
-from etlapp.ui.saving import Feedback, answer, base_of, tell_saved
-from etlapp.workbench.views.drafts import refuse_if_unseen
 from etlcore.definitions.transformations import Routine
 from etlcore.errors import LoadlightError
 from etlcore.routines.catalog import TEMPLATES
@@ -47,7 +47,7 @@ def create_expert_routine(request: HttpRequest, name: str) -> HttpResponse:
             if bench.definition.has_draft:
                 set_draft_aside(bench.definition, user)
             bench.with_expert_routine(Routine(python=TEMPLATES["expert_routine"])).save(user)
-    return redirect("modeling:routine", name, "expert_routine")
+    return redirect("routines:routine", name, "expert_routine")
 
 
 @require_POST
@@ -60,7 +60,7 @@ def delete(request: HttpRequest, name: str, kind: str) -> HttpResponse:
             slot.emptied(bench).save(request.user.get_username())
         messages.success(request, f"The {slot.title[0].lower()}{slot.title[1:]} is deleted from the draft.")
         return redirect(page_of(bench.definition.reference, group=slot.group))
-    editor_url = reverse("modeling:routine", args=[name, kind])
+    editor_url = reverse("routines:routine", args=[name, kind])
     return redirect(with_query(editor_url, group=slot.group, field=slot.field))
 
 
@@ -98,7 +98,7 @@ def _check(request: HttpRequest, bench: Workbench, slot: RoutineSlot) -> HttpRes
     form = RoutineForm(request.POST, bench, slot)
     with suppress(LoadlightError):
         if form.is_valid():
-            return render(request, "modeling/problems.html", {"problems": _problems(form.result(), slot)})
+            return render(request, "ui/drafts/problems.html", {"problems": _problems(form.result(), slot)})
     return HttpResponse()  # What keeps it from being checked is said when it is saved.
 
 

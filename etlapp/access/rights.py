@@ -27,56 +27,71 @@ class Right(NamedTuple):
 
 _ROUTES = {
     Right(NO_ROLE, NO_ROLE): {
-        "": "healthz login logout password",
-        "api": "api-root description unknown",
+        "": """healthz login logout password""",
+        "api": """api-root description unknown""",
     },
     Right(VIEWER, VIEWER): {
-        "": "home",
-        "api": "reference",
-        "modeling": """changes chain_preview connections conversions export flow_files infoobjects infosources
-            libraries meanings search sources transformation transformations""",
-        "monitor": """alerts catalogue chain chains days destination destinations forecast lineage loads
-            message messages package pointer request requests revoke_token run schedule_preview space
-            stack_history staged store store_changes store_definition store_requests stores timeline
-            tokens""",
+        "": """home""",
+        "api": """reference""",
+        "workbench": """changes chain_preview connections conversions export flow_files infoobjects
+            infosources meanings search sources transformation transformations lineage""",
+        "routines": """libraries""",
+        "monitor": """alerts catalogue chain chains days destination destinations forecast loads
+            message messages package pointer request requests run schedule_preview
+            stack_history staged store store_changes store_definition store_requests stores
+            timeline""",
+        "access": """revoke_token tokens""",
+        "admin": """space""",
     },
     Right(VIEWER, OPERATOR): {
-        # Operations that share a path share the route of the first, so only the method tells them apart.
-        "api": """cancel_request cancel_run decide_request list_chains list_loads list_messages list_requests
-            list_runs restart_request resume_run start_chain start_load start_load_on_file watch_request
-            watch_run correct_errors discard_errors list_errors repost_errors""",
-        "monitor": "load stack stack_entry",
+        "api": """cancel_request cancel_run decide_request list_chains list_loads list_messages
+            list_requests list_runs restart_request resume_run start_chain start_load
+            start_load_on_file watch_request watch_run correct_errors discard_errors
+            list_errors repost_errors""",
+        "monitor": """load stack stack_entry""",
     },
     Right(OPERATOR, OPERATOR): {
-        "monitor": """activate_store cancel_request cancel_run decide_request delete_request init_without_data
-            instruction keep_house pause_schedule repeat_delta repost reset_pointer restart_request resume_run
-            resume_schedule row start_chain verify""",
+        "monitor": """activate_store cancel_request cancel_run decide_request delete_request
+            init_without_data instruction pause_schedule repeat_delta repost reset_pointer
+            restart_request resume_run resume_schedule row start_chain verify""",
+        "admin": """keep_house""",
     },
     Right(VIEWER, OPERATOR + MODELLER): {
-        "api": "preview_remedy remedy_request",
-        "monitor": "check_source task",
+        "api": """preview_remedy remedy_request""",
+        "workbench": """check_source""",
+        "monitor": """task""",
     },
-    Right(OPERATOR + MODELLER, OPERATOR + MODELLER): {"monitor": "remedy_request schedule"},
+    Right(OPERATOR + MODELLER, OPERATOR + MODELLER): {
+        "monitor": """remedy_request schedule""",
+    },
     Right(VIEWER, MODELLER): {
-        "modeling": """conversion edit_chain edit_destination edit_load edit_store history infoobject
-            infosource library meaning rule source""",
+        "workbench": """conversion edit_chain edit_destination edit_load edit_store history infoobject
+            infosource meaning rule source""",
     },
     Right(MODELLER, MODELLER): {
-        "modeling": """activate check discard groups import new_chains new_conversions new_destinations
-            new_infoobjects new_infosources new_libraries new_loads new_meanings new_sources new_stores
-            new_transformations proposals replaced""",
-        "monitor": """copy_object delete_object new_flow rename_object review_flow rule_sample sample simulate
-            simulate_load table_choices upload_source_file""",
+        "workbench": """activate check discard groups import new_chains new_conversions new_destinations
+            new_infoobjects new_infosources new_loads new_meanings new_sources new_stores
+            new_transformations proposals replaced copy_object delete_object new_flow
+            rename_object review_flow rule_sample sample simulate simulate_load
+            table_choices upload_source_file""",
     },
-    Right(VIEWER, DEVELOPER): {"modeling": "connection routine", "monitor": "triggers"},
+    Right(VIEWER, DEVELOPER): {
+        "workbench": """connection""",
+        "routines": """routine library""",
+        "monitor": """triggers""",
+    },
     Right(DEVELOPER, DEVELOPER): {
-        "modeling": "create_expert delete_routine new_connections",
-        "monitor": "run_on_sample",
+        "routines": """create_expert new_libraries delete_routine run_on_sample""",
+        "workbench": """new_connections""",
     },
-    Right(VIEWER, ADMINISTRATOR): {"monitor": "housekeeping"},
+    Right(VIEWER, ADMINISTRATOR): {
+        "admin": """housekeeping""",
+    },
     Right(ADMINISTRATOR, ADMINISTRATOR): {
-        "access": "audit new_user reset_password set_active unlock user users",
-        "monitor": "all_tokens channel delete_channel new_channel revoke_any_token system test_channel",
+        "access": """audit new_user reset_password set_active unlock user users all_tokens
+            revoke_any_token""",
+        "monitor": """channel delete_channel new_channel test_channel""",
+        "admin": """system""",
     },
 }
 RIGHTS = {

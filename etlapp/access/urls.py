@@ -1,6 +1,6 @@
 from django.urls import path
 
-from etlapp.access.views import audit, users
+from etlapp.access.views import audit, tokens, users
 
 app_name = "access"
 urlpatterns = [
@@ -11,4 +11,8 @@ urlpatterns = [
     path("users/<int:pk>/password/", users.reset_password, name="reset_password"),
     path("users/<int:pk>/active/", users.set_active, name="set_active"),
     path("users/<int:pk>/unlock/", users.unlock, name="unlock"),
+    path("tokens/", tokens.token_list, name="tokens"),
+    path("tokens/<int:number>/revoke/", tokens.revoke, name="revoke_token"),
+    path("users/tokens/", tokens.all_tokens, name="all_tokens"),
+    path("users/tokens/<int:number>/revoke/", tokens.revoke_any, name="revoke_any_token"),
 ]

@@ -5,8 +5,8 @@ from ninja import Router
 
 from etlapp.api import schemas
 from etlapp.loads.requests import reports
+from etlapp.loads.requests.finding.filters import last_requests
 from etlapp.modeling import catalog
-from monitor.overview import last_requests
 
 router = Router(tags=["Loads"])
 

@@ -8,15 +8,15 @@ from etlapp.api import schemas
 from etlapp.api.refusals import or_not_found
 from etlapp.api.schemas import REFUSED
 from etlapp.api.watching import Wait, wait_while_running
+from etlapp.loads import uploads
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests import lifecycle, reports
+from etlapp.loads.requests.finding.catalogue import instructions_for
+from etlapp.loads.requests.finding.filters import RequestFilter
 from etlapp.loads.requests.growth.previews import preview_of
 from etlapp.loads.requests.holds.remedying import chosen_offer, take_remedy
 from etlapp.loads.requests.journal import IN_ORDER
 from etlapp.modeling import catalog
-from etlapp.ui import uploads
-from monitor.catalogue import instructions_for
-from monitor.overview import RequestFilter
 
 router = Router(tags=["Requests"])
 

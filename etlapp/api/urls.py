@@ -64,7 +64,7 @@ def description(request: HttpRequest) -> HttpResponse:
 
 def reference(request: HttpRequest) -> HttpResponse:
     options = {"url": reverse("api:description"), "validatorUrl": None, "defaultModelsExpandDepth": -1}
-    return render(request, "monitor/api/reference.html", {"options": options})
+    return render(request, "api/reference.html", {"options": options})
 
 
 def unknown(request: HttpRequest) -> HttpResponse:

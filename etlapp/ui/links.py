@@ -9,30 +9,39 @@ from etlcore.definitions.flow import Reference
 
 _PAGES = {
     "chains": "monitor:chain",
-    "connections": "modeling:connection",
-    "conversions": "modeling:conversion",
+    "connections": "workbench:connection",
+    "conversions": "workbench:conversion",
     "destinations": "monitor:destination",
-    "infoobjects": "modeling:infoobject",
-    "infosources": "modeling:infosource",
-    "libraries": "modeling:library",
+    "infoobjects": "workbench:infoobject",
+    "infosources": "workbench:infosource",
+    "libraries": "routines:library",
     "loads": "monitor:load",
-    "meanings": "modeling:meaning",
-    "sources": "modeling:source",
+    "meanings": "workbench:meaning",
+    "sources": "workbench:source",
     "stores": "monitor:store",
-    "transformations": "modeling:transformation",
+    "transformations": "workbench:transformation",
 }
 # The monitor has the pages and lists of these kinds, for those that are active. Their forms stand apart.
 _FORMS = {
-    "chains": "modeling:edit_chain",
-    "destinations": "modeling:edit_destination",
-    "loads": "modeling:edit_load",
-    "stores": "modeling:edit_store",
+    "chains": "workbench:edit_chain",
+    "destinations": "workbench:edit_destination",
+    "loads": "workbench:edit_load",
+    "stores": "workbench:edit_store",
 }
 
 
 def list_of(kind: str) -> str:
     """The name of the URL."""
-    return f"monitor:{kind}" if kind in _FORMS else f"modeling:{kind}"
+    return f"{_namespace(_PAGES[kind])}:{kind}"
+
+
+def new_of(kind: str) -> str:
+    """The name of the URL."""
+    return f"{_namespace(_FORMS.get(kind, _PAGES[kind]))}:new_{kind}"
+
+
+def _namespace(route: str) -> str:
+    return route.partition(":")[0]
 
 
 def page_of(reference: Reference, **query: str) -> str:

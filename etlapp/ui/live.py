@@ -6,5 +6,5 @@ from django.shortcuts import render
 
 def live_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     """The whole page or, for a poll, only its block "live"."""
-    frame = "monitor/live_part.html" if "HX-Request" in request.headers else "monitor/live_page.html"
+    frame = "ui/frames/live_part.html" if "HX-Request" in request.headers else "ui/frames/live_page.html"
     return render(request, template, context | {"frame": frame})

@@ -79,7 +79,7 @@ def _located(reference: Reference, keys: list[str]) -> tuple[list[str], str]:
             return [f"field {field}"], ""
         case [kind, *_] if kind in RoutineCode.Kind.values:
             return [RoutineCode.Kind(kind).label.lower()], reverse(
-                "modeling:routine", args=[reference.name, kind]
+                "routines:routine", args=[reference.name, kind]
             )
         case ["rule_groups", group]:
             return [f"rule group {group}"], page_of(reference, group=group)

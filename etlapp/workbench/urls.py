@@ -1,10 +1,22 @@
 from django.urls import path
 
-from etlapp.workbench.views import chains, connections, drafts, flow_files, history, objects, search
-from etlapp.workbench.views.transformations import new, page, rules
-from routines import views
+from etlapp.workbench.views import (
+    chains,
+    connections,
+    drafts,
+    flow_files,
+    history,
+    lineage,
+    new_flow,
+    object_actions,
+    objects,
+    search,
+    simulation,
+    source_check,
+)
+from etlapp.workbench.views.transformations import new, page, rules, samples
 
-app_name = "modeling"
+app_name = "workbench"
 
 urlpatterns = [
     path("connections/", connections.connection_list, name="connections"),
@@ -16,9 +28,6 @@ urlpatterns = [
     path("transformations/<str:name>/rule/", rules.rule_panel, name="rule"),
     path("transformations/<str:name>/proposals/", page.apply_button, name="proposals"),
     path("transformations/<str:name>/groups/", page.change_groups, name="groups"),
-    path("transformations/<str:name>/expert/", views.create_expert_routine, name="create_expert"),
-    path("transformations/<str:name>/routines/<str:kind>/", views.editor, name="routine"),
-    path("transformations/<str:name>/routines/<str:kind>/delete/", views.delete, name="delete_routine"),
     path("chains/-/preview/", chains.preview, name="chain_preview"),
     path("search/", search.search_page, name="search"),
     path("history/", history.all_changes, name="changes"),
@@ -30,13 +39,25 @@ urlpatterns = [
     path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
     path("drafts/<int:pk>/discard/", drafts.discard, name="discard"),
     path("drafts/<int:pk>/replaced/<int:replaced_pk>/", drafts.settle_replaced, name="replaced"),
+    path("loads/<str:name>/simulation/", simulation.of_load, name="simulate_load"),
+    path("sources/-/start/", new_flow.choose, name="new_flow"),
+    path("sources/-/start/tables/", new_flow.table_choices, name="table_choices"),
+    path("sources/-/start/<int:number>/", new_flow.review, name="review_flow"),
+    path("sources/-/upload/", new_flow.upload_source_file, name="upload_source_file"),
+    path("sources/<str:name>/check/", source_check.check_source, name="check_source"),
+    path("transformations/<str:name>/sample/", samples.sample_bar, name="sample"),
+    path("transformations/<str:name>/sample/rule/", samples.rule_sample, name="rule_sample"),
+    path("transformations/<str:name>/simulation/", simulation.of_transformation, name="simulate"),
+    path("objects/<str:kind>/<str:name>/copy/", object_actions.copy_object, name="copy_object"),
+    path("objects/<str:kind>/<str:name>/rename/", object_actions.rename_object, name="rename_object"),
+    path("objects/<str:kind>/<str:name>/delete/", object_actions.delete_object, name="delete_object"),
+    path("lineage/<str:name>/", lineage.lineage_page, name="lineage"),
 ]
 
 for kind, singular in {
     "conversions": "conversion",
     "infoobjects": "infoobject",
     "infosources": "infosource",
-    "libraries": "library",
     "meanings": "meaning",
     "sources": "source",
 }.items():

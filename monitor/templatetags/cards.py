@@ -32,7 +32,7 @@ REQUESTS_NAMED = 20
 _UNITS = {"date": "day", "timestamp": "second", "number": ""}
 
 
-@register.inclusion_tag("monitor/pointer/card.html")
+@register.inclusion_tag("monitor/loads/pointer/card.html")
 def pointer_card(name: str) -> dict[str, Any]:
     load = DeltaLoad(name)
     source = load.flow.sources.get(load.source)
@@ -43,7 +43,7 @@ def pointer_card(name: str) -> dict[str, Any]:
     return context
 
 
-@register.inclusion_tag("monitor/load/review.html")
+@register.inclusion_tag("monitor/loads/review.html")
 def review_of(load: str) -> dict[str, Any]:
     flow = catalog.active_flow()
     return {
@@ -72,7 +72,7 @@ def schedule_card(kind: str, name: str) -> dict[str, Any]:
     }
 
 
-@register.inclusion_tag("monitor/store/activation.html")
+@register.inclusion_tag("monitor/stores/activation.html")
 def activation_of(store: Definition) -> dict[str, Any]:
     loaded = list(
         store.received_requests.filter(state=State.LOADED).order_by("pk").values_list("pk", flat=True)

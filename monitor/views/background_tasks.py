@@ -6,10 +6,10 @@ from etlapp.loads.models import BackgroundTask
 
 
 def task_status(request: HttpRequest, number: int) -> HttpResponse:
-    """What components/background_task.html polls. A POST cancels the background task."""
+    """What ui/tasks/task.html polls. A POST cancels the background task."""
     task = get_object_or_404(BackgroundTask, pk=number)
     if request.method == "POST":
         background.cancel(task, request.user.get_username())
         task.refresh_from_db()
     lacks_workers = task.is_open and not workers.alive()
-    return render(request, "components/background_task.html", {"task": task, "lacks_workers": lacks_workers})
+    return render(request, "ui/tasks/task.html", {"task": task, "lacks_workers": lacks_workers})

@@ -9,9 +9,9 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from etlapp.loads.locking import exclusive
-from monitor import catalogue
+from etlapp.loads.models import Instruction
+from etlapp.loads.requests.finding import catalogue
 from monitor.forms.catalogue import InstructionForm, MessageKindForm
-from monitor.models import Instruction
 
 KINDS_ON_A_PAGE = 50
 

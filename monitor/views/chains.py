@@ -12,9 +12,9 @@ from etlapp.automation import chains
 from etlapp.loads.jobs import workers
 from etlapp.loads.models import ChainRun, RunState, StepRun, StepState
 from etlapp.modeling.drafts import read_draft
-from etlapp.ui.chain_graph import draw_chain, link_edges, step_node, subject_of
 from etlapp.ui.finding import existing
-from etlapp.ui.graphs import Drawing, Node, lay_out
+from etlapp.ui.graphs.chains import draw_chain, link_edges, step_node, subject_of
+from etlapp.ui.graphs.layout import Drawing, Node, lay_out
 from etlapp.ui.live import live_page
 from etlapp.ui.refusals import refusals_shown
 from etlcore.definitions.chains import Chain
@@ -40,7 +40,7 @@ def chain_list(request: HttpRequest) -> HttpResponse:
 def chain_page(request: HttpRequest, name: str) -> HttpResponse:
     chain = get_object_or_404(existing(kind="chains", name=name))
     if chain.active is None:
-        return redirect("modeling:edit_chain", name)
+        return redirect("workbench:edit_chain", name)
     runs = chain.runs.select_related("version").defer("version__content").order_by("-pk")
     context = {
         "chain": chain,

@@ -5,12 +5,12 @@ from django.shortcuts import render
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.deleting.outbound import deletion_rule
+from etlapp.loads.requests.finding.filters import PAGE_SIZE, listed
 from etlapp.ui.finding import active_of, active_or_404
 from etlapp.ui.live import live_page
 from etlcore.definitions.flow import Reference
 from etlcore.destinations.files.paths import format_of
 from etlcore.destinations.layout import written_structure
-from monitor.overview import PAGE_SIZE, listed
 from monitor.views.stores.pages import flow_and_uses
 
 _FORMATS = {"csv": "CSV", "parquet": "Parquet", "xlsx": "Excel"}
@@ -23,7 +23,7 @@ def destination_list(request: HttpRequest) -> HttpResponse:
     )
     last = LoadRequest.objects.in_bulk([each.newest for each in found])
     context = {"destinations": [(each, last.get(each.newest)) for each in found]}
-    return render(request, "monitor/destinations.html", context)
+    return render(request, "monitor/destinations/list.html", context)
 
 
 def destination_page(request: HttpRequest, name: str) -> HttpResponse:
@@ -41,4 +41,4 @@ def destination_page(request: HttpRequest, name: str) -> HttpResponse:
         "in_doubt": next((run for run in runs.filter(is_committing=True) if run.is_in_doubt), None),
         "page": Paginator(listed(runs), PAGE_SIZE).get_page(request.GET.get("page")),
     }
-    return live_page(request, "monitor/destination.html", context)
+    return live_page(request, "monitor/destinations/page.html", context)

@@ -3,12 +3,12 @@ from collections import Counter
 from django.http import HttpRequest, HttpResponse
 
 from etlapp.loads.models import Light
+from etlapp.loads.requests.finding.filters import last_requests
+from etlapp.loads.requests.finding.lights import STATES_BY_LIGHT
 from etlapp.modeling import catalog
-from etlapp.ui.graphs import lay_out
+from etlapp.ui.graphs.layout import lay_out
 from etlapp.ui.live import live_page
 from monitor.data_flow import data_flow
-from monitor.lights import STATES_BY_LIGHT
-from monitor.overview import last_requests
 
 
 def home(request: HttpRequest) -> HttpResponse:

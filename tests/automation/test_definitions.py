@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from etlapp.ui.graphs import Edge, Node, lay_out
+from etlapp.ui.graphs.layout import Edge, Node, lay_out
 from etlcore.checks.flow import check_flow
 from etlcore.checks.schedules import check_schedule
 from etlcore.definitions.cron import times_after

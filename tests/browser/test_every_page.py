@@ -39,7 +39,7 @@ ACCOUNT = """
     /password/ /tokens/ /api/v1/docs /users/ /users/new/ /users/1/ /users/1/password/ /users/tokens/
     /audit/ /system/
 """
-NOT_PAGES = {"healthz", "modeling:export"}
+NOT_PAGES = {"healthz", "workbench:export"}
 # These mark the parts that a page is still fetching.
 _IS_SETTLED = """() => !document.querySelector(
     '.htmx-request, [id^=task-][hx-get], [hx-trigger^="load delay"]')"""

@@ -121,7 +121,7 @@ def test_an_export_names_its_paths_by_the_folder_that_they_lie_in(
     live.apply(
         flow({"type": "file", "path": f"{allowed}/in/*.csv"}, f"{allowed}/{{request}}.csv") | connections
     )
-    exported = admin_client.get(reverse("modeling:export")).text
+    exported = admin_client.get(reverse("workbench:export")).text
     assert str(settings.HOME) not in exported
     assert "There is nothing to apply" in preview(admin_client, exported)
 

@@ -3,7 +3,7 @@ import io
 import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
-from monitor.export import write_workbook
+from monitor.stores.export import write_workbook
 
 
 def test_text_that_looks_like_markup_or_a_formula_stays_text_in_a_workbook():

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from etlapp.loads.models import BackgroundTask, DataPackage, LoadMessage, LoadRequest, Retention
 from etlcore.messages import Message, MessageKind
-from monitor.timeline import timeline_of
+from monitor.requests.timeline import timeline_of
 from tests.monitor.history import CLOSED, UNUSUAL, flood, queries, with_packages
 from tests.monitor.pages import opened, orders, orders_flow, table_rows, words
 from tests.support.programs import wait_until

@@ -90,10 +90,10 @@ def test_markup_quotes_and_formulas_stay_text_from_the_file_to_pages_queries_and
         *(reverse("monitor:message", args=[number, message.pk]) for message in LoadMessage.objects.all()),
         reverse("monitor:catalogue"),
         reverse("monitor:stack", args=["all"]),
-        reverse("monitor:lineage", args=["größe"]),
-        reverse("modeling:source", args=["file"]),
-        reverse("modeling:edit_store", args=["größe"]),
-        reverse("modeling:transformation", args=["t"]),
+        reverse("workbench:lineage", args=["größe"]),
+        reverse("workbench:source", args=["file"]),
+        reverse("workbench:edit_store", args=["größe"]),
+        reverse("workbench:transformation", args=["t"]),
     ]
     shown = {}
     for url in pages:

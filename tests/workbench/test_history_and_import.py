@@ -32,7 +32,7 @@ def web(apply, client, django_user_model):
 
 
 def history(kind, name):
-    return reverse("modeling:history", args=[kind, name])
+    return reverse("workbench:history", args=[kind, name])
 
 
 def restore(web, kind, name, number, revision=None):
@@ -63,7 +63,7 @@ def test_every_kind_has_a_history_and_a_deleted_object_comes_back_after_what_it_
         assert "Before it existed" in web.get(history(definition.kind, definition.name), {"to": "²"}).text
     for name in ("post", "bills"):
         delete_definition(Definition.objects.get(name=name), "ada")
-    assert web.get(reverse("modeling:changes")).text.count(">deleted<") == 2
+    assert web.get(reverse("workbench:changes")).text.count(">deleted<") == 2
     assert "it needs source &quot;bills&quot;" in restore(web, "transformations", "post", 1)
     assert "Version 1 is in the draft" in restore(web, "sources", "bills", 1)
     assert read_draft(Definition.objects.get(name="bills")).spec.path.endswith("bills.csv")
@@ -120,14 +120,14 @@ def test_an_imported_password_is_stored_but_never_shown_or_left_readable(web):
     assert not any(b"s3cret" in file.read_bytes() for file in settings.HOME.glob("uploads/*/flow*"))
     confirm(web, page)
     assert StoredPassword.objects.count() == 1
-    assert "s3cret" not in web.get(reverse("modeling:export")).text
+    assert "s3cret" not in web.get(reverse("workbench:export")).text
 
 
 def test_an_export_holds_what_the_ticked_need_and_imports_as_unchanged(web, apply):
     apply(FLOW)  # Its path is outside the allowed folders, and may stay so.
-    assert "tools" in web.get(reverse("modeling:flow_files")).text
-    chosen = web.post(reverse("modeling:export"), {"objects": Definition.objects.get(name="post").pk})
+    assert "tools" in web.get(reverse("workbench:flow_files")).text
+    chosen = web.post(reverse("workbench:export"), {"objects": Definition.objects.get(name="post").pk})
     assert list(yaml.safe_load(chosen.text)) == ["format", "sources", "stores", "transformations"]
     assert 'filename="post.yaml"' in chosen["Content-Disposition"]
-    page = preview(web, web.get(reverse("modeling:export")).text)
+    page = preview(web, web.get(reverse("workbench:export")).text)
     assert "0 new, 0 changed, 4 unchanged. There is nothing to apply." in page

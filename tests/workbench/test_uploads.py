@@ -4,10 +4,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from etlapp.admin.housekeeping.removing import keep_house
+from etlapp.loads import uploads
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.drafts import Draft
 from etlapp.modeling.objects import naming
-from etlapp.ui import uploads
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.sources import FileSource
 

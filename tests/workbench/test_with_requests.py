@@ -3,7 +3,7 @@
 import re
 
 from etlapp.loads.models import LoadMessage, StackEntry
-from monitor.evidence import code_excerpt
+from monitor.requests.evidence import code_excerpt
 from tests.support import orders
 from tests.support.orders import FIELDS, csv
 from tests.support.signs import sign

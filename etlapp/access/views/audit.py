@@ -2,7 +2,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from etlapp.access.forms import AuditFilter
+from etlapp.access.forms.users import AuditFilter
 
 PAGE_SIZE = 100
 

@@ -9,6 +9,8 @@ from etlapp.access import audit, users
 
 
 class Login(LoginView):
+    template_name = "access/login.html"
+
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         self._locked_before = users.locked_names()
         return super().post(request, *args, **kwargs)

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from etlapp.access import users
-from etlapp.access.forms import NewUserForm, RolesForm
+from etlapp.access.forms.users import NewUserForm, RolesForm
 from etlapp.access.roles import roles_of
 from etlcore.errors import LoadlightError
 
@@ -19,7 +19,7 @@ from etlcore.errors import LoadlightError
 def user_list(request: HttpRequest) -> HttpResponse:
     everyone = User.objects.prefetch_related("groups").order_by("-is_active", Lower("username"))
     context = {"rows": [(each, roles_of(each)) for each in everyone], "locked": users.locked_names()}
-    return render(request, "access/users.html", context)
+    return render(request, "access/users/list.html", context)
 
 
 def new_user(request: HttpRequest) -> HttpResponse:
@@ -29,7 +29,7 @@ def new_user(request: HttpRequest) -> HttpResponse:
         users.create(name, password, roles, request.user.get_username())
         messages.success(request, f"Created {name}.")
         return redirect("access:users")
-    return render(request, "access/new_user.html", {"form": form})
+    return render(request, "access/users/new.html", {"form": form})
 
 
 def user_page(request: HttpRequest, pk: int) -> HttpResponse:
@@ -44,7 +44,7 @@ def user_page(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(request, f"Saved the roles of {member.username}.")
             return redirect("home" if member == request.user and not member.is_superuser else "access:users")
     context = {"member": member, "form": form, "locked": users.locked_names()}
-    return render(request, "access/user.html", context)
+    return render(request, "access/users/page.html", context)
 
 
 def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
@@ -56,7 +56,7 @@ def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
             update_session_auth_hash(request, member)
         messages.success(request, f"{member.username} has a new password.{users.revoked_in_words(revoked)}")
         return redirect("access:user", pk)
-    return render(request, "access/reset_password.html", {"member": member, "form": form})
+    return render(request, "access/users/reset_password.html", {"member": member, "form": form})
 
 
 @require_POST
@@ -79,7 +79,7 @@ def unlock(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 class ChangeOwnPassword(PasswordChangeView):
-    template_name = "registration/password.html"
+    template_name = "access/password.html"
 
     def form_valid(self, form: Any) -> HttpResponse:
         user = cast(User, self.request.user)

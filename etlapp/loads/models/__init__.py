@@ -3,6 +3,7 @@ from etlapp.loads.models.background_tasks import BackgroundTask
 from etlapp.loads.models.chains import ChainRun, RunDecision, RunState, StepRun, StepState
 from etlapp.loads.models.columns import KnownColumns
 from etlapp.loads.models.contents import ReadContent
+from etlapp.loads.models.instructions import Instruction
 from etlapp.loads.models.jobs import Job, Worker
 from etlapp.loads.models.messages import LoadFinding, LoadMessage, MessageCount, Phase
 from etlapp.loads.models.packages import DataPackage
@@ -22,6 +23,7 @@ __all__ = [
     "DataPackage",
     "Decision",
     "EarlierReading",
+    "Instruction",
     "Job",
     "KnownColumns",
     "Light",

@@ -22,12 +22,12 @@ def object_link(reference: Reference) -> str:
     return format_html('<a href="{}">{}</a>', page_of(reference), reference.name)
 
 
-@register.inclusion_tag("monitor/objects/drafts.html")
+@register.inclusion_tag("ui/objects/drafts.html")
 def drafts_among(kind: str) -> dict[str, Any]:
     """For the lists that otherwise show only what is active."""
     return {"drafts": Definition.objects.filter(kind=kind, has_draft=True).defer("draft")}
 
 
-@register.inclusion_tag("monitor/objects/actions.html")
+@register.inclusion_tag("ui/objects/actions.html")
 def object_actions(kind: str, name: str) -> dict[str, Any]:
     return {"definition": Definition.objects.get(kind=kind, name=name)}

@@ -16,20 +16,20 @@ SECTIONS = {"Data flow": "home", "Monitor": "monitor:requests", "Loads": "monito
 MENUS = {
     "Model": [
         {
-            "Sources": "modeling:sources",
-            "Transformations": "modeling:transformations",
-            "InfoSources": "modeling:infosources",
+            "Sources": "workbench:sources",
+            "Transformations": "workbench:transformations",
+            "InfoSources": "workbench:infosources",
             "Stores": "monitor:stores",
             "Destinations": "monitor:destinations",
-            "Connections": "modeling:connections",
+            "Connections": "workbench:connections",
         },
         {
-            "InfoObjects": "modeling:infoobjects",
-            "Meanings": "modeling:meanings",
-            "Conversions": "modeling:conversions",
-            "Libraries": "modeling:libraries",
+            "InfoObjects": "workbench:infoobjects",
+            "Meanings": "workbench:meanings",
+            "Conversions": "workbench:conversions",
+            "Libraries": "routines:libraries",
         },
-        {"History": "modeling:changes", "Import and export": "modeling:flow_files"},
+        {"History": "workbench:changes", "Import and export": "workbench:flow_files"},
     ],
     "Operate": [{"Chains": "monitor:chains", "Alerts": "monitor:alerts"}],
 }
@@ -80,7 +80,7 @@ def message_tone(level_tag: str) -> str:
     return MESSAGE_TONES.get(level_tag, "info")
 
 
-@register.inclusion_tag("components/navigation.html", takes_context=True)
+@register.inclusion_tag("ui/navigation.html", takes_context=True)
 def navigation(context: template.Context) -> dict[str, Any]:
     path, menus = context["request"].path, []
     for label, sections in MENUS.items():

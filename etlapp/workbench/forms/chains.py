@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from pydantic import TypeAdapter, ValidationError
 
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.object_form import ObjectForm
 from etlcore.checks.chains import MAX_STEPS
 from etlcore.definitions.chains import Chain, ChainStep
 

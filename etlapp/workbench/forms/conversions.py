@@ -2,8 +2,8 @@ from typing import Any
 
 from django import forms
 
-from etlapp.ui.code_field import CodeField
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.code_field import CodeField
+from etlapp.ui.editing.object_form import ObjectForm
 from etlcore.definitions.conversions import Conversion, ConversionStep
 from etlcore.routines.catalog import TEMPLATES
 

@@ -2,8 +2,8 @@ from typing import Any
 
 from django import forms
 
-from etlapp.ui.choices import TypeField, offer
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.choices import TypeField, offer
+from etlapp.ui.editing.object_form import ObjectForm
 from etlcore.definitions.fields import InfoObject
 from etlcore.formulas.checks import conversion_names
 

@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 from pydantic import BaseModel, ValidationError
 
-from etlapp.ui.choices import offer
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.choices import offer
+from etlapp.ui.editing.object_form import ObjectForm
 from etlcore.definitions.loads import Load, Selection
 
 Filter = dict[str, tuple[Selection, ...]]

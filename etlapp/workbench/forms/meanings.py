@@ -3,9 +3,9 @@ from typing import Any
 from django import forms
 from pydantic import BaseModel, ValidationError
 
-from etlapp.ui.choices import offer, store_field_choices
-from etlapp.ui.code_field import CodeField
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.choices import offer, store_field_choices
+from etlapp.ui.editing.code_field import CodeField
+from etlapp.ui.editing.object_form import ObjectForm
 from etlcore.definitions.conversions import Meaning
 from etlcore.routines.catalog import TEMPLATES
 

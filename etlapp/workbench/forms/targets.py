@@ -6,8 +6,8 @@ from typing import Any
 from django import forms
 
 from etlapp.modeling.allowed_paths import allowed_folders_in_words
-from etlapp.ui.choices import offer, structure_choices
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.choices import offer, structure_choices
+from etlapp.ui.editing.object_form import ObjectForm
 from etlapp.workbench.forms.field_table import FieldTable, FieldTableField, one_of_the_fields
 from etlapp.workbench.forms.places import cleaned_connection, cleaned_path
 from etlcore.definitions.targets import Destination, FileDestination, InfoSource, SqlDestination, Store

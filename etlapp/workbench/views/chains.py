@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from etlapp.ui.chain_graph import draw_chain
+from etlapp.ui.graphs.chains import draw_chain
 from etlapp.workbench.forms.chains import StepsField
 from etlcore.definitions.chains import Chain
 
@@ -14,5 +14,5 @@ def preview(request: HttpRequest) -> HttpResponse:
     try:
         chain = Chain(steps=StepsField().clean(request.POST.get("steps")))
     except ValidationError as error:
-        return render(request, "modeling/chain_preview.html", {"hint": error.messages[0]})
-    return render(request, "modeling/chain_preview.html", {"drawing": draw_chain(chain)})
+        return render(request, "workbench/chain_preview.html", {"hint": error.messages[0]})
+    return render(request, "workbench/chain_preview.html", {"drawing": draw_chain(chain)})

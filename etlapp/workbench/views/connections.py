@@ -12,9 +12,9 @@ from etlapp.modeling.catalog import active_versions, flow_of
 from etlapp.modeling.connections import has_password, resolve
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.objects.usage import uses_of
+from etlapp.ui.editing.saving import tell_saved
 from etlapp.ui.finding import active_of, active_or_404
 from etlapp.ui.links import page_of
-from etlapp.ui.saving import tell_saved
 from etlapp.workbench.forms.connections import ConnectionForm
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.flow import Flow, Reference
@@ -29,7 +29,7 @@ def connection_list(request: HttpRequest) -> HttpResponse:
         {"name": name, "spec": spec, "has_password": has_password(name, spec.url), "users": users[name]}
         for name, spec in sorted(flow.connections.items(), key=lambda entry: entry[0].casefold())
     ]
-    return render(request, "modeling/connections/list.html", {"rows": rows})
+    return render(request, "workbench/connections/list.html", {"rows": rows})
 
 
 def connection_page(request: HttpRequest, name: str = "") -> HttpResponse:
@@ -41,7 +41,7 @@ def connection_page(request: HttpRequest, name: str = "") -> HttpResponse:
             "form": ConnectionForm(None, name, spec),
             "uses": uses_of(definition.reference) if definition else [],
         }
-        return render(request, "modeling/connections/page.html", context)
+        return render(request, "workbench/connections/page.html", context)
     form, is_test = ConnectionForm(request.POST, name, spec), "test" in request.POST
     if is_test:
         form.fields.pop("name", None)
@@ -80,4 +80,4 @@ def _save(request: HttpRequest, present_name: str, form: ConnectionForm) -> Http
 
 
 def _answer(request: HttpRequest, tone: str, text: str) -> HttpResponse:
-    return render(request, "modeling/connections/answer.html", {"tone": tone, "text": text})
+    return render(request, "workbench/connections/answer.html", {"tone": tone, "text": text})

@@ -7,31 +7,15 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from etlapp.access import audit
-from etlapp.modeling.activation import Activation, activate_draft, changes_of, check_changes
+from etlapp.modeling.activation import activate_draft, changes_of, check_changes
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import discard_draft, drop_replaced_draft, read_draft, restore_draft
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.locking import locked_catalog
-from etlapp.modeling.models import Definition
+from etlapp.ui.editing.drafts import announce, refuse_if_unseen
 from etlapp.ui.finding import existing
 from etlapp.ui.links import form_of
 from etlapp.ui.refusals import activation_refusals_shown, refusals_shown
-from etlcore.definitions.flow import Reference
-from etlcore.errors import LoadlightError
-
-_WARNINGS_SHOWN = 5
-
-
-def announce(request: HttpRequest, activation: Activation) -> None:
-    versions = [
-        f"{describe(each.definition.reference)}, version {each.number}" for each in activation.changed
-    ]
-    messages.success(request, f"Activated {' and '.join(versions)}." if versions else "Nothing has changed.")
-    activated = {each.definition.reference for each in activation.changed}
-    # An object's own warnings are on its page. Those about others would go unseen.
-    for warning in [each for each in activation.warnings if each.path[:2] not in activated][:_WARNINGS_SHOWN]:
-        subject = describe(Reference(*map(str, warning.path[:2])))
-        messages.warning(request, f"In the {subject}: {warning.text}")
 
 
 @require_POST
@@ -81,11 +65,3 @@ def settle_replaced(request: HttpRequest, pk: int, replaced_pk: int) -> HttpResp
         elif replaced:
             drop_replaced_draft(definition, replaced, request.user.get_username())
     return redirect(form_of(definition.reference))
-
-
-def refuse_if_unseen(request: HttpRequest, definition: Definition) -> None:
-    if request.POST.get("revision") != str(definition.revision):
-        raise LoadlightError(
-            f"Nothing was done: {definition.edited_by} has changed this since the page was shown. "
-            "Look it over and try again."
-        )

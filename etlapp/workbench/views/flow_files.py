@@ -31,7 +31,9 @@ _DIFFERENCES_SHOWN = 200
 def import_and_export(request: HttpRequest) -> HttpResponse:
     kinds = groupby(_exportable(), key=lambda definition: definition.kind)
     return render(
-        request, "modeling/flow_files.html", {"kinds": [(noun(kind), list(own)) for kind, own in kinds]}
+        request,
+        "workbench/history/flow_files.html",
+        {"kinds": [(noun(kind), list(own)) for kind, own in kinds]},
     )
 
 
@@ -44,7 +46,7 @@ def export(request: HttpRequest) -> HttpResponse:
         chosen = [each for each in _exportable() if str(each.pk) in ticked]
         if not chosen:
             messages.error(request, "Tick at least one object, or export all.")
-            return redirect("modeling:flow_files")
+            return redirect("workbench:flow_files")
         name, versions = chosen[0].name if len(chosen) == 1 else name, versions_needed(chosen)
     names = ", ".join(each.name for each in chosen) or "All objects"
     audit.record_export(request.user.get_username(), "Flow file", names)
@@ -67,7 +69,7 @@ def import_file(request: HttpRequest) -> HttpResponse:
     if (kept := _kept(token)) is None:
         gone = "This file was applied already, or its preview is too old. " if token else ""
         messages.error(request, f"{gone}Choose a flow file.")
-        return redirect("modeling:flow_files")
+        return redirect("workbench:flow_files")
     name, replaced = request.POST.get("name", ""), _replaced_paths(request)
     if "replace" in request.POST:
         return _previewed(request, name, importing.preview(kept, replaced), token)
@@ -78,7 +80,7 @@ def import_file(request: HttpRequest) -> HttpResponse:
         messages.success(
             request, f"Imported: {len(done.changed):,} activated, {len(done.unchanged):,} unchanged."
         )
-        return redirect("modeling:changes")
+        return redirect("workbench:changes")
     return _previewed(request, name, importing.preview(kept, replaced), token)
 
 
@@ -109,7 +111,7 @@ def _previewed(request: HttpRequest, name: str, preview: importing.Preview, toke
         "most_shown": _DIFFERENCES_SHOWN,
         "unchanged": [(reference.name, noun(reference.kind)) for reference in preview.unchanged],
     }
-    return render(request, "modeling/import.html", context)
+    return render(request, "workbench/history/import.html", context)
 
 
 def _place(token: str) -> Path:

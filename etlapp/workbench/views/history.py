@@ -13,9 +13,9 @@ from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.objects.history import restore_version
 from etlapp.ui import diff
+from etlapp.ui.editing.drafts import refuse_if_unseen
 from etlapp.ui.links import page_for
 from etlapp.ui.refusals import refusals_shown
-from etlapp.workbench.views.drafts import refuse_if_unseen
 
 _PAGE_SIZE = 50
 _DRAFT = "draft"
@@ -36,7 +36,7 @@ def all_changes(request: HttpRequest) -> HttpResponse:
     )
     page = Paginator(listed, _PAGE_SIZE).get_page(request.GET.get("page"))
     rows = [(version, noun(version.definition.kind)) for version in page]
-    return render(request, "modeling/changes.html", {"page": page, "rows": rows, "search": search})
+    return render(request, "workbench/history/changes.html", {"page": page, "rows": rows, "search": search})
 
 
 def object_history(request: HttpRequest, kind: str, name: str) -> HttpResponse:
@@ -67,7 +67,7 @@ def object_history(request: HttpRequest, kind: str, name: str) -> HttpResponse:
         "is_whole": is_whole,
         "rows": diff.side_by_side(old.text, new.text, is_whole),
     }
-    return render(request, "modeling/history.html", context)
+    return render(request, "workbench/history/object.html", context)
 
 
 def _definition(kind: str, name: str) -> Definition:
@@ -103,4 +103,4 @@ def _restore(request: HttpRequest, kind: str, name: str) -> HttpResponse:
             "Loads use it once it is activated." if definition.has_draft else "It equals the active version."
         )
         messages.success(request, f"Version {version.number} is in the draft. {effect}")
-    return redirect("modeling:history", kind, name)
+    return redirect("workbench:history", kind, name)

@@ -8,12 +8,12 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from etlapp.modeling import catalog
-from etlapp.ui.graphs import Drawing, Edge, Node, lay_out
+from etlapp.ui.graphs.icons import ICONS
+from etlapp.ui.graphs.layout import Drawing, Edge, Node, lay_out
 from etlapp.ui.links import with_query
 from etlapp.ui.problems import place_of
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.lineage import Link, Place, downstream, links_of, upstream
-from monitor.data_flow import ICONS
 
 MAX_FIELDS_DRAWN = 120
 
@@ -25,17 +25,17 @@ def lineage_page(request: HttpRequest, name: str) -> HttpResponse:
     structure, links = flow.structure(name), links_of(flow)
     if (field := structure.find(request.GET.get("field", ""))) is None:
         context = {"reference": reference, "rows": _neighbours(name, structure.names, links)}
-        return render(request, "monitor/lineage/fields.html", context)
+        return render(request, "workbench/lineage/fields.html", context)
     place = Place(name, field.name)
     before, after = upstream(links, place), downstream(links, place)
     directions = [("Comes from", list(map(_step, before))), ("Goes to", list(map(_step, after)))]
     drawing = _drawing(flow, place, before + after)
     shown = {"reference": reference, "field": field, "directions": directions, "drawing": drawing}
-    return render(request, "monitor/lineage/field.html", shown)
+    return render(request, "workbench/lineage/field.html", shown)
 
 
 def _url(place: Place) -> str:
-    return with_query(reverse("monitor:lineage", args=[place.structure]), field=place.field)
+    return with_query(reverse("workbench:lineage", args=[place.structure]), field=place.field)
 
 
 def _neighbours(name: str, fields: list[str], links: list[Link]) -> list[dict[str, Any]]:

@@ -8,13 +8,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
+from etlapp.loads import uploads
 from etlapp.loads.jobs import background
 from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.objects import new_flows
-from etlapp.ui import uploads
 from etlapp.workbench.forms.sources.file_review import FileReview
 from etlapp.workbench.forms.sources.new_flow import PathForm, ReviewForm, TableForm, UploadForm
 from etlapp.workbench.forms.sources.source import SourceForm, upload_proof
@@ -39,7 +39,7 @@ def choose(request: HttpRequest) -> HttpResponse:
     if table.is_valid():
         return _start(request, SqlSource(type="sql", fields={}, **table.cleaned_data))
     context = {"upload": upload, "path": path, "table": table if flow.connections else None}
-    return render(request, "monitor/sources/choose.html", context)
+    return render(request, "workbench/sources/choose.html", context)
 
 
 def table_choices(request: HttpRequest) -> HttpResponse:
@@ -52,7 +52,7 @@ def table_choices(request: HttpRequest) -> HttpResponse:
         }
     except LoadlightError as error:
         context = {"error": str(error)}
-    return render(request, "monitor/sources/tables.html", context)
+    return render(request, "workbench/sources/tables.html", context)
 
 
 def review(request: HttpRequest, number: int) -> HttpResponse:
@@ -75,7 +75,7 @@ def review(request: HttpRequest, number: int) -> HttpResponse:
         if response := _create(request, form, flow):
             return response
     context = {"task": task, "result": task.result, "title": source.table, "form": form}
-    return render(request, "monitor/sources/review.html", context)
+    return render(request, "workbench/sources/review.html", context)
 
 
 def _review_file(request: HttpRequest, review: FileReview) -> HttpResponse:
@@ -84,7 +84,7 @@ def _review_file(request: HttpRequest, review: FileReview) -> HttpResponse:
         return _propose(request, step)
     if step and review.form and (response := _create(request, review.form, step)):
         return response
-    return render(request, "monitor/sources/review.html", review.context())
+    return render(request, "workbench/sources/review.html", review.context())
 
 
 @require_POST
@@ -96,7 +96,7 @@ def upload_source_file(request: HttpRequest) -> HttpResponse:
     form = SourceForm(None, active_flow(), None)
     with uploads.kept(upload.cleaned_data["file"]) as kept:
         form.initial = {"path": str(kept), "upload": upload_proof(str(kept))}
-    return render(request, "modeling/forms/source_path.html", {"form": form})
+    return render(request, "workbench/forms/source_path.html", {"form": form})
 
 
 def _start(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse:
@@ -105,7 +105,7 @@ def _start(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse
 
 def _propose(request: HttpRequest, arguments: dict[str, Any]) -> HttpResponse:
     task = background.start(KIND, arguments, request.user.get_username())
-    return redirect("monitor:review_flow", task.pk)
+    return redirect("workbench:review_flow", task.pk)
 
 
 def _create(request: HttpRequest, form: ReviewForm, flow: Flow) -> HttpResponse | None:
@@ -122,7 +122,7 @@ def _create(request: HttpRequest, form: ReviewForm, flow: Flow) -> HttpResponse 
     messages.success(request, f"Created and activated: {made}.")
     if flow.loads:
         return redirect("monitor:load", *flow.loads)
-    return redirect("modeling:source", *flow.sources)
+    return redirect("workbench:source", *flow.sources)
 
 
 def _worded(problems: list[Problem]) -> list[str]:

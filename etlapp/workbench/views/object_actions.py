@@ -41,7 +41,7 @@ def copy_object(request: HttpRequest, kind: str, name: str) -> HttpResponse:
             next_step = " Activate it when it is as you want it." if copy.has_draft else ""
             messages.success(request, f"This is a copy of {name}.{next_step}")
             return redirect(form_of(copy.reference))
-    return render(request, "monitor/objects/copy.html", _about(definition) | {"form": form})
+    return render(request, "workbench/objects/copy.html", _about(definition) | {"form": form})
 
 
 def rename_object(request: HttpRequest, kind: str, name: str) -> HttpResponse:
@@ -63,7 +63,7 @@ def rename_object(request: HttpRequest, kind: str, name: str) -> HttpResponse:
         for line in naming.lines_naming(definition.reference)
     ]
     context = _about(definition) | _ties(definition) | {"form": form, "lines": lines}
-    return render(request, "monitor/objects/rename.html", context)
+    return render(request, "workbench/objects/rename.html", context)
 
 
 def delete_object(request: HttpRequest, kind: str, name: str) -> HttpResponse:
@@ -77,7 +77,7 @@ def delete_object(request: HttpRequest, kind: str, name: str) -> HttpResponse:
             messages.success(request, f"Deleted {describe(definition.reference)}.")
             return redirect(list_of(kind))
     context = _about(definition) | _ties(definition) | {"loss": removal.loss_of(definition)}
-    return render(request, "monitor/objects/delete.html", context | {"refusal": refusal})
+    return render(request, "workbench/objects/delete.html", context | {"refusal": refusal})
 
 
 def _about(definition: Definition) -> dict[str, Any]:

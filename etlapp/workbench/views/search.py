@@ -35,7 +35,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
     shown = [hit for hit in hits if chosen in ("", _sort_of(hit))]
     page = Paginator(shown, _PAGE_SIZE).get_page(request.GET.get("page"))
     context = {"query": query, "tabs": tabs, "chosen": chosen, "page": page, "rows": list(map(_row, page))}
-    return render(request, "modeling/search.html", context)
+    return render(request, "workbench/search.html", context)
 
 
 def _sort_of(hit: Hit) -> str:
@@ -52,5 +52,5 @@ def _row(hit: Hit) -> dict[str, Any]:
     page = form_of(hit.reference) if hit.is_draft else page_of(hit.reference)
     place, url = place_of((*hit.reference, *hit.keys), hit.line)
     if _sort_of(hit) == "fields" and not hit.is_draft:
-        url = with_query(reverse("monitor:lineage", args=[hit.reference.name]), field=hit.keys[1])
+        url = with_query(reverse("workbench:lineage", args=[hit.reference.name]), field=hit.keys[1])
     return {"hit": hit, "page": page, "place": place, "url": page if hit.is_name else url}

@@ -6,12 +6,12 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from etlapp.loads import uploads
 from etlapp.loads.dryruns.simulation import starting
 from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import read_draft
 from etlapp.modeling.models import Definition
-from etlapp.ui import uploads
 from etlapp.ui.finding import existing, open_workbench
 from etlapp.ui.links import page_of
 from etlapp.ui.query import asked_number
@@ -60,7 +60,7 @@ def _page(
     context = {"subject": subject, "back": page_of(subject.reference), "loads": loads, "form": form}
     return render(
         request,
-        "simulation/page.html",
+        "workbench/simulation.html",
         context | {"task": None if form.is_bound else task, "refusal": refusal},
     )
 

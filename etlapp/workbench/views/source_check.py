@@ -27,7 +27,7 @@ def check_source(request: HttpRequest, name: str) -> HttpResponse:
         else:
             if task and task.user == user:
                 background.cancel(task, user)  # If it still runs, nobody will look at it.
-            return redirect("monitor:check_source", name)
+            return redirect("workbench:check_source", name)
     context = {
         "definition": source,
         "form": form,
@@ -36,4 +36,4 @@ def check_source(request: HttpRequest, name: str) -> HttpResponse:
         "field_names": list(flow.sources[name].fields),
         "options": OPTIONS.items(),
     }
-    return render(request, "monitor/sources/check.html", context)
+    return render(request, "workbench/sources/check.html", context)

@@ -61,7 +61,7 @@ def entry_list(request: HttpRequest, name: str) -> HttpResponse:
         or next((entry.field for entry, _ in rows if entry.field), ""),
         "narrowed": {key: request.GET[key] for key in Search.base_fields if key in request.GET},
     }
-    return render(request, "monitor/stack/entries.html", context | _groups(request, own.waiting))
+    return render(request, "monitor/loads/error_stack/entries.html", context | _groups(request, own.waiting))
 
 
 def entry_form(request: HttpRequest, name: str, number: int) -> HttpResponse:
@@ -103,7 +103,7 @@ def entry_form(request: HttpRequest, name: str, number: int) -> HttpResponse:
         "notation": search.in_words([own.notation_of(entry)]),
         "changes": entry.changes.order_by("-pk"),
     }
-    return render(request, "monitor/stack/entry.html", context)
+    return render(request, "monitor/loads/error_stack/entry.html", context)
 
 
 def _as_shown(request: HttpRequest, present: dict[str, str]) -> dict[str, str]:
@@ -120,7 +120,7 @@ def history(request: HttpRequest, name: str) -> HttpResponse:
     changes = StackChange.objects.filter(entry__load=load).order_by("-pk")
     page = Paginator(changes, ENTRIES_ON_A_PAGE).get_page(request.GET.get("page"))
     context = {"load": load, "page": page, "changes": page} | _counts(Stack.of_load(load))
-    return render(request, "monitor/stack/history.html", context)
+    return render(request, "monitor/loads/error_stack/history.html", context)
 
 
 @require_POST
@@ -175,7 +175,7 @@ def _change(request: HttpRequest, own: Stack, found: QuerySet[StackEntry]) -> Ht
         if not value.strip() and action != "empty":
             again = [(key, text) for key in ("all", "newest", "entry") for text in form.getlist(key)]
             context = {"name": own.name, "field": field, "entries": _entries(count), "again": again}
-            return render(request, "monitor/stack/emptying.html", context)
+            return render(request, "monitor/loads/error_stack/emptying.html", context)
         count = actions.correct(own.name, chosen, {field: value}, user)
         messages.success(request, f"Corrected {_entries(count)}.")
         if note := actions.note_on_unconfirmed(own):

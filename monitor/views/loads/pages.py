@@ -7,20 +7,20 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from etlapp.loads import uploads
 from etlapp.loads.error_stack import actions
 from etlapp.loads.jobs import background
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests import lifecycle
+from etlapp.loads.requests.finding.filters import last_requests, listed
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
-from etlapp.ui import uploads
 from etlapp.ui.finding import active_or_404
 from etlapp.ui.live import live_page
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.sources.files.records import matching_files
-from monitor.overview import last_requests, listed
 
 RECENT_REQUESTS = 10
 FILES_NAMED = 5
@@ -36,7 +36,7 @@ def load_list(request: HttpRequest) -> HttpResponse:
     loads = [
         _describe(flow, name) | {"last": last.get(name)} for name in sorted(flow.loads, key=str.casefold)
     ]
-    return live_page(request, "monitor/loads.html", {"loads": loads})
+    return live_page(request, "monitor/loads/list.html", {"loads": loads})
 
 
 def load_page(request: HttpRequest, name: str) -> HttpResponse:
@@ -66,7 +66,7 @@ def load_page(request: HttpRequest, name: str) -> HttpResponse:
     if isinstance(source, FileSource):
         files = matching_files(source) if source.path else []
         context |= {"source": source, "files": files[:FILES_NAMED], "more_files": len(files[FILES_NAMED:])}
-    return render(request, "monitor/load.html", context)
+    return render(request, "monitor/loads/page.html", context)
 
 
 @require_POST

@@ -23,7 +23,7 @@ def pointer_context(load: DeltaLoad, size: int, page_number: str | None = None) 
 
 def history(request: HttpRequest, name: str) -> HttpResponse:
     context = pointer_context(_find(name), MOVES_ON_A_PAGE, request.GET.get("page"))
-    return render(request, "monitor/pointer/history.html", context)
+    return render(request, "monitor/loads/pointer/history.html", context)
 
 
 @require_POST
@@ -53,7 +53,7 @@ def read_again(request: HttpRequest, name: str, action: Literal["repeat", "reset
         messages.error(request, str(error))
         return redirect("monitor:load", name)
     context = {"delta": load, "move": load.last_move, "action": action, "rereading": rereading}
-    return render(request, "monitor/pointer/confirm.html", context)
+    return render(request, "monitor/loads/pointer/confirm.html", context)
 
 
 def trigger_state(request: HttpRequest, name: str) -> HttpResponse:
@@ -72,7 +72,7 @@ def trigger_state(request: HttpRequest, name: str) -> HttpResponse:
         context |= {"table": own.table, "report": report, "stale": triggers.stale_loads(name, report)}
     except LoadlightError as error:
         context.setdefault("error", str(error))
-    return render(request, "monitor/pointer/triggers.html", context)
+    return render(request, "monitor/loads/pointer/triggers.html", context)
 
 
 def _find(name: str) -> DeltaLoad:

@@ -43,9 +43,11 @@ def remedy(request: HttpRequest, number: int) -> HttpResponse:
         rows = [(each, _file_names(each)) for each in offer.outlook.deleted]
         context = {"run": run, "offer": offer, "choice": choice, "rows": rows}
         if offer.outlook.growth:
-            return render(request, "monitor/request/step.html", context | {"preview": preview_of(offer)})
+            return render(
+                request, "monitor/requests/actions/step.html", context | {"preview": preview_of(offer)}
+            )
         has_reposts = any(each.mode == REPOST for each, _ in rows)
-        return render(request, "monitor/request/remedy.html", context | {"has_reposts": has_reposts})
+        return render(request, "monitor/requests/actions/remedy.html", context | {"has_reposts": has_reposts})
     return redirect("monitor:request", number)
 
 

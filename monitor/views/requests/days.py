@@ -5,9 +5,9 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
+from etlapp.loads.requests.finding.filters import DayField
 from etlapp.ui.live import live_page
-from monitor.days import loads_by_day
-from monitor.overview import DayField
+from monitor.requests.days import loads_by_day
 
 DAYS_SHOWN = 14
 LOADS_ON_A_PAGE = 100
@@ -33,4 +33,4 @@ def grid(request: HttpRequest) -> HttpResponse:
         "earlier": (last - timedelta(DAYS_SHOWN)).isoformat(),
         "later": later.isoformat() if later < today else None,
     }
-    return live_page(request, "monitor/days.html", context)
+    return live_page(request, "monitor/requests/days.html", context)

@@ -19,7 +19,7 @@ def delete_request(request: HttpRequest, number: int) -> HttpResponse:
         messages.error(request, str(error))
         return redirect("monitor:request", number)
     rows = [(casualty, outbound.deletion_note(casualty.request)) for casualty in casualties]
-    return render(request, "monitor/request/delete.html", {"run": run, "rows": rows})
+    return render(request, "monitor/requests/actions/delete.html", {"run": run, "rows": rows})
 
 
 def _delete(request: HttpRequest, number: int) -> bool:

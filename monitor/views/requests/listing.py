@@ -7,10 +7,10 @@ from django.utils.html import format_html_join
 
 from etlapp.loads.jobs import workers
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.requests.finding.filters import PAGE_SIZE, PageFilter, listed
+from etlapp.loads.requests.finding.lights import DELETED
 from etlapp.modeling.models import Definition
 from etlapp.ui.live import live_page
-from monitor.lights import DELETED
-from monitor.overview import PAGE_SIZE, PageFilter, listed
 
 WORKLIST_SIZE = 5
 LIGHTS = {
@@ -35,7 +35,9 @@ def request_list(request: HttpRequest) -> HttpResponse:
         # A search through all message texts is too dear to repeat often.
         "poll_seconds": 30 if form.cleaned_data.get("message") else 2,
     }
-    return live_page(request, "monitor/requests.html", context | ({} if form.has_changed() else _worklist()))
+    return live_page(
+        request, "monitor/requests/list.html", context | ({} if form.has_changed() else _worklist())
+    )
 
 
 def _load_options(chosen: str) -> str:

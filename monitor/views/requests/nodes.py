@@ -7,12 +7,11 @@ from django.urls import reverse
 
 from etlapp.loads.dryruns.forecast import starting
 from etlapp.loads.jobs import workers
-from etlapp.loads.models import DataPackage, LoadMessage, LoadRequest, Phase, State
+from etlapp.loads.models import DataPackage, Instruction, LoadMessage, LoadRequest, Phase, State
 from etlapp.loads.requests.journal import IN_ORDER
 from etlcore.messages import KEPT_OF_EACH_KIND
-from monitor import evidence, tree
-from monitor.models import Instruction
-from monitor.timeline import timeline_of
+from monitor.requests import evidence, tree
+from monitor.requests.timeline import timeline_of
 
 MESSAGES_AT_FIRST = 10
 
@@ -33,7 +32,7 @@ def package_steps(request: HttpRequest, number: int, package: int) -> HttpRespon
     steps, unkept = tree.step_nodes(found)
     context = {"number": number, "package": found, "steps": steps, "unkept": unkept}
     context["is_stripped"] = not LoadMessage.objects.filter(request=number).exists()
-    return render(request, "monitor/nodes/steps.html", context)
+    return render(request, "monitor/requests/nodes/steps.html", context)
 
 
 def message_list(request: HttpRequest, number: int) -> HttpResponse:
@@ -60,7 +59,7 @@ def message_list(request: HttpRequest, number: int) -> HttpResponse:
     }
     if is_group and not entries:
         context["instruction"] = _instruction(selection["message_id"], selection.get("number"))
-    return render(request, "monitor/nodes/messages.html", context)
+    return render(request, "monitor/requests/nodes/messages.html", context)
 
 
 def message_detail(request: HttpRequest, number: int, message: int) -> HttpResponse:
@@ -73,13 +72,13 @@ def message_detail(request: HttpRequest, number: int, message: int) -> HttpRespo
         "code": evidence.code_excerpt(found),
         "instruction": _instruction(found.message_id, found.number),
     }
-    return render(request, "monitor/nodes/message.html", context)
+    return render(request, "monitor/requests/nodes/message.html", context)
 
 
 def timeline(request: HttpRequest, number: int) -> HttpResponse:
     run = get_object_or_404(LoadRequest, pk=number)
     context = {"timeline": timeline_of(run), "request_url": reverse("monitor:request", args=[number])}
-    return render(request, "monitor/nodes/timeline.html", context)
+    return render(request, "monitor/requests/nodes/timeline.html", context)
 
 
 def forecast(request: HttpRequest, number: int) -> HttpResponse:
@@ -88,7 +87,7 @@ def forecast(request: HttpRequest, number: int) -> HttpResponse:
         return HttpResponse()
     task = starting.forecast_for(run, request.user.get_username())
     context = {"task": task, "lacks_workers": task.is_open and not workers.alive()}
-    return render(request, "components/background_task.html", context)
+    return render(request, "ui/tasks/task.html", context)
 
 
 def _instruction(message_id: str, number: int | None) -> Instruction | None:

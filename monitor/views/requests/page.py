@@ -11,8 +11,8 @@ from etlapp.loads.requests.holds.offers import offers_of
 from etlapp.loads.requests.holds.reasons import findings_of, reasons_of
 from etlapp.ui.live import live_page
 from etlapp.ui.query import asked_number
-from monitor import tree
-from monitor.balance import shares
+from monitor.requests import tree
+from monitor.requests.balance import shares
 
 PACKAGES_ON_A_PAGE = 20
 GROUPS_ON_A_PAGE = 100
@@ -39,7 +39,7 @@ def request_page(request: HttpRequest, number: int) -> HttpResponse:
         "forecast_basis": starting.basis_of(run) if run.state == State.HELD else "",
         "lacks_workers": run.light == Light.RUNNING and not workers.alive(),
     }
-    return live_page(request, "monitor/request.html", context | _packages(request, run, problem))
+    return live_page(request, "monitor/requests/page.html", context | _packages(request, run, problem))
 
 
 def _page_of(package: int) -> int:

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, render
 
 from etlapp.loads.models import DataPackage, Retention
 from etlapp.ui.query import asked_number
-from monitor.staged import field_names, read_staged, staged_rows
+from monitor.requests.staged import field_names, read_staged, staged_rows
 
 ROWS_ON_A_PAGE = 100
 
@@ -16,7 +16,7 @@ def staged_data(request: HttpRequest, number: int, package: int) -> HttpResponse
     context: dict[str, Any] = {"run": found.request, "package": found}
     staged = read_staged(found)
     if staged is None:
-        return render(request, "monitor/staged.html", context | {"retention": Retention.get()})
+        return render(request, "monitor/requests/staged.html", context | {"retention": Retention.get()})
     record = asked_number(request, "record")
     pages = Paginator(range(1, staged.num_rows + 1), ROWS_ON_A_PAGE)
     page = pages.get_page(request.GET.get("page") or max(0, record - 1) // ROWS_ON_A_PAGE + 1)
@@ -29,4 +29,4 @@ def staged_data(request: HttpRequest, number: int, package: int) -> HttpResponse
         "files": list(dict.fromkeys(row.file for row in rows if row.file)),
         "has_remarks": any(row.messages or row.defect for row in rows),
     }
-    return render(request, "monitor/staged.html", context)
+    return render(request, "monitor/requests/staged.html", context)

@@ -8,7 +8,6 @@ from django.http import FileResponse, HttpRequest, HttpResponseBase
 from etlapp.access import audit
 from etlapp.loads import warehouse
 from etlapp.loads.models import LoadRequest
-from etlapp.ui import grid
 from etlapp.ui.finding import active_or_404
 from etlapp.ui.live import live_page
 from etlapp.ui.query import asked_number
@@ -16,7 +15,7 @@ from etlcore.errors import LoadlightError
 from etlcore.formulas.reference.amounts import AmountWriter
 from etlcore.stores.browsing import FILTER_HELP, browse, scan_browsed
 from etlcore.stores.reader import StoreReader
-from monitor import export
+from monitor.stores import export, grid
 from monitor.views.stores.pages import TABS
 
 ROWS_ON_A_PAGE = 50
@@ -46,7 +45,7 @@ def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResp
         "is_editable": store.builtin and not changes,
         "excel_rows": export.EXCEL_ROWS,
     }
-    return live_page(request, "monitor/store/contents.html", context)
+    return live_page(request, "monitor/stores/contents.html", context)
 
 
 def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:

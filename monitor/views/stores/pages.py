@@ -8,13 +8,13 @@ from django.views.decorators.http import require_POST
 
 from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.loads.requests import lifecycle
+from etlapp.loads.requests.finding.filters import PAGE_SIZE, listed
 from etlapp.modeling import catalog
 from etlapp.ui.finding import active_of, active_or_404
 from etlapp.ui.live import live_page
 from etlapp.ui.refusals import refusals_shown
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.stores.state import StoreState
-from monitor.overview import PAGE_SIZE, listed
 
 TABS = [
     ("Contents", "monitor:store"),
@@ -35,21 +35,21 @@ def store_list(request: HttpRequest) -> HttpResponse:
         rows = StoreState.model_validate(version.state).rows if version else 0
         entry = {"definition": store, "rows": rows, "changed_at": version and version.created_at}
         context["reference_stores" if store.builtin else "stores"].append(entry)
-    return render(request, "monitor/stores.html", context)
+    return render(request, "monitor/stores/list.html", context)
 
 
 def requests(request: HttpRequest, name: str) -> HttpResponse:
     store = active_or_404("stores", name)
     paginator = Paginator(listed(LoadRequest.objects.filter(target=store)), PAGE_SIZE)
     context = {"store": store, "tabs": TABS, "page": paginator.get_page(request.GET.get("page"))}
-    return live_page(request, "monitor/store/requests.html", context)
+    return live_page(request, "monitor/stores/requests.html", context)
 
 
 def definition(request: HttpRequest, name: str) -> HttpResponse:
     store = active_or_404("stores", name)
     flow, uses = flow_and_uses(store.reference)
     context = {"store": store, "tabs": TABS, "structure": flow.structure(name), "uses": uses}
-    return render(request, "monitor/store/definition.html", context)
+    return render(request, "monitor/stores/definition.html", context)
 
 
 @require_POST

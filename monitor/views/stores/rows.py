@@ -26,7 +26,7 @@ def row_form(request: HttpRequest, name: str) -> HttpResponse:
             return _to_store(name, edit_row(name, form.cleaned_data, user))
     except LoadlightError as error:
         form.add_error(None, str(error))
-    return render(request, "monitor/store/row.html", {"name": name, "form": form})
+    return render(request, "monitor/stores/row.html", {"name": name, "form": form})
 
 
 def _stored_row(reader: StoreReader, key: dict[str, str]) -> dict[str, str]:

@@ -28,7 +28,10 @@ class Developer:
 
     def post(self, view, *arguments, query="", **data):
         """Follows the polls and the background task to their end."""
-        url = reverse(f"monitor:{view}", args=arguments) + query
+        url = (
+            reverse(f"{'routines' if view == 'run_on_sample' else 'workbench'}:{view}", args=arguments)
+            + query
+        )
         page = self.client.post(url, data, follow=True).text
         polled = {key: value for key, value in data.items() if key not in ("refresh", "file")} | {"poll": 1}
         while '"poll"' in page:

@@ -4,8 +4,8 @@ from typing import Any
 from django.contrib.auth.models import User
 
 from etlapp.access.acting import shell_user
+from etlapp.access.forms.tokens import TokenForm
 from etlapp.access.models import Token
-from etlapp.access.token_form import TokenForm
 from etlapp.command import LoadlightCommand
 from etlcore.errors import LoadlightError, suggestion
 

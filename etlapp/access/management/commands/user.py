@@ -29,7 +29,7 @@ class Command(LoadlightCommand):
         self.stdout.write(f"{name} is {in_words(roles, 'and')}.")
 
     def _create(self, name: str, roles: list[Role]) -> None:
-        from etlapp.access.forms import NewUserForm
+        from etlapp.access.forms.users import NewUserForm
 
         password = secrets.token_urlsafe(12)
         form = NewUserForm({"username": name, "password1": password, "password2": password, "roles": roles})

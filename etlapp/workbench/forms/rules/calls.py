@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from etlapp.ui.choices import described, field_choices, offer
+from etlapp.ui.editing.choices import described, field_choices, offer
 from etlapp.workbench.forms.rules.plain import RuleForm, Values, miss_field
 from etlcore.definitions.transformations import Rule
 from etlcore.fields import Field

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from etlapp.ui.choices import attributes_of
-from etlapp.ui.editor_help import Word
+from etlapp.ui.editing.choices import attributes_of
+from etlapp.ui.editing.editor_help import Word
 from etlcore.definitions.flow import Flow
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.formulas.catalog import FUNCTIONS, functions_of

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 from django import forms
 
 from etlapp.modeling.transformations.editing import Workbench
-from etlapp.ui.choices import TypeField, aggregation_choices, attributes_of, field_choices, offer
-from etlapp.ui.code_field import CodeField
+from etlapp.ui.editing.choices import TypeField, aggregation_choices, attributes_of, field_choices, offer
+from etlapp.ui.editing.code_field import CodeField
 from etlcore.definitions.transformations import Rule
 from etlcore.fields import Field
 from etlcore.formulas.language.syntax import Node, written_name

@@ -9,7 +9,7 @@ from django import forms
 from etlapp.modeling.allowed_paths import allowed_folders_in_words
 from etlapp.modeling.objects import new_flows
 from etlapp.modeling.objects.file_flows import Answers
-from etlapp.ui.choices import offer
+from etlapp.ui.editing.choices import offer
 from etlapp.workbench.forms.field_table import FieldTable, FieldTableField
 from etlapp.workbench.forms.places import cleaned_path
 from etlcore.definitions.fields import FieldSpec

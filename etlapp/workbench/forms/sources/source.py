@@ -4,9 +4,9 @@ from django import forms
 from django.core import signing
 
 from etlapp.modeling.allowed_paths import allowed_folders_in_words
-from etlapp.ui.choices import offer
-from etlapp.ui.code_field import CodeField
-from etlapp.ui.object_form import ObjectForm
+from etlapp.ui.editing.choices import offer
+from etlapp.ui.editing.code_field import CodeField
+from etlapp.ui.editing.object_form import ObjectForm
 from etlapp.workbench.forms.field_table import FieldTable, FieldTableField, one_of_the_fields
 from etlapp.workbench.forms.places import cleaned_connection, cleaned_path
 from etlapp.workbench.forms.sources.file_settings import FileSettingsForm
@@ -41,7 +41,7 @@ class SourceForm(ObjectForm, FileSettingsForm):
     name_help = "Transformations name it as their source."
     editors = {("extractor",): "extractor"}
     entries = EXTRACTOR_CONTEXT
-    pages_after_saving = {"check": "monitor:check_source"}
+    pages_after_saving = {"check": "workbench:check_source"}
 
     type = forms.ChoiceField(choices=_TYPES, initial="python")
     path = forms.CharField(label="Path or pattern", required=False, strip=False)

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from etlapp.loads.dryruns.source_check import starting
 from etlapp.loads.dryruns.source_check.starting import MAX_RECORDS, CheckSettings
-from etlapp.ui.choices import offer
+from etlapp.ui.editing.choices import offer
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 

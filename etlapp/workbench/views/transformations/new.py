@@ -7,7 +7,7 @@ from etlapp.modeling.drafts import Draft
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.objects import naming
 from etlapp.modeling.transformations.editing import Workbench
-from etlapp.ui.choices import structure_choices
+from etlapp.ui.editing.choices import structure_choices
 from etlapp.ui.links import page_of
 from etlapp.workbench.views.transformations.page import press
 from etlcore.checks.names import MAX_NAME_LENGTH
@@ -47,7 +47,7 @@ def new_transformation(request: HttpRequest) -> HttpResponse:
                     return redirect(page_of(_create(request, form, flow)))
         except LoadlightError as error:
             form.add_error(None, str(error))
-    return render(request, "modeling/new_transformation.html", {"form": form})
+    return render(request, "workbench/transformations/new.html", {"form": form})
 
 
 def _create(request: HttpRequest, form: TransformationForm, flow: Flow) -> Reference:

@@ -44,7 +44,7 @@ def routine_buttons(name: str, languages: Mapping[str, str]) -> list[RoutineButt
         RoutineButton(
             kind,
             str(kind.label),
-            reverse("modeling:routine", args=[name, kind]),
+            reverse("routines:routine", args=[name, kind]),
             languages.get(kind, ""),
             is_possible=kind not in (Kind.START, Kind.END) or Kind.EXPERT not in languages,
         )

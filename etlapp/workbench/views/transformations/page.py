@@ -12,12 +12,12 @@ from django.views.decorators.http import require_POST
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import TransformationDraft
 from etlapp.modeling.transformations.editing import Workbench
-from etlapp.ui.editor_help import python_words
+from etlapp.ui.editing.drafts import refuse_if_unseen
+from etlapp.ui.editing.editor_help import python_words
 from etlapp.ui.finding import open_workbench
 from etlapp.ui.links import page_of
 from etlapp.ui.refusals import refusals_shown
 from etlapp.workbench.forms.rules.completions import formula_words
-from etlapp.workbench.views.drafts import refuse_if_unseen
 from etlapp.workbench.views.transformations.overview import BUTTONS, overview, routine_buttons
 from etlapp.workbench.views.transformations.rules import Panel
 from etlcore.definitions.flow import Reference
@@ -46,7 +46,9 @@ def transformation_list(request: HttpRequest) -> HttpResponse:
         languages = {routine.kind: routine.get_language_display() for routine in draft.routines.all()}
         *routines, _global_part = routine_buttons(draft.definition.name, languages)
         rows.append((draft, routines))
-    return render(request, "modeling/transformations.html", {"page": page, "rows": rows, "search": search})
+    return render(
+        request, "workbench/transformations/list.html", {"page": page, "rows": rows, "search": search}
+    )
 
 
 def transformation_page(request: HttpRequest, name: str) -> HttpResponse:
@@ -63,7 +65,7 @@ def transformation_page(request: HttpRequest, name: str) -> HttpResponse:
         field = target.name
     if (target or bench.rule(group, field)) and not bench.spec.expert_routine:
         context["panel"] = Panel.of(bench, group, field, problems)
-    return render(request, "modeling/transformation.html", context)
+    return render(request, "workbench/transformations/page.html", context)
 
 
 @require_POST

@@ -8,7 +8,7 @@ from dataclasses import field as default
 from django.urls import reverse
 
 from etlapp.modeling.transformations.editing import Workbench, find_rule, rules_of
-from etlapp.ui.choices import AGGREGATIONS
+from etlapp.ui.editing.choices import AGGREGATIONS
 from etlapp.ui.links import page_of, with_query
 from etlapp.ui.problems import within
 from etlcore.definitions.transformations import Rule
@@ -38,7 +38,7 @@ class Row:
 def rule_rows(bench: Workbench, group: str, problems: list[Problem]) -> Iterator[Row]:
     reference = bench.definition.reference
     active, active_target = bench.active.get(reference), bench.active.structure(bench.spec.target)
-    panel = reverse("modeling:rule", args=[bench.name])
+    panel = reverse("workbench:rule", args=[bench.name])
     orphans = [name for name in rules_of(bench.spec, group) if not bench.target.find(name)]
     for name in [*bench.target.names, *orphans]:
         field, own = bench.target.find(name), bench.rule(group, name)

@@ -14,10 +14,10 @@ from etlapp.modeling.conflicts import fingerprint, refuse_if_stale
 from etlapp.modeling.flowfiles.exporting import as_yaml
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.transformations.editing import Workbench
+from etlapp.ui.editing.saving import Feedback, base_of, tell_saved
 from etlapp.ui.finding import open_workbench
 from etlapp.ui.links import page_of, with_query
 from etlapp.ui.problems import shown, within
-from etlapp.ui.saving import Feedback, base_of, tell_saved
 from etlapp.workbench.forms.rules.completions import function_groups
 from etlapp.workbench.forms.rules.plain import COMMON, FieldRoutineForm, FormulaForm, RuleForm
 from etlapp.workbench.forms.rules.rule_types import RULE_FORMS, form_showing
@@ -59,12 +59,12 @@ class Panel:
     @property
     def url(self) -> str:
         return with_query(
-            reverse("modeling:rule", args=[self.bench.name]), group=self.group, field=self.field
+            reverse("workbench:rule", args=[self.bench.name]), group=self.group, field=self.field
         )
 
     @property
     def editor_url(self) -> str:
-        editor = reverse("modeling:routine", args=[self.bench.name, "rule"])
+        editor = reverse("routines:routine", args=[self.bench.name, "rule"])
         return with_query(editor, group=self.group, field=self.field)
 
     @property
@@ -90,7 +90,9 @@ def rule_panel(request: HttpRequest, name: str) -> HttpResponse:
 
 def _rendered(request: HttpRequest, panel: Panel) -> HttpResponse:
     return render(
-        request, "modeling/rule_panel.html", {"panel": panel, "bench": panel.bench, "group": panel.group}
+        request,
+        "workbench/transformations/rule_panel.html",
+        {"panel": panel, "bench": panel.bench, "group": panel.group},
     )
 
 
@@ -146,7 +148,11 @@ def _save(request: HttpRequest, name: str, group: str, field: str) -> HttpRespon
     problems = edited.problems()
     panel = Panel.of(edited, group, field, problems)
     panel.feedback.is_saved = True
-    return render(request, "modeling/rule_saved.html", overview(edited, group, problems) | {"panel": panel})
+    return render(
+        request,
+        "workbench/transformations/rule_saved.html",
+        overview(edited, group, problems) | {"panel": panel},
+    )
 
 
 def _as_text(bench: Workbench, group: str, name: str) -> str:

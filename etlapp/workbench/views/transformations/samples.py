@@ -1,6 +1,5 @@
-"""The parts of the transformation's page and of the routine editor that show the sample."""
+"""The sample's bar, and the values of rules on the sample."""
 
-from contextlib import nullcontext
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -8,18 +7,14 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from etlapp.access.roles import MissingRoleError
-from etlapp.loads.dryruns.samples import kept, starting
+from etlapp.loads.dryruns.samples import kept
 from etlapp.loads.jobs import workers
-from etlapp.modeling.transformations.editing import Workbench
-from etlapp.ui import uploads
+from etlapp.ui.editing.samples import asked_sample, asker
 from etlapp.ui.finding import open_workbench
-from etlapp.ui.problems import shown
 from etlapp.workbench.views.transformations.rules import posted_form
 from etlapp.workbench.views.transformations.sample_values import SampleValues
 from etlcore.dryruns.simulation.plans import origin_of
 from etlcore.errors import LoadlightError
-from routines.routine_form import RoutineForm
-from routines.views import slot_of
 
 RECORDS_IN_PANEL = 5
 
@@ -30,11 +25,11 @@ def sample_bar(request: HttpRequest, name: str) -> HttpResponse:
     bench = open_workbench(name)
     context: dict[str, Any] = {}
     try:
-        context["sample"] = sample = _sample(request, bench)
+        context["sample"] = sample = asked_sample(request, bench)
         context["takes_file"] = getattr(bench.flow.sources.get(sample.source), "type", "") == "file"
         context["is_waiting"] = sample.is_being_taken
         if sample.taken and "values" in request.POST:
-            values = SampleValues(bench, request.POST.get("group", ""), sample.taken, *_asker(request))
+            values = SampleValues(bench, request.POST.get("group", ""), sample.taken, *asker(request))
             if values.count:
                 record = _record(request, values.count)
                 context |= {
@@ -46,7 +41,7 @@ def sample_bar(request: HttpRequest, name: str) -> HttpResponse:
     except (LoadlightError, MissingRoleError) as error:  # The page asks by itself, so it is no 403.
         context["refusal"] = str(error)
     context["lacks_workers"] = context.get("is_waiting") and not workers.alive()
-    return render(request, "simulation/sample_bar.html", context)
+    return render(request, "workbench/transformations/sample_bar.html", context)
 
 
 @require_POST
@@ -63,56 +58,14 @@ def rule_sample(request: HttpRequest, name: str) -> HttpResponse:
         if not form.is_valid():
             raise LoadlightError("Complete the rule to see its values.")
         edited = form.result(group)
-        context["values"] = values = SampleValues(edited, group, taken, *_asker(request))
+        context["values"] = values = SampleValues(edited, group, taken, *asker(request))
         if values.count:
             first = _record(request, values.count)
             records = range(first, min(first + RECORDS_IN_PANEL, values.count + 1))
             context["cells"] = values.of_rule(edited.target[field.name], form.rule(), records)
     except (LoadlightError, MissingRoleError) as error:
         context["refusal"] = str(error)
-    return render(request, "simulation/rule_sample.html", context)
-
-
-@require_POST
-def run_on_sample(request: HttpRequest, name: str, kind: str) -> HttpResponse:
-    bench = open_workbench(name)
-    slot = slot_of(request, bench, kind)
-    context: dict[str, Any] = {"url": request.get_full_path()}
-    try:
-        form = RoutineForm(request.POST, bench, slot)
-        if not form.is_valid():
-            raise LoadlightError(
-                "The editor holds no code that could be run."
-                if "code" in form.errors
-                else "Reload the page: the fields have changed."
-            )
-        edited, sample = form.result(), _sample(request, bench)
-        path = slot.paths(edited)[0]
-        if problems := starting.blocking_problems(edited, slot):
-            context["problems"] = shown(problems, bench.definition.reference, {path: "id_code"}, here=path)
-        elif sample.is_being_taken:
-            context |= {"is_waiting": True, "lacks_workers": not workers.alive()}
-        elif sample.taken:
-            context["task"] = starting.run_on_sample(edited, slot, sample.taken, request.user.get_username())
-        else:
-            raise LoadlightError(f"There is no sample to run it on. {sample.error}")
-    except LoadlightError as error:
-        context["refusal"] = str(error)
-    return render(request, "simulation/trial.html", context)
-
-
-def _asker(request: HttpRequest) -> tuple[str, bool]:
-    """The user, and whether what has failed may be tried again. A poll must not, or it would never end."""
-    return request.user.get_username(), "poll" not in request.POST and "record" not in request.POST
-
-
-def _sample(request: HttpRequest, bench: Workbench) -> kept.Sample:
-    flow, source = bench.active, origin_of(bench.flow, bench.name)
-    (user, may_retry), upload = _asker(request), request.FILES.get("file")
-    if upload or "refresh" in request.POST:
-        with uploads.kept(upload) if upload else nullcontext() as path:
-            return kept.take_sample(flow, source, user, path)
-    return kept.ensure_sample(flow, source, user) if may_retry else kept.find_sample(flow, source)
+    return render(request, "workbench/transformations/rule_sample.html", context)
 
 
 def _record(request: HttpRequest, count: int) -> int:

@@ -1,0 +1,1 @@
+"""The forms for users, tokens and the audit log."""

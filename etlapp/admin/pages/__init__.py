@@ -1,0 +1,1 @@
+"""The pages for housekeeping and the system."""

@@ -1,0 +1,1 @@
+"""Finding requests and kinds of messages, for pages and the API alike."""

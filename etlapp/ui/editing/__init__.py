@@ -1,0 +1,1 @@
+"""What the workbench's forms and the editors of routines and libraries share."""

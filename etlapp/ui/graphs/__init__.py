@@ -1,0 +1,1 @@
+"""Graphs as the pages draw them."""

@@ -1,0 +1,1 @@
+"""A store's rows as a table and as files."""
