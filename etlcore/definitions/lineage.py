@@ -1,7 +1,6 @@
 """Which fields feed which, across all transformations."""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +17,7 @@ from etlcore.formulas.language.syntax import Node
 from etlcore.routines.checks import reading_code
 from etlcore.routines.checks.code import assigned_fields, code_needs
 from etlcore.routines.checks.sql import sql_assigned_fields, sql_needs
+from etlcore.stores.sql_syntax import parsed
 
 
 class Place(NamedTuple):
@@ -157,8 +157,7 @@ def _assigned(routine: Routine, structure: Structure) -> list[str]:
 
 def _named(routine: Routine, structure: Structure) -> list[str]:
     if routine.sql is not None:
-        words = {(quoted or bare).casefold() for quoted, bare in re.findall(r'"([^"]+)"|(\w+)', routine.sql)}
-        return [name for name in structure.names if name.casefold() in words]
+        return [name for name in structure.names if name.casefold() in parsed(routine.sql).columns]
     tree = reading_code.parse_or_empty(_text(routine))
     named = {
         node.attr if isinstance(node, ast.Attribute) else reading_code.text_of(node)

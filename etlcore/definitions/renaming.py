@@ -1,7 +1,6 @@
 """Giving an object another name wherever settings and formulas name it. Code is never rewritten."""
 
 import ast
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,8 @@ from etlcore.definitions.parts import Code, all_code
 from etlcore.errors import Problem
 from etlcore.formulas.language.naming import with_renamed
 from etlcore.routines.checks import reading_code
-from etlcore.routines.checks.sql import sql_needs
+from etlcore.stores.query import CHANGES_SUFFIX
+from etlcore.stores.sql_syntax import parsed
 
 # The settings that hold names of objects, in whatever kind of object they stand.
 _NAMING_SETTINGS = {
@@ -71,15 +71,15 @@ class Renaming:
 def named_in_code(flow: Flow, reference: Reference) -> Iterator[Problem]:
     """Each line of code that names the object. Its text is the line."""
     for code in all_code(flow):
-        lines = code.text.splitlines()
-        found = _sql_lines(code.text, flow, reference) if code.is_sql else _python_lines(code, reference)
+        lines = code.text.split("\n") if code.is_sql else code.text.splitlines()
+        found = _sql_lines(code.text, reference) if code.is_sql else _python_lines(code, reference)
         yield from (Problem(code.path, lines[line - 1].strip(), line) for line in sorted(set(found)))
 
 
-def _sql_lines(sql: str, flow: Flow, reference: Reference) -> Iterator[int]:
-    if reference in sql_needs(sql, flow):
-        word = re.compile(rf"(?<!\w){re.escape(reference.name)}(__changes)?(?!\w)", re.IGNORECASE)
-        yield from (number for number, line in enumerate(sql.splitlines(), 1) if word.search(line))
+def _sql_lines(text: str, reference: Reference) -> Iterator[int]:
+    if reference.kind == "stores":
+        sql, name = parsed(text), reference.name.casefold()
+        yield from (sql.line(table.at) for table in sql.tables if table.name in (name, name + CHANGES_SUFFIX))
 
 
 def _python_lines(code: Code, reference: Reference) -> Iterator[int]:

@@ -13,6 +13,7 @@ from etlcore.routines.results import cast_returned
 from etlcore.sandbox.protocol.replies import Question
 from etlcore.sandbox.protocol.stores import reader_content
 from etlcore.sandbox.scratch import Scratch
+from etlcore.stores.query import reads_store
 from etlcore.stores.reader import StoreReader
 
 
@@ -26,7 +27,7 @@ def answer(
     if question.about == "flow":
         return {"flow": flow.content()}, None
     if question.about == "snapshots":
-        read = [name for name in stores if name.casefold() in question.sql.casefold()]
+        read = [name for name in stores if reads_store(question.sql, name)]
         scratch.take_back()
         return {"snapshots": {name: reader_content(stores[name], scratch) for name in read}}, None
     try:

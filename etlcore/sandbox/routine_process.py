@@ -37,7 +37,7 @@ from etlcore.sandbox.answers import answer
 from etlcore.sandbox.child_process import MAX_PRINTED_BYTES, ChildProcess, garbled
 from etlcore.sandbox.confinement import report_if_unconfined
 from etlcore.sandbox.protocol.replies import Fault, Missed, Question, Result, Sent
-from etlcore.stores.query import mentions
+from etlcore.stores.query import reads_store
 from etlcore.stores.reader import StoreReader
 
 PackageKind = Literal["start_routine", "end_routine", "expert_routine"]
@@ -327,7 +327,7 @@ class PackageRoutines(Session):
         ]
         read = list(self._read)
         # SQL reads the stores' files itself, so what it got from them is not known here.
-        for store in (name for name in self._stores if sql and mentions(sql, name)):
+        for store in (name for name in self._stores if sql and reads_store(sql, name)):
             read += stored_among(returned, target, self._stores[store])
         return rounded_in_passing(returned, typed, target, seen, read, may_move, given_rows)
 

@@ -12,21 +12,24 @@ from etlcore.errors import LoadlightError, suggestion
 from etlcore.storage.batches import rows_per_batch
 from etlcore.storage.duckdb_connection import MEMORY_MB, Database, connect_alone, quote
 from etlcore.stores.reader import StoreReader
+from etlcore.stores.sql_syntax import parsed
 from etlcore.stores.widths import typical_width
 
 CHANGES_SUFFIX = "__changes"
 MAX_QUERY_LENGTH = 1_000_000
+UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 
 _READ_ONLY = "A query can only read: write a SELECT. To change a store, run a load."
-_LISTS_TABLES = re.compile(r"^\s*show\b|\binformation_schema\b|\bduckdb_(views|columns)\b", re.IGNORECASE)
 _UNREADABLE_FILE = re.compile(r"No files found|TProtocolException|No magic bytes|too small to be a Parquet")
-_UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 
 
-def mentions(sql: str, table: str) -> bool:
-    """Whether the query may read the table. A column or a text of the same name counts too."""
-    spellings = "|".join(re.escape(name) for name in {table, table.replace('"', '""')})
-    return bool(re.search(rf"(?<!\w)({spellings})(?!\w)", sql, re.IGNORECASE) or _LISTS_TABLES.search(sql))
+def may_read(sql: str, table: str) -> bool:
+    return parsed(sql).reads(table) or parsed(sql).lists_tables
+
+
+def reads_store(sql: str, store: str) -> bool:
+    """Its active table or its change log."""
+    return parsed(sql).reads(store) or parsed(sql).reads(store + CHANGES_SUFFIX)
 
 
 @contextmanager
@@ -62,7 +65,7 @@ def _create_views(
     width = 0
     for name in stores:
         for view, changes in ((name, False), (name + CHANGES_SUFFIX, True)):
-            if view.casefold() not in taken and mentions(sql, view):
+            if view.casefold() not in taken and may_read(sql, view):
                 reader = stores[name]
                 database.execute(f"CREATE VIEW {quote(view)} AS {reader.select(database, changes)}")
                 parts = reader.change_parts if changes else reader.state.parts
@@ -80,7 +83,8 @@ def _check_is_one_select(database: Database, sql: str) -> None:
     statements = database.extract_statements(sql)
     if len(statements) != 1:
         raise LoadlightError(f"A query is one SELECT statement, but this text has {len(statements)}.")
-    if statements[0].type == duckdb.StatementType.MULTI and re.search(r"\bpivot\b", sql, re.IGNORECASE):
+    is_several = statements[0].type == duckdb.StatementType.MULTI
+    if is_several and any(token.text in ("pivot", "pivot_wider") for token in parsed(sql).tokens):
         raise LoadlightError("A PIVOT must list its columns, as in: PIVOT ledger ON year IN (2025, 2026) ...")
     if statements[0].type != duckdb.StatementType.SELECT:
         raise LoadlightError(_READ_ONLY)
@@ -101,7 +105,7 @@ def explained(known: Iterable[str] = (), memory_mb: int = MEMORY_MB) -> Iterator
 
 
 def _explanation(error: str, known: Iterable[str], memory_mb: int) -> str:
-    if unknown := _UNKNOWN_TABLE.match(error):
+    if unknown := UNKNOWN_TABLE.match(error):
         return f'There is no table "{unknown[1]}".{suggestion(unknown[1], known)}'
     if error.startswith("Permission Error"):
         return "A query can read stores, but no files, extensions or addresses."

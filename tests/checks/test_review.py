@@ -3,6 +3,7 @@ import pytest
 from etlcore.checks.flow import check_flow
 from etlcore.checks.review.effects import Effect
 from etlcore.checks.review.load import review_load
+from etlcore.checks.review.sql_code import sql_findings
 from etlcore.definitions.flow import Flow, Reference
 from tests.transform.bench import routine
 
@@ -103,6 +104,31 @@ def test_the_package_is_followed_into_the_global_part_and_libraries():
 )
 def test_the_clauses_that_change_which_rows_an_sql_routine_returns_are_pointed_to(sql, expected):
     assert effects(layered(start_routine={"sql": sql})) == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT * REPLACE ($$ it's where $$ AS land) FROM source_package /* /* */ LIMIT 1 */", ""),
+        ("SELECT 'äöüäöüäöü' AS land, * EXCLUDE land FROM source_package\nWHERE\nid > 1", "2:DELETES"),
+        ("SELECT p.*\nFROM source_package p,\nlands", "3:JOINS"),
+        ("SELECT id, land, sum(amount) AS amount\nFROM source_package\nGROUP BY ALL", "3:CONDENSES"),
+        ("FROM source_package\nORDER BY ALL\nFETCH FIRST 3 ROWS ONLY", "2:SORTS 3:DELETES"),
+        ("FROM source_package\nEXCEPT\nFROM source_package\nUSING SAMPLE 3", "2:DELETES 4:DELETES"),
+        ("FROM source_package\nQUALIFY row_number() OVER (ORDER BY id) = 1", "2:DELETES"),
+        ("SELECT * REPLACE (\nunnest([1, 2]) AS amount) FROM source_package", "2:COPIES"),
+        ("FROM (\nUNPIVOT source_package ON amount)", "2:COPIES"),
+        (
+            "WITH l AS (FROM lands WHERE code > '')\nSELECT p.* FROM source_package p JOIN l ON true",
+            "2:JOINS",
+        ),
+        ("WITH a (x) AS MATERIALIZED (FROM source_package),\nb AS (FROM a LIMIT 1)\nFROM b", "2:DELETES"),
+        ("FROM (WITH source_package AS (FROM lands) FROM source_package LIMIT 1)", ""),
+        pytest.param(f"SELECT id{' + 1' * 900} FROM source_package\nLIMIT 1", "2:DELETES", id="deep"),
+    ],
+)
+def test_clauses_are_found_however_they_are_written(sql, expected):
+    assert " ".join(sorted(f"{each.line}:{each.effect.name}" for each in sql_findings((), sql))) == expected
 
 
 def test_skipping_records_in_a_rule_deletes_from_the_package():

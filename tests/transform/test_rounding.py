@@ -193,6 +193,8 @@ def by_rule(*lines):
         (expert("rows.loc[rows.id > 1, 'v'] = rows.v * rows.id"), True),
         (expert("times = rows.v * rows.id", "rows['v'] = times.where(rows.id > 1, rows.v)"), True),
         (by_sql("CASE WHEN id > 1 THEN v * id ELSE v END"), True),
+        (by_sql("greatest(v, v * id)"), True),
+        (by_sql("CASE WHEN id > 1 THEN v * id ELSE abs(v) END"), True),
         (by_rule("if source_fields.id > 1:", "    v *= source_fields.id", "return v"), True),
         (expert("rows['v'] *= rows.id", "rows.loc[rows.id > 5, 'v'] = 0"), False),
         (expert("rows['v'] = (rows.v * rows.id).where(rows.v > 0, 0)"), False),

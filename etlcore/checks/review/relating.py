@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from etlcore.checks.review.sql_code import PACKAGES
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import PACKAGE_ROUTINES, every_code
 from etlcore.fields import Structure
 from etlcore.routines.checks.reading_code import parse_or_empty
+from etlcore.stores.sql_syntax import Node, Sql, column_names, locations, parsed
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 
@@ -22,14 +24,9 @@ _CALLS = _GROUPING | {
     *("sum", "mean", "median", "quantile", "std", "min", "max", "idxmin", "idxmax", "count", "nunique"),
     *("value_counts", "unique", "itertuples", "iterrows", "to_dict", "zip", "range", "arange", "set", "add"),
 }
-_SQL = re.compile(
-    r"\b(over|qualify|distinct|group|limit|pivot|(sum|count|avg|min|max)\s*\()|_package\b.*_package\b",
-    re.I | re.S,
-)
-_SQL_GROUPS = re.compile(
-    r"(?:(?:partition|group)\s+by|distinct\s+on\s*\()(.*?)(?=\)|\b(?:order|having)\b|\Z)", re.I | re.S
-)
-_SQL_CHOOSING = re.compile(r"\b(over|qualify|distinct|having|min|max|first|last|any_value|arg_\w+)\b", re.I)
+_SQL_CHOOSING = {"min", "max", "first", "last", "any_value"}
+_SQL_SUMMING = {"sum", "count", "count_star", "avg"}
+_SQL_GROUPS = ("partitions", "group_expressions", "distinct_on_targets")
 _SUMMING = {"", "groupby", "sum", "reset_index", "rename", "assign", "merge"}
 _MEMORY = re.compile(r"\{\}|(set|dict)\(\)|(collections\.)?(defaultdict|Counter)\(")
 _WORD = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|(\w+)""")
@@ -74,9 +71,33 @@ def _named(text: str, fields: Structure) -> set[str]:
     return {field.name for word in _WORD.findall(text) if (field := fields.find("".join(word)))}
 
 
-def _in_sql(sql: str) -> list[tuple[str, bool]]:
-    texts = (_SQL_GROUPS.findall(sql) or [sql]) if _SQL.search(sql) else []
-    return [(text, bool(_SQL_CHOOSING.search(sql))) for text in texts]
+def _in_sql(text: str) -> list[tuple[str, bool]]:
+    sql = parsed(text)
+    groups = [node[key] for node in sql for key in _SQL_GROUPS if key in node]
+    names = [column_names(each) for each in sorted(groups, key=lambda each: min(locations(each), default=0))]
+    names += (node["groups"] for node in sql if "groups" in node)
+    names += (set() for node in sql if node.get("aggregate_handling") == "FORCE_AGGREGATES")
+    chooses = any(map(_chooses, sql))
+    if not (names or chooses or any(map(_takes_several, sql)) or _reads_twice(sql)):
+        return []
+    return [(" ".join(f'"{name}"' for name in each), chooses) for each in names or [sql.columns]]
+
+
+def _chooses(node: Node) -> bool:
+    name = node.get("function_name", "")
+    is_distinct = node.get("type") == "DISTINCT_MODIFIER" or node.get("distinct", False)
+    is_window = node.get("class") == "WINDOW"
+    return is_distinct or is_window or "having" in node or name in _SQL_CHOOSING or name.startswith("arg_")
+
+
+def _takes_several(node: Node) -> bool:
+    return node.get("function_name") in _SQL_SUMMING or "limit" in node or "aggregates" in node
+
+
+def _reads_twice(sql: Sql) -> bool:
+    """The package, or a query of a WITH clause, which may stand for it."""
+    read = [id(query) for node in sql if (query := sql.definition(node))]
+    return len(set(read)) < len(read) or sum(table.name in PACKAGES for table in sql.tables) > 1
 
 
 def _in_python(code: str) -> list[tuple[str, bool]]:

@@ -4,14 +4,11 @@ The values alone do not tell, as a price times a quantity of one is that price.
 """
 
 import ast
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
-
-import duckdb
 
 from etlcore.routines.checks.reading_code import parse_or_empty, text_of
+from etlcore.stores.sql_syntax import Node, arguments, parsed
 
 # These give one of the values that they get. Any other function counts as a calculation.
 _PICKING = {
@@ -141,12 +138,10 @@ def _named(node: ast.expr) -> tuple[str, bool]:
 
 @lru_cache(maxsize=256)
 def sql_may_move(sql: str, column: str) -> bool:
-    with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as connection:
-        [(text,)] = connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()
-    made = list(_columns(json.loads(text)))
+    made = list(parsed(sql).named_expressions())
 
-    def moves(node: dict[str, Any], within: tuple[int, ...]) -> bool:
-        if node["class"] == "COLUMN_REF":
+    def moves(node: Node, within: tuple[int, ...]) -> bool:
+        if node.get("class") == "COLUMN_REF":
             return any_moves(node["column_names"][-1], within, otherwise=True)
         return any(moves(each, within) for each in _picked(node))
 
@@ -157,23 +152,15 @@ def sql_may_move(sql: str, column: str) -> bool:
     return any_moves(column, (), otherwise=False)
 
 
-def _columns(node: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each expression that gets a name, at any depth."""
-    if isinstance(node, dict):
-        if "class" in node and node.get("alias"):
-            yield node["alias"], node
-        yield from ((each["key"], each["value"]) for each in node.get("replace_list") or ())
-    for each in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _columns(each)
-
-
-def _picked(node: dict[str, Any]) -> list[dict[str, Any]]:
-    if node["class"] == "CASE":
+def _picked(node: Node) -> list[Node]:
+    if node.get("class") == "CASE":
         return [*(each["then_expr"] for each in node["case_checks"]), node["else_expr"]]
-    if node["class"] == "CAST":
+    if node.get("class") == "CAST":
         return [node["child"]]
-    name, children = node.get("function_name"), node.get("children", [])
+    name, children = node.get("function_name"), arguments(node)
     picks = (
-        node["type"] == "OPERATOR_COALESCE" or name in _PICKING_IN_SQL or (name, len(children)) == ("-", 1)
+        node.get("type") == "OPERATOR_COALESCE"
+        or name in _PICKING_IN_SQL
+        or (name, len(children)) == ("-", 1)
     )
     return children if picks else []

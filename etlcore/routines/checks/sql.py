@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -15,15 +14,14 @@ from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, Structure
 from etlcore.routines.places import CodePath
 from etlcore.routines.shapes import MESSAGE_COLUMNS, as_spelled, package_name, shape_fault
 from etlcore.storage.files import Storage
-from etlcore.stores.query import CHANGES_SUFFIX
+from etlcore.stores.query import CHANGES_SUFFIX, UNKNOWN_TABLE, reads_store
 from etlcore.stores.reader import StoreReader
+from etlcore.stores.sql_syntax import MAX_PARSED_CHARACTERS, parsed
 from etlcore.stores.state import StoreState
 
-MAX_SQL_CHARACTERS = 100_000
+MAX_SQL_CHARACTERS = MAX_PARSED_CHARACTERS
 
-_TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
 _ERROR_LINE = re.compile(r"^LINE (\d+):", re.MULTILINE)
-_UNKNOWN_TABLE = re.compile(r'Catalog Error: Table with name "?(.+?)"? does not exist')
 _CONFIGURATION: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -59,7 +57,7 @@ def check_sql(path: CodePath, sql: str, flow: Flow) -> list[Problem]:
             names = [row[0] for row in connection.execute(f"DESCRIBE {sql}").fetchall()]
         except duckdb.Error as error:
             text, line = explain_sql_error(str(error))
-            if unknown := _UNKNOWN_TABLE.match(text):
+            if unknown := UNKNOWN_TABLE.match(text):
                 nearest = suggestion(unknown[1], [package_name(kind), *flow.stores])
                 text = f'There is no table "{unknown[1]}".{nearest}'
             return [Problem(path, text, line or 1)]
@@ -80,23 +78,12 @@ def explain_sql_error(error: str) -> tuple[str, int | None]:
 
 
 def sql_needs(sql: str, flow: Flow) -> set[Reference]:
-    words = {word.removesuffix(CHANGES_SUFFIX) for word in _words(sql)}
-    return {Reference("stores", name) for name in flow.stores if name.casefold() in words}
+    return {Reference("stores", name) for name in flow.stores if reads_store(sql, name)}
 
 
 def sql_assigned_fields(sql: str, structure: Structure) -> list[str]:
-    """A proposal for `end_routine_fields`: the fields that follow an AS."""
-    words = _words(sql)
-    aliases = {word for before, word in pairwise(words) if before == "as"}
-    return [name for name in structure.names if name.casefold() in aliases]
-
-
-def _words(sql: str) -> list[str]:
-    return [
-        (quoted.replace('""', '"') or bare).casefold()
-        for quoted, bare in _TOKEN.findall(sql)
-        if quoted or bare
-    ]
+    """A proposal for `end_routine_fields`: the fields whose names it gives to columns."""
+    return [name for name in structure.names if name.casefold() in parsed(sql).aliases]
 
 
 def _store_tables(sql: str, flow: Flow) -> Iterator[tuple[str, pa.Table]]:

@@ -7,7 +7,7 @@ from etlapp.loads import warehouse
 from etlapp.loads.error_stack.entries import ERRORS_SUFFIX, Stack
 from etlapp.modeling import catalog
 from etlcore.stores.csv_output import write_csv
-from etlcore.stores.query import mentions, run_query
+from etlcore.stores.query import may_read, run_query
 
 
 class Command(LoadlightCommand):
@@ -22,7 +22,7 @@ class Command(LoadlightCommand):
         stacks = {
             name: Stack.of_load(catalog.find("loads", load), stores.flow).as_table()
             for name, load in names.items()
-            if mentions(sql, name)
+            if may_read(sql, name)
         }
         with run_query(sql, stores, stacks) as result:
             write_csv(result, sys.stdout)

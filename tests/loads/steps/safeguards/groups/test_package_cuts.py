@@ -87,6 +87,9 @@ def test_a_result_that_the_cut_does_not_change_is_green(live, body):
         (python("return source_package[source_package.centre.isin(['A'])]"), []),
         ({"sql": "SELECT * FROM source_package WHERE amount > 0"}, []),
         ({"sql": "SELECT DISTINCT ON (centre, doc) * FROM source_package"}, [("doc", "centre"), ()]),
+        ({"sql": "SELECT * FROM source_package WHERE centre <> 'over' -- group by doc"}, []),
+        ({"sql": "FROM source_package QUALIFY rank() OVER (PARTITION BY abs(1), doc) = 1"}, [("doc",), ()]),
+        ({"sql": "WITH p AS (FROM source_package) FROM p SEMI JOIN p q USING (doc)"}, [("doc",), ()]),
         (python("return source_package[~source_package.duplicated(subset=['doc'])]"), [("doc",), ()]),
         (
             python("seen = set(); return source_package[[d in seen for d in source_package.doc]]"),
