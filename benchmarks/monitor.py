@@ -105,7 +105,7 @@ def measure(home: Path, rounds: int, clock: Callable[[], float]) -> bool:
     from django.test import Client
 
     from etlapp.admin.demo.installing import install_demo
-    from etlapp.loads.jobs.supervisor import supervised
+    from etlapp.automation.supervisor import supervised
     from etlapp.loads.models import Light, LoadRequest
 
     call_command("setup")

@@ -39,7 +39,7 @@ INSTALLED_APPS = [
     "lucide",
     "etlapp.modeling",
     "etlapp.loads",
-    "etlapp.automation",
+    "etlapp.terminal",
     "etlapp.admin",
     "etlapp.ui",
     "etlapp.workbench",

@@ -13,7 +13,7 @@ from python_calamine import CalamineWorkbook
 
 from etlapp.admin import system
 from etlapp.loads.models import LoadMessage
-from etlapp.loads.requests import terminal
+from etlapp.terminal import requests
 from tests.support import orders
 
 NAME = "=<x-evil a='1'>\"; DROP TABLE t; --"
@@ -31,7 +31,7 @@ def test_the_system_page_shows_what_real_children_could_do(live, administrator, 
     page = administrator.get("/system/").text
     assert "Not checked yet" in page and str(settings.HOME) in page
     administrator.post("/system/")
-    found = {each["what"]: each for each in terminal.result_of(system.last_check())["attempts"]}
+    found = {each["what"]: each for each in requests.result_of(system.last_check())["attempts"]}
     assert {each["routine"] for each in found.values()} == {"blocked"}
     open_to_extractors = [what for what, each in found.items() if each["extractor"] != "blocked"]
     assert open_to_extractors == [

@@ -9,9 +9,9 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.models.signals import post_migrate
 
+from etlapp.automation.supervisor import supervised
 from etlapp.command import LoadlightCommand
 from etlapp.loads.jobs import workers
-from etlapp.loads.jobs.supervisor import supervised
 from etlapp.loads.models import StoreVersion, Worker
 from etlapp.modeling.models import Definition, Version
 from tests.support.installation import InProcess, Installation

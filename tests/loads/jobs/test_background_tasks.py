@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from etlapp.loads.jobs import background, sweeper, workers
 from etlapp.loads.models import BackgroundTask
-from etlapp.loads.requests import terminal
+from etlapp.terminal import requests
 from etlcore.errors import LoadlightError
 from tests.support import layers, orders
 from tests.support.programs import wait_until
@@ -16,7 +16,7 @@ from tests.support.signs import sign
 def test_a_background_task_whose_message_was_lost_is_sent_again(live):
     task = BackgroundTask.objects.create(kind="verify", arguments={"load": "absent"}, user="ann")
     with pytest.raises(LoadlightError, match='no active load "absent"'):
-        terminal.result_of(task)
+        requests.result_of(task)
 
 
 def test_a_background_task_fails_when_its_worker_falls_silent(db):
@@ -47,4 +47,4 @@ def test_cancelling_a_background_task_ends_its_routine(live):
     background.cancel(task, "ann")
     wait_until(lambda: workers.has_ended(socket.gethostname(), pid), "the routine's end")
     with pytest.raises(LoadlightError, match="Cancelled by ann"):
-        terminal.result_of(task)
+        requests.result_of(task)

@@ -6,11 +6,11 @@ from typing import Any
 from django.conf import settings
 
 from etlapp.address import note_served
+from etlapp.admin.clock import keeping_time
 from etlapp.admin.first_user import FIRST_USER, create_first_user
 from etlapp.admin.listening import LOOPBACK, add_port_argument, listen
-from etlapp.automation.clock import keeping_time
+from etlapp.automation.supervisor import supervised
 from etlapp.command import LoadlightCommand
-from etlapp.loads.jobs.supervisor import supervised
 
 
 class Command(LoadlightCommand):

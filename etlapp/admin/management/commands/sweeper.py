@@ -2,7 +2,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from etlapp.automation.clock import keeping_time
+from etlapp.admin.clock import keeping_time
 from etlapp.command import LoadlightCommand
 from etlapp.loads.jobs.sweeper import sweep_until
 

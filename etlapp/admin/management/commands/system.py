@@ -4,7 +4,7 @@ from etlapp.access.acting import shell_user
 from etlapp.admin import system
 from etlapp.command import LoadlightCommand
 from etlapp.loads.jobs import workers
-from etlapp.loads.requests import terminal
+from etlapp.terminal import requests
 
 
 class Command(LoadlightCommand):
@@ -14,7 +14,7 @@ class Command(LoadlightCommand):
         running = ", ".join(f"{worker} ({worker.slots} slots)" for worker in workers.alive())
         for name, value in (system.facts() | {"Workers": running or "None"}).items():
             self.stdout.write(f"{name:11}{value}")
-        result = terminal.result_of(system.start_check(shell_user()))
+        result = requests.result_of(system.start_check(shell_user()))
         landlock = f"Landlock ABI {result['landlock']}" if result["landlock"] else "no Landlock"
         self.stdout.write(f"\nIsolation on {result['host']}: {result['system']}, {landlock}")
         self.stdout.write(f"{'':32}{'Routine':10}Extractor")

@@ -11,9 +11,9 @@ from django.core.wsgi import get_wsgi_application
 from etlapp.admin.first_user import create_first_user_unlogged
 from etlapp.admin.listening import add_port_argument, listen
 from etlapp.admin.web_server import serve
+from etlapp.automation.supervisor import end_with_supervisor
 from etlapp.collector import lasting_objects
 from etlapp.command import LoadlightCommand
-from etlapp.loads.jobs.supervisor import end_with_supervisor
 
 
 class Command(LoadlightCommand):

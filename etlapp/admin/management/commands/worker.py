@@ -15,12 +15,12 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 
+from etlapp.automation.supervisor import end_with_supervisor
 from etlapp.celery import app
 from etlapp.collector import lasting_objects
 from etlapp.command import LoadlightCommand
 from etlapp.heartbeats import note_alive
 from etlapp.loads.jobs import workers
-from etlapp.loads.jobs.supervisor import end_with_supervisor
 from etlapp.modeling.catalog import active_versions
 from etlcore.sandbox.launcher import launcher
 

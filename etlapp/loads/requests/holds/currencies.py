@@ -4,8 +4,9 @@ import time
 
 from etlapp.access import acting
 from etlapp.loads.models import Light, LoadRequest
-from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.edits import edit_row
+from etlapp.terminal import requests
 from etlcore.errors import LoadlightError
 
 _SINCE_ALWAYS = "99989898"  # 1 January of the year 1, inverted.
@@ -38,8 +39,8 @@ def remove_currencies(request: LoadRequest, user: str, label: str, currencies: l
 
 def _wait_for(edit: LoadRequest) -> None:
     if acting.present_request() is None:  # A command brings its own worker if there is none.
-        terminal.follow(edit)
+        requests.follow(edit)
     deadline = time.monotonic() + _SECONDS_FOR_A_PAGE
     while edit.light == Light.RUNNING and time.monotonic() < deadline:
-        time.sleep(terminal.POLL_SECONDS)
+        time.sleep(requests.POLL_SECONDS)
         edit.refresh_from_db()

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 from django.core.management import CommandError
 
 from etlapp.access.acting import shell_user
-from etlapp.automation.terminal import is_chain
 from etlapp.loads.dryruns.simulation.report import as_text
-from etlapp.loads.requests import terminal
+from etlapp.terminal import requests
+from etlapp.terminal.chains import is_chain
 from etlcore.errors import LoadlightError
 
 DEFAULT_RECORDS = 100_000
@@ -48,9 +48,9 @@ def exit_with_result(options: dict[str, Any]) -> NoReturn:
         is_full=options["full"],
         file=str(options["file"].absolute()) if options["file"] else "",
     )
-    result = terminal.result_of(start(settings, shell_user()))
+    result = requests.result_of(start(settings, shell_user()))
     print(json.dumps(result) if options["json"] else as_text(result))
-    sys.exit(terminal.EXIT_STATUS[result["light"]])
+    sys.exit(requests.EXIT_STATUS[result["light"]])
 
 
 def _records(text: str) -> int | str:

@@ -12,8 +12,8 @@ from django.db.models import Q, QuerySet
 
 from etlapp.access.acting import shell_user
 from etlapp.automation import outbox
+from etlapp.automation.supervisor import supervised
 from etlapp.loads.jobs import background, workers
-from etlapp.loads.jobs.supervisor import supervised
 from etlapp.loads.models import BackgroundTask, Light, LoadRequest
 from etlapp.loads.requests import reports
 from etlapp.prepared import PreparedQuery, prepared

@@ -3,18 +3,19 @@ from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.access.acting import shell_user
-from etlapp.automation.terminal import carry_on_after
 from etlapp.command import LoadlightCommand
-from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.growth.previews import as_text, preview_of
 from etlapp.loads.requests.holds.remedying import chosen_offer, take_remedy
+from etlapp.terminal import requests
+from etlapp.terminal.chains import carry_on_after
 
 
 class Command(LoadlightCommand):
     help = "Takes a remedy that a request offers, and waits. Exit status as for run."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        terminal.add_request_argument(parser)
+        requests.add_request_argument(parser)
         parser.add_argument(
             "remedy",
             type=int,
@@ -23,7 +24,7 @@ class Command(LoadlightCommand):
             help="As `show` lists them. Needed if there are several.",
         )
         parser.add_argument("--preview", action="store_true", help="Only show what it would change.")
-        terminal.add_json_argument(parser)
+        requests.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         offer = chosen_offer(lifecycle.find_request(options["request"]), options["remedy"], "")
@@ -33,6 +34,6 @@ class Command(LoadlightCommand):
         if options["preview"]:
             return
         request = take_remedy(options["request"], options["remedy"], shell_user(), offer.remedy.label)
-        terminal.follow(request, with_successors=True)
+        requests.follow(request, with_successors=True)
         carry_on_after(request)
-        terminal.exit_with_result(request, options["json"])
+        requests.exit_with_result(request, options["json"])

@@ -3,8 +3,9 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.deleting import outbound, rollback
+from etlapp.terminal import requests
 from etlcore.errors import LoadlightError
 
 
@@ -12,7 +13,7 @@ class Command(LoadlightCommand):
     help = "Takes a request back out of its target."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        terminal.add_request_argument(parser)
+        requests.add_request_argument(parser)
         parser.add_argument("--yes", action="store_true", help="Also delete the requests that build on it.")
         parser.add_argument("--reason", default="", metavar="TEXT", help="Kept with the request.")
 
@@ -24,7 +25,7 @@ class Command(LoadlightCommand):
             raise LoadlightError(
                 f"{refusal}\nTo delete them all: loadlight delete {number} --yes"
             ) from refusal
-        terminal.follow(lifecycle.find_request(number), with_successors=True)
+        requests.follow(lifecycle.find_request(number), with_successors=True)
         self.stdout.write(f"Deleted request{'s' if len(deleted) > 1 else ''} {', '.join(map(str, deleted))}.")
         for number in deleted:
             if note := outbound.note_after_deletion(lifecycle.find_request(number)):

@@ -3,7 +3,8 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests import lifecycle
+from etlapp.terminal import requests
 
 
 class Command(LoadlightCommand):
@@ -11,8 +12,8 @@ class Command(LoadlightCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("load", metavar="LOAD")
-        terminal.add_json_argument(parser)
+        requests.add_json_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         request = lifecycle.repost(options["load"], shell_user())
-        terminal.exit_with_result(request, options["json"])
+        requests.exit_with_result(request, options["json"])

@@ -4,7 +4,8 @@ from typing import Any
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads.models import Job, LoadRequest, State
-from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests import lifecycle
+from etlapp.terminal import requests
 from etlcore.errors import LoadlightError
 
 
@@ -17,7 +18,7 @@ class Command(LoadlightCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         loaded = lifecycle.activate_store(options["store"], shell_user())
         last = loaded[-1]
-        terminal.wait_while_any(LoadRequest.objects.filter(target=last.target, jobs__kind=Job.Kind.ACTIVATE))
+        requests.wait_while_any(LoadRequest.objects.filter(target=last.target, jobs__kind=Job.Kind.ACTIVATE))
         last.refresh_from_db()
         if last.state != State.PUBLISHED:
             failure = (

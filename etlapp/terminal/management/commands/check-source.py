@@ -9,8 +9,8 @@ from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads.dryruns.source_check import starting
 from etlapp.loads.dryruns.source_check.starting import CheckSettings
-from etlapp.loads.requests import terminal
 from etlapp.modeling import catalog
+from etlapp.terminal import requests
 from etlcore.definitions.loads import Selection
 
 _SELECTION = re.compile(r"(.+?)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
@@ -46,13 +46,13 @@ class Command(LoadlightCommand):
         given = {key: options[key] for key in ("mode", "package_size", "packages", "load", "pointer")}
         settings = CheckSettings.model_validate(given | {"selections": selections})
         source = catalog.find("sources", options["source"])
-        result = terminal.result_of(starting.start(source, settings, shell_user()))
+        result = requests.result_of(starting.start(source, settings, shell_user()))
         if options["json"]:
             print(json.dumps(result))
         else:
             _print_rows(result)
             print("\n".join(_log_lines(result)), file=sys.stderr)
-        sys.exit(terminal.EXIT_STATUS[result["light"]])
+        sys.exit(requests.EXIT_STATUS[result["light"]])
 
 
 def _count(text: str) -> int:

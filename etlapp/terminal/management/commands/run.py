@@ -5,11 +5,11 @@ from typing import Any
 from django.core.management import CommandError
 
 from etlapp.access.acting import shell_user
-from etlapp.automation.terminal import is_chain, run_chain
 from etlapp.command import LoadlightCommand
-from etlapp.loads.dryruns.simulation import command as simulation
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.requests import lifecycle, terminal
+from etlapp.loads.requests import lifecycle
+from etlapp.terminal import requests, simulation
+from etlapp.terminal.chains import is_chain, run_chain
 from etlcore.errors import LoadlightError
 
 
@@ -25,7 +25,7 @@ class Command(LoadlightCommand):
         )
         kind.add_argument("--repeat", action="store_true", help="Start where the last delta started.")
         parser.add_argument("--yes", action="store_true", help="Let a repeat delete what it reads again.")
-        terminal.add_json_argument(parser)
+        requests.add_json_argument(parser)
         simulation.add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -44,7 +44,7 @@ class Command(LoadlightCommand):
             request = _start_unusual_delta(name, user, file, options)
         else:
             request = lifecycle.start_request(name, user, file)
-        terminal.exit_with_result(request, options["json"])
+        requests.exit_with_result(request, options["json"])
 
 
 def _start_unusual_delta(name: str, user: str, file: Path | None, options: dict[str, Any]) -> LoadRequest:

@@ -9,8 +9,8 @@ from django.template.defaultfilters import pluralize
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
 from etlapp.loads.jobs import background
-from etlapp.loads.requests import terminal
 from etlapp.modeling import catalog
+from etlapp.terminal import requests
 
 MOST_PRINTED = 50
 KINDS = {"changed": "", "missing": " is missing from the target", "surplus": " should not be in the target"}
@@ -25,7 +25,7 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         load = catalog.find("loads", options["load"]).name
-        result = terminal.result_of(background.start("verify", {"load": load}, shell_user(), load))
+        result = requests.result_of(background.start("verify", {"load": load}, shell_user(), load))
         self.stdout.write(json.dumps(result) if options["json"] else "\n".join(_lines(result)))
         sys.exit(0 if result["ok"] else 1)
 

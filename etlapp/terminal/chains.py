@@ -13,9 +13,9 @@ from etlapp.access.acting import shell_user
 from etlapp.automation import chains, reports
 from etlapp.loads.jobs import workers
 from etlapp.loads.models import ChainRun, Light, LoadRequest, RunState, StepState
-from etlapp.loads.requests.terminal import EXIT_STATUS, POLL_SECONDS, worker_on_demand
 from etlapp.modeling.models import Definition
 from etlapp.prepared import prepared
+from etlapp.terminal.requests import EXIT_STATUS, POLL_SECONDS, worker_on_demand
 from etlcore.definitions.flow import RUNNABLE_KINDS
 from etlcore.errors import LoadlightError
 

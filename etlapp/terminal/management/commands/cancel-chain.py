@@ -3,8 +3,8 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.automation import chains
-from etlapp.automation.terminal import print_run
 from etlapp.command import LoadlightCommand
+from etlapp.terminal.chains import print_run
 
 
 class Command(LoadlightCommand):

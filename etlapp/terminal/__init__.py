@@ -1,0 +1,1 @@
+"""The commands for loads, requests and chains, and how they wait for workers."""
