@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etlapp.admin.housekeeping.removing import files_standing_still
 from etlapp.admin.inventory import Listed, listed_files
+from etlapp.loads.files_lock import files_standing_still
 from etlapp.loads.warehouse import storage
 from etlcore.stores.masks import read_masks, superseded_rows
 from etlcore.stores.state import Part

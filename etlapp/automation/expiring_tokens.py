@@ -1,17 +1,14 @@
 """Tells people in time that a script is about to lose its API token."""
 
-from typing import Any
-
-from django.apps import apps
 from django.db import transaction
 from django.utils import timezone
 
+from etlapp.access.models import Token
 from etlapp.loads.models import AlertEvent, Channel
 
 
 def tell_of_expiring_tokens() -> None:
-    model: Any = apps.get_model("loadlight_monitor", "Token")  # Its app lies above this one.
-    tokens = list(model.expiring().filter(alerted_at=None))
+    tokens = list(Token.expiring().filter(alerted_at=None))
     # A token belongs to no load, so a channel for some loads hears of it only if no other can.
     channels = tokens and (list(Channel.objects.filter(subjects=None)) or list(Channel.objects.all()))
     for token in tokens if channels else ():
@@ -22,6 +19,6 @@ def tell_of_expiring_tokens() -> None:
         )
         with transaction.atomic():
             # Of several sweepers, only one changes the row.
-            if model.objects.filter(pk=token.pk, alerted_at=None).update(alerted_at=timezone.now()):
+            if Token.objects.filter(pk=token.pk, alerted_at=None).update(alerted_at=timezone.now()):
                 for channel in channels:
                     channel.alerts.create(event=AlertEvent.TOKEN, title=title, text=text, path="/tokens/")

@@ -14,7 +14,8 @@ from pathlib import Path
 import psutil
 from django.conf import settings
 
-from etlapp.loads.jobs.sweeper import release_jobs, sweep_until
+from etlapp.automation.sweeping import sweep_until
+from etlapp.loads.jobs.sweeper import release_jobs
 
 RESTART_SECONDS = 1
 _SUPERVISED = "LOADLIGHT_SUPERVISED"
@@ -47,7 +48,7 @@ class _Child:
         return subprocess.Popen(
             [sys.executable, "-m", "etlapp", *self.arguments],
             # Python puts this folder first on its path, so no file of the user's can shadow a module.
-            cwd=Path(__file__).parents[3],
+            cwd=Path(__file__).parents[2],
             env=os.environ | {"LOADLIGHT_HOME": str(settings.HOME), _SUPERVISED: "1"},
             stdin=subprocess.PIPE,
             stdout=sys.__stderr__,

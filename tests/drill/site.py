@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from etlapp.automation.sweeping import sweep_until
 from etlapp.loads.jobs import workers
-from etlapp.loads.jobs.sweeper import sweep_until
 from tests.drill.job import Job
 from tests.support.installation import MANAGE, InProcess, Installation
 from tests.support.programs import wait_until

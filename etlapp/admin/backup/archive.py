@@ -14,9 +14,9 @@ from django.db import connection
 
 from etlapp.admin.backup import dumps
 from etlapp.admin.backup.unpacking import unpack
-from etlapp.admin.housekeeping.removing import files_standing_still
 from etlapp.admin.relocation import LOCATION
 from etlapp.home import FORMAT
+from etlapp.loads.files_lock import files_standing_still
 from etlapp.loads.models import Job, Worker
 from etlapp.modeling.paths import allowed_folders
 from etlcore.errors import LoadlightError

@@ -1,7 +1,7 @@
 """Removing what the retention has let go of, and the files that nothing lists."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,11 +9,11 @@ from pathlib import Path
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
-from filelock import FileLock
 
 from etlapp.admin.housekeeping import expiry
 from etlapp.admin.housekeeping.key_files import merge_keys
 from etlapp.admin.inventory import listed_files
+from etlapp.loads.files_lock import files_standing_still
 from etlapp.loads.jobs import background
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import BackgroundTask, Job, LoadRequest, Retention
@@ -32,13 +32,6 @@ class Removed:
     messages: int
     files: int
     size: int
-
-
-@contextmanager
-def files_standing_still() -> Iterator[None]:
-    """No data file is removed meanwhile, as whatever removes one takes this lock."""
-    with FileLock(settings.HOME / "housekeeping.lock"):
-        yield
 
 
 def keep_house(now: datetime | None = None) -> Removed:

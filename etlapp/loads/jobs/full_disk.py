@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from etlapp.admin.housekeeping.removing import files_standing_still
+from etlapp.loads.files_lock import files_standing_still
 from etlapp.loads.jobs.failures import fail_job
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.jobs.reserve import mind_reserve

@@ -1,17 +1,11 @@
 """Mends what dead workers and lost messages leave behind. It does not depend on the broker."""
 
-import logging
-import threading
 from collections.abc import Collection
 from datetime import timedelta
 
-from django.db import Error as DatabaseError
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from etlapp.automation import chains
-from etlapp.heartbeats import note_alive
 from etlapp.loads.jobs import background, workers
 from etlapp.loads.jobs.dispatch import dispatch
 from etlapp.loads.jobs.failures import fail_job
@@ -23,30 +17,10 @@ from etlapp.loads.requests.deleting import outbound
 from etlapp.prepared import prepared
 from etlcore.messages import Message, MessageKind
 
-SWEEP_SECONDS = 1
-CHAIN_SECONDS = 0.1  # While a chain runs, its next step starts within this.
 MAX_CRASHES = 3
 RESEND_AFTER = timedelta(seconds=5)
 
 CRASHED = MessageKind("E", "REQUEST", 4)
-
-logger = logging.getLogger(__name__)
-
-
-def sweep_until(is_stopped: threading.Event) -> None:
-    while not is_stopped.is_set():
-        try:
-            sweep()
-            note_alive("sweeper")
-            _drive_chains(is_stopped)
-        except DatabaseError as error:
-            logger.warning("The sweeper could not reach the database: %s", error)
-            connection.close()
-            is_stopped.wait(SWEEP_SECONDS)
-        except Exception:
-            logger.exception("A sweep has failed. It will be tried again.")
-            is_stopped.wait(SWEEP_SECONDS)
-    connection.close()
 
 
 def sweep() -> None:
@@ -74,15 +48,6 @@ def release_jobs(host: str, pids: Collection[int]) -> None:
     with exclusive():
         for job in Job.objects.filter(host=host, pid__in=pids, lease_until__isnull=False):
             _requeue(job)
-
-
-def _drive_chains(is_stopped: threading.Event) -> None:
-    """Fills the time until the next sweep."""
-    looks = round(SWEEP_SECONDS / CHAIN_SECONDS) if chains.is_any_running() else 1
-    for _ in range(looks):
-        chains.advance_runs()
-        if is_stopped.wait(SWEEP_SECONDS / looks):
-            return
 
 
 def _count_crash(job: Job) -> None:

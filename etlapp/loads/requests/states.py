@@ -6,11 +6,10 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from etlapp.automation import alerts
 from etlapp.loads.jobs.dispatch import enqueue
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, MessageCount, Phase, State, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES
-from etlapp.loads.requests import journal, packages, timing
+from etlapp.loads.requests import alerts, journal, packages, timing
 from etlapp.loads.requests.holds.reasons import reasons_of
 from etlapp.loads.requests.pointers import positions
 from etlapp.prepared import prepared

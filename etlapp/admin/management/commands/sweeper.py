@@ -3,8 +3,8 @@ from contextlib import suppress
 from typing import Any
 
 from etlapp.admin.clock import keeping_time
+from etlapp.automation.sweeping import sweep_until
 from etlapp.command import LoadlightCommand
-from etlapp.loads.jobs.sweeper import sweep_until
 
 
 class Command(LoadlightCommand):

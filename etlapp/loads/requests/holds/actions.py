@@ -34,8 +34,6 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "replace_request": rereading.replace_request,
     SET_GREEN: _set_green,
     "change_padded_keys": _set_green,  # Publishing such a request changes them.
-    "add_factors": currencies.add_factors,
-    "remove_currencies": currencies.remove_currencies,
     "choose_for_rows": _choose_for_rows,
     "remove_earlier_rows": _remove_earlier_rows,
     "read_again": rereading.read_again,
@@ -45,4 +43,9 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "sum_and_reload": rereading.sum_and_reload,
     "start_anew": rereading.start_anew,
     "discard_entries": stack_actions.discard_entries,
+}
+# These start requests of their own. After the label, they are told how to wait for those.
+WAITING_ACTIONS: dict[str, Callable[..., object]] = {
+    "add_factors": currencies.add_factors,
+    "remove_currencies": currencies.remove_currencies,
 }

@@ -8,7 +8,8 @@ from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.deleting.cube_totals import scans_outside_lock
 from etlapp.loads.requests.deleting.rollback import UnconfirmedError
 from etlapp.loads.requests.growth.taking import ignore_columns, take_step
-from etlapp.loads.requests.holds.actions import ACTIONS
+from etlapp.loads.requests.holds.actions import ACTIONS, WAITING_ACTIONS
+from etlapp.loads.requests.holds.currencies import Wait, wait_briefly
 from etlapp.loads.requests.holds.offers import Offer, offers_of
 from etlapp.loads.requests.holds.outlooks import Outlook
 from etlapp.loads.requests.holds.rereading import make_way
@@ -18,7 +19,12 @@ from etlcore.remedies import IGNORE_COLUMNS, Action, Setting
 
 
 def take_remedy(
-    number: int, choice: int | None, user: str, label: str = "", confirmed: str | None = None
+    number: int,
+    choice: int | None,
+    user: str,
+    label: str = "",
+    confirmed: str | None = None,
+    wait: Wait = wait_briefly,
 ) -> LoadRequest:
     """`confirmed` is the token of the outlook that a person has agreed to. None agrees to any.
 
@@ -43,6 +49,8 @@ def take_remedy(
         raise UnconfirmedError("Nothing was deleted, as these are not the requests that you have confirmed.")
     if outlook.deleted:
         _delete_and_act(request, user, remedy, outlook)
+    elif remedy.name in WAITING_ACTIONS:
+        WAITING_ACTIONS[remedy.name](request, user, remedy.label, wait, **remedy.arguments)
     else:
         ACTIONS[remedy.name](request, user, remedy.label, **remedy.arguments)
     return lifecycle.find_request(number)

@@ -33,7 +33,9 @@ class Command(LoadlightCommand):
             print(json.dumps(preview) if options["json"] else as_text(preview), flush=True)
         if options["preview"]:
             return
-        request = take_remedy(options["request"], options["remedy"], shell_user(), offer.remedy.label)
+        request = take_remedy(
+            options["request"], options["remedy"], shell_user(), offer.remedy.label, wait=requests.follow
+        )
         requests.follow(request, with_successors=True)
         carry_on_after(request)
         requests.exit_with_result(request, options["json"])
