@@ -3,9 +3,9 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from etlapp.access.acting import acting_for, is_api_call
+from etlapp.access.acting import acting_for
 from etlapp.access.controls import Controls
-from etlapp.access.rights import enforce
+from etlapp.access.rights import enforce, needed_for
 from etlapp.access.roles import Role, roles_of, with_included
 
 
@@ -23,7 +23,6 @@ class RightsMiddleware:
                 response.content = Controls(request.get_full_path(), held).restricted(response.text)
         return response
 
-    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> None:
-        # An operation's user is known only once its token is read, so its rights are enforced there.
-        if not is_api_call(request) or getattr(view, "login_required", True):
-            enforce(request)
+    def process_view(self, request: HttpRequest, *_: Any) -> None:
+        match = request.resolver_match
+        enforce(needed_for(match, request.method or "") if match else None, request.user)

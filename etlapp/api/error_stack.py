@@ -5,7 +5,9 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
+from etlapp.access.rights import OPERATOR, VIEWER
 from etlapp.api import schemas
+from etlapp.api.access import BearerToken
 from etlapp.api.refusals import or_not_found
 from etlapp.api.schemas import REFUSED
 from etlapp.loads.error_stack import actions, search
@@ -78,7 +80,7 @@ class Changed(BaseModel):
     count: int
 
 
-@router.get("/loads/{load}/errors", response={200: Entries, **REFUSED})
+@router.get("/loads/{load}/errors", auth=BearerToken(VIEWER), response={200: Entries, **REFUSED})
 def list_errors(request: HttpRequest, load: schemas.Name, query: Query[EntryQuery]) -> dict[str, Any]:
     """The entries that wait, in the order in which they were read."""
     own = _find(load)
@@ -87,7 +89,7 @@ def list_errors(request: HttpRequest, load: schemas.Name, query: Query[EntryQuer
     return {"count": entries.count(), "aside": own.aside.count(), "entries": listed}
 
 
-@router.post("/loads/{load}/errors/correct", response={200: Changed, **REFUSED})
+@router.post("/loads/{load}/errors/correct", auth=BearerToken(OPERATOR), response={200: Changed, **REFUSED})
 def correct_errors(request: HttpRequest, load: schemas.Name, body: Correction) -> dict[str, int]:
     """Sets fields in the chosen entries. Correcting a damaged row by its own id confirms its other fields."""
     own, user = _find(load), request.user.get_username()
@@ -98,7 +100,7 @@ def correct_errors(request: HttpRequest, load: schemas.Name, body: Correction) -
     return {"count": 1}
 
 
-@router.post("/loads/{load}/errors/discard", response={200: Changed, **REFUSED})
+@router.post("/loads/{load}/errors/discard", auth=BearerToken(OPERATOR), response={200: Changed, **REFUSED})
 def discard_errors(request: HttpRequest, load: schemas.Name, body: Discard) -> dict[str, int]:
     """Gives the chosen entries up."""
     own = _find(load)
@@ -106,7 +108,9 @@ def discard_errors(request: HttpRequest, load: schemas.Name, body: Discard) -> d
     return {"count": actions.discard(own.name, entries, request.user.get_username(), body.reason)}
 
 
-@router.post("/loads/{load}/errors/repost", response={202: schemas.Request, **REFUSED})
+@router.post(
+    "/loads/{load}/errors/repost", auth=BearerToken(OPERATOR), response={202: schemas.Request, **REFUSED}
+)
 def repost_errors(request: HttpRequest, load: schemas.Name) -> Status:
     """Queues a request that loads all waiting entries, and answers at once."""
     return Status(202, reports.details(lifecycle.repost(_find(load).name, request.user.get_username())))

@@ -3,7 +3,9 @@ from typing import Any
 from django.http import HttpRequest
 from ninja import Router
 
+from etlapp.access.rights import VIEWER
 from etlapp.api import schemas
+from etlapp.api.access import BearerToken
 from etlapp.loads.requests import reports
 from etlapp.loads.requests.finding.filters import last_requests
 from etlapp.modeling import catalog
@@ -11,7 +13,11 @@ from etlapp.modeling import catalog
 router = Router(tags=["Loads"])
 
 
-@router.get("/loads", response={200: schemas.Loads, 401: schemas.Refusal, 403: schemas.Refusal})
+@router.get(
+    "/loads",
+    auth=BearerToken(VIEWER),
+    response={200: schemas.Loads, 401: schemas.Refusal, 403: schemas.Refusal},
+)
 def list_loads(request: HttpRequest) -> dict[str, Any]:
     """The active loads, each with its last request."""
     flow, last = catalog.active_flow(), last_requests()

@@ -4,7 +4,9 @@ from django.http import HttpRequest
 from ninja import File, Form, Query, Router, Status, UploadedFile
 from ninja.errors import HttpError
 
+from etlapp.access.rights import MODELLER, OPERATOR, VIEWER
 from etlapp.api import schemas
+from etlapp.api.access import BearerToken
 from etlapp.api.refusals import or_not_found
 from etlapp.api.schemas import REFUSED
 from etlapp.api.watching import Wait, wait_while_running
@@ -21,7 +23,7 @@ from etlapp.modeling import catalog
 router = Router(tags=["Requests"])
 
 
-@router.get("/requests", response={200: schemas.Requests, **REFUSED})
+@router.get("/requests", auth=BearerToken(VIEWER), response={200: schemas.Requests, **REFUSED})
 def list_requests(request: HttpRequest, query: Query[schemas.RequestQuery]) -> dict[str, Any]:
     """Newest first."""
     form = RequestFilter(query.model_dump(exclude_none=True))
@@ -32,7 +34,7 @@ def list_requests(request: HttpRequest, query: Query[schemas.RequestQuery]) -> d
     return {"count": len(found), "requests": list(map(reports.summary, page))}
 
 
-@router.post("/requests", response={202: schemas.Request, **REFUSED})
+@router.post("/requests", auth=BearerToken(OPERATOR), response={202: schemas.Request, **REFUSED})
 def start_load(request: HttpRequest, body: schemas.NewRequest) -> Status:
     """Queues a request of that load, and answers at once."""
     with or_not_found():
@@ -40,7 +42,7 @@ def start_load(request: HttpRequest, body: schemas.NewRequest) -> Status:
     return _accepted(lifecycle.start_request(body.load, request.user.get_username()))
 
 
-@router.post("/requests/upload", response={202: schemas.Request, **REFUSED})
+@router.post("/requests/upload", auth=BearerToken(OPERATOR), response={202: schemas.Request, **REFUSED})
 def start_load_on_file(request: HttpRequest, load: Form[schemas.Name], file: File[UploadedFile]) -> Status:
     """Queues a request that reads the file sent, in place of its source's own."""
     with or_not_found():
@@ -50,7 +52,9 @@ def start_load_on_file(request: HttpRequest, load: Form[schemas.Name], file: Fil
     return _accepted(run)
 
 
-@router.get("/requests/{int:request_number}", response={200: schemas.Request, **REFUSED})
+@router.get(
+    "/requests/{int:request_number}", auth=BearerToken(VIEWER), response={200: schemas.Request, **REFUSED}
+)
 def watch_request(request: HttpRequest, request_number: int, wait: Wait = 0) -> dict[str, Any]:
     """Ask again while its light is `running`."""
     run = _find(request_number)
@@ -58,7 +62,11 @@ def watch_request(request: HttpRequest, request_number: int, wait: Wait = 0) -> 
     return reports.details(run)
 
 
-@router.get("/requests/{int:request_number}/messages", response={200: schemas.Messages, **REFUSED})
+@router.get(
+    "/requests/{int:request_number}/messages",
+    auth=BearerToken(VIEWER),
+    response={200: schemas.Messages, **REFUSED},
+)
 def list_messages(
     request: HttpRequest, request_number: int, query: Query[schemas.MessageQuery]
 ) -> dict[str, Any]:
@@ -75,33 +83,53 @@ def list_messages(
     }
 
 
-@router.post("/requests/{int:request_number}/decide", response={202: schemas.Request, **REFUSED})
+@router.post(
+    "/requests/{int:request_number}/decide",
+    auth=BearerToken(OPERATOR),
+    response={202: schemas.Request, **REFUSED},
+)
 def decide_request(request: HttpRequest, request_number: int, body: schemas.NewDecision) -> Status:
     """Sets a yellow request green or red. Set green, it is running until it is published."""
     user = request.user.get_username()
     return _accepted(lifecycle.decide(_find(request_number).pk, body.light, user, body.reason))
 
 
-@router.post("/requests/{int:request_number}/remedy", response={202: schemas.Request, **REFUSED})
+@router.post(
+    "/requests/{int:request_number}/remedy",
+    auth=BearerToken(OPERATOR + MODELLER),
+    response={202: schemas.Request, **REFUSED},
+)
 def remedy_request(request: HttpRequest, request_number: int, body: schemas.ChosenRemedy) -> Status:
     """Takes one of the remedies that a request offers. That of a green one may answer with a new request."""
     user = request.user.get_username()
     return _accepted(take_remedy(_find(request_number).pk, body.remedy, user, confirmed=body.token))
 
 
-@router.post("/requests/{int:request_number}/remedy/preview", response={200: schemas.Preview, **REFUSED})
+@router.post(
+    "/requests/{int:request_number}/remedy/preview",
+    auth=BearerToken(OPERATOR + MODELLER),
+    response={200: schemas.Preview, **REFUSED},
+)
 def preview_remedy(request: HttpRequest, request_number: int, body: schemas.ChosenRemedy) -> dict[str, Any]:
     """Says what a remedy would change, and changes nothing."""
     return preview_of(chosen_offer(_find(request_number), body.remedy, ""))
 
 
-@router.post("/requests/{int:request_number}/cancel", response={200: schemas.Request, **REFUSED})
+@router.post(
+    "/requests/{int:request_number}/cancel",
+    auth=BearerToken(OPERATOR),
+    response={200: schemas.Request, **REFUSED},
+)
 def cancel_request(request: HttpRequest, request_number: int) -> dict[str, Any]:
     """Stops a request that is queued, running or waiting, and turns it red."""
     return reports.details(lifecycle.cancel(_find(request_number).pk, request.user.get_username()))
 
 
-@router.post("/requests/{int:request_number}/restart", response={202: schemas.Request, **REFUSED})
+@router.post(
+    "/requests/{int:request_number}/restart",
+    auth=BearerToken(OPERATOR),
+    response={202: schemas.Request, **REFUSED},
+)
 def restart_request(
     request: HttpRequest, request_number: int, definitions: Literal["pinned", "current"] = "pinned"
 ) -> Status:

@@ -6,13 +6,14 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.urls import URLPattern, path, re_path, reverse
+from django.urls import URLPattern, re_path, reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
+from etlapp.access.rights import NO_ROLE, VIEWER, needing, route
 from etlapp.api import chains, error_stack, loads, requests
 from etlapp.api.access import BearerToken
 from etlapp.api.refusals import answer_to, refusal, unauthorized
@@ -30,7 +31,7 @@ api = _Api(
     title="Loadlight API",
     version="1",
     description="Start and watch loads and chains, read messages, and decide. Every call needs a token.",
-    auth=BearerToken(),
+    auth=BearerToken(None),  # For an operation that declares no role.
     urls_namespace="api",
     openapi_url=None,
     docs_url=None,
@@ -57,7 +58,7 @@ def _for_scripts(view: View) -> View:
 
 
 def description(request: HttpRequest) -> HttpResponse:
-    if not request.user.is_authenticated and not BearerToken()(request):
+    if not request.user.is_authenticated and not BearerToken(NO_ROLE)(request):
         return unauthorized()
     return JsonResponse(api.get_openapi_schema(path_prefix=reverse("api:api-root")))
 
@@ -73,13 +74,14 @@ def unknown(request: HttpRequest) -> HttpResponse:
 
 app_name = "api"
 urlpatterns = [
+    # An operation's user is known only once its token is read, so its `auth` has its role.
     *(
-        path(str(each.pattern), _for_scripts(each.callback), name=each.name)
+        route(str(each.pattern), _for_scripts(each.callback), NO_ROLE, name=str(each.name))
         for each in api.urls[0]
         if isinstance(each, URLPattern) and each.name != "api-root"
     ),
-    path("openapi.json", _for_scripts(description), name="description"),
-    path("docs", reference, name="reference"),
-    path("", _for_scripts(unknown), name="api-root"),
-    re_path(r"^.+$", _for_scripts(unknown), name="unknown"),
+    route("openapi.json", _for_scripts(description), NO_ROLE, name="description"),
+    route("docs", reference, VIEWER, name="reference"),
+    route("", _for_scripts(unknown), NO_ROLE, name="api-root"),
+    re_path(r"^.+$", needing(_for_scripts(unknown), NO_ROLE), name="unknown"),
 ]

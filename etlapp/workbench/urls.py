@@ -1,5 +1,4 @@
-from django.urls import path
-
+from etlapp.access.rights import DEVELOPER, MODELLER, OPERATOR, VIEWER, route
 from etlapp.workbench.views import (
     chains,
     connections,
@@ -19,39 +18,51 @@ from etlapp.workbench.views.transformations import new, page, rules, samples
 app_name = "workbench"
 
 urlpatterns = [
-    path("connections/", connections.connection_list, name="connections"),
-    path("connections/-/new/", connections.connection_page, name="new_connections"),
-    path("connections/<str:name>/", connections.connection_page, name="connection"),
-    path("transformations/", page.transformation_list, name="transformations"),
-    path("transformations/-/new/", new.new_transformation, name="new_transformations"),
-    path("transformations/<str:name>/", page.transformation_page, name="transformation"),
-    path("transformations/<str:name>/rule/", rules.rule_panel, name="rule"),
-    path("transformations/<str:name>/proposals/", page.apply_button, name="proposals"),
-    path("transformations/<str:name>/groups/", page.change_groups, name="groups"),
-    path("chains/-/preview/", chains.preview, name="chain_preview"),
-    path("search/", search.search_page, name="search"),
-    path("history/", history.all_changes, name="changes"),
-    path("history/<str:kind>/<str:name>/", history.object_history, name="history"),
-    path("flow-files/", flow_files.import_and_export, name="flow_files"),
-    path("flow-files/export/", flow_files.export, name="export"),
-    path("flow-files/import/", flow_files.import_file, name="import"),
-    path("drafts/<int:pk>/check/", drafts.check, name="check"),
-    path("drafts/<int:pk>/activate/", drafts.activate, name="activate"),
-    path("drafts/<int:pk>/discard/", drafts.discard, name="discard"),
-    path("drafts/<int:pk>/replaced/<int:replaced_pk>/", drafts.settle_replaced, name="replaced"),
-    path("loads/<str:name>/simulation/", simulation.of_load, name="simulate_load"),
-    path("sources/-/start/", new_flow.choose, name="new_flow"),
-    path("sources/-/start/tables/", new_flow.table_choices, name="table_choices"),
-    path("sources/-/start/<int:number>/", new_flow.review, name="review_flow"),
-    path("sources/-/upload/", new_flow.upload_source_file, name="upload_source_file"),
-    path("sources/<str:name>/check/", source_check.check_source, name="check_source"),
-    path("transformations/<str:name>/sample/", samples.sample_bar, name="sample"),
-    path("transformations/<str:name>/sample/rule/", samples.rule_sample, name="rule_sample"),
-    path("transformations/<str:name>/simulation/", simulation.of_transformation, name="simulate"),
-    path("objects/<str:kind>/<str:name>/copy/", object_actions.copy_object, name="copy_object"),
-    path("objects/<str:kind>/<str:name>/rename/", object_actions.rename_object, name="rename_object"),
-    path("objects/<str:kind>/<str:name>/delete/", object_actions.delete_object, name="delete_object"),
-    path("lineage/<str:name>/", lineage.lineage_page, name="lineage"),
+    route("connections/", connections.connection_list, VIEWER, name="connections"),
+    route("connections/-/new/", connections.connection_page, DEVELOPER, name="new_connections"),
+    route(
+        "connections/<str:name>/", connections.connection_page, VIEWER, to_post=DEVELOPER, name="connection"
+    ),
+    route("transformations/", page.transformation_list, VIEWER, name="transformations"),
+    route("transformations/-/new/", new.new_transformation, MODELLER, name="new_transformations"),
+    route("transformations/<str:name>/", page.transformation_page, VIEWER, name="transformation"),
+    route("transformations/<str:name>/rule/", rules.rule_panel, VIEWER, to_post=MODELLER, name="rule"),
+    route("transformations/<str:name>/proposals/", page.apply_button, MODELLER, name="proposals"),
+    route("transformations/<str:name>/groups/", page.change_groups, MODELLER, name="groups"),
+    route("chains/-/preview/", chains.preview, VIEWER, name="chain_preview"),
+    route("search/", search.search_page, VIEWER, name="search"),
+    route("history/", history.all_changes, VIEWER, name="changes"),
+    route("history/<str:kind>/<str:name>/", history.object_history, VIEWER, to_post=MODELLER, name="history"),
+    route("flow-files/", flow_files.import_and_export, VIEWER, name="flow_files"),
+    route("flow-files/export/", flow_files.export, VIEWER, name="export"),
+    route("flow-files/import/", flow_files.import_file, MODELLER, name="import"),
+    route("drafts/<int:pk>/check/", drafts.check, MODELLER, name="check"),
+    route("drafts/<int:pk>/activate/", drafts.activate, MODELLER, name="activate"),
+    route("drafts/<int:pk>/discard/", drafts.discard, MODELLER, name="discard"),
+    route("drafts/<int:pk>/replaced/<int:replaced_pk>/", drafts.settle_replaced, MODELLER, name="replaced"),
+    route("loads/<str:name>/simulation/", simulation.of_load, MODELLER, name="simulate_load"),
+    route("sources/-/start/", new_flow.choose, MODELLER, name="new_flow"),
+    route("sources/-/start/tables/", new_flow.table_choices, MODELLER, name="table_choices"),
+    route("sources/-/start/<int:number>/", new_flow.review, MODELLER, name="review_flow"),
+    route("sources/-/upload/", new_flow.upload_source_file, MODELLER, name="upload_source_file"),
+    route(
+        "sources/<str:name>/check/",
+        source_check.check_source,
+        VIEWER,
+        to_post=OPERATOR + MODELLER,
+        name="check_source",
+    ),
+    route("transformations/<str:name>/sample/", samples.sample_bar, MODELLER, name="sample"),
+    route("transformations/<str:name>/sample/rule/", samples.rule_sample, MODELLER, name="rule_sample"),
+    route("transformations/<str:name>/simulation/", simulation.of_transformation, MODELLER, name="simulate"),
+    route("objects/<str:kind>/<str:name>/copy/", object_actions.copy_object, MODELLER, name="copy_object"),
+    route(
+        "objects/<str:kind>/<str:name>/rename/", object_actions.rename_object, MODELLER, name="rename_object"
+    ),
+    route(
+        "objects/<str:kind>/<str:name>/delete/", object_actions.delete_object, MODELLER, name="delete_object"
+    ),
+    route("lineage/<str:name>/", lineage.lineage_page, VIEWER, name="lineage"),
 ]
 
 for kind, singular in {
@@ -62,9 +73,9 @@ for kind, singular in {
     "sources": "source",
 }.items():
     urlpatterns += [
-        path(f"{kind}/", objects.object_list, {"kind": kind}, name=kind),
-        path(f"{kind}/-/new/", objects.object_page, {"kind": kind}, name=f"new_{kind}"),
-        path(f"{kind}/<str:name>/", objects.object_page, {"kind": kind}, name=singular),
+        route(f"{kind}/", objects.object_list, VIEWER, name=kind, kind=kind),
+        route(f"{kind}/-/new/", objects.object_page, MODELLER, name=f"new_{kind}", kind=kind),
+        route(f"{kind}/<str:name>/", objects.object_page, VIEWER, to_post=MODELLER, name=singular, kind=kind),
     ]
 
 # The monitor has the lists and pages of these kinds.
@@ -75,6 +86,13 @@ for kind, singular in {
     "stores": "store",
 }.items():
     urlpatterns += [
-        path(f"{kind}/-/new/", objects.object_page, {"kind": kind}, name=f"new_{kind}"),
-        path(f"{kind}/<str:name>/edit/", objects.object_page, {"kind": kind}, name=f"edit_{singular}"),
+        route(f"{kind}/-/new/", objects.object_page, MODELLER, name=f"new_{kind}", kind=kind),
+        route(
+            f"{kind}/<str:name>/edit/",
+            objects.object_page,
+            VIEWER,
+            to_post=MODELLER,
+            name=f"edit_{singular}",
+            kind=kind,
+        ),
     ]

@@ -5,7 +5,6 @@ from django.test import Client
 from django.urls import get_resolver
 
 from etlapp.access.models import Token
-from etlapp.access.rights import RIGHTS
 from etlapp.api.urls import api
 from tests.access.expected import EXPECTED
 
@@ -55,9 +54,14 @@ def test_every_route_and_operation_lets_in_exactly_those_it_should(client_of, wh
     assert operations and operations <= called
 
 
-def test_a_route_that_is_not_listed_is_closed_even_to_an_administrator(client_of, monkeypatch):
-    monkeypatch.delitem(RIGHTS, "monitor:stores")
-    assert client_of("administrator").get("/stores/").status_code == 403
+@pytest.mark.urls("tests.access.probes")
+def test_a_route_or_an_operation_that_declares_no_role_is_closed_even_to_an_administrator(client_of):
+    browser = client_of("administrator")
+    script = Client(headers={"Authorization": f"Bearer {Token.issue(browser.user, 'Walk')}"})
+    assert browser.get("/declared/").status_code == script.get("/probes/declared").status_code == 200
+    for response in (browser.get("/undeclared/"), script.get("/probes/undeclared")):
+        assert response.status_code == 403
+        assert "No role opens this address" in response.text
 
 
 def test_several_roles_add_up(client_of):

@@ -1,11 +1,16 @@
-from django.urls import path
-
+from etlapp.access.rights import ADMINISTRATOR, OPERATOR, VIEWER, route
 from etlapp.admin.pages import housekeeping, system
 
 app_name = "admin"
 urlpatterns = [
-    path("monitor/housekeeping/", housekeeping.settings_form, name="housekeeping"),
-    path("monitor/housekeeping/run/", housekeeping.run_now, name="keep_house"),
-    path("monitor/housekeeping/space/", housekeeping.space, name="space"),
-    path("system/", system.system_page, name="system"),
+    route(
+        "monitor/housekeeping/",
+        housekeeping.settings_form,
+        VIEWER,
+        to_post=ADMINISTRATOR,
+        name="housekeeping",
+    ),
+    route("monitor/housekeeping/run/", housekeeping.run_now, OPERATOR, name="keep_house"),
+    route("monitor/housekeeping/space/", housekeeping.space, VIEWER, name="space"),
+    route("system/", system.system_page, ADMINISTRATOR, name="system"),
 ]
