@@ -8,7 +8,7 @@ Its last command must end with 0, unless the next paragraph begins "The command 
 import re
 import shlex
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -44,7 +44,7 @@ def change(file, diff):
     file.write_text(text.replace(old, new))
 
 
-def run(installation, command):
+def run(installation, background, command):
     """The exit status and the output. Python stands in for the programs other than Loadlight."""
     folder = installation.folder
     match shlex.split(command):
@@ -69,18 +69,26 @@ def run(installation, command):
         case ["export", "LOADLIGHT_HOME=$PWD/home"]:
             installation.home = installation.home.rename(folder / "home")
             installation.environment["LOADLIGHT_HOME"] = str(installation.home)
+            # Spares each command the start of a worker. Unlike `serve`, it fires no schedule at 02:30.
+            background.enter_context(installation.started("worker"))
         case _:
             pytest.fail(f"This test cannot run: {command}")
     return 0, ""
 
 
+@pytest.fixture
+def background():
+    with ExitStack() as processes:
+        yield processes
+
+
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
-def test_a_guide_can_be_followed(installation, guide):
+def test_a_guide_can_be_followed(installation, background, guide):
     text, compared = guide.read_text(), 0
     for block in BLOCK.finditer(text):
         if block["language"] == "sh":
             statuses, outputs = zip(
-                *(run(installation, c) for c in COMMAND.findall(block["code"])), strict=True
+                *(run(installation, background, c) for c in COMMAND.findall(block["code"])), strict=True
             )
             assert statuses == (0,) * (len(statuses) - 1) + (int(block["status"] or 0),), block["code"]
             if block["output"]:
