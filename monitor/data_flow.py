@@ -14,6 +14,8 @@ from etlapp.ui.graphs.icons import ICONS
 from etlapp.ui.graphs.layout import Edge, Node
 from etlapp.ui.links import page_of
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.kinds import OfAKind
+from etlcore.definitions.targets import Store
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
 
 _URGENCY = ("red", "yellow", "running")
@@ -72,9 +74,9 @@ def _load_node(flow: Flow, name: str, last: LoadRequest | None) -> Node:
 
 
 def _kind_of(flow: Flow, reference: Reference) -> str:
-    words = {"sql": "database", "python": "Python"}
-    own = getattr(flow.get(reference), "type", "")
-    text = f"{words.get(own, own)} {noun(reference.kind)}".strip()
+    spec = flow.get(reference)
+    own = spec.kind.noun if isinstance(spec, OfAKind) else spec.type if isinstance(spec, Store) else ""
+    text = f"{own} {noun(reference.kind)}".strip()
     return text[0].upper() + text[1:]
 
 

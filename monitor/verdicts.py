@@ -9,9 +9,9 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Version
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.spec import file_source
 
 
 def changes_since(task: BackgroundTask) -> list[str]:
@@ -52,8 +52,8 @@ def unfetched(load: str) -> str:
         later = StoreVersion.objects.filter(store__name=name, pk__gt=last.source_version, is_undone=False)
         has_news = later.exclude(new=0, changed=0, deleted=0).exists()
         return f"{name} has changes that this load has not fetched." if has_news else ""
-    source = flow.sources[name]
-    if isinstance(source, FileSource) and source.path:
+    source = file_source(flow, name)
+    if source and source.path:
         read_at = (last.extraction_started_at or last.started_at).timestamp()
         with suppress(OSError, LoadlightError):
             if any(file.stat().st_ctime > read_at for file in matching_files(source)):

@@ -37,8 +37,8 @@ def allowed_path(text: str, unchanged: str = "", is_pattern: bool = False) -> st
     path = allowed_folders()[0] / os.path.expanduser(text)  # noqa: PTH111
     _require_inside(path)
     if is_pattern:
-        from etlcore.definitions.sources import FileSource
         from etlcore.sources.files.records import matching_files
+        from etlcore.sources.files.spec import FileSource
 
         for found in matching_files(FileSource(type="file", path=str(path), fields={})):
             _require_inside(found)

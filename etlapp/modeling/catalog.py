@@ -10,6 +10,8 @@ from etlapp.modeling.kinds import noun
 from etlapp.modeling.models import Definition, Version
 from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.sources import Source
+from etlcore.definitions.targets import Destination
 from etlcore.errors import LoadlightError, suggestion
 
 Key = TypeVar("Key")
@@ -46,6 +48,13 @@ def flow_from_contents(contents: Mapping[Reference, Any]) -> Flow:
     by_kind: dict[str, dict[str, Any]] = defaultdict(dict)
     for (kind, name), content in contents.items():
         by_kind[kind][name] = content
+    for kind, known in (("sources", Source.kinds()), ("destinations", Destination.kinds())):
+        for name, content in by_kind.get(kind, {}).items():
+            if content["type"] not in known:
+                raise LoadlightError(
+                    f'The {noun(kind)} "{name}" has the type "{content["type"]}", which is not installed here. '
+                    "Install the package that brings it, and start Loadlight again."
+                )
     return Flow.model_validate(by_kind)
 
 

@@ -3,6 +3,7 @@
 Every draft that is saved, version that is frozen and task that is started passes through here.
 """
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
 from etlcore.definitions.database_urls import split_secrets
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.definitions.sources import PythonSource, SqlSource
+from etlcore.definitions.kinds import OfAKind
 from etlcore.definitions.transformations import Library, Transformation
 
 Piece = tuple[str, str, str]  # Its place, its text, and what decides how or against what it runs.
@@ -64,12 +65,17 @@ def _pieces(spec: Any) -> Iterator[tuple[str, str | None, str]]:
             yield "output routine", spec.output.routine, ""
         case Library():
             yield "code", spec.code, ""
-        case SqlSource():
-            yield "query", spec.query, spec.connection
-        case PythonSource():
-            yield "extractor", spec.extractor, spec.connection
+        case OfAKind():
+            yield from _code_settings(spec)
         case Connection():
             yield "address", split_secrets(spec.url)[0] if spec.url else spec.url_env, ""
+
+
+def _code_settings(spec: OfAKind) -> Iterator[tuple[str, str | None, str]]:
+    """The same text is other code under another kind, or against other data."""
+    how = json.dumps([spec.type, spec.connection, spec.path, spec.kind.place(spec).database])
+    for setting, value in spec.model_dump(mode="json", include=set(spec.kind.code_settings)).items():
+        yield setting, value if isinstance(value, str | None) else json.dumps(value), how
 
 
 def _routines(spec: Transformation) -> Iterator[tuple[str, str | None, str]]:

@@ -18,6 +18,7 @@ from etlcore.databases.connections import Database, fault_in_url
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.database_urls import Secrets, login_of, split_secrets, sqlite_path, with_secrets
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.kinds import OfAKind
 from etlcore.errors import LoadlightError, Problem
 
 _OWN_DATABASE = "This is Loadlight's own database, which no connection may open. Name another."
@@ -40,9 +41,9 @@ def resolve(name: str, connection: Connection) -> Database:
     return Database(name, url, identity(settings.HOME))
 
 
-def database_of(flow: Flow, user_of_connection: object) -> Database | None:
+def database_of(flow: Flow, spec: OfAKind) -> Database | None:
     """For a source or a destination of this flow."""
-    name = getattr(user_of_connection, "connection", "")
+    name = spec.connection
     return resolve(name, flow.connections[name]) if name else None
 
 

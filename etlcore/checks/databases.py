@@ -1,13 +1,11 @@
-"""Checks connections, and the sources that read through one. No database is asked."""
+"""Checks connections, and the names by which sources and destinations use one. No database is asked."""
 
 import re
 from collections.abc import Iterator
 
-from etlcore.checks.deltas import check_delta
 from etlcore.checks.names import unknown
 from etlcore.databases.connections import fault_in_url
-from etlcore.definitions.flow import Flow
-from etlcore.definitions.parts import Path
+from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import Problem
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -22,20 +20,10 @@ def check_connection(flow: Flow, name: str) -> Iterator[Problem]:
         yield Problem((*path, "url_env"), text)
 
 
-def check_connection_name(flow: Flow, path: Path, name: str) -> Iterator[Problem]:
-    if ":" in name:  # It may hold a password, so it is not quoted.
+def check_own_connection(flow: Flow, reference: Reference) -> Iterator[Problem]:
+    """Of a source or a destination."""
+    spec, path = flow.get(reference), (*reference, "connection")
+    if ":" in spec.connection:  # It may hold a password, so it is not quoted.
         yield Problem(path, 'Give the name of an entry under "connections", and put the URL there.')
-    elif name not in flow.connections:
-        yield unknown(path, "connection", name, flow.connections)
-
-
-def check_database_source(flow: Flow, name: str) -> Iterator[Problem]:
-    source, path = flow.sources[name], ("sources", name)
-    if source.type == "file":
-        return
-    if source.type == "sql" or source.connection:
-        yield from check_connection_name(flow, (*path, "connection"), source.connection)
-    if source.type == "sql" and bool(source.table.strip()) == bool(source.query.strip()):
-        yield Problem(path, 'A source of type sql has either "table" or "query".')
-    if source.delta:
-        yield from check_delta(source, source.delta, flow.structure(name))
+    elif (spec.connection or spec.kind.needs("connection")) and spec.connection not in flow.connections:
+        yield unknown(path, "connection", spec.connection, flow.connections)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from etlcore.checks.names import unknown_field
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import every_code
-from etlcore.definitions.sources import Delta, PythonSource, SqlSource
+from etlcore.definitions.sources import Delta, Source
 from etlcore.errors import Problem
 from etlcore.fields import RECORDMODE, Structure
 from etlcore.publishing.effect import effect_of
@@ -29,8 +29,11 @@ _SETTINGS = {
 }
 
 
-def check_delta(source: SqlSource | PythonSource, delta: Delta, structure: Structure) -> Iterator[Problem]:
-    path = ("sources", structure.name, "delta")
+def check_delta(flow: Flow, name: str) -> Iterator[Problem]:
+    source, path = flow.sources[name], ("sources", name, "delta")
+    if (delta := source.delta) is None:
+        return
+    structure = flow.structure(name)
     for key, value in delta.content().items():
         if value is not False and key not in ("type", *_SETTINGS[delta.type]):
             yield Problem((*path, key), f'A {delta.type} delta has no "{key}". Remove it.')
@@ -40,8 +43,9 @@ def check_delta(source: SqlSource | PythonSource, delta: Delta, structure: Struc
         yield unknown_field((*path, "field"), delta.field, structure.name, structure.names)
 
 
-def _trigger_faults(source: SqlSource | PythonSource) -> Iterator[tuple[str, str]]:
-    if source.type != "sql" or source.query:
+def _trigger_faults(source: Source) -> Iterator[tuple[str, str]]:
+    place = source.kind.place(source)
+    if "trigger" not in source.kind.deltas or place.query:
         yield "type", 'Triggers need a source of type sql with a "table". Use date, timestamp or number.'
     elif not source.key:
         yield "type", 'Triggers log the keys of changed rows. Give the source its "key".'
@@ -49,11 +53,12 @@ def _trigger_faults(source: SqlSource | PythonSource) -> Iterator[tuple[str, str
         yield "type", 'Triggers set the record mode themselves. Remove "record_mode".'
 
 
-def _generic_faults(
-    source: SqlSource | PythonSource, delta: Delta, structure: Structure
-) -> Iterator[tuple[str, str]]:
+def _generic_faults(source: Source, delta: Delta, structure: Structure) -> Iterator[tuple[str, str]]:
     field, kinds = structure.find(delta.field), _FIELD_KINDS[delta.type]
-    if not delta.field and source.type == "sql":
+    if delta.type not in source.kind.deltas:
+        known = ", ".join(source.kind.deltas)
+        yield "type", f"A source of type {source.type} has no {delta.type} delta. Use one of: {known}."
+    if not delta.field and source.kind.reads_table:
         yield "type", f'A {delta.type} delta needs the "field" that rises when a row is added or changed.'
     if field and field.type.kind not in kinds:
         needed = f"A {delta.type} delta needs a field of type {', '.join(kinds[:-1])} or {kinds[-1]}"
@@ -89,12 +94,9 @@ def check_delta_load(flow: Flow, load: str) -> Iterator[Problem]:
     source, path = flow.sources.get(name), ("loads", load, "mode")
     if name in flow.stores and flow.stores[name].type == "cube":
         yield from _check_cube_delta(flow, load)
-    if source and source.type == "file" and source.row_number:
-        text = f'"{name}" numbers its rows anew each time, so it has no delta. Use "snapshot" or "full".'
-        yield Problem(path, text)
-    elif source and source.type == "file" and source.pick:
-        yield Problem(path, f'"{name}" picks one file, and a delta reads every new one. Remove its "pick".')
-    if source is None or source.type == "file":
+    if source and (objection := source.kind.objection_to_delta(source, name)):
+        yield Problem(path, objection)
+    if source is None or source.kind.reads_files:
         return
     if (delta := source.delta) is None:
         yield Problem(path, f'The source "{name}" has no "delta". Give it one, or use "full" or "snapshot".')

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from etlcore.checks.chains import check_chain
-from etlcore.checks.databases import check_connection, check_connection_name, check_database_source
-from etlcore.checks.deltas import check_delta_load
+from etlcore.checks.databases import check_connection, check_own_connection
+from etlcore.checks.deltas import check_delta, check_delta_load
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow, until_broken
 from etlcore.checks.loads import check_load
 from etlcore.checks.names import check_object_name
@@ -153,16 +153,16 @@ def _check_structure(flow: Flow, reference: Reference) -> Iterator[Problem]:
     yield from check_written_fields(flow, reference)
     if reference.kind == "sources":
         yield from check_source(flow, reference.name)
-        if (code := getattr(flow.get(reference), "extractor", None)) is not None:
+        if (code := flow.sources[reference.name].extractor_code) is not None:
             yield from check_code((*reference, "extractor"), code, "extract", flow)
     if shape or flow.find_structure(reference.name) != reference:
         return
     yield from check_resolved_fields(flow, reference)
     if reference.kind == "sources":
-        yield from check_database_source(flow, reference.name)
+        yield from check_own_connection(flow, reference)
+        yield from check_delta(flow, reference.name)
     if reference.kind == "stores":
         yield from check_store(flow, reference.name)
     elif reference.kind == "destinations":
-        if (spec := flow.destinations[reference.name]).type == "sql":
-            yield from check_connection_name(flow, (*reference, "connection"), spec.connection)
+        yield from check_own_connection(flow, reference)
         yield from check_destination(flow, reference.name)

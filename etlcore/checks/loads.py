@@ -9,7 +9,7 @@ from etlcore.checks.schedules import check_schedule
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load, Selection
 from etlcore.definitions.parts import Path, every_rule
-from etlcore.destinations.checks import check_load_into_file
+from etlcore.destinations.checks import check_load_into_destination
 from etlcore.errors import LoadlightError, Problem
 from etlcore.fields import Field, Structure
 from etlcore.transform.filters import PATTERNS, RANGES, bound, pattern_regex
@@ -35,7 +35,7 @@ def check_load(flow: Flow, name: str) -> Iterator[Problem]:
             yield Problem((*path, "transformation"), fault)
             return
         yield from _check_mode(flow, name)
-        yield from check_load_into_file(flow, name)
+        yield from check_load_into_destination(flow, name)
     source = flow.structure(chain[0].source)
     yield from check_field_list(listed((*path, "semantic_key"), load.semantic_key), source)
     yield from check_filter(path, load, source)
@@ -76,7 +76,7 @@ def _check_mode(flow: Flow, name: str) -> Iterator[Problem]:
             (*path, "request_by_request"), "This applies only to a delta load from a store. Remove it."
         )
     destination = flow.destinations.get(last.target)
-    if load.mode == "snapshot" and destination and not getattr(destination, "key", ()):
+    if load.mode == "snapshot" and destination and not destination.is_keyed:
         text = f'A snapshot deletes by key, and the destination "{last.target}" has none. Use "full".'
         yield Problem((*path, "mode"), text)
     if load.mode != "snapshot" or last.target not in flow.stores:

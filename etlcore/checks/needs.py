@@ -7,7 +7,9 @@ from typing import Any
 from etlcore.checks.guarded import BrokenNeed, GuardedFlow
 from etlcore.definitions.fields import FieldTraits
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.kinds import OfAKind
 from etlcore.definitions.parts import every_code, every_rule
+from etlcore.definitions.sources import Source
 from etlcore.fields import Field, Structure
 from etlcore.formulas.checks import conversion_needs
 from etlcore.formulas.compiler import FormulaError, compile_formula
@@ -59,8 +61,10 @@ def _named(flow: Flow, reference: Reference) -> Iterator[Reference]:
 
 
 def _named_by_structure(flow: Flow, spec: Any) -> Iterator[Reference]:
-    yield Reference("connections", getattr(spec, "connection", ""))
-    yield from code_needs(getattr(spec, "extractor", ""), flow)
+    if isinstance(spec, OfAKind):
+        yield Reference("connections", spec.connection)
+    if isinstance(spec, Source):
+        yield from code_needs(spec.extractor_code or "", flow)
     for field in spec.fields.values():
         yield Reference("infoobjects", field.infoobject)
         yield from _named_by_traits(flow, field)

@@ -49,7 +49,7 @@ def check_written_fields(flow: Flow, reference: Reference) -> Iterator[Problem]:
         is_mode = bool(record_mode) and (name.casefold() == record_mode or not has_mode_field)
         yield from check_field_name(path, name, is_mode)
         yield from _check_traits(flow, path, field, conversions)
-        if reference.kind != "sources" or spec.type != "file":
+        if reference.kind != "sources" or not spec.kind.reads_files:
             for trait in (trait for trait in FILE_TRAITS if getattr(field, trait)):
                 text = (
                     f'"{trait}" says how a file is read, so only a file source\'s fields have it. Remove it.'
@@ -63,7 +63,7 @@ def check_resolved_fields(flow: Flow, reference: Reference) -> Iterator[Problem]
         path, written = (*reference, "fields", field.name), spec.fields[field.name]
         for trait in ("currency", "unit"):
             yield from _check_companion(path, trait, field, written, structure)
-        if reference.kind == "sources" and spec.type == "file":
+        if reference.kind == "sources" and spec.kind.reads_files:
             yield from _check_notation(path, field)
         if written.key_figure and not field.is_key_figure:
             yield Problem(

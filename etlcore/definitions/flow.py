@@ -1,15 +1,15 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from etlcore.definitions.base import Spec
 from etlcore.definitions.chains import Chain
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.conversions import Conversion, Meaning
 from etlcore.definitions.fields import FILE_TRAITS, FieldSpec, FieldTraits, InfoObject
+from etlcore.definitions.kinds import AnyKind
 from etlcore.definitions.loads import Load
-from etlcore.definitions.sources import FileSource, Source
+from etlcore.definitions.sources import Delta, Source
 from etlcore.definitions.targets import Destination, InfoSource, Store
 from etlcore.definitions.transformations import Library, Transformation
 from etlcore.fields import Field, FieldType, Structure
@@ -33,10 +33,10 @@ class Flow(Spec):
     conversions: dict[str, Conversion] = {}
     infoobjects: dict[str, InfoObject] = {}
     libraries: dict[str, Library] = {}
-    sources: dict[str, Source] = {}
+    sources: dict[str, Annotated[Source, AnyKind]] = {}
     infosources: dict[str, InfoSource] = {}
     stores: dict[str, Store] = {}
-    destinations: dict[str, Destination] = {}
+    destinations: dict[str, Annotated[Destination, AnyKind]] = {}
     transformations: dict[str, Transformation] = {}
     loads: dict[str, Load] = {}
     chains: dict[str, Chain] = {}
@@ -58,6 +58,22 @@ class Flow(Spec):
     def target(self, name: str) -> Store | Destination:
         return self.stores[name] if name in self.stores else self.destinations[name]
 
+    def reads_files(self, name: str) -> bool:
+        """Whether this is a source whose kind reads files."""
+        return name in self.sources and self.sources[name].kind.reads_files
+
+    def reads_table(self, name: str) -> bool:
+        """Whether this is a source whose kind reads the present rows of a table."""
+        return name in self.sources and self.sources[name].kind.reads_table
+
+    def delta_of(self, name: str) -> Delta | None:
+        """None for a store too, whose delta is its change log."""
+        return self.sources[name].delta if name in self.sources else None
+
+    def record_mode_of(self, name: str) -> str:
+        """The field that a source names for it. Empty for a store."""
+        return self.sources[name].record_mode if name in self.sources else ""
+
     def find_structure(self, name: str) -> Reference | None:
         return next((Reference(kind, name) for kind in STRUCTURE_KINDS if name in getattr(self, kind)), None)
 
@@ -70,11 +86,8 @@ class Flow(Spec):
         spelled = {field.casefold(): field for field in spec.fields}
         key = tuple(spelled[field.casefold()] for field in getattr(spec, "key", ()))
         fields = [self._resolve(field, written, field in key) for field, written in spec.fields.items()]
-        if isinstance(spec, FileSource) and (spec.century_start or spec.empty_values):
-            fields = [
-                replace(field, century_start=spec.century_start, empty_values=spec.empty_values)
-                for field in fields
-            ]
+        if reference.kind == "sources":
+            fields = list(map(spec.as_read, fields))
         return Structure(name, tuple(fields), key)
 
     def _resolve(self, name: str, spec: FieldSpec, is_key: bool) -> Field:

@@ -1,33 +1,20 @@
 """What is still the same after a definition has changed, whatever it is called now."""
 
 import re
-from typing import NamedTuple
 
 from etlcore.definitions.connections import Connection
 from etlcore.definitions.database_urls import login_of, split_secrets, sqlite_path
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.kinds import Place
 from etlcore.fields import Field, Structure
-
-
-class Place(NamedTuple):
-    """Where a source's or a destination's rows lie. It is empty for files and stores."""
-
-    database: str = ""
-    table: str = ""
-    query: str = ""  # From its first FROM on, as other columns are still the same rows.
-
-    def __str__(self) -> str:
-        rows = f"the table {self.table}" if self.table else f'"… from {self.query}"' if self.query else ""
-        return " in ".join(filter(None, (rows, self.database))) or "no database"
 
 
 def place_of(flow: Flow, name: str) -> Place:
     spec = flow.sources.get(name) or flow.destinations.get(name)
-    if spec is None or spec.type == "file" or not spec.connection:
+    if spec is None:
         return Place()
-    query = re.split(r"(?i)\bfrom\b", getattr(spec, "query", ""), maxsplit=1)[-1]
-    database = _database(flow.connections[spec.connection])
-    return Place(database, getattr(spec, "table", ""), " ".join(query.split()))
+    place = spec.kind.place(spec)
+    return place._replace(database=_database(flow.connections[spec.connection])) if spec.connection else place
 
 
 def _database(connection: Connection) -> str:

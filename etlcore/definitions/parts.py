@@ -56,4 +56,4 @@ def all_code(flow: Flow) -> Iterator[Code]:
             routine = getattr(conversion, direction).routine
             yield Code(("conversions", name, direction, "routine"), routine or "", None)
     for name, source in flow.sources.items():
-        yield Code(("sources", name, "extractor"), getattr(source, "extractor", ""), None)
+        yield Code(("sources", name, "extractor"), source.extractor_code or "", None)

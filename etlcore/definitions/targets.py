@@ -1,9 +1,11 @@
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
-
-from etlcore.definitions.base import Names, Spec, separator_of
+from etlcore.definitions.base import Names, Spec
 from etlcore.definitions.fields import FieldSpec
+from etlcore.definitions.kinds import OfAKind, Registry
+
+if TYPE_CHECKING:
+    from etlcore.destinations.kinds import DestinationKind
 
 
 class Store(Spec):
@@ -14,37 +16,43 @@ class Store(Spec):
     valid_to: str = ""
     fields: dict[str, FieldSpec]
 
+    @property
+    def is_keyed(self) -> bool:
+        """Whether a record changes or deletes the row that has its key."""
+        return self.type == "standard"
+
 
 class InfoSource(Spec):
     fields: dict[str, FieldSpec]
 
 
-class SqlDestination(Spec):
-    type: Literal["sql"]
-    connection: str
-    table: str
-    key: Names = ()  # With a key, rows are upserted. Without one, they are appended.
-    empty_as_null: bool = False  # For char and text fields outside the key.
-    dropped_by_reader: bool = False  # So a delta may make the table anew.
-    record_mode_column: str = ""
-    request_column: str = ""
-    fields: dict[str, FieldSpec]
+class Destination(OfAKind):
+    """What the specs of all kinds of destinations share."""
 
+    shared_settings = (*OfAKind.shared_settings, "record_mode_column", "request_column", "dropped_by_reader")
 
-class FileDestination(Spec):
-    type: Literal["file"]
-    path: str
-    file_format: Literal["csv", "parquet", "xlsx", "excel"] | None = None  # None leaves it to the path.
-    delimiter: str = ","
-    decimal: Literal[".", ","] = "."
-    for_spreadsheets: bool | None = None  # None holds a request with text that a spreadsheet would run.
-    record_mode_column: str = ""
-    request_column: str = ""
-    fields: dict[str, FieldSpec]
+    if TYPE_CHECKING:
+
+        @property
+        def record_mode_column(self) -> str: ...
+
+        @property
+        def request_column(self) -> str: ...
+
+        @property
+        def dropped_by_reader(self) -> bool: ...
+
+    @staticmethod
+    def kinds() -> "Registry[DestinationKind[Any]]":
+        from etlcore.destinations.kinds import destination_kinds  # The entries import this module.
+
+        return destination_kinds()
 
     @property
-    def separator(self) -> str:
-        return separator_of(self.delimiter)
+    def kind(self) -> "DestinationKind[Any]":
+        return self.kinds()[self.type]
 
-
-Destination = Annotated[SqlDestination | FileDestination, Field(discriminator="type")]
+    @property
+    def is_keyed(self) -> bool:
+        """Whether a record changes or deletes the row that has its key."""
+        return bool(self.key)

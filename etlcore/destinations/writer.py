@@ -1,15 +1,22 @@
 """What every kind of destination is given, and what it promises."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from etlcore.destinations.receipts import Receipt
+import pyarrow as pa
+
+from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.fields import Structure
 from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.storage.duckdb_connection import Database
 from etlcore.storage.files import Storage
 from etlcore.stores.state import Output
+
+if TYPE_CHECKING:
+    from etlcore.publishing.keys.earlier_keys import EarlierKey
 
 WRITE_FAILED = MessageKind("E", "DESTINATION", 2)
 TABLE_DIFFERS = MessageKind("E", "DESTINATION", 3)
@@ -38,14 +45,41 @@ class Payload:
 class Writer(Protocol):
     """The way out for one payload. Its methods raise MessageError."""
 
+    @abstractmethod
     def publish(self, may_commit: Callable[[Receipt], bool]) -> None:
         """Writes all unseen, asks `may_commit`, and only on a yes makes it visible, in one step."""
 
+    @abstractmethod
     def has_arrived(self, receipt: Receipt) -> bool:
         """Whether the attempt that got this receipt committed. After a no, it never will."""
 
+    @abstractmethod
     def tidy(self, receipt: Receipt) -> None:
         """Removes what an attempt left behind, once it is on record that it did not commit."""
+
+
+class Table(Writer, Protocol):
+    """The writer of a kind that keeps rows. Through it, safeguards see what earlier requests have left."""
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """False if it has been dropped, or has never been written."""
+
+    @abstractmethod
+    def history(self) -> TableHistory:
+        """What it still holds of earlier requests."""
+
+    @abstractmethod
+    def stored_among(self, keys: pa.Table) -> pa.Table:
+        """Those of these keys for which it has a row."""
+
+    @abstractmethod
+    def keys_in(self, key: "EarlierKey") -> pa.Table:
+        """At least those of its keys that may have an earlier spelling, under the fields' names and types."""
+
+    @abstractmethod
+    def change_keys(self, key: "EarlierKey", pairs: Database) -> None:
+        """Gives all those keys their present spelling, or none. `pairs` holds what the key has found."""
 
 
 class NotCommittedError(MessageError):

@@ -134,9 +134,10 @@ def _add_field(step: Step, target: str, name: str, column: NewColumn, key: set[s
     if joins_key:
         step.set((*owner, "key"), (*spec.key, name))
     step.show(FieldChange(owner, name, "", f"{column.type}{', in the key' * joins_key}"))
-    if kind == "file":
+    destination = step.after.destinations.get(target)
+    if destination and destination.kind.writes_files:
         step.note(f"The files of {target} get a last column, {name}. Tell whoever reads them.")
-    if kind == "sql" and has_key and not column.is_figure:
+    if destination and has_key and not column.is_figure:
         step.note(
             f"The table of {target} keeps its key, so records that differ only in {name} hold its load."
         )

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.casting import as_text, quoted
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, NOTATION, Field, FieldType, Structure
 from etlcore.growth.needs import for_numbers
 from etlcore.growth.roles import FIGURE_HINTS
@@ -20,6 +19,7 @@ from etlcore.sources.files.proposing.names import hint_of
 from etlcore.sources.files.proposing.preview import preview
 from etlcore.sources.files.records import read_source
 from etlcore.sources.files.safeguards.unread_columns import CURRENCY_NAME, SIDE_MARKS, SIDE_NAME, SIDE_WORDS
+from etlcore.sources.files.spec import FileSource
 from etlcore.staging.typing import cast_unreported
 
 _TEXT = FieldType("text")

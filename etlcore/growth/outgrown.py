@@ -49,9 +49,8 @@ class Outgrowth:
 
     def __init__(self, plan: Flow, chain: Sequence[CompiledRules]) -> None:
         self._roles, self._source = Roles(plan), chain[0].source
-        source = plan.sources.get(self._source.name)
-        self._mode = getattr(source, "record_mode", "").casefold()
-        self._ints = dict(_into_ints(chain)) if source and source.type == "file" else {}
+        self._mode = plan.record_mode_of(self._source.name).casefold()
+        self._ints = dict(_into_ints(chain)) if plan.reads_files(self._source.name) else {}
 
     def in_source(
         self, staged: pa.Table, errors: Sequence[Message], rounded: Mapping[str, Roundings]

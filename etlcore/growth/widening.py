@@ -86,7 +86,7 @@ class _Widening:
 
     def _make_text(self, place: Place, wanted: FieldType) -> None:
         """With the fields that are moved into it, or they would drop the zeros that it now keeps."""
-        delta = getattr(self._before.sources.get(place.structure), "delta", None)
+        delta = self._before.delta_of(place.structure)
         is_delta_field = _same(getattr(delta, "field", ""), place.field)
         if is_delta_field or not self._growth(place)[1].is_number or not self._widen(place, wanted):
             return

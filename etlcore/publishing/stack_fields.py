@@ -50,7 +50,7 @@ def _roles(flow: Flow, load: str, source: Structure) -> dict[str, str]:
     fields = {written_name(name).casefold(): name for name in source.names}
     moved = {to.casefold(): (rule.formula or "").strip().casefold() for to, rule in spec.rules.items()}
     roles = {to: fields[formula] for to, formula in moved.items() if formula in fields}
-    mode = getattr(flow.sources.get(source.name), "record_mode", "")
+    mode = flow.record_mode_of(source.name)
     return roles | ({RECORDMODE: source[mode].name} if mode else {})
 
 
@@ -74,6 +74,6 @@ def _needed(
     behind = fields_behind(chain, filled)
     if not behind.is_complete or any(rules.spec.start_routine or rules.spec.end_routine for rules in chain):
         return tuple(gained)
-    mode = getattr(now.sources.get(source.name), "record_mode", "")
+    mode = now.record_mode_of(source.name)
     others = {name.casefold() for name in (mode, *now.loads[load].filter)}
     return tuple(name for name in gained if name in behind.names or name.casefold() in others)

@@ -21,7 +21,7 @@ from etlcore.transform.modes import MODES
 def mode_column(plan: Flow, load: str) -> str:
     """The column of a staged package that holds the record mode, if it has one."""
     source, _ = plan.ends_of(load)
-    named = getattr(plan.sources.get(source), "record_mode", "")
+    named = plan.record_mode_of(source)
     return plan.structure(source)[named].name if named else RECORDMODE
 
 

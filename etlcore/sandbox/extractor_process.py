@@ -41,7 +41,7 @@ class Extractor(Session):
         super().__init__(process, flow, info, stores, log)
         self._structure, self._load, self._update_mode = flow.structure(source), load, update_mode
         self._place, self._database = Place(("sources", source, "extractor")), database
-        delta = getattr(flow.sources[source], "delta", None) if update_mode != "full" else None
+        delta = flow.delta_of(source) if update_mode != "full" else None
         self._follows_time = bool(delta and delta.type != "number")
         self._is_sound = False  # Whether a child is there whose last call has gone well.
 
@@ -116,10 +116,9 @@ class Extractor(Session):
 
     def _opening(self) -> dict[str, Any]:
         structure, source = self._structure, self._flow.sources[self._structure.name]
-        assert source.type == "python"
         order = {
             "source": structure.name,
-            "code": source.extractor,
+            "code": source.extractor_code,
             "database": self._database and [self._database.name, self._database.url],
             "update_mode": self._update_mode,
             "follows_time": self._follows_time,

@@ -11,9 +11,11 @@ from etlcore.databases.connections import Database
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
 from etlcore.fields import Structure
-from etlcore.messages import MessageLog
+from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.sources.files.choosing.replaced_files import Replacement
 from etlcore.stores.reader import StoreReader
+
+NO_DATA = MessageKind("I", "DELTA", 11)
 
 # Plain JSON. Its "label" is what pages and commands show of it.
 Pointer = dict[str, Any]
@@ -64,3 +66,18 @@ class Reader(Protocol):
     def scope(self, log: MessageLog) -> Scope: ...
 
     def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]: ...
+
+
+class WithoutData:
+    """An init that sets the pointer and takes no rows."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self.kill = getattr(reader, "kill", lambda: None)
+
+    def scope(self, log: MessageLog) -> Scope:
+        return self._reader.scope(log)
+
+    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+        log.add(Message(NO_DATA, "This init reads no data. The next delta takes what changes from here on."))
+        return iter(())

@@ -64,7 +64,7 @@ def _refusal(mode: str, store: Store | Destination, target: Structure, writes: W
             f'An additive record (A) needs a target that sums its key figures, and "{target.name}" '
             'does not. Give the rule of each key figure "aggregation: sum".'
         )
-    elif mode == "A" and store.type == "sql" and target.key:
+    elif mode == "A" and isinstance(store, Destination) and store.is_keyed:
         kind = ADDITIVE_REFUSED
         text = (
             f'An additive record (A) needs a target that sums, and the destination "{target.name}" '

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous, counting
 from etlcore.counts import Counts
 from etlcore.definitions.flow import Flow
-from etlcore.destinations.files.formulas_in_csv import report_formulas
 from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
 from etlcore.formulas.compiler import Context
 from etlcore.growth.outgrown import Outgrowth
@@ -98,7 +97,8 @@ class PackageRunner:
         if status == "done":
             rows, counts = self._check.result(progress), progress.counts_when_done()
             target = self._chain[-1].target
-            report_formulas(self._plan.target(target.name), target, rows, progress.log)
+            if destination := self._plan.destinations.get(target.name):
+                destination.kind.check_rows(destination, target, rows, progress.log)
         else:
             rows, counts = None, progress.counts_when_stopped()
         return PackageOutcome(status, rows, counts, progress.log, progress.steps, printed)

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from etlcore.columns import contiguous, empty_column
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.targets import Destination
 from etlcore.fields import POSITION, RECORD, RECORDMODE, RULE_GROUP, WRITES
 from etlcore.messages import Message, MessageError
 from etlcore.stores.activation.fold import replaced
@@ -26,7 +27,7 @@ class TargetCheck:
         self._plain = [self._writes.index(group_writes(plan, rules, group)) for group in rules.groups]
         self._flagging = {"D": self._indices(lambda group: flag_writes(rules, group))}
         # Any other target keeps a reverse image as a row of its own.
-        if rules.target.key and self._store.type in ("standard", "sql"):
+        if rules.target.key and self._store.is_keyed:
             self._flagging["R"] = self._indices(lambda group: reversal_writes(plan, rules, group))
 
     def run(self, progress: Progress) -> pa.Table:
@@ -38,7 +39,7 @@ class TargetCheck:
                 flagging = pa.array(indices, pa.int16()).take(groups)
                 rows, writes = self._flag(mode, rows, writes, flagging, progress.deleted_records)
         self._reject_modes(rows, writes, progress)
-        if self._store.type == "sql":
+        if isinstance(self._store, Destination) and self._store.is_keyed:
             self._reject_missing_keys(rows, progress)
         return rows.append_column(WRITES, writes) if len(self._writes) > 1 else rows
 

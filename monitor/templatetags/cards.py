@@ -37,7 +37,7 @@ def pointer_card(name: str) -> dict[str, Any]:
     load = DeltaLoad(name)
     source = load.flow.sources.get(load.source)
     context = pointer_context(load, LATEST_MOVES) | {"has_triggers": has_trigger_delta(source)}
-    if (delta := getattr(source, "delta", None)) and delta.type in _UNITS:
+    if source and (delta := source.delta) and delta.type in _UNITS:
         lower, upper = intervals(delta, effect_of(load.flow, name).accumulates)
         context |= {"generic": delta, "lower": lower, "upper": upper, "unit": _UNITS[delta.type]}
     return context

@@ -6,14 +6,12 @@ from django.shortcuts import render
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.deleting.outbound import deletion_rule
 from etlapp.loads.requests.finding.filters import PAGE_SIZE, listed
+from etlapp.modeling.catalog import flow_from_contents
 from etlapp.ui.finding import active_of, active_or_404
 from etlapp.ui.live import live_page
 from etlcore.definitions.flow import Reference
-from etlcore.destinations.files.paths import format_of
 from etlcore.destinations.layout import written_structure
 from monitor.views.stores.pages import flow_and_uses
-
-_FORMATS = {"csv": "CSV", "parquet": "Parquet", "xlsx": "Excel"}
 
 
 def destination_list(request: HttpRequest) -> HttpResponse:
@@ -22,7 +20,11 @@ def destination_list(request: HttpRequest) -> HttpResponse:
         active_of("destinations").annotate(newest=Subquery(newest)), key=lambda each: each.name.casefold()
     )
     last = LoadRequest.objects.in_bulk([each.newest for each in found])
-    context = {"destinations": [(each, last.get(each.newest)) for each in found]}
+    specs = flow_from_contents({each.reference: each.active.content for each in found}).destinations
+    rows = [
+        (each, spec := specs[each.name], spec.kind.describe(spec), last.get(each.newest)) for each in found
+    ]
+    context = {"destinations": rows}
     return render(request, "monitor/destinations/list.html", context)
 
 
@@ -33,8 +35,8 @@ def destination_page(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "definition": destination,
         "spec": spec,
-        "connection": Reference("connections", spec.connection) if spec.type == "sql" else None,
-        "format": _FORMATS[format_of(spec)] if spec.type == "file" else "",
+        "connection": Reference("connections", spec.connection) if spec.connection else None,
+        "about": spec.kind.describe(spec),
         "structure": written_structure(spec, flow.structure(name)),
         "deletion_rule": deletion_rule(spec),
         "uses": uses,

@@ -14,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from etlapp.loads.jobs import tasks
-from etlcore.definitions.sources import FileSource
 from etlcore.destinations.rows import Upsert, changes_by_key
 from etlcore.destinations.writer import Payload
 from etlcore.fields import Field, FieldType
 from etlcore.messages import MessageLog
 from etlcore.sandbox.child.yielded import Output
 from etlcore.sources.files.records import read_source
+from etlcore.sources.files.spec import FileSource
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
 from etlcore.storage import batches

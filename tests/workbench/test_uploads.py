@@ -9,7 +9,7 @@ from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.drafts import Draft
 from etlapp.modeling.objects import naming
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.definitions.sources import FileSource
+from etlcore.sources.files.spec import FileSource
 
 
 def uploaded(name):

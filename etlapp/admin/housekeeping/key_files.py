@@ -60,7 +60,7 @@ def merge_keys() -> None:
 def _keyed_target(request: LoadRequest) -> Structure | None:
     flow, name = request.plan.flow, request.target.name
     target = flow.structure(name)
-    return target if target.key and flow.target(name).type in ("standard", "sql") else table_by_row(request)
+    return target if target.key and flow.target(name).is_keyed else table_by_row(request)
 
 
 def _key_files(requests: Sequence[LoadRequest], target: Structure) -> list[dict[str, Any]] | None:

@@ -26,6 +26,7 @@ from etlcore.errors import LoadlightError
 from etlcore.messages import MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.spec import file_source
 from etlcore.sources.kinds import reader_for
 from etlcore.sources.reading import Extraction, Reader
 
@@ -47,8 +48,8 @@ class TrialReading:
 
     def substitute_missing_file(self, upload: str) -> None:
         """A file source whose path leads to no file takes the last upload, or what a request last staged."""
-        spec = self.stores.flow.sources.get(self.source)
-        if self.file or spec is None or spec.type != "file" or matching_files(spec):
+        spec = file_source(self.stores.flow, self.source)
+        if self.file or spec is None or matching_files(spec):
             return
         staged = LoadRequest.objects.filter(source_name=self.source, has_files=True, read__gt=0)
         earlier = staged.exclude(mode=REPOST).order_by("pk").last()

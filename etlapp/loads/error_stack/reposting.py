@@ -98,10 +98,7 @@ def _since(repost: LoadRequest, output: Output, requests: QuerySet[LoadRequest])
 
 def _has_keys(repost: LoadRequest, output: Output) -> bool:
     flow, name = repost.plan.flow, repost.target.name
-    return bool(output.files and flow.structure(name).key) and flow.target(name).type not in (
-        "append",
-        "cube",
-    )
+    return bool(output.files and flow.structure(name).key) and flow.target(name).is_keyed
 
 
 def _entries(repost: LoadRequest, output: Output) -> QuerySet[StackEntry]:

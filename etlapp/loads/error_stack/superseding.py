@@ -158,7 +158,7 @@ def _onward_key(request: LoadRequest) -> tuple[Field, ...]:
 def warn_of_rows_left_out(request: LoadRequest, effect: Effect, log: MessageLog) -> None:
     """Without a key of the source, a dropped record may be an entry's new state, or another client's row."""
     spec = request.plan.flow.sources.get(request.source_name)
-    if not (spec and getattr(spec, "delta", None) and _drops_states(request)) or reads_anew(request, effect):
+    if not (spec and spec.delta and _drops_states(request)) or reads_anew(request, effect):
         return
     stack = Stack.of(request)
     if stack.source.key or not stack.waiting.exists():

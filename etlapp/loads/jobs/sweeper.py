@@ -27,7 +27,7 @@ def sweep() -> None:
     mind_reserve()
     workers.forget_silent()
     background.sweep(resend_before=timezone.now() - RESEND_AFTER)
-    outbound.remove_files(may_wait=False)
+    outbound.undo_deleted(may_wait=False)
     if not _any_job():
         return
     # Taken before the lock: a lease has not run out while its renewal stands in the same queue.

@@ -183,7 +183,7 @@ class LoadRequest(Counted):
 
     @property
     def reads_files(self) -> bool:
-        return getattr(self.plan.flow.sources.get(self.source_name), "type", "") == "file"
+        return self.plan.flow.reads_files(self.source_name)
 
 
 class Decision(models.Model):

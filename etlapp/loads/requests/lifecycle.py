@@ -64,9 +64,10 @@ def start_request(load_name: str, user: str, file: Path | None = None) -> LoadRe
 
 def _refuse_replaced_upload(request: LoadRequest, flow: Flow) -> None:
     """A source that was made from January's upload would put January back in place of February."""
-    path = Path(getattr(flow.sources.get(flow.ends_of(request.load_name)[0]), "path", ""))
-    if request.file or flow.loads[request.load_name].mode != "snapshot":
+    source = flow.sources.get(flow.ends_of(request.load_name)[0])
+    if source is None or request.file or flow.loads[request.load_name].mode != "snapshot":
         return
+    path = Path(source.path)
     if not (path.is_relative_to(settings.HOME / "uploads") and path.is_file()):
         return
     uploaded = datetime.fromtimestamp(path.stat().st_mtime, UTC)
@@ -254,7 +255,7 @@ def _pin(request: LoadRequest, plan: Plan) -> None:
     request.replaced_rows = None
     if request.mode != REPOST:
         request.mode = request.settings.mode
-    if request.file and getattr(plan.flow.sources.get(source), "type", "") != "file":
+    if request.file and not plan.flow.reads_files(source):
         raise LoadlightError(f'{request.load_name} reads "{source}", which is no file. Run it without one.')
     if not request.is_extracted:
         request.pointer_before = positions.current(request) if request.mode == "delta" else None

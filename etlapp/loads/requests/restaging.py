@@ -37,8 +37,7 @@ def cuts_alike(request: LoadRequest, plan: Plan) -> bool:
 def _selection(flow: Flow, name: str) -> object:
     source, load = flow.ends_of(name)[0], flow.loads[name]
     spec = flow.sources.get(source)
-    # A database applies the filter as it reads.
-    pushed_down = None if spec is None or spec.type == "file" else load.filter
+    pushed_down = load.filter if spec and spec.kind.applies_filter else None
     choice_of_files = load.mode == "delta" and (load.repeats, load.file_order)
     order = source in flow.stores and load.duplicates
     return source, load.mode, choice_of_files, pushed_down, order
@@ -51,11 +50,11 @@ def _reading(flow: Flow, load: str) -> object:
     """
     source = flow.ends_of(load)[0]
     spec, structure = flow.sources[source], flow.structure(source)
-    delta_field = getattr(getattr(spec, "delta", None), "field", "")
-    choosing = [] if spec.type == "file" else [delta_field, *flow.loads[load].filter]
+    choosing = [spec.delta.field] if spec.delta else []
+    choosing += flow.loads[load].filter if spec.kind.applies_filter else ()
     exact = {structure.find(name) for name in choosing}
     families = {"int": "dec", "dec": "dec", "char": "char", "text": "char"}
-    if spec.type == "file":
+    if spec.kind.reads_files:
         families = dict.fromkeys((*families, "numc"), "text") | dict.fromkeys(("date", "timestamp"), "date")
 
     def as_read(field: Field) -> Field:

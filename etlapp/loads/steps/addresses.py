@@ -15,8 +15,8 @@ def present_addresses(request: LoadRequest) -> dict[str, str]:
     """In this worker's environment."""
     flow, found = request.plan.flow, {}
     for end, name in _ends(request).items():
-        connection = getattr(flow.sources.get(name) or flow.destinations.get(name), "connection", "")
-        if connection and flow.connections[connection].url_env:
+        spec = flow.sources.get(name) or flow.destinations.get(name)
+        if spec and (connection := spec.connection) and flow.connections[connection].url_env:
             with suppress(MessageError):  # Whatever opens the connection reports that.
                 found[end] = database_at(resolve(connection, flow.connections[connection]).url)
     return found

@@ -4,7 +4,7 @@ Before the outside commit, the request is marked `is_committing`. From then on i
 the destination: green if its data has arrived, red if it has not and no longer can.
 """
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from django.utils.crypto import salted_hmac
 
@@ -16,14 +16,12 @@ from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.files.unfetched_files import require_free_path
 from etlapp.loads.warehouse import storage
 from etlapp.modeling.allowed_paths import check_for
-from etlapp.modeling.connections import resolve
+from etlapp.modeling.connections import database_of
 from etlcore import faultpoints
-from etlcore.destinations.files.writer import FileWriter
+from etlcore.destinations.files.spec import as_files
+from etlcore.destinations.kinds import Access
 from etlcore.destinations.receipts import Receipt, arrival
-from etlcore.destinations.writer import NotCommittedError, Payload, Writer
-
-if TYPE_CHECKING:
-    from etlcore.destinations.sql.writer import SqlWriter
+from etlcore.destinations.writer import NotCommittedError, Payload, Table, Writer
 
 
 def ship(lease: Lease, settled: LoadRequest) -> None:
@@ -31,7 +29,8 @@ def ship(lease: Lease, settled: LoadRequest) -> None:
     writer = _writer(settled)
     if settled.is_committing and writer.has_arrived(settled.receipt or {}):
         return
-    if (spec := settled.plan.flow.destinations[settled.target.name]).type == "file":
+    outbound.undo_deleted()
+    if spec := as_files(settled.plan.flow.destinations[settled.target.name]):
         require_free_path(settled, spec)
 
     def may_commit(receipt: Receipt) -> bool:
@@ -41,7 +40,7 @@ def ship(lease: Lease, settled: LoadRequest) -> None:
                 states.begin_commit(request, receipt)
         except LeaseLostError:
             return False
-        outbound.remove_files()
+        outbound.undo_deleted()
         faultpoints.reached("before_destination_commit")
         return True
 
@@ -74,9 +73,10 @@ def note_arrival(request: LoadRequest) -> None:
         journal.note(request, Phase.PUBLICATION, arrival(request.receipt))
 
 
-def table_of(request: LoadRequest) -> "SqlWriter":
+def table_of(request: LoadRequest) -> Table:
     """For a look into the table that the request is about to write."""
-    return cast("SqlWriter", _writer(request))
+    assert request.plan.flow.destinations[request.target.name].kind.keeps_rows
+    return cast(Table, _writer(request))
 
 
 def _writer(request: LoadRequest) -> Writer:
@@ -92,9 +92,4 @@ def _writer(request: LoadRequest) -> Writer:
         outputs=outputs_of(request),
     )
     spec = flow.destinations[name]
-    if spec.type == "file":
-        return FileWriter(spec, payload, check_for("destinations", spec))
-    # SQLAlchemy takes a quarter of a second to import, which other loads need not pay.
-    from etlcore.destinations.sql.writer import SqlWriter
-
-    return SqlWriter(spec, payload, resolve(spec.connection, flow.connections[spec.connection]))
+    return spec.kind.writer(spec, payload, Access(database_of(flow, spec), check_for("destinations", spec)))

@@ -71,8 +71,7 @@ def has_several_files(request: LoadRequest) -> bool:
 
 def has_several_members(request: LoadRequest) -> bool:
     """Whether it has read records from more than one member of an archive."""
-    source = request.plan.flow.sources.get(request.source_name)
-    if not (source and source.type == "file" and request.read and has_several_files(request)):
+    if not (request.reads_files and request.read and has_several_files(request)):
         return False
     names = [name for name in first_positions(request, FILE)["name"].to_pylist() if name]
     return len(set(map(outer_name, names))) < len(names)

@@ -136,7 +136,7 @@ def _with_absolute_paths(flow: Flow, folder: Path) -> Flow:
     sources = {
         name: source.model_copy(update={"path": os.path.normpath(base / os.path.expanduser(source.path))})  # noqa: PTH111
         for name, source in flow.sources.items()
-        if source.type == "file" and source.path
+        if source.path
     }
     connections = {
         name: connection.model_copy(update={"url": relative_to(connection.url, folder)})
@@ -145,7 +145,7 @@ def _with_absolute_paths(flow: Flow, folder: Path) -> Flow:
     destinations = {
         name: destination.model_copy(update={"path": anchored(destination.path, folder)})
         for name, destination in flow.destinations.items()
-        if destination.type == "file" and destination.path
+        if destination.path
     }
     return flow.overlaid(Flow(sources=sources, connections=connections, destinations=destinations))
 

@@ -12,6 +12,8 @@ from pydantic_core import ErrorDetails
 from etlapp.modeling.flowfiles.nodes import Node, Path
 from etlcore.definitions.base import Spec
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.sources import Source
+from etlcore.definitions.targets import Destination
 from etlcore.errors import Problem, suggestion
 
 _WANTED = {
@@ -154,5 +156,7 @@ def _members(annotation: Any) -> Iterator[Any]:
     elif get_origin(annotation) in (Union, UnionType):
         for member in get_args(annotation):
             yield from _members(member)
+    elif annotation in (Source, Destination):
+        yield from (kind.spec for kind in annotation.kinds().values())
     elif annotation is not NoneType:
         yield annotation

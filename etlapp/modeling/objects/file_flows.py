@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from etlapp.modeling.objects.new_flows import whole_flow
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource
 from etlcore.sources.files.proposing.edits import FieldEdits
 from etlcore.sources.files.records import fixed_part
+from etlcore.sources.files.spec import FileSource
 
 
 class Answers(BaseModel):

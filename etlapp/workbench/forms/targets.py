@@ -10,8 +10,10 @@ from etlapp.ui.editing.choices import offer, structure_choices
 from etlapp.ui.editing.object_form import ObjectForm
 from etlapp.workbench.forms.field_table import FieldTable, FieldTableField, one_of_the_fields
 from etlapp.workbench.forms.places import cleaned_connection, cleaned_path
-from etlcore.definitions.targets import Destination, FileDestination, InfoSource, SqlDestination, Store
+from etlcore.definitions.targets import Destination, InfoSource, Store
 from etlcore.destinations.files.paths import format_of
+from etlcore.destinations.files.spec import FileDestination
+from etlcore.destinations.sql.spec import SqlDestination
 
 
 class TargetForm(ObjectForm):

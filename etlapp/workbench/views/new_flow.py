@@ -19,8 +19,10 @@ from etlapp.workbench.forms.sources.file_review import FileReview
 from etlapp.workbench.forms.sources.new_flow import PathForm, ReviewForm, TableForm, UploadForm
 from etlapp.workbench.forms.sources.source import SourceForm, upload_proof
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource, SqlSource
+from etlcore.definitions.sources import Source
 from etlcore.errors import DefinitionError, LoadlightError, Problem
+from etlcore.sources.files.spec import FileSource
+from etlcore.sources.sql.spec import SqlSource
 
 KIND = "propose_source"
 MAX_PROBLEMS_SHOWN = 10
@@ -61,7 +63,7 @@ def review(request: HttpRequest, number: int) -> HttpResponse:
     task = get_object_or_404(BackgroundTask, pk=number, kind=KIND)
     if task.result and not task.result.keys() & {"proposed", "questions"}:  # Of an earlier release.
         return _propose(request, task.arguments)
-    if task.arguments["source"]["type"] == "file":
+    if Source.kinds()[task.arguments["source"]["type"]].reads_files:
         return _review_file(request, FileReview(task, request.POST or None))
     source, form = SqlSource.model_validate(task.arguments["source"]), None
     if task.result:

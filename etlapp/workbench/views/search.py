@@ -9,13 +9,13 @@ from django.urls import reverse
 from etlapp.ui.links import form_of, page_of, with_query
 from etlapp.ui.problems import place_of
 from etlapp.workbench.search import MAX_QUERY_LENGTH, Hit, search
+from etlcore.definitions.sources import Source
+from etlcore.definitions.targets import Destination
 
 _PAGE_SIZE = 100
 _SORTS = {"objects": "Objects", "fields": "Fields", "rules": "Rules", "code": "Code", "settings": "Settings"}
 _CODE_KEYS = {
     "routine",
-    "extractor",
-    "query",
     "global_part",
     "start_routine",
     "end_routine",
@@ -45,7 +45,9 @@ def _sort_of(hit: Hit) -> str:
         return "fields"
     if hit.keys[:1] in (("rules",), ("rule_groups",)):
         return "code" if hit.keys[-1] == "routine" else "rules"
-    return "code" if hit.reference.kind == "libraries" or _CODE_KEYS.intersection(hit.keys) else "settings"
+    kinds = (*Source.kinds().values(), *Destination.kinds().values())
+    code_keys = _CODE_KEYS.union(*(kind.code_settings for kind in kinds))
+    return "code" if hit.reference.kind == "libraries" or code_keys.intersection(hit.keys) else "settings"
 
 
 def _row(hit: Hit) -> dict[str, Any]:

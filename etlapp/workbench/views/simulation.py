@@ -35,7 +35,7 @@ def of_load(request: HttpRequest, name: str) -> HttpResponse:
 
 def _reads_file(flow: Flow, transformation: str) -> bool:
     source = getattr(flow.transformations.get(transformation), "source", "")
-    return source in flow.infosources or getattr(flow.sources.get(source), "type", "") == "file"
+    return source in flow.infosources or flow.reads_files(source)
 
 
 def _page(

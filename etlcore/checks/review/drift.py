@@ -39,7 +39,7 @@ def drift_in_overwriting(flow: Flow, load: str, chain: Sequence[CompiledRules]) 
     source, last = chain[0].source, chain[-1]
     is_never_changed = source.name in flow.stores and flow.stores[source.name].type == "append"
     overwrites = _aggregated(flow, last, "overwrite") or not _aggregated(flow, last, "sum")
-    is_keyed = bool(last.target.key) and flow.target(last.target.name).type in ("standard", "sql")
+    is_keyed = bool(last.target.key) and flow.target(last.target.name).is_keyed
     if is_never_changed or not is_keyed or not overwrites:
         return
     key = filtered_on_deletion(chain)

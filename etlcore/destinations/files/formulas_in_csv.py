@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.casting import quoted
-from etlcore.definitions.targets import Destination, FileDestination, Store
 from etlcore.destinations.files.paths import format_of
+from etlcore.destinations.files.spec import FileDestination
 from etlcore.fields import Structure
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
@@ -23,8 +23,8 @@ _AFTER_A_SIGN = (
 _FORMULA = rf"(?s)^[\t\r]*(=.*[\pL\pN]|[-+@]({'|'.join(_AFTER_A_SIGN)}))"
 
 
-def report_formulas(spec: Store | Destination, target: Structure, rows: pa.Table, log: MessageLog) -> None:
-    if not isinstance(spec, FileDestination) or spec.for_spreadsheets is not None or format_of(spec) != "csv":
+def report_formulas(spec: FileDestination, target: Structure, rows: pa.Table, log: MessageLog) -> None:
+    if spec.for_spreadsheets is not None or format_of(spec) != "csv":
         return
     setting = ("destinations", target.name, "for_spreadsheets")
     for field in (field for field in target if field.type.kind in ("char", "text")):

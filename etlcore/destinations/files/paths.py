@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from etlcore.definitions.targets import FileDestination
+from etlcore.destinations.files.spec import FileDestination
 
 PLACEHOLDERS = ("request", "load", "date", "time")
 FORMAT_OF_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".xlsx": "xlsx"}

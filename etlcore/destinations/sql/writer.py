@@ -16,18 +16,20 @@ from etlcore.databases.mariadb.writing import MariaDb
 from etlcore.databases.postgresql.writing import PostgreSql
 from etlcore.databases.sqlite.writing import Sqlite
 from etlcore.databases.writing.base import Dialect
-from etlcore.definitions.targets import SqlDestination
 from etlcore.destinations.layout import written_structure
 from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.destinations.rows import Deletion, appended_rows, changes_by_key
-from etlcore.destinations.sql import markers
+from etlcore.destinations.sql import earlier_keys, markers
 from etlcore.destinations.sql.alterations import alter_own_table, alterations
 from etlcore.destinations.sql.changes import TableWriter
 from etlcore.destinations.sql.history import history_of
+from etlcore.destinations.sql.spec import SqlDestination
 from etlcore.destinations.sql.stage import stored_among
 from etlcore.destinations.writer import WRITE_FAILED, Payload, fault
 from etlcore.fields import Structure
 from etlcore.messages import MessageError
+from etlcore.publishing.keys.earlier_keys import EarlierKey
+from etlcore.storage import duckdb_connection as stores
 
 Batch = TypeVar("Batch")
 
@@ -86,6 +88,13 @@ class SqlWriter:
             if alter_own_table(dialect):  # The keys may not even fit it otherwise.
                 dialect.connection.commit()
             return stored_among(dialect, keys)
+
+    def keys_in(self, key: EarlierKey) -> pa.Table:
+        return earlier_keys.keys_in(self._database, self._spec.table, key)
+
+    def change_keys(self, key: EarlierKey, pairs: stores.Database) -> None:
+        change = earlier_keys.remove_padding if key.is_padding else earlier_keys.change_keys
+        change(self._database, self._spec.table, key, pairs)
 
     def tidy(self, receipt: Receipt) -> None:
         if self._database.url.startswith(("mysql", "mariadb")):

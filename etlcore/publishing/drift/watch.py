@@ -92,7 +92,7 @@ class Watch:
         }
         self._summed = [name for name in self._target.key_figures if name in summed or kind == "append"]
         self._advice = _ROUTINE_ADVICE if routines_of(plan, load) else ""
-        self._is_keyed = kind in ("standard", "sql")
+        self._is_keyed = plan.target(target).is_keyed
         behind_key = key_source_fields(plan, load)
         self._source_key = self._source.key or behind_key
         self._owns_rows = not is_shared and set(self._source.key) <= set(behind_key)

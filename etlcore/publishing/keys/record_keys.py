@@ -33,7 +33,7 @@ def passes_modes_on(plan: Flow, load: str) -> bool:
     store = plan.stores.get(target)
     keeps_modes = store.type == "append" if store else bool(plan.destinations[target].record_mode_column)
     if spec := plan.sources.get(source):
-        delta = getattr(spec, "delta", None)
+        delta = spec.delta
         return keeps_modes and bool(spec.record_mode or (delta and delta.type == "trigger"))
     return keeps_modes and plan.stores[source].type != "cube"
 

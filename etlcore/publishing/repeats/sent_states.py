@@ -7,7 +7,7 @@ from etlcore.transform.keys import copied_fields
 
 def sends_states(flow: Flow, load: str) -> bool:
     spec = flow.sources.get(flow.ends_of(load)[0])
-    if spec is None or spec.type == "file" or spec.record_mode:
+    if spec is None or spec.record_mode:
         return False
     return bool(spec.delta and spec.delta.image == "new_status")
 
@@ -25,7 +25,7 @@ def stored_key(flow: Flow, load: str) -> tuple[str, ...]:
 def is_plain_table(flow: Flow, target: str) -> bool:
     """It has no key, and nothing else by which its reader could tell a row's states apart."""
     spec = flow.destinations.get(target)
-    if spec is None or spec.type != "sql" or spec.key:
+    if spec is None or not spec.kind.keeps_rows or spec.key:
         return False
     return not (spec.record_mode_column or spec.request_column or spec.dropped_by_reader)
 

@@ -93,7 +93,6 @@ def _signature_faults(tree: ast.Module, name: str, head: str) -> Iterator[_Findi
 
 def _extractor_faults(tree: ast.Module, path: CodePath, flow: Flow) -> Iterator[_Finding]:
     source = flow.sources[str(path[1])]
-    assert source.type == "python"
     extract = reading_code.find_function(tree, "extract")
     outputs = ast.Yield | ast.YieldFrom | ast.Return | ast.Raise
     if extract and not any(isinstance(node, outputs) for node in ast.walk(extract)):

@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import Structure
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
 from etlcore.publishing.files.undated_files import may_name_period
@@ -17,6 +16,7 @@ from etlcore.sources.files.choosing.file_order import by_arrival, is_new_deliver
 from etlcore.sources.files.choosing.known_files import File, is_moved, look_at
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import matching_files, read_source
+from etlcore.sources.files.spec import FileSource
 from etlcore.sources.reading import Extraction, Scope
 from etlcore.transform.keys import key_source_fields
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources.files import causes
@@ -26,6 +25,7 @@ from etlcore.sources.files.safeguards.currency_signs import CurrencySigns
 from etlcore.sources.files.safeguards.scales import check_scale
 from etlcore.sources.files.safeguards.unread_columns import UnreadColumns
 from etlcore.sources.files.source_file import LeftOut, Rows, SourceFile, printable
+from etlcore.sources.files.spec import FileSource
 from etlcore.sources.files.totals.leaving import without_totals
 from etlcore.sources.files.totals.margins import without_margins
 

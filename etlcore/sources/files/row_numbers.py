@@ -6,8 +6,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from etlcore.columns import counting
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import Structure
+from etlcore.sources.files.spec import FileSource
 
 
 def as_in_the_file(source: FileSource) -> FileSource:

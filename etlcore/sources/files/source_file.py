@@ -15,12 +15,12 @@ import numpy as np
 import pyarrow as pa
 
 from etlcore.columns import contiguous
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import DEFECT, LINE, Structure
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.shortages import is_disk_full
 from etlcore.sources.files import causes
+from etlcore.sources.files.spec import FileSource
 
 MEGABYTE = 1024 * 1024
 # Real exports shrink to a tenth or a fiftieth. A file of one repeated line shrinks to a thousandth.

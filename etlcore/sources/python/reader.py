@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from etlcore.casting import WRONG_KIND, as_text, cast
 from etlcore.columns import contiguous
-from etlcore.definitions.sources import Delta, PythonSource
+from etlcore.definitions.sources import Delta
 from etlcore.fields import DEFECT, Field, FieldType, Structure
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
@@ -28,6 +28,7 @@ from etlcore.sources.generic_delta import (
     setback,
     watches_gaps,
 )
+from etlcore.sources.python.spec import PythonSource
 from etlcore.sources.reading import Extraction, Scope
 
 PRINTED = MessageKind("I", "ROUTINE", 20)

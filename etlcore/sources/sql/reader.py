@@ -19,7 +19,7 @@ from etlcore.databases.reading.catalog import dialect_of
 from etlcore.databases.reading.relations import Relation
 from etlcore.definitions.identity import column_of
 from etlcore.definitions.loads import Selection
-from etlcore.definitions.sources import Delta, SqlSource
+from etlcore.definitions.sources import Delta
 from etlcore.fields import FieldType
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action
@@ -40,6 +40,7 @@ from etlcore.sources.sql.delta_field import NativeField, TextField, delta_field,
 from etlcore.sources.sql.filtering import SplitFilter
 from etlcore.sources.sql.gaps import GapWatch, outside
 from etlcore.sources.sql.known_rows import KnownRows, Likeness
+from etlcore.sources.sql.spec import SqlSource
 
 SELECTED = MessageKind("I", "DELTA", 12)
 MORE_EMPTY = MessageKind("W", "DELTA", 13)

@@ -9,13 +9,14 @@ import pyarrow as pa
 from etlcore.databases.reading import pushdown
 from etlcore.databases.triggers.log import Condition, Position, TriggerLog
 from etlcore.databases.triggers.maintenance import Triggers
-from etlcore.definitions.sources import Delta, SqlSource
+from etlcore.definitions.sources import Delta
 from etlcore.fields import DEFECT, RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Setting
 from etlcore.sources.generic_delta import last_pointer
 from etlcore.sources.reading import Extraction, Pointer, Scope
 from etlcore.sources.sql.filtering import SplitFilter
+from etlcore.sources.sql.spec import SqlSource
 from etlcore.stores.activation.faults import key_text
 
 MISSING = MessageKind("E", "TRIGGER", 2)

@@ -18,9 +18,9 @@ from etlapp.modeling.models import Definition
 from etlapp.ui.finding import active_or_404
 from etlapp.ui.live import live_page
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.spec import file_source
 
 RECENT_REQUESTS = 10
 FILES_NAMED = 5
@@ -45,9 +45,9 @@ def load_page(request: HttpRequest, name: str) -> HttpResponse:
     if name not in flow.loads:
         raise Http404
     load = _describe(flow, name)
-    source = flow.sources.get(load["source"].name)
+    source = file_source(flow, load["source"].name)
     form = StartForm(request.POST, request.FILES) if request.method == "POST" else StartForm()
-    if not isinstance(source, FileSource):
+    if source is None:
         del form.fields["file"]
     if form.is_valid():
         try:
@@ -63,7 +63,7 @@ def load_page(request: HttpRequest, name: str) -> HttpResponse:
         "drafts": Definition.objects.filter(kind="transformations", name__in=names, has_draft=True),
         "page": Paginator(requests, RECENT_REQUESTS).get_page(request.GET.get("page")),
     }
-    if isinstance(source, FileSource):
+    if source:
         files = matching_files(source) if source.path else []
         context |= {"source": source, "files": files[:FILES_NAMED], "more_files": len(files[FILES_NAMED:])}
     return render(request, "monitor/loads/page.html", context)

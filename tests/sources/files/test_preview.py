@@ -7,10 +7,10 @@ import pytest
 import xlsxwriter
 
 from etlcore.definitions.fields import FieldSpec
-from etlcore.definitions.sources import FileSource
 from etlcore.sources.files.proposing.edits import FieldEdits
 from etlcore.sources.files.proposing.keys import fault_of_key
 from etlcore.sources.files.proposing.proposal import propose_file
+from etlcore.sources.files.spec import FileSource
 from tests.sources.files.loading import load
 
 AMOUNT = "dec(20,2)"

@@ -8,8 +8,8 @@ from etlapp.modeling.allowed_paths import allowed_path
 from etlapp.modeling.catalog import active_flow
 from etlapp.workbench.forms.sources.source import SourceForm
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
+from etlcore.sources.files.spec import FileSource
 
 FIELDS = {
     "ID": "numc(4)",

@@ -61,7 +61,7 @@ def last_upload(source: str) -> str:
 
 
 def require_file_source(flow: Flow, source: str) -> None:
-    if getattr(flow.sources.get(source), "type", "") != "file":
+    if not flow.reads_files(source):
         raise LoadlightError(f'The source "{source}" is no file, so no file can take its place.')
 
 

@@ -31,7 +31,7 @@ def take_sample(run: Run) -> dict[str, Any]:
         run, warehouse.StoreReaders(flow, present.as_of), SAMPLE_LOAD, MessageLog(), arguments["upload"]
     )
     reading.substitute_missing_file(arguments["earlier_upload"])
-    mode_field = getattr(flow.sources.get(source), "record_mode", "")
+    mode_field = flow.record_mode_of(source)
     with closing(reading.first(_MOST_READ)) as batches:
         columns = sample_of(cut_packages(batches, RECORDS), flow.structure(source), mode_field, unfit)
     if not columns[RECORDMODE]:

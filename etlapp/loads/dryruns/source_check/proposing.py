@@ -13,7 +13,6 @@ from etlapp.modeling.connections import database_of
 from etlapp.modeling.objects.file_flows import Answers
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource, SqlSource
 from etlcore.errors import LoadlightError
 from etlcore.fields import FieldType, Structure
 from etlcore.messages import Message, MessageError, MessageLog
@@ -23,7 +22,9 @@ from etlcore.sources.files.proposing.marks import Marks, marks_of
 from etlcore.sources.files.proposing.proposal import Proposal, check_count, propose_file
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.source_file import SourceFile
+from etlcore.sources.files.spec import FileSource, file_source
 from etlcore.sources.sql.preview import preview
+from etlcore.sources.sql.spec import SqlSource
 
 SHOWN_ROWS = 20
 MOST_QUESTIONS = 8
@@ -31,9 +32,10 @@ MARKED_LINES, MARKED_WIDTH = 14, 2000
 
 
 def propose_source(run: Run) -> dict[str, Any]:
-    source = Flow.model_validate({"sources": {"": run.task.arguments["source"]}}).sources[""]
-    assert source.type != "python"
-    return _of_file(run, source) if source.type == "file" else _of_table(source)
+    content = run.task.arguments["source"]
+    if files := file_source(Flow.model_validate({"sources": {"": content}}), ""):
+        return _of_file(run, files)
+    return _of_table(SqlSource.model_validate(content))
 
 
 def _of_file(run: Run, source: FileSource) -> dict[str, Any]:

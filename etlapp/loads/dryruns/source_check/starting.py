@@ -83,7 +83,7 @@ def _chosen_load(flow: Flow, source: str, settings: CheckSettings) -> str:
 
 def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[dict[str, object]]:
     source = flow.sources[name]
-    if settings.mode != "full" and source.type != "file" and not source.delta:
+    if settings.mode != "full" and not source.kind.reads_files and not source.delta:
         raise LoadlightError(f'{name} has no delta, so its only mode is "full".')
     if settings.mode in ("full", "init"):
         return []
@@ -96,7 +96,7 @@ def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[dict[str, 
     if len(values) < (2 if settings.mode == "repeat" else 1):
         lack = "has run no delta that could be repeated" if values else "has no pointer yet"
         raise LoadlightError(f'{settings.load} {lack}. Check the mode "init", or give a pointer.')
-    return values if source.type == "file" else values[-2:]
+    return values if source.kind.reads_files else values[-2:]
 
 
 def _typed_pointer(flow: Flow, name: str, text: str) -> dict[str, object]:
@@ -104,7 +104,7 @@ def _typed_pointer(flow: Flow, name: str, text: str) -> dict[str, object]:
     from etlcore.sources.generic_delta import label
     from etlcore.transform.filters import bound
 
-    delta = getattr(flow.sources[name], "delta", None)
+    delta = flow.delta_of(name)
     if delta is None or delta.type == "trigger":
         raise LoadlightError(
             "Only a delta by date, timestamp or number takes a typed pointer. Choose a load."

@@ -12,7 +12,6 @@ from etlapp.loads.models import KnownColumns, LoadRequest
 from etlapp.loads.requests.journal import storable
 from etlapp.modeling.models import Version
 from etlcore.casting import quoted
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import Field, Structure
 from etlcore.growth.adding import in_source_only
 from etlcore.growth.needs import COLUMN_RENAMED, NEW_COLUMN, NEW_MEANING, OPTIONAL_RENAMED
@@ -21,6 +20,7 @@ from etlcore.growth.renames import possible_names
 from etlcore.messages import EXAMPLES, Finding, Header, MessageLog
 from etlcore.sources.files.formats.headers import column_name, column_names, folded
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.spec import FileSource, file_source
 
 MOST_NEW_COLUMNS = 50
 
@@ -28,8 +28,8 @@ MOST_NEW_COLUMNS = 50
 def tell_of_columns(lease: Lease, log: MessageLog, is_whole: bool) -> None:
     """After the files have been read, or one of them has failed."""
     request, headers = lease.job.request, list(log.headers.values())
-    source = request.plan.flow.sources.get(request.source_name)
-    if not headers or not isinstance(source, FileSource) or request.source_id is None:
+    source = file_source(request.plan.flow, request.source_name)
+    if not headers or source is None or request.source_id is None:
         return
     known = KnownColumns.objects.filter(source=request.source_id).first()
     structure = request.plan.flow.structure(request.source_name)
@@ -108,8 +108,8 @@ def _tried(request: LoadRequest, columns: Sequence[NewColumn], paths: Sequence[P
     """Reads the files as the source would after the step, so that no request is deleted for a red one."""
     name = request.source_name
     flow = in_source_only(request.plan.flow, name, columns)
-    source = flow.sources[name]
-    assert isinstance(source, FileSource)
+    source = file_source(flow, name)
+    assert source
     fault = fault_in_reading(source, flow.structure(name), paths)
     return {"tried": digest_of(source), "fault": storable(fault)}
 

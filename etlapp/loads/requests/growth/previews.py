@@ -3,9 +3,8 @@
 from typing import Any
 
 from etlapp.loads.requests.holds.offers import Offer
-from etlapp.modeling.connections import resolve
+from etlapp.modeling.connections import database_of
 from etlapp.modeling.kinds import noun
-from etlcore.definitions.targets import SqlDestination
 from etlcore.growth.step import FieldChange, Step
 from etlcore.messages import MessageError
 from etlcore.remedies import Setting
@@ -77,19 +76,11 @@ def _destinations(step: Step) -> list[str]:
 
 def _table(step: Step, name: str) -> dict[str, Any] | None:
     spec = step.after.destinations[name]
-    if not isinstance(spec, SqlDestination):
+    if spec.kind.alterations is None:
         return None
-    from etlcore.destinations.sql.writer import NOT_OWN, pending_alterations  # SQLAlchemy is slow to import.
-
-    table = {"destination": name, "table": spec.table, "statements": [], "is_altered": False}
+    table = {"destination": name, "table": spec.kind.place(spec).table, "statements": [], "is_altered": False}
     try:
-        database = resolve(spec.connection, step.after.connections[spec.connection])
-        statements, is_own = pending_alterations(spec, step.after.structure(name), database)
+        needed = spec.kind.alterations(spec, step.after.structure(name), database_of(step.after, spec))
     except MessageError as error:
         return table | {"note": f"What it needs is not known. {error}"}
-    if not statements:
-        return table | {"note": "It needs no change."}
-    note = "The next request into it runs this first." if is_own else f"{NOT_OWN} Run this yourself."
-    if any(each.startswith("DROP") for each in statements):
-        note += " SQLite cannot change a column's type, so the table is made anew, with all its rows."
-    return table | {"statements": statements, "is_altered": is_own, "note": note}
+    return table | {"statements": needed.statements, "is_altered": needed.is_automatic, "note": needed.note}

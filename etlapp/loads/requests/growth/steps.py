@@ -19,7 +19,6 @@ from etlapp.modeling.activation import check_changes
 from etlcore.casting import quoted
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.lineage import Place
-from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.growth.adding import adding, field_for, renaming
 from etlcore.growth.needs import Need, grown
@@ -31,6 +30,7 @@ from etlcore.messages import EXAMPLES
 from etlcore.publishing.effect import effect_of
 from etlcore.remedies import ADD_COLUMNS, IGNORE_COLUMNS, RENAME_COLUMN, WIDEN, Action, Remedy, Setting
 from etlcore.sources.files.formats.headers import folded
+from etlcore.sources.files.spec import file_source
 
 _OFFERED_NAMES = 3
 
@@ -83,7 +83,7 @@ def _widening_offers(request: LoadRequest) -> list[Action]:
 def _column_offers(request: LoadRequest) -> list[Action]:
     found = _needs(request, "stamp")
     flow = catalog.active_flow() if found else Flow()
-    if not isinstance(flow.sources.get(source := _source_name(request)), FileSource):
+    if not flow.reads_files(source := _source_name(request)):
         return []
     # Once a modeller has added the field, the offer stays for an operator, who loads its values.
     is_open = request.light != Light.GREEN or not _later(request)
@@ -229,8 +229,8 @@ def _why_no_reload(request: LoadRequest, flow: Flow, after: Flow) -> tuple[str, 
         return "The pointer has been moved since this request.", []
     if objection := _objection_to_rereading(request, flow):
         return objection, []
-    source = after.sources[_source_name(request)]
-    assert isinstance(source, FileSource)
+    source = file_source(after, _source_name(request))
+    assert source
     trial = request.findings.filter(need__tried=digest_of(source)).first()
     if trial and trial.need["fault"]:
         return f"With the new field, this request would not be green. {trial.need['fault']}", []
@@ -260,8 +260,8 @@ def _is_at_pointer(request: LoadRequest) -> bool:
 
 
 def _objection_to_rereading(request: LoadRequest, flow: Flow) -> str:
-    source = flow.sources[_source_name(request)]
-    assert isinstance(source, FileSource)
+    source = file_source(flow, _source_name(request))
+    assert source
     if request.mode == "delta":
         return objection_to_files(request, source, files_of([request]))
     is_same = request.findings.filter(need__stamp=stamp_of(source, request.file)).exists()

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.steps.safeguards.files.late_files import files_in
-from etlcore.definitions.sources import FileSource
 from etlcore.messages import EXAMPLES, MessageError
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.source_file import file_name
+from etlcore.sources.files.spec import FileSource
 
 Needed = tuple[int, File]  # With the request that read it.
 

@@ -76,7 +76,7 @@ def _of_messages(request: LoadRequest) -> list[Remedy]:
 def _summing_anew(request: LoadRequest, sums: list[Setting]) -> list[Action]:
     """Only a delta of files or of a store brings each amount once, and can take it back if it changes."""
     source = request.plan.flow.sources.get(request.source_name)
-    if not sums or request.mode != "delta" or (source and source.type != "file"):
+    if not sums or request.mode != "delta" or (source and not source.kind.reads_files):
         return []
     return [sum_and_reload([each.path[-2] for each in sums])]
 

@@ -25,11 +25,11 @@ from etlapp.loads.steps.safeguards.files.corrected_files import KEYS_LEFT
 from etlapp.loads.steps.safeguards.files.file_versions import replaced_versions
 from etlapp.loads.steps.safeguards.files.late_files import LATE_FILE, file_deltas, later_files, replaced_files
 from etlapp.loads.steps.safeguards.pointers.stand_ins import inherited_files
-from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.messages import EXAMPLES, MessageKind
 from etlcore.remedies import IGNORE_COLUMNS, SET_GREEN, STEPS, Remedy, Setting
 from etlcore.sources.files.choosing.file_versions import Version
+from etlcore.sources.files.spec import file_source
 
 
 @dataclass(frozen=True)
@@ -218,11 +218,10 @@ def _require_readable(
     corrected: Iterable[Needed] = (),
     inherited: Iterable[Needed] = (),
 ) -> None:
-    is_file = isinstance(request.plan.flow.sources.get(request.source_name), FileSource)
     for each in (each for each in deleted if each.read and each.mode != REPOST):
         if each.source_id != request.source_id:
             why = f"has read {each.source_name}, which the load no longer reads"
-        elif is_file and each.mode != "delta":
+        elif request.reads_files and each.mode != "delta":
             why = f"was a {each.mode} load, so it is not known whether its files are still the same"
         else:
             continue
@@ -240,14 +239,14 @@ def _require_new_files(request: LoadRequest) -> None:
 
 def _require_files(request: LoadRequest, needed: Sequence[Needed]) -> None:
     delta = DeltaLoad(request.load.name if request.load else request.load_name)
-    source = delta.flow.sources.get(delta.source)
-    if isinstance(source, FileSource) and (objection := objection_to_files(request, source, needed)):
+    source = file_source(delta.flow, delta.source)
+    if source and (objection := objection_to_files(request, source, needed)):
         raise LoadlightError(objection)
 
 
 def _caution(request: LoadRequest) -> str:
     source = request.plan.flow.sources.get(request.source_name)
-    if source is None or source.type == "file" or not _published(request).filter(written__gt=0).exists():
+    if source is None or request.reads_files or not _published(request).filter(written__gt=0).exists():
         return ""
     return (
         f"It reads only what {request.source_name} has now. If old rows have been purged there, "

@@ -29,7 +29,7 @@ def remove_abandoned() -> None:
     had_triggers = Definition.objects.filter(kind="sources", versions__content__icontains='"trigger"')
     for source in had_triggers.distinct():
         present = flow.sources.get(source.name) if source.active_id else None
-        _remove_earlier(source, getattr(present, "connection", "") if has_trigger_delta(present) else "")
+        _remove_earlier(source, present.connection if present and has_trigger_delta(present) else "")
 
 
 def _remove_earlier(source: Definition, in_use: str) -> None:

@@ -12,14 +12,15 @@ from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.modeling import catalog
 from etlapp.modeling.connections import resolve
+from etlcore.definitions.sources import Source
 from etlcore.errors import LoadlightError
 
 if TYPE_CHECKING:
     from etlcore.databases.triggers.maintenance import Report, Triggers
 
 
-def has_trigger_delta(source: object) -> bool:
-    return getattr(getattr(source, "delta", None), "type", "") == "trigger"
+def has_trigger_delta(source: Source | None) -> bool:
+    return bool(source and source.delta and source.delta.type == "trigger")
 
 
 def triggers_of(source_name: str, must_use_them: bool = True) -> "Triggers":
@@ -29,11 +30,12 @@ def triggers_of(source_name: str, must_use_them: bool = True) -> "Triggers":
     definition = catalog.find("sources", source_name)
     flow = catalog.flow_of(catalog.versions_needed([definition]))
     source = flow.sources[source_name]
-    if source.type != "sql" or (must_use_them and not has_trigger_delta(source)):
+    if "trigger" not in source.kind.deltas or (must_use_them and not has_trigger_delta(source)):
         raise LoadlightError(f'The source "{source_name}" has no delta of type trigger.')
     database = resolve(source.connection, flow.connections[source.connection])
     reads_deleted = bool(source.delta and source.delta.read_deleted is not False)
-    return Triggers(database, source.table, flow.structure(source_name), definition.pk, reads_deleted)
+    table = source.kind.place(source).table
+    return Triggers(database, table, flow.structure(source_name), definition.pk, reads_deleted)
 
 
 def remove(source_name: str) -> list[str]:

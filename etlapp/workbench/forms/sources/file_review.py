@@ -12,9 +12,9 @@ from etlapp.workbench.forms.sources.new_flow import FileReviewForm, MarksForm
 from etlcore.checks.structures import check_written_fields
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.definitions.sources import FileSource
 from etlcore.sources.checks import check_source
 from etlcore.sources.files.proposing.edits import column_of
+from etlcore.sources.files.spec import FileSource
 
 _CREATING = ("create", "only_source")
 _NAME = "the file"

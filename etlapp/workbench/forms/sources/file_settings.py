@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from etlcore.definitions.sources import FileSource
+from etlcore.sources.files.spec import FileSource
 
 MAX_LINES = 10_000
 

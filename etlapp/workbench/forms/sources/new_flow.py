@@ -14,7 +14,8 @@ from etlapp.workbench.forms.field_table import FieldTable, FieldTableField
 from etlapp.workbench.forms.places import cleaned_path
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource, SqlSource
+from etlcore.sources.files.spec import FileSource
+from etlcore.sources.sql.spec import SqlSource
 
 SAMPLES = 3
 
@@ -156,10 +157,10 @@ class MarksForm(forms.Form):
 
 
 def _name_for(source: FileSource | SqlSource) -> str:
-    if source.type == "file":
+    if source.kind.reads_files:
         title = source.path.rpartition("/")[2].removesuffix(".gz").rsplit(".", 1)[0]
     else:
-        title = source.table.rpartition(".")[2]
+        title = source.kind.place(source).table.rpartition(".")[2]
     return re.sub(r"[\W_]+", "_", title.lower())[: new_flows.MAX_NAME_LENGTH - 4].strip("_") or "data"
 
 

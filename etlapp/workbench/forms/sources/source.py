@@ -11,8 +11,11 @@ from etlapp.workbench.forms.field_table import FieldTable, FieldTableField, one_
 from etlapp.workbench.forms.places import cleaned_connection, cleaned_path
 from etlapp.workbench.forms.sources.file_settings import FileSettingsForm
 from etlcore.definitions.fields import FieldSpec
-from etlcore.definitions.sources import Delta, FileSource, PythonSource, Source, SqlSource
+from etlcore.definitions.sources import Delta, Source
 from etlcore.routines.catalog import EXTRACTOR_CONTEXT, TEMPLATES
+from etlcore.sources.files.spec import FileSource
+from etlcore.sources.python.spec import PythonSource
+from etlcore.sources.sql.spec import SqlSource
 
 # The proof that a path is that of an upload, and so need not lie in an allowed folder.
 UPLOAD_SALT = "uploaded source file"

@@ -22,8 +22,8 @@ class CheckForm(forms.Form):
     def __init__(self, data: Any, flow: Flow, name: str, last: CheckSettings) -> None:
         source, loads = flow.sources[name], starting.loads_of(flow, name)
         super().__init__(data, initial=dict(last) | {"load": last.load if last.load in loads else ""})
-        delta = getattr(source, "delta", None)
-        modes = starting.MODES if delta or source.type == "file" else ("full",)
+        delta = source.delta
+        modes = starting.MODES if delta or source.kind.reads_files else ("full",)
         self.fields["mode"].choices = [(mode, mode.capitalize()) for mode in modes]  # type: ignore[attr-defined]
         offer(self, "load", loads, "No load")
         if not loads:

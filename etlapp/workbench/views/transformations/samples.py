@@ -26,7 +26,7 @@ def sample_bar(request: HttpRequest, name: str) -> HttpResponse:
     context: dict[str, Any] = {}
     try:
         context["sample"] = sample = asked_sample(request, bench)
-        context["takes_file"] = getattr(bench.flow.sources.get(sample.source), "type", "") == "file"
+        context["takes_file"] = bench.flow.reads_files(sample.source)
         context["is_waiting"] = sample.is_being_taken
         if sample.taken and "values" in request.POST:
             values = SampleValues(bench, request.POST.get("group", ""), sample.taken, *asker(request))

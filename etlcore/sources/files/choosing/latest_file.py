@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from etlcore.definitions.sources import FileSource
 from etlcore.messages import Message, MessageLog
 from etlcore.remedies import Setting
 from etlcore.sources.files import causes
 from etlcore.sources.files.source_file import counted, printable
+from etlcore.sources.files.spec import FileSource
 
 
 def picked(source: FileSource, in_name_order: Sequence[Path]) -> Path:

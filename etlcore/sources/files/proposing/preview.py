@@ -8,7 +8,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from etlcore.definitions.fields import FieldSpec
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import CONTROL_COLUMNS, DEFECT, Field, FieldType, Structure
 from etlcore.messages import MessageLog
 from etlcore.sources.files import causes
@@ -19,6 +18,7 @@ from etlcore.sources.files.notation.dates import DAY_FIRST, MONTH_FIRST
 from etlcore.sources.files.proposing.marks import Marks, marked_columns, marks_of
 from etlcore.sources.files.proposing.types import proposed_types
 from etlcore.sources.files.source_file import Look, SourceFile
+from etlcore.sources.files.spec import FileSource
 
 PREVIEW_ROWS = 1000
 

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from etlcore.checks.structures import MAX_FIELDS
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import FileSource
 from etlcore.errors import LoadlightError
 from etlcore.fields import LINE, NOTATION
 from etlcore.messages import Message, MessageKind, MessageLog
@@ -23,6 +22,7 @@ from etlcore.sources.files.proposing.own_notations import own_notations
 from etlcore.sources.files.proposing.preview import Preview, preview
 from etlcore.sources.files.proposing.trial import TrialRead, read_on_trial
 from etlcore.sources.files.source_file import file_name
+from etlcore.sources.files.spec import FileSource
 
 EXAMINED_CELLS = 5_000_000
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import LINE, RECORD, Structure
 from etlcore.messages import Message, MessageError, MessageLog
 from etlcore.sources.files.records import read_source
 from etlcore.sources.files.source_file import LeftOut
+from etlcore.sources.files.spec import FileSource
 from etlcore.staging.typing import cast_staged
 
 LAST_ROWS = 5

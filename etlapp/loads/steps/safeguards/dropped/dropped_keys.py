@@ -205,7 +205,7 @@ def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:
 
 
 def _rereads_versions(request: LoadRequest, flow: Flow) -> bool:
-    has_delta = getattr(flow.sources.get(request.source_name), "delta", None)
+    has_delta = flow.delta_of(request.source_name)
     return request.mode == "delta" and bool(has_delta) and has_versions(request, flow)
 
 

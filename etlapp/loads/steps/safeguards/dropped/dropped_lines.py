@@ -22,7 +22,7 @@ LATER_LINE_DROPPED = MessageKind("I", "WATCH", 21)
 def tell_of_dropped_lines(lease: Lease, output: Output, log: MessageLog) -> None:
     request = lease.job.request
     source = request.plan.flow.sources.get(request.source_name)
-    if not source or source.type != "file" or source.record_mode or request.mode == REPOST:
+    if not source or not source.kind.reads_files or source.record_mode or request.mode == REPOST:
         return
     is_settled = request.settings.dropped_keys != "hold" or LOST_AFTER_IMAGE in log.counts
     if is_settled or not (request.filtered and output.files):

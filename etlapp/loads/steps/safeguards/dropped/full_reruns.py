@@ -50,7 +50,6 @@ def must_read_dropped(request: LoadRequest) -> bool:
     effect, source = effect_of(flow, request.load_name), flow.structure(request.source_name)
     is_by_key = all(source[name] in effect.behind_key for name in settings.filter)
     may_leave = effect.only_overwrites and not is_by_key
-    is_table = getattr(flow.sources.get(request.source_name), "type", "") == "sql"
-    if may_leave and is_table and has_versions(request, flow):
+    if may_leave and flow.reads_table(request.source_name) and has_versions(request, flow):
         return True
     return may_leave and request.mode == "full" and runs_it_answers_for(request).exists()

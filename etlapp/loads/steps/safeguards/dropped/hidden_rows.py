@@ -6,7 +6,7 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.steps.safeguards.appended.inbound_layer import onward_flow
 from etlapp.loads.steps.safeguards.dropped.full_reruns import must_read_dropped
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import PythonSource
+from etlcore.definitions.sources import Source
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.repeats.sent_states import piles_up_states
@@ -20,7 +20,7 @@ _USE = re.compile(r"""\.selections\b(?:(?:\[|\.get\()\s*["']([^"']+)["'])?""")
 
 def check_hidden_rows(request: LoadRequest, log: MessageLog) -> None:
     flow, source = request.plan.flow, request.plan.flow.sources.get(request.source_name)
-    if not isinstance(source, PythonSource) or request.settings.dropped_keys == "keep":
+    if not (source and source.kind.runs_extractor) or request.settings.dropped_keys == "keep":
         return
     if not (fields := _selected_fields(flow, request, source)) or not _keeps_old_states(request):
         return
@@ -34,9 +34,9 @@ def check_hidden_rows(request: LoadRequest, log: MessageLog) -> None:
     log.report(Finding(ROWS_HIDDEN, cause, len(fields), "field", fields, None, advice, (remedy,)))
 
 
-def _selected_fields(flow: Flow, request: LoadRequest, source: PythonSource) -> tuple[str, ...]:
+def _selected_fields(flow: Flow, request: LoadRequest, source: Source) -> tuple[str, ...]:
     """Those of the filter that the code looks at, and that are no part of a row's identity."""
-    texts = (source.extractor, *(library.code for library in flow.libraries.values()))
+    texts = (source.extractor_code or "", *(library.code for library in flow.libraries.values()))
     used = {name for text in texts for name in _USE.findall(text)}
     structure = flow.structure(request.source_name)
     key = structure.key or [field.name for field in effect_of(flow, request.load_name).behind_key]

@@ -26,6 +26,7 @@ from etlcore.publishing.effect import effect_of
 from etlcore.publishing.snapshot_deletions import KEYS_DELETED, Vanished, deletion_rows, find_vanished
 from etlcore.remedies import Setting
 from etlcore.sources.files.records import fixed_part, matching_files
+from etlcore.sources.files.spec import file_source
 from etlcore.stores.activation.cube import has_cleared_keys
 from etlcore.stores.state import Output, ResultFile
 
@@ -103,8 +104,8 @@ def _misses_cleared_keys(request: LoadRequest) -> bool:
 
 def leaves_files_out(request: LoadRequest) -> bool:
     """A file that was uploaded or chosen stands for the one file of the pattern that has its name."""
-    source = request.plan.flow.sources.get(request.source_name)
-    if not (request.file and source and source.type == "file") or fixed_part(source) == Path(source.path):
+    source = file_source(request.plan.flow, request.source_name)
+    if not (request.file and source) or fixed_part(source) == Path(source.path):
         return False
     names = [path.name for path in matching_files(source)]
     return not source.pick and names not in ([], [Path(request.file).name])

@@ -66,8 +66,8 @@ def _find(lease: Lease, output: Output, write: Callable[[pa.Table], ResultFile] 
 
 def _newly_deleted(request: LoadRequest) -> list[int]:
     """Since the load was last green, so that setting a request green keeps their rows for good."""
-    spec = request.plan.flow.target(request.target.name)
-    if not (spec.type == "sql" and spec.key and request.mode in _LOADING):
+    spec = request.plan.flow.destinations.get(request.target.name)
+    if not (spec and spec.is_keyed and request.mode in _LOADING):
         return []
     own = LoadRequest.objects.filter(load=request.load, target=request.target_id)
     deletions = Decision.objects.filter(

@@ -118,7 +118,7 @@ def _past(lease: Lease) -> Past | None:
     A store's before images tell of the rows that the load wrote, but not of those that it has inherited.
     """
     request, flow = lease.job.request, lease.job.request.plan.flow
-    has_delta = getattr(flow.sources.get(request.source_name), "delta", None)
+    has_delta = flow.delta_of(request.source_name)
     if not (request.mode == "delta" and request.pointer_before):
         return None
     is_logged = request.source_store_id and not is_append_store(flow, request.source_name)
@@ -160,9 +160,7 @@ def _may_drift(request: LoadRequest) -> bool:
         return False
     # The first delta from a store reads its active table, and so is a full load.
     is_init = bool(request.source_store_id) and not request.pointer_before
-    is_plain_file = (
-        (source := flow.sources.get(request.source_name)) and source.type == "file" and not source.record_mode
-    )
+    is_plain_file = request.reads_files and not flow.record_mode_of(request.source_name)
     return not is_init and not is_plain_file
 
 

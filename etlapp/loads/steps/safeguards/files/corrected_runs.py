@@ -18,7 +18,6 @@ from etlapp.loads.steps.safeguards.shares.regular_loads import KEEPS_MOVED
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import files_read
 from etlapp.loads.warehouse import storage
-from etlcore.definitions.sources import FileSource
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import IS_THERE, select_keys
@@ -26,6 +25,7 @@ from etlcore.publishing.snapshot_deletions import deletion_rows, first_keys, mak
 from etlcore.sources.files.choosing.file_versions import Version, superseded
 from etlcore.sources.files.records import fixed_part
 from etlcore.sources.files.source_file import file_name, outer_name
+from etlcore.sources.files.spec import file_source
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output, ResultFile
@@ -70,8 +70,7 @@ def rows_of_corrected_run(
 
 def _corrected_runs(request: LoadRequest) -> list[LoadRequest]:
     """The runs that have read versions of its files and nothing else, if the last read an earlier version."""
-    source = request.plan.flow.sources.get(request.source_name)
-    if request.mode != "full" or not isinstance(source, FileSource) or request.settings.repeats == "allow":
+    if request.mode != "full" or not request.reads_files or request.settings.repeats == "allow":
         return []
     own = _names(request)
     if not any(Version.of(name).rank for name in own):
@@ -90,8 +89,8 @@ def _corrected_runs(request: LoadRequest) -> list[LoadRequest]:
 
 def _names(run: LoadRequest) -> set[str]:
     """Only its records tell which files a full load's pattern has matched."""
-    source = run.plan.flow.sources[run.source_name]
-    if not isinstance(source, FileSource):
+    source = file_source(run.plan.flow, run.source_name)
+    if source is None:
         return set()
     if files := files_in(run.bounds):
         return {file_name(file.path) for file in files}

@@ -10,7 +10,6 @@ from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.staged import staged_rows
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import FILE, POSITION
 from etlcore.messages import MessageKind
 from etlcore.sources.files.choosing.known_files import File
@@ -18,6 +17,7 @@ from etlcore.sources.files.choosing.name_order import Turn, name_order
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import fixed_part
 from etlcore.sources.files.source_file import file_name, outer_names
+from etlcore.sources.files.spec import file_source
 
 LATE_FILE = MessageKind("W", "DELTA", 9)
 
@@ -54,8 +54,8 @@ def replaced_files(request: LoadRequest) -> set[File]:
 
 def later_files(request: LoadRequest) -> dict[int, list[File]]:
     """By the request that read them. Not those that are read again, or lay in another folder."""
-    source, own = request.plan.flow.sources[request.source_name], files_in(request.bounds)
-    assert isinstance(source, FileSource)
+    source, own = file_source(request.plan.flow, request.source_name), files_in(request.bounds)
+    assert source
     folder, first = fixed_part(source), min(name_order(file.turn) for file in own)
     again = {trait for file in own for trait in (file.path, file.sha256)}
     found: dict[int, list[File]] = {}

@@ -17,7 +17,6 @@ from etlapp.loads.steps.safeguards.row_choices import CORRECTED
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import files_read, has_several_files, has_several_members
 from etlapp.loads.warehouse import storage
-from etlcore.definitions.sources import FileSource
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.publishing.files.outdated_files import KeysByFile
@@ -28,6 +27,7 @@ from etlcore.sources.files.choosing.file_order import by_arrival
 from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.records import fixed_part, matching_files
 from etlcore.sources.files.source_file import outer_name, printable
+from etlcore.sources.files.spec import FileSource, file_source
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.state import Output, ResultFile
 
@@ -41,8 +41,8 @@ _REMOVING = CORRECTED.removing("The file was corrected: remove the rows that no 
 def rows_of_outdated_files(lease: Lease, deleted: Sequence[object], log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
     request, flow = lease.job.request, lease.job.request.plan.flow
-    source = flow.sources.get(request.source_name)
-    if not isinstance(source, FileSource) or not _may_have_outdated(request, source):
+    source = file_source(flow, request.source_name)
+    if source is None or not _may_have_outdated(request, source):
         return []
     starts, names, versions = _files(request, source)
     outdated = {number: versions[name] for number, name in enumerate(names) if name in versions}

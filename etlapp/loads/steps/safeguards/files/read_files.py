@@ -12,13 +12,13 @@ from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import FILE
 from etlcore.messages import MessageError
 from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.source_file import file_name, outer_name, printable
+from etlcore.sources.files.spec import file_source
 
 _NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
 
@@ -26,14 +26,10 @@ _NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choos
 def noting_files(lease: Lease, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """A file is looked at while it is read, as reading fails if it changes meanwhile."""
     pinned = lease.job.request
-    source = pinned.plan.flow.sources.get(pinned.source_name)
+    source = file_source(pinned.plan.flow, pinned.source_name)
     is_needed = pinned.mode not in ("delta", REPOST) and pinned.settings.on_error != "fail"
     paths: dict[str, list[Path]] = defaultdict(list)
-    if (
-        is_needed
-        and isinstance(source, FileSource)
-        and not effect_of(pinned.plan.flow, pinned.load_name).accumulates
-    ):
+    if is_needed and source and not effect_of(pinned.plan.flow, pinned.load_name).accumulates:
         for path in [Path(pinned.file)] if pinned.file else matching_files(source):
             paths[printable(path.name)].append(path)
     for rows in batches:

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.requests.deleting import outbound
-from etlcore.definitions.targets import FileDestination
 from etlcore.destinations.files.paths import filled, placeholders_in
+from etlcore.destinations.files.spec import FileDestination
 from etlcore.destinations.receipts import is_untouched
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.remedies import Setting
@@ -17,7 +16,6 @@ _PARTIAL = ("delta", REPOST)
 
 
 def require_free_path(request: LoadRequest, spec: FileDestination) -> None:
-    outbound.remove_files()
     path = filled(spec.path, request.pk, request.load_name, request.started_at)
     if not _has_content(path):
         return

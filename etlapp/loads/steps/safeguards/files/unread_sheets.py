@@ -20,6 +20,7 @@ from etlcore.sources.files.formats.grids.choice import (
     end_setting,
 )
 from etlcore.sources.files.notation.dates import is_date
+from etlcore.sources.files.spec import file_source
 
 _NOTED = "workbooks"  # In a request's bounds.
 _WORKBOOKS = TypeAdapter(list[SeenWorkbook])
@@ -75,7 +76,8 @@ def _workbooks(request: LoadRequest) -> list[SeenWorkbook]:
 
 
 def _setting(request: LoadRequest) -> str:
-    return getattr(request.plan.flow.sources.get(request.source_name), "sheet", "")
+    source = file_source(request.plan.flow, request.source_name)
+    return source.sheet if source else ""
 
 
 def _key(name: str) -> str:

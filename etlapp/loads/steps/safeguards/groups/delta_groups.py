@@ -195,7 +195,7 @@ class _Groups:
         advice = "A delta shows a routine only the records that are new or changed."
         if summed:
             remedies.append(sum_and_reload(summed))
-        is_file = getattr(self._flow.sources.get(self._source.name), "type", "") == "file"
+        is_file = self._flow.reads_files(self._source.name)
         if self._effect.accumulates or is_file:  # Earlier files need not be there any more.
             advice += (
                 ' Give totals the aggregation "sum". For anything else, keep the records in a standard '

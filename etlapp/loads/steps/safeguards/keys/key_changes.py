@@ -14,7 +14,7 @@ from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, MessageCount, State, StoreVersion
 from etlapp.loads.steps.outputs import output_of, outputs_of
 from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
-from etlapp.modeling.connections import database_of
+from etlapp.loads.steps.shipping import table_of
 from etlcore.messages import MessageKind
 from etlcore.publishing.keys.earlier_keys import EarlierKey, adds_up, moves_in_store, select_arriving
 from etlcore.publishing.keys.spellings import parse_spelling
@@ -50,17 +50,11 @@ def activate_with_new_keys(
 
 def change_keys_in_table(request: LoadRequest) -> None:
     """Before the request's own transaction. If that fails, the keys are right all the same."""
-    from etlcore.destinations.sql.earlier_keys import change_keys, remove_padding
-
-    flow, storage = request.plan.flow, warehouse.storage()
-    spec = flow.destinations[request.target.name]
-    outside = database_of(flow, spec)
-    assert outside and spec.type == "sql"
-    key = _key_of(request)
+    storage, key = warehouse.storage(), _key_of(request)
     with connect(storage) as database:
         arriving = select_arriving(storage, key.target, [output_of(request)])
         key.find(database, select_stored(database, request, key), arriving)
-        (remove_padding if key.is_padding else change_keys)(outside, spec.table, key, database)
+        table_of(request).change_keys(key, database)
 
 
 def key_moves(
@@ -85,12 +79,8 @@ def _key_of(request: LoadRequest) -> EarlierKey:
 def select_stored(database: Database, request: LoadRequest, key: EarlierKey) -> str:
     """The keys in its target, with those of requests that wait for their activation."""
     flow, storage, name = request.plan.flow, warehouse.storage(), request.target.name
-    if (spec := flow.destinations.get(name)) and spec.type == "sql":
-        from etlcore.destinations.sql.earlier_keys import keys_in
-
-        outside = database_of(flow, spec)
-        assert outside
-        database.register("outside", keys_in(outside, spec.table, key))
+    if name in flow.destinations:
+        database.register("outside", table_of(request).keys_in(key))
         stored = ["FROM outside"]
     else:
         reader = warehouse.StoreReaders(flow, StoreVersion.present_id())[name]
@@ -105,7 +95,10 @@ def in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
 
 
 def has_keys(request: LoadRequest) -> bool:
-    return request.plan.flow.target(request.target.name).type in ("standard", "cube", "sql")
+    flow, name = request.plan.flow, request.target.name
+    if name in flow.stores:
+        return flow.stores[name].type != "append"
+    return flow.destinations[name].kind.keeps_rows
 
 
 def said(*kinds: MessageKind) -> QuerySet[MessageCount]:

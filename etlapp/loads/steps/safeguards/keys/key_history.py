@@ -15,7 +15,8 @@ from etlapp.loads.steps.safeguards.shares.own_rows import Share
 from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among, repairs_among
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.identity import Place, earlier_names, place_of
+from etlcore.definitions.identity import earlier_names, place_of
+from etlcore.definitions.kinds import Place
 from etlcore.publishing.keys.spellings import Spelling, parse_spelling
 from etlcore.publishing.keys.written import Written
 from etlcore.publishing.snapshot_deletions import History

@@ -151,7 +151,7 @@ def reads_versions(request: LoadRequest) -> bool:
     if request.source_store_id:
         return request.mode != REPOST and is_append_store(request.plan.flow, request.source_name)
     if request.mode == "full":
-        return request.plan.flow.sources[request.source_name].type == "file"
+        return request.reads_files
     return bool(files_in(request.bounds)) and request.mode == "delta"
 
 

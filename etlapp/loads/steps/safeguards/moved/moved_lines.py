@@ -25,7 +25,6 @@ from etlapp.loads.steps.safeguards.shares.regular_loads import KEEPS_MOVED
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import first_positions
 from etlapp.loads.warehouse import storage
-from etlcore.definitions.sources import FileSource
 from etlcore.fields import FILE, POSITION
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.drift.dropped_keys import KEEPS_KEY
@@ -38,6 +37,7 @@ from etlcore.remedies import Setting
 from etlcore.sources.files.choosing.file_versions import Version, superseded
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.source_file import outer_name
+from etlcore.sources.files.spec import FileSource, file_source
 from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
@@ -52,9 +52,9 @@ def rows_of_moved_lines(
 ) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
     request = lease.job.request
-    flow, source = request.plan.flow, request.plan.flow.sources.get(request.source_name)
+    flow, source = request.plan.flow, file_source(request.plan.flow, request.source_name)
     # With a record mode, a file can delete a line itself.
-    if not isinstance(source, FileSource) or source.record_mode or not (output.files and request.load_id):
+    if source is None or source.record_mode or not (output.files and request.load_id):
         return []
     if (
         request.settings.repeats == "allow"
@@ -191,7 +191,7 @@ def _earlier_version(request: LoadRequest) -> int:
 def _names(request: LoadRequest) -> set[str]:
     """Of a full load only the pattern is known."""
     paths = [file.path for file in files_in(request.bounds)]
-    chosen = paths or [request.file or getattr(request.plan.flow.sources[request.source_name], "path", "")]
+    chosen = paths or [request.file or request.plan.flow.sources[request.source_name].path]
     return {Version.of(Path(path).name).base for path in chosen}
 
 

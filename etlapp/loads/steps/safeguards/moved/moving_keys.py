@@ -33,8 +33,8 @@ def moving_key(request: LoadRequest) -> MovingKey | None:
     if not (is_spread or any(each.names - key or not each.is_complete for each in others)):
         return None
     # A key with the time of the change, or of the load, is meant to keep every state.
-    delta = getattr(flow.sources.get(request.source_name), "delta", None)
-    stamp = source.find(getattr(delta, "field", None) or "")
+    delta = flow.delta_of(request.source_name)
+    stamp = source.find(delta.field) if delta else None
     if stamp and stamp.name not in key and stamp.name in copies.values():
         return None
     kind, is_full = getattr(flow.stores.get(source.name), "type", ""), request.settings.mode == "full"
@@ -58,7 +58,7 @@ def _record_key(request: LoadRequest) -> set[str]:
     kind = getattr(flow.stores.get(name), "type", "")
     if request.settings.mode == "full" and (kind == "standard" or name in flow.sources):
         return set(flow.structure(name).key)
-    if kind == "standard" or getattr(flow.sources.get(name), "delta", None):
+    if kind == "standard" or flow.delta_of(name):
         return set(flow.structure(name).key) if request.settings.mode == "delta" else set()
     if kind != "append" or not request.source_store_id:
         return set()

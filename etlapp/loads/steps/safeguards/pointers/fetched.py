@@ -85,7 +85,7 @@ class Fetched:
             yield from staged_rows(request)
             return
         gone = f"Housekeeping has removed the records that request {request.pk} staged"
-        if request.plan.flow.sources[request.source_name].type != "file":
+        if not request.reads_files:
             raise LoadlightError(f"{gone}, so the source as it was fetched is no longer known.")
         try:
             yield from self._cut(reader_of(request).read(request.bounds or {}, MessageLog()))

@@ -14,14 +14,13 @@ from etlapp.loads.warehouse import storage
 from etlcore.casting import cast
 from etlcore.columns import arrow_type
 from etlcore.definitions.identity import earlier_names
-from etlcore.definitions.sources import Delta, SqlSource
+from etlcore.definitions.sources import Delta
 from etlcore.fields import MAX_PRECISION, FieldType
 from etlcore.messages import MessageError, MessageLog
 from etlcore.publishing.repeats.bookings import Overlap
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.generic_delta import SAFE_LOWER, Window, intervals, less
 from etlcore.sources.kinds import reader_for
-from etlcore.sources.sql.triggered import TriggerReader
 from etlcore.staging.keys import key_texts
 from etlcore.storage.duckdb_connection import connect
 
@@ -57,7 +56,7 @@ class PassedRecords:
     def are_doubled(self) -> bool:
         """Whether the full load has some that are beyond the pointer, also within a safety interval."""
         request, delta = self._request, self._delta
-        if isinstance(self._spec, SqlSource):
+        if self._spec.kind.reads_table:
             if request.read and self._finds(
                 _DOUBLED, loaded=self._staged(self._full), coming=staged_rows(request)
             ):
@@ -72,7 +71,7 @@ class PassedRecords:
     def are_lacking(self, later: Sequence[LoadRequest], files: Sequence[File] = ()) -> bool:
         """Whether the pointer has passed a change that neither the full load nor a `later` one has."""
         # A table's delta also brings numbers that have committed late.
-        is_made_up_for = isinstance(self._spec, SqlSource) or not self._extraction.accumulates
+        is_made_up_for = self._spec.kind.reads_table or not self._extraction.accumulates
         query, coming = _LACKING, staged_rows(self._request) if is_made_up_for else ()
         now: Records
         if files:
@@ -94,7 +93,7 @@ class PassedRecords:
         )
 
     def _finds(self, query: str, **tables: Records) -> bool:
-        fields = [each for each in self._source if each.name != getattr(self._spec, "record_mode", "")]
+        fields = [each for each in self._source if each.name != self._spec.record_mode]
         key = [self._source[name] for name in self._source.key]
         with connect(storage()) as database:
             for name in ("loaded", "loaded_since", "now", "coming"):
@@ -134,9 +133,8 @@ class PassedRecords:
 
     def _logged(self) -> Iterator[pa.Table]:
         """All keys that have changed since the pointer, up to this moment."""
-        assert isinstance(self._spec, SqlSource)
         delta = self._delta.model_copy(update={"read_deleted": self._delta.read_deleted is not False})
-        reader = TriggerReader(self._extraction, self._spec, delta)
+        reader = self._spec.kind.reader(self._spec.model_copy(update={"delta": delta}), self._extraction)
         yield from reader.read({"after": self._pointer, "up_to": None}, MessageLog())
 
     def _beyond_pointer(self) -> Iterator[pa.Table]:
@@ -149,7 +147,7 @@ class PassedRecords:
 
     def _floor(self, up_to: Any) -> Any:
         """No change since the full load lies below it. An extractor's records need not show their place."""
-        if up_to is None or not isinstance(self._spec, SqlSource):
+        if up_to is None or not self._spec.kind.reads_table:
             return None
         values = map(self._values, self._staged(self._full))
         tops = (pc.max(each.filter(pc.less_equal(each, self._scalar(up_to)))).as_py() for each in values)
@@ -158,7 +156,6 @@ class PassedRecords:
 
     @property
     def _delta(self) -> Delta:
-        assert self._spec.type != "file"
         assert self._spec.delta
         return self._spec.delta
 

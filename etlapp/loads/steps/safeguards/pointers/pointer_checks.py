@@ -13,11 +13,10 @@ from etlapp.loads.steps.safeguards.files.unread_sheets import reads_other_sheets
 from etlapp.loads.steps.safeguards.pointers.inits_without_data import check_init_without_data
 from etlapp.loads.steps.safeguards.pointers.lost_stand_ins import check_stand_ins, files_left_behind
 from etlapp.loads.steps.safeguards.row_choices import also_removing_undone
-from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import column_of, earlier_names, place_of
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.publishing.effect import Effect
-from etlcore.remedies import START_ANEW, Action, Setting
+from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 
@@ -68,8 +67,8 @@ def _warn_of_changes(last: LoadRequest, request: LoadRequest, effect: Effect, lo
 
 
 def _is_dropped(last: LoadRequest, request: LoadRequest) -> bool:
-    spec = request.plan.flow.target(request.target.name)
-    if spec.type != "sql" or spec.dropped_by_reader or _has_new_table(last, request):
+    spec = request.plan.flow.destinations.get(request.target.name)
+    if not (spec and spec.kind.keeps_rows) or spec.dropped_by_reader or _has_new_table(last, request):
         return False
     written = Route.of(request).requests().filter(state__in=Light.GREEN.states, written__gt=0)
     return written.exists() and not shipping.table_of(request).exists()
@@ -84,7 +83,9 @@ def _warn_of_dropped_table(last: LoadRequest, request: LoadRequest, log: Message
         f"request {last.pk}. Set the request green if the earlier rows are not needed there."
     )
     label = "Its reader drops the table: always make it anew"
-    remedies = (START_ANEW, Setting(label, ("destinations", name, "dropped_by_reader"), True))
+    remedies: tuple[Remedy, ...] = (START_ANEW,)
+    if request.plan.flow.destinations[name].kind.has("dropped_by_reader"):
+        remedies += (Setting(label, ("destinations", name, "dropped_by_reader"), True),)
     log.add(Message(TABLE_GONE, text, remedies=remedies))
 
 
@@ -136,7 +137,7 @@ def _changes(last: LoadRequest, request: LoadRequest) -> Iterator[str]:
     }
     if old_filter != new_filter:
         yield "the filter has changed"
-    old_delta, new_delta = _delta_of(then, source), _delta_of(now, source)
+    old_delta, new_delta = then.delta_of(source), now.delta_of(source)
     if not (old_delta and new_delta):
         return
     if old_delta.field and new_delta.field:
@@ -145,10 +146,6 @@ def _changes(last: LoadRequest, request: LoadRequest) -> Iterator[str]:
             yield f"the delta followed the column {columns[0]} and now follows {columns[1]}"
     if {old_delta.clock, new_delta.clock} == {"local", "utc"}:
         yield f"the delta's clock was {old_delta.clock} and is now {new_delta.clock}"
-
-
-def _delta_of(flow: Flow, source: str) -> Any:
-    return getattr(flow.sources.get(source), "delta", None)
 
 
 def _warn_of_undone_rows(last: LoadRequest, request: LoadRequest, log: MessageLog) -> None:
@@ -202,8 +199,9 @@ def _report_missing(request: LoadRequest, cause: str, missing: list[str], log: M
 
 def _missing_files(request: LoadRequest) -> list[str]:
     """Of the requests deleted since a delta last looked through the source's folder and turned green."""
-    if request.plan.flow.target(request.target.name).type == "sql":
-        return []  # A table keeps the rows of a deleted request.
+    spec = request.plan.flow.destinations.get(request.target.name)
+    if spec and spec.kind.undo.run is None:
+        return []  # It keeps the rows of a deleted request.
     route = Route.of(request)
     moves = PointerMove.objects.filter(
         **route.filter(), request__state=State.DELETED, request__is_without_data=False

@@ -19,7 +19,7 @@ RECORDS_PURGED = MessageKind("W", "SNAPSHOT", 8)
 
 def check_purged_records(request: LoadRequest, log: MessageLog) -> None:
     flow, name = request.plan.flow, request.source_name
-    delta = getattr(flow.sources.get(name), "delta", None)
+    delta = flow.delta_of(name)
     if not delta or delta.read_deleted or not (deltas := _replaced_deltas(request)).exists():
         return
     source = flow.structure(name)

@@ -13,13 +13,13 @@ from etlapp.loads.steps.safeguards.files.late_files import files_in, named_delta
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlapp.loads.steps.staged import files_read
 from etlapp.loads.warehouse import storage
-from etlcore.definitions.sources import FileSource
 from etlcore.messages import MessageError
 from etlcore.publishing.repeats.bookings import Booking, Overlap
 from etlcore.sources.files.choosing.file_versions import Version
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import fixed_part
 from etlcore.sources.files.source_file import outer_name
+from etlcore.sources.files.spec import file_source
 
 WHOLE = ("full", "snapshot")
 
@@ -83,8 +83,8 @@ def files_of_loads(
         by_name.setdefault(kept_name(file.path), {})[file.path] = file
     found: dict[LoadRequest, list[File]] = {}
     for full in loads:
-        source = full.plan.flow.sources.get(full.source_name)
-        if not isinstance(source, FileSource):
+        source = file_source(full.plan.flow, full.source_name)
+        if source is None:
             continue
         folder = fixed_part(source)
         if full.file or folder == Path(source.path):

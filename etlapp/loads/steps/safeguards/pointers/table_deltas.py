@@ -63,13 +63,13 @@ def compares_states(request: LoadRequest) -> bool:
 
 def _keeps_extremes(request: LoadRequest) -> bool:
     flow, name = request.plan.flow, request.source_name
-    delta = getattr(flow.sources.get(name), "delta", None)
+    delta = flow.delta_of(name)
     return bool(delta and delta.image == "new_status" and flow.structure(name).key) and has_extremes(request)
 
 
 def _shares_rows(request: LoadRequest, effect: Effect) -> bool:
     flow, name = request.plan.flow, request.source_name
-    if not getattr(flow.sources.get(name), "delta", None) or not effect.only_overwrites:
+    if not flow.delta_of(name) or not effect.only_overwrites:
         return False
     source, behind = flow.structure(name), fields_behind_key(compile_load(flow, request.load_name))
     told = {*behind.names, *fixed_by_filter(flow, request.load_name, source)}

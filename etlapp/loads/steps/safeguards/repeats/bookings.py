@@ -18,6 +18,7 @@ from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import place_of
 from etlcore.publishing.repeats.bookings import Booking, Overlap
+from etlcore.sources.files.spec import file_source
 from etlcore.stores.state import Output
 
 
@@ -73,15 +74,17 @@ def _from_upstream(request: LoadRequest) -> QuerySet[LoadRequest]:
 
 def _origin(flow: Flow, source: str) -> object:
     spec = flow.sources.get(source)
-    if spec is None or spec.type == "python":
+    if files := file_source(flow, source):
+        return files.path and (files.path, files.sheet)
+    if spec is None or spec.kind.runs_extractor:  # Its connection does not tell which rows it reads.
         return None
-    return spec.path and (spec.path, spec.sheet) if spec.type == "file" else place_of(flow, source)
+    return place if any(place := place_of(flow, source)) else None
 
 
 def has_rows(flow: Flow, source: str) -> bool:
     """Rows of a store or a table stay the same rows, whatever their values. Others go by content."""
     spec = flow.sources.get(source)
-    return spec is None or bool(getattr(spec, "table", "") or getattr(spec, "delta", None))
+    return spec is None or bool(spec.kind.place(spec).table or spec.delta)
 
 
 @dataclass(frozen=True)

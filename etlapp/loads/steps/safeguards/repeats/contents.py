@@ -101,7 +101,7 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
 def undated_files(request: LoadRequest) -> UndatedFiles | None:
     """None unless it reads files whose records do not say which day or period they belong to."""
     source = _source(request)
-    if request.plan.flow.sources[request.source_name].type != "file" or is_dated(source):
+    if not request.reads_files or is_dated(source):
         return None
     columns = describing_columns(request.plan.flow, request.load_name)
     if _has_period(request, columns):

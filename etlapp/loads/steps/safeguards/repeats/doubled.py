@@ -55,8 +55,8 @@ def look_for_repeats(lease: Lease, effect: Effect, output: Output, log: MessageL
     """Gives what is to be kept of the request, so that later ones can be compared with it."""
     request = lease.job.request
     destination = request.plan.flow.destinations.get(request.target.name)
-    is_file = destination is not None and destination.type == "file"
-    if request.load_id is None or is_file or not effect.accumulates:
+    stands_alone = destination is not None and not destination.kind.keeps_rows
+    if request.load_id is None or stands_alone or not effect.accumulates:
         return []
     if not output.files and not adds_entries(request, effect):
         return []
@@ -181,8 +181,7 @@ class _Search:
     def _look_for_deleted(self) -> None:
         """The pointer, or the error stack, has gone back to before them. A file is known by its content."""
         request = self._request
-        source = request.plan.flow.sources.get(request.source_name)
-        if request.mode != REPOST and (request.mode != "delta" or (source and source.type == "file")):
+        if request.mode != REPOST and (request.mode != "delta" or request.reads_files):
             return
         own = self._still_there(from_same_source(request)).filter(mode=request.mode, load=request.load_id)
         last_kept = own.exclude(state=State.DELETED).last()

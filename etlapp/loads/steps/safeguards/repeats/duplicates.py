@@ -48,7 +48,7 @@ def _versions(request: LoadRequest, output: Output) -> Versions:
     has_totals = overwrites_a_figure and len(output.files) > 1 and condenses_packages(flow, request.load_name)
     if source.key:
         return Versions("source key", [source[name] for name in source.key], has_totals)
-    is_ordered = request.mode == REPOST or (spec and (spec.record_mode or getattr(spec, "delta", None)))
+    is_ordered = request.mode == REPOST or (spec and (spec.record_mode or spec.delta))
     return Versions("order" if is_ordered else "file", (), has_totals)
 
 

@@ -11,8 +11,8 @@ def has_versions(request: LoadRequest, flow: Flow) -> bool:
     if not set(source.key) <= set(behind):
         return False
     spec, settings = flow.sources.get(request.source_name), request.settings
-    delta = getattr(spec, "delta", None)
-    if spec and spec.type == "sql":
+    delta = flow.delta_of(request.source_name)
+    if spec and spec.kind.reads_table:
         # Only the delta field gives its rows an order, and a key stands there once.
         return bool(delta and delta.field and not source.key and source[delta.field].name not in behind)
     is_declared = settings.dropped_keys == "remove" or settings.duplicates == "last"

@@ -97,7 +97,7 @@ def _drops_whole_rows(request: LoadRequest) -> bool:
 
 
 def _may_change(request: LoadRequest) -> bool:
-    delta = getattr(request.plan.flow.sources[request.source_name], "delta", None)
+    delta = request.plan.flow.delta_of(request.source_name)
     return getattr(delta, "type", "number") != "number"
 
 

@@ -67,7 +67,7 @@ class _Pairs:
         flow, load, source = request.plan.flow, request.load_name, stack.source
         self._request, self._stack, self._mode = request, stack, tracing.mode_column(flow, load)
         self._signed, rules = tracing.reversed_fields(flow, load), compile_load(flow, load)[0]
-        delta = getattr(flow.sources.get(source.name), "delta", None)
+        delta = flow.delta_of(source.name)
         differing = {self._mode, source[delta.field].name if delta and delta.field else ""}
         read = (field for field in source if field.name in source.key or rules.may_read(field.name))
         self._fields = [field for field in read if field.name not in differing]

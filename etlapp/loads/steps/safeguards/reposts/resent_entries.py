@@ -40,8 +40,8 @@ def look_for_resent_entries(repost: LoadRequest, output: Output, log: MessageLog
     flow, target = repost.plan.flow, repost.target.name
     # A standard store sends a row again only after its before image.
     has_images = getattr(flow.stores.get(repost.source_name), "type", "") == "standard"
-    is_file = getattr(flow.destinations.get(target), "type", "") == "file"
-    if has_images or is_file or repost.settings.repeats == "allow":
+    stands_alone = target in flow.destinations and not flow.destinations[target].kind.keeps_rows
+    if has_images or stands_alone or repost.settings.repeats == "allow":
         return
     if not (output.files and effect_of(flow, repost.load_name).accumulates):
         return
@@ -113,9 +113,10 @@ def _telling_fields(repost: LoadRequest) -> list[Field]:
     """A table's row stays the same row whatever its values. Its delta field changes with a correction."""
     flow, name = repost.plan.flow, repost.source_name
     source, spec = flow.structure(name), flow.sources.get(name)
-    if spec and spec.type == "sql" and spec.table and source.key and not spec.record_mode:
+    is_table = spec and spec.kind.reads_table and spec.kind.place(spec).table
+    if is_table and source.key and not flow.record_mode_of(name):
         return [source[field] for field in source.key]
-    delta = getattr(spec, "delta", None)
+    delta = flow.delta_of(name)
     changing = source.find(delta.field) if delta and delta.field else None
     return [field for field in source if field != changing]
 

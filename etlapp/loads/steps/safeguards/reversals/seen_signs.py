@@ -69,7 +69,7 @@ class _Records:
         flow, load = request.plan.flow, request.load_name
         self._request, self._numbers, self._mode = request, numbers, mode_column(flow, load)
         rules = compile_load(flow, load)[0]
-        source, delta = rules.source, getattr(flow.sources.get(request.source_name), "delta", None)
+        source, delta = rules.source, flow.delta_of(request.source_name)
         differing = {self._mode, source[delta.field].name if delta and delta.field else ""}
         read = (f for f in source if is_whole or f.name in source.key or rules.may_read(f.name))
         self._fields = [*(f for f in read if f.name not in differing and f not in numbers), *numbers]

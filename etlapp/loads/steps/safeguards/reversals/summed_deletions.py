@@ -81,7 +81,7 @@ def _names(request: LoadRequest) -> list[_Name]:
     if source.key:
         return [] if set(source.key) <= told else [_Name(tuple(source[name] for name in source.key))]
     # Without a key, any code or whole number beside the row's key may be that of a document.
-    delta = getattr(flow.sources.get(source.name), "delta", None)
+    delta = flow.delta_of(source.name)
     others = {
         *told,
         mode_column(flow, load),

@@ -49,8 +49,7 @@ def _migrations(request: LoadRequest) -> list[LoadRequest]:
     def is_over(other: LoadRequest) -> bool:
         if other.source_id == request.source_id or not (other.load and other.load.active_id):
             return True
-        source = other.plan.flow.sources.get(other.source_name)
-        is_by_hand = other.settings.mode == "full" or getattr(source, "type", "") == "file"
+        is_by_hand = other.settings.mode == "full" or other.reads_files
         return is_by_hand and not other.settings.schedule
 
     found = forerunners(request)
@@ -111,7 +110,7 @@ def _is_not_apart(
     has_read_all = inits.filter(read__gt=0).exists() or (
         request.mode == "delta" and not request.pointer_before
     )
-    if has_read_all and getattr(request.plan.flow.sources.get(request.source_name), "type", "") != "file":
+    if has_read_all and not request.reads_files:
         for load in {each.load_id for each in foreign if each.source_id != request.source_id}:
             numbers = {each.pk for each in foreign if each.load_id == load}
             its = select_keys(storage(), target, (each for each in theirs if each.request in numbers))

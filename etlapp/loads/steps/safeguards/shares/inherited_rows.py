@@ -52,8 +52,8 @@ def forerunners(request: LoadRequest) -> list[LoadRequest]:
         if (is_clear := share.is_clear(plan, other.load_name)) and mode == "delta":
             return True
         # Where the rows do not show whose they are, a delta too only follows what looks like a migration.
-        settings, source = plan.loads[other.load_name], plan.sources.get(other.source_name)
-        is_once = not settings.schedule and (settings.mode == "full" or getattr(source, "type", "") == "file")
+        settings = plan.loads[other.load_name]
+        is_once = not settings.schedule and (settings.mode == "full" or plan.reads_files(other.source_name))
         is_other_data = other.source_id != request.source_id or bool(other.file)
         if is_clear and mode == "snapshot":
             return is_once

@@ -10,7 +10,8 @@ from django.db.models import Min, Q, QuerySet
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.identity import Place, place_of
+from etlcore.definitions.identity import place_of
+from etlcore.definitions.kinds import Place
 
 
 def repairs_among(
@@ -70,4 +71,4 @@ def of_same_source(
 def _origin(flow: Flow, load: str) -> tuple[Place, str]:
     """A source may have been pointed at an archive for that run."""
     source = flow.ends_of(load)[0]
-    return place_of(flow, source), getattr(flow.sources.get(source), "path", "")
+    return place_of(flow, source), flow.sources[source].path if source in flow.sources else ""

@@ -62,7 +62,7 @@ def spare_moved_rows(
 def _may_meet_moved_rows(request: LoadRequest, effect: Effect, after: Sequence[Output]) -> bool:
     """A change log only tells that a row has left. A sum needs each of its reverse images."""
     flow, name = request.plan.flow, request.source_name
-    spec = flow.stores.get(name) or getattr(flow.sources.get(name), "delta", None)
+    spec = flow.stores.get(name) or flow.delta_of(name)
     has_changes = request.mode == REPOST or (request.mode == "delta" and request.pointer_before)
     is_logged = spec and spec.type in ("standard", "trigger")
     if not (is_logged and has_changes and effect.overwrites) or effect.accumulates:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from etlcore.definitions.sources import FileSource
 from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.cells import BLANKS
 from etlcore.sources.files.formats.text import blocks
+from etlcore.sources.files.spec import FileSource
 
 NONE = "none"  # As the setting of a quote or an escape sign.
 
