@@ -52,7 +52,7 @@ def flow_from_contents(contents: Mapping[Reference, Any]) -> Flow:
         for name, content in by_kind.get(kind, {}).items():
             if content["type"] not in known:
                 raise LoadlightError(
-                    f'The {noun(kind)} "{name}" has the type "{content["type"]}", which is not installed here. '
+                    f'The {noun(kind)} "{name}" has the type "{content["type"]}", which is not installed. '
                     "Install the package that brings it, and start Loadlight again."
                 )
     return Flow.model_validate(by_kind)

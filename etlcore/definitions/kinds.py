@@ -112,7 +112,7 @@ class Kind(Generic[S]):
 
     def contradictions(self) -> Iterator[str]:
         """What keeps the entry from being registered."""
-        annotation = self.spec.model_fields["type"].annotation if self.has("type") else None
+        annotation: Any = self.spec.model_fields["type"].annotation if self.has("type") else None
         if get_origin(annotation) is not Literal or len(get_args(annotation)) != 1:
             yield 'Its spec needs the field "type", as a Literal of the kind\'s name.'
         elif not self.needs("type"):

@@ -20,7 +20,9 @@ def destination_list(request: HttpRequest) -> HttpResponse:
         active_of("destinations").annotate(newest=Subquery(newest)), key=lambda each: each.name.casefold()
     )
     last = LoadRequest.objects.in_bulk([each.newest for each in found])
-    specs = flow_from_contents({each.reference: each.active.content for each in found}).destinations
+    specs = flow_from_contents(
+        {each.reference: each.active.content for each in found if each.active}
+    ).destinations
     rows = [
         (each, spec := specs[each.name], spec.kind.describe(spec), last.get(each.newest)) for each in found
     ]

@@ -134,12 +134,8 @@ class SourceForm(ObjectForm, FileSettingsForm):
 
     @staticmethod
     def summary(spec: Source) -> tuple[str, ...]:
-        if spec.type == "file":
-            return "File", spec.path.rpartition("/")[2], "New files", f"{len(spec.fields):,}"
-        place = [spec.connection, spec.table or "a query"] if spec.type == "sql" else [spec.connection]
-        delta = _DELTAS[spec.delta.type] if spec.delta else ""
-        kind = "Database" if spec.type == "sql" else _TYPES["python"]
-        return kind, ": ".join(place), delta, f"{len(spec.fields):,}"
+        delta = _DELTAS[spec.delta.type] if spec.delta else "New files" if spec.kind.reads_files else ""
+        return *spec.kind.summary(spec), delta, f"{len(spec.fields):,}"
 
     def initial_from(self, spec: Source) -> dict[str, Any]:
         delta = {f"delta_{key}": value for key, value in getattr(spec, "delta", None) or ()}
