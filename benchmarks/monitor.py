@@ -168,8 +168,11 @@ def main() -> None:
         import django
 
         django.setup()
+        from etlapp.access.acting import as_owner
+
         clock = time.process_time if options.processor_time else time.perf_counter
-        is_met = measure(Path(home), options.rounds, clock)
+        with as_owner():
+            is_met = measure(Path(home), options.rounds, clock)
     sys.exit(not is_met)
 
 

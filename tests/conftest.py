@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from etlapp.access.acting import as_owner
+
 pytest_plugins = ["tests.support.fixtures"]
 
 settings.register_profile(
@@ -48,3 +50,10 @@ def samples():
     if not SAMPLES.is_dir():
         pytest.skip(f"The public samples are not in {SAMPLES}")
     return SAMPLES
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _as_owner():
+    """A test that calls the code directly acts as a command does. Its other threads act for nobody."""
+    with as_owner():
+        yield

@@ -1,8 +1,11 @@
-"""On whose behalf the present code runs. Outside the web server, that is whoever has the home folder."""
+"""On whose behalf the present code runs: a request's user, the owner of the home folder, or nobody.
+
+Nobody holds no role. A new thread runs for nobody, whoever started it.
+"""
 
 import getpass
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -11,20 +14,41 @@ from etlapp.access.roles import MissingRoleError, Role, roles_of, with_included
 if TYPE_CHECKING:
     from django.http import HttpRequest
 
-_request: ContextVar["HttpRequest | None"] = ContextVar("request", default=None)
+
+class _Owner:
+    """Whoever has the home folder can change all that is in it, and so holds every role."""
+
+
+_actor: ContextVar["HttpRequest | _Owner | None"] = ContextVar("actor", default=None)
 
 
 @contextmanager
-def acting_for(request: "HttpRequest") -> Iterator[None]:
-    token = _request.set(request)
+def _acting(actor: "HttpRequest | _Owner") -> Iterator[None]:
+    token = _actor.set(actor)
     try:
         yield
     finally:
-        _request.reset(token)
+        _actor.reset(token)
+
+
+def acting_for(request: "HttpRequest") -> AbstractContextManager[None]:
+    return _acting(request)
+
+
+@contextmanager
+def as_owner() -> Iterator[None]:
+    """For commands, workers and the sweeper. Also a decorator."""
+    with _acting(_Owner()):
+        yield
+
+
+def is_owner() -> bool:
+    return isinstance(_actor.get(), _Owner)
 
 
 def present_request() -> "HttpRequest | None":
-    return _request.get()
+    actor = _actor.get()
+    return None if isinstance(actor, _Owner) else actor
 
 
 def is_api_call(request: "HttpRequest") -> bool:
@@ -39,10 +63,15 @@ def shell_user() -> str:
 
 
 def holds(role: Role) -> bool:
-    request = _request.get()
-    return request is None or role in with_included(roles_of(request.user))
+    return role in with_included(_roles())
 
 
 def require(role: Role, cause: str) -> None:
-    if (request := _request.get()) and not holds(role):
-        raise MissingRoleError([role], roles_of(request.user), cause)
+    if not holds(role):
+        raise MissingRoleError([role], _roles(), cause)
+
+
+def _roles() -> list[Role]:
+    if request := present_request():
+        return roles_of(request.user)
+    return [Role.ADMINISTRATOR] if is_owner() else []

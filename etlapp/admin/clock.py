@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from django.db import Error as DatabaseError
 from django.db import connection
 
+from etlapp.access.acting import as_owner
 from etlapp.admin.housekeeping import removing
 from etlapp.automation.expiring_tokens import tell_of_expiring_tokens
 from etlapp.automation.outbox import Outbox
@@ -30,6 +31,7 @@ def keeping_time() -> Iterator[None]:
         thread.join()
 
 
+@as_owner()
 def _tick_until(is_stopped: threading.Event) -> None:
     duties = fire_due, tell_of_expiring_tokens, Outbox().send_due, removing.start_if_due
     while not is_stopped.wait(TICK_SECONDS):

@@ -6,6 +6,7 @@ import threading
 from django.db import Error as DatabaseError
 from django.db import connection
 
+from etlapp.access.acting import as_owner
 from etlapp.automation import chains
 from etlapp.heartbeats import note_alive
 from etlapp.loads.jobs.sweeper import sweep
@@ -16,6 +17,7 @@ CHAIN_SECONDS = 0.1  # While a chain runs, its next step starts within this.
 logger = logging.getLogger(__name__)
 
 
+@as_owner()
 def sweep_until(is_stopped: threading.Event) -> None:
     while not is_stopped.is_set():
         try:

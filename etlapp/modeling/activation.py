@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from django.db.models import Max
 
 from etlapp.access import acting, audit
-from etlapp.access.acting import present_request
 from etlapp.access.roles import Role
 from etlapp.modeling import code_rights
 from etlapp.modeling.allowed_paths import note_applied_paths
@@ -87,7 +86,7 @@ def activate_flow(
         _refresh_needs(changed, versions, after)
         follow_targets(flow_of(versions.values()), after)
         _keep_passwords(flow, user)
-        if present_request() is None and draft_of is None:
+        if acting.is_owner() and draft_of is None:
             note_applied_paths(flow)
     return Activation(changed, unchanged, problems)
 

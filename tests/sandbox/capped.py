@@ -14,9 +14,11 @@ CAP_MB = 1500  # Of what is reserved, where the tests look at what was used.
 
 def take(path):
     if path.suffix == ".yaml":
+        from etlapp.access.acting import as_owner
         from etlapp.modeling.flowfiles.applying import apply_file
 
-        apply_file(path, "tester")
+        with as_owner():
+            apply_file(path, "tester")
     elif path.suffix == ".sql":
         with run_query(path.read_text(), {}, memory_mb=50) as result:
             result.read_all()

@@ -7,6 +7,7 @@ from celery.signals import task_prerun
 from django.db import Error as DatabaseError
 from django.db import connection
 
+from etlapp.access.acting import as_owner
 from etlapp.celery import app
 from etlapp.loads.jobs import background
 from etlapp.loads.jobs.dispatch import TASK_NAME, dispatch
@@ -47,6 +48,7 @@ def _drop_dead_connection(**_: Any) -> None:
 
 
 @app.task(name=TASK_NAME)
+@as_owner()
 def run_job(job_id: int) -> None:
     if lease := _begin(job_id):
         faultpoints.reached("after_claim")
@@ -60,6 +62,7 @@ def run_job(job_id: int) -> None:
 
 
 @app.task(name=background.TASK_NAME)
+@as_owner()
 def run_background_task(task_id: int) -> None:
     background.perform(task_id)
 

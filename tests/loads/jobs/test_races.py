@@ -9,6 +9,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from etlapp.access.acting import as_owner
 from etlapp.admin.housekeeping.removing import keep_house
 from etlapp.loads import warehouse
 from etlapp.loads.models import Job, LoadRequest
@@ -25,6 +26,7 @@ def at_once(*calls):
     """What each call returned, or its refusal."""
     together = threading.Barrier(len(calls))
 
+    @as_owner()
     def attempt(call):
         together.wait()
         try:

@@ -18,6 +18,7 @@ from etlapp.command import LoadlightCommand
 
 class Command(LoadlightCommand):
     help = "Serves the pages alone, for an installation whose workers and sweeper run by themselves."
+    acts_as_owner = False  # Each request acts for its own user.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_port_argument(parser)
