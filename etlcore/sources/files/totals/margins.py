@@ -185,7 +185,7 @@ def _with_advice(file: SourceFile, rows: Rows, row: int, key: str, lines: int) -
     advice, defects = f'If it is no record, set "{key}: {lines}".', rows.table[DEFECT].to_pylist()
     line = rows.table[LINE][row].as_py()
     if not defects[row] or Defect.of(defects[row]) in _SHAPELESS:
-        text = f"{file.name}: Line {line} is unlike the records. {advice}"
+        text = f"{file.name}: This line is unlike the records. {advice}"
         file.log.add(Message(causes.ODD_LINE, text, line=line, remedies=(_skipping(file, key, lines),)))
     if not defects[row] or Defect.of(defects[row]) not in _SHAPELESS:
         return rows
