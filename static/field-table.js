@@ -48,7 +48,13 @@ class FieldTable {
   }
 
   get isOfFile() {
-    return (this.source.form.elements.type?.value ?? "file") === "file";
+    return !this.source.form.elements.type || this.kindHas("readsFiles");
+  }
+
+  // The choice of a source's kind lists the kinds that have each trait.
+  kindHas(trait) {
+    const choice = this.source.form.elements.type;
+    return Boolean(choice?.dataset[trait]?.split(" ").includes(choice.value));
   }
 
   isHidden(trait) {
@@ -107,7 +113,7 @@ class FieldTable {
     const row = input.closest("tr");
     const column = row.querySelector("[data-trait=column]");
     const isRenamed = row.knownAs && row.knownAs.toLowerCase() !== input.value.trim().toLowerCase();
-    const hasOwnCode = this.source.form.elements.type?.value === "python";
+    const hasOwnCode = this.kindHas("runsExtractor");
     const isPlaced = row.field.position && !this.source.form.querySelector("[name$=header]")?.checked;
     if (isRenamed && row.isSaved && column?.value === "" && !hasOwnCode && !isPlaced) this.take(Object.assign(column, { value: row.knownAs }));
     for (const other of this.body.querySelectorAll("[data-trait=currency], [data-trait=unit]")) {

@@ -15,9 +15,10 @@ from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.objects import new_flows
+from etlapp.workbench.forms.sources.file import upload_proof
 from etlapp.workbench.forms.sources.file_review import FileReview
 from etlapp.workbench.forms.sources.new_flow import PathForm, ReviewForm, TableForm, UploadForm
-from etlapp.workbench.forms.sources.source import SourceForm, upload_proof
+from etlapp.workbench.forms.sources.source import SourceForm
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import Source
 from etlcore.errors import DefinitionError, LoadlightError, Problem
@@ -98,7 +99,7 @@ def upload_source_file(request: HttpRequest) -> HttpResponse:
     form = SourceForm(None, active_flow(), None)
     with uploads.kept(upload.cleaned_data["file"]) as kept:
         form.initial = {"path": str(kept), "upload": upload_proof(str(kept))}
-    return render(request, "workbench/forms/source_path.html", {"form": form})
+    return render(request, "workbench/forms/sources/path.html", {"form": form})
 
 
 def _start(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse:

@@ -7,12 +7,13 @@ from etlapp.ui.editing import object_pages
 from etlapp.ui.editing.object_form import ObjectForm
 from etlapp.workbench.forms.chains import ChainForm
 from etlapp.workbench.forms.conversions import ConversionForm
+from etlapp.workbench.forms.destinations.destination import DestinationForm
 from etlapp.workbench.forms.infoobjects import InfoObjectForm
 from etlapp.workbench.forms.loads import LoadForm
 from etlapp.workbench.forms.meanings import MeaningForm
 from etlapp.workbench.forms.rules.completions import builtin_conversions, formula_words
 from etlapp.workbench.forms.sources.source import SourceForm
-from etlapp.workbench.forms.targets import DestinationForm, InfoSourceForm, StoreForm
+from etlapp.workbench.forms.targets import InfoSourceForm, StoreForm
 
 FORMS: dict[str, type[ObjectForm]] = {
     "chains": ChainForm,

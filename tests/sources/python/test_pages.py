@@ -101,7 +101,7 @@ def test_saving_the_form_as_it_is_shown_changes_nothing(developer, sources, name
 
 
 def test_the_form_has_every_setting_of_a_file_source():
-    assert FileSource.model_fields.keys() - SourceForm.base_fields.keys() == {"fields"}
+    assert FileSource.model_fields.keys() - SourceForm(None, Flow(), None).fields.keys() == {"fields"}
 
 
 def test_a_path_from_a_flow_file_stays_until_it_is_changed(developer, sources, allowed):

@@ -1,0 +1,1 @@
+"""The form of a destination, and that of each built-in kind."""
