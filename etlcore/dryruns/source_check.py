@@ -4,15 +4,16 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.casting import as_text
-from etlcore.fields import LINE, RECORD, RECORDMODE
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.loads import Load
+from etlcore.fields import LINE, RECORD, RECORDMODE, Structure
 from etlcore.messages import Finding, Message, MessageError, MessageLog
-from etlcore.sources.reading import Extraction, Reader, Scope
 from etlcore.staging.typing import cast_staged
 from etlcore.transform.filters import FieldFilter
 
@@ -36,10 +37,11 @@ class Row:
 
 @dataclass
 class Trial:
-    extraction: Extraction
+    flow: Flow
+    source: str
+    load: Load
     packages: int
     log: MessageLog = field(default_factory=MessageLog)
-    scope: Scope | None = None
     rows: list[Row] = field(default_factory=list)
     selected: int = 0
     rejected: int = 0  # Among the selected.
@@ -47,13 +49,12 @@ class Trial:
     is_whole: bool = False  # The source had no more.
     seconds: float = 0
 
-    def run(self, reader: Reader, report: Callable[[str], None]) -> None:
+    def run(self, batches: Generator[pa.Table], report: Callable[[str], None]) -> None:
         """A failure of the source ends up in the log, beside the rows that came before it."""
         started = time.monotonic()
         try:
-            self.scope = reader.scope(self.log)
-            with closing(_steps(reader, self.scope.bounds, self.log)) as steps:
-                for staged in steps:
+            with closing(batches):
+                for staged in _steps(batches):
                     self._take(staged)
                     if not self._room:
                         break
@@ -64,19 +65,23 @@ class Trial:
             self.log.add(replace(error.message, record=None))
         self.seconds = time.monotonic() - started
 
+    @cached_property
+    def _structure(self) -> Structure:
+        return self.flow.structure(self.source)
+
     @property
     def _room(self) -> int:
-        return self.packages * self.extraction.load.package_size - self.selected
+        return self.packages * self.load.package_size - self.selected
 
     def _take(self, staged: pa.Table) -> None:
         errors = _EveryError(self.log)
-        sound = cast_staged(staged, self.extraction.structure, errors)
+        sound = cast_staged(staged, self._structure, errors)
         passed = self._passing(sound, staged)
         numbers = passed[RECORD].to_pylist()
         records = sorted([*numbers, *errors.by_record])[: self._room]
         read = records[-1] if len(records) == self._room else staged.num_rows
         self.filtered += read - len(records)
-        most = min(SHOWN_ROWS, SHOWN_CELLS // len(self.extraction.structure.fields))
+        most = min(SHOWN_ROWS, SHOWN_CELLS // len(self._structure.fields))
         typed = self._texts(passed.slice(0, max(0, most - self.selected + self.rejected)))
         misfits = sorted(errors.by_record)[: max(0, most - self.rejected)]
         as_read = self._texts(staged.take(pa.array([record - 1 for record in misfits], pa.int64())))
@@ -84,7 +89,7 @@ class Trial:
         modes = self._modes(staged)
         for record in records:
             faults = errors.by_record.get(record, [])
-            package, number = (each + 1 for each in divmod(self.selected, self.extraction.load.package_size))
+            package, number = (each + 1 for each in divmod(self.selected, self.load.package_size))
             self.selected += 1
             self.rejected += bool(faults)
             for fault in faults:
@@ -95,10 +100,10 @@ class Trial:
                 self.rows.append(Row(package, number, _line(staged, record), mode, shown[record], causes))
 
     def _passing(self, sound: pa.Table, staged: pa.Table) -> pa.Table:
-        structure = self.extraction.structure
+        structure = self._structure
         modes = self._modes(staged).take(pc.subtract(sound[RECORD], 1))
         passed = pa.repeat(True, sound.num_rows)
-        for name, lines in self.extraction.load.filter.items():
+        for name, lines in self.load.filter.items():
             own = FieldFilter(structure[name].type, lines).passes(sound[structure[name].name])
             if structure[name].name not in structure.key:  # A deletion may carry only its key.
                 own = pc.or_(own, pc.equal(modes, "D"))
@@ -106,12 +111,12 @@ class Trial:
         return sound.filter(passed)
 
     def _modes(self, staged: pa.Table) -> pa.Array:
-        own = self.extraction.flow.sources[self.extraction.source].record_mode
-        name = self.extraction.structure[own].name if own else RECORDMODE
+        own = self.flow.sources[self.source].record_mode
+        name = self._structure[own].name if own else RECORDMODE
         return as_text(staged[name]) if name in staged.column_names else pa.repeat("", staged.num_rows)
 
     def _texts(self, rows: pa.Table) -> list[list[str]]:
-        columns = (as_text(rows[name]).to_pylist() for name in self.extraction.structure.names)
+        columns = (as_text(rows[name]).to_pylist() for name in self._structure.names)
         return [list(map(shortened, values)) for values in zip(*columns, strict=True)]
 
 
@@ -136,14 +141,9 @@ class _EveryError(MessageLog):
         self._whole.report(finding)
 
 
-def _steps(reader: Reader, bounds: dict[str, Any], log: MessageLog) -> Generator[pa.Table]:
-    batches: Iterator[pa.Table] = reader.read(bounds, log)
-    try:
-        for batch in batches:
-            yield from (batch.slice(start, _STEP_ROWS) for start in range(0, batch.num_rows, _STEP_ROWS))
-    finally:
-        if isinstance(batches, Generator):
-            batches.close()
+def _steps(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    for batch in batches:
+        yield from (batch.slice(start, _STEP_ROWS) for start in range(0, batch.num_rows, _STEP_ROWS))
 
 
 def _line(staged: pa.Table, record: int) -> int | None:

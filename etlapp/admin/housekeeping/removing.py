@@ -62,7 +62,7 @@ def start(user: str) -> BackgroundTask:
     return background.start("housekeeping", {}, user)
 
 
-def run_background_task(run: background.Run) -> dict[str, int]:
+def run_background_task(run: background.RunningTask) -> dict[str, int]:
     return asdict(keep_house())
 
 

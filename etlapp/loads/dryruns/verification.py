@@ -14,7 +14,7 @@ from django.utils import timezone
 from etlapp.loads import warehouse
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.error_stack.reposting import by_themselves
-from etlapp.loads.jobs.background import Run
+from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.steps.outputs import outputs_of
@@ -35,7 +35,7 @@ from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Output, without_request
 
 
-def verify(run: Run) -> dict[str, Any]:
+def verify(run: RunningTask) -> dict[str, Any]:
     verification = _Verification(run)
     with verification.trials as trials:
         run.on_loss = trials.kill
@@ -43,7 +43,7 @@ def verify(run: Run) -> dict[str, Any]:
 
 
 class _Verification:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunningTask) -> None:
         self._run = run
         # Requests may publish meanwhile, so what is compared is taken at one moment.
         with exclusive():

@@ -13,6 +13,7 @@ from django.db.models.functions import Length
 from etlapp.loads.models import LoadRequest, Plan, StackEntry
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.requests.pointers.triggers import has_trigger_delta
+from etlapp.loads.steps.context import Run
 from etlapp.modeling import catalog
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow
@@ -42,17 +43,17 @@ class Stack:
         return cls(flow, load.name, Route.of_load(load, flow))
 
     @classmethod
-    def of(cls, request: LoadRequest) -> Self:
-        return cls(request.plan.flow, request.load_name, Route.of(request))
+    def of(cls, run: Run) -> Self:
+        return cls(run.flow, run.load_name, Route.of(run))
 
     @classmethod
-    def alike(cls, request: LoadRequest, entries: QuerySet[StackEntry]) -> Iterator[Self]:
+    def alike(cls, run: Run, entries: QuerySet[StackEntry]) -> Iterator[Self]:
         """Those with such entries whose loads run its transformations, as a delta and its full load do."""
-        on_route = entries.filter(request__source=request.source_id, request__target=request.target_id)
-        flow, names = request.plan.flow, request.settings.content()["transformation"]
+        on_route = entries.filter(request__source=run.source_id, request__target=run.target_id)
+        flow, names = run.flow, run.settings.content()["transformation"]
         for load in Definition.objects.filter(pk__in=on_route.values("load")).select_related("active"):
-            if load.pk == request.load_id or (load.active and load.active.content["transformation"] == names):
-                yield cls(flow, request.load_name, Route(load.pk, request.source_id, request.target_id))
+            if load.pk == run.load_id or (load.active and load.active.content["transformation"] == names):
+                yield cls(flow, run.load_name, Route(load.pk, run.source_id, run.target_id))
 
     @property
     def waiting(self) -> QuerySet[StackEntry]:

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.packages import DISCARDED
+from etlapp.loads.steps.context import Run, packages_of
 from etlapp.loads.warehouse import storage
 from etlcore.fields import POSITION
 from etlcore.publishing.rejects import CAUSE, SourceRecord, source_records
@@ -15,18 +15,18 @@ from etlcore.publishing.rejects import CAUSE, SourceRecord, source_records
 MET = "settled_entries"  # In a request's bounds.
 
 
-def met_by(request: LoadRequest) -> set[int]:
+def met_by(run: Run) -> set[int]:
     """The numbers of the reposted or discarded entries whose records it has read again."""
-    return set((request.bounds or {}).get(MET, ()))
+    return set((run.bounds or {}).get(MET, ()))
 
 
 class Rejects:
-    def __init__(self, request: LoadRequest, with_held: bool, with_discarded: bool = True) -> None:
+    def __init__(self, run: Run, with_held: bool, with_discarded: bool = True) -> None:
         self._with_discarded = with_discarded
-        self._source = request.plan.flow.structure(request.source_name)
+        self._source = run.flow.structure(run.source_name)
         self._packages = [
-            [file for file in (rejects, held_back["rejects"] if held_back and with_held else None) if file]
-            for rejects, held_back in request.packages.values_list("rejects", "held_back")
+            [file for file in (each.rejects, with_held and (each.held_back or {}).get("rejects")) if file]
+            for each in packages_of(run, "rejects", "held_back")
         ]
 
     def __len__(self) -> int:

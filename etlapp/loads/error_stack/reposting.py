@@ -8,9 +8,9 @@ import pyarrow as pa
 from django.db.models import Q, QuerySet
 
 from etlapp.loads.error_stack.entries import Stack, in_batches
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, Restatement, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletions_of, in_target, output_of, write_rows
 from etlapp.loads.steps.safeguards.reposts.parted_groups import warn_of_parted_groups
 from etlapp.loads.steps.safeguards.reposts.resent_entries import look_for_resent_entries
@@ -31,11 +31,11 @@ READ_ELSEWHERE = MessageKind("W", "STACK", 6)
 Write = Callable[[pa.Table], ResultFile]
 
 
-def settle_repost(lease: Lease, output: Output, log: MessageLog) -> list[Output]:
+def settle_repost(context: RunContext, output: Output, log: MessageLog) -> list[Output]:
     """Gives the later writes that must follow the repost's own rows."""
-    request = lease.job.request
+    request = context.request
     _warn_of_other_places(request, log)
-    warn_of_parted_groups(lease, log)
+    warn_of_parted_groups(context, log)
     look_for_resent_entries(request, output, log)
     since = _since(request, output, in_target(request))
     if unknown := [other for other in since if not _is_readable(other, request)]:
@@ -45,7 +45,7 @@ def settle_repost(lease: Lease, output: Output, log: MessageLog) -> list[Output]
             "one of its own. Otherwise set it red, discard the entries, and load the source again."
         )
         log.add(Message(LATER_WRITES_UNKNOWN, text))
-    found = _restated(request, output, since, _writer(lease))
+    found = _restated(request, output, since, _writer(context))
     cause = "Records that were read later have written the same key, and what they wrote stays"
     _report(log, LATER_WRITES_STAY, cause, found.overtaken)
     cause = "A correction has given a record a key that was written after the record was read"
@@ -57,11 +57,11 @@ def settle_repost(lease: Lease, output: Output, log: MessageLog) -> list[Output]
     return found.outputs
 
 
-def later_writes(lease: Lease, output: Output, after: Sequence[Output]) -> list[Output]:
+def later_writes(context: RunContext, output: Output, after: Sequence[Output]) -> list[Output]:
     """On trial, where `after` has yet to be published."""
-    request = lease.job.request
+    request = context.request
     since = _since(request, output, in_target(request))
-    return _restated(request, output, since, _writer(lease), after).outputs
+    return _restated(request, output, since, _writer(context), after).outputs
 
 
 def record_later_writes(request: LoadRequest, later: Sequence[Output]) -> None:
@@ -82,9 +82,9 @@ def by_themselves(requests: Sequence[LoadRequest], write: Write) -> Iterator[Out
             yield from _restated(request, output, _since(request, output, only), write).outputs
 
 
-def _writer(lease: Lease) -> Write:
+def _writer(context: RunContext) -> Write:
     numbers = count(1)
-    return lambda rows: write_rows(lease, f"later-{lease.job.request.pk}-{next(numbers)}", rows)
+    return lambda rows: write_rows(context, f"later-{context.request.pk}-{next(numbers)}", rows)
 
 
 def _since(repost: LoadRequest, output: Output, requests: QuerySet[LoadRequest]) -> list[LoadRequest]:

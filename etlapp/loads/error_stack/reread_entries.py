@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.safeguards.files.corrected_files import has_dated_name
 from etlapp.loads.steps.safeguards.files.read_files import ReadFiles, earlier_readings
 from etlapp.loads.steps.safeguards.reposts.resent_entries import loaded_rows
@@ -25,13 +26,13 @@ from etlcore.staging.keys import columns_behind, key_texts
 class RereadEntries:
     """Where the target adds, a changed file is held, and its remedy deletes the request with its entries."""
 
-    def __init__(self, request: LoadRequest, effect: Effect) -> None:
-        self._request, self._effect, self._files = request, effect, ReadFiles(request)
+    def __init__(self, run: Run, effect: Effect) -> None:
+        self._run, self._effect, self._files = run, effect, ReadFiles(run)
         self._by_file: dict[tuple[LoadRequest, str], set[int]] = {}
         if effect.accumulates or not self._files.by_name:
             return
         found = defaultdict(set)
-        for number, name, sequence in Stack.of(request).waiting.values_list("request", "file", "sequence"):
+        for number, name, sequence in Stack.of(run).waiting.values_list("request", "file", "sequence"):
             found[number, name].add(sequence)
         requests = LoadRequest.objects.in_bulk({number for number, _ in found})
         files = {number: ReadFiles(earlier) for number, earlier in requests.items()}
@@ -50,21 +51,19 @@ class RereadEntries:
         return set().union(*(each for file, each in self._by_file.items() if self._replaces(*file)))
 
     def _replaces(self, earlier: LoadRequest, name: str) -> bool:
-        request, before = self._request, ReadFiles(earlier)
-        last = next(
-            (each for each in earlier_readings(request) if ReadFiles(each).covers(before, name)), None
-        )
+        run, before = self._run, ReadFiles(earlier)
+        last = next((each for each in earlier_readings(run) if ReadFiles(each).covers(before, name)), None)
         if last and last != earlier:
             return False  # The entries have outlived a new delivery.
-        if CORRECTED.removes(request):
+        if CORRECTED.removes(run):
             return True
-        source = request.plan.flow.structure(request.source_name)
+        source = run.flow.structure(run.source_name)
         if not earlier.has_files or source.names != earlier.plan.flow.structure(earlier.source_name).names:
             return False
         # A file that has lost loaded keys too is a rolling window, unless a person has chosen otherwise.
         if self._effect.behind_key and self._share_repeated(earlier, name, self._effect.behind_key) < 1:
             return False
-        is_by_name = request.settings.file_order != "arrival"
+        is_by_name = run.settings.file_order != "arrival"
         is_dated = has_dated_name(outer_name(name))
         if self._files.content(name) == before.content(name) != "" or (is_by_name and is_dated):
             return True
@@ -76,7 +75,7 @@ class RereadEntries:
     ) -> float:
         """Of the file's records that were not rejected, the share whose values it still has."""
         columns = [*columns_behind(fields), FILE]
-        present = pa.chunked_array(_texts(staged_rows(self._request, columns), name, fields), pa.string())
+        present = pa.chunked_array(_texts(staged_rows(self._run, columns), name, fields), pa.string())
         before = pa.chunked_array(
             _texts(loaded_rows(earlier, [*columns, POSITION]), name, fields), pa.string()
         )

@@ -19,6 +19,7 @@ from etlapp.loads.error_stack.rejects import MET, Rejects, met_by
 from etlapp.loads.error_stack.stacking import HELD_BACK
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.safeguards.files.read_files import ReadFiles, earlier_readings
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
@@ -49,20 +50,20 @@ class _Entry(NamedTuple):
 class SettledEntries:
     """For one package, or for one look at a whole request."""
 
-    def __init__(self, request: LoadRequest) -> None:
-        self._request, flow = request, request.plan.flow
-        self._source = flow.structure(request.source_name)
-        self._is_file = request.reads_files
-        self._files, self._files_of = ReadFiles(request), cache(_files_of)
+    def __init__(self, run: Run) -> None:
+        self._run, flow = run, run.flow
+        self._source = flow.structure(run.source_name)
+        self._is_file = run.reads_files
+        self._files, self._files_of = ReadFiles(run), cache(_files_of)
         self._last_readings: dict[tuple[int, str], tuple[int, set[int]]] = {}
         self._met: set[int] = set()
         self.discarded: list[int] = []  # The positions of the rejected records that stay out of the stack.
 
     def run(
-        self, staged: pa.Table, run: Callable[[pa.Table], PackageOutcome]
+        self, staged: pa.Table, transform: Callable[[pa.Table], PackageOutcome]
     ) -> tuple[pa.Table, PackageOutcome]:
         """Also gives the package with its corrections. A record that has become sound needs none."""
-        outcome = run(staged)
+        outcome = transform(staged)
         if not self._settled.exists():
             return staged, outcome
         taken: dict[int, list[int]] = defaultdict(list)  # By position. A correction may be rejected in turn.
@@ -81,7 +82,7 @@ class SettledEntries:
                 break
             for record in corrections:
                 taken[record.position].append(found[record.position].number)
-            staged, outcome, found = corrected, run(corrected), {}
+            staged, outcome, found = corrected, transform(corrected), {}
         self.discarded = sorted(discarded)
         cause = "Read again, and given the correction that was reposted for them"
         _report(outcome.log, CORRECTED_AGAIN, cause, [numbers[-1] for numbers in taken.values()])
@@ -96,25 +97,25 @@ class SettledEntries:
 
     def has_news(self) -> bool:
         """Whether an entry of a rejected record was reposted or discarded after its package had run."""
-        if not (self._request.rejected and self._settled.exists()):
+        if not (self._run.counts.rejected and self._settled.exists()):
             return False
-        found = self._find(Rejects(self._request, with_held=False, with_discarded=False), self._entries)
-        return not {entry.number for entry in found.values()} <= met_by(self._request)
+        found = self._find(Rejects(self._run, with_held=False, with_discarded=False), self._entries)
+        return not {entry.number for entry in found.values()} <= met_by(self._run)
 
     @cached_property
     def _entries(self) -> QuerySet[StackEntry]:
         """With the load's waiting ones, as one of two equal records may still wait."""
-        request, flow = self._request, self._request.plan.flow
+        run, flow = self._run, self._run.flow
         # A standard store's delta takes corrections with its before images.
-        has_images = getattr(flow.stores.get(request.source_name), "type", "") == "standard"
-        if request.mode == REPOST or request.load_id is None or (has_images and request.mode == "delta"):
+        has_images = getattr(flow.stores.get(run.source_name), "type", "") == "standard"
+        if run.mode == REPOST or run.load_id is None or (has_images and run.mode == "delta"):
             return StackEntry.objects.none()
-        if effect_of(flow, request.load_name).accumulates:
+        if effect_of(flow, run.load_name).accumulates:
             return StackEntry.objects.none()
         return StackEntry.objects.filter(
-            _IS_SETTLED | Q(load=request.load_id, taken_by=None),
-            request__source=request.source_id,
-            request__target=request.target_id,
+            _IS_SETTLED | Q(load=run.load_id, taken_by=None),
+            request__source=run.source_id,
+            request__target=run.target_id,
             request__state__in=Light.GREEN.states,
         )
 
@@ -138,9 +139,9 @@ class SettledEntries:
         names = {record.file for record in records}
         contents = set(map(self._files.content, names)) - {""}
 
-        def may_be_met(number: int, request: int, file: str) -> bool:
-            is_copy = self._files_of(request).content(file) in contents
-            return is_copy or (file in names and self._is_unbroken(number, request, file))
+        def may_be_met(number: int, run: int, file: str) -> bool:
+            is_copy = self._files_of(run).content(file) in contents
+            return is_copy or (file in names and self._is_unbroken(number, run, file))
 
         equal: dict[bytes, list[_Entry]] = defaultdict(list)
         for entry in self._read(entries, may_be_met):
@@ -166,14 +167,14 @@ class SettledEntries:
 
         return max(filter(is_same, equal), key=nearness, default=None)
 
-    def _is_unbroken(self, number: int, request: int, file: str) -> bool:
+    def _is_unbroken(self, number: int, run: int, file: str) -> bool:
         """Whether the load met the entry's record the last time that it could have."""
-        if self._files.by_name and not self._files.covers(self._files_of(request), file):
+        if self._files.by_name and not self._files.covers(self._files_of(run), file):
             return False
-        if (request, file) not in self._last_readings:
-            last = self._last_reading(request, file)
-            self._last_readings[request, file] = (last.pk, met_by(last)) if last else (0, set())
-        last_number, met = self._last_readings[request, file]
+        if (run, file) not in self._last_readings:
+            last = self._last_reading(run, file)
+            self._last_readings[run, file] = (last.pk, met_by(last)) if last else (0, set())
+        last_number, met = self._last_readings[run, file]
         return not last_number or number in met
 
     def _last_reading(self, since: int, file: str) -> LoadRequest | None:
@@ -188,22 +189,22 @@ class SettledEntries:
         """For one that has noted no files. A delta says nothing about the rows before its pointer."""
         if self._is_file:
             return other.mode != "delta"
-        return bool(self._request.pointer_before) or not other.pointer_before
+        return bool(self._run.pointer_before) or not other.pointer_before
 
     @cached_property
     def _earlier(self) -> list[tuple[LoadRequest, ReadFiles]]:
-        return [(other, ReadFiles(other)) for other in earlier_readings(self._request)]
+        return [(other, ReadFiles(other)) for other in earlier_readings(self._run)]
 
     def _read(
         self, entries: QuerySet[StackEntry], wanted: Callable[[int, int, str], bool]
     ) -> Iterator[_Entry]:
-        for stack in Stack.alike(self._request, entries):
+        for stack in Stack.alike(self._run, entries):
             own = entries.filter(load=stack.route.load_id)
             rows = own.values_list("sequence", "file", "pk", "request", "is_discarded", "taken_by")
             known = {
-                sequence: (pk, request, is_discarded, not (is_discarded or taken_by))
-                for sequence, file, pk, request, is_discarded, taken_by in rows
-                if wanted(pk, request, file)
+                sequence: (pk, run, is_discarded, not (is_discarded or taken_by))
+                for sequence, file, pk, run, is_discarded, taken_by in rows
+                if wanted(pk, run, file)
             }
             for numbered in by_sequence(stack.route.load_id, known):
                 some = numbered & own

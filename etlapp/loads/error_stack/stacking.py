@@ -18,10 +18,10 @@ from etlapp.loads.error_stack.places import PLACE, move_entries
 from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.error_stack.reread_entries import RereadEntries
 from etlapp.loads.error_stack.superseding import met_again, reads_anew, superseded
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.journal import storable
+from etlapp.loads.steps.context import Run, RunContext, packages_of
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
@@ -46,24 +46,24 @@ _CAUSE = ["message_id", "number", "text", "field", "value"]
 @dataclass
 class HeldBack:
     by_package: dict[int, dict[str, Any]] = field(default_factory=dict)  # As DataPackage.held_back has it.
-    logs: dict[DataPackage, MessageLog] = field(default_factory=dict)
+    logs: list[tuple[DataPackage, MessageLog]] = field(default_factory=list)
 
 
-def hold_back(lease: Lease, effect: Effect) -> HeldBack:
+def hold_back(context: RunContext, effect: Effect) -> HeldBack:
     """Done over the whole request, so the outcome depends on neither the cut nor the number of workers."""
-    request, held = lease.job.request, HeldBack()
-    keys = order_keys(request.plan.flow, request.load_name, effect)
+    held = HeldBack()
+    keys = order_keys(context.flow, context.load_name, effect)
     columns = columns_to_order(keys)
-    own = Rejects(request, with_held=False, with_discarded=False)
-    rejected = [*_waiting_ahead(request, effect, columns), *filter(len, own.tables(columns))] if keys else []
+    own = Rejects(context, with_held=False, with_discarded=False)
+    rejected = [*_waiting_ahead(context, effect, columns), *filter(len, own.tables(columns))] if keys else []
     if not rejected:
         return held
     names = " or the same ".join(", ".join(field.name for field in key) for key in keys)
     text = f"Held back behind a rejected record with the same {names}. Correct or discard that, then repost."
-    packages = list(request.packages.filter(result__isnull=False))
+    packages = [each for each in packages_of(context) if each.result]
     for package, rows in zip(packages, _behind(packages, keys, rejected), strict=True):
         if rows.num_rows:
-            _hold_in_package(lease, package, contiguous(rows[RECORD]), text, held)
+            _hold_in_package(context, package, contiguous(rows[RECORD]), text, held)
     return held
 
 
@@ -84,31 +84,34 @@ def _behind(
                 return found
 
 
-def _hold_in_package(lease: Lease, package: DataPackage, behind: pa.Array, text: str, held: HeldBack) -> None:
+def _hold_in_package(
+    context: RunContext, package: DataPackage, behind: pa.Array, text: str, held: HeldBack
+) -> None:
     result = read_result(storage(), ResultFile.model_validate(package.result))
     rest, records = without_records(result, behind)
     if not records:
         return
     staged = storage().read_arrow(package.staged["path"])
-    log = held.logs[package] = MessageLog()
+    log = MessageLog()
+    held.logs.append((package, log))
     for record in sorted(records):
         line = staged[LINE][record - 1].as_py() if LINE in staged.column_names else None
         log.add(Message(HELD_BACK, text, record=record, line=line))
-    path = lease.path(f"held-{package.number}", ".arrows")
+    path = context.path(f"held-{package.number}", ".arrows")
     held.by_package[package.number] = {
-        "result": write_rows(lease, f"rest-{package.number}", rest).content() if rest.num_rows else None,
+        "result": write_rows(context, f"rest-{package.number}", rest).content() if rest.num_rows else None,
         "rejects": asdict(storage().write_arrow(path, rejects_of(staged, log.rejections))),
         "rows": result.num_rows - rest.num_rows,
     }
 
 
-def _waiting_ahead(request: LoadRequest, effect: Effect, columns: Sequence[str]) -> Iterator[pa.Table]:
+def _waiting_ahead(run: Run, effect: Effect, columns: Sequence[str]) -> Iterator[pa.Table]:
     """What reads the whole source overtakes the stack, and a repost brings it along. Only a delta waits."""
-    stack = Stack.of(request)
-    if request.mode != "delta" or reads_anew(request, effect) or not stack.waiting.exists():
+    stack = Stack.of(run)
+    if run.mode != "delta" or reads_anew(run, effect) or not stack.waiting.exists():
         return
     # A file's records do not wait behind its own earlier content. What is still bad is rejected again.
-    passed = superseded(request, effect)[request.load_id] | RereadEntries(request, effect).sequences
+    passed = superseded(run, effect)[run.load_id] | RereadEntries(run, effect).sequences
     gone = pa.array(passed, pa.int64())
     for entries in stack.as_staged(stack.waiting, columns):
         if (rows := entries.filter(pc.invert(pc.is_in(entries[POSITION], gone)))).num_rows:

@@ -13,6 +13,7 @@ from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.error_stack.reread_entries import RereadEntries
 from etlapp.loads.models import DataPackage, LoadRequest, PointerMove, StackEntry, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import Run, packages_of, progress_of
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.appended.inbound_layer import as_read_onward
 from etlapp.loads.steps.safeguards.dropped.snapshot_deletions import leaves_files_out
@@ -111,48 +112,48 @@ def _twins(
     return {position: waiting.popleft() for position, waiting in twins if waiting}
 
 
-def _may_read_again(request: LoadRequest) -> bool:
+def _may_read_again(run: Run) -> bool:
     """The next delta of a store's change log brings only new records, and that of files knows its files."""
-    is_next_delta = request.mode == "delta" and request.pointer_before and not request.repeats_id
-    return not is_next_delta or not (request.source_store_id or request.reads_files)
+    is_next_delta = run.mode == "delta" and run.pointer_before and not run.repeats_id
+    return not is_next_delta or not (run.source_store_id or run.reads_files)
 
 
-def superseded(request: LoadRequest, effect: Effect) -> Sequences:
+def superseded(run: Run, effect: Effect) -> Sequences:
     """The entries of which nothing would be left in the target once this request has been applied."""
     found: Sequences = defaultdict(set)
-    for load_id, sequence in (request.bounds or {}).get(CANCELLED, ()):
+    for load_id, sequence in (run.bounds or {}).get(CANCELLED, ()):
         found[load_id].add(sequence)
-    if request.mode == REPOST or request.load_id is None:
+    if run.mode == REPOST or run.load_id is None:
         return found
-    is_partial = request.mode == "snapshot" and not VANISHED.removes(request) and leaves_files_out(request)
-    if request.mode == "snapshot" and not is_partial:
+    is_partial = run.mode == "snapshot" and not VANISHED.removes(run) and leaves_files_out(run)
+    if run.mode == "snapshot" and not is_partial:
         # It accounts for all of its load's keys, whichever source they came from.
-        aside = Stack.of(request).aside.filter(request__target=request.target_id, request__mode="snapshot")
-        found[request.load_id].update(aside.values_list("sequence", flat=True))
-    for stack in Stack.alike(request, StackEntry.objects.waiting()):
-        key = replacing_key(request.plan.flow, request.load_name, effect)
-        gone, is_own = found[stack.route.load_id], stack.route.load_id == request.load_id
+        aside = Stack.of(run).aside.filter(request__target=run.target_id, request__mode="snapshot")
+        found[run.load_id].update(aside.values_list("sequence", flat=True))
+    for stack in Stack.alike(run, StackEntry.objects.waiting()):
+        key = replacing_key(run.flow, run.load_name, effect)
+        gone, is_own = found[stack.route.load_id], stack.route.load_id == run.load_id
         if is_own and is_partial:
-            files, name = stack.waiting.values_list("sequence", "file"), Path(request.file).name
+            files, name = stack.waiting.values_list("sequence", "file"), Path(run.file).name
             gone.update(sequence for sequence, file in files if Path(outer_name(file)).name == name)
-        elif is_own and reads_anew(request, effect) and not _keeps_lost_rows(request):
+        elif is_own and reads_anew(run, effect) and not _keeps_lost_rows(run):
             gone.update(stack.waiting.values_list("sequence", flat=True))
             continue
-        reread = RereadEntries(request, effect) if is_own else None
+        reread = RereadEntries(run, effect) if is_own else None
         gone |= reread.outdated() if reread else set()
-        if key and _may_read_again(request):
-            gone |= _replaced(request, stack, key)
+        if key and _may_read_again(run):
+            gone |= _replaced(run, stack, key)
         elif key and reread and reread.sequences - gone:
-            gone |= _replaced(request, stack, key) & reread.sequences
-        if is_own and stack.source.key and _drops_states(request) and (key := key or _onward_key(request)):
-            gone |= _left_out(request, stack, key)
+            gone |= _replaced(run, stack, key) & reread.sequences
+        if is_own and stack.source.key and _drops_states(run) and (key := key or _onward_key(run)):
+            gone |= _left_out(run, stack, key)
     return found
 
 
-def _onward_key(request: LoadRequest) -> tuple[Field, ...]:
+def _onward_key(run: Run) -> tuple[Field, ...]:
     """A repost into an append store would bring the row back in the target that is overwritten from there."""
-    flow = as_read_onward(request) if request.settings.dropped_keys != "keep" else None
-    return replacing_key(flow, request.load_name, effect_of(flow, request.load_name)) if flow else ()
+    flow = as_read_onward(run) if run.settings.dropped_keys != "keep" else None
+    return replacing_key(flow, run.load_name, effect_of(flow, run.load_name)) if flow else ()
 
 
 def warn_of_rows_left_out(request: LoadRequest, effect: Effect, log: MessageLog) -> None:
@@ -178,50 +179,51 @@ def warn_of_rows_left_out(request: LoadRequest, effect: Effect, log: MessageLog)
     log.report(Finding(ROW_MAY_HAVE_LEFT, cause, len(found), "record", examples, None, advice, (remedy,)))
 
 
-def _drops_states(request: LoadRequest) -> bool:
-    return request.mode == "delta" and bool(request.filtered) and not request.reads_files
+def _drops_states(run: Run) -> bool:
+    return run.mode == "delta" and bool(run.counts.filtered) and not run.reads_files
 
 
-def reads_anew(request: LoadRequest, effect: Effect) -> bool:
+def reads_anew(run: Run, effect: Effect) -> bool:
     """Whether it is the whole source, so that all that its load read before is past."""
-    if request.mode != "delta" or request.pointer_before or request.is_without_data:
-        return request.mode == "snapshot"
+    if run.mode != "delta" or run.pointer_before or run.is_without_data:
+        return run.mode == "snapshot"
     # Files that were loaded need not be there any more, nor the rows of a table that is refilled.
-    is_refilled = effect.accumulates and request.settings.repeats == "allow"
-    return bool(request.source_store_id) or not (request.reads_files or is_refilled)
+    is_refilled = effect.accumulates and run.settings.repeats == "allow"
+    return bool(run.source_store_id) or not (run.reads_files or is_refilled)
 
 
-def _keeps_lost_rows(request: LoadRequest) -> bool:
+def _keeps_lost_rows(run: Run) -> bool:
     """An init was asked about the keys that its source has lost, and deletes none."""
-    return request.mode == "delta" and request.snapshot_deletions == []
+    return run.mode == "delta" and progress_of(run).snapshot_deletions == []
 
 
-def _replaced(request: LoadRequest, stack: Stack, key: Sequence[Field]) -> set[int]:
-    mode = mode_column(request.plan.flow, request.load_name)
-    names = [*stack.source.key, *request.settings.filter]
+def _replaced(run: Run, stack: Stack, key: Sequence[Field]) -> set[int]:
+    mode = mode_column(run.flow, run.load_name)
+    names = [*stack.source.key, *run.settings.filter]
     same_row = list(dict.fromkeys([*key, *(stack.source[name] for name in names)]))
     waiting = pa.concat_tables(stack.as_staged(stack.waiting, [*columns_behind(same_row), mode]))
-    if mode in waiting.column_names and in_target(request).exclude(load=stack.route.load_id).exists():
+    if mode in waiting.column_names and in_target(run).exclude(load=stack.route.load_id).exists():
         # What may be a deletion also takes the fields that other loads wrote.
         waiting = waiting.filter(pc.is_in(waiting[mode], pa.array([*_IMAGES, "X"])))
     if not waiting.num_rows:
         return set()
-    packages = list(request.packages.defer("steps", "printed"))
-    found = _with_same(waiting, key, _written(request, packages, [*columns_behind(key), LINE]))
-    if stack.source.key and stack.route.load_id == request.load_id:
+    packages = packages_of(run, "staged", "result", "rejects")
+    found = _with_same(waiting, key, _written(run, packages, [*columns_behind(key), LINE]))
+    if stack.source.key and stack.route.load_id == run.load_id:
         # The newer version of a source's row takes the older one's place, unless a filter may part them.
         found |= _with_same(waiting, same_row, _rejected_images(packages, mode))
     return found
 
 
-def _left_out(request: LoadRequest, stack: Stack, key: Sequence[Field]) -> set[int]:
+def _left_out(run: Run, stack: Stack, key: Sequence[Field]) -> set[int]:
     """The earlier states of rows whose new state a delta has dropped. The watch sees only loaded ones."""
     same_row = list(dict.fromkeys([*key, *(stack.source[name] for name in stack.source.key)]))
-    mode = mode_column(request.plan.flow, request.load_name)
+    mode = mode_column(run.flow, run.load_name)
     waiting = _images(
         pa.concat_tables(stack.as_staged(stack.waiting, [*columns_behind(same_row), mode])), mode
     )
-    return _with_same(waiting, same_row, _dropped_images(request.packages.filter(filtered__gt=0), mode))
+    dropping = (each for each in packages_of(run) if each.filtered)
+    return _with_same(waiting, same_row, _dropped_images(dropping, mode))
 
 
 def _with_same(waiting: pa.Table, key: Sequence[Field], newer: Iterable[pa.Table]) -> set[int]:
@@ -241,13 +243,13 @@ def _with_lines(rows: pa.Table, key: Sequence[Field]) -> pa.Array:
     return pc.binary_join_element_wise(key_texts(rows, key), lines, ":")
 
 
-def _written(request: LoadRequest, packages: Sequence[DataPackage], columns: list[str]) -> Iterator[pa.Table]:
+def _written(run: Run, packages: Sequence[DataPackage], columns: list[str]) -> Iterator[pa.Table]:
     """The staged records that overwrite all of the load's fields. Outside a delta, a deletion does too."""
-    flow, load = request.plan.flow, request.load_name
+    flow, load = run.flow, run.load_name
     rules = compile_load(flow, load)[-1]
     whole = [group_writes(flow, rules, group) for group in rules.groups]
     indexes = [index for index, writes in enumerate(written_fields(flow, load)) if writes in whole]
-    modes = pa.array(_IMAGES + ([] if request.mode == "delta" else _DELETIONS))
+    modes = pa.array(_IMAGES + ([] if run.mode == "delta" else _DELETIONS))
     for package in packages:
         if package.result:
             extras = [WRITES] if package.result.get("writes") else []

@@ -33,7 +33,7 @@ from etlcore.errors import LoadlightError
 TASK_NAME = "loadlight.run_background_task"
 KEPT_FOR = timedelta(days=30)
 
-# Each kind's function takes a Run and gives plain JSON; only a worker imports it. A LoadlightError becomes
+# Each kind's function takes a RunningTask and gives plain JSON. A LoadlightError becomes
 # the background task's error. The template background/KIND.html shows the result.
 KINDS = {
     "check_source": "etlapp.loads.dryruns.source_check.running.check_source",
@@ -52,11 +52,16 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Run:
+class RunningTask:
     """A worker's hold on a background task."""
 
     task: BackgroundTask
-    on_loss: Callable[[], None] = lambda: None  # Stops user code, from another thread, on a cancellation.
+    # Stops user code, from another thread, on a cancellation.
+    on_loss: Callable[[], None] = lambda: None
+
+    @property
+    def folder(self) -> str:
+        return self.task.folder
 
     def report(self, progress: str) -> None:
         """Tells the person who waits how far it is. Raises once nobody waits any more."""
@@ -92,7 +97,7 @@ def perform(task_id: int) -> None:
     holder = {"host": socket.gethostname(), "pid": os.getpid(), "lease_until": now + LEASE}
     if not mine.filter(started_at=None).update(started_at=now, **holder):
         return
-    run = Run(BackgroundTask.objects.get(pk=task_id))
+    run = RunningTask(BackgroundTask.objects.get(pk=task_id))
     with renewing(mine, lambda: run.on_loss()):
         outcome = _outcome(run)
         _remove_files(run.task)
@@ -139,7 +144,7 @@ def _send(task_ids: list[int]) -> None:
     transaction.on_commit(partial(send, TASK_NAME, task_ids))
 
 
-def _outcome(run: Run) -> dict[str, Any]:
+def _outcome(run: RunningTask) -> dict[str, Any]:
     try:
         return {"result": import_string(KINDS[run.task.kind])(run)}
     except LeaseLostError:

@@ -71,6 +71,10 @@ def _parsed(plan: str) -> Flow:
     return Flow.model_validate_json(plan)
 
 
+def is_upload(file: Path) -> bool:
+    return file.is_relative_to(django_settings.HOME / "uploads")
+
+
 class LoadRequest(Counted):
     """One run of a load. Its id is its number. Only `etlapp.loads.requests.lifecycle` changes its state."""
 
@@ -171,11 +175,23 @@ class LoadRequest(Counted):
 
     @property
     def is_upload(self) -> bool:
-        return Path(self.file).is_relative_to(django_settings.HOME / "uploads")
+        return is_upload(Path(self.file))
 
     @property
     def duration(self) -> timedelta:
         return (self.ended_at or timezone.now()) - self.started_at
+
+    @property
+    def number(self) -> int:
+        return self.pk
+
+    @property
+    def flow(self) -> Flow:
+        return self.plan.flow
+
+    @property
+    def target_name(self) -> str:
+        return self.target.name
 
     @property
     def settings(self) -> Load:

@@ -54,14 +54,15 @@ def end(request: LoadRequest, package: DataPackage, counts: Counts) -> None:
 def hold_back(request: LoadRequest, held_back: Mapping[int, dict]) -> None:
     """Moves these packages' held records from written to rejected, and all others' back again."""
     for package in request.packages.filter(Q(held_back__isnull=False) | Q(number__in=held_back)):
-        package.counts += _shift(package.held_back, -1)
+        package.counts += shift(package.held_back, -1)
         package.held_back = held_back.get(package.number)
-        package.counts += _shift(package.held_back, 1)
+        package.counts += shift(package.held_back, 1)
         package.save()
     recount(request)
 
 
-def _shift(held_back: dict | None, sign: int) -> Counts:
+def shift(held_back: dict | None, sign: int = 1) -> Counts:
+    """What holding these records back does to the counts."""
     held = held_back or {}
     records = sign * held["rejects"]["rows"] if held.get("rejects") else 0
     rows, spared = sign * held.get("rows", 0), sign * held.get("spared", 0)

@@ -12,6 +12,7 @@ from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests import lifecycle, states
 from etlapp.loads.steps import shipping
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.publishing import settle
 from etlapp.loads.steps.readers import activations_after
@@ -121,7 +122,7 @@ def _activate(lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[L
     for request in requests:
         _require_fitting_target(request, stores.flow)
     if any(map(key_changes.changes_keys, requests)):
-        return key_changes.activate_with_new_keys(lease, stores, requests)
+        return key_changes.activate_with_new_keys(RunContext.of(lease.job.request, lease), stores, requests)
     outputs = [output for request in requests for output in outputs_of(request)]
     # Settling has just read and counted them. A loaded request's files may have gone since.
     if len(outputs) == 1 and requests[0].merged == 0 and requests[0].state != State.LOADED:

@@ -6,10 +6,11 @@ from itertools import count
 import pyarrow as pa
 from django.db.models import Q, QuerySet
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Restatement, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.warehouse import StoreReaders, storage
+from etlapp.loads.requests.packages import discarded_in
+from etlapp.loads.steps.context import Run, RunContext, packages_of
+from etlapp.loads.warehouse import storage
 from etlapp.prepared import prepared
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.state import Output, ResultFile
@@ -17,20 +18,19 @@ from etlcore.transform.flags import as_flagged, deletion_flags, deletion_writes
 from etlcore.transform.writes import written_fields
 
 
-def write_rows(lease: Lease, name: str, rows: pa.Table) -> ResultFile:
-    flow, target = lease.job.request.plan.flow, lease.job.request.target.name
-    path = lease.path(name, ".parquet")
+def write_rows(context: RunContext, name: str, rows: pa.Table) -> ResultFile:
+    flow, target = context.flow, context.target_name
+    path = context.path(name, ".parquet")
     return write_result(storage(), path, flow.target(target), flow.structure(target), rows)
 
 
-def deletion_writer(lease: Lease, name: str) -> Callable[[pa.Table], ResultFile]:
+def deletion_writer(context: RunContext, name: str) -> Callable[[pa.Table], ResultFile]:
     """Writes a file of deletions at each call. Where the load has `DELETE_FLAG()`, they only flag."""
-    request, flow, numbers = lease.job.request, lease.job.request.plan.flow, count(1)
+    flow, numbers = context.flow, count(1)
 
     def write(rows: pa.Table) -> ResultFile:
-        stores = StoreReaders(flow, request.stores_as_of)
-        flags = deletion_flags(flow, request.load_name, stores, request.started_at.date())
-        return write_rows(lease, f"{name}-{next(numbers)}", as_flagged(rows, flags))
+        flags = deletion_flags(flow, context.load_name, context.stores, context.today)
+        return write_rows(context, f"{name}-{next(numbers)}", as_flagged(rows, flags))
 
     return write
 
@@ -45,20 +45,30 @@ def output_of(request: LoadRequest, is_alone: bool = False) -> Output:
     return Output(request.pk, files, written_fields(request.plan.flow, request.load_name))
 
 
+def results_of(run: Run) -> list[ResultFile]:
+    """The rows that its packages made, with those that are held back."""
+    return [ResultFile.model_validate(each.result) for each in packages_of(run, "result") if each.result]
+
+
+def has_discarded(run: Run) -> bool:
+    """Whether it has rejected a record again whose entry was discarded."""
+    return bool(run.counts.rejected) and any(map(discarded_in, packages_of(run, "rejects")))
+
+
 def deletions_of(request: LoadRequest) -> list[Output]:
     return as_deletions(request, request.snapshot_deletions, request.replaced_rows)
 
 
 def as_deletions(
-    request: LoadRequest, vanished: Sequence[object] | None, replaced: Sequence[object] | None
+    run: Run, vanished: Sequence[object] | None, replaced: Sequence[object] | None
 ) -> list[Output]:
     """A key that the source has lost may only be flagged. A row that a longer key replaces really goes."""
     found = []
     if vanished:
-        writes = deletion_writes(request.plan.flow, request.load_name)
-        found.append(Output(request.pk, list(map(ResultFile.model_validate, vanished)), writes))
+        writes = deletion_writes(run.flow, run.load_name)
+        found.append(Output(run.number, list(map(ResultFile.model_validate, vanished)), writes))
     if replaced:
-        found.append(Output(request.pk, list(map(ResultFile.model_validate, replaced)), [{}]))
+        found.append(Output(run.number, list(map(ResultFile.model_validate, replaced)), [{}]))
     return found
 
 
@@ -69,10 +79,10 @@ def outputs_of(request: LoadRequest) -> list[Output]:
     return [output_of(request), *deletions_of(request), *later]
 
 
-def in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
+def in_target(run: Run) -> QuerySet[LoadRequest]:
     """The requests whose rows are in its target. A destination's table keeps those of a deleted one."""
     is_in = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
-    return LoadRequest.objects.filter(is_in, target=request.target_id).order_by("pk")
+    return LoadRequest.objects.filter(is_in, target=run.target_id).order_by("pk")
 
 
 @prepared

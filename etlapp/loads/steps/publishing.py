@@ -1,7 +1,6 @@
 """The last look at a request, once it is first in line: held-back records, snapshot deletions, drift."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from django.db.models import Q
 
@@ -13,7 +12,8 @@ from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadCont
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests import journal, packages, states
 from etlapp.loads.requests.growth.outgrown import check_zeros
-from etlapp.loads.steps.outputs import as_deletions, output_of
+from etlapp.loads.steps.context import Run, RunContext, packages_of
+from etlapp.loads.steps.outputs import as_deletions
 from etlapp.loads.steps.safeguards.appended.first_places import with_first_places
 from etlapp.loads.steps.safeguards.currency_checks import check_currency_extract
 from etlapp.loads.steps.safeguards.dropped.dropped_lines import tell_of_dropped_lines
@@ -53,6 +53,7 @@ from etlapp.loads.steps.safeguards.shares.takeovers import check_takeovers
 from etlcore.messages import MessageLog
 from etlcore.publishing.effect import Effect, effect_of
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.writes import written_fields
 
 
 def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
@@ -61,42 +62,43 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     It starts from the packages' own results each time, as the target's past may have changed since.
     """
     pinned, log = lease.job.request, MessageLog()
-    held = hold_back(lease, effect)
-    moved = spare_moved_rows(lease, effect, held, log)
-    output = _output_without(pinned, held)
+    context = RunContext.of(pinned, lease)
+    held = hold_back(context, effect)
+    moved = spare_moved_rows(context, effect, held, log)
+    output = output_without(pinned, held)
     note_codes(pinned)
     check_respelled_lookups(pinned, log)
-    deletions = _deletions(lease, output, log)
-    check_respelled_codes(lease, log)
-    replaced = _replaced(lease, output, deletions, log)
-    tell_of_undelivered_keys(lease, [*(deletions or ()), *(replaced or ())], log)
-    tell_of_dropped_lines(lease, output, log)
+    deletions = deleted_keys(context, output, log)
+    check_respelled_codes(context, log)
+    replaced = _replaced(context, output, deletions, log)
+    tell_of_undelivered_keys(context, [*(deletions or ()), *(replaced or ())], log)
+    tell_of_dropped_lines(context, output, log)
     check_pointer(pinned, effect, log)
     check_zeros(pinned, log)
     check_chance_key(pinned, output, log)
     check_unread_sheets(pinned, log)
     check_file_habits(pinned, log)
-    check_late_files(lease, effect, log)
-    check_late_appended_files(lease, effect, log)
+    check_late_files(context, effect, log)
+    check_late_appended_files(context, effect, log)
     check_currency_extract(pinned, output, log)
-    later = settle_repost(lease, output, log) if pinned.mode == REPOST else []
+    later = settle_repost(context, output, log) if pinned.mode == REPOST else []
     look_for_duplicates(pinned, effect, output, _staged_behind(pinned, held), log)
     check_takeovers(pinned, effect, [output, *as_deletions(pinned, deletions, replaced)], log)
-    contents = look_for_repeats(lease, effect, output, log)
-    whole = _output_without(pinned, HeldBack())
-    drift = watch_for_drift(lease, whole, moved, deletions, log)
+    contents = look_for_repeats(context, effect, output, log)
+    whole = output_without(pinned, HeldBack())
+    drift = watch_for_drift(context, whole, moved, deletions, log)
     deletions = _with(deletions, drift.deletions)
-    replaced = _with(replaced, check_store_delta(lease, effect, whole, drift.removed, log))
+    replaced = _with(replaced, check_store_delta(context, effect, whole, drift.removed, log))
     warn_of_rows_left_out(pinned, effect, log)
     check_corrected_images(pinned, effect, log)
-    check_own_images(lease, log)
-    check_row_states(lease, whole, log)
+    check_own_images(context, log)
+    check_row_states(context, whole, log)
     check_hidden_rows(pinned, log)
     check_appended_states(pinned, output, log)
-    check_package_cuts(lease, log)
-    check_table_delta(lease, effect, whole, log)
+    check_package_cuts(context, log)
+    check_table_delta(context, effect, whole, log)
     if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
-        check_delta_groups(lease, effect, whole, log)
+        check_delta_groups(context, effect, whole, log)
     bounds = with_first_places(pinned, output)
     with lease.committing(ends_job=False) as request:
         request.bounds, request.key_changes = bounds, pinned.key_changes
@@ -114,41 +116,41 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     return None
 
 
-def settle_on_trial(lease: Lease, after: Sequence[Output]) -> list[Output]:
+def settle_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]:
     """What it would deliver once `after` is published. Nothing is recorded."""
-    request = lease.job.request
+    request = context.request
     effect = effect_of(request.plan.flow, request.load_name)
-    held = hold_back(lease, effect)
-    moved = spare_moved_rows(lease, effect, held, MessageLog(), after)
-    output = _output_without(request, held)
-    files = _deletions(lease, output, MessageLog(), after)
-    replaced = _replaced(lease, output, files, MessageLog())
-    whole = _output_without(request, HeldBack())
+    held = hold_back(context, effect)
+    moved = spare_moved_rows(context, effect, held, MessageLog(), after)
+    output = output_without(request, held)
+    files = deleted_keys(context, output, MessageLog(), after)
+    replaced = _replaced(context, output, files, MessageLog())
+    whole = output_without(request, HeldBack())
     if removes_old_rows(request):
-        replaced = _with(replaced, check_store_delta(lease, effect, whole, None, MessageLog(), after))
+        replaced = _with(replaced, check_store_delta(context, effect, whole, None, MessageLog(), after))
     if request.settings.dropped_keys == "remove":
-        files = _with(files, watch_for_drift(lease, whole, moved, files, MessageLog(), after).deletions)
+        files = _with(files, watch_for_drift(context, whole, moved, files, MessageLog(), after).deletions)
     deletions = as_deletions(request, files, replaced)
-    later = later_writes(lease, output, after) if request.mode == REPOST else []
+    later = later_writes(context, output, after) if request.mode == REPOST else []
     return [output, *deletions, *later]
 
 
-def _deletions(
-    lease: Lease, output: Output, log: MessageLog, after: Sequence[Output] = ()
+def deleted_keys(
+    context: RunContext, output: Output, log: MessageLog, after: Sequence[Output] = ()
 ) -> list[object] | None:
     """A key that only changes its spelling has not left the source."""
-    return snapshot_deletions(lease, log, after, check_respelled_keys(lease, output, log))
+    return snapshot_deletions(context, log, after, check_respelled_keys(context, output, log))
 
 
 def _replaced(
-    lease: Lease, output: Output, deletions: Sequence[object] | None, log: MessageLog
+    context: RunContext, output: Output, deletions: Sequence[object] | None, log: MessageLog
 ) -> list[object] | None:
     """The first is for tables, and the second for stores."""
-    rows = undone_rows(lease, output, log) or replaced_rows(lease, output, deletions, log)
-    moved = [*moved_rows(lease, output, log), *rows_of_corrected_files(lease, output, log)]
-    moved += rows_of_moved_lines(lease, output, [*(rows or ()), *moved], log)
-    moved += rows_of_outdated_files(lease, moved, log)
-    moved += rows_of_corrected_run(lease, output, [*(rows or ()), *moved], log)
+    rows = undone_rows(context, output, log) or replaced_rows(context, output, deletions, log)
+    moved = [*moved_rows(context, output, log), *rows_of_corrected_files(context, output, log)]
+    moved += rows_of_moved_lines(context, output, [*(rows or ()), *moved], log)
+    moved += rows_of_outdated_files(context, moved, log)
+    moved += rows_of_corrected_run(context, output, [*(rows or ()), *moved], log)
     return [*(rows or ()), *moved] if moved else rows
 
 
@@ -161,7 +163,7 @@ def _record(
 ) -> None:
     journal.erase(request, phase=Phase.PUBLICATION)
     packages.hold_back(request, held.by_package)
-    for package, its_log in (*held.logs.items(), *drift.items()):
+    for package, its_log in (*held.logs, *drift.items()):
         journal.record(request, Phase.PUBLICATION, its_log, package)
     journal.record(request, Phase.PUBLICATION, log)
     _relight_packages(request)
@@ -184,12 +186,11 @@ def _warnings(request: LoadRequest) -> set[tuple[str, int | None]]:
     return set(found.values_list("text", "record"))
 
 
-def _output_without(request: LoadRequest, held: HeldBack) -> Output:
-    own = request.packages.values_list("number", "result")
-    results = (
-        held.by_package[number]["result"] if number in held.by_package else file for number, file in own
-    )
-    return replace(output_of(request), files=[ResultFile.model_validate(file) for file in results if file])
+def output_without(run: Run, held: HeldBack) -> Output:
+    own = packages_of(run, "result")
+    results = (held.by_package.get(each.number, {"result": each.result})["result"] for each in own)
+    files = [ResultFile.model_validate(file) for file in results if file]
+    return Output(run.number, files, written_fields(run.flow, run.load_name))
 
 
 def _staged_behind(request: LoadRequest, held: HeldBack) -> list[str]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from etlapp.loads.models import LoadRequest
-from etlapp.loads.warehouse import StoreReaders
+from etlapp.loads.steps.context import RunContext
 from etlcore.transform.package import PackageRunner
 
 IDLE_SECONDS = 3
@@ -23,10 +22,10 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def runner_for(request: LoadRequest) -> Iterator[PackageRunner]:
+def runner_for(context: RunContext) -> Iterator[PackageRunner]:
     """Lends a runner. One whose work ends in an exception may be in any state, and is not lent again."""
-    key = (request.pk, request.plan_id, request.stores_as_of)
-    runner = _take(key) or _make(request)
+    key = (context.number, context.request.plan_id, context.stores_as_of)
+    runner = _take(key) or make_runner(context)
     try:
         yield runner
     except BaseException:
@@ -35,10 +34,15 @@ def runner_for(request: LoadRequest) -> Iterator[PackageRunner]:
     _keep(_Idle(key, runner))
 
 
-def _make(request: LoadRequest) -> PackageRunner:
-    flow = request.plan.flow
-    stores = StoreReaders(flow, request.stores_as_of)
-    return PackageRunner(flow, request.load_name, stores, request.pk, request.started_at.date())
+def make_runner(context: RunContext) -> PackageRunner:
+    return PackageRunner(
+        context.flow,
+        context.load_name,
+        context.stores,
+        context.request_number,
+        context.today,
+        simulation=context.is_dry_run,
+    )
 
 
 def _take(key: tuple[int, ...]) -> PackageRunner | None:

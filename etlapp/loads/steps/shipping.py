@@ -5,13 +5,16 @@ the destination: green if its data has arrived, red if it has not and no longer 
 """
 
 from typing import cast
+from uuid import uuid4
 
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from etlapp.loads.jobs.leases import Lease, LeaseLostError
 from etlapp.loads.models import LoadRequest, Phase, State
 from etlapp.loads.requests import journal, states
 from etlapp.loads.requests.deleting import outbound
+from etlapp.loads.steps.context import Run, progress_of
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.files.unfetched_files import require_free_path
 from etlapp.loads.warehouse import storage
@@ -73,23 +76,25 @@ def note_arrival(request: LoadRequest) -> None:
         journal.note(request, Phase.PUBLICATION, arrival(request.receipt))
 
 
-def table_of(request: LoadRequest) -> Table:
-    """For a look into the table that the request is about to write."""
-    assert request.plan.flow.destinations[request.target.name].kind.keeps_rows
-    return cast(Table, _writer(request))
+def table_of(run: Run) -> Table:
+    """For a look into the table that the run is about to write, or would write."""
+    assert run.flow.destinations[run.target_name].kind.keeps_rows
+    return cast(Table, _writer(run))
 
 
-def _writer(request: LoadRequest) -> Writer:
-    flow, name = request.plan.flow, request.target.name
+def _writer(run: Run) -> Writer:
+    """That of a dry run without a request has nothing to write."""
+    flow, name, progress = run.flow, run.target_name, progress_of(run)
+    request = progress if isinstance(progress, LoadRequest) else None
     payload = Payload(
-        request=request.pk,
-        load=request.load_name,
-        started_at=request.started_at,
-        marker=str(request.marker),
-        owner=salted_hmac("destination", str(request.target_id)).hexdigest()[:12],
+        request=run.number,
+        load=run.load_name,
+        started_at=request.started_at if request else timezone.now(),
+        marker=str(request.marker if request else uuid4()),
+        owner=salted_hmac("destination", str(run.target_id)).hexdigest()[:12],
         storage=storage(),
         structure=flow.structure(name),
-        outputs=outputs_of(request),
+        outputs=outputs_of(request) if request else (),
     )
     spec = flow.destinations[name]
     return spec.kind.writer(spec, payload, Access(database_of(flow, spec), check_for("destinations", spec)))

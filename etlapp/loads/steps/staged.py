@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from django.db.models import QuerySet
 
 from etlapp.loads.models import DataPackage, LoadRequest
+from etlapp.loads.steps.context import DryProgress, Run, progress_of
 from etlapp.loads.warehouse import storage
 from etlapp.prepared import prepared
 from etlcore.casting import as_text
@@ -16,8 +17,10 @@ from etlcore.fields import FILE, LINE, POSITION
 from etlcore.sources.files.source_file import outer_name
 
 
-def staged_paths(request: LoadRequest) -> list[str]:
-    return [file["path"] for file in _staged(request.pk)]
+def staged_paths(run: Run) -> list[str]:
+    if isinstance(progress := progress_of(run), DryProgress):
+        return [package.staged["path"] for package in progress.packages]
+    return [file["path"] for file in _staged(run.number)]
 
 
 @prepared
@@ -25,19 +28,19 @@ def _staged(number: int) -> QuerySet[DataPackage, Any]:
     return DataPackage.objects.filter(request=number).values_list("staged", flat=True)
 
 
-def staged_rows(request: LoadRequest, columns: Collection[str] = ()) -> Iterator[pa.Table]:
+def staged_rows(run: Run, columns: Collection[str] = ()) -> Iterator[pa.Table]:
     """Package by package, with all columns, or those of the given ones that it has."""
-    return (storage().read_arrow(path, columns) for path in staged_paths(request))
+    return (storage().read_arrow(path, columns) for path in staged_paths(run))
 
 
-def first_positions(request: LoadRequest, column: str) -> pa.Table:
+def first_positions(run: Run, column: str) -> pa.Table:
     """Each value of a column as its "name", and the position "at" which it first stands."""
 
     def firsts(rows: pa.Table) -> pa.Table:
         found = rows.group_by("name").aggregate([("at", "min")])
         return pa.table({"name": found["name"], "at": found["at_min"]})
 
-    packages = staged_rows(request, [column, POSITION])
+    packages = staged_rows(run, [column, POSITION])
     named = (pa.table({"name": as_text(rows[column]), "at": rows[POSITION]}) for rows in packages)
     return firsts(pa.concat_tables(map(firsts, named)))
 
@@ -56,16 +59,12 @@ def files_read(request: LoadRequest) -> dict[int, str]:
     return found
 
 
-def has_several_files(request: LoadRequest) -> bool:
-    if request.settings.semantic_key:
-        return first_positions(request, FILE).num_rows > 1
+def has_several_files(run: Run) -> bool:
+    if run.settings.semantic_key:
+        return first_positions(run, FILE).num_rows > 1
     # Otherwise the packages are in the order of the source.
-    packages = request.packages.only("request", "staged")
-    ends = (
-        storage().read_arrow(each.staged["path"], [FILE])
-        for each in {packages.first(), packages.last()}
-        if each
-    )
+    paths = staged_paths(run)
+    ends = (storage().read_arrow(path, [FILE]) for path in {*paths[:1], *paths[-1:]})
     return len({name for rows in ends for name in pc.unique(as_text(rows[FILE])).to_pylist()}) > 1
 
 

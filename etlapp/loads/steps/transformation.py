@@ -1,11 +1,15 @@
 """The job that takes one package from its staged file to its result file."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+
+import pyarrow as pa
 
 from etlapp.loads.error_stack.settled_entries import SettledEntries
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
 from etlapp.loads.requests import journal, packages, states
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.runners import runner_for
 from etlapp.loads.warehouse import storage
@@ -16,21 +20,12 @@ from etlcore.transform.package import PackageOutcome
 def transform(lease: Lease) -> None:
     pinned, package = lease.job.request, lease.job.package
     assert package is not None
-    with runner_for(pinned) as runner:
+    context = RunContext.of(pinned, lease)
+    with runner_for(context) as runner:
         lease.on_loss = runner.kill
-        read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(pinned)
-        staged, outcome = settled.run(read, lambda rows: runner.run(rows, package.number))
-        if staged is not read:
-            path = lease.path(f"corrected-staged-{package.number}", ".arrows")
-            package.staged = asdict(storage().write_arrow(path, staged))
-        if outcome.rows is not None and outcome.log.rejections and pinned.settings.on_error != "fail":
-            path = lease.path(f"rejects-{package.number}", ".arrows")
-            package.rejects = asdict(storage().write_arrow(path, rejects_of(staged, outcome.log.rejections)))
-            if settled.discarded:
-                package.rejects[packages.DISCARDED] = settled.discarded
-        package.result = _write(lease, outcome, package.number)
+        read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(context)
+        outcome = run_package(context, package, read, settled, lambda rows: runner.run(rows, package.number))
         package.state, package.light = outcome.status, _light(pinned, package, outcome)
-        package.steps = [asdict(step) for step in outcome.steps]
         package.printed = journal.storable(outcome.printed)
         with lease.committing() as request:
             journal.record(request, Phase.PACKAGE, outcome.log, package)
@@ -40,10 +35,27 @@ def transform(lease: Lease) -> None:
             lease.on_loss = lambda: None
 
 
-def _write(lease: Lease, outcome: PackageOutcome, number: int) -> object:
-    if outcome.rows is None or not outcome.rows.num_rows:
-        return None
-    return write_rows(lease, f"result-{number}", outcome.rows).content()
+def run_package(
+    context: RunContext,
+    package: DataPackage,
+    read: pa.Table,
+    settled: SettledEntries,
+    run: Callable[[pa.Table], PackageOutcome],
+) -> PackageOutcome:
+    """Writes the package's files and names them in it. It saves nothing, so a simulation calls it too."""
+    staged, outcome = settled.run(read, run)
+    if staged is not read:
+        path = context.path(f"corrected-staged-{package.number}", ".arrows")
+        package.staged = asdict(storage().write_arrow(path, staged))
+    if outcome.rows is not None and outcome.log.rejections and context.settings.on_error != "fail":
+        path = context.path(f"rejects-{package.number}", ".arrows")
+        package.rejects = asdict(storage().write_arrow(path, rejects_of(staged, outcome.log.rejections)))
+        if settled.discarded:
+            package.rejects[packages.DISCARDED] = settled.discarded
+    rows = outcome.rows
+    package.result = write_rows(context, f"result-{package.number}", rows).content() if rows else None
+    package.steps = [asdict(step) for step in outcome.steps]
+    return outcome
 
 
 def _light(request: LoadRequest, package: DataPackage, outcome: PackageOutcome) -> Light:

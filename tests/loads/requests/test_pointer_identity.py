@@ -2,10 +2,10 @@
 
 import pytest
 
-from etlapp.loads.jobs.leases import Lease
-from etlapp.loads.models import Job, LoadRequest
+from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.objects import removal
-from etlapp.loads.steps.extraction import _bounds
+from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.reading import _bounds
 from etlapp.modeling.activation import activate_draft
 from etlapp.modeling.models import Definition
 from etlapp.modeling.objects.history import restore_version
@@ -95,7 +95,7 @@ def test_a_changed_file_into_a_target_that_adds_is_settled_once(live, inbox):
     assert holds(request) == [("DELTA", 3, 1)]
     assert "day.csv had 30 bytes and now has 38" in request["holds"][0]["examples"][0]
     again = MessageLog()
-    _bounds(Lease(Job(request=LoadRequest.objects.get(pk=request["request"]))), None, again)
+    _bounds(RunContext.of(LoadRequest.objects.get(pk=request["request"])), None, again)
     assert again.kept[0].remedies[2].path == ("loads", "inbound", "repeats")  # Of a second attempt.
     assert live.result("remedy", request["request"], 3)["light"] == "green"
     live.write("in/day.csv", rows(4))

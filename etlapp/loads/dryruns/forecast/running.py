@@ -1,14 +1,14 @@
 """The background task that publishes a held request on trial, into a scratch folder."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from etlapp.loads import warehouse
 from etlapp.loads.dryruns.forecast import starting
 from etlapp.loads.jobs import background
-from etlapp.loads.jobs.leases import Lease
-from etlapp.loads.models import Job, Light, LoadRequest, State
+from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.requests import lifecycle
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.publishing import settle_on_trial
 from etlapp.loads.steps.safeguards.keys.key_changes import changes_keys, key_moves
@@ -19,18 +19,7 @@ from etlcore.messages import MessageError
 from etlcore.stores.state import Output
 
 
-@dataclass
-class _Scratch(Lease):
-    """Stands in for a publication's lease. It holds no job, so it can commit nothing."""
-
-    scratch: str = ""
-
-    @property
-    def folder(self) -> str:
-        return self.scratch
-
-
-def forecast(run: background.Run) -> dict[str, Any]:
+def forecast(run: background.RunningTask) -> dict[str, Any]:
     request, stores = lifecycle.find_request(run.task.arguments["request"]), warehouse.present()
     if not request.is_open:
         raise LoadlightError(f"{request} has been decided meanwhile.")
@@ -44,7 +33,7 @@ def forecast(run: background.Run) -> dict[str, Any]:
         *before, own = _settled(run, [*ready, request])
         run.report("Publishing on trial")
         return line | asdict(
-            _for_people(_try(request, stores, before, own, run.task.folder), request, stores)
+            _for_people(_try(RunContext.of(request, run), stores, before, own, run.folder), request, stores)
         )
     except MessageError as error:
         return line | {"failure": error.message.text}
@@ -62,7 +51,7 @@ def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.StoreRe
     return replace(found, movements=movements)
 
 
-def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Output]]:
+def _settled(run: background.RunningTask, line: list[LoadRequest]) -> list[list[Output]]:
     """Each as it would be settled once those before it are published."""
     ahead: list[Output] = []
     settled = []
@@ -71,27 +60,26 @@ def _settled(run: background.Run, line: list[LoadRequest]) -> list[list[Output]]
         if request.state == State.LOADED:
             settled.append(outputs_of(request))
             continue
-        lease = _Scratch(Job(request=request), scratch=run.task.folder)
-        settled.append(settle_on_trial(lease, after=ahead))
+        settled.append(settle_on_trial(RunContext.of(request, run), after=ahead))
         ahead += settled[-1]
     return settled
 
 
 def _try(
-    request: LoadRequest,
+    context: RunContext,
     stores: warehouse.StoreReaders,
     before: list[list[Output]],
     own: list[Output],
     folder: str,
 ) -> Forecast:
-    name = request.target.name
+    request, name = context.request, context.target_name
     if request.target.kind == "destinations":
         return into_destination(warehouse.storage(), request.plan.flow.structure(name), own, folder)
     if name not in stores:
         raise LoadlightError(f'The store "{name}" has been deleted, so this request cannot be published.')
     if changes_keys(request):
         own = [
-            *key_moves(_Scratch(Job(request=request), scratch=folder), stores, stores[name], request),
+            *key_moves(context, stores, stores[name], request),
             *own,
         ]
     return into_store(stores[name], [output for each in before for output in each], own, folder)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from django.utils import timezone
 
 from etlapp.loads import warehouse
-from etlapp.loads.jobs.background import Run
+from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.models import BackgroundTask
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
@@ -29,7 +29,7 @@ _RULE_SECONDS = 5
 
 
 class _SampleRun:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunningTask) -> None:
         arguments, present = run.task.arguments, warehouse.present()
         self.name: str = arguments["transformation"]
         self.flow = present.flow.overlaid(Flow.model_validate(arguments["changes"]))
@@ -48,7 +48,7 @@ class _SampleRun:
         return steps.index((self.name, step)) if (self.name, step) in steps else None
 
 
-def run_on_sample(run: Run) -> dict[str, Any]:
+def run_on_sample(run: RunningTask) -> dict[str, Any]:
     own, slot = _SampleRun(run), run.task.arguments["slot"]
     with closing(own.process):
         trace = own.trace(cut_after(own.flow, own.name, **slot))
@@ -93,7 +93,7 @@ def _field_table(own: _SampleRun, trace: Trace, index: int, field: str) -> dict[
     return changes.table([*(SampledRule(own.flow, source, target, rule).reads or source.names), name])
 
 
-def rule_values(run: Run) -> dict[str, Any]:
+def rule_values(run: RunningTask) -> dict[str, Any]:
     own = _SampleRun(run)
     spec = own.flow.transformations[own.name]
     source, target = own.flow.structure(spec.source), own.flow.structure(spec.target)

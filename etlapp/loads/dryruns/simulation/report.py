@@ -1,11 +1,13 @@
 """A simulation as the command prints it."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from etlapp.loads.requests.reports import counts_as_text, messages_as_text
 
 _ROWS_PRINTED = 5
+_KEYS_PRINTED = 20
 _MESSAGES_OF_A_KIND = 10
 
 
@@ -30,9 +32,40 @@ def as_text(result: dict[str, Any]) -> str:
             "",
             f"Rows of {result['target']}: " + ", ".join(f"{n:,} {name}" for name, n in effect.items()),
         ]
+    lines += _held_back(result["held_back"])
+    lines += _deletions(result["deletions"], result["target"])
     if result["differences"]:
         lines += _differences(result["differences"])
     return "\n".join([*lines, *result["notes"]])
+
+
+def _held_back(held: dict[str, Any] | None) -> Iterator[str]:
+    if held and held["count"]:
+        yield ""
+        yield f"Records that would be held back behind rejected ones: {held['count']:,}"
+        places = (
+            f"Package {each['package']}, record {each['record']}: {_key(each['key'])}"
+            for each in held["records"]
+        )
+        yield from _first(places, held["count"])
+
+
+def _deletions(deletions: dict[str, Any] | None, target: str) -> Iterator[str]:
+    if deletions and deletions["count"]:
+        fate = "flagged as deleted in" if deletions["are_flagged"] else "deleted from"
+        yield ""
+        yield f"Keys that would be {fate} {target}: {deletions['count']:,}"
+        yield from _first(map(_key, deletions["keys"]), deletions["count"])
+
+
+def _key(key: dict[str, str]) -> str:
+    return ", ".join(f'{name} "{text if text.isprintable() else repr(text)}"' for name, text in key.items())
+
+
+def _first(lines: Iterator[str], count: int) -> Iterator[str]:
+    yield from (f"  {line}" for line in islice(lines, _KEYS_PRINTED))
+    if count > _KEYS_PRINTED:
+        yield f"  ... and {count - _KEYS_PRINTED:,} more"
 
 
 def _step(step: dict[str, Any], package: int) -> Iterator[str]:

@@ -6,16 +6,26 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import pyarrow as pa
-from django.utils import timezone
 
 from etlapp.loads import warehouse
+from etlapp.loads.dryruns.origins import Origin
 from etlapp.loads.dryruns.samples.kept import last_upload
+from etlapp.loads.dryruns.simulation.listing import listed_deletions, listed_held_back
 from etlapp.loads.dryruns.simulation.starting import Settings
-from etlapp.loads.dryruns.trial_reading import TrialReading
-from etlapp.loads.jobs.background import Run
-from etlapp.loads.models import Light, StackEntry
+from etlapp.loads.error_stack.settled_entries import SettledEntries
+from etlapp.loads.error_stack.stacking import HeldBack, hold_back
+from etlapp.loads.jobs.background import RunningTask
+from etlapp.loads.models import DataPackage, Light, LoadRequest
+from etlapp.loads.models.requests import OPEN_STATES
+from etlapp.loads.requests.packages import discarded_in, shift
 from etlapp.loads.requests.states import objection_to
-from etlcore.counts import Counts
+from etlapp.loads.steps.context import DryProgress, RunContext
+from etlapp.loads.steps.outputs import as_deletions
+from etlapp.loads.steps.publishing import deleted_keys, output_without
+from etlapp.loads.steps.reading import read_packages
+from etlapp.loads.steps.runners import make_runner
+from etlapp.loads.steps.safeguards.keys.code_samples import note_codes
+from etlapp.loads.steps.transformation import run_package
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
 from etlcore.dryruns.simulation.comparison import VersionComparison
@@ -23,16 +33,12 @@ from etlcore.dryruns.simulation.plans import SAMPLE_LOAD, with_own_load
 from etlcore.dryruns.simulation.samples import as_staged_text
 from etlcore.dryruns.simulation.tracing import Messages, Trace
 from etlcore.messages import MessageError, MessageLog
-from etlcore.staging.cutting import cut_packages, numbered
-from etlcore.staging.grouping import cut_by_key
+from etlcore.publishing.effect import effect_of
 from etlcore.stores.activation.next_version import activate
-from etlcore.stores.activation.results import write_result
-from etlcore.stores.state import Output, ResultFile
-from etlcore.transform.package import PackageRunner
-from etlcore.transform.writes import written_fields
+from etlcore.transform.package import PackageOutcome
 
 
-def simulate(run: Run) -> dict[str, Any]:
+def simulate(run: RunningTask) -> dict[str, Any]:
     with ExitStack() as stack:
         return _Simulation(run, stack).report()
 
@@ -40,46 +46,40 @@ def simulate(run: Run) -> dict[str, Any]:
 class _Version:
     """The draft or the active version, with the runner of its load."""
 
-    def __init__(self, flow: Flow, settings: Settings, as_of: int) -> None:
-        self.load = settings.load or SAMPLE_LOAD
-        seconds = Load.model_fields["routine_seconds"].default
-        self.plan = flow if settings.load else with_own_load(flow, settings.transformation, seconds)
-        self.source, self.target = self.plan.ends_of(self.load)
-        self.stores = warehouse.StoreReaders(self.plan, as_of)
-        self.runner = PackageRunner(
-            self.plan, self.load, self.stores, 0, timezone.now().date(), simulation=True
-        )
+    def __init__(self, context: RunContext, stack: ExitStack) -> None:
+        self.context, self._runner = context, make_runner(context)
+        stack.callback(self._runner.close)
+        stack.enter_context(context.stopping(self._runner.kill))
 
     def trace(self, staged: pa.Table, number: int) -> Trace:
-        return Trace.of(self.plan, self.runner, staged, number)
+        return Trace.of(self.context.flow, self._runner, staged, number)
 
 
 class _Simulation:
-    def __init__(self, run: Run, stack: ExitStack) -> None:
+    def __init__(self, run: RunningTask, stack: ExitStack) -> None:
         self._run, self._settings = run, Settings(**run.task.arguments["settings"])
         present, changes = warehouse.present(), Flow.model_validate(run.task.arguments["changes"])
-        flow = present.flow.overlaid(changes)
-        self._draft = draft = _Version(flow, self._settings, present.as_of)
-        stack.callback(draft.runner.close)
-        self._spec, self._is_into_store = draft.plan.loads[draft.load], draft.target in flow.stores
+        self._drafts, flow = run.task.arguments["drafts"], present.flow.overlaid(changes)
+        context = self._context_for(flow, present.as_of)
+        self._origin = self._find_origin(context)
+        self._progress = DryProgress(source_version=present.as_of)
+        self._context = context = replace(context, file=self._origin.file, progress=self._progress)
+        self._draft, self._is_into_store = _Version(context, stack), context.target_name in flow.stores
         self._notes: list[str] = []
-        self._active = self._active_version(present, stack) if run.task.arguments["drafts"] else None
-        self._comparison = self._active and VersionComparison(self._active.plan, draft.plan, draft.load)
-        run.on_loss = self._kill
-        self._log, self._messages, self._counts = MessageLog(), Messages(), Counts()
-        is_delta = self._spec.mode == "delta" and not self._settings.is_full
-        self._reading = TrialReading(run, draft.stores, draft.load, self._log, self._settings.file, is_delta)
-        self._packages, self._has_stopped = 0, False
+        self._active = self._active_version(present, stack) if self._drafts else None
+        self._comparison = self._active and VersionComparison(
+            self._active.context.flow, context.flow, context.load_name
+        )
+        self._log, self._messages, self._has_stopped = MessageLog(), Messages(), False
         self._shown: tuple[int, Trace] | None = None
-        self._results: list[ResultFile] = []
+        self._settled: dict[str, Any] = {"effect": None, "held_back": None, "deletions": None}
 
     def report(self) -> dict[str, Any]:
-        if self._settings.may_substitute:
-            self._reading.substitute_missing_file(last_upload(self._draft.source))
-        effect = None
+        context, progress = self._context, self._progress
         try:
             self._run_packages()
-            effect = self._settle()
+            if not self._has_stopped:
+                self._settle()
         except MessageError as error:
             self._log.add(replace(error.message, record=None))
         self._messages.add(self._log)
@@ -88,70 +88,76 @@ class _Simulation:
             "request": None,
             "state": "simulated",
             "load": self._settings.load or self._settings.transformation,
-            "source": self._draft.source,
-            "target": self._draft.target,
+            "source": context.source_name,
+            "target": context.target_name,
             "light": self._light().value,
-            "drafts": self._run.task.arguments["drafts"],
-            "origin": self._reading.origin,
-            "is_whole": self._reading.is_whole,
-            "is_cut_short": self._counts.read == self._settings.records and not self._reading.is_whole,
-            "packages": self._packages,
-            "records": asdict(self._counts),
+            "drafts": self._drafts,
+            "origin": self._origin.in_words(context),
+            "is_whole": progress.is_extracted,
+            "is_cut_short": progress.counts.read == self._settings.records and not progress.is_extracted,
+            "packages": len(progress.packages),
+            "records": asdict(progress.counts),
             "shown_package": number,
             "steps": list(trace.steps()) if trace else [],
             "printed": trace.outcome.printed if trace else "",
-            "effect": effect,
+            **self._settled,
             "differences": self._comparison.content() if self._comparison else None,
             "notes": [*self._notes, *self._left_out()],
         }
 
+    def _context_for(self, flow: Flow, as_of: int) -> RunContext:
+        load, seconds = self._settings.load, Load.model_fields["routine_seconds"].default
+        plan = flow if load else with_own_load(flow, self._settings.transformation, seconds)
+        mode = "full" if load and self._settings.is_full and flow.loads[load].mode == "delta" else ""
+        return RunContext.of_load(self._run, warehouse.StoreReaders(plan, as_of), load or SAMPLE_LOAD, mode)
+
+    def _find_origin(self, context: RunContext) -> Origin:
+        source, file = context.source_name, self._settings.file
+        if not self._settings.may_substitute:
+            return Origin(file)
+        return Origin.or_substitute(context.flow, source, file, last_upload(source))
+
     def _active_version(self, present: warehouse.StoreReaders, stack: ExitStack) -> _Version | None:
-        flow, settings = present.flow, self._settings
+        flow, settings, draft = present.flow, self._settings, self._context
         if settings.load not in flow.loads and settings.transformation not in flow.transformations:
             self._notes.append("There is no active version to compare with yet.")
             return None
-        active = _Version(flow, settings, present.as_of)
-        stack.callback(active.runner.close)
-        if (active.source, active.target) == (self._draft.source, self._draft.target):
-            return active
+        active = self._context_for(flow, present.as_of)
+        if (active.source_name, active.target_name) == (draft.source_name, draft.target_name):
+            return _Version(active, stack)
         self._notes.append("The active version has another source or target, so it is not compared.")
         return None
 
-    def _kill(self) -> None:
-        for version in filter(None, (self._draft, self._active)):
-            version.runner.kill()
-
     def _run_packages(self) -> None:
-        with closing(self._reading.first(self._settings.records)) as batches:
-            for staged in self._cut(numbered(batches)):
-                self._packages += 1
-                self._run.report(f"Package {self._packages:,}, {self._counts.read:,} records so far")
-                self._take(self._draft.trace(staged, self._packages), staged, self._packages)
+        context, most = self._context, self._settings.records
+        with closing(read_packages(context, self._log, most, self._origin.staged(context))) as packages:
+            for number, staged in enumerate(packages, 1):
+                self._run.report(f"Package {number:,}, {context.counts.read:,} records so far")
+                self._take(staged, number)
+        self._progress.note(self._log)
 
-    def _cut(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        source = self._draft.plan.structure(self._draft.source)
-        if key := [source[name] for name in self._spec.semantic_key]:
-            return cut_by_key(batches, key, self._spec.package_size, warehouse.storage())
-        return cut_packages(batches, self._spec.package_size)
+    def _take(self, staged: pa.Table, number: int) -> None:
+        context, last = self._context, list[tuple[pa.Table, Trace]]()
 
-    def _take(self, trace: Trace, staged: pa.Table, number: int) -> None:
-        outcome = trace.outcome
-        self._counts += outcome.counts
+        def traced(rows: pa.Table) -> PackageOutcome:
+            """It runs again where the error stack has a correction for one of its records."""
+            last[:] = [(rows, self._draft.trace(rows, number))]
+            return last[0][1].outcome
+
+        file = warehouse.storage().write_arrow(context.path(f"staged-{number}", ".arrows"), staged)
+        package = DataPackage(number=number, staged=asdict(file))
+        outcome = run_package(context, package, staged, SettledEntries(context), traced)
+        [(staged, trace)], package.counts = last, outcome.counts
+        self._progress.packages.append(package)
+        self._progress.counts += outcome.counts
+        self._progress.note(outcome.log)
         self._messages.add(outcome.log, number)
         self._has_stopped |= outcome.rows is None
         if self._is_to_be_shown(trace, number):
             self._shown = number, trace
-        if self._is_into_store and outcome.rows is not None and outcome.rows.num_rows:
-            store, path = (
-                self._draft.stores[self._draft.target],
-                f"{self._run.task.folder}/{number}.parquet",
-            )
-            self._results.append(
-                write_result(store.storage, path, store.store, store.structure, outcome.rows)
-            )
         if self._active and self._comparison:
-            source = self._active.plan.structure(self._active.source)
-            is_same = source == self._draft.plan.structure(self._draft.source)
+            source = self._active.context.flow.structure(context.source_name)
+            is_same = source == context.flow.structure(context.source_name)
             before = self._active.trace(staged if is_same else as_staged_text(staged, source), number)
             self._comparison.add(before, trace, number)
 
@@ -160,35 +166,72 @@ class _Simulation:
             return self._shown is None or number == self._settings.package
         return trace.outcome.log.has("E") and not self._shown[1].outcome.log.has("E")
 
-    def _settle(self) -> dict[str, int] | None:
-        """Judges the rejects, and activates the rows on a copy of the store's list of files."""
-        if self._has_stopped:
-            return None
-        if objection := objection_to(self._spec, self._counts):
+    def _settle(self) -> None:
+        """Takes the steps of a request's publishing, and activates on a copy of the store's list of files."""
+        context, deletions = self._context, None
+        self._judge_rejects(self._discarded)
+        self._run.report(f"Trying the rows against {context.target_name}")
+        held = self._hold_back()
+        output = output_without(context, held)
+        if not self._why_no_deletions():
+            note_codes(context)
+            deletions = deleted_keys(context, output, self._log)
+            self._settled["deletions"] = listed_deletions(context, deletions or ())
+        # Where stored keys would first change their spelling, a trial would count each as new.
+        if self._is_into_store and not context.key_changes:
+            outputs = [output, *as_deletions(context, deletions, None)]
+            tried = activate(context.stores[context.target_name], outputs, context.path("store"))
+            self._settled["effect"] = {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
+
+    def _hold_back(self) -> HeldBack:
+        context = self._context
+        held = hold_back(context, effect_of(context.flow, context.load_name))
+        for package, log in held.logs:
+            self._messages.add(log, package.number)
+            self._progress.counts += shift(held.by_package[package.number])
+        self._settled["held_back"] = listed = listed_held_back(context, held)
+        self._judge_rejects(self._discarded + listed["count"])
+        return held
+
+    def _judge_rejects(self, excused: int) -> None:
+        if objection := objection_to(self._context.settings, self._context.counts, excused):
             raise MessageError(objection)
-        if not self._is_into_store:
-            return None
-        self._run.report(f"Trying the rows against {self._draft.target}")
-        output = Output(0, self._results, written_fields(self._draft.plan, self._draft.load))
-        tried = activate(self._draft.stores[self._draft.target], [output], f"{self._run.task.folder}/store")
-        return {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
+
+    @property
+    def _discarded(self) -> int:
+        return sum(map(discarded_in, self._progress.packages))
+
+    def _why_no_deletions(self) -> str:
+        """A key that is missing from other records than a request's need not be missing from the source."""
+        if not self._progress.is_extracted:
+            return "only a part of the source was read"
+        if self._origin.is_substitute:
+            return "the source has no file, and other records took its place"
+        if self._context.mode != self._context.settings.mode:
+            return "the whole source was read in place of the next delta"
+        return ""
 
     def _light(self) -> Light:
         if self._has_stopped or self._log.has_error_on_no_record:
             return Light.RED
-        needs_review = self._counts.rejected and self._spec.on_error == "review"
+        is_stacking = self._context.counts.rejected > self._discarded
+        needs_review = is_stacking and self._context.settings.on_error == "review"
         has_warnings = any(kind.type == "W" for kind in self._messages.counts)
         return Light.YELLOW if needs_review or has_warnings else Light.GREEN
 
     def _left_out(self) -> Iterator[str]:
-        if self._settings.package and self._settings.package > self._packages:
+        context, is_whole = self._context, self._progress.is_extracted
+        if self._settings.package and self._settings.package > len(self._progress.packages):
             yield f"There is no package {self._settings.package:,} among the records that were covered."
-        if self._spec.mode == "snapshot":
-            yield "Not simulated: deleting keys that the source has lost, which can make a request yellow."
-        if self._spec.mode == "delta" and self._counts.filtered:
+        may_delete = context.settings.mode == "snapshot" or context.settings.dropped_keys == "remove"
+        if may_delete and (cause := self._why_no_deletions()):
+            yield f"Not covered: which keys a request would delete, as {cause}."
+        if not is_whole and context.counts.rejected and self._settled["held_back"]:
+            yield "Not covered: the records that would be held back in the rest of the source."
+        ahead = LoadRequest.objects.filter(target=context.target_id, state__in=OPEN_STATES).order_by("pk")
+        if numbers := ", ".join(map(str, ahead.values_list("pk", flat=True)[:10])):
+            yield f"Not covered: what the open requests into {context.target_name} would do first: {numbers}."
+        if context.settings.mode == "delta" and context.counts.filtered:
             yield "Not simulated: the watch for filtered changes, which can make a request yellow."
-        has_rejects = self._counts.rejected and self._spec.on_error != "fail"
-        if has_rejects or StackEntry.objects.waiting().filter(load__name=self._settings.load).exists():
-            yield "Not simulated: holding back records behind a rejected one of the same key."
-        if self._draft.target in self._draft.plan.destinations:
-            yield f"Not simulated: writing to {self._draft.target}, which may refuse rows."
+        if context.target_name in context.flow.destinations:
+            yield f"Not simulated: writing to {context.target_name}, which may refuse rows."

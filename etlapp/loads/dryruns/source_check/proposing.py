@@ -5,7 +5,7 @@ from typing import Any
 
 from etlapp.loads.dryruns.source_check.proposal_rows import offers_of, rows_of, values_of
 from etlapp.loads.dryruns.source_check.running import SHOWN_OF_A_KIND
-from etlapp.loads.jobs.background import Run
+from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.requests.journal import storable
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.catalog import active_flow
@@ -31,14 +31,14 @@ MOST_QUESTIONS = 8
 MARKED_LINES, MARKED_WIDTH = 14, 2000
 
 
-def propose_source(run: Run) -> dict[str, Any]:
+def propose_source(run: RunningTask) -> dict[str, Any]:
     content = run.task.arguments["source"]
     if files := file_source(Flow.model_validate({"sources": {"": content}}), ""):
         return _of_file(run, files)
     return _of_table(SqlSource.model_validate(content))
 
 
-def _of_file(run: Run, source: FileSource) -> dict[str, Any]:
+def _of_file(run: RunningTask, source: FileSource) -> dict[str, Any]:
     if not (paths := matching_files(source)):
         raise LoadlightError(f"No file matches {source.path}. Put one there, or change the path.")
     check_for("sources", source)(paths[0])

@@ -4,35 +4,30 @@ from dataclasses import asdict
 from typing import Any
 
 from etlapp.loads.dryruns.source_check.starting import CheckSettings
-from etlapp.loads.jobs.background import Run
+from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.requests.journal import storable
-from etlapp.loads.steps.safeguards.files.noted_habits import present_habits
-from etlapp.loads.warehouse import present
-from etlapp.modeling.allowed_paths import check_for
-from etlapp.modeling.connections import database_of
+from etlapp.loads.steps.context import RunContext, Start
+from etlapp.loads.steps.reading import read_records
+from etlapp.loads.warehouse import StoreReaders, present
 from etlcore.definitions.flow import Flow
 from etlcore.dryruns.source_check import Trial
 from etlcore.messages import MessageLog
 from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.choosing.replaced_files import Replacement
-from etlcore.sources.kinds import reader_for
-from etlcore.sources.reading import Extraction
 
 SHOWN_OF_A_KIND = 100
 
 
-def check_source(run: Run) -> dict[str, Any]:
+def check_source(run: RunningTask) -> dict[str, Any]:
     settings = CheckSettings.model_validate(run.task.arguments["settings"])
-    extraction = _extraction(run.task.subject, run.task.arguments, settings)
-    reader = reader_for(extraction)
-    run.on_loss = getattr(reader, "kill", run.on_loss)
-    trial = Trial(extraction, settings.packages)
-    trial.log.earlier_habits = present_habits(extraction.source)
-    trial.run(reader, run.report)
-    bounds, pointer = (trial.scope.bounds, trial.scope.pointer) if trial.scope else ({}, None)
+    context, source = _context(run, settings), run.task.subject
+    structure, pointers = context.flow.structure(source), context.start.pointers
+    trial = Trial(context.flow, source, context.settings, settings.packages)
+    trial.run(read_records(context, trial.log), run.report)
+    bounds, pointer = context.bounds or {}, context.progress.pointer_after
     return {
-        "source": extraction.source,
-        "mode": extraction.update_mode,
+        "source": source,
+        "mode": settings.mode,
         "load": settings.load,
         "light": "red" if trial.log.has("E") else "yellow" if trial.log.has("W") else "green",
         "is_whole": trial.is_whole,
@@ -42,11 +37,9 @@ def check_source(run: Run) -> dict[str, Any]:
         "records": {"selected": trial.selected, "rejected": trial.rejected, "filtered": trial.filtered},
         "delta_from": bounds.get("after") if isinstance(bounds.get("after"), str) else None,
         "delta_to": bounds.get("up_to") if isinstance(bounds.get("up_to"), str) else None,
-        "pointer_before": extraction.pointers[-1].get("label") if extraction.pointers else None,
+        "pointer_before": pointers[-1].get("label") if pointers else None,
         "pointer_after": pointer.get("label") if pointer else None,
-        "fields": [
-            {"name": f.name, "type": str(f.type), "is_number": f.type.is_number} for f in extraction.structure
-        ],
+        "fields": [{"name": f.name, "type": str(f.type), "is_number": f.type.is_number} for f in structure],
         "rows": [asdict(row) for row in trial.rows],
         **messages_of(trial.log),
     }
@@ -61,21 +54,15 @@ def messages_of(log: MessageLog) -> dict[str, Any]:
     return {"messages": shown, "more_messages": log.counts.total() - len(shown)}
 
 
-def _extraction(name: str, arguments: dict[str, Any], settings: CheckSettings) -> Extraction:
-    stores, pointers = present(), arguments["pointers"]
+def _context(run: RunningTask, settings: CheckSettings) -> RunContext:
+    name, arguments, stores = run.task.subject, run.task.arguments, present()
     flow = stores.flow.overlaid(Flow.model_validate({"sources": {name: arguments["source"]}}))
-    goes_back = settings.mode == "repeat" and not settings.pointer
-    return Extraction(
-        flow,
-        settings.as_load(flow),
-        name,
+    pointers, goes_back = arguments["pointers"], settings.mode == "repeat" and not settings.pointer
+    start = Start(
         settings.mode,
-        pointers=pointers[:-1] if goes_back else pointers,
-        replacements=list(map(Replacement.parse, arguments.get("replacements", ()))),
+        pointers[:-1] if goes_back else pointers,
+        list(map(Replacement.parse, arguments.get("replacements", ()))),
         reached=pointers[-1] if goes_back else None,
         accumulates=bool(settings.load) and effect_of(stores.flow, settings.load).accumulates,
-        database=database_of(flow, flow.sources[name]),
-        check_file=check_for("sources", flow.sources[name]),
-        is_trial=True,
-        stores=stores,
     )
+    return RunContext.of_source(run, StoreReaders(flow, stores.as_of), name, settings.as_load(flow), start)

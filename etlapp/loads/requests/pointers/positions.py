@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from etlapp.loads.models import LoadRequest, PointerMove, State
 from etlapp.loads.requests.journal import storable
-from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.requests.pointers.routes import OnRoute, Route
 from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names
@@ -56,9 +56,9 @@ def current(request: LoadRequest) -> dict[str, Any] | None:
     return _moves(request).values_list("value", flat=True).last()
 
 
-def reached(request: LoadRequest) -> dict[str, Any] | None:
+def reached(run: OnRoute) -> dict[str, Any] | None:
     """The load's pointer, even for a repeat, which starts before it."""
-    return moves_in_force(Route.of(request)).values_list("value", flat=True).last()
+    return moves_in_force(Route.of(run)).values_list("value", flat=True).last()
 
 
 def move(request: LoadRequest) -> None:
@@ -122,6 +122,10 @@ def reset(route: Route, user: str) -> None:
 
 
 def _moves(request: LoadRequest) -> QuerySet[PointerMove]:
-    """Those on which the request builds."""
-    moves = moves_in_force(Route.of(request))
-    return moves.filter(request__lt=request.repeats_id) if request.repeats_id else moves
+    return moves_built_on(Route.of(request), request.repeats_id)
+
+
+def moves_built_on(route: Route, repeats_id: int | None) -> QuerySet[PointerMove]:
+    """A repeat builds only on those before the request that it repeats."""
+    moves = moves_in_force(route)
+    return moves.filter(request__lt=repeats_id) if repeats_id else moves

@@ -1,7 +1,7 @@
 """Which load carried records from where to where. Pointers and stack entries belong to one route."""
 
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Protocol, Self
 
 from django.db.models import QuerySet
 
@@ -9,6 +9,19 @@ from etlapp.loads.models import LoadRequest
 from etlapp.modeling.models import Definition
 from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
+
+
+class OnRoute(Protocol):
+    """A request, or the context of a run."""
+
+    @property
+    def load_id(self) -> int | None: ...
+
+    @property
+    def source_id(self) -> int | None: ...
+
+    @property
+    def target_id(self) -> int | None: ...
 
 
 @dataclass(frozen=True)
@@ -20,8 +33,8 @@ class Route:
     target_id: int | None
 
     @classmethod
-    def of(cls, request: LoadRequest) -> Self:
-        return cls(request.load_id, request.source_id, request.target_id)
+    def of(cls, run: OnRoute) -> Self:
+        return cls(run.load_id, run.source_id, run.target_id)
 
     @classmethod
     def of_load(cls, load: Definition, flow: Flow) -> Self:

@@ -6,10 +6,11 @@ from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Decision, Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import Run
 
 
-def replaced_paths(request: LoadRequest) -> set[str]:
-    bounds = request.replaced.values_list("bounds", flat=True)
+def replaced_paths(run: Run) -> set[str]:
+    bounds = LoadRequest.objects.filter(replaced_by=run.number).values_list("bounds", flat=True)
     return {file["path"] for each in bounds for file in (each or {}).get("files", ())}
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import Run
 from etlcore.remedies import Action
 
 
@@ -16,11 +16,11 @@ class RowChoice:
     def keeping(self, label: str) -> Action:
         return Action(label, "choose_for_rows", {"cause": self.cause, "choice": "keep"})
 
-    def removes(self, request: LoadRequest) -> bool:
-        return request.row_choices.get(self.cause) == "remove"
+    def removes(self, run: Run) -> bool:
+        return run.row_choices.get(self.cause) == "remove"
 
-    def keeps(self, request: LoadRequest) -> bool:
-        return request.row_choices.get(self.cause) == "keep"
+    def keeps(self, run: Run) -> bool:
+        return run.row_choices.get(self.cause) == "keep"
 
 
 VANISHED, DROPPED, MOVED, UNDONE, CORRECTED, SHIFTED = map(

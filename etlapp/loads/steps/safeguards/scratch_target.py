@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.flow import Flow
@@ -32,9 +32,9 @@ class ScratchTarget:
 
     @classmethod
     @contextmanager
-    def of(cls, lease: Lease) -> Iterator[Self]:
-        with Trials.of(lease) as trials, spill_folder(storage()) as folder:
-            yield cls(lease.job.request, trials, str(folder.relative_to(storage().root)))
+    def of(cls, context: RunContext) -> Iterator[Self]:
+        with Trials.of(context) as trials, spill_folder(storage()) as folder:
+            yield cls(context.request, trials, str(folder.relative_to(storage().root)))
 
     def made(self, packages: Iterable[pa.Table]) -> Output:
         return self._rebuilder.transformed(self._flow, packages)

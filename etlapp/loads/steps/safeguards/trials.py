@@ -7,8 +7,8 @@ from typing import Self
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.warehouse import StoreReaders
 from etlcore.definitions.flow import Flow
 from etlcore.stores.reader import StoreReader
@@ -24,16 +24,12 @@ class Trials:
 
     @classmethod
     @contextmanager
-    def of(cls, lease: Lease, other: LoadRequest | None = None) -> Iterator[Self]:
-        """For the lease's request, or for another with the stores as the lease's request sees them."""
-        request, before = other or lease.job.request, lease.on_loss
-        stores = StoreReaders(request.plan.flow, lease.job.request.stores_as_of)
-        with cls(request.load_name, stores, request.pk, request.started_at.date()) as trials:
-            lease.on_loss = trials.kill
-            try:
-                yield trials
-            finally:
-                lease.on_loss = before
+    def of(cls, context: RunContext, other: LoadRequest | None = None) -> Iterator[Self]:
+        """For the context's own load, or for another request with the stores as the context sees them."""
+        own = RunContext.of(other) if isinstance(other, LoadRequest) else context
+        stores, request = StoreReaders(own.flow, context.stores_as_of), own.request_number
+        with cls(own.load_name, stores, request, own.today) as trials, context.stopping(trials.kill):
+            yield trials
 
     def __enter__(self) -> Self:
         return self

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.db.models import QuerySet
 
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.steps.context import Run
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.publishing.drift.watch import fixed_by_filter
@@ -18,30 +19,30 @@ def is_append_store(flow: Flow, name: str) -> bool:
     return getattr(flow.stores.get(name), "type", "") == "append"
 
 
-def requests_read(request: LoadRequest) -> QuerySet[LoadRequest]:
+def requests_read(run: Run) -> QuerySet[LoadRequest]:
     """Those of its source store."""
-    green = LoadRequest.objects.filter(target=request.source_store_id, state__in=Light.GREEN.states)
-    after = (request.bounds or {}).get("after") or 0
-    last = request.source_version if after else request.stores_as_of
+    green = LoadRequest.objects.filter(target=run.source_store_id, state__in=Light.GREEN.states)
+    after = (run.bounds or {}).get("after") or 0
+    last = run.source_version if after else run.stores_as_of
     return green.filter(activation__gt=after, activation__lte=last).order_by("pk")
 
 
-def as_read_onward(request: LoadRequest) -> Flow | None:
+def as_read_onward(run: Run) -> Flow | None:
     """Its plan, as if the append store that it fills were the target that another load overwrites from it."""
-    flow, name = request.plan.flow, request.target.name
+    flow, name = run.flow, run.target_name
     if not is_append_store(flow, name):
         return None
     for key in sorted(_overwritten_keys(catalog.active_flow(), name), key=len):
         if set(key) <= set(flow.structure(name).names):
             store = flow.stores[name].model_copy(update={"type": "standard", "key": key})
-            if is_row_for_row(keyed := flow.overlaid(Flow(stores={name: store})), request.load_name):
+            if is_row_for_row(keyed := flow.overlaid(Flow(stores={name: store})), run.load_name):
                 return keyed
     return None
 
 
-def onward_flow(request: LoadRequest) -> Flow:
+def onward_flow(run: Run) -> Flow:
     """Its plan as read onward, or else as it is."""
-    return as_read_onward(request) or request.plan.flow
+    return as_read_onward(run) or run.flow
 
 
 def is_row_for_row(flow: Flow, load: str) -> bool:

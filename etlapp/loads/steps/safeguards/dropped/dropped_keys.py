@@ -10,10 +10,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.requests.packages import with_discarded
-from etlapp.loads.steps.outputs import in_target, output_of
+from etlapp.loads.steps.context import Run, RunContext, packages_of
+from etlapp.loads.steps.outputs import has_discarded, in_target, output_of, results_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row, onward_flow
 from etlapp.loads.steps.safeguards.dropped.dropped_copies import dropped_by_filter
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for, runs_that_kept_rows
@@ -58,93 +57,92 @@ _REMOVING = DROPPED.removing("Remove these rows from the target")
 
 
 def dropped_keys(
-    lease: Lease, log: MessageLog, after: Sequence[Output], write: Callable[[pa.Table], ResultFile]
+    context: RunContext, log: MessageLog, after: Sequence[Output], write: Callable[[pa.Table], ResultFile]
 ) -> list[object] | None:
     """The files that delete such rows, if that was chosen."""
-    request = lease.job.request
-    if request.settings.dropped_keys == "keep" or not (request.filtered or with_discarded(request).exists()):
+    if context.settings.dropped_keys == "keep" or not (context.counts.filtered or has_discarded(context)):
         return None
-    flow = onward_flow(request)
-    looks_back = _may_drop_keys(request, flow)
-    inherits = not looks_back and _may_drop_inherited(request)
-    if not (looks_back or inherits or _may_drop_own_keys(request, flow)):
+    flow = onward_flow(context)
+    looks_back = _may_drop_keys(context, flow)
+    inherits = not looks_back and _may_drop_inherited(context)
+    if not (looks_back or inherits or _may_drop_own_keys(context, flow)):
         return None
     # A late file's record may be the older version.
-    removes = DROPPED.removes(request) or (
-        request.settings.dropped_keys == "remove"
-        and not (files_in(request.bounds) and has_later_files(request))
+    removes = DROPPED.removes(context) or (
+        context.settings.dropped_keys == "remove"
+        and not (files_in(context.bounds) and has_later_files(context))
     )
     # With the records that are held back, as a repost will bring them.
-    results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
-    now, target = list(map(ResultFile.model_validate, results)), flow.structure(request.target.name)
+    now, target = results_of(context), flow.structure(context.target_name)
 
     def written(among: str, rows: Sequence[ResultFile]) -> str:
-        return select_written(lease, flow, as_written(request, rows), among, after)
+        return select_written(context, flow, as_written(context, rows), among, after)
 
     def owned(among: str) -> str:
         if not looks_back:  # The rows of earlier requests are left to the watch, an init or a snapshot.
-            numbers = [each.pk for each in forerunners(request)] if inherits else []
-            numbers += [request.pk] if _may_drop_own_keys(request, flow) else []
+            numbers = [each.pk for each in forerunners(context)] if inherits else []
+            numbers += [context.number] if _may_drop_own_keys(context, flow) else []
             return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {numbers}"
-        if request.mode != "full":
+        if context.mode != "full":
             return written(among, now)
-        same = [request.pk, *runs_it_answers_for(request).values_list("pk", flat=True)]
-        same += [each.pk for each in forerunners(request)]
+        same = [context.number, *runs_it_answers_for(context).values_list("pk", flat=True)]
+        same += [each.pk for each in forerunners(context)]
         return f"FROM ({written(among, now)}) WHERE {REQUEST} IN {same}"
 
-    rereads = _rereads_versions(request, flow)
-    is_asking = (request.mode != "delta" or rereads) and request.settings.dropped_keys == "hold"
-    kept = _kept_keys(lease, target, lambda among: written(among, ())) if is_asking else ()
-    with Trials.of(lease) as trials:
-        if not find_dropped(storage(), target, suspect_keys(request, flow, trials), now, owned, None).count:
+    rereads = _rereads_versions(context, flow)
+    is_asking = (context.mode != "delta" or rereads) and context.settings.dropped_keys == "hold"
+    kept = _kept_keys(context, target, lambda among: written(among, ())) if is_asking else ()
+    with Trials.of(context) as trials:
+        if not find_dropped(storage(), target, suspect_keys(context, flow, trials), now, owned, None).count:
             return None
-        unwritten = unwritten_keys(request, flow, trials)
+        unwritten = unwritten_keys(context, flow, trials)
         found = find_dropped(storage(), target, unwritten, now, owned, write if removes else None, kept)
     if found.count:
-        finding = dropped_finding(request, found)
+        finding = dropped_finding(context, found)
         # Removed just once, the row would come again with the next safety interval.
         log.report(replace(finding, remedies=finding.remedies[1:]) if rereads else finding)
     return [file.content() for file in found.deletions] or None
 
 
-def select_written(lease: Lease, flow: Flow, now: Written, among: str, after: Sequence[Output] = ()) -> str:
+def select_written(
+    context: RunContext, flow: Flow, now: Written, among: str, after: Sequence[Output] = ()
+) -> str:
     """The keys that are the load's once `now` is written, each with its last REQUEST."""
-    request = lease.job.request
-    target = flow.structure(request.target.name)
-    if flow is not request.plan.flow:
-        return _select_appended(request, target, now, among)
-    history = KeyHistory(request, after, with_repairs=request.settings.mode == "delta")
-    own = [*history.own[: len(history.own) - len(history.earlier_places)], History(request.pk, [now])]
-    owned = select_owned(storage(), target, own, history.rivals(lease), among)
-    owned = with_inherited(lease, owned, [now], among, after)
-    if request.settings.mode != "full":
+    target = flow.structure(context.target_name)
+    if flow is not context.flow:
+        return _select_appended(context, target, now, among)
+    history = KeyHistory(context, after, with_repairs=context.settings.mode == "delta")
+    own = [*history.own[: len(history.own) - len(history.earlier_places)], History(context.number, [now])]
+    owned = select_owned(storage(), target, own, history.rivals(context), among)
+    owned = with_inherited(context, owned, [now], among, after)
+    if context.settings.mode != "full":
         return owned
-    repaired = Adopted(request, [], adopted_by(request, KEEPS_DROPPED).regular)
-    return with_adopted(lease, repaired, owned, now, among)
+    repaired = Adopted(context, [], adopted_by(context, KEEPS_DROPPED).regular)
+    return with_adopted(context, repaired, owned, now, among)
 
 
-def _kept_keys(lease: Lease, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
+def _kept_keys(context: RunContext, target: Structure, written: Callable[[str], str]) -> Iterator[pa.Table]:
     """A full load drops the same records at each run, and a person is asked about them once."""
-    for run in runs_that_kept_rows(lease.job.request):
-        flow = onward_flow(run)
-        if flow.structure(run.target.name).key != target.key:
+    for earlier in runs_that_kept_rows(context):
+        flow = onward_flow(earlier)
+        if flow.structure(earlier.target_name).key != target.key:
             continue
 
-        def unchanged(among: str, since: int = run.pk) -> str:
+        def unchanged(among: str, since: int = earlier.pk) -> str:
             return f"FROM ({written(among)}) WHERE {REQUEST} <= {since}"
 
-        with Trials.of(lease, run) as trials:
-            unwritten = unwritten_keys(run, flow, trials)
-            found = list(list_dropped(storage(), target, unwritten, output_of(run).files, unchanged))
+        with Trials.of(context, earlier) as trials:
+            unwritten = unwritten_keys(earlier, flow, trials)
+            found = list(list_dropped(storage(), target, unwritten, output_of(earlier).files, unchanged))
         yield from found
 
 
-def _select_appended(request: LoadRequest, target: Structure, now: Written, among: str) -> str:
+def _select_appended(run: Run, target: Structure, now: Written, among: str) -> str:
     """The keys whose last record in an append store is this load's."""
     names, own, others = {name: name for name in target.key}, list[Written](), list[Written]()
-    for each in in_target(request).select_related("activation"):
+    for each in in_target(run).select_related("activation"):
         if written := written_by(each, names):
-            (own if each.load_id == request.load_id else others).append(written)
+            (own if each.load_id == run.load_id else others).append(written)
     history = History(0, [*own, replace(now, names=names, flags={})])
     return select_owned(storage(), target, [history], others, among)
 
@@ -171,67 +169,67 @@ def _has_removed(request: LoadRequest) -> bool:
     return request.mode != "snapshot" or told.exists()
 
 
-def _may_drop_keys(request: LoadRequest, flow: Flow) -> bool:
-    is_passed_on = flow is not request.plan.flow and request.mode == "delta" and request.pointer_before
-    if not (reads_versions(request) or is_passed_on or request.mode == "full"):
+def _may_drop_keys(run: Run, flow: Flow) -> bool:
+    is_passed_on = flow is not run.flow and run.mode == "delta" and run.pointer_before
+    if not (reads_versions(run) or is_passed_on or run.mode == "full"):
         return False
-    effect = effect_of(flow, request.load_name)
+    effect = effect_of(flow, run.load_name)
     if not effect.only_overwrites:
         return False
-    if request.mode == "full" and not is_append_store(request.plan.flow, request.source_name):
-        return not drops_only_by_key(request, effect) and _follows_other_records(request)
-    if request.source_store_id and not is_passed_on:
-        if not is_row_for_row(flow, request.load_name):
+    if run.mode == "full" and not is_append_store(run.flow, run.source_name):
+        return not drops_only_by_key(run, effect) and _follows_other_records(run)
+    if run.source_store_id and not is_passed_on:
+        if not is_row_for_row(flow, run.load_name):
             return False
-    elif not (len(files_in(request.bounds)) > 1 or has_written(request)):
+    elif not (len(files_in(run.bounds)) > 1 or has_written(run)):
         return False
-    return reads_again(request) or not drops_only_by_key(request, effect)
+    return reads_again(run) or not drops_only_by_key(run, effect)
 
 
-def _may_drop_inherited(request: LoadRequest) -> bool:
+def _may_drop_inherited(run: Run) -> bool:
     """Also in the first delta of files that writes. The watch sees to the later changes of other deltas."""
-    is_unwatched = reads_everything(request) or (request.mode == "delta" and reads_versions(request))
-    if not (is_unwatched and forerunners(request)):
+    is_unwatched = reads_everything(run) or (run.mode == "delta" and reads_versions(run))
+    if not (is_unwatched and forerunners(run)):
         return False
-    return not drops_only_by_key(request, effect_of(request.plan.flow, request.load_name))
+    return not drops_only_by_key(run, effect_of(run.flow, run.load_name))
 
 
-def _may_drop_own_keys(request: LoadRequest, flow: Flow) -> bool:
+def _may_drop_own_keys(run: Run, flow: Flow) -> bool:
     """Those that it writes itself, from an earlier version."""
-    if request.source_store_id or not has_versions(request, flow):
+    if run.source_store_id or not has_versions(run, flow):
         return False
-    effect = effect_of(flow, request.load_name)
-    return effect.only_overwrites and not drops_only_by_key(request, effect)
+    effect = effect_of(flow, run.load_name)
+    return effect.only_overwrites and not drops_only_by_key(run, effect)
 
 
-def _rereads_versions(request: LoadRequest, flow: Flow) -> bool:
-    has_delta = flow.delta_of(request.source_name)
-    return request.mode == "delta" and bool(has_delta) and has_versions(request, flow)
+def _rereads_versions(run: Run, flow: Flow) -> bool:
+    has_delta = flow.delta_of(run.source_name)
+    return run.mode == "delta" and bool(has_delta) and has_versions(run, flow)
 
 
-def _follows_other_records(request: LoadRequest) -> bool:
+def _follows_other_records(run: Run) -> bool:
     """Of an earlier run, or of another of its own files."""
-    if runs_it_answers_for(request).exists():
+    if runs_it_answers_for(run).exists():
         return True
-    return reads_versions(request) and has_several_files(request)
+    return reads_versions(run) and has_several_files(run)
 
 
-def drops_only_by_key(request: LoadRequest, effect: Effect) -> bool:
+def drops_only_by_key(run: Run, effect: Effect) -> bool:
     """Then it has never written the keys of those records."""
-    source = request.plan.flow.structure(request.source_name)
-    by_filter = sum(map(dropped_by_filter, request.packages.values_list("steps", flat=True)))
-    is_by_key = all(source[name] in effect.behind_key for name in request.settings.filter)
-    return is_by_key and by_filter == request.filtered
+    source = run.flow.structure(run.source_name)
+    by_filter = sum(dropped_by_filter(each.steps) for each in packages_of(run, "steps"))
+    is_by_key = all(source[name] in effect.behind_key for name in run.settings.filter)
+    return is_by_key and by_filter == run.counts.filtered
 
 
-def dropped_finding(request: LoadRequest, found: Vanished) -> Finding:
+def dropped_finding(run: Run, found: Vanished) -> Finding:
     if found.deletions:
         return rows_removed(found.count, found.examples)
     advice = (
-        f"If those records are newer versions, the rows no longer belong in {request.target.name}. If they "
+        f"If those records are newer versions, the rows no longer belong in {run.target_name}. If they "
         "are lines of another kind with the same key, set the request green, which keeps the rows."
     )
-    if is_append_store(request.plan.flow, request.target.name):
+    if is_append_store(run.flow, run.target_name):
         advice += " To remove a row, a deletion is appended, which the loads from there pass on."
-    remedies: tuple[Remedy, ...] = (_REMOVING, *lasting_choices(request))
+    remedies: tuple[Remedy, ...] = (_REMOVING, *lasting_choices(run))
     return Finding(LOST_AFTER_IMAGE, CAUSE, found.count, "key", found.examples, None, advice, remedies)

@@ -1,7 +1,7 @@
 """A plain file's lines of one key count as kinds. If they are versions, a dropped one leaves a stale row."""
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.appended.inbound_layer import onward_flow
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.keys.key_history import as_written
@@ -19,8 +19,8 @@ from etlcore.stores.state import Output
 LATER_LINE_DROPPED = MessageKind("I", "WATCH", 21)
 
 
-def tell_of_dropped_lines(lease: Lease, output: Output, log: MessageLog) -> None:
-    request = lease.job.request
+def tell_of_dropped_lines(context: RunContext, output: Output, log: MessageLog) -> None:
+    request = context.request
     source = request.plan.flow.sources.get(request.source_name)
     if not source or not source.kind.reads_files or source.record_mode or request.mode == REPOST:
         return
@@ -38,7 +38,7 @@ def tell_of_dropped_lines(lease: Lease, output: Output, log: MessageLog) -> None
         keys = select_keys(storage(), target, [as_written(request, output.files)], among=among)
         return f"FROM ({keys}) WHERE {IS_THERE}"
 
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         for find_keys in (suspect_keys, unwritten_keys):  # The first is quicker, and finds too many.
             keys = find_keys(request, flow, trials, as_versions=True)
             if not (found := find_dropped(storage(), target, keys, output.files, written, None)).count:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import deletion_writer
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written
 from etlapp.loads.steps.safeguards.shares.inherited_rows import with_inherited
@@ -21,8 +20,8 @@ ROWS_REMOVED = MessageKind("I", "WATCH", 20)
 CAUSE = "The filter or a routine drops the latest records of rows that this load wrote"
 
 
-def lasting_choices(request: LoadRequest, choices: Sequence[str] = ("remove", "keep")) -> list[Setting]:
-    path, chosen = ("loads", request.load_name, "dropped_keys"), request.settings.dropped_keys
+def lasting_choices(run: Run, choices: Sequence[str] = ("remove", "keep")) -> list[Setting]:
+    path, chosen = ("loads", run.load_name, "dropped_keys"), run.settings.dropped_keys
     return [Setting(f"Always {choice} such rows", path, choice) for choice in choices if choice != chosen]
 
 
@@ -31,16 +30,16 @@ def rows_removed(count: int, examples: tuple[str, ...]) -> Finding:
 
 
 def remove_own(
-    lease: Lease, keys: pa.Table, output: Output, after: Sequence[Output], log: MessageLog
+    context: RunContext, keys: pa.Table, output: Output, after: Sequence[Output], log: MessageLog
 ) -> tuple[pa.Table, list[object]]:
     """Gives those of the keys that are this load's, and the files that delete them."""
-    request, write = lease.job.request, deletion_writer(lease, "stale")
+    request, write = context.request, deletion_writer(context, "stale")
     history = KeyHistory(request, after, with_repairs=True)
     now = [as_written(request, output.files)]
     own = [*history.own, History(request.pk, now)]
     target, key = history.target, quote_all(history.target.key)
-    owned = select_owned(storage(), target, own, history.rivals(lease), "stale")
-    owned = with_inherited(lease, owned, now, "stale", after)
+    owned = select_owned(storage(), target, own, history.rivals(context), "stale")
+    owned = with_inherited(context, owned, now, "stale", after)
     with connect(storage()) as database:
         database.register("stale", keys)
         if count := make_table(database, "gone", f"SELECT {key} FROM ({owned})"):

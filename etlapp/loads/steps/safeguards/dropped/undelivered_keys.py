@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_with_same_filter
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written
 from etlapp.loads.steps.safeguards.keys.unwritten_keys import suspect_keys
@@ -24,8 +24,8 @@ from etlcore.stores.state import ResultFile
 KEYS_UNDELIVERED = MessageKind("I", "DELTA", 19)
 
 
-def tell_of_undelivered_keys(lease: Lease, deletions: Sequence[object], log: MessageLog) -> None:
-    request, flow = lease.job.request, lease.job.request.plan.flow
+def tell_of_undelivered_keys(context: RunContext, deletions: Sequence[object], log: MessageLog) -> None:
+    request, flow = context.request, context.request.plan.flow
     if request.mode != "full" or request.reads_files:
         return
     effect, is_told = effect_of(flow, request.load_name), any(kind.id == "SNAPSHOT" for kind in log.counts)
@@ -47,13 +47,13 @@ def tell_of_undelivered_keys(lease: Lease, deletions: Sequence[object], log: Mes
     target, since = history.target, max(history.own[0].since, numbers[0])
     own = [each for each in history.own[0].requests if each.request >= since]
     same_key = same_values((target[name] for name in target.key), "gone", "other")
-    with connect(storage()) as database, Trials.of(lease) as trials:
+    with connect(storage()) as database, Trials.of(context) as trials:
         written = f"({select_keys(storage(), target, own)}) AS gone"
         left = f"ANTI JOIN ({select_keys(storage(), target, [now])}) AS other ON {same_key}"
         is_own = f"gone.{IS_THERE} AND gone.{REQUEST} IN {numbers}"
         if not make_table(database, "suspects", f"FROM {written} {left} WHERE {is_own}"):
             return
-        owned = select_owned(storage(), target, [History(since, own)], history.rivals(lease), "suspects")
+        owned = select_owned(storage(), target, [History(since, own)], history.rivals(context), "suspects")
         make_table(database, "gone", owned)
         if count := leave_out_unwritten(database, request, trials):
             cause = "The source no longer delivers keys that this load wrote"

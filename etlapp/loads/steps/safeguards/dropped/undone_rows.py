@@ -7,8 +7,8 @@ from itertools import count
 import pyarrow as pa
 from django.db.models import Max
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Decision, Light, LoadRequest, State
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletion_writer, output_of, write_rows
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.safeguards.pointers.pointer_checks import ROWS_UNDONE
@@ -25,42 +25,44 @@ _REMOVING = UNDONE.removing("Remove these rows from the table")
 _LOADING = ("full", "delta")  # A snapshot deletes such keys anyway.
 
 
-def undone_rows(lease: Lease, output: Output, log: MessageLog) -> list[object]:
+def undone_rows(context: RunContext, output: Output, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
-    request, numbers = lease.job.request, count(1)
+    request, numbers = context.request, count(1)
     # An init looks for all the keys that are gone, and a store's delta has its pointer checked.
     is_covered = request.source_store_id or not request.pointer_before
     if request.mode == "delta" and is_covered and not request.reads_files:
         return []
 
     def write(rows: pa.Table) -> ResultFile:
-        return write_rows(lease, f"undone-{request.pk}-{next(numbers)}", rows)
+        return write_rows(context, f"undone-{request.pk}-{next(numbers)}", rows)
 
-    if not (found := _find(lease, output, write if UNDONE.removes(request) else None)):
+    if not (found := _find(context, output, write if UNDONE.removes(request) else None)):
         return []
     _report(request, found, log)
     return [file.content() for file in found.deletions]
 
 
-def undone_by_init(lease: Lease, log: MessageLog) -> list[ResultFile]:
+def undone_by_init(context: RunContext, log: MessageLog) -> list[ResultFile]:
     """The files that delete such rows, if that was chosen with the reset. The init asks about the others."""
-    request = lease.job.request
-    if request.mode != "delta" or not UNDONE.removes(request):
+    if context.mode != "delta" or not UNDONE.removes(context):
         return []
-    if not (found := _find(lease, output_of(request), deletion_writer(lease, "undone"))):
+    request = context.request  # Nothing has been chosen for a simulation.
+    if not (found := _find(context, output_of(request), deletion_writer(context, "undone"))):
         return []
     _report(request, replace(found, changed=0), log)
     return found.deletions
 
 
-def _find(lease: Lease, output: Output, write: Callable[[pa.Table], ResultFile] | None) -> Undone | None:
-    request = lease.job.request
+def _find(
+    context: RunContext, output: Output, write: Callable[[pa.Table], ResultFile] | None
+) -> Undone | None:
+    request = context.request
     if not (deleted := _newly_deleted(request)) or not table_of(request).history().has_rows:
         return None
     history = KeyHistory(request)
     if history.earlier_places or not history.own:
         return None
-    written = [*history.own[0].requests, *history.rivals(lease, and_repairs=True)]
+    written = [*history.own[0].requests, *history.rivals(context, and_repairs=True)]
     return find_undone(storage(), history.target, written, deleted, output, write)
 
 

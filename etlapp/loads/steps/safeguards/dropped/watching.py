@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 from django.db.models import Max
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, State
 from etlapp.loads.steps import shipping
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store
 from etlapp.loads.steps.safeguards.dropped.stale_rows import lasting_choices, remove_own
@@ -48,7 +48,7 @@ class Drift:
 
 
 def watch_for_drift(
-    lease: Lease,
+    context: RunContext,
     output: Output,
     moved: pa.Table | None,
     deletions: Sequence[object] | None,
@@ -59,17 +59,17 @@ def watch_for_drift(
 
     `moved` are others' keys, and `deletions` the files of those that the request removes anyway.
     """
-    request, drift = lease.job.request, Drift()
+    request, drift = context.request, Drift()
     if not _may_drift(request):
         return drift
     flow, load = request.plan.flow, request.load_name
     packages = {package.number: package for package in request.packages.defer("steps", "printed")}
     filtering = [package for package in packages.values() if package.filtered]
     has_modes = mode_column(flow, load) in storage().read_arrow(filtering[0].staged["path"]).column_names
-    if not ((past := _past(lease)) or has_modes):
+    if not ((past := _past(context)) or has_modes):
         return drift
     green = request.target.received_requests.filter(state__in=Light.GREEN.states).order_by("pk")
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         watch = Watch(flow, load, trials.rows, green.exclude(load=request.load).exists(), past)
         for package in filtering:
             watch.note_dropped(_watched(package))
@@ -83,7 +83,7 @@ def watch_for_drift(
     target, outputs = watched_target(request), [*loaded, *after, output]
     removes = request.settings.dropped_keys == "remove" and _may_remove(request)
     if removes and (stale := watch.stale_keys(target, outputs)):
-        drift.removed, drift.deletions = remove_own(lease, stale, output, after, log)
+        drift.removed, drift.deletions = remove_own(context, stale, output, after, log)
         watch.excuse(drift.removed, storage())
     for number, message in watch.findings(target, outputs, _remedies(request)):
         drift.logs[packages[number]].add(message)
@@ -112,12 +112,12 @@ def _remedies(request: LoadRequest) -> tuple[Remedy, ...]:
     return (*removing, *keeping, START_ANEW) if removing else (START_ANEW, *keeping)
 
 
-def _past(lease: Lease) -> Past | None:
+def _past(context: RunContext) -> Past | None:
     """For a table's or an extractor's delta. Its init looks for all the keys that are gone.
 
     A store's before images tell of the rows that the load wrote, but not of those that it has inherited.
     """
-    request, flow = lease.job.request, lease.job.request.plan.flow
+    request, flow = context.request, context.request.plan.flow
     has_delta = flow.delta_of(request.source_name)
     if not (request.mode == "delta" and request.pointer_before):
         return None
@@ -129,10 +129,10 @@ def _past(lease: Lease) -> Past | None:
 
     def owned() -> str:
         if not has_delta:
-            return with_inherited(lease, "")
+            return with_inherited(context, "")
         history = KeyHistory(request, with_repairs=True)
-        own = select_owned(storage(), history.target, history.own, history.rivals(lease))
-        return with_inherited(lease, own)
+        own = select_owned(storage(), history.target, history.own, history.rivals(context))
+        return with_inherited(context, own)
 
     def accepted() -> dict[str, int]:
         green = LoadRequest.objects.filter(load=request.load, state__in=Light.GREEN.states)

@@ -13,9 +13,9 @@ import pyarrow as pa
 from django.db.models import QuerySet
 
 from etlapp.loads.error_stack.rejects import met_by
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.safeguards.files.file_versions import replaced_versions
 from etlapp.loads.steps.safeguards.files.late_files import file_deltas, file_starts, files_in, replaced_files
@@ -49,18 +49,18 @@ _RESTORING = Action(
 _DATED = re.compile(r"20\d\d[-_.]?(0[1-9]|1[0-2])|[01]\d[-_.]20\d\d")
 
 
-def rows_of_corrected_files(lease: Lease, output: Output, log: MessageLog) -> list[object]:
+def rows_of_corrected_files(context: RunContext, output: Output, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
-    request = lease.job.request
+    request = context.request
     if not files_in(request.bounds) or (request.file and not replaced_versions(request)):
         return []
     effect = effect_of(request.plan.flow, request.load_name)
-    return _Check(lease, output, log).run() if effect.only_overwrites else []
+    return _Check(context, output, log).run() if effect.only_overwrites else []
 
 
 class _Check:
-    def __init__(self, lease: Lease, output: Output, log: MessageLog) -> None:
-        self._lease, self._request, self._output, self._log = lease, lease.job.request, output, log
+    def __init__(self, context: RunContext, output: Output, log: MessageLog) -> None:
+        self._context, self._request, self._output, self._log = context, context.request, output, log
         self._target, self._numbers = self._request.plan.flow.structure(self._request.target.name), count(1)
         self._read: dict[int, set[str]] = {}  # The paths of each earlier request.
         self._last: dict[str, int] = {}  # The request that has read a path last.
@@ -171,7 +171,7 @@ class _Check:
                 written[-earlier.pk] = replace(others, request=-earlier.pk, deletions=())
             else:
                 written[earlier.pk] = self._part(earlier, whole, valid)
-        history = [each for each in self._history.rivals(self._lease) if each.request not in self._files]
+        history = [each for each in self._history.rivals(self._context) if each.request not in self._files]
         for earlier in readers:
             for number, sequences in _reposts(earlier, outdated[earlier.pk]).items():
                 if number in written:
@@ -269,13 +269,13 @@ class _Check:
         results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
         files = list(map(ResultFile.model_validate, results))
         if request.packages.exclude(filtered=0, rejected=0).exists():
-            with Trials.of(self._lease) as trials:
+            with Trials.of(self._context) as trials:
                 unwritten = unwritten_keys(request, request.plan.flow, trials)
                 files += (self._write(deletion_rows(keys, self._target)) for keys in unwritten)
         return replace(self._output, files=files)
 
     def _write(self, rows: pa.Table) -> ResultFile:
-        return write_rows(self._lease, f"corrected-{self._request.pk}-{next(self._numbers)}", rows)
+        return write_rows(self._context, f"corrected-{self._request.pk}-{next(self._numbers)}", rows)
 
     def _staying(self, earlier: LoadRequest, paths: set[str], lacking: Undone) -> Finding:
         cause = (

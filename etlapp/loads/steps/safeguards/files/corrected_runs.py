@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletion_writer
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
 from etlapp.loads.steps.safeguards.dropped.undelivered_keys import leave_out_unwritten
@@ -34,15 +34,15 @@ _REMOVING = CORRECTED.removing("The file was corrected: remove these rows")
 
 
 def rows_of_corrected_run(
-    lease: Lease, output: Output, deleted: Sequence[object], log: MessageLog
+    context: RunContext, output: Output, deleted: Sequence[object], log: MessageLog
 ) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
-    request = lease.job.request
+    request = context.request
     if OLD_ROWS_STAY in log.counts or OUTDATED_FILE in log.counts or not (runs := _corrected_runs(request)):
         return []
     last, target = runs[-1], request.plan.flow.structure(request.target.name)
-    history, owned = own_keys(lease, output.files, list(map(ResultFile.model_validate, deleted)))
-    with connect(storage()) as database, Trials.of(lease) as trials:
+    history, owned = own_keys(context, output.files, list(map(ResultFile.model_validate, deleted)))
+    with connect(storage()) as database, Trials.of(context) as trials:
         make_table(database, "gone", f"FROM ({owned}) WHERE {REQUEST} = {last.pk}")
         if not (count := leave_out_unwritten(database, request, trials)):
             return []
@@ -52,7 +52,7 @@ def rows_of_corrected_run(
         if CORRECTED.removes(request) and not covers_others:
             cause = "The rows that the corrected file lacks are removed, as chosen"
             log.report(Finding(KEYS_REMOVED, cause, count, "key", examples))
-            write = deletion_writer(lease, "corrected-run")
+            write = deletion_writer(context, "corrected-run")
             batches = stream(database, f"SELECT {quote_all(target.key)} FROM gone ORDER BY ALL")
             return [write(deletion_rows(keys, target)).content() for keys in batches]
     names = listed(_names(last) - _names(request))

@@ -6,9 +6,9 @@ from itertools import chain
 
 from django.db.models import QuerySet
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import (
     is_append_store,
@@ -26,8 +26,8 @@ from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 
 
-def check_late_appended_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
-    request = lease.job.request
+def check_late_appended_files(context: RunContext, effect: Effect, log: MessageLog) -> None:
+    request = context.request
     flow = request.plan.flow
     if not (is_append_store(flow, request.source_name) and effect.overwrites and effect.behind_key):
         return
@@ -35,11 +35,11 @@ def check_late_appended_files(lease: Lease, effect: Effect, log: MessageLog) -> 
         return
     key, fields = [field.name for field in effect.behind_key], overwriting_fields(flow, request.load_name)
     if request.read:
-        _check(lease, request, requests_read(request), key, fields, [request.load_name], log)
+        _check(context, request, requests_read(request), key, fields, [request.load_name], log)
 
 
 def _check(
-    lease: Lease,
+    context: RunContext,
     reader: LoadRequest,
     read: QuerySet[LoadRequest],
     key: Collection[str],
@@ -63,7 +63,7 @@ def _check(
             earlier = LoadRequest.objects.filter(pk__in=numbers).order_by("pk")
             names = own.names if own.is_complete else rules[0].source.names
             if own_key.names:
-                _check(lease, first, earlier, sorted(own_key.names), names, [first.load_name, *loads], log)
+                _check(context, first, earlier, sorted(own_key.names), names, [first.load_name, *loads], log)
     store = replace(reader.plan.flow.structure(reader.source_name), key=tuple(key))
     all_late, seen = late_requests(reader.source_store_id), set(read.values_list("pk", flat=True))
     wanted = all_late & {*seen, *origins.values_list("pk", flat=True)}
@@ -78,7 +78,7 @@ def _check(
         since = loaded.filter(pk__gt=late.pk, pk__lte=max(seen), mode="delta").exclude(pk__in=all_late)
         others = [*loaded.filter(pk__lt=late.pk), *since]
         history = [keys for other in others if (keys := written_by(other, {name: name for name in key}))]
-        records, is_read = FileRecords(lease, store, settings.dropped_keys != "keep"), late.pk in seen
+        records, is_read = FileRecords(context, store, settings.dropped_keys != "keep"), late.pk in seen
         files = output_of(late).files if is_read and late.has_files else []
         output = Output(late.pk, files, [dict.fromkeys(fields, "overwrite")])
         removed = records.dropped(late) if is_read and late.snapshot_deletions else ()

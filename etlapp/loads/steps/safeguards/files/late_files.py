@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.staged import staged_rows
 from etlcore.fields import FILE, POSITION
 from etlcore.messages import MessageKind
@@ -22,10 +23,10 @@ from etlcore.sources.files.spec import file_source
 LATE_FILE = MessageKind("W", "DELTA", 9)
 
 
-def has_later_files(request: LoadRequest) -> bool:
+def has_later_files(run: Run) -> bool:
     """Whether files were loaded that come after one of its own by name."""
-    is_by_name = request.settings.file_order == "name" and not request.file
-    return is_by_name and bool(later_files(request))
+    is_by_name = run.settings.file_order == "name" and not run.file
+    return is_by_name and bool(later_files(run))
 
 
 def file_deltas(request: LoadRequest, with_given: bool = False) -> QuerySet[LoadRequest]:
@@ -33,9 +34,9 @@ def file_deltas(request: LoadRequest, with_given: bool = False) -> QuerySet[Load
     return named_deltas(request, with_given).filter(Q(written__gt=0) | Q(snapshot_deletions__isnull=False))
 
 
-def named_deltas(request: LoadRequest, with_given: bool = False) -> QuerySet[LoadRequest]:
+def named_deltas(run: Run, with_given: bool = False) -> QuerySet[LoadRequest]:
     """Those that have read records. A file that was uploaded or chosen has no place among the names."""
-    green = Route.of(request).requests().filter(state__in=Light.GREEN.states)
+    green = Route.of(run).requests().filter(state__in=Light.GREEN.states)
     return (green if with_given else green.filter(file="")).filter(mode="delta", read__gt=0)
 
 
@@ -43,24 +44,24 @@ def files_in(bounds: dict | None) -> list[File]:
     return [File(**file) for file in (bounds or {}).get("files", ())]
 
 
-def replaced_files(request: LoadRequest) -> set[File]:
+def replaced_files(run: Run) -> set[File]:
     """The loaded files that deltas leave out, as a later version has taken their place."""
-    if not (noted := positions.replacements(Route.of(request))):
+    if not (noted := positions.replacements(Route.of(run))):
         return set()
-    earlier = named_deltas(request).values_list("bounds", flat=True)
-    loaded, own = [file for bounds in earlier for file in files_in(bounds)], files_in(request.bounds)
+    earlier = named_deltas(run).values_list("bounds", flat=True)
+    loaded, own = [file for bounds in earlier for file in files_in(bounds)], files_in(run.bounds)
     return set(replaced_among(loaded, noted, loaded + own)) - set(own)
 
 
-def later_files(request: LoadRequest) -> dict[int, list[File]]:
+def later_files(run: Run) -> dict[int, list[File]]:
     """By the request that read them. Not those that are read again, or lay in another folder."""
-    source, own = file_source(request.plan.flow, request.source_name), files_in(request.bounds)
+    source, own = file_source(run.flow, run.source_name), files_in(run.bounds)
     assert source
     folder, first = fixed_part(source), min(name_order(file.turn) for file in own)
     again = {trait for file in own for trait in (file.path, file.sha256)}
     found: dict[int, list[File]] = {}
-    replaced = replaced_files(request)
-    for number, bounds in list(named_deltas(request).values_list("pk", "bounds")):
+    replaced = replaced_files(run)
+    for number, bounds in list(named_deltas(run).values_list("pk", "bounds")):
         for file in files_in(bounds):
             is_left = again.isdisjoint((file.path, file.sha256)) and file not in replaced
             if is_left and name_order(file.turn) > first and Path(file.path).is_relative_to(folder):

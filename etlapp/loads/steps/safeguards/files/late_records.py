@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from django.db.models import Q, QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
@@ -51,20 +51,20 @@ _RENAMED = Action("The late file is renamed: read again", "read_again")
 _CAUSE = "A file has come late, and would overwrite what files with later names have brought"
 
 
-def check_late_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
-    request = lease.job.request
+def check_late_files(context: RunContext, effect: Effect, log: MessageLog) -> None:
+    request = context.request
     if not effect.overwrites or request.file or request.settings.file_order == "arrival":
         return
     if request.mode == REPOST:
-        _check_repost(lease, effect, log)
+        _check_repost(context, effect, log)
         return
-    _check_winners(lease, effect, log)
+    _check_winners(context, effect, log)
     is_told = request.message_counts.filter(message_id=LATER_FILES_GONE.id, number=LATER_FILES_GONE.number)
     if not (files_in(request.bounds) and request.read) or is_told.exists():
         return
     if not (later := later_files(request)):
         return
-    records = _records_for(lease, effect)
+    records = _records_for(context, effect)
     # With the records that are held back, as a repost will bring them.
     results = request.packages.filter(result__isnull=False).values_list("result", flat=True)
     whole = replace(output_of(request), files=list(map(ResultFile.model_validate, results)))
@@ -76,9 +76,9 @@ def check_late_files(lease: Lease, effect: Effect, log: MessageLog) -> None:
         log.report(late_finding(request.load_name, count, examples, steps, remedies))
 
 
-def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
+def _check_winners(context: RunContext, effect: Effect, log: MessageLog) -> None:
     """Read again in name order, a late file that a person has let win would lose."""
-    request = lease.job.request
+    request = context.request
     own = files_in(request.bounds)
     if len(own) < 2:
         return
@@ -101,7 +101,7 @@ def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
         count, unit, examples = len(losers), "file", tuple(losers[:EXAMPLES])
         if late.has_files:
             history = [w for each in KeyHistory(request).own for w in each.requests if w.request != late.pk]
-            records, unit = _records_for(lease, effect), "key"
+            records, unit = _records_for(context, effect), "key"
             unwritten = records.unwritten(late)
             count, examples = records.overtaken(late, output_of(late), unwritten, beaten, history)
         if not count:
@@ -118,9 +118,9 @@ def _check_winners(lease: Lease, effect: Effect, log: MessageLog) -> None:
         log.report(Finding(LATE_FILE, cause, count, unit, examples, None, advice, remedies))
 
 
-def _check_repost(lease: Lease, effect: Effect, log: MessageLog) -> None:
+def _check_repost(context: RunContext, effect: Effect, log: MessageLog) -> None:
     """A correction may have given a record its key. A file that a person has let win stays the winner."""
-    repost = lease.job.request
+    repost = context.request
     waiting = Stack.of(repost).waiting
     origins = LoadRequest.objects.filter(pk__in=waiting.values("request"), bounds__has_key="files", file="")
     for kind in (LATE_FILE, LATER_FILES_GONE):
@@ -129,7 +129,7 @@ def _check_repost(lease: Lease, effect: Effect, log: MessageLog) -> None:
     numbers = late_requests(repost.target_id) if origins else set()
     for late in (each for each in origins if each.pk in numbers):
         records, nothing = (
-            _records_for(lease, effect),
+            _records_for(context, effect),
             replace(output_of(repost), request=late.pk, files=[]),
         )
         history = [w for each in KeyHistory(repost).own for w in each.requests if w.request != late.pk]
@@ -140,10 +140,10 @@ def _check_repost(lease: Lease, effect: Effect, log: MessageLog) -> None:
             log.report(late_finding(repost.load_name, count, examples, steps))
 
 
-def _records_for(lease: Lease, effect: Effect) -> "FileRecords":
-    request = lease.job.request
+def _records_for(context: RunContext, effect: Effect) -> "FileRecords":
+    request = context.request
     counts_dropped = request.settings.dropped_keys != "keep" and not effect.accumulates
-    return FileRecords(lease, request.plan.flow.structure(request.target.name), counts_dropped)
+    return FileRecords(context, request.plan.flow.structure(request.target.name), counts_dropped)
 
 
 def files_before(late: LoadRequest) -> dict[int, list[File]]:
@@ -164,8 +164,8 @@ def late_finding(
 class FileRecords:
     """The records of a load's files under the key of `target`, which an append store is only lent."""
 
-    def __init__(self, lease: Lease, target: Structure, counts_dropped: bool) -> None:
-        self._lease, self._target, self._counts_dropped = lease, target, counts_dropped
+    def __init__(self, context: RunContext, target: Structure, counts_dropped: bool) -> None:
+        self._context, self._target, self._counts_dropped = context, target, counts_dropped
 
     def overtaken(
         self,
@@ -194,7 +194,7 @@ class FileRecords:
     def unwritten(self, request: LoadRequest) -> Iterator[pa.Table]:
         """Those that it rejected or dropped, as they were read."""
         if flow := self._keyed(request):
-            with Trials.of(self._lease, request) as trials:
+            with Trials.of(self._context, request) as trials:
                 for keys in unwritten_keys(request, flow, trials):
                     yield keys if self._drops(request) else keys.filter(keys[KEEPS_KEY])
 
@@ -208,7 +208,7 @@ class FileRecords:
             return
         load, stack = request.load_name, Stack.of(request)
         plan = tracing.key_plan(flow, load)
-        with Trials.of(self._lease, request) as trials:
+        with Trials.of(self._context, request) as trials:
             for records in stack.in_their_places(entries):
                 deletions = tracing.as_deletions(plan, load, restaged(records, stack.columns))
                 if deletions.num_rows and (rows := trials.rows(plan, deletions)):

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.steps.context import Run
 from etlcore.sources.files.safeguards.habits import Habits
 
 _NOTED = "habits"  # In a request's bounds.
@@ -15,17 +16,10 @@ def note_habits(request: LoadRequest, habits: Habits) -> None:
         request.save(update_fields=["bounds"])
 
 
-def earlier_habits(request: LoadRequest) -> list[Habits]:
-    return _habits(source=request.source_id, pk__lt=request.pk) if request.reads_files else []
-
-
-def present_habits(source: str) -> list[Habits]:
-    """For a trial, which must read a file as the next request would."""
-    return _habits(source__kind="sources", source__name=source)
-
-
-def _habits(**conditions: object) -> list[Habits]:
-    """Those of green requests, the latest first."""
-    green = LoadRequest.objects.filter(state__in=Light.GREEN.states, **conditions)
+def earlier_habits(run: Run) -> list[Habits]:
+    """Those of its source's green requests, the latest first."""
+    if not run.reads_files:
+        return []
+    green = LoadRequest.objects.filter(state__in=Light.GREEN.states, source=run.source_id, pk__lt=run.number)
     noted = green.filter(read__gt=0, bounds__has_key=_NOTED).order_by("-pk")[:_REMEMBERED_REQUESTS]
     return [Habits(**each) for each in noted.values_list(f"bounds__{_NOTED}", flat=True)]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletion_writer
 from etlapp.loads.steps.safeguards.files.late_files import file_deltas, files_in
 from etlapp.loads.steps.safeguards.keys.key_history import as_written
@@ -38,9 +38,9 @@ _READING = Action("The outdated files are out of the way: read again", "read_aga
 _REMOVING = CORRECTED.removing("The file was corrected: remove the rows that no other file has")
 
 
-def rows_of_outdated_files(lease: Lease, deleted: Sequence[object], log: MessageLog) -> list[object]:
+def rows_of_outdated_files(context: RunContext, deleted: Sequence[object], log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
-    request, flow = lease.job.request, lease.job.request.plan.flow
+    request, flow = context.request, context.request.plan.flow
     source = file_source(flow, request.source_name)
     if source is None or not _may_have_outdated(request, source):
         return []
@@ -54,7 +54,7 @@ def rows_of_outdated_files(lease: Lease, deleted: Sequence[object], log: Message
         has_lists = bool(count_merged(storage(), target, Output(request.pk, now, [])))
     if not (outdated or has_lists):
         return []
-    with Trials.of(lease) as trials, connect(storage()) as database:
+    with Trials.of(context) as trials, connect(storage()) as database:
         unwritten = suspect_keys(request, flow, trials, as_versions=True)
         # In the other modes, the setting `dropped_keys` sees to a key that a later file drops.
         keeps = not is_snapshot or request.settings.dropped_keys != "hold"
@@ -67,7 +67,7 @@ def rows_of_outdated_files(lease: Lease, deleted: Sequence[object], log: Message
         if not outdated or not (found := keys.staying(outdated)).count:
             return []
         removes = request.mode == "full" and CORRECTED.removes(request)
-        deletions = keys.remove(outdated, deletion_writer(lease, "outdated")) if removes else []
+        deletions = keys.remove(outdated, deletion_writer(context, "outdated")) if removes else []
     pairs = {names[old]: new for old, new in sorted(outdated.items())}
     if removed := sum(file.rows for file in deletions):
         cause = f"The rows that only {listed(pairs)} has are removed, as chosen"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import Run, RunContext
 from etlcore.fields import FILE
 from etlcore.messages import MessageError
 from etlcore.publishing.effect import effect_of
@@ -23,30 +23,33 @@ from etlcore.sources.files.spec import file_source
 _NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
 
 
-def noting_files(lease: Lease, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def noting_files(context: RunContext, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """A file is looked at while it is read, as reading fails if it changes meanwhile."""
-    pinned = lease.job.request
-    source = file_source(pinned.plan.flow, pinned.source_name)
-    is_needed = pinned.mode not in ("delta", REPOST) and pinned.settings.on_error != "fail"
+    source = file_source(context.flow, context.source_name)
+    is_needed = context.mode not in ("delta", REPOST) and context.settings.on_error != "fail"
     paths: dict[str, list[Path]] = defaultdict(list)
-    if is_needed and source and not effect_of(pinned.plan.flow, pinned.load_name).accumulates:
-        for path in [Path(pinned.file)] if pinned.file else matching_files(source):
+    if (
+        is_needed
+        and source
+        and context.target_name
+        and not effect_of(context.flow, context.load_name).accumulates
+    ):
+        for path in [Path(context.file)] if context.file else matching_files(source):
             paths[printable(path.name)].append(path)
     for rows in batches:
         name = outer_name(rows[FILE][0].as_py()) if paths and rows.num_rows else ""
         if namesakes := paths.pop(name, None):
             with suppress(MessageError):
                 files = [asdict(look_at(path, {})) for path in namesakes]
-                with lease.committing(ends_job=False) as request:
-                    bounds = request.bounds or {}
-                    request.bounds = bounds | {_NOTED: {name: files} | bounds.get(_NOTED, {})}
-                    request.save(update_fields=["bounds"])
+                with context.noting() as progress:
+                    bounds = progress.bounds or {}
+                    progress.bounds = bounds | {_NOTED: {name: files} | bounds.get(_NOTED, {})}
         yield rows
 
 
 class ReadFiles:
-    def __init__(self, request: LoadRequest) -> None:
-        self._is_chosen, bounds = bool(request.file), request.bounds or {}
+    def __init__(self, run: Run) -> None:
+        self._is_chosen, bounds = bool(run.file), run.bounds or {}
         self.by_name: dict[str, list[File]] = {}
         noted = (file for files in bounds.get(_NOTED, {}).values() for file in files)
         for file in (File(**each) for each in (*bounds.get("files", ()), *noted)):
@@ -64,10 +67,10 @@ class ReadFiles:
         return bool(own) and (theirs <= own or ((self._is_chosen or earlier._is_chosen) and len(theirs) == 1))
 
 
-def earlier_readings(request: LoadRequest) -> Iterator[LoadRequest]:
+def earlier_readings(run: Run) -> Iterator[LoadRequest]:
     """The green requests of its route that have read the source, the latest first."""
-    green = Route.of(request).requests().filter(state__in=Light.GREEN.states, pk__lt=request.pk)
-    readings, before = green.exclude(mode=REPOST).filter(is_without_data=False).reverse(), request.pk
+    green = Route.of(run).requests().filter(state__in=Light.GREEN.states, pk__lt=run.number)
+    readings, before = green.exclude(mode=REPOST).filter(is_without_data=False).reverse(), run.number
     while some := list(readings.filter(pk__lt=before)[:100]):
         yield from some
         before = some[-1].pk

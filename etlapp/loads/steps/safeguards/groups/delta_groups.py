@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.groups.earlier_records import EarlierRecords
 from etlapp.loads.steps.safeguards.scratch_target import MOST_RECORDS, MOST_TOGETHER, ScratchTarget, described
 from etlcore.checks.review.drift import is_row_for_row
@@ -33,13 +33,13 @@ GROUP_PARTED = MessageKind("W", "WATCH", 12)
 _FEWEST_OF_A_GROUP = 50
 
 
-def check_delta_groups(lease: Lease, effect: Effect, output: Output, log: MessageLog) -> None:
-    request, flow = lease.job.request, lease.job.request.plan.flow
+def check_delta_groups(context: RunContext, effect: Effect, output: Output, log: MessageLog) -> None:
+    request, flow = context.request, context.request.plan.flow
     if request.mode != "delta" or not request.pointer_before or not request.read:
         return
     if not relates_records(request):
         return
-    with ScratchTarget.of(lease) as scratch:
+    with ScratchTarget.of(context) as scratch:
         groups = _Groups(request, effect, output, scratch)
         if finding := groups.finding(related_by(flow, request.load_name)):
             log.report(finding)

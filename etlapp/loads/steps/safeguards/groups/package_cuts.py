@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN
 from etlapp.loads.steps.safeguards.scratch_target import MOST_RECORDS, MOST_TOGETHER, ScratchTarget, described
 from etlapp.loads.warehouse import storage
@@ -36,13 +36,13 @@ ONE_PACKAGE = 1_000_000
 _PLACES = pa.schema({"key": pa.string(), "package": pa.int64(), "position": pa.int64()}.items())
 
 
-def check_package_cuts(lease: Lease, log: MessageLog) -> None:
-    request, flow = lease.job.request, lease.job.request.plan.flow
+def check_package_cuts(context: RunContext, log: MessageLog) -> None:
+    request, flow = context.request, context.request.plan.flow
     if request.package_count < 2 or request.mode == REPOST or RECORDS_OVERWRITTEN in log.counts:
         return
     if not (keys := related_by(flow, request.load_name)):
         return
-    with ScratchTarget.of(lease) as scratch:
+    with ScratchTarget.of(context) as scratch:
         cuts = _Cuts(request, scratch)
         for packages in chain(map(cuts.parted, keys), cuts.beyond_samples()):
             if packages[1:] and (differences := cuts.differences(packages)):

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.models import Decision, LoadRequest, StoreVersion
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import Run, packages_of, progress_of
 from etlapp.loads.steps.safeguards.keys.key_changes import in_target
 from etlapp.loads.steps.staged import staged_paths
 from etlapp.loads.warehouse import StoreReaders, storage
@@ -31,37 +32,37 @@ Pairs = list[tuple[str, Sample]]
 Samples = dict[str, list[Sample]]  # By field, the latest last.
 
 
-def note_codes(request: LoadRequest) -> None:
-    if request.reads_files and request.mode != REPOST:
-        written = _written(request, _texts(request.plan.flow.structure(request.target.name)))
-        request.bounds = (request.bounds or {}) | {_WRITTEN: written, _READ: _read(request)}
+def note_codes(run: Run) -> None:
+    if run.reads_files and run.mode != REPOST:
+        written = _written(run, _texts(run.flow.structure(run.target_name)))
+        progress_of(run).bounds = (run.bounds or {}) | {_WRITTEN: written, _READ: _read(run)}
 
 
-def written_codes(request: LoadRequest) -> Samples:
-    return _by_field((request.bounds or {}).get(_WRITTEN, []))
+def written_codes(run: Run) -> Samples:
+    return _by_field((run.bounds or {}).get(_WRITTEN, []))
 
 
-def read_codes(request: LoadRequest) -> Samples:
-    return _by_field((request.bounds or {}).get(_READ, []))
+def read_codes(run: Run) -> Samples:
+    return _by_field((run.bounds or {}).get(_READ, []))
 
 
-def earlier_written(request: LoadRequest) -> Samples:
+def earlier_written(run: Run) -> Samples:
     """Since the stored keys last changed their spelling. What a request has not noted, its rows tell."""
-    target, wanted = request.plan.flow.structure(request.target.name), set(written_codes(request))
+    target, wanted = run.flow.structure(run.target_name), set(written_codes(run))
     pairs: Pairs = []
-    for each in earlier_requests(request) if wanted else ():
+    for each in earlier_requests(run) if wanted else ():
         noted = [pair for pair in (each.bounds or {}).get(_WRITTEN, []) if pair[0] in wanted]
         if missing := wanted - {name for name, _ in noted}:
-            fields = [target[name] for name in sorted(missing) if _is_comparable(request, each, target[name])]
-            noted += _written(each, fields) if each.has_files else _in_store(request, fields)
+            fields = [target[name] for name in sorted(missing) if _is_comparable(run, each, target[name])]
+            noted += _written(each, fields) if each.has_files else _in_store(run, fields)
         pairs[:0] = noted
         wanted -= missing | {change["field"] for change in each.key_changes or ()}
     return _by_field(pairs)
 
 
-def earlier_read(request: LoadRequest) -> Samples:
+def earlier_read(run: Run) -> Samples:
     pairs: Pairs = []
-    for each in earlier_requests(request) if read_codes(request) else ():
+    for each in earlier_requests(run) if read_codes(run) else ():
         if _READ in (each.bounds or {}):
             pairs[:0] = each.bounds[_READ]
         elif not pairs:
@@ -69,32 +70,33 @@ def earlier_read(request: LoadRequest) -> Samples:
     return _by_field(pairs)
 
 
-def sampled_packages(request: LoadRequest) -> list[str]:
-    paths = staged_paths(request)
+def sampled_packages(run: Run) -> list[str]:
+    paths = staged_paths(run)
     return list(dict.fromkeys(paths[:1] + paths[-1:]))
 
 
-def earlier_requests(request: LoadRequest) -> list[LoadRequest]:
-    same = in_target(request).filter(source=request.source_id, written__gt=0).exclude(mode=REPOST)
+def earlier_requests(run: Run) -> list[LoadRequest]:
+    same = in_target(run).filter(source=run.source_id, written__gt=0).exclude(mode=REPOST)
     return list(same.order_by("-pk")[:_REMEMBERED_REQUESTS])
 
 
-def _is_comparable(request: LoadRequest, earlier: LoadRequest, field: Field) -> bool:
+def _is_comparable(run: Run, earlier: LoadRequest, field: Field) -> bool:
     """Not a number that a person has made a text, to keep zeros which the earlier files did not have."""
     then = earlier.plan.flow.structure(earlier.plan.flow.ends_of(earlier.load_name)[1]).find(field.name)
     if then is None or then.type.is_text:
         return then is not None
     dropped = earlier.findings.filter(message_id=ZEROS_DROPPED.id, number=ZEROS_DROPPED.number)
-    return then.type.kind == "int" and (dropped.exists() or not request.decisions.exists())
-
-
-def _written(request: LoadRequest, fields: Sequence[Field]) -> Pairs:
-    """Every field has a pair, so that one without codes is known to have none."""
-    with_rows = request.packages.filter(result__rows__gt=0, staged__rows__gt=0).only(
-        "request", "staged", "result"
+    return then.type.kind == "int" and (
+        dropped.exists() or not Decision.objects.filter(request=run.number).exists()
     )
+
+
+def _written(run: Run, fields: Sequence[Field]) -> Pairs:
+    """Every field has a pair, so that one without codes is known to have none."""
+    own = packages_of(run, "staged", "result") if fields else ()
+    with_rows = [each for each in own if each.result and each.result["rows"] and each.staged["rows"]]
     packages = []
-    for package in dict.fromkeys(filter(None, (with_rows.first(), with_rows.last()))) if fields else ():
+    for package in with_rows[:1] + with_rows[1:][-1:]:
         result = ResultFile.model_validate(package.result)
         rows = pa.concat_tables(scan_file(storage(), result, fields, [RECORD]))
         records = pc.fill_null_forward(rows[RECORD]).fill_null(1)  # A row that a routine adds has none.
@@ -103,14 +105,14 @@ def _written(request: LoadRequest, fields: Sequence[Field]) -> Pairs:
     return _sampled(packages, [field.name for field in fields])
 
 
-def _read(request: LoadRequest) -> Pairs:
-    chain = compile_load(request.plan.flow, request.load_name)
+def _read(run: Run) -> Pairs:
+    chain = compile_load(run.flow, run.load_name)
     rules, made = chain[0], chain[-1].target.names
     behind = fields_behind(chain, set(made) - set(copied_fields(chain, made)))
     has_code = not behind.is_complete or any(each.spec.start_routine for each in chain)
     texts = (field.name for field in _texts(rules.source))
     names = [name for name in texts if (rules.may_read(name) if has_code else name in behind.names)]
-    packages = [storage().read_arrow(path, [*names, FILE]) for path in sampled_packages(request) if names]
+    packages = [storage().read_arrow(path, [*names, FILE]) for path in sampled_packages(run) if names]
     return _sampled(packages, names)
 
 
@@ -127,8 +129,8 @@ def _sampled(packages: Sequence[pa.Table], names: Sequence[str]) -> Pairs:
     return pairs
 
 
-def _in_store(request: LoadRequest, fields: Sequence[Field]) -> Pairs:
-    flow, name, names = request.plan.flow, request.target.name, [field.name for field in fields]
+def _in_store(run: Run, fields: Sequence[Field]) -> Pairs:
+    flow, name, names = run.flow, run.target_name, [field.name for field in fields]
     if name not in flow.stores or not names:
         return []
     with connect(storage()) as database:

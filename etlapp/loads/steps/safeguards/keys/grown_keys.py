@@ -9,8 +9,8 @@ from itertools import count
 import pyarrow as pa
 from django.db.models import QuerySet
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State, StoreVersion
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target, output_of, write_rows
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.warehouse import StoreReaders
@@ -28,10 +28,10 @@ _REMOVING = Action("Remove the earlier rows as this load replaces them", "remove
 
 
 def replaced_rows(
-    lease: Lease, output: Output, deletions: Sequence[object] | None, log: MessageLog
+    context: RunContext, output: Output, deletions: Sequence[object] | None, log: MessageLog
 ) -> list[object] | None:
     """The earlier rows that it deletes beyond a snapshot's `deletions`. None unless that was chosen."""
-    request, flow = lease.job.request, lease.job.request.plan.flow
+    request, flow = context.request, context.request.plan.flow
     if not (request.load_id and output.files and flow.target(request.target.name).type == "standard"):
         return None
     keys = _Keys(request)
@@ -45,7 +45,7 @@ def replaced_rows(
     is_chosen = request.replaced_rows is not None or own.filter(replaced_rows__isnull=False).exists()
     removes = is_chosen and not effect.accumulates
     deleted = Output(request.pk, [ResultFile.model_validate(file) for file in deletions or ()], [])
-    found = _find(lease, keys, [output, deleted], removes)
+    found = _find(context, keys, [output, deleted], removes)
     if found.count:
         log.report(_finding(request, found, removes, effect.accumulates))
     return [file.content() for file in found.deletions] if removes else None
@@ -89,11 +89,11 @@ def _folded(key: Sequence[str]) -> frozenset[str]:
     return frozenset(name.casefold() for name in key)
 
 
-def _find(lease: Lease, keys: _Keys, now: Sequence[Output], removes: bool) -> EarlierRows:
-    request, numbers = lease.job.request, count(1)
+def _find(context: RunContext, keys: _Keys, now: Sequence[Output], removes: bool) -> EarlierRows:
+    request, numbers = context.request, count(1)
 
     def write(rows: pa.Table) -> ResultFile:
-        return write_rows(lease, f"replaced-{request.pk}-{next(numbers)}", rows)
+        return write_rows(context, f"replaced-{request.pk}-{next(numbers)}", rows)
 
     store = StoreReaders(request.plan.flow, StoreVersion.present_id())[request.target.name]
     waiting = [output_of(each) for each in in_target(request).filter(state=State.LOADED)]

@@ -10,8 +10,8 @@ import pyarrow as pa
 from django.db.models import Q, QuerySet
 
 from etlapp.loads import warehouse
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, MessageCount, State, StoreVersion
+from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import output_of, outputs_of
 from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
 from etlapp.loads.steps.shipping import table_of
@@ -30,16 +30,16 @@ def changes_keys(request: LoadRequest) -> bool:
 
 
 def activate_with_new_keys(
-    lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[LoadRequest]
+    context: RunContext, stores: warehouse.StoreReaders, requests: Sequence[LoadRequest]
 ) -> Activated:
     """As one activation, in which a request that changes keys meets all that came before it."""
-    reader, folder = stores[lease.job.request.target.name], lease.path("activation")
+    reader, folder = stores[context.request.target.name], context.path("activation")
     steps, waiting = [], list[Output]()
     for request in requests:
         if changes_keys(request):
             steps.append(activate(reader, waiting, folder))
             reader = replace(reader, state=steps[-1].state)
-            waiting = key_moves(lease, stores, reader, request)
+            waiting = key_moves(context, stores, reader, request)
         waiting += outputs_of(request)
     last = activate(reader, waiting, folder)
     steps.append(last)
@@ -58,12 +58,12 @@ def change_keys_in_table(request: LoadRequest) -> None:
 
 
 def key_moves(
-    lease: Lease, stores: warehouse.StoreReaders, reader: StoreReader, request: LoadRequest
+    context: RunContext, stores: warehouse.StoreReaders, reader: StoreReader, request: LoadRequest
 ) -> list[Output]:
     numbers = count(1)
 
     def write(rows: pa.Table) -> ResultFile:
-        path = lease.path(f"keys-{request.pk}-{next(numbers)}", ".parquet")
+        path = context.path(f"keys-{request.pk}-{next(numbers)}", ".parquet")
         return write_result(reader.storage, path, reader.store, reader.structure, rows)
 
     key = replace(_key_of(request), target=reader.structure)
@@ -76,26 +76,26 @@ def _key_of(request: LoadRequest) -> EarlierKey:
     return EarlierKey(flow.structure(name), spellings, adds_up(flow, name))
 
 
-def select_stored(database: Database, request: LoadRequest, key: EarlierKey) -> str:
+def select_stored(database: Database, run: Run, key: EarlierKey) -> str:
     """The keys in its target, with those of requests that wait for their activation."""
-    flow, storage, name = request.plan.flow, warehouse.storage(), request.target.name
+    flow, storage, name = run.flow, warehouse.storage(), run.target_name
     if name in flow.destinations:
-        database.register("outside", table_of(request).keys_in(key))
+        database.register("outside", table_of(run).keys_in(key))
         stored = ["FROM outside"]
     else:
         reader = warehouse.StoreReaders(flow, StoreVersion.present_id())[name]
-        loaded = [output_of(each) for each in in_target(request).filter(state=State.LOADED)]
+        loaded = [output_of(each) for each in in_target(run).filter(state=State.LOADED)]
         stored = [reader.select(database)]
         stored += [select_arriving(storage, key.target, loaded)] if any(each.files for each in loaded) else []
     return " UNION ALL ".join(f"SELECT {quote_all(key.target.key)} FROM ({each})" for each in stored)
 
 
-def in_target(request: LoadRequest) -> QuerySet[LoadRequest]:
-    return LoadRequest.objects.filter(HAS_ARRIVED, target=request.target_id)
+def in_target(run: Run) -> QuerySet[LoadRequest]:
+    return LoadRequest.objects.filter(HAS_ARRIVED, target=run.target_id)
 
 
-def has_keys(request: LoadRequest) -> bool:
-    flow, name = request.plan.flow, request.target.name
+def has_keys(run: Run) -> bool:
+    flow, name = run.flow, run.target_name
     if name in flow.stores:
         return flow.stores[name].type != "append"
     return flow.destinations[name].kind.keeps_rows

@@ -8,9 +8,9 @@ from functools import cache, cached_property, lru_cache, partial
 from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.error_stack.waiting_keys import waiting_keys
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, MessageCount, Plan, StackEntry, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import Run, RunContext, progress_of
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
 from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among, repairs_among
 from etlapp.modeling import catalog
@@ -38,11 +38,11 @@ KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & (
 class KeyReader:
     """Reads other requests under the key and the names that one request's target has."""
 
-    def __init__(self, request: LoadRequest) -> None:
-        self._request, self._fields = request, dict[tuple[int, str], set[str]]()
+    def __init__(self, run: Run) -> None:
+        self._run, self._fields = run, dict[tuple[int, str], set[str]]()
         self.flow_of = cache(lambda plan: Plan.objects.get(pk=plan).flow)
-        self.target = request.plan.flow.structure(request.target.name)
-        self.place = place_of(request.plan.flow, request.target.name)
+        self.target = run.flow.structure(run.target_name)
+        self.place = place_of(run.flow, run.target_name)
 
     def written(self, request: LoadRequest) -> Written | None:
         flow = self.flow_of(request.plan_id)
@@ -59,9 +59,9 @@ class KeyReader:
     @cached_property
     def _key_changes(self) -> list[tuple[int, Spelling]]:
         """Each with the request that made it, or is about to."""
-        own = self._request
+        own = self._run
         others = LoadRequest.objects.filter(HAS_ARRIVED, target=own.target_id, key_changes__isnull=False)
-        changes = dict(others.values_list("pk", "key_changes")) | {own.pk: own.key_changes}
+        changes = dict(others.values_list("pk", "key_changes")) | {own.number: own.key_changes}
         return [(pk, parse_spelling(each)) for pk in sorted(changes) for each in changes[pk] or ()]
 
     def _names(self, flow: Flow, target: str) -> dict[str, str]:
@@ -70,12 +70,13 @@ class KeyReader:
             return earlier_names(then, self.target)
         return {field.name: old.name for field in self.target if (old := then.find(field.name))}
 
-    def fields_of(self, request: LoadRequest) -> set[str]:
+    def fields_of(self, run: Run) -> set[str]:
         """Those outside the key that it writes, by their present names."""
-        if (same := (request.plan_id, request.load_name)) not in self._fields:
-            flow = self.flow_of(request.plan_id)
-            written = {name for writes in written_fields(flow, request.load_name) for name in writes}
-            names = self._names(flow, request.target.name)
+        plan = run.plan_id if isinstance(run, LoadRequest) else 0  # The only context is the reader's own.
+        if (same := (plan, run.load_name)) not in self._fields:
+            flow = self.flow_of(plan) if plan else run.flow
+            written = {name for writes in written_fields(flow, run.load_name) for name in writes}
+            names = self._names(flow, run.target_name)
             self._fields[same] = {name for name, old in names.items() if old in written} - {*self.target.key}
         return self._fields[same]
 
@@ -87,28 +88,26 @@ class KeyHistory(KeyReader):
     with the load's transformations and conditions even count as the load's own.
     """
 
-    def __init__(
-        self, request: LoadRequest, after: Sequence[Output] = (), with_repairs: bool = False
-    ) -> None:
-        super().__init__(request)
+    def __init__(self, run: Run, after: Sequence[Output] = (), with_repairs: bool = False) -> None:
+        super().__init__(run)
         self._after = after
         self.unknown: list[int] = []  # The load's requests whose keys can no longer be told.
         self.earlier_places: list[Place] = []  # Where it has written since it last accounted for its keys.
-        self._with_repairs, self._share = with_repairs, Share(request)
+        self._with_repairs, self._share = with_repairs, Share(run)
         self.own = self._own()
 
-    def rivals(self, lease: Lease, and_repairs: bool = False, since: int = 0) -> list[Written]:
+    def rivals(self, context: RunContext, and_repairs: bool = False, since: int = 0) -> list[Written]:
         """The requests of other loads that write this load's fields, and may have taken over its keys.
 
         Their records that wait in the error stack count as delivered, behind the others of their request.
         """
         if not (self.own or since):
             return []
-        request, since = self._request, since or min(history.since for history in self.own)
-        others = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), pk__gt=since)
-        others = others.filter(load__isnull=False).exclude(load=request.load).select_related("target")
+        run, since = self._run, since or min(history.since for history in self.own)
+        others = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(run), pk__gt=since)
+        others = others.filter(load__isnull=False).exclude(load=run.load_id).select_related("target")
         others = others if and_repairs else others.exclude(self._repairs)
-        fields = self.fields_of(request)
+        fields = self.fields_of(run)
 
         def is_rival(other: LoadRequest) -> bool:
             theirs = self.fields_of(other)
@@ -119,23 +118,23 @@ class KeyHistory(KeyReader):
             is_repair = self._among(partial(full_repairs_among, fits=self._share.overlaps))
             repairs = set(others.filter(is_repair).values_list("pk", flat=True))
         found = [self.written(other) for other in rivals if other.pk not in repairs]
-        found += self.outside_share(lease, [other for other in rivals if other.pk in repairs])
+        found += self.outside_share(context, [other for other in rivals if other.pk in repairs])
         with_entries = others.filter(pk__in=StackEntry.objects.waiting().values("request"))
         for other in filter(is_rival, with_entries):
             if written := self.written(other):
-                rows, last = waiting_keys(lease, other), {0: other.pk}
+                rows, last = waiting_keys(context, other), {0: other.pk}
                 found.append(
                     Written(other.pk, written.names, rows, respellings=written.respellings, origins=last)
                 )
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
-    def outside_share(self, lease: Lease, others: Iterable[LoadRequest]) -> list[Written]:
+    def outside_share(self, context: RunContext, others: Iterable[LoadRequest]) -> list[Written]:
         """Those of their keys whose rows show that they are not this load's."""
         alike = defaultdict(list)
         for other in others:
             alike[other.plan_id, other.load_id].append(other)
         return [
-            self._share.outside(lease, each[-1], [*filter(None, map(self.written, each))])
+            self._share.outside(context, each[-1], [*filter(None, map(self.written, each))])
             for each in alike.values()
         ]
 
@@ -147,28 +146,28 @@ class KeyHistory(KeyReader):
         return self._among(repairs_among)
 
     def _among(self, find: Callable[..., Q]) -> Q:
-        request, arrived = self._request, LoadRequest.objects.filter(HAS_ARRIVED)
+        run, arrived = self._run, LoadRequest.objects.filter(HAS_ARRIVED)
         # A snapshot deletes unasked, so it leaves alone what was uploaded, or loaded before it began.
-        is_snapshot = request.mode == "snapshot"
-        found = find(arrived, request, self.flow_of, self._with_repairs and not is_snapshot)
+        is_snapshot = run.mode == "snapshot"
+        found = find(arrived, run, self.flow_of, self._with_repairs and not is_snapshot)
         if is_snapshot:
-            own = arrived.filter(load=request.load, target=request.target_id)
-            found &= Q(pk__gt=own.aggregate(first=Min("pk"))["first"] or request.pk)
+            own = arrived.filter(load=run.load_id, target=run.target_id)
+            found &= Q(pk__gt=own.aggregate(first=Min("pk"))["first"] or run.number)
         return found
 
     def _own(self) -> list[History]:
         """For each table that the destination has named, back to the last request that settled its keys."""
-        request = self._request
-        is_own = Q(load=request.load) | (self._repairs if self._with_repairs else Q(pk__in=[]))
-        own = LoadRequest.objects.filter(HAS_ARRIVED, is_own, target=request.target_id)
-        complete = set(own.filter(KNOWS_ALL_KEYS, load=request.load).values_list("pk", flat=True))
+        run = self._run
+        is_own = Q(load=run.load_id) | (self._repairs if self._with_repairs else Q(pk__in=[]))
+        own = LoadRequest.objects.filter(HAS_ARRIVED, is_own, target=run.target_id)
+        complete = set(own.filter(KNOWS_ALL_KEYS, load=run.load_id).values_list("pk", flat=True))
         last_complete = max(complete, default=0)
         numbers: dict[Place, list[int]] = {self.place: []}
         closed = set[Place]()
         for pk, plan in list(own.order_by("-pk").values_list("pk", "plan")):
             if pk < last_complete and closed == numbers.keys():
                 break
-            place = place_of(self.flow_of(plan), request.target.name)
+            place = place_of(self.flow_of(plan), run.target_name)
             if place not in closed and (place in numbers or pk >= last_complete):
                 numbers.setdefault(place, []).append(pk)
                 closed |= {place} if pk in complete else set()
@@ -179,18 +178,18 @@ class KeyHistory(KeyReader):
 
     def _history(self, own: QuerySet[LoadRequest], latest_first: list[int]) -> History:
         if not latest_first:
-            return History(self._request.pk if not self._after else self._after[0].request, [])
+            return History(self._run.number if not self._after else self._after[0].request, [])
         since, wanted, found = latest_first[-1], set(latest_first), []
         for each in own.filter(pk__gte=since).select_related("target").order_by("pk"):
             if each.pk in wanted and (written := self.written(each)):
                 found.append(written)
-            elif each.pk in wanted and each.load_id == self._request.load_id:
+            elif each.pk in wanted and each.load_id == self._run.load_id:
                 self.unknown.append(each.pk)
         return History(since, found)
 
     def _requests_ahead(self, is_own: bool) -> list[LoadRequest]:
         ahead = LoadRequest.objects.filter(pk__in={each.request for each in self._after}, load__isnull=False)
-        return [each for each in ahead if (each.load_id == self._request.load_id) == is_own]
+        return [each for each in ahead if (each.load_id == self._run.load_id) == is_own]
 
     def _ahead(self, requests: Iterable[LoadRequest]) -> list[Written]:
         found = []
@@ -202,22 +201,22 @@ class KeyHistory(KeyReader):
         return found
 
 
-def same_targets(request: LoadRequest) -> list[int]:
+def same_targets(run: Run) -> list[int | None]:
     """Several destinations may name one table."""
-    if request.target.kind == "stores":
-        return [request.target_id]
-    versions, place = catalog.active_versions(), place_of(request.plan.flow, request.target.name)
+    if run.target_name in run.flow.stores:
+        return [run.target_id]
+    versions, place = catalog.active_versions(), place_of(run.flow, run.target_name)
     flow = catalog.flow_of(
         each for (kind, _), each in versions.items() if kind in ("destinations", "connections")
     )
     same = (name for name in flow.destinations if place_of(flow, name) == place)
-    return [request.target_id, *(catalog.find("destinations", name).pk for name in same)]
+    return [run.target_id, *(catalog.find("destinations", name).pk for name in same)]
 
 
-def as_written(request: LoadRequest, rows: Sequence[ResultFile]) -> Written:
+def as_written(run: Run, rows: Sequence[ResultFile]) -> Written:
     """Of a request that is being settled."""
-    key = request.plan.flow.structure(request.target.name).key
-    return Written(request.pk, {name: name for name in key}, rows, flags=_flags_of(request))
+    key = run.flow.structure(run.target_name).key
+    return Written(run.number, {name: name for name in key}, rows, flags=_flags_of(run))
 
 
 def written_by(request: LoadRequest, names: dict[str, str]) -> Written | None:
@@ -251,8 +250,10 @@ def _origins(request: LoadRequest) -> dict[int, int]:
     return dict(by_request.annotate(first=Min("sequence")).values_list("first", "request"))
 
 
-def _flags_of(request: LoadRequest) -> dict[str, str]:
-    return _flags_in(request.plan, request.plan.digest, request.load_name)
+def _flags_of(run: Run) -> dict[str, str]:
+    if isinstance(request := progress_of(run), LoadRequest):
+        return _flags_in(request.plan, request.plan.digest, request.load_name)
+    return flag_tests(run.flow, run.load_name)
 
 
 @lru_cache(maxsize=32)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, StoreVersion
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.keys.code_samples import (
     Samples,
@@ -51,9 +51,9 @@ class _Change:
     codes: dict[str, str]  # Each with its earlier spelling.
 
 
-def check_respelled_codes(lease: Lease, log: MessageLog) -> None:
+def check_respelled_codes(context: RunContext, log: MessageLog) -> None:
     """Call it once the request's `key_changes` are known. A snapshot leaves no earlier rows."""
-    request = lease.job.request
+    request = context.request
     if request.mode == "snapshot":
         return
     written = list(_changes(written_codes(request), earlier_written(request)))
@@ -69,7 +69,7 @@ def check_respelled_codes(lease: Lease, log: MessageLog) -> None:
         log.report(_finding(request, change, chain[-1], making))
     settled = fields_behind(chain, changed_fields(request) | {each.field for each in written})
     for change in (each for each in read if settled.is_complete and each.field not in settled.names):
-        if _changes_result(lease, change.field, change.codes):
+        if _changes_result(context, change.field, change.codes):
             reading = [rule for rule in chain[0] if change.field in (rule.reads or ())]
             are_moves = all(getattr(rule.formula, "rule_type", "") == "Direct" for rule in reading)
             log.report(_finding(request, change, chain[0], reading if are_moves else []))
@@ -117,14 +117,14 @@ def _is_redone(request: LoadRequest) -> bool:
         return not database.sql(f"{staying} LIMIT 1").fetchall()
 
 
-def _changes_result(lease: Lease, name: str, changed: dict[str, str]) -> bool:
-    request, codes = lease.job.request, pa.array(list(changed))
+def _changes_result(context: RunContext, name: str, changed: dict[str, str]) -> bool:
+    request, codes = context.request, pa.array(list(changed))
     packages = map(storage().read_arrow, reversed(sampled_packages(request)))
     meeting = (rows.filter(pc.is_in(as_text(rows[name]), codes)) for rows in packages)
     now = next(filter(len, meeting)).slice(0, _TRIED_RECORDS)
     cells = pa.array([changed[code] for code in as_text(now[name]).to_pylist()])
     before = now.set_column(now.column_names.index(name), name, cells)
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         first, other, again = (trials.rows(request.plan.flow, rows) for rows in (now, before, now))
     if first is None or other is None or again is None:
         return False

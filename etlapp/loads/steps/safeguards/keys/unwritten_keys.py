@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.packages import DISCARDED
+from etlapp.loads.steps.context import Run, packages_of
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, onward_flow, requests_read
 from etlapp.loads.steps.safeguards.dropped.dropped_copies import are_copies
@@ -33,45 +34,41 @@ from etlcore.stores.layout import REQUEST
 from etlcore.transform.filters import FieldFilter
 
 
-def unwritten_keys(
-    request: LoadRequest, flow: Flow, trials: Trials, as_versions: bool = False
-) -> Iterator[pa.Table]:
+def unwritten_keys(run: Run, flow: Flow, trials: Trials, as_versions: bool = False) -> Iterator[pa.Table]:
     """The key of each dropped or rejected record, with FILE_START. A dropped duplicate counts as rejected.
 
     `as_versions`, each record starts at its own position, whatever the source is.
     """
-    keys_of, target = _key_finder(request, flow, trials, as_versions), flow.structure(request.target.name)
-    for package, staged in _unwritten_records(request, flow):
+    keys_of, target = _key_finder(run, flow, trials, as_versions), flow.structure(run.target_name)
+    for package, staged in _unwritten_records(run, flow):
         if keys := keys_of(staged):
-            run = partial(_rows_at, trials, request.plan.flow, staged.drop_columns(KEEPS_KEY))
-            keeps = pc.or_(keys[KEEPS_KEY], are_copies(package, target, keys, run))
+            rows_at = partial(_rows_at, trials, run.flow, staged.drop_columns(KEEPS_KEY))
+            keeps = pc.or_(keys[KEEPS_KEY], are_copies(package, target, keys, rows_at))
             yield replaced(keys, KEEPS_KEY, keeps).drop_columns(POSITION)
 
 
-def suspect_keys(
-    request: LoadRequest, flow: Flow, trials: Trials, as_versions: bool = False
-) -> Iterator[pa.Table]:
+def suspect_keys(run: Run, flow: Flow, trials: Trials, as_versions: bool = False) -> Iterator[pa.Table]:
     """As `unwritten_keys`, but quicker, as it takes dropped duplicates for any dropped records."""
-    keys_of, records = _key_finder(request, flow, trials, as_versions), _unwritten_records(request, flow)
+    keys_of, records = _key_finder(run, flow, trials, as_versions), _unwritten_records(run, flow)
     for _, alike in groupby((staged for _, staged in records), lambda staged: staged.schema):
         yield from (keys.drop_columns(POSITION) for keys in map(keys_of, gathered(alike)) if keys)
 
 
-def _unwritten_records(request: LoadRequest, flow: Flow) -> Iterator[tuple[DataPackage, pa.Table]]:
-    modes = ("", "N") if _is_watched(request) else ("", "N", "D", "R")
-    for package in request.packages.exclude(filtered=0, rejected=0).defer("printed"):
-        if staged := _not_in_result(package, tracing.mode_column(flow, request.load_name), modes):
-            yield package, _unless_discarded_and_dropped(request, package, staged)
+def _unwritten_records(run: Run, flow: Flow) -> Iterator[tuple[DataPackage, pa.Table]]:
+    modes = ("", "N") if _is_watched(run) else ("", "N", "D", "R")
+    for package in (each for each in packages_of(run) if each.filtered or each.rejected):
+        if staged := _not_in_result(package, tracing.mode_column(flow, run.load_name), modes):
+            yield package, _unless_discarded_and_dropped(run, package, staged)
 
 
 def _key_finder(
-    request: LoadRequest, flow: Flow, trials: Trials, as_versions: bool
+    run: Run, flow: Flow, trials: Trials, as_versions: bool
 ) -> Callable[[pa.Table], pa.Table | None]:
     """As a deletion, a record passes the filters outside the key, and so gives the key that it has."""
-    load, key = request.load_name, flow.structure(request.target.name).key
+    load, key = run.load_name, flow.structure(run.target_name).key
     plan = tracing.key_plan(flow, load)
-    start_of = itemgetter(POSITION) if as_versions else record_starts(request, flow)
-    if reads_again(request):  # A filter on the key may have changed.
+    start_of = itemgetter(POSITION) if as_versions else record_starts(run, flow)
+    if reads_again(run):  # A filter on the key may have changed.
         plan = plan.overlaid(Flow(loads={load: plan.loads[load].model_copy(update={"filter": {}})}))
 
     def keys_of(staged: pa.Table) -> pa.Table | None:
@@ -88,25 +85,25 @@ def _rows_at(trials: Trials, flow: Flow, staged: pa.Table, positions: pa.Array) 
     return trials.rows(flow, staged.filter(pc.is_in(staged[POSITION], positions)))
 
 
-def record_starts(request: LoadRequest, flow: Flow) -> Callable[[pa.Table], pa.ChunkedArray]:
+def record_starts(run: Run, flow: Flow) -> Callable[[pa.Table], pa.ChunkedArray]:
     """Gives the position at which each record's file starts, or its request of an append store.
 
     Other records of a full load are one state of the source. Those of a delta are versions by their order,
     as are those of a request that read a store. A version starts at its own position.
     """
-    if (reads_versions(request) or not request.source_store_id) and has_versions(request, flow):
+    if (reads_versions(run) or not run.source_store_id) and has_versions(run, flow):
         return lambda staged: staged[POSITION]
-    if not reads_versions(request):
-        if request.mode == "full":
+    if not reads_versions(run):
+        if run.mode == "full":
             return lambda staged: pc.multiply(staged[POSITION], 0)
         return lambda staged: staged[POSITION]
-    column, by_order = REQUEST if request.source_store_id else FILE, list[str]()
-    if request.source_store_id:
-        read = list(requests_read(request))
+    column, by_order = REQUEST if run.source_store_id else FILE, list[str]()
+    if run.source_store_id:
+        read = list(requests_read(run))
         by_plan = {(each.plan_id, each.load_id): each for each in read}
         ordered = {plan for plan, each in by_plan.items() if _has_appended_versions(each)}
         by_order = [str(each.pk) for each in read if (each.plan_id, each.load_id) in ordered]
-    starts = first_positions(request, column)
+    starts = first_positions(run, column)
     starts = starts.filter(pc.invert(pc.is_in(starts["name"], pa.array(by_order, pa.string()))))
     names, positions = contiguous(starts["name"]), starts["at"]
     return lambda staged: pc.coalesce(
@@ -118,13 +115,13 @@ def _has_appended_versions(request: LoadRequest) -> bool:
     return bool(request.source_store_id) or has_versions(request, onward_flow(request))
 
 
-def _unless_discarded_and_dropped(request: LoadRequest, package: DataPackage, staged: pa.Table) -> pa.Table:
+def _unless_discarded_and_dropped(run: Run, package: DataPackage, staged: pa.Table) -> pa.Table:
     """No repost will bring a discarded record, so it counts as dropped if a sound value fails the filter."""
     if not (places := (package.rejects or {}).get(DISCARDED)):
         return staged
-    source, is_rejected = request.plan.flow.structure(request.source_name), staged[KEEPS_KEY]
+    source, is_rejected = run.flow.structure(run.source_name), staged[KEEPS_KEY]
     discarded = staged.filter(pc.is_in(staged[POSITION], pa.array(places, pa.int64())))
-    for name, lines in request.settings.filter.items() if discarded.num_rows else ():
+    for name, lines in run.settings.filter.items() if discarded.num_rows else ():
         field = source[name]
         sound = tracing.typed(discarded, replace(source, fields=(field,)))
         dropped = sound[POSITION].filter(pc.invert(FieldFilter(field.type, lines).passes(sound[field.name])))
@@ -147,24 +144,24 @@ def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa
     return left.append_column(KEEPS_KEY, pc.is_in(records, rejected)).filter(has_mode)
 
 
-def reads_versions(request: LoadRequest) -> bool:
-    if request.source_store_id:
-        return request.mode != REPOST and is_append_store(request.plan.flow, request.source_name)
-    if request.mode == "full":
-        return request.reads_files
-    return bool(files_in(request.bounds)) and request.mode == "delta"
+def reads_versions(run: Run) -> bool:
+    if run.source_store_id:
+        return run.mode != REPOST and is_append_store(run.flow, run.source_name)
+    if run.mode == "full":
+        return run.reads_files
+    return bool(files_in(run.bounds)) and run.mode == "delta"
 
 
-def _is_watched(request: LoadRequest) -> bool:
+def _is_watched(run: Run) -> bool:
     """Whether the watch sees to its dropped deletions and before images."""
-    mode = request.settings.mode if request.mode == REPOST else request.mode
-    is_next = mode == "delta" and (request.pointer_before or not request.source_store_id)
-    return bool(is_next) and not is_append_store(request.plan.flow, request.target.name)
+    mode = run.settings.mode if run.mode == REPOST else run.mode
+    is_next = mode == "delta" and (run.pointer_before or not run.source_store_id)
+    return bool(is_next) and not is_append_store(run.flow, run.target_name)
 
 
-def reads_again(request: LoadRequest) -> bool:
-    return bool(files_in(request.bounds)) and not request.pointer_before and has_written(request)
+def reads_again(run: Run) -> bool:
+    return bool(files_in(run.bounds)) and not run.pointer_before and has_written(run)
 
 
-def has_written(request: LoadRequest) -> bool:
-    return in_target(request).filter(load=request.load_id, written__gt=0).exists()
+def has_written(run: Run) -> bool:
+    return in_target(run).filter(load=run.load_id, written__gt=0).exists()

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from django.db.models import Min, Q, QuerySet
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_row_for_row
 from etlapp.loads.steps.safeguards.groups.earlier_records import EarlierRecords
 from etlapp.loads.steps.safeguards.moved.moving_keys import moving_key
@@ -36,14 +36,14 @@ from etlcore.stores.state import ResultFile, TableFile
 _REPOSTED = 2**61  # A reposted record counts behind all that its request has read.
 
 
-def left_rows(lease: Lease, record: Sequence[str]) -> pa.Table:
+def left_rows(context: RunContext, record: Sequence[str]) -> pa.Table:
     """Their keys. `record` has the source's fields that name a record."""
-    request = lease.job.request
+    request = context.request
     made = _MadeRows(request, record)
     own = list(made.of(request))
     if any(rows[MAKER].null_count for rows in own):
-        return _left_in_trial(lease, record, made.target)
-    own += (made.marked(request, *each) for each in dropped_states(lease))
+        return _left_in_trial(context, record, made.target)
+    own += (made.marked(request, *each) for each in dropped_states(context))
     touched = pa.chunked_array([chunk for rows in own for chunk in rows[MAKER].chunks], pa.string()).unique()
     earlier = _earlier(request)
     with connect(storage()) as database:
@@ -55,9 +55,11 @@ def left_rows(lease: Lease, record: Sequence[str]) -> pa.Table:
         return makers.left(touched)
 
 
-def left_by_full_load(lease: Lease, record: Sequence[str], unwritten: str, may_drop: bool) -> pa.Table | None:
+def left_by_full_load(
+    context: RunContext, record: Sequence[str], unwritten: str, may_drop: bool
+) -> pa.Table | None:
     """As `left_rows`, but it traces only the load's keys that the request has left `unwritten`."""
-    request = lease.job.request
+    request = context.request
     made = _MadeRows(request, record)
     with connect(storage()) as database:
         if not make_table(database, "unwritten", unwritten):
@@ -69,11 +71,11 @@ def left_by_full_load(lease: Lease, record: Sequence[str], unwritten: str, may_d
         makers = RowMakers(database, made.target)
         makers.add((rows for other in earlier for rows in made.of(other)), "unwritten")
         makers.add(made.of(request))
-        makers.add(made.marked(request, *each) for each in (dropped_states(lease) if may_drop else ()))
+        makers.add(made.marked(request, *each) for each in (dropped_states(context) if may_drop else ()))
         left = [makers.left_by(request.pk)]
         if makers.has_unknown():
             left += retraced_rows(
-                lease, database, record, earlier.filter(pk__in=last, source=request.source_id)
+                context, database, record, earlier.filter(pk__in=last, source=request.source_id)
             )
         return pa.concat_tables(left)
 
@@ -84,18 +86,18 @@ def _earlier(request: LoadRequest) -> QuerySet[LoadRequest]:
     return LoadRequest.objects.filter(is_own, state__in=Light.GREEN.states).order_by("pk")
 
 
-def dropped_states(lease: Lease) -> Iterator[tuple[pa.Table, pa.Table]]:
+def dropped_states(context: RunContext) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Staged records that were dropped, and the rows of their keys.
 
     Such a row is left to the watch if its key tells whose it is. Otherwise its record counts as deleted.
     """
-    request, flow, load = lease.job.request, lease.job.request.plan.flow, lease.job.request.load_name
+    request, flow, load = context.request, context.request.plan.flow, context.request.load_name
     has_images = getattr(flow.stores.get(request.source_name), "type", "") == "standard"
     if not request.filtered or has_images or request.settings.dropped_keys == "keep":
         return
     plan, mode = tracing.key_plan(flow, load), tracing.mode_column(flow, load)
     fate = "" if is_row_for_row(flow, load) else "D"
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         for package in request.packages.filter(filtered__gt=0).defer("steps", "printed"):
             staged = storage().read_arrow(package.staged["path"])
             passed = storage().read_parquet(package.result["path"], [RECORD]) if package.result else None
@@ -190,16 +192,16 @@ def _origins(repost: LoadRequest, sequences: np.ndarray) -> list[tuple[int, int]
     return sorted(entries.values("request").annotate(first=Min("sequence")).values_list("first", "request"))
 
 
-def _left_in_trial(lease: Lease, record: Sequence[str], target: Structure) -> pa.Table:
+def _left_in_trial(context: RunContext, record: Sequence[str], target: Structure) -> pa.Table:
     """Where a routine returns no RECORD, only running the records again tells which rows are theirs."""
-    request, nothing = lease.job.request, arrow_schema(target).empty_table().select(target.key)
+    request, nothing = context.request, arrow_schema(target).empty_table().select(target.key)
     if request.source_store_id and "after" not in (request.bounds or {}):
         return nothing  # Only a delta tells which version of the store it follows.
     earlier = EarlierRecords(request, record)
     changes = pa.concat_tables(earlier.changes())
     if not (before := list(filter(len, earlier.sharing(record, changes)))):
         return nothing
-    with Trials.of(lease) as trials, connect(storage()) as database:
+    with Trials.of(context) as trials, connect(storage()) as database:
         makers = RowMakers(database, target)
 
         def add(maker: str, state: int, records: Iterable[pa.Table]) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.pointers.positions import kept_name
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
 from etlapp.loads.steps.safeguards.files.corrected_files import KEYS_LEFT
 from etlapp.loads.steps.safeguards.files.late_files import files_in
@@ -48,10 +48,10 @@ SHIFTED_ROWS_REMOVED = MessageKind("I", "WATCH", 15)
 
 
 def rows_of_moved_lines(
-    lease: Lease, output: Output, deleted: Sequence[object], log: MessageLog
+    context: RunContext, output: Output, deleted: Sequence[object], log: MessageLog
 ) -> list[object]:
     """The files that delete such rows, if a person has chosen that. Other checks remove the `deleted`."""
-    request = lease.job.request
+    request = context.request
     flow, source = request.plan.flow, file_source(request.plan.flow, request.source_name)
     # With a record mode, a file can delete a line itself.
     if source is None or source.record_mode or not (output.files and request.load_id):
@@ -64,7 +64,7 @@ def rows_of_moved_lines(
         return []
     if len(flow.structure(request.target.name).key) < 2 or effect_of(flow, request.load_name).accumulates:
         return []
-    lines = _Lines(lease, output, deleted, log)
+    lines = _Lines(context, output, deleted, log)
     if spread := spread_of(request, output):
         is_open = 0 < len(spread.identity) < len(lines.target.key) and not spread.is_whole
         deletions = lines.shifted(spread.identity) if is_open else []
@@ -75,11 +75,13 @@ def rows_of_moved_lines(
 
 
 class _Lines:
-    def __init__(self, lease: Lease, output: Output, deleted: Sequence[object], log: MessageLog) -> None:
-        self._lease, self._request, self._output, self._log = lease, lease.job.request, output, log
+    def __init__(
+        self, context: RunContext, output: Output, deleted: Sequence[object], log: MessageLog
+    ) -> None:
+        self._context, self._request, self._output, self._log = context, context.request, output, log
         self._deleted, self._write = (
             list(map(ResultFile.model_validate, deleted)),
-            rows_writer(lease, "lines"),
+            rows_writer(context, "lines"),
         )
         self.target = self._request.plan.flow.structure(self._request.target.name)
 
@@ -144,13 +146,13 @@ class _Lines:
 
     def _owned(self, since: int) -> str:
         """Without the request's own rows."""
-        return own_keys(self._lease, (), self._deleted, since)[1]
+        return own_keys(self._context, (), self._deleted, since)[1]
 
     def _rejected(self) -> list[ResultFile]:
         """A file does not lack the line that waits in the error stack."""
         if not self._request.packages.exclude(rejected=0).exists():
             return []
-        with Trials.of(self._lease) as trials:
+        with Trials.of(self._context) as trials:
             unwritten = suspect_keys(self._request, self._request.plan.flow, trials)
             rejected = (keys.filter(keys[KEEPS_KEY]) for keys in unwritten)
             return [self._write(deletion_rows(keys, self.target)) for keys in rejected if keys]

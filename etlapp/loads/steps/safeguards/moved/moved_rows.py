@@ -9,9 +9,9 @@ from itertools import count
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target, write_rows
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
 from etlapp.loads.steps.safeguards.files.late_files import files_in
@@ -42,19 +42,19 @@ _Writer = Callable[[pa.Table], ResultFile]
 _REMOVING = MOVED.removing("Remove the old rows, now and in later runs")
 
 
-def moved_rows(lease: Lease, output: Output, log: MessageLog) -> list[object]:
+def moved_rows(context: RunContext, output: Output, log: MessageLog) -> list[object]:
     """The files that delete such rows, if a person has chosen that."""
-    request = lease.job.request
+    request = context.request
     if request.settings.repeats == "allow" or not (output.files or request.filtered):
         return []
     moving, spread = _moving(request), spread_of(request, output) if output.files else None
     if not (moving or spread):
         return []
-    write = rows_writer(lease, "moved")
+    write = rows_writer(context, "moved")
     if not moving or (moving.identity and request.mode != REPOST):
-        parts = _by_identity(lease, output, moving, spread, write)
+        parts = _by_identity(context, output, moving, spread, write)
     else:  # A repost may bring an older state than the target has.
-        parts = list(_by_maker(lease, output, moving, write))
+        parts = list(_by_maker(context, output, moving, write))
     if not parts:
         return []
     moved = " UNION ALL ".join(f"FROM ({part})" for part in parts)
@@ -67,35 +67,35 @@ def moved_rows(lease: Lease, output: Output, log: MessageLog) -> list[object]:
     return [file.content() for file in found.deletions]
 
 
-def _by_maker(lease: Lease, output: Output, moving: MovingKey, write: _Writer) -> Iterator[str]:
+def _by_maker(context: RunContext, output: Output, moving: MovingKey, write: _Writer) -> Iterator[str]:
     """The SQL for the old rows, as traced to the records that made them."""
-    request = lease.job.request
+    request = context.request
     target = request.plan.flow.structure(request.target.name)
     if request.mode == "full" and not _is_appended(request):
-        owned = own_keys(lease, output.files)[1]
+        owned = own_keys(context, output.files)[1]
         for among, may_drop in _by_filter(request):
             unwritten = f"FROM ({owned}) WHERE {REQUEST} < {request.pk} AND {among}"
-            if left := left_by_full_load(lease, moving.record, unwritten, may_drop):
+            if left := left_by_full_load(context, moving.record, unwritten, may_drop):
                 yield select_listed(storage(), target, unwritten, write(deletion_rows(left, target)))
-    elif left := left_rows(lease, moving.record):
-        owned = own_keys(lease, output.files)[1]
+    elif left := left_rows(context, moving.record):
+        owned = own_keys(context, output.files)[1]
         yield select_listed(storage(), target, owned, write(deletion_rows(left, target)))
 
 
 def _by_identity(
-    lease: Lease, output: Output, moving: MovingKey | None, spread: Spread | None, write: _Writer
+    context: RunContext, output: Output, moving: MovingKey | None, spread: Spread | None, write: _Writer
 ) -> list[str]:
     """The SQL for the old rows, as their keys tell whose they are."""
-    request = lease.job.request
+    request = context.request
     identity = moving.identity if moving else spread.identity if spread else []
     has_states = bool(request.source_store_id) or len(files_in(request.bounds)) > 1
     target, groups = request.plan.flow.structure(request.target.name), _by_filter(request)
     has_dropped = moving and any(may_drop for _, may_drop in groups)
-    dropped = [write(rows) for _, rows in dropped_states(lease)] if has_dropped else []
+    dropped = [write(rows) for _, rows in dropped_states(context)] if has_dropped else []
     states = replace(output, files=[*output.files, *dropped])
     if not states.files or (identity and _are_all_new(request, states, identity, has_states)):
         return []
-    own, owned = own_keys(lease, output.files)
+    own, owned = own_keys(context, output.files)
     if spread and not (spread.is_whole or moving):
         unspread = {each.pk for each in adopted_by(request).inherited if not _has_spread(each)}
         return [select_surplus(storage(), target, identity, own.requests, owned, unspread)]
@@ -106,19 +106,19 @@ def _by_identity(
     ]
 
 
-def rows_writer(lease: Lease, name: str) -> _Writer:
+def rows_writer(context: RunContext, name: str) -> _Writer:
     numbers = count(1)
-    return lambda rows: write_rows(lease, f"{name}-{lease.job.request.pk}-{next(numbers)}", rows)
+    return lambda rows: write_rows(context, f"{name}-{context.request.pk}-{next(numbers)}", rows)
 
 
 def own_keys(
-    lease: Lease, rows: Sequence[ResultFile], deletions: Sequence[ResultFile] = (), since: int = 0
+    context: RunContext, rows: Sequence[ResultFile], deletions: Sequence[ResultFile] = (), since: int = 0
 ) -> tuple[History, str]:
     """The load's history up to these rows and deletions, and the SQL for the keys that it still owns.
 
     Both take in the requests that it has adopted.
     """
-    request = lease.job.request
+    request = context.request
     history = KeyHistory(request, with_repairs=request.settings.mode == "delta")
     key = {name: name for name in history.target.key}
     past = [] if history.earlier_places or not history.own else history.own[0].requests
@@ -127,11 +127,11 @@ def own_keys(
     own = History(
         since or (written[0].request if written else 0), [*written, Written(request.pk, key, rows, deletions)]
     )
-    owned = select_owned(storage(), history.target, [own], history.rivals(lease) if written else ())
+    owned = select_owned(storage(), history.target, [own], history.rivals(context) if written else ())
     adopted, known = adopted_by(request), {each.request for each in written}
     more = written_whole(history, [each for each in adopted.requests if each.pk not in known])
     whole = [*sorted([*written, *more], key=lambda each: each.request), own.requests[-1]]
-    return replace(own, requests=whole), with_adopted(lease, adopted, owned, own.requests[-1])
+    return replace(own, requests=whole), with_adopted(context, adopted, owned, own.requests[-1])
 
 
 def _moving(request: LoadRequest) -> MovingKey | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_rows
 from etlcore.columns import counting
@@ -21,10 +21,10 @@ _CHANGED = """
 
 
 def retraced_rows(
-    lease: Lease, database: Database, record: Sequence[str], earlier: Iterable[LoadRequest]
+    context: RunContext, database: Database, record: Sequence[str], earlier: Iterable[LoadRequest]
 ) -> Iterator[pa.Table]:
     """Those keys of the table `unwritten` that these requests made of records which have changed since."""
-    request = lease.job.request
+    request = context.request
     source, target = map(request.plan.flow.structure, (request.source_name, request.target.name))
     same_key = same_values((target[name] for name in target.key), "unwritten", "old")
     select = f"SELECT {quote_all(target.key)} FROM unwritten SEMI JOIN old ON {same_key}"
@@ -36,7 +36,7 @@ def retraced_rows(
         then = other.plan.flow.structure(other.source_name)
         if not (other.has_files and set(record) <= set(then.names)):
             continue
-        with Trials.of(lease, other) as trials:
+        with Trials.of(context, other) as trials:
             for staged in filter(len, staged_rows(other)):
                 database.register("texts", _texts(staged, then, record))
                 changed = staged.take(database.sql(_CHANGED).to_arrow_table()["place"])

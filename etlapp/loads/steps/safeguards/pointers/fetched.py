@@ -13,10 +13,12 @@ from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.readers import reader_of
+from etlapp.loads.steps.reading import cut
 from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import StoreReaders, storage
+from etlapp.loads.warehouse import StoreReaders
 from etlapp.modeling.models import Definition
 from etlcore.columns import empty_column
 from etlcore.definitions.flow import Flow
@@ -24,8 +26,6 @@ from etlcore.errors import LoadlightError
 from etlcore.fields import DEFECT, POSITION
 from etlcore.messages import MessageError, MessageLog
 from etlcore.publishing.rejects import restaged
-from etlcore.staging.cutting import cut_packages, numbered
-from etlcore.staging.grouping import cut_by_key
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import without_request
 
@@ -76,9 +76,7 @@ class Fetched:
         )
 
     def _cut(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        if key := [self._source[name] for name in self._spec.semantic_key]:
-            return cut_by_key(numbered(batches), key, self._spec.package_size, storage())
-        return cut_packages(numbered(batches), self._spec.package_size)
+        return cut(self._flow, self._load.name, batches)
 
     def _as_read(self, request: LoadRequest) -> Iterator[pa.Table]:
         if request.has_files:
@@ -88,7 +86,7 @@ class Fetched:
         if not request.reads_files:
             raise LoadlightError(f"{gone}, so the source as it was fetched is no longer known.")
         try:
-            yield from self._cut(reader_of(request).read(request.bounds or {}, MessageLog()))
+            yield from self._cut(reader_of(RunContext.of(request)).read(request.bounds or {}, MessageLog()))
         except MessageError as error:
             raise LoadlightError(f"{gone}, and its files have been moved or changed since.") from error
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.readers import reader_of
 from etlapp.loads.steps.safeguards.files.late_files import files_in
@@ -143,4 +144,4 @@ class _Check:
 
     def _changes(self, after: int, up_to: int) -> Iterable[pa.Table]:
         bounds = {"after": after, "version": up_to}
-        return reader_of(self._request).read(bounds, MessageLog()) if after < up_to else ()
+        return reader_of(RunContext.of(self._request)).read(bounds, MessageLog()) if after < up_to else ()

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.readers import extraction_of
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
@@ -48,7 +49,7 @@ class PassedRecords:
     def __init__(self, request: LoadRequest, full: LoadRequest, overlap: Overlap) -> None:
         self._request, self._full, self._overlap = request, full, overlap
         self._extraction, self._pointer = (
-            replace(extraction_of(request), is_trial=True),
+            extraction_of(RunContext.of(request)),
             request.pointer_before or {},
         )
         self._source, self._spec = self._extraction.structure, request.plan.flow.sources[request.source_name]

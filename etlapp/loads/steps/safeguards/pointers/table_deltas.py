@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.groups.earlier_records import EarlierRecords
 from etlapp.loads.steps.safeguards.pointers.purged_records import check_purged_records
 from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN
@@ -21,8 +21,8 @@ from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields, fields_behind_key
 
 
-def check_table_delta(lease: Lease, effect: Effect, output: Output, log: MessageLog) -> None:
-    request, flow = lease.job.request, lease.job.request.plan.flow
+def check_table_delta(context: RunContext, effect: Effect, output: Output, log: MessageLog) -> None:
+    request, flow = context.request, context.request.plan.flow
     check_purged_records(request, log)
     if not (request.mode == "delta" and request.pointer_before and request.read):
         return
@@ -32,7 +32,7 @@ def check_table_delta(lease: Lease, effect: Effect, output: Output, log: Message
         return
     source = flow.structure(request.source_name)
     earlier = EarlierRecords(request, source.key)
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         delta = _TableDelta(request, effect, output, trials, earlier)
         if not is_shared:
             advice = (

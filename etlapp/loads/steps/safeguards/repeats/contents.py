@@ -9,10 +9,10 @@ from operator import itemgetter
 
 from django.db.models import Count, QuerySet
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, ReadContent, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.journal import storable
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.appended.inbound_layer import as_read_onward
 from etlapp.loads.steps.safeguards.files.file_versions import earlier_versions, lie_apart
 from etlapp.loads.steps.staged import has_several_members, staged_paths
@@ -40,21 +40,23 @@ _NO_AMOUNTS = ""  # Among a kept content's columns, it marks one that leaves the
 _MEMBER = "\x1f"  # And this one that is a member of the archive which it is named after.
 
 
-def contents_of(lease: Lease) -> list[ReadContent]:
+def contents_of(context: RunContext) -> list[ReadContent]:
     """To be kept, so that later requests can be compared with it."""
-    request = lease.job.request
+    request = context.request
     if request.mode == REPOST and not is_dated(_source(request)):
         return []  # A few records without a date may come again by chance.
     with _hashes(request, _columns(request)) as hashes:
-        contents = _to_keep(lease, hashes)
+        contents = _to_keep(context, hashes)
     if request.mode == REPOST:
         return contents
-    return contents + _compare_keys(lease, [])[0] + _compare_without_amounts(lease, {}, [])[0]
+    return contents + _compare_keys(context, [])[0] + _compare_without_amounts(context, {}, [])[0]
 
 
-def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list[ReadContent], list[Found]]:
+def compare_contents(
+    context: RunContext, earlier: QuerySet[LoadRequest]
+) -> tuple[list[ReadContent], list[Found]]:
     """The request's own contents, to be kept, and those that come again, by the request that read them."""
-    request = lease.job.request
+    request = context.request
     own, last = _columns(request), earlier.exclude(mode=REPOST).order_by("pk").last()
     by_columns, described, members = _kept(earlier, own)
     known = {number for contents in by_columns.values() for number, _ in contents}
@@ -77,18 +79,18 @@ def compare_contents(lease: Lease, earlier: QuerySet[LoadRequest]) -> tuple[list
                 present = hashes.contents
                 if len(hashes.contents) > 1:
                     matches += ((request.pk, match) for match in hashes.copies())
-                to_keep = _to_keep(lease, hashes)
+                to_keep = _to_keep(context, hashes)
                 recent = earlier.filter(pk__gte=last.pk if last else 0, has_files=True)
                 matches += [] if matches else _without_hashes(request, recent, contents, hashes)
     own_members, same_members = _compare_members(request, present, by_columns[own], members[own])
     matches += same_members
-    keys, same_keys = _compare_keys(lease, keyed)
+    keys, same_keys = _compare_keys(context, keyed)
     met = {number for number, _ in matches}
     matches += (each for each in same_keys if each[0] not in met)
     compared = {number for number, content in keyed if content.hash_files}
     matches = matches or _with_same_keys(request, last, to_keep, by_columns[own], compared)
     unhashed = _not_described(earlier, described, _as_long(to_keep, by_columns[own]))
-    descriptions, corrected = _compare_without_amounts(lease, described, unhashed, with_copies=True)
+    descriptions, corrected = _compare_without_amounts(context, described, unhashed, with_copies=True)
     if undated := undated_files(request):
         corrected = _suspect(request, undated, corrected)
     matches = _fullest(request, [*matches, *corrected])
@@ -195,14 +197,14 @@ def _compare_members(
     return to_keep, found + [(number, match) for (number, _), match in again.items()]
 
 
-def _compare_keys(lease: Lease, earlier: Earlier) -> tuple[list[ReadContent], list[Found]]:
+def _compare_keys(context: RunContext, earlier: Earlier) -> tuple[list[ReadContent], list[Found]]:
     """A query's or an extractor's key says that it is the same row, whatever its values."""
-    if not (key := _key(lease.job.request)):
+    if not (key := _key(context.request)):
         return [], []
-    with _hashes(lease.job.request, key) as hashes:
+    with _hashes(context.request, key) as hashes:
         found = hashes.matches([content for _, content in earlier])
         loaded = _loaded(hashes, key, [(earlier[index][0], match) for index, match in found.items()])
-        to_keep = _to_keep(lease, hashes, "hashes-of-keys", key)
+        to_keep = _to_keep(context, hashes, "hashes-of-keys", key)
     return to_keep, [(number, replace(match, likeness="keys")) for number, match in loaded]
 
 
@@ -254,13 +256,13 @@ def _shared(hashes: Hashes, columns: Sequence[str], others: Iterable[LoadRequest
 
 
 def _compare_without_amounts(
-    lease: Lease,
+    context: RunContext,
     earlier: dict[tuple[str, ...], Earlier],
     unhashed: Iterable[LoadRequest],
     with_copies: bool = False,
 ) -> tuple[list[ReadContent], list[Found]]:
     """A wrong factor, sign or rate changes every record of a file, and leaves all but its amounts."""
-    request = lease.job.request
+    request = context.request
     if not (own := _describing(request)):
         return [], []
     corrected, undated = list[Found](), undated_files(request)
@@ -276,7 +278,7 @@ def _compare_without_amounts(
             matches = hashes.matches([content for _, content in contents])
             found = [(contents[index][0], match) for index, match in matches.items()]
             if columns == own:
-                to_keep = _to_keep(lease, hashes, "hashes-without-amounts", (*own, _NO_AMOUNTS))
+                to_keep = _to_keep(context, hashes, "hashes-without-amounts", (*own, _NO_AMOUNTS))
                 found += _shared(hashes, own, unhashed)
                 if with_copies and len(hashes.contents) > 1:
                     found += ((request.pk, match) for match in hashes.copies())
@@ -374,11 +376,11 @@ def _hashes(
 
 
 def _to_keep(
-    lease: Lease, hashes: Hashes, stem: str = "hashes", columns: Sequence[str] = ()
+    context: RunContext, hashes: Hashes, stem: str = "hashes", columns: Sequence[str] = ()
 ) -> list[ReadContent]:
-    request = lease.job.request
+    request = context.request
     columns = columns or _columns(request)
     return [
         ReadContent(request=request, columns=columns, **asdict(content) | {"name": storable(content.name)})
-        for content in hashes.keep(lease.path(stem))
+        for content in hashes.keep(context.path(stem))
     ]

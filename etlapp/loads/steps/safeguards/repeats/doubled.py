@@ -6,11 +6,11 @@ from operator import itemgetter
 from django.db.models import QuerySet
 
 from etlapp.loads.error_stack.stacking import adds_entries
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.journal import storable
 from etlapp.loads.requests.pointers.positions import kept_name
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.pointers.stand_ins import passed_over, stand_ins
 from etlapp.loads.steps.safeguards.repeats.bookings import Records, from_same_source, has_rows, with_same_rows
@@ -51,9 +51,11 @@ _LIKENESS = {
 }
 
 
-def look_for_repeats(lease: Lease, effect: Effect, output: Output, log: MessageLog) -> list[ReadContent]:
+def look_for_repeats(
+    context: RunContext, effect: Effect, output: Output, log: MessageLog
+) -> list[ReadContent]:
     """Gives what is to be kept of the request, so that later ones can be compared with it."""
-    request = lease.job.request
+    request = context.request
     destination = request.plan.flow.destinations.get(request.target.name)
     stands_alone = destination is not None and not destination.kind.keeps_rows
     if request.load_id is None or stands_alone or not effect.accumulates:
@@ -62,13 +64,13 @@ def look_for_repeats(lease: Lease, effect: Effect, output: Output, log: MessageL
         return []
     # A repeat of a delta was confirmed with the list of what it sends again.
     if request.settings.repeats == "allow" or request.repeats_id is not None:
-        return _uncompared(lease)
-    return _Search(lease, output, log).run()
+        return _uncompared(context)
+    return _Search(context, output, log).run()
 
 
-def _uncompared(lease: Lease) -> list[ReadContent]:
-    request = lease.job.request
-    return [] if has_rows(request.plan.flow, request.source_name) else contents_of(lease)
+def _uncompared(context: RunContext) -> list[ReadContent]:
+    request = context.request
+    return [] if has_rows(request.plan.flow, request.source_name) else contents_of(context)
 
 
 def _goes_by_content(request: LoadRequest) -> bool:
@@ -76,14 +78,14 @@ def _goes_by_content(request: LoadRequest) -> bool:
 
 
 class _Search:
-    def __init__(self, lease: Lease, output: Output, log: MessageLog) -> None:
-        self._lease, self._output, request = lease, output, lease.job.request
+    def __init__(self, context: RunContext, output: Output, log: MessageLog) -> None:
+        self._context, self._output, request = context, output, context.request
         self._request, self._records, self._log = request, Records.of(request, output), log
         self._history = table_of(request).history() if request.target.kind == "destinations" else None
 
     def run(self) -> list[ReadContent]:
         request, history = self._request, self._history
-        contents = self._compare_contents() if _goes_by_content(request) else _uncompared(self._lease)
+        contents = self._compare_contents() if _goes_by_content(request) else _uncompared(self._context)
         if not self._log.has("W") or not _goes_by_content(request):
             self._compare_rows()
         if history and history.has_rows and not self._log.has("W"):
@@ -118,7 +120,7 @@ class _Search:
 
     def _compare_contents(self) -> list[ReadContent]:
         request = self._request
-        contents, matches = compare_contents(self._lease, self._still_there(from_same_source(request)))
+        contents, matches = compare_contents(self._context, self._still_there(from_same_source(request)))
         is_told = request.message_counts.filter(message_id=CHANGED_FILE.id, number=CHANGED_FILE.number)
         if matches and is_told.exists():  # That hold is about the files that have changed in place.
             matches = [(number, match) for number, match in matches if match.name != match.earlier.name]

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from django.db.models import Q
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Light, LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.appended.inbound_layer import requests_read
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.repeats.resent_rows import dropped_states, repeated_keys
@@ -35,12 +35,12 @@ from etlcore.transform.compiled import compile_load
 STATES_SUMMED = MessageKind("W", "WATCH", 9)
 
 
-def check_row_states(lease: Lease, output: Output, log: MessageLog) -> None:
-    request, flow = lease.job.request, lease.job.request.plan.flow
+def check_row_states(context: RunContext, output: Output, log: MessageLog) -> None:
+    request, flow = context.request, context.request.plan.flow
     if not request.source_store_id or flow.stores[request.source_name].type != "append":
         return
     if has_extremes(request):
-        _check_extremes(lease, output, log)
+        _check_extremes(context, output, log)
     if request.settings.repeats == "allow":
         return
     is_table = is_plain_table(flow, request.target.name)
@@ -49,7 +49,7 @@ def check_row_states(lease: Lease, output: Output, log: MessageLog) -> None:
         return
     for (_, key), senders in _senders(request).items() if is_summing else ():
         if senders[1:]:
-            _check_sums(lease, key, senders, log)
+            _check_sums(context, key, senders, log)
     after = (request.bounds or {}).get("after") or 0
     for requests, new in _untraced(request.source_store_id, after, request.source_version):
         if is_table and not _key_of(new[-1]):  # As straight from such a source.
@@ -58,19 +58,19 @@ def check_row_states(lease: Lease, output: Output, log: MessageLog) -> None:
             log.report(finding)
 
 
-def _check_sums(lease: Lease, key: tuple[str, ...], senders: list[int], log: MessageLog) -> None:
+def _check_sums(context: RunContext, key: tuple[str, ...], senders: list[int], log: MessageLog) -> None:
     """A state is also outdated by one that the load into the append store has filtered out."""
-    request, store = lease.job.request, lease.job.request.source_name
+    request, store = context.request, context.request.source_name
     dropping = requests_read(request).filter(pk__in=sorted(senders)[1:], filtered__gt=0)
     known, expired = list[LoadRequest](), list[LoadRequest]()
     for each in dropping if request.mode != REPOST else ():
         (known if each.has_files else expired).append(each)
     dropped = list[pa.Table]()
     for each in known:
-        with Trials.of(lease, each) as trials:
+        with Trials.of(context, each) as trials:
             for keys in dropped_states(each, key, trials):
                 dropped.append(keys.append_column(REQUEST, pa.repeat(each.pk, len(keys))))
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         rows = _outdated(request, trials, key, senders, dropped)
     if expired := [each for each in expired if _may_change(each) and not _drops_whole_rows(each)]:
         cause = (
@@ -105,9 +105,9 @@ def _would(request: LoadRequest, verb: str = "sum") -> str:
     return f"{request.target.name} would {'keep' if request.target.kind == 'destinations' else verb}"
 
 
-def _check_extremes(lease: Lease, output: Output, log: MessageLog) -> None:
-    request = lease.job.request
-    with Trials.of(lease) as trials:
+def _check_extremes(context: RunContext, output: Output, log: MessageLog) -> None:
+    request = context.request
+    with Trials.of(context) as trials:
         for (_, key), senders in _senders(request).items():
             if senders[1:] and request.read and VALUE_GONE not in log.counts:
                 advice = (

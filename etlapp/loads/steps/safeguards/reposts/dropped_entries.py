@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from django.db.models import Min, QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_row_for_row, onward_flow
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import (
@@ -50,9 +50,9 @@ Write = Callable[[pa.Table], ResultFile]
 _POSITIONS = 2**36  # More than a request has, so that one number tells a record's request and its position.
 
 
-def dropped_entries(lease: Lease, log: MessageLog, write: Write) -> list[object] | None:
+def dropped_entries(context: RunContext, log: MessageLog, write: Write) -> list[object] | None:
     """The files that delete the rows of such records, if that was chosen."""
-    repost = lease.job.request
+    repost = context.request
     if repost.settings.dropped_keys == "keep":
         return None
     flow = onward_flow(repost)
@@ -65,17 +65,17 @@ def dropped_entries(lease: Lease, log: MessageLog, write: Write) -> list[object]
     reposted = replace(as_written(repost, output_of(repost).files), names=_names(target), origins=origins)
     deletions: list[object] = []
     for find in (_dropped_since, _dropped_now):
-        if (found := find(lease, target, reposted, since, write)).count:
+        if (found := find(context, target, reposted, since, write)).count:
             log.report(dropped_finding(repost, found))
         deletions += (file.content() for file in found.deletions)
     return deletions or None
 
 
 def _dropped_since(
-    lease: Lease, target: Structure, reposted: Written, since: Sequence[LoadRequest], write: Write
+    context: RunContext, target: Structure, reposted: Written, since: Sequence[LoadRequest], write: Write
 ) -> Vanished:
     """The keys that the repost writes, although a later record of theirs was dropped."""
-    repost, origins = lease.job.request, reposted.origins
+    repost, origins = context.request, reposted.origins
     if repost.source_store_id or not reposted.rows:
         return Vanished()
     deltas = [each for each in since if each.load_id == repost.load_id and _is_comparable(each, target)]
@@ -84,16 +84,16 @@ def _dropped_since(
     rereading = (each for each in deltas if each.mode == "delta" or each.settings.filter in filters)
     if not (dropping := list(filter(_may_drop_keys, rereading))):
         return Vanished()
-    records = chain(_passed(repost, target, deltas), _unwritten(lease, dropping))
-    owned = partial(_select_reposted, lease, target, reposted, since)
+    records = chain(_passed(repost, target, deltas), _unwritten(context, dropping))
+    owned = partial(_select_reposted, context, target, reposted, since)
     return find_dropped(storage(), target, records, (), owned, write if _removes(repost, dropping) else None)
 
 
 def _dropped_now(
-    lease: Lease, target: Structure, reposted: Written, since: Sequence[LoadRequest], write: Write
+    context: RunContext, target: Structure, reposted: Written, since: Sequence[LoadRequest], write: Write
 ) -> Vanished:
     """The keys whose record the repost drops, unless a record that was read later has written them."""
-    repost = lease.job.request
+    repost = context.request
     flow, numbers = onward_flow(repost), set(reposted.origins.values())
     if not _may_drop_keys(repost):
         return Vanished()
@@ -106,7 +106,7 @@ def _dropped_now(
 
     def owned(among: str) -> str:
         same_key = same_values((target[name] for name in target.key), "own", among)
-        sql = f"""SELECT own.* FROM ({select_written(lease, flow, reposted, among)}) AS own
+        sql = f"""SELECT own.* FROM ({select_written(context, flow, reposted, among)}) AS own
             JOIN {among} ON {same_key} WHERE own.{REQUEST} <= {among}.{FILE_START} // {_POSITIONS}"""
         if repost.settings.mode != "full":
             return sql
@@ -116,7 +116,7 @@ def _dropped_now(
     records = chain(
         _passed(repost, target, origins),
         *(_reposted(each, each.taken_entries.filter(load=each.load_id), target) for each in reposts),
-        _not_reposted(lease, flow, origins),
+        _not_reposted(context, flow, origins),
     )
     return find_dropped(storage(), target, records, (), owned, write if _removes(repost, origins) else None)
 
@@ -127,9 +127,9 @@ def _removes(repost: LoadRequest, dropping: Sequence[LoadRequest]) -> bool:
     return DROPPED.removes(repost) or (is_lasting and not any(map(_came_late, dropping)))
 
 
-def _not_reposted(lease: Lease, flow: Flow, origins: Sequence[LoadRequest]) -> Iterator[pa.Table]:
+def _not_reposted(context: RunContext, flow: Flow, origins: Sequence[LoadRequest]) -> Iterator[pa.Table]:
     """The repost's dropped and rejected records, each with the start that it had where it was read."""
-    repost, starts = lease.job.request, dict[int, int]()
+    repost, starts = context.request, dict[int, int]()
     for each in origins:
         sequences = dict(Stack.of(repost).waiting.filter(request=each).values_list("position", "sequence"))
         start_of, places = record_starts(each, onward_flow(each)), pa.array(list(sequences), pa.int64())
@@ -137,7 +137,7 @@ def _not_reposted(lease: Lease, flow: Flow, origins: Sequence[LoadRequest]) -> I
             rows = staged.filter(pc.is_in(staged[POSITION], places))
             for place, start in zip(rows[POSITION].to_pylist(), start_of(rows).to_pylist(), strict=True):
                 starts[sequences[place]] = each.pk * _POSITIONS + start
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         for keys in unwritten_keys(repost, flow, trials):
             at = pa.array(map(starts.get, keys[FILE_START].to_pylist()), pa.int64())
             yield keys.set_column(keys.column_names.index(FILE_START), FILE_START, at).filter(at.is_valid())
@@ -157,25 +157,25 @@ def _reposted(repost: LoadRequest, entries: QuerySet[StackEntry], target: Struct
         yield _passing(rows, target, pa.array(map(at.get, rows[POSITION].to_pylist()), pa.int64()))
 
 
-def _unwritten(lease: Lease, deltas: Sequence[LoadRequest]) -> Iterator[pa.Table]:
+def _unwritten(context: RunContext, deltas: Sequence[LoadRequest]) -> Iterator[pa.Table]:
     for each in deltas:
-        with Trials.of(lease, each) as trials:
+        with Trials.of(context, each) as trials:
             for keys in unwritten_keys(each, onward_flow(each), trials):
                 starts = pc.add(keys[FILE_START], each.pk * _POSITIONS)
                 yield keys.set_column(keys.column_names.index(FILE_START), FILE_START, starts)
 
 
 def _select_reposted(
-    lease: Lease, target: Structure, reposted: Written, since: Sequence[LoadRequest], among: str
+    context: RunContext, target: Structure, reposted: Written, since: Sequence[LoadRequest], among: str
 ) -> str:
     """The repost's keys that nothing has removed or taken over since their records were read."""
-    repost, own, others = lease.job.request, list[Written](), list[Written]()
+    repost, own, others = context.request, list[Written](), list[Written]()
     for each in since:
         if written := written_by(each, _names(target)):
             (own if each.load_id == repost.load_id else others).append(written)
     if others and onward_flow(repost) is repost.plan.flow:
         history = KeyHistory(repost)
-        others = history.rivals(lease) if history.own else others
+        others = history.rivals(context) if history.own else others
     there = select_owned(storage(), target, [History(0, [*own, reposted])], others, among)
     keys = (there, select_keys(storage(), target, [reposted]))
     return " INTERSECT ".join(f"SELECT {quote_all(target.key)} FROM ({each})" for each in keys)

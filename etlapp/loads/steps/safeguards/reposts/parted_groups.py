@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.error_stack.entries import Stack, by_sequence
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_paths, staged_rows
 from etlapp.loads.warehouse import storage
@@ -25,9 +25,9 @@ from etlcore.storage.batches import in_lists, row_bytes
 GROUPS_PARTED = MessageKind("W", "STACK", 7)
 
 
-def warn_of_parted_groups(lease: Lease, log: MessageLog) -> None:
+def warn_of_parted_groups(context: RunContext, log: MessageLog) -> None:
     """Runs the groups as their requests would have had them, and compares that with how they were run."""
-    request = lease.job.request
+    request = context.request
     flow, load, stack = request.plan.flow, request.settings, Stack.of(request)
     specs = [flow.transformations[name] for name in load.transformation]
     if not any(spec.start_routine or spec.end_routine or spec.expert_routine for spec in specs):
@@ -37,7 +37,7 @@ def warn_of_parted_groups(lease: Lease, log: MessageLog) -> None:
     if not (load.semantic_key or effect.overwrites):
         return
     key, names = effect.semantic_key, flow.structure(request.target.name).names
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
 
         def rows_of(records: Sequence[SourceRecord]) -> Counter[str]:
             staged = restaged(sorted(records, key=lambda record: record.position), stack.columns)

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
@@ -19,13 +19,13 @@ from etlcore.transform.compiled import compile_load
 from etlcore.transform.reversals import appends, is_reversal, turn_of
 
 
-def check_lost_signs(lease: Lease, log: MessageLog) -> None:
+def check_lost_signs(context: RunContext, log: MessageLog) -> None:
     """A number that a reversal has unchanged may be a rate, and wrong only in a sum.
 
     From an append store, the load that sums it finds that out. Who reads a destination is not known, so there
     it counts if it is made from the amounts.
     """
-    request, flow = lease.job.request, lease.job.request.plan.flow
+    request, flow = context.request, context.request.plan.flow
     load, name = request.load_name, request.target.name
     if not (appends(flow, name) and routines_of(flow, load)):
         return
@@ -37,7 +37,7 @@ def check_lost_signs(lease: Lease, log: MessageLog) -> None:
     turned = turn_of(flow, compile_load(flow, load)).results
     if not (figures := target.key_figures):
         return
-    with Trials.of(lease) as trials, connect(storage()) as database:
+    with Trials.of(context) as trials, connect(storage()) as database:
         for staged in staged_rows(request):
             rows = tracing.typed(staged.filter(is_reversal(staged)), source)
             first_read = tracing.with_mode(tracing.negated(rows, source.key_figures), RECORDMODE, "")

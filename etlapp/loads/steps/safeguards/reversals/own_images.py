@@ -6,9 +6,9 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.reposts.corrected_images import CORRECTED_UNLIKE
 from etlapp.loads.steps.safeguards.reversals.appended_signs import reversing_loads
 from etlapp.loads.steps.safeguards.reversals.lost_signs import check_lost_signs
@@ -38,25 +38,25 @@ _ODD = (
 )
 
 
-def check_own_images(lease: Lease, log: MessageLog) -> None:
-    request, flow = lease.job.request, lease.job.request.plan.flow
+def check_own_images(context: RunContext, log: MessageLog) -> None:
+    request, flow = context.request, context.request.plan.flow
     name = request.source_name
     if name in flow.stores and request.target.name in flow.destinations:
         report_negated_years(request, log)
     if getattr(flow.stores.get(name), "type", "") == "standard":
         if request.pointer_before or request.mode == REPOST:
-            check_lost_signs(lease, log)
+            check_lost_signs(context, log)
     elif brings_reversals(flow, name):
         negated = StoreReaders(flow, request.stores_as_of)[name].negated() if name in flow.stores else None
         if name in flow.stores and negated is None:
             _check_way_in(request, log)
         if NOT_CANCELLED not in log.counts and CORRECTED_UNLIKE not in log.counts:
-            _check_sums(lease, negated, log)
+            _check_sums(context, negated, log)
         check_summed_deletions(request, log)
 
 
-def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -> None:
-    request, flow, load = lease.job.request, lease.job.request.plan.flow, lease.job.request.load_name
+def _check_sums(context: RunContext, negated: frozenset[str] | None, log: MessageLog) -> None:
+    request, flow, load = context.request, context.request.plan.flow, context.request.load_name
     chain = compile_load(flow, load)
     source, every = chain[0].source, sorted(summed_fields(flow, chain[-1]))
     if not every:
@@ -66,7 +66,7 @@ def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -
     numbers = [field.name for field in read if field.name not in source.key]
     if negated is not None or not numbers:
         choices = [negated] if negated else _choices(tracing.reversed_fields(flow, load))
-        _try_sums(lease, ("X", "R"), doubtful, choices, (), log)
+        _try_sums(context, ("X", "R"), doubtful, choices, (), log)
         return
     by_mode = seen_signs(request, numbers)
     for mode, seen in by_mode.items():
@@ -78,10 +78,10 @@ def _check_sums(lease: Lease, negated: frozenset[str] | None, log: MessageLog) -
             known | each for each in _choices(tracing.reversed_fields(flow, load) - seen.negated.keys())
         ]
         remedies = list(_sign_settings(flow, load, unlike, seen))
-        _try_sums(lease, (mode,), every if unlike else doubtful, choices, remedies, log)
+        _try_sums(context, (mode,), every if unlike else doubtful, choices, remedies, log)
     if by_mode and NOT_CANCELLED not in log.counts:
         for names, positions in odd_reversals(request, numbers, by_mode).items():
-            _try_sums(lease, ("X", "R"), every, [names], (), log, only=pa.array(positions, pa.int64()))
+            _try_sums(context, ("X", "R"), every, [names], (), log, only=pa.array(positions, pa.int64()))
 
 
 def _sign_settings(flow: Flow, load: str, names: Sequence[str], seen: Seen) -> Iterator[Setting]:
@@ -102,7 +102,7 @@ def _sign_settings(flow: Flow, load: str, names: Sequence[str], seen: Seen) -> I
 
 
 def _try_sums(
-    lease: Lease,
+    context: RunContext,
     modes: Sequence[str],
     summed: Sequence[str],
     choices: list[frozenset[str]],
@@ -113,10 +113,10 @@ def _try_sums(
     """`only` are the positions of reversals whose signs are not those of the rest."""
     if not summed:
         return
-    request, flow = lease.job.request, lease.job.request.plan.flow
+    request, flow = context.request, context.request.plan.flow
     source, target = flow.structure(request.source_name), flow.structure(request.target.name)
     mode = tracing.mode_column(flow, request.load_name)
-    with Trials.of(lease) as trials, connect(storage()) as database:
+    with Trials.of(context) as trials, connect(storage()) as database:
         for staged in staged_rows(request):
             chosen = pc.is_in(staged[POSITION], only) if only else pc.is_in(staged[mode], pa.array(modes))
             rows = tracing.typed(staged.filter(chosen), source)

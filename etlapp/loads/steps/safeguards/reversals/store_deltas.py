@@ -7,8 +7,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.dropped.watching import watched_target
 from etlapp.loads.steps.safeguards.moved.moving_keys import moving_key
@@ -53,7 +53,7 @@ def has_extremes(request: LoadRequest) -> bool:
 
 
 def check_store_delta(
-    lease: Lease,
+    context: RunContext,
     effect: Effect,
     output: Output,
     removed: pa.Table | None,
@@ -64,18 +64,18 @@ def check_store_delta(
 
     `delivery` has the held-back records too, as a repost will bring them. The keys `removed` go.
     """
-    request, flow = lease.job.request, lease.job.request.plan.flow
+    request, flow = context.request, context.request.plan.flow
     if not (request.source_store_id and request.mode == "delta" and request.pointer_before):
         return []
     if (kind := flow.stores[request.source_name].type) == "append" or not any(f.rows for f in output.files):
         return []
-    with Trials.of(lease) as trials:
+    with Trials.of(context) as trials:
         delta = StoreDelta(request, effect, output, trials, after)
         if kind == "cube":
             delta.check_totals(log)
             return []
         delta.check_sums(log)
-        return delta.check_rows(log, removed, lambda rows: remove_unfilled(lease, rows, output, after, log))
+        return delta.check_rows(log, removed, lambda rows: remove_unfilled(context, rows, output, after, log))
 
 
 class StoreDelta:

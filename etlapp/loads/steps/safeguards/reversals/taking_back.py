@@ -22,6 +22,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.error_stack.entries import Stack, by_sequence
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import Run
 from etlapp.loads.warehouse import StoreReaders
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
@@ -59,23 +60,21 @@ class _Image(NamedTuple):
 class Reversals:
     """For a delta or a repost. It is false where no entry is left to be reversed, as is usual."""
 
-    def __init__(self, request: LoadRequest) -> None:
-        flow, load = request.plan.flow, request.load_name
-        self._request, self._stack = request, Stack.of(request)
+    def __init__(self, run: Run) -> None:
+        flow, load = run.flow, run.load_name
+        self._run, self._stack = run, Stack.of(run)
         self._source = self._stack.source
-        self._place = (
-            request.repeats_id or request.pk or sys.maxsize
-        )  # A simulation comes after all requests.
+        self._place = run.repeats_id or run.number or sys.maxsize  # A simulation comes after all requests.
         self._open: dict[bytes, _Image] = {}  # By their values as they were read.
         self._keys: list[pa.Array] = []
         self._met: dict[int, _Image] = {}  # By the position of their reversal.
-        if getattr(flow.stores.get(request.source_name), "type", "") != "standard":
+        if getattr(flow.stores.get(run.source_name), "type", "") != "standard":
             return
         self._adds = effect_of(flow, load).accumulates
         # Whoever reads the modes needs each of them, as a deletion also takes the states before.
         self._may_cancel = self._adds and not passes_modes_on(flow, load)
         entries = self._entries()
-        for stack in sorted(Stack.alike(request, entries), key=lambda each: each.route == self._stack.route):
+        for stack in sorted(Stack.alike(run, entries), key=lambda each: each.route == self._stack.route):
             self._pair(stack, entries.filter(load=stack.route.load_id))
         # Behind an image that stays in the stack, its reversal waits too, and the repost sees to both.
         self._open = {
@@ -85,7 +84,7 @@ class Reversals:
         }
 
     def __bool__(self) -> bool:
-        return bool(self._met if self._request.mode == REPOST else self._open)
+        return bool(self._met if self._run.mode == REPOST else self._open)
 
     def account(self, changes: Iterable[pa.Table], log: MessageLog) -> dict[str, Any]:
         """Gives what the request keeps in its bounds."""
@@ -99,13 +98,13 @@ class Reversals:
             cause = "Changed to match the entries of the error stack that they reverse"
             log.report(Finding(CORRECTIONS_TAKEN, cause, count))
         leaving = [image.entry for image in cancelled.values()]
-        leaving += ((self._request.load_id, place) for place in cancelled if self._request.mode == REPOST)
+        leaving += ((self._run.load_id, place) for place in cancelled if self._run.mode == REPOST)
         reversed_ = [image.entry for image in self._met.values()]
         return {REVERSED: reversed_, CANCELLED: leaving} if reversed_ else {}
 
     def applied_to(self, batches: Iterable[pa.Table], version: int = 0) -> Iterator[pa.Table]:
         """A delta's batches lead up to that `version` of the store."""
-        is_repost, deleted = self._request.mode == REPOST, []
+        is_repost, deleted = self._run.mode == REPOST, []
         for rows in numbered(batches):
             if not is_repost:
                 self._meet(rows)
@@ -127,12 +126,12 @@ class Reversals:
 
         It comes again behind its before image, so that no sum changes.
         """
-        request, flow = self._request, self._request.plan.flow
-        if not (effect_of(flow, request.load_name).overwrites or passes_modes_on(flow, request.load_name)):
+        run, flow = self._run, self._run.flow
+        if not (effect_of(flow, run.load_name).overwrites or passes_modes_on(flow, run.load_name)):
             return
-        store = StoreReaders(flow, request.stores_as_of)[request.source_name]
+        store = StoreReaders(flow, run.stores_as_of)[run.source_name]
         with suppress(MessageError):  # Housekeeping has removed that version.
-            store = StoreReaders(flow, version)[request.source_name]
+            store = StoreReaders(flow, version)[run.source_name]
         for rows in filter(len, store.scan_matching(keys)):
             images = [
                 tracing.with_mode(self._negated(rows), RECORDMODE, "X"),
@@ -145,34 +144,34 @@ class Reversals:
 
         A delta may go on from another load's full request, and then reverses what that has read.
         """
-        request = self._request
-        green = LoadRequest.objects.filter(state__in=Light.GREEN.states, target=request.target_id)
-        green = green.filter(source=request.source_id, pk__lt=self._place)
-        own = green.filter(load=request.load_id)
+        run = self._run
+        green = LoadRequest.objects.filter(state__in=Light.GREEN.states, target=run.target_id)
+        green = green.filter(source=run.source_id, pk__lt=self._place)
+        own = green.filter(load=run.load_id)
         init = (
             own.filter(mode="delta", pointer_before__isnull=True, is_without_data=False).order_by("pk").last()
         )
-        read = own | green.filter(mode="full") if request.mode == "delta" else own
+        read = own | green.filter(mode="full") if run.mode == "delta" else own
         differs = Q(taken_by=None) | (Q(taken_by__mode=REPOST) & ~Q(original=""))
-        if request.repeats_id:
-            differs |= Q(taken_by__mode="delta", taken_by__gte=request.repeats_id)
+        if run.repeats_id:
+            differs |= Q(taken_by__mode="delta", taken_by__gte=run.repeats_id)
         return StackEntry.objects.filter(differs, request__in=read.filter(pk__gte=init.pk if init else 0))
 
     @cached_property
     def _reversed_before(self) -> set[tuple[int, ...]]:
         """A reversal that a repost has rejected again still waits, and needs its image the next time too."""
-        request = self._request
+        run = self._run
         earlier = self._stack.route.requests().filter(state__in=Light.GREEN.states, bounds__has_key=REVERSED)
         earlier = earlier.filter(Q(pk__lt=self._place) | Q(mode=REPOST))
         return {
             tuple(entry)
             for mode, bounds in earlier.values_list("mode", "bounds")
-            for entry in (bounds or {})[CANCELLED if mode == request.mode == REPOST else REVERSED]
+            for entry in (bounds or {})[CANCELLED if mode == run.mode == REPOST else REVERSED]
         }
 
     def _pair(self, stack: Stack, entries: QuerySet[StackEntry]) -> None:
         """Finds the images whose reversal is still to come, and for a repost those whose reversal waits."""
-        is_repost = self._request.mode == REPOST
+        is_repost = self._run.mode == REPOST
         corrected = set(entries.exclude(original="").values_list("sequence", flat=True))
         states = entries.values_list("sequence", "is_discarded", "taken_by__mode")
         images = {

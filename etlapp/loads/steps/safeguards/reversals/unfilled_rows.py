@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import select_written
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, KeyReader, as_written
@@ -19,19 +19,19 @@ from etlcore.stores.state import Output
 
 
 def remove_unfilled(
-    lease: Lease, database: Database, output: Output, after: Sequence[Output], log: MessageLog
+    context: RunContext, database: Database, output: Output, after: Sequence[Output], log: MessageLog
 ) -> list[object]:
     """The files that delete the rows of LEFT_BEHIND, if a person has chosen that.
 
     An earlier choice does not cover a row that another load has delivered since, as that may still fill it.
     """
-    request = lease.job.request
+    request = context.request
     if not removes_old_rows(request):
         return []
-    if not MOVED.removes(request) and _are_taken_over(lease, database, output, after):
+    if not MOVED.removes(request) and _are_taken_over(context, database, output, after):
         return []
     target = request.plan.flow.structure(request.target.name)
-    found = moved_in(database, target, f"FROM {LEFT_BEHIND}", rows_writer(lease, "unfilled"))
+    found = moved_in(database, target, f"FROM {LEFT_BEHIND}", rows_writer(context, "unfilled"))
     log.report(moved_finding(request, found))
     return [file.content() for file in found.deletions]
 
@@ -44,13 +44,13 @@ def outlast_reload(request: LoadRequest, database: Database) -> bool:
     return bool(written and database.sql(f"FROM ({keys}) WHERE {IS_THERE}").limit(1).fetchall())
 
 
-def _are_taken_over(lease: Lease, database: Database, output: Output, after: Sequence[Output]) -> bool:
-    request = lease.job.request
+def _are_taken_over(context: RunContext, database: Database, output: Output, after: Sequence[Output]) -> bool:
+    request = context.request
     history = KeyHistory(request, after, with_repairs=True)
-    if not (rivals := history.rivals(lease)):
+    if not (rivals := history.rivals(context)):
         return False
     key = quote_all(history.target.key)
     theirs = select_keys(storage(), history.target, rivals, among=LEFT_BEHIND)
-    own = select_written(lease, request.plan.flow, as_written(request, output.files), LEFT_BEHIND, after)
+    own = select_written(context, request.plan.flow, as_written(request, output.files), LEFT_BEHIND, after)
     taken = f"SELECT {key} FROM ({theirs}) WHERE {IS_THERE} EXCEPT SELECT {key} FROM ({own})"
     return bool(database.sql(taken).limit(1).fetchall())

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from django.db.models import Max
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.keys.key_history import KNOWS_ALL_KEYS, KeyHistory
 from etlapp.loads.steps.safeguards.shares.inherited_rows import forerunners
@@ -21,7 +21,7 @@ from etlcore.transform.keys import fields_behind
 
 
 class Adopted(NamedTuple):
-    heir: LoadRequest  # Its load's filter tells which of the inherited rows count.
+    heir: Run  # Its load's filter tells which of the inherited rows count.
     inherited: list[LoadRequest]
     regular: list[LoadRequest]
 
@@ -30,48 +30,48 @@ class Adopted(NamedTuple):
         return sorted({*self.inherited, *self.regular}, key=lambda each: each.pk)
 
 
-def adopted_by(request: LoadRequest, unless: tuple[str, str] = KEEPS_MOVED) -> Adopted:
-    if request.settings.mode != "full":
-        return Adopted(request, _migrations(request), [])
-    found = regular_requests(request, unless).select_related("target")
+def adopted_by(run: Run, unless: tuple[str, str] = KEEPS_MOVED) -> Adopted:
+    if run.settings.mode != "full":
+        return Adopted(run, _migrations(run), [])
+    found = regular_requests(run, unless).select_related("target")
     # A load has been asked about the keys from before it last accounted for all of them.
     since = dict(found.filter(KNOWS_ALL_KEYS).order_by().values_list("load").annotate(last=Max("pk")))
     regular = [each for each in found if each.pk >= since.get(each.load_id, 0)]
     if not (delta := found.filter(mode="delta").last()):
-        other_data = [each for each in _migrations(request) if each.source_id != request.source_id]
-        return Adopted(request, other_data, regular)
-    return Adopted(delta, [each for each in _migrations(delta) if each.load_id != request.load_id], regular)
+        other_data = [each for each in _migrations(run) if each.source_id != run.source_id]
+        return Adopted(run, other_data, regular)
+    return Adopted(delta, [each for each in _migrations(delta) if each.load_id != run.load_id], regular)
 
 
-def _migrations(request: LoadRequest) -> list[LoadRequest]:
+def _migrations(run: Run) -> list[LoadRequest]:
     """A load of other data that has only been quiet may use the same numbers for other records."""
 
     def is_over(other: LoadRequest) -> bool:
-        if other.source_id == request.source_id or not (other.load and other.load.active_id):
+        if other.source_id == run.source_id or not (other.load and other.load.active_id):
             return True
         is_by_hand = other.settings.mode == "full" or other.reads_files
         return is_by_hand and not other.settings.schedule
 
-    found = forerunners(request)
+    found = forerunners(run)
     over = {load for load, last in {each.load_id: each for each in found}.items() if is_over(last)}
     return [each for each in found if each.load_id in over]
 
 
-def with_adopted(lease: Lease, adopted: Adopted, owned: str, now: Written, among: str = "") -> str:
+def with_adopted(context: RunContext, adopted: Adopted, owned: str, now: Written, among: str = "") -> str:
     """Adds to the SQL for a load's keys those that the adopted requests were the last to write.
 
     It leaves out the keys that these have removed. Each key comes with its last REQUEST.
     """
-    request, history = lease.job.request, KeyHistory(lease.job.request)
+    history = KeyHistory(context)
     if not (theirs := written_whole(history, adopted.requests)):
         return owned
     target, numbers = history.target, {each.request for each in theirs}
-    since = in_target(request).filter(load=request.load_id, pk__gt=min(numbers)).select_related("target")
+    since = in_target(context).filter(load=context.load_id, pk__gt=min(numbers)).select_related("target")
     own = [*filter(None, map(history.written, since)), now]
-    rivals = history.rivals(lease, and_repairs=True, since=min(numbers))
+    rivals = history.rivals(context, and_repairs=True, since=min(numbers))
     later = [*own, *(each for each in rivals if each.request not in numbers)]
     keys = select_keys(storage(), target, [*theirs, *later], among=among)
-    outside = KeyHistory(adopted.heir).outside_share(lease, adopted.inherited) if adopted.inherited else []
+    outside = KeyHistory(adopted.heir).outside_share(context, adopted.inherited) if adopted.inherited else []
     same_key, key = same_values((target[name] for name in target.key), "one", "other"), quote_all(target.key)
     foreign = [each for each in adopted.inherited if each.pk in numbers]
     return f"""
@@ -81,7 +81,7 @@ def with_adopted(lease: Lease, adopted: Adopted, owned: str, now: Written, among
             ANTI JOIN (FROM last WHERE NOT {IS_THERE}) AS other ON {same_key}
             UNION ALL SELECT {key}, {REQUEST} FROM last AS one
             ANTI JOIN ({select_keys(storage(), target, outside)}) AS other ON {same_key}
-            WHERE {IS_THERE} AND {_is_not_apart(request, history, foreign, theirs, own)}
+            WHERE {IS_THERE} AND {_is_not_apart(context, history, foreign, theirs, own)}
         ) GROUP BY ALL"""
 
 
@@ -92,7 +92,7 @@ def written_whole(history: KeyHistory, requests: Sequence[LoadRequest]) -> list[
 
 
 def _is_not_apart(
-    request: LoadRequest,
+    run: Run,
     history: KeyHistory,
     foreign: Sequence[LoadRequest],
     theirs: Sequence[Written],
@@ -101,17 +101,15 @@ def _is_not_apart(
     """The condition that no key field, such as a version or a company, marks a row as another load's."""
     if not foreign:
         return "true"
-    target, chain = history.target, compile_load(request.plan.flow, request.load_name)
+    target, chain = history.target, compile_load(run.flow, run.load_name)
     ours, behind = select_keys(storage(), target, own), {n: fields_behind(chain, [n]) for n in target.key}
     constant = [quote(name) for name, each in behind.items() if each.is_complete and not each.names]
     tests = [f"list_contains((SELECT list(DISTINCT {name}) FROM ({ours})), {name})" for name in constant]
     # Only an init that has read all of its source shows which values that source does not have.
-    inits = in_target(request).filter(load=request.load_id, mode="delta", pointer_before__isnull=True)
-    has_read_all = inits.filter(read__gt=0).exists() or (
-        request.mode == "delta" and not request.pointer_before
-    )
-    if has_read_all and not request.reads_files:
-        for load in {each.load_id for each in foreign if each.source_id != request.source_id}:
+    inits = in_target(run).filter(load=run.load_id, mode="delta", pointer_before__isnull=True)
+    has_read_all = inits.filter(read__gt=0).exists() or (run.mode == "delta" and not run.pointer_before)
+    if has_read_all and not run.reads_files:
+        for load in {each.load_id for each in foreign if each.source_id != run.source_id}:
             numbers = {each.pk for each in foreign if each.load_id == load}
             its = select_keys(storage(), target, (each for each in theirs if each.request in numbers))
             if _has_own_value(its, ours, target.key):

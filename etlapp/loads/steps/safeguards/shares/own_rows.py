@@ -8,8 +8,8 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import LoadRequest, State
+from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.warehouse import present, storage
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import PACKAGE_ROUTINES
@@ -31,8 +31,8 @@ _CODE = ""  # Stands for the routines and skipping rules among the conditions, w
 class Share:
     """That of a request's load. Each method compares it with another load into the same target."""
 
-    def __init__(self, request: LoadRequest) -> None:
-        self._request, self._flow, self._load = request, request.plan.flow, request.load_name
+    def __init__(self, run: Run) -> None:
+        self._run, self._flow, self._load = run, run.flow, run.load_name
 
     def is_clear(self, flow: Flow, load: str) -> bool:
         """Whether that load's rows meet this one's conditions, or else show that they do not."""
@@ -49,9 +49,9 @@ class Share:
         """Whether it has another condition in place of one that the rows do not show."""
         return not self._unmet(flow, load).isdisjoint(_conditions(flow, load))
 
-    def outside(self, lease: Lease, other: LoadRequest, written: Sequence[Written]) -> Written:
+    def outside(self, context: RunContext, other: LoadRequest, written: Sequence[Written]) -> Written:
         """The keys that requests like `other` wrote, and whose rows do not pass the filter."""
-        flow, target = other.plan.flow, self._flow.structure(self._request.target.name)
+        flow, target = other.plan.flow, self._flow.structure(self._run.target_name)
         names, files = {name: name for name in target.key}, list[TableFile]()
         shown = self._shown(flow, other.load_name)
         failing = (
@@ -66,18 +66,18 @@ class Share:
         with connect(storage()) as database:
             database.register("failing", pa.concat_tables(failing))
             for rows in stream(database, sql):
-                path = lease.path(f"outside-{uuid4().hex}", ".parquet")
+                path = context.path(f"outside-{uuid4().hex}", ".parquet")
                 files.append(TableFile.model_validate(write_table(storage(), path, key, rows, ())))
         return Written(other.pk, names, key_files=files)
 
     def _failing(self, shown: dict[str, str]) -> Iterator[pa.Table]:
-        store = present()[self._request.target.name]
+        store = present()[self._run.target_name]
         fields = [field for field in store.structure if field.name in {*store.structure.key, *shown.values()}]
         return self._failing_among(scan_parts(storage(), store.state.parts, fields), shown)
 
     def _failing_as_sent(self, other: LoadRequest, written: Sequence[Written]) -> Iterator[pa.Table]:
         """A table's rows are not at hand, but the results that were sent there are, until they expire."""
-        flow, target = other.plan.flow, self._flow.structure(self._request.target.name)
+        flow, target = other.plan.flow, self._flow.structure(self._run.target_name)
         then = flow.structure(other.target.name)
         same = {each.name for each in target if each.name in then.names and then[each.name].type == each.type}
         sent = same & {
@@ -93,9 +93,9 @@ class Share:
         )
 
     def _failing_among(self, tables: Iterable[pa.Table], shown: dict[str, str]) -> Iterator[pa.Table]:
-        request = self._request
-        source, key = self._flow.structure(request.source_name), self._flow.structure(request.target.name).key
-        lines = {source[name].name: each for name, each in request.settings.filter.items()}
+        run = self._run
+        source, key = self._flow.structure(run.source_name), self._flow.structure(run.target_name).key
+        lines = {source[name].name: each for name, each in run.settings.filter.items()}
         filters = {stored: FieldFilter(source[name].type, lines[name]) for name, stored in shown.items()}
         for rows in tables:
             passes = reduce(pc.and_, (each.passes(rows[name]) for name, each in filters.items()))
@@ -110,7 +110,7 @@ class Share:
 
     def _shown(self, flow: Flow, load: str) -> dict[str, str]:
         written = {name for writes in written_fields(flow, load) for name in writes}
-        written.update(self._flow.structure(self._request.target.name).key)
+        written.update(self._flow.structure(self._run.target_name).key)
         return {name: stored for name, stored in self._stored.items() if stored in written}
 
     @cached_property
@@ -120,9 +120,11 @@ class Share:
     @cached_property
     def _stored(self) -> dict[str, str]:
         """The filter's fields that a standard store holds as they are, with their names there."""
-        request = self._request
-        unseen = request.target.received_requests.filter(state=State.LOADED).exclude(load=request.load_id)
-        if getattr(self._flow.stores.get(request.target.name), "type", "") != "standard" or unseen.exists():
+        run = self._run
+        unseen = LoadRequest.objects.filter(target=run.target_id, state=State.LOADED).exclude(
+            load=run.load_id
+        )
+        if getattr(self._flow.stores.get(run.target_name), "type", "") != "standard" or unseen.exists():
             return {}
         return self._copied
 

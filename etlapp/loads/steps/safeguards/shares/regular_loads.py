@@ -6,6 +6,7 @@ from functools import cache
 from django.db.models import QuerySet
 
 from etlapp.loads.models import LoadRequest, Plan
+from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.shares.repairs import of_same_source
 from etlapp.modeling.models import Definition
@@ -17,10 +18,10 @@ KEEPS_MOVED, KEEPS_DROPPED = ("repeats", "allow"), ("dropped_keys", "keep")
 
 
 def regular_requests(
-    request: LoadRequest, unless: tuple[str, str], fits: Callable[[Flow, str], bool] | None = None
+    run: Run, unless: tuple[str, str], fits: Callable[[Flow, str], bool] | None = None
 ) -> QuerySet[LoadRequest]:
     """Those of other loads with its source and transformations, but not with another share of that source."""
-    arrived, own = in_target(request), request.settings
+    arrived, own = in_target(run), run.settings
     if own.mode != "full":
         return arrived.none()
 
@@ -31,7 +32,7 @@ def regular_requests(
         return theirs.transformation == own.transformation and not is_split and (not fits or fits(flow, load))
 
     flow_of = cache(lambda plan: Plan.objects.get(pk=plan).flow)
-    found = arrived.filter(of_same_source(arrived, request, flow_of, True, is_alike))
+    found = arrived.filter(of_same_source(arrived, run, flow_of, True, is_alike))
     # A load may have declared it since its last request.
     loads = Definition.objects.filter(pk__in=found.values("load")).select_related("active")
     name, value = unless
@@ -39,13 +40,13 @@ def regular_requests(
     return found.exclude(load__in=keeping)
 
 
-def regular_with_same_filter(request: LoadRequest, unless: tuple[str, str]) -> QuerySet[LoadRequest]:
+def regular_with_same_filter(run: Run, unless: tuple[str, str]) -> QuerySet[LoadRequest]:
     """The repair may add conditions on the key, as those drop no record of the keys that it reads."""
 
     def fits(flow: Flow, load: str) -> bool:
-        own, theirs = request.settings.filter, flow.loads[load].filter
+        own, theirs = run.settings.filter, flow.loads[load].filter
         differing = (name for name in {*own, *theirs} if own.get(name) != theirs.get(name))
         source, effect = flow.structure(flow.ends_of(load)[0]), effect_of(flow, load)
         return all(name in own and source.find(name) in effect.behind_key for name in differing)
 
-    return regular_requests(request, unless, fits)
+    return regular_requests(run, unless, fits)

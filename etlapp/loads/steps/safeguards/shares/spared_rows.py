@@ -8,9 +8,9 @@ import pyarrow as pa
 from django.db.models import Q
 
 from etlapp.loads.error_stack.stacking import HeldBack
-from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.readers import activations_after
 from etlapp.loads.steps.safeguards.dropped.snapshot_deletions import KEYS_STAY
@@ -28,10 +28,10 @@ from etlcore.stores.state import ChangeLog, Output, ResultFile
 
 
 def spare_moved_rows(
-    lease: Lease, effect: Effect, held: HeldBack, log: MessageLog, after: Sequence[Output] = ()
+    context: RunContext, effect: Effect, held: HeldBack, log: MessageLog, after: Sequence[Output] = ()
 ) -> pa.Table | None:
     """Gives such keys, and takes their records out of what the request delivers, by adding to `held`."""
-    request = lease.job.request
+    request = context.request
     if not _may_meet_moved_rows(request, effect, after):
         return None
     results = {
@@ -46,7 +46,7 @@ def spare_moved_rows(
     ):
         return None
     history = KeyHistory(request, after)
-    others = history.rivals(lease, and_repairs=True)  # A repair may have read further, which `reach` tells.
+    others = history.rivals(context, and_repairs=True)  # A repair may have read further, which `reach` tells.
     own = [written for each in history.own for written in each.requests]
     with connect(storage()) as database:
         count = others and find_moved(database, storage(), history.target, now, own, others, reach)
@@ -55,7 +55,7 @@ def spare_moved_rows(
         cause = "Keys that have left this load stay, as another load has delivered them since"
         log.report(Finding(KEYS_STAY, cause, count, "key", first_keys(database, "moved", history.target)))
         for package, result in results.items():
-            _spare_in_package(lease, database, package, result, held)
+            _spare_in_package(context, database, package, result, held)
         return database.sql("FROM moved").to_arrow_table()
 
 
@@ -98,13 +98,13 @@ def _reach(request: LoadRequest) -> Reach:
 
 
 def _spare_in_package(
-    lease: Lease, database: Database, package: DataPackage, result: ResultFile, held: HeldBack
+    context: RunContext, database: Database, package: DataPackage, result: ResultFile, held: HeldBack
 ) -> None:
-    request = lease.job.request
+    request = context.request
     target = request.plan.flow.structure(request.target.name)
     rest = without_moved(database, target, read_result(storage(), result))
     if spared := result.rows - rest.num_rows:
         name = f"unmoved-{request.pk}-{package.number}"
-        file = write_rows(lease, name, rest).content() if rest.num_rows else None
+        file = write_rows(context, name, rest).content() if rest.num_rows else None
         waiting = held.by_package.get(package.number, {"rejects": None, "rows": 0})
         held.by_package[package.number] = waiting | {"result": file, "spared": spared}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from etlapp.loads.jobs.leases import Lease
-from etlapp.loads.models import Job, LoadRequest
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.groups import package_cuts
 from etlapp.modeling.catalog import active_flow
 from etlcore.checks.review.relating import related_by
@@ -152,7 +152,7 @@ def test_a_large_request_is_tried_group_by_group_in_all_its_packages(live, monke
     request = LoadRequest.objects.get(pk=live.run("l", postings([*range(50), last]))["request"])
     for name, value in {"MOST_PACKAGES": 2, "MOST_RECORDS": 4, "MOST_TOGETHER": 5}.items():
         monkeypatch.setattr(package_cuts, name, value)
-    package_cuts.check_package_cuts(Lease(Job(request=request)), log := MessageLog())
+    package_cuts.check_package_cuts(RunContext.of(request), log := MessageLog())
     assert log.has("W") == is_found
 
 

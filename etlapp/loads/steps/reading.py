@@ -1,0 +1,99 @@
+"""Reading a run's source and cutting it into packages, for requests and dry runs alike."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from etlapp.loads.requests.restaging import TO_CUT
+from etlapp.loads.steps.addresses import ADDRESSES, present_addresses
+from etlapp.loads.steps.context import DryProgress, RunContext
+from etlapp.loads.steps.readers import reader_of
+from etlapp.loads.steps.safeguards.files.noted_habits import earlier_habits
+from etlapp.loads.steps.safeguards.files.read_files import noting_files
+from etlapp.loads.warehouse import storage
+from etlcore.definitions.flow import Flow
+from etlcore.messages import Finding, Message, MessageKind, MessageLog
+from etlcore.remedies import parse_remedy, remedy_content
+from etlcore.sources.reading import Reader
+from etlcore.staging.cutting import cut_packages, numbered
+from etlcore.staging.grouping import cut_by_key
+
+_FINDINGS = TypeAdapter(list[Finding])
+
+
+def read_packages(
+    context: RunContext,
+    log: MessageLog,
+    most: int | None = None,
+    substitute: Iterable[pa.Table] | None = None,
+) -> Generator[pa.Table]:
+    """Of the first `most` records, or of all. Raises MessageError where the source fails.
+
+    A dry run may bring a `substitute` for what the source would deliver.
+    """
+    with closing(read_records(context, log)) as records:
+        batches = noting_files(context, records) if substitute is None else substitute
+        yield from cut(context.flow, context.load_name, _first(context, batches, most))
+
+
+def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
+    """In the batches in which the source delivers them."""
+    if (staged := (context.bounds or {}).get(TO_CUT)) is not None:
+        yield from (storage().read_arrow(file["path"]) for file in staged)
+        return
+    reader, log.earlier_habits = reader_of(context), earlier_habits(context)
+    with context.stopping(getattr(reader, "kill", lambda: None)):
+        yield from reader.read(_bounds(context, reader, log), log)
+
+
+def cut(flow: Flow, load: str, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    settings, source = flow.loads[load], flow.structure(flow.ends_of(load)[0])
+    if key := [source[name] for name in settings.semantic_key]:
+        return cut_by_key(numbered(batches), key, settings.package_size, storage())
+    return cut_packages(numbered(batches), settings.package_size)
+
+
+def _first(context: RunContext, batches: Iterable[pa.Table], room: int | None) -> Iterator[pa.Table]:
+    for batch in batches:
+        if room is not None and batch.num_rows > room:
+            yield batch.slice(0, room)
+            return
+        room = None if room is None else room - batch.num_rows
+        yield batch
+    if isinstance(context.progress, DryProgress):
+        context.progress.is_extracted = True
+
+
+def _bounds(context: RunContext, reader: Reader, log: MessageLog) -> dict[str, Any]:
+    """Fixed by the first attempt, with the messages that came with them."""
+    bounds = context.bounds
+    if bounds is None:
+        scope = reader.scope(log)
+        bounds = scope.bounds | _said(log)
+        if not context.is_dry_run and context.mode == "delta":
+            bounds |= {ADDRESSES: found} if (found := present_addresses(context.request)) else {}
+        with context.noting() as progress:
+            progress.bounds, progress.pointer_after = bounds, scope.pointer
+            if context.source_store_id:
+                progress.source_version = bounds["version"]
+    else:
+        for kind, id_, number, text, *remedies in bounds["messages"]:
+            log.add(
+                Message(MessageKind(kind, id_, number), text, remedies=tuple(map(parse_remedy, remedies)))
+            )
+        for finding in _FINDINGS.validate_python(bounds.get("findings", [])):
+            log.report(finding)
+    return bounds
+
+
+def _said(log: MessageLog) -> dict[str, Any]:
+    findings = list(log.findings.values())
+    counted = {finding.text for finding in findings}
+    others = (message for message in log.kept if message.text not in counted)
+    return {
+        "messages": [[*each.kind, each.text, *map(remedy_content, each.remedies)] for each in others],
+        "findings": _FINDINGS.dump_python(findings, mode="json"),
+    }
