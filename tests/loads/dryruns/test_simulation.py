@@ -20,7 +20,8 @@ def test_a_simulation_shows_steps_and_differences_and_writes_nothing(ada, live):
     before = traces()
     result = live.result("run", "load_bills", "--simulate")
     assert traces() == before
-    assert (result["light"], result["is_whole"], result["packages"]) == ("green", True, 2)
+    assert (result["light"], result["is_whole"], result["packages"]) == ("yellow", True, 2)
+    assert "drops the latest records of rows that this load wrote" in result["messages"][0]["text"]
     assert (result["records"]["filtered"], result["records"]["written"]) == (1, 2)
     assert result["effect"] == {"new": 0, "changed": 2, "deleted": 0}
     assert [(step["name"], step["records_out"]) for step in result["steps"]] == [
@@ -44,7 +45,7 @@ def test_a_simulation_shows_steps_and_differences_and_writes_nothing(ada, live):
     assert "Covered the first 1 record" in printed
     assert "1005.000 > 2010.000" in printed
     page = ada.text(ada.post("simulate", "post", records="all", package=2))
-    assert "Would be green All 3 records of bills" in page
+    assert "Would be yellow All 3 records of bills" in page
     assert "amount EUR 20.010 0.020 -19.990" in page
     assert "Package 2 after each step" in page
 
