@@ -1,18 +1,8 @@
-"""Noticing that a tab started from a text that someone has changed since, and showing how."""
+"""Noticing that a tab started from a text that someone has changed since."""
 
 import hashlib
-from dataclasses import dataclass
-from difflib import unified_diff
 
 from etlcore.errors import LoadlightError
-
-_TONES = {"-": "red", "+": "green", "@": "neutral"}
-
-
-@dataclass(frozen=True)
-class DiffLine:
-    text: str
-    tone: str
 
 
 class StaleError(LoadlightError):
@@ -21,8 +11,7 @@ class StaleError(LoadlightError):
             f"Not saved: this has changed since you opened it. The last edit was by {edited_by}."
         )
         self.fingerprint = fingerprint(saved)
-        lines = list(unified_diff(saved.splitlines(), mine.splitlines(), lineterm=""))[2:]
-        self.difference = [DiffLine(line, _TONES.get(line[:1], "")) for line in lines]
+        self.saved, self.mine = saved, mine
 
 
 def fingerprint(text: str) -> str:

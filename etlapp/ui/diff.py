@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any
-
-from etlapp.modeling.flowfiles.exporting import as_yaml
 
 CONTEXT_LINES = 3
 MAX_ROWS = 3000
@@ -28,11 +25,6 @@ class Row:
     new: Side | None = None
     is_same: bool = False
     left_out: int = 0  # Stands for this many lines.
-
-
-def as_text(content: Any) -> str:
-    """An object as a flow file has it."""
-    return content if isinstance(content, str) else as_yaml(content)
 
 
 def side_by_side(old_text: str, new_text: str, is_whole: bool = False) -> list[Row]:

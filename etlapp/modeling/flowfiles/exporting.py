@@ -35,6 +35,11 @@ def as_flow_file(versions: Iterable[Version]) -> str:
     return "\n".join(as_yaml({key: value}) for key, value in content.items())
 
 
+def as_text(content: Any) -> str:
+    """An object as a flow file has it."""
+    return content if isinstance(content, str) else as_yaml(content)
+
+
 def as_yaml(content: Any) -> str:
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
 

@@ -10,11 +10,11 @@ from etlapp.modeling.catalog import active_flow, active_versions
 from etlapp.modeling.conflicts import fingerprint
 from etlapp.modeling.drafts import same_content
 from etlapp.modeling.flowfiles.applying import FlowFile
+from etlapp.modeling.flowfiles.exporting import as_text
 from etlapp.modeling.flowfiles.nodes import Finding, UnreadableError
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.paths import PATH_KEYS, allowed_folders, path_in, unescaped
-from etlapp.ui import diff
 from etlcore.definitions.database_urls import split_secrets
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError, Problem
@@ -27,10 +27,6 @@ class Change:
     new: str
     version: int  # The active one, or 0.
     draft_by: str  # Whose edits it would set aside.
-
-    @property
-    def rows(self) -> list[diff.Row]:
-        return diff.side_by_side(self.old, self.new)
 
 
 @dataclass(frozen=True)
@@ -94,8 +90,8 @@ def preview(text: str, replaced: Mapping[Reference, str] = {}) -> Preview:
         if active and same_content(active.content, content):
             found.unchanged.append(reference)
             continue
-        old, number = (diff.as_text(active.content), active.number) if active else ("", 0)
-        change = Change(reference, old, diff.as_text(content), number, editors.get(reference, ""))
+        old, number = (as_text(active.content), active.number) if active else ("", 0)
+        change = Change(reference, old, as_text(content), number, editors.get(reference, ""))
         (found.changed if active else found.new).append(change)
     return found
 

@@ -13,13 +13,13 @@ from etlapp.modeling.activation import activate_draft, changes_of, check_changes
 from etlapp.modeling.catalog import active_flow, active_versions
 from etlapp.modeling.conflicts import fingerprint, refuse_if_stale
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
+from etlapp.modeling.flowfiles.exporting import as_text
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.objects.deleted import definition_for
 from etlapp.modeling.objects.naming import require_free
 from etlapp.modeling.objects.usage import uses_of
-from etlapp.ui.diff import as_text
 from etlapp.ui.editing.drafts import announce
 from etlapp.ui.editing.editor_help import python_words
 from etlapp.ui.editing.object_form import ObjectForm

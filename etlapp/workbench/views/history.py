@@ -8,11 +8,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from etlapp.modeling.drafts import read_draft
+from etlapp.modeling.flowfiles.exporting import as_text
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.objects.history import restore_version
-from etlapp.ui import diff
 from etlapp.ui.editing.drafts import refuse_if_unseen
 from etlapp.ui.links import page_for
 from etlapp.ui.refusals import refusals_shown
@@ -65,7 +65,6 @@ def object_history(request: HttpRequest, kind: str, name: str) -> HttpResponse:
         "old": old,
         "new": new,
         "is_whole": is_whole,
-        "rows": diff.side_by_side(old.text, new.text, is_whole),
     }
     return render(request, "workbench/history/object.html", context)
 
@@ -81,13 +80,13 @@ def _version(definition: Definition, key: str) -> Version | None:
 def _shown(definition: Definition, key: str) -> Shown | None:
     if key == _DRAFT and definition.has_draft:
         draft = read_draft(definition)
-        text = diff.as_text(draft.spec.content())
+        text = as_text(draft.spec.content())
         if draft.target_changes:
             fields = {name: spec.content() for name, spec in draft.target_changes.items()}
-            text += diff.as_text({f"changed fields of {draft.spec.target}": fields})
+            text += as_text({f"changed fields of {draft.spec.target}": fields})
         return Shown(key, "Draft", text)
     if version := _version(definition, key):
-        return Shown(str(version.number), f"Version {version.number}", diff.as_text(version.content))
+        return Shown(str(version.number), f"Version {version.number}", as_text(version.content))
     return Shown(key, "Before it existed", "") if key == "0" else None
 
 
