@@ -1,10 +1,11 @@
-"""One step of a chain's run: a load or an activation. Call these inside `exclusive`."""
+"""One step of a chain's run: a load or an activation."""
 
 from django.db import transaction
 from django.utils import timezone
 
 from etlapp.automation import alerts
 from etlapp.automation.stand_ins import stand_in_for
+from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import ChainRun, Job, Light, LoadRequest, State, StepRun, StepState
 from etlapp.loads.models.chains import STEPS_UNDER_WAY
 from etlapp.loads.requests import lifecycle
@@ -13,6 +14,7 @@ from etlcore.definitions.chains import ChainStep
 from etlcore.errors import LoadlightError
 
 
+@needs_exclusive
 def start(step: StepRun, spec: ChainStep) -> None:
     step.state, step.started_at, step.ended_at, step.note = StepState.RUNNING, timezone.now(), None, ""
     try:
@@ -29,6 +31,7 @@ def start(step: StepRun, spec: ChainStep) -> None:
         _fail(step, str(error))
 
 
+@needs_exclusive
 def follow(step: StepRun) -> None:
     """Takes over what has become of its request."""
     if step.request is None:
@@ -39,6 +42,7 @@ def follow(step: StepRun) -> None:
         _follow_load(step, step.request)
 
 
+@needs_exclusive
 def note_deletions(run: ChainRun) -> None:
     """A green load whose request has been deleted is red again, or the run could end green without it."""
     gone = run.steps.filter(state=StepState.GREEN, is_activation=False, request__state=State.DELETED)
@@ -46,6 +50,7 @@ def note_deletions(run: ChainRun) -> None:
         end(step, StepState.RED, f"{step.request} was deleted.")
 
 
+@needs_exclusive
 def cancel(step: StepRun, user: str) -> None:
     follow(step)
     request = step.request
@@ -63,6 +68,7 @@ def cancel(step: StepRun, user: str) -> None:
     end(step, StepState.RED, note)
 
 
+@needs_exclusive
 def reopen(step: StepRun) -> None:
     """If someone has restarted its request, or set it green, the step goes on with that one."""
     step.note, step.ended_at = "", None
@@ -73,6 +79,7 @@ def reopen(step: StepRun) -> None:
     step.save()
 
 
+@needs_exclusive
 def end(step: StepRun, state: StepState, note: str = "") -> None:
     step.state, step.note, step.ended_at = state, note, timezone.now()
     step.save()

@@ -6,14 +6,25 @@ from functools import partial
 from django.conf import settings
 from django.db import connection, transaction
 
+from etlapp.held_locks import HeldLock
+
 _LOCK_KEY = 0x10AD11647
+_held = HeldLock("exclusive")
+
+needs_exclusive = _held.required
 
 
-def exclusive() -> AbstractContextManager[None]:
+@contextmanager
+def exclusive() -> Iterator[None]:
     """A transaction that no other change to requests and jobs overlaps. Keep it short: no file work.
 
     SQLite's IMMEDIATE transactions already are that, so both databases see the same order of events.
     """
+    with _locked_transaction(), _held.noted():
+        yield
+
+
+def _locked_transaction() -> AbstractContextManager[None]:
     if connection.vendor == "postgresql":
         return _with_advisory_lock()
     return transaction.atomic() if connection.in_atomic_block else _in_turn()

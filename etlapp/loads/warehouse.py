@@ -6,6 +6,7 @@ from functools import partial
 from django.conf import settings
 from django.db.models import QuerySet
 
+from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import StoreVersion
 from etlapp.loads.steps.safeguards.reversals.appended_signs import negated_in
 from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
@@ -86,8 +87,9 @@ def present() -> StoreReaders:
     return StoreReaders(active_flow(), as_of)
 
 
+@needs_exclusive
 def add_version(name: str, activated: Activated, based_on: StoreReaders) -> StoreVersion | None:
-    """Call it inside `exclusive`. None if the store's data or fields have changed since `based_on`."""
+    """None if the store's data or fields have changed since `based_on`."""
     with locked_catalog():
         store = find("stores", name)
         if store.store_versions.filter(pk__gt=based_on.as_of).exists():

@@ -13,7 +13,7 @@ from etlapp.modeling.catalog import active_flow, active_versions, filled_targets
 from etlapp.modeling.connections import check_addresses, keep_passwords
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, same_content, save_draft, set_draft_aside
 from etlapp.modeling.kinds import describe, noun
-from etlapp.modeling.locking import locked_catalog
+from etlapp.modeling.locking import locked_catalog, needs_locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.objects.deleted import definition_for
 from etlapp.modeling.transformations.retyping import follow_targets, retyped, target_draft_kept
@@ -201,6 +201,7 @@ def _refresh_needs(changed: Collection[Version], before: Mapping[Reference, Vers
         Version.objects.filter(pk=before[user].pk).update(needs=_needs(after, user))
 
 
+@needs_locked_catalog
 def freeze_all(
     after: Flow, changed: Collection[Reference], users: Collection[Reference], user: str
 ) -> list[Version]:

@@ -1,4 +1,4 @@
-"""Reading and writing an object's draft. Callers that write hold the catalog's lock."""
+"""Reading and writing an object's draft."""
 
 import json
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from etlapp.access import audit
 from etlapp.modeling import code_rights
 from etlapp.modeling.catalog import flow_from_contents
 from etlapp.modeling.kinds import describe
+from etlapp.modeling.locking import needs_locked_catalog
 from etlapp.modeling.models import Definition, ReplacedDraft, RoutineDraft, RuleDraft, TransformationDraft
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.transformations import Rule, Transformation
@@ -36,6 +37,7 @@ def read_draft(definition: Definition) -> Draft:
     return _draft_of(definition, definition.draft, {})
 
 
+@needs_locked_catalog
 def save_draft(definition: Definition, draft: Draft, user: str) -> None:
     _require_same_code(definition, draft.spec)
     content = draft.spec.content()
@@ -48,6 +50,7 @@ def save_draft(definition: Definition, draft: Draft, user: str) -> None:
     _save_edit(definition, user)
 
 
+@needs_locked_catalog
 def discard_draft(definition: Definition, user: str) -> None:
     if definition.active:
         save_draft(definition, _draft_of(definition, definition.active.content, {}), user)
@@ -58,6 +61,7 @@ def discard_draft(definition: Definition, user: str) -> None:
         _save_edit(definition, user)
 
 
+@needs_locked_catalog
 def set_draft_aside(definition: Definition, user: str) -> None:
     draft = read_draft(definition)
     ReplacedDraft.objects.create(
@@ -69,6 +73,7 @@ def set_draft_aside(definition: Definition, user: str) -> None:
     )
 
 
+@needs_locked_catalog
 def restore_draft(definition: Definition, replaced: ReplacedDraft, user: str) -> None:
     if definition.has_draft:
         set_draft_aside(definition, user)
@@ -76,6 +81,7 @@ def restore_draft(definition: Definition, replaced: ReplacedDraft, user: str) ->
     replaced.delete()
 
 
+@needs_locked_catalog
 def drop_replaced_draft(definition: Definition, replaced: ReplacedDraft, user: str) -> None:
     _require_same_code(definition, _draft_of(definition, replaced.content, {}).spec)
     audit.record(
@@ -84,6 +90,7 @@ def drop_replaced_draft(definition: Definition, replaced: ReplacedDraft, user: s
     replaced.delete()
 
 
+@needs_locked_catalog
 def rewrite_replaced_drafts(rewritten: Callable[[Any], Any]) -> None:
     for replaced in ReplacedDraft.objects.select_related("definition"):
         draft = _draft_of(replaced.definition, replaced.content, replaced.target_changes)

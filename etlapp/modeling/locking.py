@@ -4,7 +4,12 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.db.models import F
 
+from etlapp.held_locks import HeldLock
 from etlapp.modeling.models import CatalogLock
+
+_held = HeldLock("locked_catalog")
+
+needs_locked_catalog = _held.required
 
 
 @contextmanager
@@ -13,4 +18,5 @@ def locked_catalog() -> Iterator[None]:
     with transaction.atomic():
         CatalogLock.objects.get_or_create(pk=1)
         CatalogLock.objects.filter(pk=1).update(changes=F("changes") + 1)
-        yield
+        with _held.noted():
+            yield

@@ -2,6 +2,7 @@ import json
 
 from etlapp.modeling import catalog
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
+from etlapp.modeling.locking import locked_catalog
 from tests.automation.shop import flow
 
 BERLIN = {"cron": "30 2 * * MON", "time_zone": "Europe/Berlin"}
@@ -10,7 +11,8 @@ BERLIN = {"cron": "30 2 * * MON", "time_zone": "Europe/Berlin"}
 def test_a_schedule_is_set_paused_and_removed_on_the_loads_page_and_spares_a_draft(idle, operator):
     idle.apply(flow(idle, loads="a"))
     load = catalog.find("loads", "a")
-    save_draft(load, Draft(read_draft(load).spec.model_copy(update={"max_errors": 7})), "dana")
+    with locked_catalog():
+        save_draft(load, Draft(read_draft(load).spec.model_copy(update={"max_errors": 7})), "dana")
     assert "has a bad hour" in operator.post("/schedules/loads/a/", BERLIN | {"cron": "0 25 * * *"}).text
     page = operator.post("/schedules/loads/a/", BERLIN, follow=True).text
     assert page.count(" 02:30 CE") == 5

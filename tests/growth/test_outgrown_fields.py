@@ -10,6 +10,7 @@ from django.test import Client
 from etlapp.access.models import AuditEvent
 from etlapp.modeling import catalog
 from etlapp.modeling.drafts import read_draft, save_draft
+from etlapp.modeling.locking import locked_catalog
 from etlcore.growth.step import with_value
 from tests.destinations.dock import sql
 from tests.growth.ledger import deliver, flow, onward, said, table, take
@@ -102,9 +103,12 @@ def test_roles_drafts_a_stale_preview_and_a_double_click(live):
     for name in ("postings", "totals"):
         store = catalog.find("stores", name)
         draft = read_draft(store)
-        save_draft(
-            store, replace(draft, spec=with_value(draft.spec, ("fields", "amount", "label"), "Net")), "mia"
-        )
+        with locked_catalog():
+            save_draft(
+                store,
+                replace(draft, spec=with_value(draft.spec, ("fields", "amount", "label"), "Net")),
+                "mia",
+            )
     assert "An operator can now" in modeller.post(path, form(), follow=True).text
     assert live.show(number)["light"] == "red"
     for store in (catalog.find("stores", name) for name in ("postings", "totals")):

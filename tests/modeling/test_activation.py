@@ -3,6 +3,7 @@ import pytest
 from etlapp.modeling.activation import activate_draft, activate_flow
 from etlapp.modeling.catalog import active_flow, find, flow_of, versions_needed
 from etlapp.modeling.drafts import Draft, discard_draft, read_draft, save_draft
+from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, ReplacedDraft
 from etlapp.modeling.objects.usage import delete_definition
 from etlapp.modeling.transformations.editing import Workbench
@@ -20,7 +21,8 @@ def active_rule(field):
 
 
 def test_an_edit_is_not_active_until_it_is_activated(shop):
-    bench().with_rule("", "amount", Rule(formula="AMOUNT * 2")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "amount", Rule(formula="AMOUNT * 2")).save("grace")
     assert active_rule("amount") == "AMOUNT"
     (version,) = activate_draft(bench().definition, "grace").changed
     assert (version.number, active_rule("amount"), bench().definition.has_draft) == (2, "AMOUNT * 2", False)
@@ -28,13 +30,15 @@ def test_an_edit_is_not_active_until_it_is_activated(shop):
 
 
 def test_an_edit_that_is_undone_leaves_no_draft(shop):
-    bench().with_rule("", "amount", Rule(initial=True)).save("grace")
-    bench().with_rule("", "amount", Rule(formula="AMOUNT")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "amount", Rule(initial=True)).save("grace")
+        bench().with_rule("", "amount", Rule(formula="AMOUNT")).save("grace")
     assert not bench().definition.has_draft
 
 
 def test_a_faulty_draft_is_kept_and_refused(shop):
-    bench().with_rule("", "amount", Rule(formula="AMUONT")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "amount", Rule(formula="AMUONT")).save("grace")
     with pytest.raises(DefinitionError, match="AMUONT"):
         activate_draft(bench().definition, "grace")
     assert (active_rule("amount"), bench().rule("", "amount").formula) == ("AMOUNT", "AMUONT")
@@ -54,7 +58,8 @@ def test_the_rows_of_a_draft_hold_all_that_a_transformation_can_say(shop):
         "expert_aggregation": {"y": "max", "x": "min"},
     }
     assert set(content) == set(Transformation.model_fields)
-    save_draft(bench().definition, Draft(Transformation.model_validate(content)), "grace")
+    with locked_catalog():
+        save_draft(bench().definition, Draft(Transformation.model_validate(content)), "grace")
     assert str(bench().spec.content()) == str(content)
 
 
@@ -84,9 +89,11 @@ def test_a_built_in_store_cannot_be_redefined(refused):
 
 def test_changes_to_the_target_wait_for_their_own_transformation(shop, apply):
     apply("format: 1\ntransformations: {other: {source: order_file, target: orders, rules: {id: ID}}}")
-    bench().with_target_fields({"status": FieldSpec(type="char(20)")}).save("grace")
+    with locked_catalog():
+        bench().with_target_fields({"status": FieldSpec(type="char(20)")}).save("grace")
     other = Workbench.open(find("transformations", "other"))
-    other.with_rule("", "day", Rule(formula="DAY")).save("ada")
+    with locked_catalog():
+        other.with_rule("", "day", Rule(formula="DAY")).save("ada")
     activate_draft(other.definition, "ada")
     assert str(active_flow().structure("orders")["status"].type) == "char(3)"
     assert [version.definition.name for version in activate_draft(bench().definition, "grace").changed] == [
@@ -97,19 +104,22 @@ def test_changes_to_the_target_wait_for_their_own_transformation(shop, apply):
 
 
 def test_discarding_drops_the_changes_to_the_target_too(shop):
-    bench().with_target_fields({"status": FieldSpec(type="char(20)")}).save("grace")
-    discard_draft(bench().definition, "grace")
+    with locked_catalog():
+        bench().with_target_fields({"status": FieldSpec(type="char(20)")}).save("grace")
+        discard_draft(bench().definition, "grace")
     assert str(bench().target["status"].type) == "char(3)"
 
 
 def test_an_apply_that_does_not_change_an_object_leaves_its_draft(shop, apply):
-    bench().with_rule("", "amount", Rule(formula="AMOUNT * 2")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "amount", Rule(formula="AMOUNT * 2")).save("grace")
     assert apply(shop).warnings == []
     assert bench().rule("", "amount").formula == "AMOUNT * 2"
 
 
 def test_a_draft_that_an_apply_replaces_can_be_restored(shop, apply, admin_client):
-    bench().with_rule("", "amount", Rule(formula="AMOUNT * 2")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "amount", Rule(formula="AMOUNT * 2")).save("grace")
     (warning,) = apply(shop.replace("amount: AMOUNT", "amount: AMOUNT * 3")).warnings
     assert "grace" in warning
     assert bench().rule("", "amount").formula == "AMOUNT * 3"
@@ -131,7 +141,8 @@ def test_a_plan_follows_a_rule_to_the_master_data_that_it_newly_needs(shop, appl
 
 def test_an_object_in_use_cannot_be_deleted_even_if_only_a_draft_uses_it(shop, apply):
     apply("format: 1\nlibraries: {spare: 'X = 1'}")
-    bench().with_settings(global_part="import spare\n").save("grace")
+    with locked_catalog():
+        bench().with_settings(global_part="import spare\n").save("grace")
     for name in ("notes", "spare"):
         with pytest.raises(LoadlightError, match='used by transformation "to_orders"'):
             delete_definition(find("libraries", name), "grace")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from etlapp.modeling.activation import activate_draft, activate_flow
 from etlapp.modeling.catalog import active_flow, active_versions, find
 from etlapp.modeling.drafts import read_draft
+from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.transformations.editing import Workbench
 from etlcore.checks.flow import check_flow
@@ -52,7 +53,8 @@ def test_a_formula_keeps_its_texts_whatever_the_names(name, text):
 
 
 def test_a_rename_reaches_drafts_and_leaves_them_drafts(developer):
-    inbound().with_rule("", "city", Rule(formula="LOOKUP(clients.city, 'X')")).save("grace")
+    with locked_catalog():
+        inbound().with_rule("", "city", Rule(formula="LOOKUP(clients.city, 'X')")).save("grace")
     rename(developer, "stores", "clients", "key-accounts")
     assert inbound().spec.rules["city"].formula == "LOOKUP(\"key-accounts\".city, 'X')"
     assert inbound().active.transformations["inbound"].rules["city"].formula == "CLIENT.city"
@@ -69,7 +71,8 @@ def test_a_rename_reaches_drafts_and_leaves_them_drafts(developer):
     ],
 )
 def test_code_that_names_an_object_stops_its_rename_at_the_line(developer, kind, name, routine, line):
-    inbound().with_settings(end_routine=Routine(**routine)).save("grace")
+    with locked_catalog():
+        inbound().with_settings(end_routine=Routine(**routine)).save("grace")
     before = active_flow()
     page = rename(developer, kind, name, "other")
     assert [url for *_, url, _ in page.context["lines"]] == [

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from etlapp.modeling.catalog import active_flow, find
+from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.transformations.editing import Workbench
 from etlapp.workbench.forms.rules.rule_types import form_showing
@@ -74,16 +75,18 @@ def test_a_rule_with_a_bad_type_is_not_saved_and_says_why(client):
 def test_a_stale_rule_is_refused_but_another_rule_s_change_does_not_matter(client):
     address, form = f"{PAGE}rule/?field=note", {"shown_type": "direct", "target_type": "char(40)"}
     base = hidden(client.get(address), "base")
-    bench().with_rule("", "day", Rule(formula="DAY")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "day", Rule(formula="DAY")).save("grace")
     client.post(address, form | {"base": base, "source": "ID"})
-    assert "+rule: UNIT" in client.post(address, form | {"base": base, "source": "UNIT"}).text
+    assert "<ins>UNIT</ins>" in client.post(address, form | {"base": base, "source": "UNIT"}).text
     assert (bench().rule("", "note").formula, bench().rule("", "day").formula) == ("ID", "DAY")
 
 
 @pytest.mark.parametrize("action", ["activate", "discard"])
 def test_nobody_activates_or_discards_edits_that_they_have_not_seen(client, action):
     revision = hidden(client.get(PAGE), "revision")
-    bench().with_rule("", "day", Rule(formula="DAY")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "day", Rule(formula="DAY")).save("grace")
     answer = client.post(f"/drafts/{bench().definition.pk}/{action}/", {"revision": revision}, follow=True)
     assert "grace has changed this" in answer.text
     assert bench().definition.has_draft
@@ -102,7 +105,8 @@ def test_check_counts_the_problems_of_what_uses_the_changed_target(client, apply
 
 
 def test_a_rule_whose_field_the_target_has_lost_can_be_removed(client, shop, apply):
-    bench().with_rule("", "note", Rule(formula="ID")).save("grace")
+    with locked_catalog():
+        bench().with_rule("", "note", Rule(formula="ID")).save("grace")
     apply(shop.replace("      note: char(40)\n", ""))
     assert "can only be removed" in client.get(f"{PAGE}?field=note").text
     submit(client, f"{PAGE}rule/?field=note", remove="1")
@@ -219,7 +223,8 @@ def test_the_built_in_conversion_routines_are_listed(client):
 def test_users_text_stays_text(client, shop, apply):
     markup = "</script><b>"
     apply(shop.replace("DAY: date", f'"{markup}": {{type: date, label: "{markup}"}}').replace("Open", markup))
-    bench().with_rule("", "note", Rule(formula=markup)).save(markup)
+    with locked_catalog():
+        bench().with_rule("", "note", Rule(formula=markup)).save(markup)
     for address in (
         f"{PAGE}?field=note",
         f"{PAGE}?field=id",

@@ -7,6 +7,7 @@ from etlapp.admin.housekeeping.removing import keep_house
 from etlapp.loads import uploads
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.drafts import Draft
+from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.objects import naming
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.sources.files.spec import FileSource
@@ -24,7 +25,8 @@ def reading(path):
 def test_housekeeping_keeps_the_upload_of_a_draft_that_was_set_aside(db, settings, tmp_path):
     settings.HOME, settings.DATA_ROOT = tmp_path, tmp_path / "data"
     drafted, forgotten = uploaded("drafted.csv"), uploaded("forgotten.csv")
-    source = naming.create(Reference("sources", "parts"), Draft(reading(drafted)), "ada")
+    with locked_catalog():
+        source = naming.create(Reference("sources", "parts"), Draft(reading(drafted)), "ada")
     activate_flow(Flow(sources={"parts": reading(tmp_path / "other.csv")}), "bob")
     assert source.replaced_drafts.count() == 1
 

@@ -1,15 +1,17 @@
-"""Where each stack entry stands among its load's records. Call these inside `exclusive`."""
+"""Where each stack entry stands among its load's records."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 from django.db import connection
 
 from etlapp.loads import bulk
+from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import EarlierReading, LoadRequest, StackEntry, State
 
 PLACE = ["request_id", "sequence", "position", "file", "line"]
 
 
+@needs_exclusive
 def move_entries(places: Mapping[int, Sequence[object]]) -> None:
     """For entries whose records were met again. Each gets its new PLACE, and its old one is kept."""
     columns = ", ".join(map(connection.ops.quote_name, PLACE))
@@ -22,6 +24,7 @@ def move_entries(places: Mapping[int, Sequence[object]]) -> None:
     bulk.update(StackEntry, PLACE, ((*place, pk) for pk, place in places.items()))
 
 
+@needs_exclusive
 def take_back(requests: Collection[LoadRequest]) -> None:
     """Leaves the stacks as if these requests, which are being deleted, had never come."""
     ids = {request.pk for request in requests}

@@ -1,12 +1,14 @@
 from etlapp.loads.jobs.dispatch import enqueue
+from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, Phase
 from etlapp.loads.requests import journal, packages, states
 from etlcore.destinations.receipts import OUTCOME_UNKNOWN
 from etlcore.messages import Message
 
 
+@needs_exclusive
 def fail_job(job: Job, message: Message) -> None:
-    """Turns red what the job was working on. Call it inside `exclusive`, with the job's row deleted."""
+    """Turns red what the job was working on. The job's row has been deleted."""
     request = LoadRequest.objects.get(pk=job.request_id)
     if job.kind == Job.Kind.ACTIVATE:
         # The requests stay loaded, and can be activated once the cause is gone.

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from etlapp.access import audit
 from etlapp.loads.jobs.dispatch import enqueue
-from etlapp.loads.locking import exclusive
+from etlapp.loads.locking import exclusive, needs_exclusive
 from etlapp.loads.models import (
     DataPackage,
     Decision,
@@ -99,8 +99,9 @@ def repost(load_name: str, user: str) -> LoadRequest:
         return submit(LoadRequest(load=load, load_name=load.name, mode=REPOST), pin_plan([load]), user)
 
 
+@needs_exclusive
 def start_successor(request: LoadRequest, mode: str = "") -> None:
-    """For a load that has more to fetch request by request, or to repost. Call it inside `exclusive`."""
+    """For a load that has more to fetch request by request, or to repost."""
     successor = LoadRequest(load=request.load, load_name=request.load_name, follows=request, mode=mode)
     # What refuses it refuses the next run too, and is explained there.
     with suppress(LoadlightError), transaction.atomic():
@@ -124,6 +125,7 @@ def activate_store(store_name: str, user: str) -> list[LoadRequest]:
     return loaded
 
 
+@needs_exclusive
 def submit(request: LoadRequest, plan: Plan, user: str) -> LoadRequest:
     request.started_by = user
     _pin(request, plan)
@@ -208,8 +210,9 @@ def note_remedy(request: LoadRequest, user: str, remedy: str) -> None:
     _record(request, Decision.Action.REMEDY, user, remedy)
 
 
+@needs_exclusive
 def transform_again(request: LoadRequest) -> None:
-    """Runs all its packages on the stores as they are now. Call it inside `exclusive`."""
+    """Runs all its packages on the stores as they are now."""
     request.stores_as_of = StoreVersion.present_id()
     journal.erase(request, phase=Phase.PUBLICATION)
     packages.hold_back(request, {})

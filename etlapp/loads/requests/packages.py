@@ -1,4 +1,4 @@
-"""Keeping packages and their request's totals in step. Call these inside `exclusive`."""
+"""Keeping packages and their request's totals in step."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -7,6 +7,7 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from etlapp.loads.jobs.dispatch import dispatch, enqueue
+from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest
 from etlapp.loads.models.counted import COUNT_FIELDS
 from etlapp.loads.requests import journal
@@ -19,6 +20,7 @@ DISCARDED = "discarded"  # In a package's rejects, the positions of those whose 
 _TOTALS = [*COUNT_FIELDS, "package_count", "packages_ended"]
 
 
+@needs_exclusive
 def add(request: LoadRequest, staged: dict[str, object], records: int) -> None:
     """After a stop, the rest of the source is still staged and counted, so that a restart finds it."""
     is_stopped = bool(_any_stopped(request.pk))
@@ -35,11 +37,13 @@ def add(request: LoadRequest, staged: dict[str, object], records: int) -> None:
         enqueue(request, Job.Kind.PACKAGE, package)
 
 
+@needs_exclusive
 def begin(package: DataPackage, worker: str) -> None:
     package.state, package.worker, package.started_at = DataPackage.State.RUNNING, worker, timezone.now()
     package.save(update_fields=["state", "worker", "started_at"])
 
 
+@needs_exclusive
 def end(request: LoadRequest, package: DataPackage, counts: Counts) -> None:
     before, after = asdict(package.counts), asdict(counts)
     request.counts += Counts(**{name: after[name] - before[name] for name in after})
@@ -51,6 +55,7 @@ def end(request: LoadRequest, package: DataPackage, counts: Counts) -> None:
         skip(request, request.packages.filter(number__gt=package.number))
 
 
+@needs_exclusive
 def hold_back(request: LoadRequest, held_back: Mapping[int, dict]) -> None:
     """Moves these packages' held records from written to rejected, and all others' back again."""
     for package in request.packages.filter(Q(held_back__isnull=False) | Q(number__in=held_back)):
@@ -82,6 +87,7 @@ def to_stack(request: LoadRequest) -> int:
     return request.rejected and request.rejected - sum(map(discarded_in, with_discarded(request)))
 
 
+@needs_exclusive
 def skip(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     unfinished = packages.filter(state__in=UNDER_WAY)
     Job.objects.filter(package__in=unfinished).delete()
@@ -89,6 +95,7 @@ def skip(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     request.save(update_fields=_TOTALS)
 
 
+@needs_exclusive
 def run_again(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     journal.erase(request, package__in=packages)
     Job.objects.bulk_create(Job(request=request, kind=Job.Kind.PACKAGE, package=p) for p in packages)
@@ -106,6 +113,7 @@ def run_again(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     dispatch(request.pk)
 
 
+@needs_exclusive
 def discard_all(request: LoadRequest, keeps_messages: bool = False) -> None:
     """`keeps_messages` spares what reading the source has said."""
     journal.erase(request, **({"package__isnull": False} if keeps_messages else {}))
@@ -113,6 +121,7 @@ def discard_all(request: LoadRequest, keeps_messages: bool = False) -> None:
     recount(request)
 
 
+@needs_exclusive
 def recount(request: LoadRequest) -> None:
     totals = next(iter(_totals(request.pk)), (0, 0))
     request.package_count, request.packages_ended, request.counts = *totals[:2], Counts(*totals[2:])

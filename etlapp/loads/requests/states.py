@@ -1,4 +1,4 @@
-"""The one module that changes a request's state. Call it inside `exclusive`."""
+"""The one module that changes a request's state."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from etlapp.loads.jobs.dispatch import enqueue
+from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, MessageCount, Phase, State, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES
 from etlapp.loads.requests import alerts, journal, packages, timing
@@ -21,6 +22,7 @@ RECORDS_REJECTED = MessageKind("E", "REQUEST", 1)
 TOO_MANY_ERRORS = MessageKind("E", "REQUEST", 2)
 
 
+@needs_exclusive
 def queue(request: LoadRequest) -> None:
     """For a new request, and for a red one that is to run again."""
     request.technical_light, request.is_approved, request.ended_at = Light.RUNNING, False, None
@@ -31,17 +33,20 @@ def queue(request: LoadRequest) -> None:
     advance(request)
 
 
+@needs_exclusive
 def begin(request: LoadRequest) -> None:
     if request.state == State.QUEUED:
         _become(request, State.RUNNING)
 
 
+@needs_exclusive
 def wait_for_worker(request: LoadRequest) -> None:
     """A request that no worker holds any more is not shown as running."""
     if request.state == State.RUNNING and not request.jobs.filter(lease_until__isnull=False).exists():
         _become(request, State.QUEUED)
 
 
+@needs_exclusive
 def end_extraction(request: LoadRequest) -> None:
     request.is_extracted = True
     timing.stop(request)
@@ -49,6 +54,7 @@ def end_extraction(request: LoadRequest) -> None:
     advance(request)
 
 
+@needs_exclusive
 def advance(request: LoadRequest) -> None:
     """Judges the request if its last package has ended."""
     if not request.is_extracted or request.packages_ended < request.package_count:
@@ -66,6 +72,7 @@ def advance(request: LoadRequest) -> None:
         _advance_line(request.target_id)
 
 
+@needs_exclusive
 def hold_if_doubtful(request: LoadRequest, has_news: bool) -> bool:
     """For a settled request. An approval does not cover warnings that came after it."""
     request.technical_light = _technical_light(request)
@@ -78,12 +85,14 @@ def hold_if_doubtful(request: LoadRequest, has_news: bool) -> bool:
     return True
 
 
+@needs_exclusive
 def approve(request: LoadRequest) -> None:
     request.is_approved = True
     _become(request, State.RUNNING)
     _advance_line(request.target_id)
 
 
+@needs_exclusive
 def settle_anew(request: LoadRequest) -> None:
     """For a held request whose cause has been dealt with. Any other warning holds it again."""
     request.technical_light = Light.GREEN
@@ -91,18 +100,21 @@ def settle_anew(request: LoadRequest) -> None:
     _advance_line(request.target_id)
 
 
+@needs_exclusive
 def begin_commit(request: LoadRequest, receipt: dict[str, object]) -> None:
     """The point of no return on the way into a destination."""
     request.is_committing, request.receipt = True, receipt
     request.save(update_fields=["is_committing", "receipt"])
 
 
+@needs_exclusive
 def void_commit(request: LoadRequest) -> None:
     """Its data has been seen to be absent from its destination, and no attempt can still commit it."""
     request.is_committing, request.receipt = False, None
     request.save(update_fields=["is_committing", "receipt"])
 
 
+@needs_exclusive
 def resume_commit(request: LoadRequest) -> None:
     """For a request in doubt. It stays as it was settled and approved, as it may be published already."""
     journal.erase(request, phase=Phase.PUBLICATION, type="E", package=None)
@@ -111,6 +123,7 @@ def resume_commit(request: LoadRequest) -> None:
     _advance_line(request.target_id)
 
 
+@needs_exclusive
 def turn_green(request: LoadRequest, state: State, activation: StoreVersion | None = None) -> None:
     request.activation, request.is_committing = activation, False
     positions.move(request)
@@ -118,12 +131,14 @@ def turn_green(request: LoadRequest, state: State, activation: StoreVersion | No
     _advance_line(request.target_id)
 
 
+@needs_exclusive
 def activate(loaded: Iterable[LoadRequest], activation: StoreVersion) -> None:
     for request in loaded:
         request.activation = activation
         _become(request, State.PUBLISHED)
 
 
+@needs_exclusive
 def delete(requests: Sequence[LoadRequest]) -> None:
     for request in requests:
         packages.skip(request, request.packages.all())
@@ -146,6 +161,7 @@ def _reopen_holds(target_id: int) -> None:
         _become(request, State.RUNNING)
 
 
+@needs_exclusive
 def settle_again(target_id: int) -> None:
     """What a publication under way has read of the target's past or of an error stack is out of date."""
     under_way = Job.objects.filter(request__target=target_id, kind__in=(Job.Kind.PUBLISH, Job.Kind.ACTIVATE))
@@ -153,11 +169,13 @@ def settle_again(target_id: int) -> None:
     _advance_line(target_id)
 
 
+@needs_exclusive
 def fail(request: LoadRequest, phase: Phase, message: Message) -> None:
     journal.note(request, phase, message)
     stop(request, State.FAILED)
 
 
+@needs_exclusive
 def stop(request: LoadRequest, state: State) -> None:
     """Turns it red. With its jobs gone, no worker can commit anything more for it."""
     packages.skip(request, request.packages.all())

@@ -1,10 +1,12 @@
-"""What becomes of a deleted object when another gets its name. Callers hold the catalog's lock."""
+"""What becomes of a deleted object when another gets its name."""
 
+from etlapp.modeling.locking import needs_locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.models.definitions import MAX_NAME_LENGTH
 from etlcore.definitions.flow import Reference
 
 
+@needs_locked_catalog
 def definition_for(reference: Reference, builtin: bool = False) -> Definition:
     """The object of that name, made if need be.
 
@@ -18,6 +20,7 @@ def definition_for(reference: Reference, builtin: bool = False) -> Definition:
     return named.get_or_create(**reference._asdict(), defaults={"builtin": builtin})[0]
 
 
+@needs_locked_catalog
 def move_aside(deleted: Definition) -> str:
     """It keeps its history under the name that this gives, which no other object has."""
     suffix = f"__deleted_{deleted.pk}"

@@ -3,6 +3,7 @@
 from etlapp.modeling.catalog import active_flow, flow_from_contents
 from etlapp.modeling.drafts import Draft, read_draft, save_draft, set_draft_aside
 from etlapp.modeling.kinds import describe
+from etlapp.modeling.locking import needs_locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlcore.checks.names import check_object_name
 from etlcore.definitions.flow import Flow, Reference
@@ -12,8 +13,9 @@ from etlcore.errors import LoadlightError
 _MAY_BE_MISSING = ("meanings", "conversions", "libraries")
 
 
+@needs_locked_catalog
 def restore_version(definition: Definition, version: Version, user: str) -> None:
-    """Also of a deleted object. Edits that it replaces are set aside. The caller holds the catalog's lock."""
+    """Also of a deleted object. Edits that it replaces are set aside."""
     reference, active = definition.reference, active_flow()
     restored = flow_from_contents({reference: version.content})
     refusal = f"Version {version.number} cannot be restored"

@@ -1,4 +1,4 @@
-"""Giving objects their names: creating, copying and renaming. Callers hold the catalog's lock."""
+"""Giving objects their names: creating, copying and renaming."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from etlapp.modeling.activation import activate_draft, freeze_all
 from etlapp.modeling.catalog import active_flow, active_versions, flow_of, users_of
 from etlapp.modeling.drafts import Draft, read_draft, rewrite_replaced_drafts, same_content, save_draft
 from etlapp.modeling.kinds import describe
+from etlapp.modeling.locking import needs_locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.objects.deleted import definition_for
 from etlcore.checks.flow import check_flow
@@ -36,6 +37,7 @@ def require_free(reference: Reference, own: Definition | None = None) -> None:
             raise LoadlightError(f"The {describe(rival.reference)} exists already. Choose another name.")
 
 
+@needs_locked_catalog
 def create(reference: Reference, draft: Draft, user: str) -> Definition:
     require_free(reference)
     definition = definition_for(reference)
@@ -43,6 +45,7 @@ def create(reference: Reference, draft: Draft, user: str) -> Definition:
     return definition
 
 
+@needs_locked_catalog
 def copy(original: Definition, name: str, user: str) -> Definition:
     """A draft without a schedule. Connections have no drafts, so the copy of one is active at once."""
     draft = read_draft(original)
@@ -69,6 +72,7 @@ def drafted_flow() -> Flow:
     return Flow().model_copy(update=objects)
 
 
+@needs_locked_catalog
 def rename_in_catalog(definition: Definition, name: str, user: str) -> list[Version]:
     """Gives the new versions: its own, and those of the objects that name it. Drafts stay drafts."""
     renaming = Renaming(definition.reference, name)

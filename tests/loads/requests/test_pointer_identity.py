@@ -7,6 +7,7 @@ from etlapp.loads.requests.objects import removal
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.reading import _bounds
 from etlapp.modeling.activation import activate_draft
+from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.objects.history import restore_version
 from etlcore.messages import MessageLog
@@ -147,7 +148,8 @@ def test_a_new_load_starts_anew_and_a_restored_one_goes_on(live):
     live.run("inbound", rows(1, 2))
     first = live.run("outbound")["request"]
     old = delete("loads", "outbound")
-    restore_version(old, old.versions.get(), "tester")
+    with locked_catalog():
+        restore_version(old, old.versions.get(), "tester")
     activate_draft(old, "tester")
     assert live.run("outbound")["records"]["read"] == 0
     delete("loads", "outbound")
@@ -172,7 +174,8 @@ def test_a_pointer_ends_with_the_store_that_it_was_read_from(live):
     delete("stores", "sales")
     del flow["loads"]["outbound"]
     live.apply(flow)
-    restore_version(old, old.versions.get(), "tester")
+    with locked_catalog():
+        restore_version(old, old.versions.get(), "tester")
     activate_draft(old, "tester")
     live.run("inbound", rows(2))
     request = live.run("outbound")

@@ -12,6 +12,7 @@ from etlapp.loads.requests.objects import renaming
 from etlapp.loads.requests.restaging import TO_CUT
 from etlapp.modeling import catalog
 from etlapp.modeling.drafts import read_draft, save_draft
+from etlapp.modeling.locking import locked_catalog
 from tests.loads.steps.safeguards.repeats.test_duplicates import centres, csv, flow
 from tests.support import layers
 from tests.support.orders import start_routine
@@ -64,7 +65,8 @@ def test_the_request_keeps_its_place_and_a_draft_stays_a_draft(live):
     first, second = (live.run("l", csv(rows))["request"] for rows in (TWICE, [(3, "A", 9)]))
     load = catalog.find("loads", "l")
     draft = read_draft(load)
-    save_draft(load, replace(draft, spec=draft.spec.model_copy(update={"max_errors": 3})), "mia")
+    with locked_catalog():
+        save_draft(load, replace(draft, spec=draft.spec.model_copy(update={"max_errors": 3})), "mia")
 
     assert live.result("remedy", first, 1)["state"] == "published"
     assert (live.wait_for(second)["state"], centres(live)) == ("published", {"A": 9})

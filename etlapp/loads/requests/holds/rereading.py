@@ -2,7 +2,7 @@
 
 from etlapp.access import acting
 from etlapp.access.roles import Role
-from etlapp.loads.locking import exclusive
+from etlapp.loads.locking import exclusive, needs_exclusive
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.deleting import rollback
@@ -17,8 +17,9 @@ from etlapp.modeling.objects.single_settings import change_setting
 from etlcore.sources.files.choosing.replaced_files import Replacement
 
 
+@needs_exclusive
 def make_way(request: LoadRequest, user: str, label: str, outlook: Outlook) -> None:
-    """Call it inside the `exclusive` in which the request runs again, so that a refusal deletes nothing."""
+    """The request must run again in the same transaction, so that a refusal deletes nothing."""
     numbers = {each.pk for each in outlook.deleted}
     if request.state == State.HELD and request.mode == "delta":
         lifecycle.decide(request.pk, Light.RED, user, label)  # Or it would go with the earlier deltas.

@@ -8,7 +8,7 @@ from typing import Literal
 from django.db.models import QuerySet
 
 from etlapp.access import audit
-from etlapp.loads.locking import exclusive
+from etlapp.loads.locking import exclusive, needs_exclusive
 from etlapp.loads.models import LoadRequest, PointerMove, State
 from etlapp.loads.models.requests import OPEN_STATES
 from etlapp.loads.requests import lifecycle
@@ -95,8 +95,9 @@ class DeltaLoad:
             self._audit(user, "Reset")
         return list(rereading.requests) if rereading.deletes else []
 
+    @needs_exclusive
     def reset_for(self, request: LoadRequest, user: str) -> None:
-        """So that a held or red request runs again as an init. Call it inside `exclusive`."""
+        """So that a held or red request runs again as an init."""
         from etlapp.loads.steps.safeguards.pointers.pointer_checks import TABLE_GONE
         from etlcore.publishing.effect import effect_of
 
