@@ -27,7 +27,7 @@ def check_shape(flow: Flow, reference: Reference) -> Iterator[Problem]:
             yield unknown((*path, name, "infoobject"), "InfoObject", field.infoobject, flow.infoobjects)
         elif not field.infoobject and field.type is None:
             yield Problem((*path, name), 'The field has no type. Give it a "type" or an "infoobject".')
-    key = listed((*reference, "key"), getattr(spec, "key", ()))
+    key = listed((*reference, "key"), spec.key)
     yield from repeated(key)
     folded = {name.casefold() for name in spec.fields}
     for key_path, name in key:

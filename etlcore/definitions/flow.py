@@ -84,7 +84,7 @@ class Flow(Spec):
             raise KeyError(name)
         spec = self.get(reference)
         spelled = {field.casefold(): field for field in spec.fields}
-        key = tuple(spelled[field.casefold()] for field in getattr(spec, "key", ()))
+        key = tuple(spelled[field.casefold()] for field in spec.key)
         fields = [self._resolve(field, written, field in key) for field, written in spec.fields.items()]
         if reference.kind == "sources":
             fields = list(map(spec.as_read, fields))

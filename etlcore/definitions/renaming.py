@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
+from etlcore.definitions.kinds import OfAKind
 from etlcore.definitions.parts import Code, all_code
 from etlcore.errors import Problem
 from etlcore.formulas.language.naming import with_renamed
@@ -50,6 +51,9 @@ class Renaming:
     def within(self, value: Any, setting: str = "") -> Any:
         """An object, or any part of one, with the new name for the old."""
         match value:
+            case OfAKind():  # Its own settings name no objects, whatever they are called.
+                naming = {key: held for key, held in value if key in ("connection", "fields")}
+                return value.model_copy(update={key: self.within(held, key) for key, held in naming.items()})
             case BaseModel():
                 return value.model_copy(update={key: self.within(held, key) for key, held in value})
             case Mapping():

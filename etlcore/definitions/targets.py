@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from etlcore.definitions.base import Names, Spec
 from etlcore.definitions.fields import FieldSpec
@@ -24,6 +24,8 @@ class Store(Spec):
 
 class InfoSource(Spec):
     fields: dict[str, FieldSpec]
+
+    key: ClassVar[tuple[str, ...]] = ()
 
 
 class Destination(OfAKind):

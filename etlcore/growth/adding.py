@@ -127,7 +127,7 @@ def _add_field(step: Step, target: str, name: str, column: NewColumn, key: set[s
     spec = step.after.get(owner)
     kind, has_key = (
         getattr(spec, "type", ""),
-        key and key <= {each.casefold() for each in getattr(spec, "key", ())},
+        key and key <= {each.casefold() for each in spec.key},
     )
     joins_key = not column.is_figure and (kind == "cube" or (kind == "standard" and bool(has_key)))
     step.set((*owner, "fields", name), FieldSpec(type=column.type) if joins_key else _spec(column))

@@ -20,7 +20,7 @@ class TargetForm(ObjectForm):
         self.templates = structure_choices(self.flow, "sources", "infosources", "stores", "destinations")
 
     def initial_from(self, spec: Any) -> dict[str, Any]:
-        return dict(spec) | {"field_table": FieldTable(spec.fields, getattr(spec, "key", ()))}
+        return dict(spec) | {"field_table": FieldTable(spec.fields, spec.key)}
 
     def start_from(self, query: Mapping[str, Any]) -> None:
         if reference := self.flow.find_structure(query.get("like", "")):
@@ -30,7 +30,7 @@ class TargetForm(ObjectForm):
                 for name, spec in other.fields.items()
                 if name != getattr(other, "record_mode", "")
             }
-            self.initial["field_table"] = FieldTable(fields, getattr(other, "key", ()))
+            self.initial["field_table"] = FieldTable(fields, other.key)
 
 
 class StoreForm(TargetForm):
