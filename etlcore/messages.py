@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from etlcore.errors import LoadlightError
+from etlcore.habits import Habits
 from etlcore.remedies import Remedy
-from etlcore.sources.files.safeguards.habits import Habits
 
 KEPT_OF_EACH_KIND = 1000
 EXAMPLES = 5

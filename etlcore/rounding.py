@@ -19,9 +19,9 @@ from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.fields import MAX_PRECISION, Field, FieldType
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
-from etlcore.growth.needs import Need, for_numbers
 from etlcore.messages import EXAMPLES, Finding, MessageKind
 from etlcore.remedies import Setting
+from etlcore.wider_types import Need, for_numbers
 
 ROUNDED_ON_READING = MessageKind("W", "ROUND", 1)
 ROUNDED_BY_RULE = MessageKind("W", "ROUND", 2)

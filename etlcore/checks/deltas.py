@@ -8,9 +8,9 @@ from etlcore.definitions.parts import every_code
 from etlcore.definitions.sources import Delta, Source
 from etlcore.errors import Problem
 from etlcore.fields import RECORDMODE, Structure
-from etlcore.publishing.effect import effect_of
 from etlcore.sources.generic_delta import intervals
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 from etlcore.transform.modes import refuses_differences
 from etlcore.transform.writes import group_writes, written_fields
 

@@ -9,7 +9,7 @@ from etlcore.definitions.parts import Path
 from etlcore.errors import Problem
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.formulas.checks import conversion_names
-from etlcore.sources.files.notation.dates import date_patterns
+from etlcore.staging.notation.dates import date_patterns
 
 MAX_FIELDS = 2000
 

@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 
 from etlcore.casting import as_text, quoted
 from etlcore.fields import DEFECT, NOTATION, Field, FieldType, Structure
-from etlcore.growth.needs import for_numbers
-from etlcore.growth.roles import FIGURE_HINTS
 from etlcore.messages import EXAMPLES, MessageError, MessageLog
 from etlcore.sources.files.formats.headers import folded
-from etlcore.sources.files.proposing.names import hint_of
 from etlcore.sources.files.proposing.preview import preview
 from etlcore.sources.files.records import read_source
 from etlcore.sources.files.safeguards.unread_columns import CURRENCY_NAME, SIDE_MARKS, SIDE_NAME, SIDE_WORDS
 from etlcore.sources.files.spec import FileSource
+from etlcore.staging.hints import hint_of
 from etlcore.staging.typing import cast_unreported
+from etlcore.transform.roles import FIGURE_HINTS
+from etlcore.wider_types import for_numbers
 
 _TEXT = FieldType("text")
 _PREVIEWED_CELLS = 200_000

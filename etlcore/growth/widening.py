@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from etlcore.definitions.flow import STRUCTURE_KINDS, Flow, Reference
-from etlcore.definitions.lineage import Link, Place, downstream, links_of, upstream
 from etlcore.definitions.transformations import Transformation
 from etlcore.fields import Field, FieldType
 from etlcore.formulas.compiler import Formula, FormulaError, compile_formula
 from etlcore.formulas.language.terms import width
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
-from etlcore.growth.needs import MOST_DECIMALS, Need, grown
 from etlcore.growth.step import FieldChange, Step
 from etlcore.stores.checks import loss_in_retyping
+from etlcore.transform.lineage import Link, Place, downstream, links_of, upstream
+from etlcore.wider_types import MOST_DECIMALS, Need, grown
 
 _MOVING = ("Direct", "Attribute")
 _TEXTS = ("char", "text")

@@ -15,7 +15,7 @@ from etlcore.fields import DEFECT, FILE, LINE, NOTATION, POSITION, RECORD, RECOR
 from etlcore.messages import Message
 from etlcore.publishing.tracing import typed
 from etlcore.sources.files.causes import Defect
-from etlcore.sources.files.notation.canonical import Notation
+from etlcore.staging.notation.canonical import Notation
 from etlcore.stores.activation.fold import replaced
 
 CAUSE = "__cause"

@@ -21,13 +21,13 @@ from etlcore.rounding import (
     roundings,
 )
 from etlcore.sources.files.causes import CENTURY_ASSUMED, Defect
-from etlcore.sources.files.notation.canonical import Notation, Reading
-from etlcore.sources.files.notation.codes import damaged_codes
-from etlcore.sources.files.notation.dates import CENTURY_START
-from etlcore.sources.files.notation.guards import unguarded
-from etlcore.sources.files.notation.misfits import explained
-from etlcore.sources.files.safeguards.respellings import guards_removed
+from etlcore.staging.notation.canonical import Notation, Reading
+from etlcore.staging.notation.codes import damaged_codes
+from etlcore.staging.notation.dates import CENTURY_START
+from etlcore.staging.notation.guards import unguarded
+from etlcore.staging.notation.misfits import explained
 from etlcore.staging.padding import PADDING_REMOVED, is_padded, unpadded
+from etlcore.staging.respellings import guards_removed
 
 
 def cast_staged(staged: pa.Table, structure: Structure, log: MessageLog) -> pa.Table:

@@ -14,7 +14,6 @@ from etlcore.counts import Counts
 from etlcore.definitions.flow import Flow
 from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
 from etlcore.formulas.compiler import Context
-from etlcore.growth.outgrown import Outgrowth
 from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
 from etlcore.sandbox.routine_process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
@@ -23,6 +22,7 @@ from etlcore.stores.reader import StoreReader
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.filters import FieldFilter
 from etlcore.transform.keys import KeyFields, filtered_on_deletion, ruled_on_deletion, source_with_codes
+from etlcore.transform.outgrown import Outgrowth
 from etlcore.transform.progress import Progress, Step
 from etlcore.transform.result import TargetCheck
 from etlcore.transform.reversals import turn_of, with_reversals_negated

@@ -15,8 +15,8 @@ from etlapp.modeling.models import Definition
 from etlapp.ui.problems import shown
 from etlcore.checks.review.load import review_load
 from etlcore.definitions.flow import Reference
-from etlcore.publishing.effect import effect_of
 from etlcore.sources.generic_delta import intervals
+from etlcore.transform.effect import effect_of
 from etlcore.transform.proposals import matched_without_rule
 from monitor import verdicts
 from monitor.views.loads.pointers import pointer_context

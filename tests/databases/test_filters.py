@@ -7,11 +7,11 @@ import pytest
 from etlcore.databases.connections import Database
 from etlcore.databases.engines import connected
 from etlcore.databases.reading.catalog import dialect_of
-from etlcore.databases.reading.pushdown import conditions
 from etlcore.databases.reading.relations import Relation
 from etlcore.definitions.loads import Selection
 from etlcore.fields import Field, FieldType, Structure
 from etlcore.messages import MessageLog
+from etlcore.sources.sql.pushdown import conditions
 from etlcore.staging.typing import cast_staged
 from etlcore.transform.filters import FieldFilter
 from tests.databases.other import Reading

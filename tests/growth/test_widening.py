@@ -8,14 +8,14 @@ import pytest
 
 from etlcore.checks.flow import check_flow
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.lineage import Place
 from etlcore.fields import FieldType
-from etlcore.growth.needs import Need
 from etlcore.growth.widening import widening
 from etlcore.messages import MessageLog
 from etlcore.sources.files.records import read_source
 from etlcore.staging.cutting import numbered
+from etlcore.transform.lineage import Place
 from etlcore.transform.package import PackageRunner
+from etlcore.wider_types import Need
 
 
 def flow(source, target, rules=None, key=(), **more):

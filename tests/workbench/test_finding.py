@@ -8,8 +8,8 @@ from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.catalog import find
 from etlapp.modeling.transformations.editing import Workbench
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.lineage import Place, downstream, links_of, upstream
 from etlcore.definitions.transformations import Rule
+from etlcore.transform.lineage import Place, downstream, links_of, upstream
 from tests.support import orders
 from tests.support.workbench import TRADE
 

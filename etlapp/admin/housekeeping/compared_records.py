@@ -16,7 +16,7 @@ from etlapp.loads.steps.safeguards.pointers.table_deltas import compares_states
 from etlapp.loads.warehouse import storage
 from etlcore.errors import LoadlightError
 from etlcore.fields import RECORD
-from etlcore.publishing.effect import effect_of
+from etlcore.transform.effect import effect_of
 
 
 def compared_by_next_requests(rollback_cutoff: datetime) -> set[int]:

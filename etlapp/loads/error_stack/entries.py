@@ -20,7 +20,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE
 from etlcore.publishing.rejects import SourceRecord, restaged
 from etlcore.publishing.stack_fields import FieldMap, field_map
-from etlcore.sources.files.notation.canonical import Notation
+from etlcore.staging.notation.canonical import Notation
 from etlcore.storage.batches import in_lists
 
 ERRORS_SUFFIX = "__errors"

@@ -17,10 +17,10 @@ from etlapp.loads.steps.safeguards.reposts.resent_entries import look_for_resent
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.identity import place_of
 from etlcore.messages import Finding, Message, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.restating import ORIGINS, Keys, Restated, Written, restate
 from etlcore.stores.checks import loss_in_retyping
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 NEW_KEY_OVERTAKEN = MessageKind("W", "STACK", 2)
 LATER_WRITES_STAY = MessageKind("I", "STACK", 3)

@@ -18,9 +18,9 @@ from etlapp.loads.steps.safeguards.reposts.resent_entries import loaded_rows
 from etlapp.loads.steps.safeguards.row_choices import CORRECTED
 from etlapp.loads.steps.staged import staged_rows
 from etlcore.fields import FILE, POSITION, Field
-from etlcore.publishing.effect import Effect
 from etlcore.sources.files.source_file import outer_name, outer_names
 from etlcore.staging.keys import columns_behind, key_texts
+from etlcore.transform.effect import Effect
 
 
 class RereadEntries:

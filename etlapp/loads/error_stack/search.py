@@ -11,7 +11,7 @@ from django.db.models.lookups import GreaterThan
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import StackChange, StackEntry
 from etlcore.errors import LoadlightError, suggestion
-from etlcore.sources.files.notation.canonical import describe
+from etlcore.staging.notation.canonical import describe
 
 CAUSE_FIELDS = ("message_id", "number", "field", "value")
 

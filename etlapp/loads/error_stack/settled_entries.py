@@ -24,9 +24,9 @@ from etlapp.loads.steps.safeguards.files.read_files import ReadFiles, earlier_re
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.rejects import SourceRecord, identity_of, source_records, with_corrections
 from etlcore.sources.files.causes import Defect
+from etlcore.transform.effect import effect_of
 from etlcore.transform.package import PackageOutcome
 
 CORRECTED_AGAIN = MessageKind("I", "STACK", 14)

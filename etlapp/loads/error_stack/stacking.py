@@ -28,13 +28,13 @@ from etlapp.loads.warehouse import storage
 from etlcore.columns import contiguous
 from etlcore.fields import LINE, POSITION, RECORD, Field
 from etlcore.messages import Message, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.held_back import Blockers, columns_to_order, without_records
 from etlcore.publishing.keys.record_keys import order_keys
 from etlcore.publishing.rejects import rejects_of
 from etlcore.storage.batches import in_lists
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import ResultFile
+from etlcore.transform.effect import Effect
 
 HELD_BACK = MessageKind("E", "STACK", 1)
 

@@ -24,7 +24,6 @@ from etlapp.loads.warehouse import storage
 from etlcore.columns import contiguous, counting
 from etlcore.fields import DEFECT, LINE, POSITION, RECORD, RECORDMODE, WRITES, Field
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect, effect_of
 from etlcore.publishing.keys.record_keys import replacing_key
 from etlcore.publishing.rejects import SourceRecord, identity_of
 from etlcore.publishing.tracing import mode_column, plain_modes
@@ -32,6 +31,7 @@ from etlcore.remedies import Setting
 from etlcore.sources.files.source_file import outer_name
 from etlcore.staging.keys import columns_behind, key_texts
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect, effect_of
 from etlcore.transform.writes import group_writes, written_fields
 
 ROW_MAY_HAVE_LEFT = MessageKind("W", "STACK", 13)

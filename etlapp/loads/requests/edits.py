@@ -14,8 +14,8 @@ from etlapp.loads.requests.plans import pin_plan
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE, Structure
-from etlcore.sources.files.notation.codes import is_damaged
-from etlcore.sources.files.notation.guards import guarded
+from etlcore.staging.notation.codes import is_damaged
+from etlcore.staging.notation.guards import guarded
 
 SOURCE = "manual entry"
 

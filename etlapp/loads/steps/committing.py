@@ -22,10 +22,10 @@ from etlcore import faultpoints
 from etlcore.checks.needs import looks_up_target
 from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageError, MessageKind
-from etlcore.publishing.effect import effect_of
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.checks import check_store_change
 from etlcore.stores.state import Activated
+from etlcore.transform.effect import effect_of
 
 TARGET_CHANGED = MessageKind("E", "REQUEST", 7)
 

@@ -25,9 +25,9 @@ from etlcore.definitions.loads import Load
 from etlcore.definitions.transformations import Transformation
 from etlcore.dryruns.simulation.plans import SAMPLE_LOAD
 from etlcore.messages import MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.choosing.replaced_files import Replacement
 from etlcore.sources.reading import Pointer
+from etlcore.transform.effect import effect_of
 
 AFTER_ALL = 2**31 - 1  # A dry run's place among the requests. No request has this number.
 

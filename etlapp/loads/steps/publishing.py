@@ -51,8 +51,8 @@ from etlapp.loads.steps.safeguards.reversals.store_deltas import check_store_del
 from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows
 from etlapp.loads.steps.safeguards.shares.takeovers import check_takeovers
 from etlcore.messages import MessageLog
-from etlcore.publishing.effect import Effect, effect_of
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import Effect, effect_of
 from etlcore.transform.writes import written_fields
 
 

@@ -26,12 +26,12 @@ from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
 from etlcore.fields import RECORDMODE
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.sources.kinds import reader_for
 from etlcore.sources.reading import Extraction, Reader, Scope, WithoutData
 from etlcore.sources.sql.reader import RESTART_NUMBERS
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import ChangeLog
+from etlcore.transform.effect import effect_of
 
 FIELD_MISSING = MessageKind("E", "STACK", 8)
 NO_CHANGES = MessageKind("I", "DELTA", 6)

@@ -13,8 +13,8 @@ from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.objects.deleted import definition_for
 from etlcore.checks.flow import check_flow
 from etlcore.checks.names import check_object_name
+from etlcore.checks.renaming import Renaming, named_in_code
 from etlcore.definitions.flow import RUNNABLE_KINDS, STRUCTURE_KINDS, Flow, Reference
-from etlcore.definitions.renaming import Renaming, named_in_code
 from etlcore.errors import DefinitionError, LoadlightError, Problem
 
 IS_PRESENT = Q(active__isnull=False) | Q(has_draft=True)

@@ -13,7 +13,7 @@ from etlapp.ui.graphs.layout import Drawing, Edge, Node, lay_out
 from etlapp.ui.links import with_query
 from etlapp.ui.problems import place_of
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.definitions.lineage import Link, Place, downstream, links_of, upstream
+from etlcore.transform.lineage import Link, Place, downstream, links_of, upstream
 
 MAX_FIELDS_DRAWN = 120
 

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from etlcore.casting import as_text
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
+from etlcore.dryruns.verification.cuts import routines_of
 from etlcore.fields import LINE, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.messages import Message, MessageKind
 from etlcore.publishing import tracing
-from etlcore.publishing.drift.cuts import routines_of
 from etlcore.remedies import Remedy
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
 from etlcore.storage.files import Storage

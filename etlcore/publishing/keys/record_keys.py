@@ -3,10 +3,10 @@
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Routine
 from etlcore.fields import Field, Structure
-from etlcore.publishing.effect import Effect
 from etlcore.routines.checks.code import assigned_fields
 from etlcore.routines.checks.sql import sql_assigned_fields
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect
 from etlcore.transform.keys import fields_behind_key
 from etlcore.transform.writes import written_fields
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from etlcore.messages import MessageKind
 from etlcore.sources.files import causes
 from etlcore.sources.files.formats.grids.number_formats import CodeFormat, code_format
-from etlcore.sources.files.notation.guards import APOSTROPHE_GUARD, FORMULA_GUARD
+from etlcore.staging.notation.guards import APOSTROPHE_GUARD, FORMULA_GUARD
 from etlcore.storage.duckdb_connection import literal
 
 _PLAIN_NUMBER, _LEADING_ZERO = "'0|[1-9][0-9]*'", "'0[0-9]+'"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from etlcore.fields import Field
 from etlcore.messages import EXAMPLES
 from etlcore.publishing.repeats.periods import has_period, is_named_as_time
-from etlcore.sources.files.proposing.names import hint_of
+from etlcore.staging.hints import hint_of
 from etlcore.storage.duckdb_connection import connect, quote
 from etlcore.stores.activation.faults import key_text
 from etlcore.stores.activation.incoming import select_incoming

@@ -12,8 +12,8 @@ from etlcore.databases.errors import explained
 from etlcore.errors import LoadlightError
 from etlcore.routines.runtime.context import Context
 from etlcore.routines.runtime.values import from_values
-from etlcore.routines.runtime.worker import Worker
 from etlcore.sandbox.child.runs import Call, Outcome
+from etlcore.sandbox.child.worker import Worker
 from etlcore.sandbox.child.yielded import Output
 
 if TYPE_CHECKING:

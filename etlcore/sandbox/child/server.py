@@ -17,9 +17,9 @@ from etlcore.routines.exact_pandas import arithmetic
 from etlcore.routines.places import Place
 from etlcore.routines.runtime.context import Context
 from etlcore.routines.runtime.monitor import record_number, storable
-from etlcore.routines.runtime.worker import Worker
 from etlcore.sandbox.child import extraction, known_answers, runs
 from etlcore.sandbox.child.explaining import explain
+from etlcore.sandbox.child.worker import Worker
 
 _RUNNERS: dict[str, Callable[[runs.Call, pa.Table, Any], runs.Outcome]] = {
     "package": runs.run_on_package,

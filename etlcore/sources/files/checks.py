@@ -1,14 +1,14 @@
 """Checks a source's settings. Whether its file exists is a matter for the request."""
 
 from etlcore.definitions.kinds import Faults
-from etlcore.sources.files.cells import BLANKS
 from etlcore.sources.files.formats.fixed.positions import position_faults
 from etlcore.sources.files.formats.headers import column_number
 from etlcore.sources.files.formats.separated.layout import DELIMITERS
 from etlcore.sources.files.formats.separated.quoting import Dialect
-from etlcore.sources.files.notation.dates import date_patterns
 from etlcore.sources.files.row_numbers import as_in_the_file
 from etlcore.sources.files.spec import FileSource
+from etlcore.staging.cells import BLANKS
+from etlcore.staging.notation.dates import date_patterns
 
 
 def faults_of(source: FileSource) -> Faults:

@@ -15,8 +15,6 @@ from etlcore.sources.files import causes
 from etlcore.sources.files.choosing.latest_file import picked, tell_of_pick
 from etlcore.sources.files.choosing.name_order import name_order
 from etlcore.sources.files.formats.catalog import format_of, parts_of
-from etlcore.sources.files.notation.canonical import Notation
-from etlcore.sources.files.notation.guards import unguarded
 from etlcore.sources.files.notation.inference import NotationFinder
 from etlcore.sources.files.odd_rows import check_column_order, without_rules
 from etlcore.sources.files.row_numbers import as_in_the_file, fields_in_the_file, numbered
@@ -28,6 +26,8 @@ from etlcore.sources.files.source_file import LeftOut, Rows, SourceFile, printab
 from etlcore.sources.files.spec import FileSource
 from etlcore.sources.files.totals.leaving import without_totals
 from etlcore.sources.files.totals.margins import without_margins
+from etlcore.staging.notation.canonical import Notation
+from etlcore.staging.notation.guards import unguarded
 
 
 def matching_files(source: FileSource) -> list[Path]:

@@ -13,11 +13,11 @@ import sqlalchemy as sa
 from etlcore.casting import Cast, cast
 from etlcore.columns import arrow_type
 from etlcore.databases.reading.base import Expression, sql
-from etlcore.databases.reading.pushdown import moment_for
 from etlcore.databases.reading.relations import Relation
 from etlcore.definitions.sources import Delta
 from etlcore.fields import MAX_PRECISION, Field, FieldType
 from etlcore.sources.generic_delta import Value, Window
+from etlcore.sources.sql.pushdown import moment_for
 
 _NATIVE_KINDS = {"date": ("date",), "timestamp": ("timestamp", "zoned"), "number": ("integer", "decimal")}
 _ALL_TIME = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)

@@ -10,8 +10,8 @@ from etlcore.columns import contiguous, counting
 from etlcore.definitions.loads import Selection
 from etlcore.fields import RECORD, Field
 from etlcore.messages import MessageLog
-from etlcore.publishing.repeats.sent_states import piles_up_states
 from etlcore.sources.reading import Extraction
+from etlcore.sources.sent_states import piles_up_states
 from etlcore.staging.typing import cast_unreported
 from etlcore.stores.activation.fold import replaced
 from etlcore.transform.filters import FieldFilter

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from etlcore.casting import cast
 from etlcore.databases.engines import connected
-from etlcore.databases.reading import pushdown
 from etlcore.databases.reading.base import Column, Expression, sql
 from etlcore.databases.reading.catalog import dialect_of
 from etlcore.databases.reading.relations import Relation
@@ -36,6 +35,7 @@ from etlcore.sources.generic_delta import (
     watches_gaps,
 )
 from etlcore.sources.reading import Extraction, Pointer, Scope
+from etlcore.sources.sql import pushdown
 from etlcore.sources.sql.delta_field import NativeField, TextField, delta_field, numbers_in
 from etlcore.sources.sql.filtering import SplitFilter
 from etlcore.sources.sql.gaps import GapWatch, outside

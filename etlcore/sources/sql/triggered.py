@@ -6,7 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from etlcore.databases.reading import pushdown
 from etlcore.databases.triggers.log import Condition, Position, TriggerLog
 from etlcore.databases.triggers.maintenance import Triggers
 from etlcore.definitions.sources import Delta
@@ -15,6 +14,7 @@ from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKi
 from etlcore.remedies import START_ANEW, Setting
 from etlcore.sources.generic_delta import last_pointer
 from etlcore.sources.reading import Extraction, Pointer, Scope
+from etlcore.sources.sql import pushdown
 from etlcore.sources.sql.filtering import SplitFilter
 from etlcore.sources.sql.spec import SqlSource
 from etlcore.stores.activation.faults import key_text

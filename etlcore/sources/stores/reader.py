@@ -8,7 +8,6 @@ import pyarrow as pa
 from etlcore.columns import counting
 from etlcore.definitions.loads import Load
 from etlcore.fields import RECORDMODE
-from etlcore.publishing.effect import Effect
 from etlcore.storage.batches import gathered
 from etlcore.storage.duckdb_connection import Database, connect, quote_all
 from etlcore.storage.sorting import sorted_rows
@@ -17,6 +16,7 @@ from etlcore.stores.parts import scan_parts
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import ORDINAL, select_parts
 from etlcore.stores.state import Part
+from etlcore.transform.effect import Effect
 
 _TURN = "__turn"
 _LAST = np.iinfo(np.int64).max

@@ -13,11 +13,11 @@ from etlcore.casting import as_text
 from etlcore.dryruns.simulation.changes import SHOWN_ROWS
 from etlcore.dryruns.source_check import shortened
 from etlcore.fields import LINE, RECORD
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.record_keys import order_keys
 from etlcore.stores.parts import scan_file
 from etlcore.stores.state import ResultFile
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 
 
 def listed_deletions(context: RunContext, deletions: Sequence[object]) -> dict[str, Any]:

@@ -33,8 +33,8 @@ from etlcore.dryruns.simulation.plans import SAMPLE_LOAD, with_own_load
 from etlcore.dryruns.simulation.samples import as_staged_text
 from etlcore.dryruns.simulation.tracing import Messages, Trace
 from etlcore.messages import MessageError, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.stores.activation.next_version import activate
+from etlcore.transform.effect import effect_of
 from etlcore.transform.package import PackageOutcome
 
 

@@ -12,8 +12,8 @@ from etlapp.loads.warehouse import StoreReaders, present
 from etlcore.definitions.flow import Flow
 from etlcore.dryruns.source_check import Trial
 from etlcore.messages import MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.choosing.replaced_files import Replacement
+from etlcore.transform.effect import effect_of
 
 SHOWN_OF_A_KIND = 100
 

@@ -14,13 +14,13 @@ from etlapp.modeling.models import Version
 from etlcore.casting import quoted
 from etlcore.fields import Field, Structure
 from etlcore.growth.adding import in_source_only
-from etlcore.growth.needs import COLUMN_RENAMED, NEW_COLUMN, NEW_MEANING, OPTIONAL_RENAMED
 from etlcore.growth.new_columns import NewColumn, described, fault_in_reading
 from etlcore.growth.renames import possible_names
 from etlcore.messages import EXAMPLES, Finding, Header, MessageLog
 from etlcore.sources.files.formats.headers import column_name, column_names, folded
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.spec import FileSource, file_source
+from etlcore.wider_types import COLUMN_RENAMED, NEW_COLUMN, NEW_MEANING, OPTIONAL_RENAMED
 
 MOST_NEW_COLUMNS = 50
 

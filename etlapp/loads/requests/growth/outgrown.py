@@ -8,9 +8,9 @@ from etlapp.loads.models import KnownColumns, Light, LoadFinding, LoadRequest, S
 from etlapp.loads.requests.holds.reasons import findings_of
 from etlapp.loads.requests.journal import IN_ORDER
 from etlapp.modeling.models import Definition
-from etlcore.definitions.lineage import Place
-from etlcore.growth.needs import NEW_ZEROS, ZEROS_DROPPED, Need, grown
 from etlcore.messages import MessageLog
+from etlcore.transform.lineage import Place
+from etlcore.wider_types import NEW_ZEROS, ZEROS_DROPPED, Need, grown
 
 _ZEROS = {"message_id": ZEROS_DROPPED.id, "number": ZEROS_DROPPED.number}
 

@@ -18,19 +18,19 @@ from etlapp.modeling import catalog
 from etlapp.modeling.activation import check_changes
 from etlcore.casting import quoted
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.lineage import Place
 from etlcore.errors import LoadlightError
 from etlcore.growth.adding import adding, field_for, renaming
-from etlcore.growth.needs import Need, grown
 from etlcore.growth.new_columns import NewColumn
-from etlcore.growth.roles import Roles
 from etlcore.growth.step import Step
 from etlcore.growth.widening import widening
 from etlcore.messages import EXAMPLES
-from etlcore.publishing.effect import effect_of
 from etlcore.remedies import ADD_COLUMNS, IGNORE_COLUMNS, RENAME_COLUMN, WIDEN, Action, Remedy, Setting
 from etlcore.sources.files.formats.headers import folded
 from etlcore.sources.files.spec import file_source
+from etlcore.transform.effect import effect_of
+from etlcore.transform.lineage import Place
+from etlcore.transform.roles import Roles
+from etlcore.wider_types import Need, grown
 
 _OFFERED_NAMES = 3
 

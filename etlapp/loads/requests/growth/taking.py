@@ -15,9 +15,9 @@ from etlapp.loads.requests.pointers.actions import DeltaLoad
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.objects.single_settings import change_settings
 from etlcore.errors import LoadlightError
-from etlcore.growth.needs import COLUMN_RENAMED, NEW_MEANING, OPTIONAL_RENAMED
 from etlcore.remedies import Action
 from etlcore.sources.files.formats.headers import folded
+from etlcore.wider_types import COLUMN_RENAMED, NEW_MEANING, OPTIONAL_RENAMED
 
 
 @scans_outside_lock

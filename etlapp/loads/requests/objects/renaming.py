@@ -15,8 +15,8 @@ from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition, Version
 from etlapp.modeling.objects import naming
 from etlapp.modeling.objects.deleted import move_aside
+from etlcore.checks.renaming import Renaming
 from etlcore.definitions.flow import STRUCTURE_KINDS
-from etlcore.definitions.renaming import Renaming
 from etlcore.errors import LoadlightError
 
 

@@ -99,7 +99,7 @@ class DeltaLoad:
     def reset_for(self, request: LoadRequest, user: str) -> None:
         """So that a held or red request runs again as an init."""
         from etlapp.loads.steps.safeguards.pointers.pointer_checks import TABLE_GONE
-        from etlcore.publishing.effect import effect_of
+        from etlcore.transform.effect import effect_of
 
         if Route.of(request) != self.route:
             raise LoadlightError(f"{self.name} has another source or target by now. Run it anew.")
@@ -115,7 +115,7 @@ class DeltaLoad:
         self._audit(user, "Reset")
 
     def rereading(self, action: Literal["repeat", "reset"]) -> Rereading:
-        from etlcore.publishing.effect import effect_of
+        from etlcore.transform.effect import effect_of
 
         first = self._first_read_again(action)
         if not effect_of(self.flow, self.name).accumulates:

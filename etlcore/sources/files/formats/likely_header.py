@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from etlcore.sources.files.proposing.names import is_period
+from etlcore.staging.hints import is_period
 
 _FIGURE = re.compile(r"[^\w]*[0-9][\W0-9]*")
 _MOST_TITLES = 12

@@ -17,13 +17,13 @@ from etlcore.fields import DEFECT, LINE, Field
 from etlcore.messages import MessageError, MessageKind
 from etlcore.remedies import Setting
 from etlcore.sources.files import causes
-from etlcore.sources.files.notation import guards
-from etlcore.sources.files.notation.canonical import Notation
-from etlcore.sources.files.notation.dates import DAY_FIRST, MONTH_FIRST, order_evidence
-from etlcore.sources.files.notation.empties import spelled_empty
-from etlcore.sources.files.notation.numbers import decimal_evidence
 from etlcore.sources.files.notation.other_columns import decimal_witnesses, order_witnesses
 from etlcore.sources.files.source_file import Rows, SourceFile
+from etlcore.staging.notation import guards
+from etlcore.staging.notation.canonical import Notation
+from etlcore.staging.notation.dates import DAY_FIRST, MONTH_FIRST, order_evidence
+from etlcore.staging.notation.empties import spelled_empty
+from etlcore.staging.notation.numbers import decimal_evidence
 
 _CLEAR_SHARE = 0.75  # A few cells against the rest are mistakes, and are rejected. More leave it open.
 

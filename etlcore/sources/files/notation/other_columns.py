@@ -8,8 +8,8 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.sources.files.notation.dates import order_evidence
-from etlcore.sources.files.notation.numbers import decimal_evidence, numbers_among
+from etlcore.staging.notation.dates import order_evidence
+from etlcore.staging.notation.numbers import decimal_evidence, numbers_among
 
 _EXAMINED = 1000  # Distinct cells of a column.
 _LONGEST = 60

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from etlcore.casting import as_text, quoted
 from etlcore.fields import LINE, Field, Structure
-from etlcore.sources.files.proposing.names import hint_of
+from etlcore.staging.hints import hint_of
 
 MAX_KEY_FIELDS = 6
 

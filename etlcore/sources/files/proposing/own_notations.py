@@ -7,8 +7,8 @@ from etlcore.casting import NO_DATE, NO_NUMBER
 from etlcore.fields import Structure
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
-from etlcore.sources.files.notation.dates import DAY_FIRST, MONTH_FIRST, is_date
-from etlcore.sources.files.notation.numbers import is_number
+from etlcore.staging.notation.dates import DAY_FIRST, MONTH_FIRST, is_date
+from etlcore.staging.notation.numbers import is_number
 
 OWN_NOTATION = MessageKind("W", "FILE", 113)  # Only a proposal says it, never a request.
 

@@ -13,12 +13,12 @@ from etlcore.messages import MessageLog
 from etlcore.sources.files import causes
 from etlcore.sources.files.formats.catalog import format_of
 from etlcore.sources.files.formats.headers import column_number, folded
-from etlcore.sources.files.notation.canonical import Notation
-from etlcore.sources.files.notation.dates import DAY_FIRST, MONTH_FIRST
 from etlcore.sources.files.proposing.marks import Marks, marked_columns, marks_of
 from etlcore.sources.files.proposing.types import proposed_types
 from etlcore.sources.files.source_file import Look, SourceFile
 from etlcore.sources.files.spec import FileSource
+from etlcore.staging.notation.canonical import Notation
+from etlcore.staging.notation.dates import DAY_FIRST, MONTH_FIRST
 
 PREVIEW_ROWS = 1000
 

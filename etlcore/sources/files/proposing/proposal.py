@@ -15,7 +15,6 @@ from etlcore.fields import LINE, NOTATION
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.sources.files.formats.likely_header import has_figure
-from etlcore.sources.files.notation.canonical import Notation
 from etlcore.sources.files.proposing.edits import FieldEdits
 from etlcore.sources.files.proposing.keys import suggested_key
 from etlcore.sources.files.proposing.own_notations import own_notations
@@ -23,6 +22,7 @@ from etlcore.sources.files.proposing.preview import Preview, preview
 from etlcore.sources.files.proposing.trial import TrialRead, read_on_trial
 from etlcore.sources.files.source_file import file_name
 from etlcore.sources.files.spec import FileSource
+from etlcore.staging.notation.canonical import Notation
 
 EXAMINED_CELLS = 5_000_000
 

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from etlcore.casting import cast
 from etlcore.columns import contiguous, counting
 from etlcore.fields import MAX_PRECISION, Field, FieldType
-from etlcore.sources.files.notation.canonical import Notation
-from etlcore.sources.files.notation.guards import unguarded
-from etlcore.sources.files.proposing.names import Hint, hint_of
 from etlcore.sources.files.source_file import Look
+from etlcore.staging.hints import Hint, hint_of
+from etlcore.staging.notation.canonical import Notation
+from etlcore.staging.notation.guards import unguarded
 
 _TEXT = FieldType("text")
 _WHOLE_DIGITS = 18

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
 from etlcore.fields import LINE, NOTATION
-from etlcore.sources.files.notation.canonical import Notation
 from etlcore.sources.files.source_file import Rows, SourceFile
 from etlcore.sources.files.totals import words
 from etlcore.sources.files.totals.arithmetic.chains import cents_of
@@ -24,6 +23,7 @@ from etlcore.sources.files.totals.arithmetic.worked_out import (
 )
 from etlcore.sources.files.totals.shapes import RECORD_MODES
 from etlcore.sources.files.totals.skipping import label_columns
+from etlcore.staging.notation.canonical import Notation
 
 
 class Reading(NamedTuple):

@@ -12,7 +12,6 @@ import numpy as np
 
 from etlcore.columns import contiguous
 from etlcore.fields import LINE, NOTATION
-from etlcore.sources.files.notation.canonical import Notation
 from etlcore.sources.files.source_file import Rows, SourceFile, joined
 from etlcore.sources.files.totals.arithmetic import differences
 from etlcore.sources.files.totals.arithmetic.chains import chained_rows
@@ -23,6 +22,7 @@ from etlcore.sources.files.totals.reports import report
 from etlcore.sources.files.totals.shapes import Shape
 from etlcore.sources.files.totals.skipping import without_skipped
 from etlcore.sources.files.totals.verdict import Judge, Outcome, Verdict
+from etlcore.staging.notation.canonical import Notation
 
 START_ROWS = 500  # These are always scanned.
 REPORT_ROWS = 5000  # So many of the first are searched for sums once more.

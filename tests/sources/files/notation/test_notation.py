@@ -5,7 +5,7 @@ import pytest
 
 from etlcore.fields import NOTATION
 from etlcore.messages import MessageError
-from etlcore.sources.files.notation.canonical import describe
+from etlcore.staging.notation.canonical import describe
 from tests.sources.files.loading import load, read
 
 

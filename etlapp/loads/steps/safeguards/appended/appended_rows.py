@@ -13,7 +13,6 @@ from etlapp.loads.steps.safeguards.appended.inbound_layer import overwriting_fie
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.remedies import RELOAD
 from etlcore.sources.stores.appended_rows import IS_FETCHED, AppendedRows, Run
 from etlcore.sources.stores.reader import records_for
@@ -23,6 +22,7 @@ from etlcore.stores.activation.faults import key_text
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.reader import StoreReader
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 from etlcore.transform.keys import copied_fields
 
 OLDER_RECORD_LAST = MessageKind("W", "STACK", 30)

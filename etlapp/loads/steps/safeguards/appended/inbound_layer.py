@@ -9,8 +9,8 @@ from etlapp.loads.steps.context import Run
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.publishing.drift.watch import fixed_by_filter
-from etlcore.publishing.effect import effect_of
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 from etlcore.transform.keys import fields_behind, key_source_fields
 from etlcore.transform.writes import written_fields
 

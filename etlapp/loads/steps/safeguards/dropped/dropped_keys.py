@@ -44,7 +44,6 @@ from etlcore.fields import Structure
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.drift.dropped_keys import find_dropped, list_dropped
 from etlcore.publishing.drift.watch import LOST_AFTER_IMAGE
-from etlcore.publishing.effect import Effect, effect_of
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.publishing.snapshot_deletions import History, Vanished
@@ -52,6 +51,7 @@ from etlcore.remedies import Remedy
 from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import Effect, effect_of
 
 _REMOVING = DROPPED.removing("Remove these rows from the target")
 

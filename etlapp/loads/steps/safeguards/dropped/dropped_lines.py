@@ -12,9 +12,9 @@ from etlapp.loads.warehouse import storage
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.drift.dropped_keys import find_dropped
 from etlcore.publishing.drift.watch import LOST_AFTER_IMAGE
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import IS_THERE, select_keys
 from etlcore.stores.state import Output
+from etlcore.transform.effect import effect_of
 
 LATER_LINE_DROPPED = MessageKind("I", "WATCH", 21)
 

@@ -13,7 +13,7 @@ from etlapp.loads.steps.safeguards.appended.inbound_layer import onward_flow
 from etlapp.loads.steps.safeguards.repeats.record_versions import has_versions
 from etlapp.loads.steps.safeguards.shares.regular_loads import KEEPS_DROPPED, regular_with_same_filter
 from etlcore.publishing.drift.watch import LOST_AFTER_IMAGE
-from etlcore.publishing.effect import effect_of
+from etlcore.transform.effect import effect_of
 
 
 def runs_with_same_filter(run: Run) -> QuerySet[LoadRequest]:

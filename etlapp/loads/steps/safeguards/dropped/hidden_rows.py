@@ -8,9 +8,9 @@ from etlapp.loads.steps.safeguards.dropped.full_reruns import must_read_dropped
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.sources import Source
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
-from etlcore.publishing.repeats.sent_states import piles_up_states
 from etlcore.remedies import Setting
+from etlcore.sources.sent_states import piles_up_states
+from etlcore.transform.effect import effect_of
 
 ROWS_HIDDEN = MessageKind("W", "WATCH", 18)
 

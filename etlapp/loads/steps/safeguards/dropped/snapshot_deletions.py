@@ -20,13 +20,13 @@ from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.publishing.drift.dropped_keys import KEEPS_KEY
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.snapshot_deletions import KEYS_DELETED, Vanished, deletion_rows, find_vanished
 from etlcore.remedies import Setting
 from etlcore.sources.files.records import fixed_part, matching_files
 from etlcore.sources.files.spec import file_source
 from etlcore.stores.activation.cube import has_cleared_keys
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 MANY_KEYS_DELETED = MessageKind("W", "SNAPSHOT", 2)
 SOURCE_EMPTY = MessageKind("W", "SNAPSHOT", 3)

@@ -11,7 +11,6 @@ from etlapp.loads.steps.safeguards.keys.unwritten_keys import suspect_keys
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import storage
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.written import IS_THERE, select_keys
 from etlcore.publishing.snapshot_deletions import History, first_keys, make_table
@@ -19,6 +18,7 @@ from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import ResultFile
+from etlcore.transform.effect import effect_of
 
 # No SNAPSHOT message, as a full load that has one counts as having accounted for all its keys.
 KEYS_UNDELIVERED = MessageKind("I", "DELTA", 19)

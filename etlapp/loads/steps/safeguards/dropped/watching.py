@@ -29,7 +29,6 @@ from etlcore.publishing.drift.watch import (
     WatchedTable,
     fixed_by_filter,
 )
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.record_keys import replacing_key
 from etlcore.publishing.tracing import mode_column
@@ -38,6 +37,7 @@ from etlcore.stores.activation.results import read_result
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 
 
 @dataclass

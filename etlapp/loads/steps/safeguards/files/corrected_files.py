@@ -29,13 +29,13 @@ from etlapp.loads.warehouse import storage
 from etlcore.fields import POSITION
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.drift.undone_rows import Undone, find_undone
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import Written
 from etlcore.publishing.snapshot_deletions import KEYS_DELETED, deletion_rows
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting, this_time
 from etlcore.sources.files.source_file import file_name, outer_name
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 KEYS_LEFT = MessageKind("W", "DELTA", 16)
 KEYS_STAY = MessageKind("I", "DELTA", 17)

@@ -19,7 +19,6 @@ from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import files_read
 from etlapp.loads.warehouse import storage
 from etlcore.messages import Finding, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import IS_THERE, select_keys
 from etlcore.publishing.snapshot_deletions import deletion_rows, first_keys, make_table
 from etlcore.sources.files.choosing.file_versions import Version, superseded
@@ -29,6 +28,7 @@ from etlcore.sources.files.spec import file_source
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 _REMOVING = CORRECTED.removing("The file was corrected: remove these rows")
 

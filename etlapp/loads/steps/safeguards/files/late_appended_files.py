@@ -20,9 +20,9 @@ from etlapp.loads.steps.safeguards.files.late_records import FileRecords, files_
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlcore.definitions.loads import Load
 from etlcore.messages import MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect
 from etlcore.transform.keys import fields_behind
 
 

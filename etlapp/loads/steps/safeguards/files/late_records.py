@@ -35,7 +35,6 @@ from etlcore.fields import POSITION, Structure
 from etlcore.messages import EXAMPLES, Finding, MessageLog
 from etlcore.publishing import tracing
 from etlcore.publishing.drift.dropped_keys import FILE_START, KEEPS_KEY
-from etlcore.publishing.effect import Effect, effect_of
 from etlcore.publishing.files.late_files import FileRows, find_overtaken
 from etlcore.publishing.keys.written import Written
 from etlcore.publishing.rejects import restaged
@@ -46,6 +45,7 @@ from etlcore.sources.files.choosing.name_order import name_order
 from etlcore.sources.files.reader import LATER_FILES_GONE
 from etlcore.sources.files.source_file import file_name, printable
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import Effect, effect_of
 
 _RENAMED = Action("The late file is renamed: read again", "read_again")
 _CAUSE = "A file has come late, and would overwrite what files with later names have brought"

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.steps.context import Run
-from etlcore.sources.files.safeguards.habits import Habits
+from etlcore.habits import Habits
 
 _NOTED = "habits"  # In a request's bounds.
 _REMEMBERED_REQUESTS = 30

@@ -18,7 +18,6 @@ from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import files_read, has_several_files, has_several_members
 from etlapp.loads.warehouse import storage
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.files.outdated_files import KeysByFile
 from etlcore.publishing.keys.merges import count_merged
 from etlcore.publishing.snapshot_deletions import Vanished
@@ -30,6 +29,7 @@ from etlcore.sources.files.source_file import outer_name, printable
 from etlcore.sources.files.spec import FileSource, file_source
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 OUTDATED_FILE = MessageKind("W", "DELTA", 18)
 KEYS_REMOVED = MessageKind("I", "DELTA", 20)

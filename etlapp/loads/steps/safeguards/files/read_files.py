@@ -14,11 +14,11 @@ from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import Run, RunContext
 from etlcore.fields import FILE
 from etlcore.messages import MessageError
-from etlcore.publishing.effect import effect_of
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.source_file import file_name, outer_name, printable
 from etlcore.sources.files.spec import file_source
+from etlcore.transform.effect import effect_of
 
 _NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
 

@@ -19,8 +19,8 @@ from etlcore.sources.files.formats.grids.choice import (
     continued_setting,
     end_setting,
 )
-from etlcore.sources.files.notation.dates import is_date
 from etlcore.sources.files.spec import file_source
+from etlcore.staging.notation.dates import is_date
 
 _NOTED = "workbooks"  # In a request's bounds.
 _WORKBOOKS = TypeAdapter(list[SeenWorkbook])

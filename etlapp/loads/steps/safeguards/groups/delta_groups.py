@@ -20,12 +20,12 @@ from etlcore.checks.review.relating import rarely_related_by, related_by
 from etlcore.errors import LoadlightError
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.drift.shared_rows import Rows
-from etlcore.publishing.effect import Effect
 from etlcore.remedies import RELOAD, Remedy, Setting, sum_and_reload
 from etlcore.staging.cutting import numbered
 from etlcore.storage.batches import BATCH_BYTES
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect
 from etlcore.transform.writes import Writes
 
 GROUP_PARTED = MessageKind("W", "WATCH", 12)

@@ -18,10 +18,10 @@ from etlapp.loads.steps.safeguards.scratch_target import MOST_RECORDS, MOST_TOGE
 from etlapp.loads.warehouse import storage
 from etlcore.checks.review.relating import rarely_related_by, related_by
 from etlcore.columns import contiguous
+from etlcore.dryruns.verification.cuts import MOST_PACKAGES
 from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, Field
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.drift.cuts import MOST_PACKAGES
 from etlcore.publishing.tracing import typed
 from etlcore.remedies import Setting
 from etlcore.staging.grouping import cut_by_key

@@ -7,10 +7,10 @@ from etlapp.loads import warehouse
 from etlapp.loads.models import LoadRequest, StoreVersion
 from etlapp.loads.steps.safeguards.keys.key_changes import in_target, said
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.repeats.overwritten_periods import overwritten_period
 from etlcore.remedies import Setting, this_time
 from etlcore.stores.state import Output
+from etlcore.transform.effect import effect_of
 
 PERIOD_OVERWRITTEN = MessageKind("W", "KEY", 3)
 

@@ -14,13 +14,13 @@ from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
 from etlcore.fields import FILE, RECORD, Field, Structure
-from etlcore.growth.needs import ZEROS_DROPPED
 from etlcore.publishing.keys.codes import Sample, smallest_codes
 from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.stores.parts import scan_file
 from etlcore.stores.state import ResultFile
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields, fields_behind
+from etlcore.wider_types import ZEROS_DROPPED
 
 # In a request's bounds: pairs of a field and a sample, for its first and its last file.
 _WRITTEN = "written_codes"  # By the target's field.

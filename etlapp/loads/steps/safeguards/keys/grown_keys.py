@@ -15,11 +15,11 @@ from etlapp.loads.steps.outputs import in_target, output_of, write_rows
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.warehouse import StoreReaders
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.grown_keys import EarlierRows, find_earlier_rows
 from etlcore.publishing.keys.written import Written
 from etlcore.remedies import Action
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 ROWS_BESIDE = MessageKind("W", "KEY", 1)
 ROWS_REMOVED = MessageKind("I", "KEY", 2)

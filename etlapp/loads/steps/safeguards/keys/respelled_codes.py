@@ -28,7 +28,6 @@ from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
 from etlcore.formulas.compiler import FormulaError, compile_formula
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.codes import Sample, as_before, earlier_spellings
 from etlcore.publishing.keys.earlier_keys import select_arriving
 from etlcore.publishing.keys.spellings import WithZeros
@@ -36,6 +35,7 @@ from etlcore.remedies import Remedy, Setting
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.selects import same_values
 from etlcore.transform.compiled import CompiledRule, CompiledRules, compile_load
+from etlcore.transform.effect import effect_of
 from etlcore.transform.keys import fields_behind
 
 CODES_RESPELLED = MessageKind("W", "SPELLING", 4)

@@ -11,7 +11,7 @@ from etlcore.definitions.flow import Reference
 from etlcore.messages import LOOKUP_MISSED, Message, MessageKind, MessageLog
 from etlcore.publishing.keys.earlier_keys import first_padded_key, first_unformatted
 from etlcore.publishing.keys.spellings import Unformatted
-from etlcore.sources.files.safeguards.respellings import detail_of
+from etlcore.staging.respellings import detail_of
 
 LOOKUP_PADDED = MessageKind("W", "PADDING", 4)
 LOOKUP_RESPELLED = MessageKind("W", "SPELLING", 3)

@@ -12,8 +12,8 @@ from etlapp.loads.steps.safeguards.keys.key_changes import said
 from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
 from etlcore.messages import MessageKind
 from etlcore.publishing.keys.spellings import SPELLINGS
-from etlcore.sources.files.safeguards.respellings import detail_of, field_of
 from etlcore.staging.padding import PADDING_REMOVED
+from etlcore.staging.respellings import detail_of, field_of
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import fields_behind
 

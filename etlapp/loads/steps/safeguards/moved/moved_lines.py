@@ -30,7 +30,6 @@ from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.drift.dropped_keys import KEEPS_KEY
 from etlcore.publishing.drift.moved_lines import select_changed_keys, select_shifted
 from etlcore.publishing.drift.moved_rows import Moved, moved_in
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import select_records
 from etlcore.publishing.snapshot_deletions import deletion_rows
 from etlcore.remedies import Setting
@@ -43,6 +42,7 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 SHIFTED_ROWS_REMOVED = MessageKind("I", "WATCH", 15)
 

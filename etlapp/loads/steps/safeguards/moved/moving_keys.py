@@ -10,8 +10,8 @@ from etlcore.checks.review.drift import is_row_for_row
 from etlcore.checks.review.load import condenses_packages
 from etlcore.definitions.parts import every_code
 from etlcore.publishing.drift.watch import fixed_by_filter
-from etlcore.publishing.effect import effect_of
 from etlcore.transform.compiled import CompiledRules, compile_load
+from etlcore.transform.effect import effect_of
 from etlcore.transform.keys import copied_fields, fields_behind, fields_behind_key
 
 

@@ -9,9 +9,9 @@ from etlapp.loads.steps.safeguards.shares.adopted_rows import adopted_by
 from etlapp.loads.warehouse import storage
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.fields import RECORD
-from etlcore.publishing.effect import effect_of
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 from etlcore.transform.keys import copied_fields, fields_behind
 
 

@@ -16,9 +16,9 @@ from etlapp.loads.steps.safeguards.pointers.passed_records import NotComparableE
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlapp.loads.warehouse import storage
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.repeats.bookings import Booking, Overlap
 from etlcore.remedies import RELOAD, START_ANEW, Action
+from etlcore.transform.effect import Effect
 
 CHANGED_BETWEEN = MessageKind("W", "POINTER", 6)
 

@@ -12,9 +12,9 @@ from etlapp.loads.steps.safeguards.pointers.inits_without_data import is_superse
 from etlapp.loads.steps.safeguards.pointers.stand_ins import WHOLE, names_read, passed_files, writing_alike
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.remedies import RELOAD, START_ANEW
 from etlcore.sources.files.choosing.file_versions import superseded
+from etlcore.transform.effect import Effect
 
 STAND_IN_DELETED = MessageKind("W", "POINTER", 7)
 

@@ -15,10 +15,10 @@ from etlapp.loads.steps.safeguards.pointers.lost_stand_ins import check_stand_in
 from etlapp.loads.steps.safeguards.row_choices import also_removing_undone
 from etlcore.definitions.identity import column_of, earlier_names, place_of
 from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.replaced_files import replaced_among
+from etlcore.transform.effect import Effect
 
 SET_OTHERWISE = MessageKind("W", "POINTER", 1)
 FILES_MISSING = MessageKind("W", "POINTER", 2)

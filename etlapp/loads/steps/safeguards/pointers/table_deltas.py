@@ -13,11 +13,11 @@ from etlapp.loads.steps.safeguards.reversals.store_deltas import StoreDelta, has
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.drift.watch import fixed_by_filter
-from etlcore.publishing.effect import Effect, effect_of
 from etlcore.remedies import RELOAD, Setting
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect, effect_of
 from etlcore.transform.keys import copied_fields, fields_behind_key
 
 

@@ -15,9 +15,9 @@ from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.fields import Structure
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
-from etlcore.publishing.repeats.sent_states import is_plain_table, sends_states, stored_key
 from etlcore.publishing.snapshot_deletions import first_keys, make_table
 from etlcore.remedies import Setting
+from etlcore.sources.sent_states import is_plain_table, sends_states, stored_key
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output

@@ -26,12 +26,12 @@ from etlapp.loads.steps.shipping import table_of
 from etlcore.definitions.identity import place_of
 from etlcore.destinations.receipts import TableHistory
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.repeats.contents import Match
 from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting, this_time
 from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.reader import CHANGED_FILE
 from etlcore.stores.state import Output
+from etlcore.transform.effect import Effect
 
 SAME_CONTENT = MessageKind("W", "REPEAT", 1)
 SOURCE_BOOKED = MessageKind("W", "REPEAT", 2)

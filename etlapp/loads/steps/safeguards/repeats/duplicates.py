@@ -7,10 +7,10 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.warehouse import storage
 from etlcore.checks.review.load import condenses_packages
 from etlcore.messages import RECORDS_MERGED, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.keys.merges import Overwrites, OverwriteSearch, Versions, count_merged
 from etlcore.remedies import Setting
 from etlcore.stores.state import Output
+from etlcore.transform.effect import Effect
 
 RECORDS_OVERWRITTEN = MessageKind("W", "MERGE", 2)
 

@@ -21,9 +21,8 @@ from etlapp.loads.warehouse import storage
 from etlcore.columns import arrow_schema
 from etlcore.fields import RECORD, RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
-from etlcore.publishing.repeats.sent_states import is_plain_table, sends_states, stored_key
 from etlcore.remedies import Setting
+from etlcore.sources.sent_states import is_plain_table, sends_states, stored_key
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
 from etlcore.stores.activation.faults import key_text
@@ -31,6 +30,7 @@ from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import effect_of
 
 STATES_SUMMED = MessageKind("W", "WATCH", 9)
 

@@ -19,10 +19,10 @@ from etlapp.loads.steps.safeguards.reposts.resent_entries import loaded_rows
 from etlcore.fields import POSITION, RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing import tracing
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.rejects import restaged
 from etlcore.staging.keys import key_texts
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect
 from etlcore.transform.reversals import brings_reversals, is_reversal
 
 CORRECTED_UNLIKE = MessageKind("W", "STACK", 12)

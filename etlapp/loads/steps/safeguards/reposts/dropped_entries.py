@@ -35,7 +35,6 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORDMODE, Structure
 from etlcore.messages import MessageLog
 from etlcore.publishing.drift.dropped_keys import FILE_START, KEEPS_KEY, find_dropped
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.written import Written, select_keys
 from etlcore.publishing.snapshot_deletions import History, Vanished
@@ -44,6 +43,7 @@ from etlcore.stores.activation.results import read_result
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
 
 Write = Callable[[pa.Table], ResultFile]
 

@@ -17,10 +17,10 @@ from etlapp.loads.steps.staged import staged_paths, staged_rows
 from etlapp.loads.warehouse import storage
 from etlcore.fields import POSITION, RECORDMODE, Field
 from etlcore.messages import Message, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.rejects import SourceRecord, restaged, source_records
 from etlcore.staging.keys import columns_behind, key_texts
 from etlcore.storage.batches import in_lists, row_bytes
+from etlcore.transform.effect import effect_of
 
 GROUPS_PARTED = MessageKind("W", "STACK", 7)
 

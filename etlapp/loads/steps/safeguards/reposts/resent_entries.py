@@ -19,10 +19,10 @@ from etlcore.columns import contiguous
 from etlcore.definitions.identity import earlier_names
 from etlcore.fields import POSITION, Field
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import effect_of
 from etlcore.remedies import Action
 from etlcore.staging.keys import columns_behind, key_texts
 from etlcore.stores.state import Output
+from etlcore.transform.effect import effect_of
 
 DELIVERED_AGAIN = MessageKind("W", "STACK", 9)
 

@@ -7,11 +7,11 @@ from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
+from etlcore.dryruns.verification.cuts import routines_of
 from etlcore.fields import RECORDMODE
 from etlcore.messages import MessageLog
 from etlcore.publishing import tracing
 from etlcore.publishing.drift.cancelling import differing, uncancelled_when_appended
-from etlcore.publishing.drift.cuts import routines_of
 from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.activation.fold import replaced

@@ -29,12 +29,12 @@ from etlcore.columns import contiguous
 from etlcore.fields import POSITION, RECORDMODE
 from etlcore.messages import Finding, MessageError, MessageKind, MessageLog
 from etlcore.publishing import tracing
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.record_keys import passes_modes_on
 from etlcore.publishing.rejects import SourceRecord, restaged, source_records
 from etlcore.staging.cutting import numbered
 from etlcore.staging.keys import key_texts
 from etlcore.stores.activation.fold import replaced
+from etlcore.transform.effect import effect_of
 
 CORRECTIONS_TAKEN = MessageKind("I", "STACK", 10)
 IMAGES_CANCELLED = MessageKind("I", "STACK", 11)

@@ -12,12 +12,12 @@ from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyHisto
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
 from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among
 from etlapp.loads.warehouse import storage
-from etlcore.publishing.effect import effect_of
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.storage.duckdb_connection import quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output
+from etlcore.transform.effect import effect_of
 
 
 def forerunners(run: Run) -> list[LoadRequest]:

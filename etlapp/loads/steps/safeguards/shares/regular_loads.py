@@ -11,7 +11,7 @@ from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.shares.repairs import of_same_source
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow
-from etlcore.publishing.effect import effect_of
+from etlcore.transform.effect import effect_of
 
 # What a load declares if it keeps such rows on purpose.
 KEEPS_MOVED, KEEPS_DROPPED = ("repeats", "allow"), ("dropped_keys", "keep")

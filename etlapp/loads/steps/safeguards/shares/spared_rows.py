@@ -20,11 +20,11 @@ from etlapp.loads.warehouse import storage
 from etlcore.fields import POSITION
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.drift.spared_rows import Reach, find_moved, outdated_positions, without_moved
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.snapshot_deletions import first_keys
 from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import ChangeLog, Output, ResultFile
+from etlcore.transform.effect import Effect
 
 
 def spare_moved_rows(

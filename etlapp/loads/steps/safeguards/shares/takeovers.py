@@ -15,12 +15,12 @@ from etlapp.loads.warehouse import storage
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import place_of
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.effect import Effect
 from etlcore.publishing.keys.takeovers import Takeovers
 from etlcore.publishing.keys.written import Written
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
+from etlcore.transform.effect import Effect
 from etlcore.transform.keys import fields_behind
 from etlcore.transform.writes import written_fields
 

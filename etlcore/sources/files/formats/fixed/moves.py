@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from etlcore.casting import quoted
 from etlcore.fields import Field
+from etlcore.habits import Habits
 from etlcore.sources.files import causes
 from etlcore.sources.files.formats.fixed.edges import REACH
 from etlcore.sources.files.formats.fixed.positions import LINE_END, Span
-from etlcore.sources.files.safeguards.habits import Habits
 from etlcore.sources.files.source_file import SourceFile
 
 _MOST = 0.8  # A few names may start with a digit.

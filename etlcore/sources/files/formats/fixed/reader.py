@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from etlcore.fields import Field
 from etlcore.sources.files import causes
-from etlcore.sources.files.cells import BLANKS, trimmed
 from etlcore.sources.files.formats import headers
 from etlcore.sources.files.formats.fixed.alignment import Alignment, heading_spans
 from etlcore.sources.files.formats.fixed.cut_lines import CutLines
@@ -33,6 +32,7 @@ from etlcore.sources.files.formats.text.endings import check_line_end, is_closin
 from etlcore.sources.files.formats.text.passed_over import PassedOver, title_pattern, with_line
 from etlcore.sources.files.safeguards.credit_marks import MARKS
 from etlcore.sources.files.source_file import Rows, SourceFile
+from etlcore.staging.cells import BLANKS, trimmed
 
 _BATCH_CELLS = 1_000_000
 _NOTE = causes.Defect.TOO_FEW_CELLS.saying(

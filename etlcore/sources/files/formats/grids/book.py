@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from etlcore.sources.files.cells import BLANKS
+from etlcore.staging.cells import BLANKS
 
 Row = tuple[int, list[Any]]  # A cell is a str ("" if empty), a number, a bool, a date, a time or a Failed.
 

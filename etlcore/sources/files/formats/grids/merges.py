@@ -11,9 +11,9 @@ from etlcore.sources.files import causes
 from etlcore.sources.files.formats.grids.book import Failed, Merge, Row, Sheet, is_filled, widened
 from etlcore.sources.files.formats.grids.number_formats import look_of
 from etlcore.sources.files.formats.grids.shown import cell_text
-from etlcore.sources.files.proposing.names import hint_of
-from etlcore.sources.files.safeguards.respellings import filled_from_merge
 from etlcore.sources.files.source_file import SourceFile
+from etlcore.staging.hints import hint_of
+from etlcore.staging.respellings import filled_from_merge
 
 
 class Spanned(NamedTuple):

@@ -15,7 +15,6 @@ from etlcore.fields import Field
 from etlcore.messages import EXAMPLES, Finding
 from etlcore.rounding import ROUNDED_AS_SHOWN, cast_rounding, rounding_finding, roundings
 from etlcore.sources.files import causes
-from etlcore.sources.files.cells import BLANKS
 from etlcore.sources.files.formats.grids.book import Failed, Sheet
 from etlcore.sources.files.formats.grids.number_formats import (
     code_format,
@@ -26,8 +25,9 @@ from etlcore.sources.files.formats.grids.number_formats import (
 )
 from etlcore.sources.files.formats.grids.sides import negative_rows
 from etlcore.sources.files.safeguards.currency_signs import sign_of_format
-from etlcore.sources.files.safeguards.respellings import shown_as_code
 from etlcore.sources.files.source_file import Look, SourceFile
+from etlcore.staging.cells import BLANKS
+from etlcore.staging.respellings import shown_as_code
 
 _NUMBERS = (int, float)
 _KEPT_DIGITS = 15

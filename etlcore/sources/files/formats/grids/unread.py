@@ -8,7 +8,7 @@ from etlcore.messages import MessageError, SeenSheet, SeenWorkbook
 from etlcore.sources.files.formats.grids.book import Sheet, is_filled
 from etlcore.sources.files.formats.grids.choice import Chosen, fits, opened
 from etlcore.sources.files.formats.grids.likeness import Records
-from etlcore.sources.files.notation.dates import is_date
+from etlcore.staging.notation.dates import is_date
 
 
 def note_sheets(records: Records, read: list[str]) -> None:

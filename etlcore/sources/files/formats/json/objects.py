@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from etlcore.casting import quoted
 from etlcore.sources.files.causes import Defect
-from etlcore.sources.files.cells import BLANKS
 from etlcore.sources.files.formats import headers
 from etlcore.sources.files.source_file import Rows, SourceFile
+from etlcore.staging.cells import BLANKS
 
 _MOST_OTHERS = 200  # Objects may have keys of their own, each of which would be a column.
 

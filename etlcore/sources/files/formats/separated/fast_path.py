@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from etlcore.columns import bytes_of, contiguous
-from etlcore.sources.files.cells import BLANKS, trimmed
 from etlcore.sources.files.formats.separated.layout import Layout
+from etlcore.staging.cells import BLANKS, trimmed
 
 
 class CleanBlocks:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.casting import quoted
-from etlcore.sources.files.cells import unlike
 from etlcore.sources.files.formats.masks import mask
+from etlcore.staging.cells import unlike
 
 _MANY = 10
 # Both Python and Arrow match these. A cell is of the first kind that fits, or else text.

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from etlcore.fields import DEFECT, LINE
 from etlcore.sources.files.causes import STARRED_TOTAL, Defect
-from etlcore.sources.files.cells import BLANKS, trimmed
 from etlcore.sources.files.formats.masks import mask, where
 from etlcore.sources.files.formats.separated.dialects import OtherDialects
 from etlcore.sources.files.formats.separated.layout import RULE, Layout
@@ -19,6 +18,7 @@ from etlcore.sources.files.formats.separated.short_rows import ShortRows
 from etlcore.sources.files.formats.separated.stray_quotes import StrayQuotes
 from etlcore.sources.files.formats.text.passed_over import PassedOver, title_pattern, with_line
 from etlcore.sources.files.source_file import LISTED_OF_EACH_KIND, Rows, SourceFile
+from etlcore.staging.cells import BLANKS, trimmed
 
 _CELLS = pa.list_(pa.string())
 _NARROWEST_FRAME = 4  # The cells in "|a|b|". A frame around a single one is a heading or a footer.

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from etlcore.sources.files import causes
-from etlcore.sources.files.cells import BLANKS
 from etlcore.sources.files.source_file import LISTED_OF_EACH_KIND, SourceFile, counted
+from etlcore.staging.cells import BLANKS
 
 _SHOWN_OF_A_LINE = 1000
 

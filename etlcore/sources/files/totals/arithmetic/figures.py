@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from etlcore.columns import byte_lengths, bytes_of
 from etlcore.fields import Field, FieldType, Structure
-from etlcore.sources.files.notation.canonical import Notation
+from etlcore.staging.notation.canonical import Notation
 
 _ID_NAME = re.compile(r"(?i:(^|_)(id|key|code|no|nr|doc|document|line|item|year|period))$|[a-z]I[dD]$")
 _COUNT_NAME = re.compile(r"(?i)qty|quantity|amount|count$|menge|anzahl|betrag")

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.sources.files.cells import first_bytes
+from etlcore.staging.cells import first_bytes
 
 # Which guards a file may have. Any table that a spreadsheet opens may have a formula such as ="0001".
 FORMULAS, NONE = "", "none"

@@ -12,17 +12,17 @@ import pyarrow.compute as pc
 
 from etlcore.columns import bytes_of
 from etlcore.fields import Field, Structure
-from etlcore.sources.files.cells import rewritten
-from etlcore.sources.files.notation.dates import (
+from etlcore.staging.cells import rewritten
+from etlcore.staging.notation.dates import (
     Calendar,
     canonical_dates,
     canonical_times,
     canonical_timestamps,
     without_century_marks,
 )
-from etlcore.sources.files.notation.empties import emptied
-from etlcore.sources.files.notation.guards import FORMULAS, unguarded
-from etlcore.sources.files.notation.numbers import UNREADABLE, canonical_numbers
+from etlcore.staging.notation.empties import emptied
+from etlcore.staging.notation.guards import FORMULAS, unguarded
+from etlcore.staging.notation.numbers import UNREADABLE, canonical_numbers
 
 # Accents, kana voicing marks and Hangul vowels, which macOS stores apart from their letters.
 _COMBINING = "[\u0300-\u036f\u3099\u309a\u1161-\u1175]"

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import byte_lengths, bytes_of
-from etlcore.sources.files.cells import trimmed
+from etlcore.staging.cells import trimmed
 
 _NULLS = ("null", r"\n")  # As databases export them, in lower case.
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from etlcore.casting import LOST_DIGITS, Failure, quoted
 from etlcore.columns import bytes_of
 from etlcore.fields import Field
-from etlcore.sources.files.cells import first_bytes
+from etlcore.staging.cells import first_bytes
 
 # Spreadsheets show up to 11 digits. With neither a mark nor a plus sign, 1E12 may be a code as it is.
 _SHORTENED = r"^[1-9](?:[.,]([0-9]+)[eE]\+?|[eE]\+)0?(1[1-9]|[23][0-9])$"

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import as_grid, bytes_of
-from etlcore.sources.files.cells import rewritten, unlike
-from etlcore.sources.files.notation.numbers import UNREADABLE
+from etlcore.staging.cells import rewritten, unlike
+from etlcore.staging.notation.numbers import UNREADABLE
 
 DAY_FIRST, MONTH_FIRST = "DD/MM/YYYY", "MM/DD/YYYY"
 CENTURY_START = 1950

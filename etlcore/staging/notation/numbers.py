@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.columns import bytes_of
-from etlcore.sources.files.cells import rewritten, unlike
+from etlcore.staging.cells import rewritten, unlike
 
 UNREADABLE = "?"  # Stands in for a cell that the notation cannot read, so that it fits no type.
 

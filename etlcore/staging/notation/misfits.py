@@ -9,10 +9,10 @@ from etlcore import casting
 from etlcore.casting import Failure, quoted
 from etlcore.fields import Field
 from etlcore.remedies import Setting
-from etlcore.sources.files.notation.canonical import Notation
-from etlcore.sources.files.notation.dates import DAY_FIRST, MONTH_FIRST, is_date, split_clock
-from etlcore.sources.files.notation.numbers import is_number
 from etlcore.sources.files.safeguards import credit_marks
+from etlcore.staging.notation.canonical import Notation
+from etlcore.staging.notation.dates import DAY_FIRST, MONTH_FIRST, is_date, split_clock
+from etlcore.staging.notation.numbers import is_number
 
 _NOUNS = {
     casting.NO_NUMBER: "is not a number",

@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Literal
 
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.lineage import Place
 from etlcore.definitions.parts import every_rule
-from etlcore.sources.files.proposing.names import hint_of
+from etlcore.staging.hints import hint_of
 from etlcore.transform.compiled import compile_rules
+from etlcore.transform.lineage import Place
 
 Role = Literal["figure", "code"]
 

@@ -12,21 +12,14 @@ from etlcore import casting
 from etlcore.casting import as_text, cast, quoted
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.lineage import Place
 from etlcore.fields import MAX_PRECISION, NOTATION, RECORD, Field, FieldType, Structure
-from etlcore.growth.needs import (
-    MOST_DECIMALS,
-    OUTGROWN,
-    ZEROS_DROPPED,
-    Need,
-    for_numbers,
-    for_text,
-)
-from etlcore.growth.roles import Roles
 from etlcore.messages import EXAMPLES, Finding, Message, MessageLog
 from etlcore.rounding import Roundings
 from etlcore.staging.typing import cast_unreported
 from etlcore.transform.compiled import CompiledRules
+from etlcore.transform.lineage import Place
+from etlcore.transform.roles import Roles
+from etlcore.wider_types import MOST_DECIMALS, OUTGROWN, ZEROS_DROPPED, Need, for_numbers, for_text
 
 _WIDEST = FieldType("dec", MAX_PRECISION, MOST_DECIMALS)
 _NOT_DIGITS = (casting.NO_NUMBER, casting.NO_DIGITS, casting.NOT_WHOLE, casting.OVERFLOW)
