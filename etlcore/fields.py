@@ -19,6 +19,7 @@ DEFECT = "__defect"  # Why a row could not be split into fields; null for a soun
 POSITION = "__position"  # The order of a change within its request, from 1.
 WRITES = "__writes"  # Which of its request's sets of written fields applies to a result row.
 
+MAX_FIELDS = 2000
 MAX_PRECISION = 38
 INT_DIGITS = 19
 MAX_LENGTH = 1_000_000

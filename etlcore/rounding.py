@@ -16,9 +16,8 @@ import pyarrow.compute as pc
 
 from etlcore.casting import Cast, as_text, cast
 from etlcore.columns import contiguous
-from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.flow import Reference
 from etlcore.fields import MAX_PRECISION, Field, FieldType
-from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.messages import EXAMPLES, Finding, MessageKind
 from etlcore.remedies import Setting
 from etlcore.wider_types import Need, for_numbers
@@ -124,17 +123,6 @@ def rounding_finding(
     total = reduce(EXACT.add, differences) if differences else None
     shown = tuple(dict.fromkeys(islice(examples, EXAMPLES)))
     return Finding(kind, cause, len(rounded), "value", shown, total, advice, tuple(remedies))
-
-
-def target_finding(
-    kind: MessageKind, mover: str, flow: Flow, target: str, field: Field, rounded: Roundings
-) -> Finding:
-    """For a rule or a routine that moves values into a field with too few digits."""
-    cause = f'{mover} rounds what it moves into {field.name} of "{target}", which is {field.type}'
-    owner = flow.find_structure(target)
-    if owner is None or target in REFERENCE_FLOW.stores:
-        return rounding_finding(kind, cause, rounded, "If that is meant, use ROUND.")
-    return field_finding(kind, cause, owner, field, rounded)
 
 
 def always_round(owner: Reference, field: Field) -> Setting:

@@ -7,6 +7,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import every_rule
 from etlcore.definitions.transformations import Transformation
 from etlcore.errors import Problem
+from etlcore.transform.writes import never_written
 
 
 def stored_keys(flow: Flow, target: str, filled: Collection[str]) -> dict[str, str]:
@@ -52,15 +53,6 @@ def check_gained_fields(before: Flow, after: Flow, name: str) -> Iterator[Proble
             "this transformation leaves that empty.",
             is_warning=True,
         )
-
-
-def never_written(flow: Flow, name: str) -> list[str]:
-    spec = flow.transformations[name]
-    if spec.expert_routine:
-        return []
-    written = [*(str(path[-1]) for path, _ in every_rule(name, spec)), *spec.end_routine_fields]
-    folded = {field.casefold() for field in written}
-    return [field for field in flow.structure(spec.target).names if field.casefold() not in folded]
 
 
 def _makings(name: str, spec: Transformation, field: str) -> set[str]:

@@ -7,11 +7,9 @@ from etlcore.definitions.fields import FILE_TRAITS, FieldSpec, FieldTraits
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.parts import Path
 from etlcore.errors import Problem
-from etlcore.fields import Field, FieldType, Structure
+from etlcore.fields import MAX_FIELDS, Field, FieldType, Structure
 from etlcore.formulas.checks import conversion_names
 from etlcore.staging.notation.dates import date_patterns
-
-MAX_FIELDS = 2000
 
 
 def check_shape(flow: Flow, reference: Reference) -> Iterator[Problem]:

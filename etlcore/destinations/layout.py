@@ -5,7 +5,6 @@ from dataclasses import replace
 from etlcore.definitions.targets import Destination
 from etlcore.fields import RECORDMODE, Field, FieldType, Structure
 
-MARKER_TABLE = "loadlight_published"
 REQUEST_FIELD = "__request"
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.fields import Structure
-from etlcore.messages import Message, MessageError, MessageKind
+from etlcore.messages import MessageError, MessageKind
 from etlcore.storage.duckdb_connection import Database
 from etlcore.storage.files import Storage
 from etlcore.stores.state import Output
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from etlcore.publishing.keys.earlier_keys import EarlierKey
 
 WRITE_FAILED = MessageKind("E", "DESTINATION", 2)
-TABLE_DIFFERS = MessageKind("E", "DESTINATION", 3)
-VALUE_WOULD_CHANGE = MessageKind("E", "DESTINATION", 4)
 TOO_MANY_ROWS = MessageKind("E", "DESTINATION", 5)
 
 
@@ -84,9 +82,3 @@ class Table(Writer, Protocol):
 
 class NotCommittedError(MessageError):
     """The commit is known to have failed, though a later look could not tell."""
-
-
-def fault(
-    kind: MessageKind, structure: Structure, text: str, field: str = "", value: str = ""
-) -> MessageError:
-    return MessageError(Message(kind, f"Destination {structure.name}: {text}", field=field, value=value))

@@ -14,7 +14,7 @@ from etlcore.columns import contiguous
 from etlcore.fields import DEFECT, FILE, LINE, NOTATION, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.messages import Message
 from etlcore.publishing.tracing import typed
-from etlcore.sources.files.causes import Defect
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.notation.canonical import Notation
 from etlcore.stores.activation.fold import replaced
 

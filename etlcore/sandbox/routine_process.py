@@ -16,9 +16,10 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORD, Field, FieldType, Structure
 from etlcore.formulas.language.failures import message_kind
 from etlcore.formulas.lookups.misses import miss_finding
+from etlcore.formulas.moved_values import target_finding
 from etlcore.formulas.reference.currencies import no_factors
 from etlcore.messages import Message, MessageKind, MessageLog
-from etlcore.rounding import ROUNDED_BY_ROUTINE, Roundings, target_finding
+from etlcore.rounding import ROUNDED_BY_ROUTINE, Roundings
 from etlcore.routines.checks.moving_code import python_may_move, sql_may_move
 from etlcore.routines.checks.reading_code import fields_read
 from etlcore.routines.faults import Cause, RoutineFault

@@ -20,7 +20,7 @@ from etlcore.rounding import (
     field_finding,
     roundings,
 )
-from etlcore.sources.files.causes import CENTURY_ASSUMED, Defect
+from etlcore.staging.cell_causes import CENTURY_ASSUMED, Defect
 from etlcore.staging.notation.canonical import Notation, Reading
 from etlcore.staging.notation.codes import damaged_codes
 from etlcore.staging.notation.dates import CENTURY_START

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import PACKAGE_ROUTINES
 from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.fields import Field, Structure
 from etlcore.formulas.compiler import Formula, compile_formula
@@ -73,3 +74,12 @@ def compile_rules(plan: Flow, name: str, source_flags: Collection[str] = ()) -> 
     shared = by_field(spec.rules, "rules")
     groups = {group: shared | by_field(own, "rule_groups", group) for group, own in spec.rule_groups.items()}
     return CompiledRules(name, spec, source, target, groups or {ONLY_GROUP: shared})
+
+
+def routines_of(plan: Flow, load: str) -> list[tuple[str, ...]]:
+    """Their paths in a flow file. A field routine counts too, as it may keep state in the global part."""
+    paths: list[tuple[str, ...]] = []
+    for rules in compile_load(plan, load):
+        paths += [("transformations", rules.name, k) for k in PACKAGE_ROUTINES if getattr(rules.spec, k)]
+        paths += [(*rule.path, "routine") for rule in rules if rule.spec.routine]
+    return paths

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from etlcore.checks.rule_changes import never_written
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Rule, Transformation
@@ -17,6 +16,7 @@ from etlcore.formulas.language.syntax import written_name, written_text
 from etlcore.formulas.patterns import Pattern
 from etlcore.formulas.shifts import shifted_by
 from etlcore.transform.widening import widened
+from etlcore.transform.writes import never_written
 
 # Why a target field must keep its type rather than take this one, and what to do. Empty if it may change.
 Objection = Callable[[str, FieldType], str]

@@ -14,8 +14,9 @@ from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, FieldType
 from etlcore.formulas.compiler import Context
 from etlcore.formulas.language.failures import NO_FACTORS
 from etlcore.formulas.lookups.misses import Misses, counted, miss_finding
+from etlcore.formulas.moved_values import target_finding
 from etlcore.messages import AbortError, Message, MessageKind
-from etlcore.rounding import ROUNDED_BY_RULE, Roundings, constant_roundings, target_finding
+from etlcore.rounding import ROUNDED_BY_RULE, Roundings, constant_roundings
 from etlcore.sandbox.routine_process import PackageRoutines
 from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import KeyFields

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from etlcore.definitions.flow import Flow
+from etlcore.definitions.parts import every_rule
 from etlcore.definitions.transformations import Aggregation, Transformation
 from etlcore.fields import Field, Structure
 from etlcore.transform.compiled import CompiledRules, compile_load
@@ -60,3 +61,12 @@ def default_aggregation(plan: Flow, target: str, field: Field) -> Aggregation:
 
 def _overwriting(target: Structure, names: Collection[str]) -> Writes:
     return {name: "overwrite" for name in target.names if name in names}
+
+
+def never_written(flow: Flow, name: str) -> list[str]:
+    spec = flow.transformations[name]
+    if spec.expert_routine:
+        return []
+    written = [*(str(path[-1]) for path, _ in every_rule(name, spec)), *spec.end_routine_fields]
+    folded = {field.casefold() for field in written}
+    return [field for field in flow.structure(spec.target).names if field.casefold() not in folded]

@@ -7,7 +7,7 @@ from pathlib import Path
 from etlcore import casting
 from etlcore.formulas.language import failures
 from etlcore.routines.faults import Cause
-from etlcore.sources.files.causes import Defect
+from etlcore.staging.cell_causes import Defect
 
 ROOT = Path(casting.__file__).parents[1]
 

@@ -25,13 +25,14 @@ from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.dryruns.verification.comparison import Comparison
-from etlcore.dryruns.verification.cuts import check_cut, routines_of, sample_of
+from etlcore.dryruns.verification.cuts import check_cut, sample_of
 from etlcore.dryruns.verification.rebuilding import Rebuilder
 from etlcore.errors import LoadlightError
 from etlcore.publishing import tracing
 from etlcore.publishing.repeats.bookings import Booking
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import Output, without_request
+from etlcore.transform.compiled import routines_of
 from etlcore.transform.effect import effect_of
 
 

@@ -25,7 +25,7 @@ from etlcore.casting import as_text
 from etlcore.columns import contiguous
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.rejects import SourceRecord, identity_of, source_records, with_corrections
-from etlcore.sources.files.causes import Defect
+from etlcore.staging.cell_causes import Defect
 from etlcore.transform.effect import effect_of
 from etlcore.transform.package import PackageOutcome
 

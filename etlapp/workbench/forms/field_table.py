@@ -10,10 +10,9 @@ from typing import Any, Literal, NamedTuple
 from django import forms
 from pydantic import BaseModel, ValidationError
 
-from etlcore.checks.structures import MAX_FIELDS
 from etlcore.definitions.fields import FILE_TRAITS, FieldSpec
 from etlcore.definitions.flow import Flow
-from etlcore.fields import FieldType
+from etlcore.fields import MAX_FIELDS, FieldType
 from etlcore.formulas.checks import conversion_names
 
 MAX_FAULTS_SHOWN = 10

@@ -20,7 +20,7 @@ from etlcore.databases.writing.base import (
 )
 from etlcore.databases.writing.columns import WIDEN
 from etlcore.databases.writing.limits import Limit, whole_multiples
-from etlcore.destinations.layout import MARKER_TABLE
+from etlcore.databases.writing.marker_table import MARKER_TABLE
 from etlcore.fields import Field
 
 COPY_ROWS = 5_000  # The server parses so many while the next are encoded.

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.casting import as_text, quoted
-from etlcore.destinations.writer import VALUE_WOULD_CHANGE, fault
+from etlcore.databases.writing.faults import VALUE_WOULD_CHANGE, fault
 from etlcore.fields import Field, Structure
 from etlcore.stores.activation.faults import key_text
 

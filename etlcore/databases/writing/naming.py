@@ -5,7 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from etlcore.databases.reading.relations import TableName, names_in
-from etlcore.destinations.writer import TABLE_DIFFERS, fault
+from etlcore.databases.writing.faults import TABLE_DIFFERS, fault
 from etlcore.fields import Structure
 
 

@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 
 from etlcore.casting import as_text
 from etlcore.columns import arrow_schema
+from etlcore.databases.writing.faults import fault
 from etlcore.databases.writing.limits import Limit, at_most_characters, at_most_digits, within
 from etlcore.destinations.files import spreadsheets
 from etlcore.destinations.files.paths import format_of
 from etlcore.destinations.files.spec import FileDestination
 from etlcore.destinations.layout import written_structure
 from etlcore.destinations.rows import appended_rows
-from etlcore.destinations.writer import TOO_MANY_ROWS, Payload, fault
+from etlcore.destinations.writer import TOO_MANY_ROWS, Payload
 from etlcore.fields import Structure
 from etlcore.stores.csv_output import write_csv
 

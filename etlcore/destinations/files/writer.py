@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
+from etlcore.databases.writing.faults import fault
 from etlcore.destinations.files.formats import write_file
 from etlcore.destinations.files.paths import filled
 from etlcore.destinations.files.spec import FileDestination
 from etlcore.destinations.receipts import Receipt, identity
-from etlcore.destinations.writer import WRITE_FAILED, NotCommittedError, Payload, fault
+from etlcore.destinations.writer import WRITE_FAILED, NotCommittedError, Payload
 from etlcore.storage.files import sync
 
 

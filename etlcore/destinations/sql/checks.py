@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from etlcore.databases.connections import fault_in_url
 from etlcore.databases.mariadb import sizes
+from etlcore.databases.writing.marker_table import MARKER_TABLE
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.kinds import Faults
 from etlcore.destinations.checks import keys_of, problems_of
-from etlcore.destinations.layout import MARKER_TABLE
 from etlcore.destinations.sql.spec import SqlDestination
 from etlcore.errors import Problem
 from etlcore.fields import Structure

@@ -8,8 +8,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from etlcore.databases.writing.base import Dialect
+from etlcore.databases.writing.faults import TABLE_DIFFERS, fault
 from etlcore.databases.writing.limits import Limit
-from etlcore.destinations.writer import TABLE_DIFFERS, fault
 from etlcore.errors import suggestion
 from etlcore.fields import Field
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from etlcore.databases.writing.base import Dialect
-from etlcore.destinations.layout import MARKER_TABLE
+from etlcore.databases.writing.marker_table import MARKER_TABLE
 from etlcore.destinations.receipts import Write
 
 

@@ -16,6 +16,7 @@ from etlcore.databases.mariadb.writing import MariaDb
 from etlcore.databases.postgresql.writing import PostgreSql
 from etlcore.databases.sqlite.writing import Sqlite
 from etlcore.databases.writing.base import Dialect
+from etlcore.databases.writing.faults import fault
 from etlcore.destinations.layout import written_structure
 from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.destinations.rows import Deletion, appended_rows, changes_by_key
@@ -25,7 +26,7 @@ from etlcore.destinations.sql.changes import TableWriter
 from etlcore.destinations.sql.history import history_of
 from etlcore.destinations.sql.spec import SqlDestination
 from etlcore.destinations.sql.stage import stored_among
-from etlcore.destinations.writer import WRITE_FAILED, Payload, fault
+from etlcore.destinations.writer import WRITE_FAILED, Payload
 from etlcore.fields import Structure
 from etlcore.messages import MessageError
 from etlcore.publishing.keys.earlier_keys import EarlierKey

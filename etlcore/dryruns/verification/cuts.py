@@ -7,13 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.parts import PACKAGE_ROUTINES
 from etlcore.dryruns.verification.comparison import Comparison, Differences
 from etlcore.dryruns.verification.rebuilding import Rebuilder, StoppedError
 from etlcore.fields import POSITION
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
-from etlcore.transform.compiled import compile_load
+from etlcore.transform.compiled import routines_of
 
 SAMPLE_RECORDS = 1000
 MOST_PACKAGES = 40
@@ -23,15 +22,6 @@ MOST_LISTED = 20
 def sample_of(batches: Iterable[pa.Table]) -> pa.Table | None:
     unplaced = (rows.drop_columns(POSITION) if POSITION in rows.column_names else rows for rows in batches)
     return next(cut_packages(numbered(unplaced), SAMPLE_RECORDS), None)
-
-
-def routines_of(plan: Flow, load: str) -> list[tuple[str, ...]]:
-    """Their paths in a flow file. A field routine counts too, as it may keep state in the global part."""
-    paths: list[tuple[str, ...]] = []
-    for rules in compile_load(plan, load):
-        paths += [("transformations", rules.name, k) for k in PACKAGE_ROUTINES if getattr(rules.spec, k)]
-        paths += [(*rule.path, "routine") for rule in rules if rule.spec.routine]
-    return paths
 
 
 def check_cut(plan: Flow, rebuilder: Rebuilder, sample: pa.Table) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from etlcore.casting import as_text
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
-from etlcore.dryruns.verification.cuts import routines_of
 from etlcore.fields import LINE, POSITION, RECORD, RECORDMODE, Structure
 from etlcore.messages import Message, MessageKind
 from etlcore.publishing import tracing
@@ -22,6 +21,7 @@ from etlcore.stores.layout import REQUEST
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output
+from etlcore.transform.compiled import routines_of
 from etlcore.transform.keys import key_source_fields
 from etlcore.transform.writes import written_fields
 

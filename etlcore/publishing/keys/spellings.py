@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from etlcore.messages import MessageKind
-from etlcore.sources.files import causes
 from etlcore.sources.files.formats.grids.number_formats import CodeFormat, code_format
+from etlcore.staging.cell_causes import FILLED_FROM_MERGE, GUARD_REMOVED, SHOWN_AS_CODE
 from etlcore.staging.notation.guards import APOSTROPHE_GUARD, FORMULA_GUARD
 from etlcore.storage.duckdb_connection import literal
 
@@ -83,7 +83,7 @@ class Unformatted(Spelling):
     """42 for 00042. The detail is the number format."""
 
     name = "unformatted"
-    sign: ClassVar[MessageKind] = causes.SHOWN_AS_CODE
+    sign: ClassVar[MessageKind] = SHOWN_AS_CODE
     wording = "as plain numbers, which are now read as the workbook shows them"
 
     @property
@@ -124,7 +124,7 @@ class Guarded(Spelling):
     """`="0001"` for 0001, and `'-x` for -x. With a detail, the blanks inside the guard go too."""
 
     name = "guarded"
-    sign = causes.GUARD_REMOVED
+    sign = GUARD_REMOVED
     wording = "with the signs that guard them from a spreadsheet, which are now read without them"
 
     def is_earlier(self, value: str) -> str:
@@ -217,7 +217,7 @@ class Unfilled(Spelling):
     """Empty below the first row of a merged cell. The detail is the field's empty value, as SQL."""
 
     name = "unfilled"
-    sign = causes.FILLED_FROM_MERGE
+    sign = FILLED_FROM_MERGE
     wording = "with an empty part, which a merged cell now fills"
     asks_once = False
     fits_any = True

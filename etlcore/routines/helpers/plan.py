@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 
 from etlcore.definitions.flow import Flow
-from etlcore.sandbox.child.worker import Worker
+from etlcore.routines.runtime.worker import Worker
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from etlcore.routines.runtime.missed import Missed
 from etlcore.routines.runtime.monitor import Monitor
 from etlcore.routines.runtime.scope import Scope
 from etlcore.routines.runtime.values import from_series, from_values, to_frame, to_values
-from etlcore.sandbox.child.worker import Worker
+from etlcore.routines.runtime.worker import Worker
 
 if TYPE_CHECKING:
     from etlcore.routines.helpers.formulas import Formulas

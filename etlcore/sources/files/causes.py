@@ -1,8 +1,7 @@
-"""The messages of reading files, one number for each cause."""
-
-from enum import Enum
+"""The messages of reading files, one number for each cause. `staging.cell_causes` has further numbers."""
 
 from etlcore.messages import MessageKind
+from etlcore.staging.cell_causes import Defect
 
 MISSING_FILE = MessageKind("E", "FILE", 1)
 EMPTY_FILE = MessageKind("E", "FILE", 2)
@@ -45,18 +44,14 @@ CUT_OFF = MessageKind("W", "FILE", 74)
 REORDERED_HEADER = MessageKind("E", "FILE", 75)
 OPTIONAL_ABSENT = MessageKind("I", "FILE", 79)
 
-CENTURY_ASSUMED = MessageKind("I", "FILE", 80)
 TEMPORARY_DISK_FULL = MessageKind("E", "FILE", 81)
 MIXED_CURRENCIES = MessageKind("W", "FILE", 82)
 CURRENCY_SIGN = MessageKind("I", "FILE", 89)
 
-FILLED_FROM_MERGE = MessageKind("I", "FILE", 90)
-SHOWN_AS_CODE = MessageKind("I", "FILE", 91)
 HIDDEN_ROWS = MessageKind("I", "FILE", 92)
 PERCENTAGES = MessageKind("I", "FILE", 93)
 COVERED_BY_MERGE = MessageKind("I", "FILE", 94)
 MERGED_NUMBER = MessageKind("W", "FILE", 95)
-GUARD_REMOVED = MessageKind("I", "FILE", 96)
 UNREAD_SHEET = MessageKind("W", "FILE", 97)
 
 LATEST_IN_DOUBT = MessageKind("W", "FILE", 110)
@@ -77,31 +72,6 @@ UNREAD_COLUMN_VARIES = MessageKind("W", "FILE", 118)
 DOUBTFUL_ZEROS = MessageKind("W", "FILE", 130)
 SIGN_FROM_FORMAT = MessageKind("I", "FILE", 131)
 FIRST_DEBITS = MessageKind("W", "FILE", 132)
-
-
-class Defect(Enum):
-    """Why a row is no record. A staged row holds its defect as a text that starts with the title."""
-
-    TOO_MANY_CELLS = 20, "Too many cells"
-    TOO_FEW_CELLS = 21, "Too few cells"
-    BROKEN_QUOTES = 22, "Unclosed quote"
-    OUTSIDE_LIST = 23, "Outside the list"
-    TOTALS = 24, "Totals row"
-    NO_JSON_OBJECT = 25, "No JSON object"
-    CELL_ERROR = 26, "Spreadsheet error"
-    LONG_TEXT = 27, "Text too long"
-    OTHER = 29, ""
-
-    def __init__(self, number: int, title: str) -> None:
-        self.kind = MessageKind("E", "FILE", number)
-        self.title = title
-
-    def saying(self, detail: str) -> str:
-        return f"{self.title}: {detail}"
-
-    @classmethod
-    def of(cls, text: str) -> "Defect":
-        return next(defect for defect in cls if text.startswith(defect.title))
 
 
 STARRED_TOTAL = Defect.TOTALS.saying(

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from etlcore.fields import Structure
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
-from etlcore.publishing.files.undated_files import may_name_period
 from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting, this_time
 from etlcore.sources.files.choosing.file_order import by_arrival, is_new_delivery, with_later_files
 from etlcore.sources.files.choosing.known_files import File, is_moved, look_at
+from etlcore.sources.files.choosing.period_names import may_name_period
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import matching_files, read_source
 from etlcore.sources.files.spec import FileSource

@@ -9,7 +9,7 @@ from etlcore import casting
 from etlcore.casting import Failure, quoted
 from etlcore.fields import Field
 from etlcore.remedies import Setting
-from etlcore.sources.files.safeguards import credit_marks
+from etlcore.staging.notation import sides
 from etlcore.staging.notation.canonical import Notation
 from etlcore.staging.notation.dates import DAY_FIRST, MONTH_FIRST, is_date, split_clock
 from etlcore.staging.notation.numbers import is_number
@@ -82,10 +82,10 @@ def _with_cause(failure: Failure, field: Field, notation: Notation, source: str)
         return replace(failure, text=f"{start}. {advice}", remedies=(remedy,))
     if not re.search(r"\d", text):
         return replace(failure, text=f"{failure.text} {advice}")
-    marked = re.match(credit_marks.marked(), text) if failure.number == casting.NO_NUMBER else None
+    marked = re.match(sides.marked(), text) if failure.number == casting.NO_NUMBER else None
     if marked and any(is_number(marked[1], mark) for mark in ".,"):
-        text = f"{start}: {_HAS_SIDE} {credit_marks.ADVICE}"
-        return replace(failure, text=text, remedies=tuple(credit_marks.choices(source)))
+        text = f"{start}: {_HAS_SIDE} {sides.ADVICE}"
+        return replace(failure, text=text, remedies=tuple(sides.choices(source)))
     find_cause = _CAUSES.get(failure.number)
     cause = find_cause(text, field, notation) if find_cause else ""
     return replace(failure, text=f"{start}: {cause}") if cause else failure

@@ -1,1 +1,1 @@
-"""How a file writes numbers and dates: finding that out, and rewriting cells in canonical form."""
+"""Finding out how a file writes numbers and dates."""

@@ -7,11 +7,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.checks.structures import MAX_FIELDS
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
-from etlcore.fields import LINE, NOTATION
+from etlcore.fields import LINE, MAX_FIELDS, NOTATION
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import Setting
 from etlcore.sources.files.formats.likely_header import has_figure

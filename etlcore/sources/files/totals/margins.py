@@ -12,13 +12,13 @@ from etlcore.fields import DEFECT, LINE
 from etlcore.messages import Finding, Message
 from etlcore.remedies import Setting
 from etlcore.sources.files import causes
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.formats.text.endings import is_closing
 from etlcore.sources.files.source_file import Rows, SourceFile, counted, joined
 from etlcore.sources.files.totals import notes, words
 from etlcore.sources.files.totals.arithmetic.figures import declared_figures
 from etlcore.sources.files.totals.reports import no_totals
 from etlcore.sources.files.totals.skipping import examples_of
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.notation.canonical import Notation
 
 _END_ROWS = 60  # Notes are looked for among so many.

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from etlcore.columns import byte_lengths, contiguous
 from etlcore.fields import DEFECT, LINE, NOTATION
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.source_file import Rows, SourceFile
 from etlcore.sources.files.totals import words
 from etlcore.sources.files.totals.arithmetic.figures import Figure, declared_figures, further_figures
 from etlcore.sources.files.totals.shapes import Grid, RowCells, Shape
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.notation.canonical import Notation
 
 _MEASURES = pa.array(sorted(words.MEASURES))

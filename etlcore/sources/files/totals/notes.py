@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from etlcore.fields import DEFECT, LINE
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.source_file import Rows, SourceFile
 from etlcore.sources.files.totals import words
+from etlcore.staging.cell_causes import Defect
 
 # What database tools and reports put at their end.
 _FOOTER = re.compile(

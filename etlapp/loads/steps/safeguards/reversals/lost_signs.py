@@ -7,7 +7,6 @@ from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
-from etlcore.dryruns.verification.cuts import routines_of
 from etlcore.fields import RECORDMODE
 from etlcore.messages import MessageLog
 from etlcore.publishing import tracing
@@ -15,7 +14,7 @@ from etlcore.publishing.drift.cancelling import differing, uncancelled_when_appe
 from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.activation.fold import replaced
-from etlcore.transform.compiled import compile_load
+from etlcore.transform.compiled import compile_load, routines_of
 from etlcore.transform.reversals import appends, is_reversal, turn_of
 
 

@@ -21,14 +21,13 @@ from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.checks.review.drift import sign_faults
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names
-from etlcore.dryruns.verification.cuts import routines_of
 from etlcore.fields import POSITION, RECORDMODE, Structure
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing import tracing
 from etlcore.publishing.drift.cancelling import NOT_CANCELLED, uncancelled_however_read
 from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import connect
-from etlcore.transform.compiled import compile_load
+from etlcore.transform.compiled import compile_load, routines_of
 from etlcore.transform.keys import fields_behind
 from etlcore.transform.reversals import brings_reversals, is_reversal, summed_fields, turn_of
 

@@ -20,7 +20,6 @@ from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
 from etlcore.checks.review.drift import is_row_for_row, sign_faults
 from etlcore.columns import contiguous
-from etlcore.dryruns.verification.cuts import routines_of
 from etlcore.fields import POSITION, RECORD, RECORDMODE
 from etlcore.messages import Finding, MessageError, MessageKind, MessageLog
 from etlcore.publishing import tracing
@@ -31,7 +30,7 @@ from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import Output
-from etlcore.transform.compiled import compile_load
+from etlcore.transform.compiled import compile_load, routines_of
 from etlcore.transform.effect import Effect
 from etlcore.transform.keys import copied_fields
 from etlcore.transform.reversals import is_reversal

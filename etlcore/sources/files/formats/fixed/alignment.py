@@ -15,8 +15,8 @@ from etlcore.sources.files.formats import headers
 from etlcore.sources.files.formats.fixed.edges import REACH, Edge, Example, Lines, edges_of
 from etlcore.sources.files.formats.fixed.positions import LINE_END, MAX_POSITION, Span
 from etlcore.sources.files.formats.fixed.signs import Gap, Sign, gaps_of
-from etlcore.sources.files.safeguards.credit_marks import ADVICE, MARKS, choices
 from etlcore.sources.files.source_file import SourceFile
+from etlcore.staging.notation.sides import ADVICE, MARKS, choices
 
 
 class Alignment:

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.fields import Field
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.formats.fixed.edges import Lines
 from etlcore.sources.files.formats.fixed.positions import Span
 from etlcore.sources.files.formats.text.passed_over import with_line
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.cells import BLANKS
 
 _NO_CHANCE = 5  # So many lines of one length.

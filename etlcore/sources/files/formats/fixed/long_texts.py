@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from etlcore.casting import quoted
 from etlcore.fields import Field
 from etlcore.sources.files import causes
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.formats.fixed.edges import Example, Lines
 from etlcore.sources.files.formats.fixed.positions import Span
 from etlcore.sources.files.formats.masks import mask
 from etlcore.sources.files.formats.text.passed_over import with_line
 from etlcore.sources.files.source_file import SourceFile
+from etlcore.staging.cell_causes import Defect
 
 _NUMBER = r"[-+(]?[0-9][0-9.,']*[-+)]? *$"
 _WORDS_AND_NUMBER = rf"^ ?(?:\S.*)?[^\s$€£¥₹(+−–-].*  {_NUMBER}|^\pL.* {_NUMBER}"

@@ -30,14 +30,13 @@ from etlcore.sources.files.formats.masks import mask, where
 from etlcore.sources.files.formats.text.blocks import SAMPLE_LINES, Text
 from etlcore.sources.files.formats.text.endings import check_line_end, is_closing, unless_empty
 from etlcore.sources.files.formats.text.passed_over import PassedOver, title_pattern, with_line
-from etlcore.sources.files.safeguards.credit_marks import MARKS
 from etlcore.sources.files.source_file import Rows, SourceFile
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.cells import BLANKS, trimmed
+from etlcore.staging.notation.sides import MARKS
 
 _BATCH_CELLS = 1_000_000
-_NOTE = causes.Defect.TOO_FEW_CELLS.saying(
-    "the line is one text across the columns. Remove it if it is no record."
-)
+_NOTE = Defect.TOO_FEW_CELLS.saying("the line is one text across the columns. Remove it if it is no record.")
 
 
 def first_lines(file: SourceFile, count: int = SAMPLE_LINES) -> list[str]:

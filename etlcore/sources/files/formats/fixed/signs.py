@@ -13,7 +13,7 @@ from etlcore.fields import Field
 from etlcore.sources.files.formats.fixed.edges import REACH, Example, Lines
 from etlcore.sources.files.formats.fixed.positions import LINE_END, Span
 from etlcore.sources.files.formats.masks import mask
-from etlcore.sources.files.safeguards.credit_marks import MARKS
+from etlcore.staging.notation.sides import MARKS
 
 _BEHIND = rf"^ *(?P<sign>[-−–]|{MARKS})(?: |$)"
 _IN_FRONT = r"(?:^ ?|[^0-9] )(?P<sign>[-−–]) *$"

@@ -15,7 +15,6 @@ from etlcore.casting import quoted
 from etlcore.fields import Field
 from etlcore.messages import EXAMPLES, Finding
 from etlcore.sources.files import causes
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.formats import headers
 from etlcore.sources.files.formats.grids.book import Book, Row, Sheet
 from etlcore.sources.files.formats.grids.choice import ALL, Chosen, choose_sheet, listed, opened
@@ -26,6 +25,7 @@ from etlcore.sources.files.formats.grids.shown import ShownColumn, cell_text
 from etlcore.sources.files.formats.grids.unread import note_sheets
 from etlcore.sources.files.formats.text.endings import is_closing
 from etlcore.sources.files.source_file import Look, OneSheet, Rows, SourceFile, counted
+from etlcore.staging.cell_causes import Defect
 
 _BATCH_CELLS = 200_000
 

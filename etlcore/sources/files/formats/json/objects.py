@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from etlcore.casting import quoted
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.formats import headers
 from etlcore.sources.files.source_file import Rows, SourceFile
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.cells import BLANKS
 
 _MOST_OTHERS = 200  # Objects may have keys of their own, each of which would be a column.

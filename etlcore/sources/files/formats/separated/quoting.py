@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from etlcore.sources.files.causes import Defect
 from etlcore.sources.files.formats.text import blocks
 from etlcore.sources.files.spec import FileSource
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.cells import BLANKS
 
 NONE = "none"  # As the setting of a quote or an escape sign.

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.fields import DEFECT, LINE
-from etlcore.sources.files.causes import STARRED_TOTAL, Defect
+from etlcore.sources.files.causes import STARRED_TOTAL
 from etlcore.sources.files.formats.masks import mask, where
 from etlcore.sources.files.formats.separated.dialects import OtherDialects
 from etlcore.sources.files.formats.separated.layout import RULE, Layout
@@ -18,6 +18,7 @@ from etlcore.sources.files.formats.separated.short_rows import ShortRows
 from etlcore.sources.files.formats.separated.stray_quotes import StrayQuotes
 from etlcore.sources.files.formats.text.passed_over import PassedOver, title_pattern, with_line
 from etlcore.sources.files.source_file import LISTED_OF_EACH_KIND, Rows, SourceFile
+from etlcore.staging.cell_causes import Defect
 from etlcore.staging.cells import BLANKS, trimmed
 
 _CELLS = pa.list_(pa.string())
