@@ -9,8 +9,10 @@ from etlapp.loads.models import AlertEvent, Channel
 
 def tell_of_expiring_tokens() -> None:
     tokens = list(Token.expiring().filter(alerted_at=None))
+    if not tokens:
+        return
     # A token belongs to no load, so a channel for some loads hears of it only if no other can.
-    channels = tokens and (list(Channel.objects.filter(subjects=None)) or list(Channel.objects.all()))
+    channels = list(Channel.objects.filter(subjects=None)) or list(Channel.objects.all())
     for token in tokens if channels else ():
         title = f'The API token "{token.name}" of {token.user.username} expires soon'
         text = (

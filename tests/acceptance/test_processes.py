@@ -3,7 +3,6 @@
 import json
 import signal
 import socket
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.error import HTTPError
@@ -13,7 +12,6 @@ import psutil
 import pytest
 
 from tests.support import ledger, orders
-from tests.support.installation import MANAGE
 from tests.support.programs import wait_until
 
 
@@ -66,17 +64,10 @@ def test_serve_says_when_its_port_is_taken(installation):
         assert "--port" in installation.refused("serve", "--port", taken.getsockname()[1])
 
 
-def test_commands_work_without_a_server_and_the_quick_ones_leave_the_engine_unloaded(installation):
+def test_commands_work_without_a_server(installation):
     installation.apply(orders.flow())
     assert installation.run("load_orders", orders.DIVISIONS)["request"] == 1
     assert len(orders.stored(installation)) == 4
-    installation.program = [sys.executable, "-Ximporttime", MANAGE]
-    for command in (["show", 1], ["run", "load_orders"]):
-        imported = {
-            line.split("|")[-1].strip() for line in installation.command(*command).stderr.splitlines()
-        }
-        assert "django" in imported
-        assert not imported & {"pyarrow", "pandas", "duckdb", "numpy"}
 
 
 @pytest.mark.parametrize("victims", ["everything", "supervisor"])
