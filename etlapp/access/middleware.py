@@ -4,9 +4,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from etlapp.access.acting import acting_for
-from etlapp.access.controls import Controls
 from etlapp.access.rights import enforce, needed_for
-from etlapp.access.roles import Role, roles_of, with_included
 
 
 class RightsMiddleware:
@@ -19,11 +17,6 @@ class RightsMiddleware:
         # A file is sent without any code of Loadlight's, and faster if it is left alone.
         if isinstance(response, StreamingHttpResponse) and not getattr(response, "file_to_stream", None):
             response.streaming_content = _made_for(request, iter(response))
-        is_page = not response.streaming and response.get("Content-Type", "").startswith("text/html")
-        if is_page and response.content and request.user.is_authenticated:
-            held = with_included(roles_of(request.user))
-            if Role.ADMINISTRATOR not in held:
-                response.content = Controls(request.get_full_path(), held).restricted(response.text)
         return response
 
     def process_view(self, request: HttpRequest, *_: Any) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from urllib.parse import urlencode
 
 from django.db.models import Max, Min, Q
 
@@ -24,10 +23,6 @@ class Entry:
     @property
     def name(self) -> str:
         return f"{self.message_id} {self.number:03}"
-
-    @property
-    def query_string(self) -> str:
-        return urlencode({"id": self.message_id, "number": self.number})
 
 
 def instructions_for(kinds: Collection[Kind]) -> dict[Kind, Instruction]:
