@@ -42,7 +42,7 @@ for _name in (
 ):
     os.environ.pop(f"CELERY_{_name}", None)
 
-app = Celery("loadlight", include=["etlapp.loads.jobs.tasks"])
+app = Celery("loadlight", include=["etlapp.admin.worker"])
 app.conf.update(
     _redis() if settings.REDIS_URL else _embedded(),
     CELERY_DB_REUSE_MAX=1000,  # Tasks to a connection. Celery would open a new one for each.

@@ -1,6 +1,7 @@
 """What an installation consists of, for the System page and its command."""
 
 import platform
+from collections.abc import Iterable
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from etlapp.loads.jobs import background
 from etlapp.loads.jobs.isolation import database_file
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import BackgroundTask
+from etlcore.definitions.flow import Flow
 
 _LIBRARIES = ("Django", "Celery", "pandas", "pyarrow", "DuckDB")
 
@@ -27,14 +29,21 @@ def facts() -> dict[str, str]:
     }
 
 
+class CheckIsolation(background.Arguments):
+    kind = "isolation"
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return ()
+
+
 def last_check() -> BackgroundTask | None:
-    return background.latest("isolation", "")
+    return CheckIsolation.latest()
 
 
 def start_check(user: str) -> BackgroundTask:
     with exclusive():
         last = last_check()
-        return last if last and last.is_open else background.start("isolation", {}, user)
+        return last if last and last.is_open else background.start(CheckIsolation(), user)
 
 
 def _database() -> str:

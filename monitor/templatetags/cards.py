@@ -6,7 +6,7 @@ from django import template
 from django.utils import timezone
 
 from etlapp.automation import schedules
-from etlapp.loads.jobs import background
+from etlapp.loads.dryruns.verification.starting import Verify
 from etlapp.loads.models import Job, LoadMessage, Phase, State
 from etlapp.loads.requests.pointers.actions import DeltaLoad
 from etlapp.loads.requests.pointers.triggers import has_trigger_delta
@@ -56,7 +56,7 @@ def review_of(load: str) -> dict[str, Any]:
             if (fields := matched_without_rule(flow, name))
         ],
         "can_verify": flow.ends_of(load)[1] in flow.stores,
-        "task": background.latest("verify", load),
+        "task": Verify.latest(load),
     }
 
 

@@ -9,7 +9,7 @@ from django.core.management import call_command
 
 from etlapp.access.acting import as_owner
 from etlapp.access.roles import MissingRoleError
-from etlapp.admin import clock
+from etlapp.admin import clock, worker
 from etlapp.automation import sweeping
 from etlapp.command import LoadlightCommand
 from etlapp.loads.jobs import tasks
@@ -54,11 +54,11 @@ def test_a_page_and_its_stream_hold_their_readers_roles_and_its_thread_holds_non
 
 @pytest.mark.parametrize(
     ("task", "module", "work"),
-    [(tasks.run_job, tasks, "_begin"), (tasks.run_background_task, tasks.background, "perform")],
+    [(tasks.run_job, tasks, "_begin"), (worker.run_background_task, worker.background, "perform")],
 )
 def test_a_workers_tasks_act_as_the_owner(monkeypatch, task, module, work):
     seen = []
-    monkeypatch.setattr(module, work, lambda number: seen.append(held()))
+    monkeypatch.setattr(module, work, lambda *_: seen.append(held()))
     for_nobody(task, 1)
     assert seen == [ALL]
 

@@ -1,6 +1,6 @@
 """Removing what the retention has let go of, and the files that nothing lists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
@@ -19,10 +19,18 @@ from etlapp.loads.locking import exclusive
 from etlapp.loads.models import BackgroundTask, Job, LoadRequest, Retention
 from etlapp.loads.requests.pointers import abandoned_triggers
 from etlapp.modeling.models import Definition, ReplacedDraft, Version
+from etlcore.definitions.flow import Flow
 
 INTERVAL = timedelta(days=1)
 # An unlisted file may belong to a commit that is still to come.
 ORPHAN_AGE = timedelta(days=1)
+
+
+class Housekeeping(background.Arguments):
+    kind = "housekeeping"
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return ()
 
 
 @dataclass(frozen=True)
@@ -59,10 +67,10 @@ def start_if_due() -> None:
 
 def start(user: str) -> BackgroundTask:
     Retention.objects.update_or_create(pk=1, defaults={"last_run_at": timezone.now()})
-    return background.start("housekeeping", {}, user)
+    return background.start(Housekeeping(), user)
 
 
-def run_background_task(run: background.RunningTask) -> dict[str, int]:
+def run_housekeeping(run: background.RunningTask, _: Housekeeping) -> dict[str, int]:
     return asdict(keep_house())
 
 

@@ -6,9 +6,9 @@ from django.views.decorators.http import require_POST
 
 from etlapp.access import audit
 from etlapp.admin.housekeeping import removing
+from etlapp.admin.housekeeping.removing import Housekeeping
 from etlapp.admin.housekeeping.space import space_in_use
 from etlapp.admin.pages.retention_form import RetentionForm
-from etlapp.loads.jobs import background
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Retention
 
@@ -23,14 +23,14 @@ def settings_form(request: HttpRequest) -> HttpResponse:
                 audit.record(audit.Action.SETTING, request.user.get_username(), "Retention", changes)
         messages.success(request, "The retention is saved. It applies from the next run.")
         return redirect("admin:housekeeping")
-    context = {"form": form, "task": background.latest("housekeeping", "")}
+    context = {"form": form, "task": Housekeeping.latest()}
     return render(request, "admin/housekeeping/page.html", context)
 
 
 @require_POST
 def run_now(request: HttpRequest) -> HttpResponse:
     with exclusive():
-        last = background.latest("housekeeping", "")
+        last = Housekeeping.latest()
         if last is None or not last.is_open:
             removing.start(request.user.get_username())
     return redirect("admin:housekeeping")

@@ -7,17 +7,18 @@ import logging
 import os
 import shutil
 import socket
-from collections.abc import Callable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from django.utils.module_loading import import_string
+from pydantic import BaseModel, ConfigDict
 
 from etlapp.loads.jobs import workers
 from etlapp.loads.jobs.dispatch import send
@@ -33,22 +34,37 @@ from etlcore.errors import LoadlightError
 TASK_NAME = "loadlight.run_background_task"
 KEPT_FOR = timedelta(days=30)
 
-# Each kind's function takes a RunningTask and gives plain JSON. A LoadlightError becomes
-# the background task's error. The template background/KIND.html shows the result.
-KINDS = {
-    "check_source": "etlapp.loads.dryruns.source_check.running.check_source",
-    "propose_source": "etlapp.loads.dryruns.source_check.proposing.propose_source",
-    "forecast": "etlapp.loads.dryruns.forecast.running.forecast",
-    "housekeeping": "etlapp.admin.housekeeping.removing.run_background_task",
-    "isolation": "etlapp.loads.dryruns.isolation_check.check_isolation",
-    "sample": "etlapp.loads.dryruns.samples.taking.take_sample",
-    "rule_values": "etlapp.loads.dryruns.samples.running.rule_values",
-    "run_on_sample": "etlapp.loads.dryruns.samples.running.run_on_sample",
-    "simulate": "etlapp.loads.dryruns.simulation.running.simulate",
-    "verify": "etlapp.loads.dryruns.verification.verify",
-}
-
 logger = logging.getLogger(__name__)
+
+
+class Arguments(BaseModel):
+    """What one kind of background task is given. It must also read what earlier releases have stored.
+
+    `etlapp.admin.worker` has each kind's function, and the template ui/tasks/results/KIND.html its result.
+    """
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        """All the definitions that it brings along for the worker to run. They need not be active."""
+
+    @classmethod
+    def of(cls, task: BackgroundTask) -> Self:
+        return cls.model_validate(task.arguments)
+
+    @classmethod
+    def tasks(cls) -> QuerySet[BackgroundTask]:
+        return BackgroundTask.objects.filter(kind=cls.kind)
+
+    @classmethod
+    def latest(cls, subject: str = "") -> BackgroundTask | None:
+        return cls.tasks().filter(subject=subject).last()
+
+    def content(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
 
 
 @dataclass
@@ -69,37 +85,37 @@ class RunningTask:
             raise LeaseLostError
 
 
-def start(kind: str, arguments: Mapping[str, Any], user: str, subject: str = "") -> BackgroundTask:
+def start(arguments: Arguments, user: str, subject: str = "") -> BackgroundTask:
     """Its message goes out at once, and so stands behind no more than a few packages of each request."""
-    if kind not in KINDS:
-        raise ValueError(f"No background task is of the kind {kind}.")
     if code_rights.is_restricted():
-        for drafts in _drafts_in(arguments, subject):
-            code_rights.require_active_code(Flow.model_validate(drafts))
+        for drafts in arguments.draft_code(subject):
+            code_rights.require_active_code(drafts)
+    content = arguments.content()
     with exclusive():
         BackgroundTask.objects.filter(ended_at__lt=timezone.now() - KEPT_FOR).delete()
-        task = BackgroundTask.objects.create(kind=kind, arguments=dict(arguments), user=user, subject=subject)
+        task = BackgroundTask.objects.create(
+            kind=arguments.kind, arguments=content, user=user, subject=subject
+        )
         _send([task.pk])
     return task
-
-
-def latest(kind: str, subject: str) -> BackgroundTask | None:
-    return BackgroundTask.objects.filter(kind=kind, subject=subject).last()
 
 
 def cancel(task: BackgroundTask, user: str) -> None:
     _end(task, error=f"Cancelled by {user}.")
 
 
-def perform(task_id: int) -> None:
-    """In a worker. Does nothing if another worker has taken the background task."""
+def perform(task_id: int, work: Callable[[RunningTask], object]) -> None:
+    """In a worker. Does nothing if another worker has taken the background task.
+
+    `work` gives the result as plain JSON. A LoadlightError becomes the task's error.
+    """
     now, mine = timezone.now(), _open().filter(pk=task_id)
     holder = {"host": socket.gethostname(), "pid": os.getpid(), "lease_until": now + LEASE}
     if not mine.filter(started_at=None).update(started_at=now, **holder):
         return
     run = RunningTask(BackgroundTask.objects.get(pk=task_id))
     with renewing(mine, lambda: run.on_loss()):
-        outcome = _outcome(run)
+        outcome = _outcome(run, work)
         _remove_files(run.task)
     _end(run.task, **outcome)
 
@@ -125,16 +141,6 @@ def _unanswered(sent_before: datetime) -> QuerySet[BackgroundTask, int]:
     return _open().filter(is_due, started_at=None).values_list("pk", flat=True)
 
 
-def _drafts_in(arguments: Mapping[str, Any], subject: str) -> Iterator[Any]:
-    """A worker runs only what is active, and what a background task brings along under these three keys."""
-    yield arguments.get("changes", {})
-    if isinstance(arguments.get("source"), dict):
-        yield {"sources": {subject: arguments["source"]}}
-    if "rules" in arguments:
-        rules = {"source": "", "target": "", "rules": arguments["rules"]}
-        yield {"transformations": {arguments["transformation"]: rules}}
-
-
 def _open() -> QuerySet[BackgroundTask]:
     return BackgroundTask.objects.filter(ended_at=None)
 
@@ -144,9 +150,9 @@ def _send(task_ids: list[int]) -> None:
     transaction.on_commit(partial(send, TASK_NAME, task_ids))
 
 
-def _outcome(run: RunningTask) -> dict[str, Any]:
+def _outcome(run: RunningTask, work: Callable[[RunningTask], object]) -> dict[str, Any]:
     try:
-        return {"result": import_string(KINDS[run.task.kind])(run)}
+        return {"result": work(run)}
     except LeaseLostError:
         return {}  # It has ended already.
     except LoadlightError as error:

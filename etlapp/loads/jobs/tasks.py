@@ -1,4 +1,4 @@
-"""The Celery tasks: one message, one job or background task."""
+"""The Celery task for a request's jobs: one message, one job."""
 
 import logging
 from typing import Any
@@ -9,7 +9,6 @@ from django.db import connection
 
 from etlapp.access.acting import as_owner
 from etlapp.celery import app
-from etlapp.loads.jobs import background
 from etlapp.loads.jobs.dispatch import TASK_NAME, dispatch
 from etlapp.loads.jobs.failures import fail_job
 from etlapp.loads.jobs.full_disk import fail_on_full_disk, remove_given_up_files
@@ -59,12 +58,6 @@ def run_job(job_id: int) -> None:
             logger.info("Gave up %s.", lease.job)
             remove_given_up_files(lease)
             faultpoints.reached("after_giving_up")
-
-
-@app.task(name=background.TASK_NAME)
-@as_owner()
-def run_background_task(task_id: int) -> None:
-    background.perform(task_id)
 
 
 def _begin(job_id: int) -> Lease | None:

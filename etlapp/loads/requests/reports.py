@@ -1,5 +1,6 @@
 """A request as commands print it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -75,7 +76,7 @@ def counts_as_text(records: dict[str, int]) -> str:
     return "Records: " + ", ".join(f"{count:,} {name}" for name, count in records.items())
 
 
-def messages_as_text(data: dict[str, Any], most_of_a_kind: int | None) -> list[str]:
+def messages_as_text(data: Mapping[str, Any], most_of_a_kind: int | None) -> list[str]:
     lines: list[str] = []
     for kind in data["message_counts"]:
         of_kind = [message for message in data["messages"] if _kind(message) == _kind(kind)][:most_of_a_kind]

@@ -9,8 +9,8 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from etlapp.loads import uploads
+from etlapp.loads.dryruns.source_check.starting import ProposeSource
 from etlapp.loads.jobs import background
-from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.connections import resolve
 from etlapp.modeling.kinds import describe
@@ -20,12 +20,10 @@ from etlapp.workbench.forms.sources.file_review import FileReview
 from etlapp.workbench.forms.sources.new_flow import PathForm, ReviewForm, TableForm, UploadForm
 from etlapp.workbench.forms.sources.source import SourceForm
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.sources import Source
 from etlcore.errors import DefinitionError, LoadlightError, Problem
 from etlcore.sources.files.spec import FileSource
 from etlcore.sources.sql.spec import SqlSource
 
-KIND = "propose_source"
 MAX_PROBLEMS_SHOWN = 10
 
 
@@ -61,12 +59,13 @@ def table_choices(request: HttpRequest) -> HttpResponse:
 def review(request: HttpRequest, number: int) -> HttpResponse:
     if "HX-Request" in request.headers:  # The proposal that the page waited for has come.
         return HttpResponseClientRefresh()
-    task = get_object_or_404(BackgroundTask, pk=number, kind=KIND)
+    task = get_object_or_404(ProposeSource.tasks(), pk=number)
+    arguments = ProposeSource.of(task)
     if task.result and not task.result.keys() & {"proposed", "questions"}:  # Of an earlier release.
-        return _propose(request, task.arguments)
-    if Source.kinds()[task.arguments["source"]["type"]].reads_files:
+        return _propose(request, arguments)
+    if arguments.source.kind.reads_files:
         return _review_file(request, FileReview(task, request.POST or None))
-    source, form = SqlSource.model_validate(task.arguments["source"]), None
+    source, form = SqlSource.model_validate(arguments.source), None
     if task.result:
         form = ReviewForm(request.POST or None, active_flow(), source, task.result)
     if form and form.is_valid():
@@ -83,7 +82,7 @@ def review(request: HttpRequest, number: int) -> HttpResponse:
 
 def _review_file(request: HttpRequest, review: FileReview) -> HttpResponse:
     step = review.step()
-    if isinstance(step, dict):
+    if isinstance(step, ProposeSource):
         return _propose(request, step)
     if step and review.form and (response := _create(request, review.form, step)):
         return response
@@ -103,11 +102,11 @@ def upload_source_file(request: HttpRequest) -> HttpResponse:
 
 
 def _start(request: HttpRequest, source: FileSource | SqlSource) -> HttpResponse:
-    return _propose(request, {"source": source.content()})
+    return _propose(request, ProposeSource(source=source))
 
 
-def _propose(request: HttpRequest, arguments: dict[str, Any]) -> HttpResponse:
-    task = background.start(KIND, arguments, request.user.get_username())
+def _propose(request: HttpRequest, arguments: ProposeSource) -> HttpResponse:
+    task = background.start(arguments, request.user.get_username())
     return redirect("workbench:review_flow", task.pk)
 
 

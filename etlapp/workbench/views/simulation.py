@@ -41,8 +41,8 @@ def _reads_file(flow: Flow, transformation: str) -> bool:
 def _page(
     request: HttpRequest, subject: Definition, loads: dict[str, Load], reads_file: bool
 ) -> HttpResponse:
-    task = BackgroundTask.objects.filter(kind=starting.KIND, pk=asked_number(request, "run")).first()
-    earlier = starting.Settings(**task.arguments["settings"]) if task else starting.Settings(records=1000)
+    task = starting.Simulate.tasks().filter(pk=asked_number(request, "run")).first()
+    earlier = starting.Simulate.of(task).settings if task else starting.Settings(records=1000)
     initial = vars(earlier) | {"records": str(earlier.records or "all"), "file": None, "keeps_file": True}
     form = (
         SimulationForm(request.POST, request.FILES)

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from etlapp.loads.dryruns.source_check import starting
-from etlapp.loads.dryruns.source_check.starting import CheckSettings
+from etlapp.loads.dryruns.source_check.starting import CheckSettings, CheckSource
 from etlapp.loads.jobs import background
 from etlapp.ui.finding import existing
 from etlapp.workbench.forms.loads import OPTIONS
@@ -15,9 +15,14 @@ from etlcore.errors import LoadlightError
 def check_source(request: HttpRequest, name: str) -> HttpResponse:
     """It reads the draft, so that an extractor can be tried before any load runs it."""
     source = get_object_or_404(existing(kind="sources", name=name))
-    flow, task = starting.flow_with(source, uses_draft=True), background.latest(starting.KIND, name)
-    last = CheckSettings.model_validate(task.arguments["settings"] if task else {})
-    form = CheckForm(request.POST if request.method == "POST" else None, flow, name, last)
+    flow, task = starting.flow_with(source, uses_draft=True), CheckSource.latest(name)
+    last = CheckSource.of(task) if task else None
+    form = CheckForm(
+        request.POST if request.method == "POST" else None,
+        flow,
+        name,
+        last.settings if last else CheckSettings(),
+    )
     if form.is_valid():
         try:
             user = request.user.get_username()
@@ -32,7 +37,7 @@ def check_source(request: HttpRequest, name: str) -> HttpResponse:
         "definition": source,
         "form": form,
         "task": task,
-        "is_outdated": task and task.arguments["source"] != flow.sources[name].content(),
+        "is_outdated": last and last.source.content() != flow.sources[name].content(),
         "field_names": list(flow.sources[name].fields),
         "options": OPTIONS.items(),
     }

@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from etlapp.loads import uploads
+from etlapp.loads.dryruns.verification import starting as verification
 from etlapp.loads.error_stack import actions
-from etlapp.loads.jobs import background
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.finding.filters import last_requests, listed
@@ -72,9 +72,9 @@ def load_page(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def verify(request: HttpRequest, name: str) -> HttpResponse:
     active_or_404("loads", name)
-    last = background.latest("verify", name)
+    last = verification.Verify.latest(name)
     if last is None or not last.is_open:
-        background.start("verify", {"load": name}, request.user.get_username(), subject=name)
+        verification.start(name, request.user.get_username())
     return redirect(reverse("monitor:load", args=[name]) + "#verification")
 
 

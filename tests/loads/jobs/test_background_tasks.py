@@ -4,6 +4,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from etlapp.admin import worker
+from etlapp.loads.dryruns.samples.kept import TakeSample
+from etlapp.loads.dryruns.samples.starting import OnSample
+from etlapp.loads.dryruns.simulation.starting import Simulate
+from etlapp.loads.dryruns.source_check.starting import CheckSource, ProposeSource
+from etlapp.loads.dryruns.verification.starting import Verify
 from etlapp.loads.jobs import background, sweeper, workers
 from etlapp.loads.models import BackgroundTask
 from etlapp.terminal import requests
@@ -42,9 +48,42 @@ def test_cancelling_a_background_task_ends_its_routine(live):
     """
     live.apply(layers.flow(to_store={"start_routine": orders.start_routine(stuck)}))
     live.run("inbound", layers.csv((1, "EU", 1)))
-    task = background.start("verify", {"load": "inbound"}, "ann")
+    task = background.start(Verify(load="inbound"), "ann")
     pid = int(wait_until(lambda: marker.exists() and marker.read_text(), "the routine"))
     background.cancel(task, "ann")
     wait_until(lambda: workers.has_ended(socket.gethostname(), pid), "the routine's end")
     with pytest.raises(LoadlightError, match="Cancelled by ann"):
         requests.result_of(task)
+
+
+def test_every_kind_of_arguments_has_its_function_in_the_worker():
+    work = worker.work_by_kind()
+
+    def kinds(base):
+        return {kind for each in base.__subclasses__() for kind in (getattr(each, "kind", ""), *kinds(each))}
+
+    assert kinds(background.Arguments) - {""} == set(work)
+
+
+def test_a_kind_that_does_not_say_which_code_it_brings_cannot_be_started():
+    with pytest.raises(TypeError, match="draft_code"):
+        OnSample(changes={}, transformation="post", sample=1)
+
+
+FILE = {"type": "file", "path": "in.csv", "fields": {"id": "int"}}
+SETTINGS = {"load": "l", "transformation": "", "records": 9, "package": None, "is_full": False, "file": ""}
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored"),
+    [
+        (CheckSource, {"source": FILE, "is_draft": False, "settings": {"mode": "init"}, "pointers": []}),
+        (ProposeSource, {"source": FILE | {"fields": {}}}),
+        (Simulate, {"settings": SETTINGS, "changes": {"sources": {"s": FILE}}, "drafts": ['source "s"']}),
+        (TakeSample, {"source": "s", "upload": "a.csv", "earlier_upload": "b.csv"}),
+    ],
+)
+def test_the_arguments_that_the_first_release_stored_are_read_whole(kind, stored):
+    read = kind.of(BackgroundTask(arguments=stored))
+    assert kind.of(BackgroundTask(arguments=read.content())) == read
+    assert read.content().keys() == stored.keys()

@@ -19,8 +19,8 @@ from etlcore.messages import MessageError
 from etlcore.stores.state import Output
 
 
-def forecast(run: background.RunningTask) -> dict[str, Any]:
-    request, stores = lifecycle.find_request(run.task.arguments["request"]), warehouse.present()
+def forecast(run: background.RunningTask, arguments: starting.MakeForecast) -> dict[str, Any]:
+    request, stores = lifecycle.find_request(arguments.request), warehouse.present()
     if not request.is_open:
         raise LoadlightError(f"{request} has been decided meanwhile.")
     ahead = list(starting.ahead_of(request))

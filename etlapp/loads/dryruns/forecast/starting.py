@@ -1,6 +1,7 @@
 """Asking a worker what publishing a held request would do."""
 
 import hashlib
+from collections.abc import Iterable
 
 from django.db.models import Max, QuerySet
 
@@ -8,8 +9,16 @@ from etlapp.loads.jobs import background
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import BackgroundTask, Light, LoadRequest, StackChange, State
 from etlapp.loads.models.requests import OPEN_STATES
+from etlcore.definitions.flow import Flow
 
-KIND = "forecast"
+
+class MakeForecast(background.Arguments):
+    kind = "forecast"
+
+    request: int
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return ()
 
 
 def ahead_of(request: LoadRequest) -> QuerySet[LoadRequest]:
@@ -37,7 +46,7 @@ def forecast_for(request: LoadRequest, user: str) -> BackgroundTask:
     """Everyone who looks shares one background task, for as long as its basis holds and it has not failed."""
     with exclusive():
         basis = basis_of(request)
-        task = background.latest(KIND, basis)
+        task = MakeForecast.latest(basis)
         if task is None or task.error:
-            task = background.start(KIND, {"request": request.pk}, user, basis)
+            task = background.start(MakeForecast(request=request.pk), user, basis)
     return task

@@ -1,8 +1,10 @@
 """A source's sample. It is the result of the last task that took one, and lasts as long as that."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypedDict
 
 from django.db.models import QuerySet
 
@@ -12,7 +14,26 @@ from etlapp.modeling.conflicts import fingerprint
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 
-KIND = "sample"
+
+class TakeSample(background.Arguments):
+    kind = "sample"
+
+    source: str
+    upload: str = ""
+    earlier_upload: str = ""
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return ()
+
+
+class SampleResult(TypedDict):
+    columns: dict[str, list[Any]]
+    origin: str
+
+
+def columns_in(sample: BackgroundTask) -> dict[str, list[Any]]:
+    result: SampleResult = sample.result
+    return result["columns"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +53,7 @@ class Sample:
 
 def find_sample(flow: Flow, source: str) -> Sample:
     """A sample of another version of the source does not count."""
-    own = BackgroundTask.objects.filter(kind=KIND, subject=_subject(flow, source))
+    own = TakeSample.tasks().filter(subject=_subject(flow, source))
     return Sample(source, own.filter(result__isnull=False).last(), own.defer("result").last())
 
 
@@ -46,17 +67,15 @@ def take_sample(flow: Flow, source: str, user: str, upload: Path | None = None) 
         require_file_source(flow, source)
     for task in _of_source(source).filter(ended_at=None):
         background.cancel(task, user)
-    arguments = {"source": source, "upload": str(upload or ""), "earlier_upload": last_upload(source)}
-    background.start(KIND, arguments, user, _subject(flow, source))
+    arguments = TakeSample(source=source, upload=str(upload or ""), earlier_upload=last_upload(source))
+    background.start(arguments, user, _subject(flow, source))
     return find_sample(flow, source)
 
 
 def last_upload(source: str) -> str:
     """The file that was last uploaded as its sample, for as long as housekeeping leaves it."""
-    taken = (
-        _of_source(source).filter(result__isnull=False).order_by("-pk").values_list("arguments", flat=True)
-    )
-    uploads = (arguments["upload"] for arguments in taken[:20])
+    taken = _of_source(source).filter(result__isnull=False).order_by("-pk").only("arguments")
+    uploads = (TakeSample.of(task).upload for task in taken[:20])
     return next((upload for upload in uploads if upload and Path(upload).exists()), "")
 
 
@@ -66,7 +85,7 @@ def require_file_source(flow: Flow, source: str) -> None:
 
 
 def _of_source(source: str) -> QuerySet[BackgroundTask]:
-    return BackgroundTask.objects.filter(kind=KIND, subject__startswith=f"{source}/")
+    return TakeSample.tasks().filter(subject__startswith=f"{source}/")
 
 
 def _subject(flow: Flow, source: str) -> str:

@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 from django.utils import timezone
 
 from etlapp.loads import warehouse
+from etlapp.loads.dryruns.samples.kept import columns_in
+from etlapp.loads.dryruns.samples.starting import OnSample, RuleValues, RuleValuesResult, RunOnSample
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.models import BackgroundTask
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.transformations import Rule
 from etlcore.dryruns.simulation.changes import Changes
 from etlcore.dryruns.simulation.plans import SAMPLE_LOAD, SAMPLE_SECONDS, cut_after, with_own_load
 from etlcore.dryruns.simulation.samples import columns_of, rows_of, staged_of
@@ -29,32 +30,32 @@ _RULE_SECONDS = 5
 
 
 class _SampleRun:
-    def __init__(self, run: RunningTask) -> None:
-        arguments, present = run.task.arguments, warehouse.present()
-        self.name: str = arguments["transformation"]
-        self.flow = present.flow.overlaid(Flow.model_validate(arguments["changes"]))
+    def __init__(self, run: RunningTask, arguments: OnSample) -> None:
+        present = warehouse.present()
+        self.name = arguments.transformation
+        self.flow = present.flow.overlaid(arguments.changes)
         self.stores = warehouse.StoreReaders(self.flow, present.as_of)
-        self.sample = BackgroundTask.objects.get(pk=arguments["sample"]).result
+        self.columns = columns_in(BackgroundTask.objects.get(pk=arguments.sample))
         self.today, self.process = timezone.now().date(), RoutineProcess()
         run.on_loss = self.process.kill
 
     def trace(self, flow: Flow) -> Trace:
         plan = with_own_load(flow, self.name, SAMPLE_SECONDS)
         runner = PackageRunner(plan, SAMPLE_LOAD, self.stores, 0, self.today, True, self.process)
-        return Trace.of(plan, runner, staged_of(self.sample["columns"]), 1)
+        return Trace.of(plan, runner, staged_of(self.columns), 1)
 
     def index_of(self, trace: Trace, step: str) -> int | None:
         steps = [(each.transformation, each.name) for each in trace.outcome.steps]
         return steps.index((self.name, step)) if (self.name, step) in steps else None
 
 
-def run_on_sample(run: RunningTask) -> dict[str, Any]:
-    own, slot = _SampleRun(run), run.task.arguments["slot"]
+def run_on_sample(run: RunningTask, arguments: RunOnSample) -> dict[str, Any]:
+    own, slot = _SampleRun(run, arguments), arguments.slot
     with closing(own.process):
-        trace = own.trace(cut_after(own.flow, own.name, **slot))
+        trace = own.trace(cut_after(own.flow, own.name, slot.kind, slot.group, slot.field))
     steps, log = trace.outcome.steps, MessageLog()
-    reached = own.index_of(trace, "rules" if slot["kind"] == "rule" else slot["kind"])
-    if slot["kind"] == "global_part":  # It shows in what the routines do.
+    reached = own.index_of(trace, "rules" if slot.kind == "rule" else slot.kind)
+    if slot.kind == "global_part":  # It shows in what the routines do.
         reached = [index for index, step in enumerate(steps) if step.name != "check"][-1]
     last = len(steps) - 1 if reached is None else reached
     # What comes after this routine ran without its rules, and has nothing to say.
@@ -64,11 +65,11 @@ def run_on_sample(run: RunningTask) -> dict[str, Any]:
     messages = Messages()
     messages.add(log)
     step = trace.step(last, with_input=True)
-    if slot["kind"] == "rule" and reached is not None and not step["has_failed"]:
-        step |= {"input": None, "package": _field_table(own, trace, last, slot["field"])}
+    if slot.kind == "rule" and reached is not None and not step["has_failed"]:
+        step |= {"input": None, "package": _field_table(own, trace, last, slot.field)}
     return messages.content() | {
         "light": "red" if log.has("E") else "yellow" if log.has("W") else "green",
-        "routine": "/".join(run.task.arguments["path"]),
+        "routine": "/".join(arguments.path),
         "records": trace.records,
         "is_reached": reached is not None,
         "step": step,
@@ -93,8 +94,8 @@ def _field_table(own: _SampleRun, trace: Trace, index: int, field: str) -> dict[
     return changes.table([*(SampledRule(own.flow, source, target, rule).reads or source.names), name])
 
 
-def rule_values(run: RunningTask) -> dict[str, Any]:
-    own = _SampleRun(run)
+def rule_values(run: RunningTask, arguments: RuleValues) -> RuleValuesResult:
+    own = _SampleRun(run, arguments)
     spec = own.flow.transformations[own.name]
     source, target = own.flow.structure(spec.source), own.flow.structure(spec.target)
     with closing(own.process):
@@ -107,9 +108,9 @@ def rule_values(run: RunningTask) -> dict[str, Any]:
         columns = columns_of(_with_lines(trace, trace.states[index]), source)
         own.process.seconds = _RULE_SECONDS
         rows, values = rows_of(columns, source), {}
-        for name, content in run.task.arguments["rules"].items():
+        for name, given in arguments.rules.items():
             run.report(f"The rule for {name}")
-            rule = SampledRule(own.flow, source, target[name], Rule.model_validate(content))
+            rule = SampledRule(own.flow, source, target[name], given)
             values[name] = _values(own, rule, rows)
     return {"columns": columns, "values": values}
 

@@ -1,8 +1,8 @@
 """Sending a draft's code to a worker, to be run on the sample."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict
 
 from django.db.models import Max
 
@@ -12,8 +12,40 @@ from etlapp.modeling.conflicts import fingerprint
 from etlapp.modeling.models import Version
 from etlapp.modeling.transformations.editing import Workbench
 from etlapp.modeling.transformations.slots import RoutineSlot
-from etlcore.definitions.transformations import Rule
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.transformations import Rule, Transformation
 from etlcore.errors import Problem
+
+
+class OnSample(background.Arguments):
+    changes: Flow
+    transformation: str
+    sample: int  # The task that took it.
+
+
+class RunOnSample(OnSample):
+    kind = "run_on_sample"
+
+    slot: RoutineSlot
+    path: list[str]
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return [self.changes]
+
+
+class RuleValues(OnSample):
+    kind = "rule_values"
+
+    rules: dict[str, Rule]
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        own = Transformation(source="", target="", rules=self.rules)
+        return [self.changes, Flow(transformations={self.transformation: own})]
+
+
+class RuleValuesResult(TypedDict):
+    columns: dict[str, list[Any]]  # The rows that meet the rules.
+    values: Mapping[str, Sequence[Sequence[str]]]  # By the rule's field, the parts of each row's Value.
 
 
 def blocking_problems(bench: Workbench, slot: RoutineSlot) -> list[Problem]:
@@ -31,13 +63,13 @@ def blocking_problems(bench: Workbench, slot: RoutineSlot) -> list[Problem]:
 def run_on_sample(bench: Workbench, slot: RoutineSlot, sample: BackgroundTask, user: str) -> BackgroundTask:
     """It takes the place of this user's earlier run."""
     subject = f"{bench.name}/{slot.kind}"
-    for earlier in BackgroundTask.objects.filter(
-        kind="run_on_sample", subject=subject, user=user, ended_at=None
-    ):
+    for earlier in RunOnSample.tasks().filter(subject=subject, user=user, ended_at=None):
         background.cancel(earlier, user)
     path = [*slot.paths(bench)[0], *(["routine"] if slot.kind == "rule" else [])]
-    arguments = {"changes": bench.changes.content(), "transformation": bench.name, "slot": vars(slot)}
-    return background.start("run_on_sample", arguments | {"sample": sample.pk, "path": path}, user, subject)
+    arguments = RunOnSample(
+        changes=bench.changes, transformation=bench.name, sample=sample.pk, slot=slot, path=path
+    )
+    return background.start(arguments, user, subject)
 
 
 def rule_values(
@@ -52,26 +84,21 @@ def rule_values(
     arguments = _arguments(bench, sample, rules)
     last_version = Version.objects.aggregate(last=Max("pk"))["last"]
     family = f"{bench.name}/{purpose}/"
-    subject = family + fingerprint(json.dumps([arguments, last_version]))
-    task = background.latest("rule_values", subject)
+    subject = family + fingerprint(json.dumps([arguments.content(), last_version]))
+    task = RuleValues.latest(subject)
     if task and not (task.error and may_retry):
         return task
-    outdated = BackgroundTask.objects.filter(kind="rule_values", subject__startswith=family, user=user)
+    outdated = RuleValues.tasks().filter(subject__startswith=family, user=user)
     for earlier in outdated.filter(ended_at=None).defer("arguments"):
         background.cancel(earlier, user)
     # Typing makes many, and nobody comes back to them.
     BackgroundTask.objects.filter(
         pk__in=list(outdated.order_by("-pk").values_list("pk", flat=True)[20:])
     ).delete()
-    return background.start("rule_values", arguments, user, subject)
+    return background.start(arguments, user, subject)
 
 
-def _arguments(bench: Workbench, sample: BackgroundTask, rules: Mapping[str, Rule]) -> dict[str, Any]:
+def _arguments(bench: Workbench, sample: BackgroundTask, rules: Mapping[str, Rule]) -> RuleValues:
     """Without the other rules, so that an edit of a formula calls for no new task."""
     bare = bench.with_settings(rules={}, rule_groups={}, end_routine=None, end_routine_fields=())
-    return {
-        "changes": bare.changes.content(),
-        "transformation": bench.name,
-        "sample": sample.pk,
-        "rules": {name: rule.content() for name, rule in rules.items()},
-    }
+    return RuleValues(changes=bare.changes, transformation=bench.name, sample=sample.pk, rules=dict(rules))

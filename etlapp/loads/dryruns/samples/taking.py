@@ -1,10 +1,10 @@
 """The background task that takes a source's sample."""
 
 from contextlib import closing
-from typing import Any
 
 from etlapp.loads import warehouse
 from etlapp.loads.dryruns.origins import Origin
+from etlapp.loads.dryruns.samples.kept import SampleResult, TakeSample
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.steps.context import RunContext, Start
 from etlapp.loads.steps.reading import read_packages
@@ -17,10 +17,9 @@ from etlcore.messages import MessageLog
 _MOST_READ = 10 * RECORDS
 
 
-def take_sample(run: RunningTask) -> dict[str, Any]:
-    arguments, present = run.task.arguments, warehouse.present()
-    source = arguments["source"]
-    origin = Origin.or_substitute(present.flow, source, arguments["upload"], arguments["earlier_upload"])
+def take_sample(run: RunningTask, arguments: TakeSample) -> SampleResult:
+    source, present = arguments.source, warehouse.present()
+    origin = Origin.or_substitute(present.flow, source, arguments.upload, arguments.earlier_upload)
     settings = Load(transformation=("",), package_size=RECORDS)
     context = RunContext.of_source(run, present, source, settings, Start(), origin.file)
     mode_field, log, unfit = (

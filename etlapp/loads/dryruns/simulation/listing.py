@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 import pyarrow as pa
 
+from etlapp.loads.dryruns.simulation.result import Deletions, HeldRecord, HeldRecords
 from etlapp.loads.error_stack.stacking import HeldBack
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.warehouse import storage
@@ -20,7 +20,7 @@ from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import effect_of
 
 
-def listed_deletions(context: RunContext, deletions: Sequence[object]) -> dict[str, Any]:
+def listed_deletions(context: RunContext, deletions: Sequence[object]) -> Deletions:
     target, files = (
         context.flow.structure(context.target_name),
         list(map(ResultFile.model_validate, deletions)),
@@ -39,11 +39,11 @@ def listed_deletions(context: RunContext, deletions: Sequence[object]) -> dict[s
     }
 
 
-def listed_held_back(context: RunContext, held: HeldBack) -> dict[str, Any]:
+def listed_held_back(context: RunContext, held: HeldBack) -> HeldRecords:
     keys = order_keys(context.flow, context.load_name, effect_of(context.flow, context.load_name))
     names = list(dict.fromkeys(field.name for key in keys for field in key))
 
-    def records() -> Iterator[dict[str, Any]]:
+    def records() -> Iterator[HeldRecord]:
         for number, each in held.by_package.items():
             rows = storage().read_arrow(each["rejects"]["path"]).slice(0, SHOWN_ROWS)
             lines = rows[LINE].to_pylist() if LINE in rows.column_names else [None] * rows.num_rows

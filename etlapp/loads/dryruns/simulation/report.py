@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from etlapp.loads.dryruns.simulation.result import Deletions, HeldRecords, Simulated
 from etlapp.loads.requests.reports import counts_as_text, messages_as_text
 
 _ROWS_PRINTED = 5
@@ -11,7 +12,7 @@ _KEYS_PRINTED = 20
 _MESSAGES_OF_A_KIND = 10
 
 
-def as_text(result: dict[str, Any]) -> str:
+def as_text(result: Simulated) -> str:
     read = result["records"]["read"]
     covered = f"{'all' if result['is_whole'] else 'the first'} {read:,} record{'s' * (read != 1)}"
     lines = [
@@ -39,7 +40,7 @@ def as_text(result: dict[str, Any]) -> str:
     return "\n".join([*lines, *result["notes"]])
 
 
-def _held_back(held: dict[str, Any] | None) -> Iterator[str]:
+def _held_back(held: HeldRecords | None) -> Iterator[str]:
     if held and held["count"]:
         yield ""
         yield f"Records that would be held back behind rejected ones: {held['count']:,}"
@@ -50,7 +51,7 @@ def _held_back(held: dict[str, Any] | None) -> Iterator[str]:
         yield from _first(places, held["count"])
 
 
-def _deletions(deletions: dict[str, Any] | None, target: str) -> Iterator[str]:
+def _deletions(deletions: Deletions | None, target: str) -> Iterator[str]:
     if deletions and deletions["count"]:
         fate = "flagged as deleted in" if deletions["are_flagged"] else "deleted from"
         yield ""
@@ -68,7 +69,7 @@ def _first(lines: Iterator[str], count: int) -> Iterator[str]:
         yield f"  ... and {count - _KEYS_PRINTED:,} more"
 
 
-def _step(step: dict[str, Any], package: int) -> Iterator[str]:
+def _step(step: dict[str, Any], package: int | None) -> Iterator[str]:
     end = "failed" if step["has_failed"] else f"{step['records_out']:,} out"
     yield ""
     yield f"Package {package}, {step['name'].replace('_', ' ')}: {step['records_in']:,} in, {end}"

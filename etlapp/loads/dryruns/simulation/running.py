@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
-from typing import Any
 
 import pyarrow as pa
 
@@ -11,7 +10,8 @@ from etlapp.loads import warehouse
 from etlapp.loads.dryruns.origins import Origin
 from etlapp.loads.dryruns.samples.kept import last_upload
 from etlapp.loads.dryruns.simulation.listing import listed_deletions, listed_held_back
-from etlapp.loads.dryruns.simulation.starting import Settings
+from etlapp.loads.dryruns.simulation.result import Deletions, HeldRecords, Simulated
+from etlapp.loads.dryruns.simulation.starting import Simulate
 from etlapp.loads.error_stack.settled_entries import SettledEntries
 from etlapp.loads.error_stack.stacking import HeldBack, hold_back
 from etlapp.loads.jobs.background import RunningTask
@@ -38,9 +38,9 @@ from etlcore.transform.effect import effect_of
 from etlcore.transform.package import PackageOutcome
 
 
-def simulate(run: RunningTask) -> dict[str, Any]:
+def simulate(run: RunningTask, arguments: Simulate) -> Simulated:
     with ExitStack() as stack:
-        return _Simulation(run, stack).report()
+        return _Simulation(run, arguments, stack).report()
 
 
 class _Version:
@@ -56,10 +56,10 @@ class _Version:
 
 
 class _Simulation:
-    def __init__(self, run: RunningTask, stack: ExitStack) -> None:
-        self._run, self._settings = run, Settings(**run.task.arguments["settings"])
-        present, changes = warehouse.present(), Flow.model_validate(run.task.arguments["changes"])
-        self._drafts, flow = run.task.arguments["drafts"], present.flow.overlaid(changes)
+    def __init__(self, run: RunningTask, arguments: Simulate, stack: ExitStack) -> None:
+        self._run, self._settings = run, arguments.settings
+        present = warehouse.present()
+        self._drafts, flow = arguments.drafts, present.flow.overlaid(arguments.changes)
         context = self._context_for(flow, present.as_of)
         self._origin = self._find_origin(context)
         self._progress = DryProgress(source_version=present.as_of)
@@ -72,9 +72,11 @@ class _Simulation:
         )
         self._log, self._messages, self._has_stopped = MessageLog(), Messages(), False
         self._shown: tuple[int, Trace] | None = None
-        self._settled: dict[str, Any] = {"effect": None, "held_back": None, "deletions": None}
+        self._effect: dict[str, int] | None = None
+        self._held_back: HeldRecords | None = None
+        self._deletions: Deletions | None = None
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Simulated:
         context, progress = self._context, self._progress
         try:
             self._run_packages()
@@ -84,7 +86,10 @@ class _Simulation:
             self._log.add(replace(error.message, record=None))
         self._messages.add(self._log)
         number, trace = self._shown or (None, None)
-        return self._messages.content() | {
+        told = self._messages.content()
+        return {
+            "message_counts": told["message_counts"],
+            "messages": told["messages"],
             "request": None,
             "state": "simulated",
             "load": self._settings.load or self._settings.transformation,
@@ -100,7 +105,9 @@ class _Simulation:
             "shown_package": number,
             "steps": list(trace.steps()) if trace else [],
             "printed": trace.outcome.printed if trace else "",
-            **self._settled,
+            "effect": self._effect,
+            "held_back": self._held_back,
+            "deletions": self._deletions,
             "differences": self._comparison.content() if self._comparison else None,
             "notes": [*self._notes, *self._left_out()],
         }
@@ -176,12 +183,12 @@ class _Simulation:
         if not self._why_no_deletions():
             note_codes(context)
             deletions = deleted_keys(context, output, self._log)
-            self._settled["deletions"] = listed_deletions(context, deletions or ())
+            self._deletions = listed_deletions(context, deletions or ())
         # Where stored keys would first change their spelling, a trial would count each as new.
         if self._is_into_store and not context.key_changes:
             outputs = [output, *as_deletions(context, deletions, None)]
             tried = activate(context.stores[context.target_name], outputs, context.path("store"))
-            self._settled["effect"] = {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
+            self._effect = {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
 
     def _hold_back(self) -> HeldBack:
         context = self._context
@@ -189,7 +196,7 @@ class _Simulation:
         for package, log in held.logs:
             self._messages.add(log, package.number)
             self._progress.counts += shift(held.by_package[package.number])
-        self._settled["held_back"] = listed = listed_held_back(context, held)
+        self._held_back = listed = listed_held_back(context, held)
         self._judge_rejects(self._discarded + listed["count"])
         return held
 
@@ -226,7 +233,7 @@ class _Simulation:
         may_delete = context.settings.mode == "snapshot" or context.settings.dropped_keys == "remove"
         if may_delete and (cause := self._why_no_deletions()):
             yield f"Not covered: which keys a request would delete, as {cause}."
-        if not is_whole and context.counts.rejected and self._settled["held_back"]:
+        if not is_whole and context.counts.rejected and self._held_back:
             yield "Not covered: the records that would be held back in the rest of the source."
         ahead = LoadRequest.objects.filter(target=context.target_id, state__in=OPEN_STATES).order_by("pk")
         if numbers := ", ".join(map(str, ahead.values_list("pk", flat=True)[:10])):

@@ -1,6 +1,7 @@
 """Starting the simulation of a load, from a page or a command."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from etlapp.loads.dryruns.samples.kept import require_file_source
 from etlapp.loads.jobs import background
@@ -15,8 +16,6 @@ from etlcore.definitions.flow import Flow, Reference
 from etlcore.dryruns.simulation.plans import SAMPLE_LOAD, chain_to, origin_of
 from etlcore.errors import LoadlightError, suggestion
 
-KIND = "simulate"
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -27,6 +26,17 @@ class Settings:
     is_full: bool = False  # A delta load reads as its init would.
     file: str = ""
     may_substitute: bool = False  # A source without a file is read from an earlier upload or request.
+
+
+class Simulate(background.Arguments):
+    kind = "simulate"
+
+    settings: Settings
+    changes: Flow
+    drafts: list[str]  # Whose they are, in words.
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return [self.changes]
 
 
 def start(settings: Settings, user: str) -> BackgroundTask:
@@ -40,13 +50,9 @@ def start(settings: Settings, user: str) -> BackgroundTask:
     source = flow.ends_of(settings.load)[0] if settings.load else origin_of(flow, settings.transformation)
     if settings.file:
         require_file_source(flow, source)
-    arguments = {
-        "settings": asdict(settings),
-        "changes": changes.content(),
-        "drafts": list(map(describe, drafts)),
-    }
+    arguments = Simulate(settings=settings, changes=changes, drafts=list(map(describe, drafts)))
     return background.start(
-        KIND, arguments, user, subject=settings.load or f"{SAMPLE_LOAD}{settings.transformation}"
+        arguments, user, subject=settings.load or f"{SAMPLE_LOAD}{settings.transformation}"
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from etlapp.loads.dryruns.source_check.proposal_rows import offers_of, rows_of, values_of
 from etlapp.loads.dryruns.source_check.running import SHOWN_OF_A_KIND
+from etlapp.loads.dryruns.source_check.starting import ProposeSource
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.requests.journal import storable
 from etlapp.modeling.allowed_paths import check_for
@@ -31,18 +32,16 @@ MOST_QUESTIONS = 8
 MARKED_LINES, MARKED_WIDTH = 14, 2000
 
 
-def propose_source(run: RunningTask) -> dict[str, Any]:
-    content = run.task.arguments["source"]
-    if files := file_source(Flow.model_validate({"sources": {"": content}}), ""):
-        return _of_file(run, files)
-    return _of_table(SqlSource.model_validate(content))
+def propose_source(run: RunningTask, arguments: ProposeSource) -> dict[str, Any]:
+    if files := file_source(Flow(sources={"": arguments.source}), ""):
+        return _of_file(run, files, arguments.answers)
+    return _of_table(SqlSource.model_validate(arguments.source))
 
 
-def _of_file(run: RunningTask, source: FileSource) -> dict[str, Any]:
+def _of_file(run: RunningTask, source: FileSource, answers: Answers) -> dict[str, Any]:
     if not (paths := matching_files(source)):
         raise LoadlightError(f"No file matches {source.path}. Put one there, or change the path.")
     check_for("sources", source)(paths[0])
-    answers = Answers.model_validate(run.task.arguments.get("answers", {}))
     key = answers.key if answers.next_file == "updates" else ()
     try:
         proposal = propose_file(

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from etlapp.loads.dryruns.source_check.starting import CheckSettings
+from etlapp.loads.dryruns.source_check.starting import CheckSource
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.requests.journal import storable
 from etlapp.loads.steps.context import RunContext, Start
@@ -18,9 +18,9 @@ from etlcore.transform.effect import effect_of
 SHOWN_OF_A_KIND = 100
 
 
-def check_source(run: RunningTask) -> dict[str, Any]:
-    settings = CheckSettings.model_validate(run.task.arguments["settings"])
-    context, source = _context(run, settings), run.task.subject
+def check_source(run: RunningTask, arguments: CheckSource) -> dict[str, Any]:
+    settings = arguments.settings
+    context, source = _context(run, arguments), run.task.subject
     structure, pointers = context.flow.structure(source), context.start.pointers
     trial = Trial(context.flow, source, context.settings, settings.packages)
     trial.run(read_records(context, trial.log), run.report)
@@ -54,14 +54,14 @@ def messages_of(log: MessageLog) -> dict[str, Any]:
     return {"messages": shown, "more_messages": log.counts.total() - len(shown)}
 
 
-def _context(run: RunningTask, settings: CheckSettings) -> RunContext:
-    name, arguments, stores = run.task.subject, run.task.arguments, present()
-    flow = stores.flow.overlaid(Flow.model_validate({"sources": {name: arguments["source"]}}))
-    pointers, goes_back = arguments["pointers"], settings.mode == "repeat" and not settings.pointer
+def _context(run: RunningTask, arguments: CheckSource) -> RunContext:
+    name, settings, stores = run.task.subject, arguments.settings, present()
+    flow = stores.flow.overlaid(Flow(sources={name: arguments.source}))
+    pointers, goes_back = arguments.pointers, settings.mode == "repeat" and not settings.pointer
     start = Start(
         settings.mode,
         pointers[:-1] if goes_back else pointers,
-        list(map(Replacement.parse, arguments.get("replacements", ()))),
+        list(map(Replacement.parse, arguments.replacements)),
         reached=pointers[-1] if goes_back else None,
         accumulates=bool(settings.load) and effect_of(stores.flow, settings.load).accumulates,
     )

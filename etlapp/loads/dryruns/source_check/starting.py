@@ -1,7 +1,8 @@
-"""Starting the extractor checker, from a page or a command."""
+"""Starting the extractor checker or a source's proposal, from a page or a command."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,12 +13,14 @@ from etlapp.loads.requests.pointers.routes import Route
 from etlapp.modeling.catalog import active_flow, find
 from etlapp.modeling.drafts import read_draft
 from etlapp.modeling.models import Definition
+from etlapp.modeling.objects.file_flows import Answers
 from etlcore.definitions.base import Spec
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.definitions.kinds import AnyKind
 from etlcore.definitions.loads import Load, Selection
+from etlcore.definitions.sources import Source
 from etlcore.errors import LoadlightError, suggestion
 
-KIND = "check_source"
 MAX_RECORDS = 1_000_000
 MODES = ("full", "init", "delta", "repeat")
 
@@ -33,6 +36,30 @@ class CheckSettings(Spec):
     def as_load(self, flow: Flow) -> Load:
         load = flow.loads[self.load] if self.load else Load(transformation=("",))
         return load.model_copy(update={"package_size": self.package_size, "filter": self.selections})
+
+
+class CheckSource(background.Arguments):
+    kind = "check_source"
+
+    source: Annotated[Source, AnyKind]  # Its name is the task's subject.
+    is_draft: bool
+    settings: CheckSettings
+    pointers: list[dict[str, Any]]
+    replacements: list[dict[str, Any]] = []
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return [Flow(sources={subject: self.source})]
+
+
+class ProposeSource(background.Arguments):
+    kind = "propose_source"
+
+    source: Annotated[Source, AnyKind]  # Without fields.
+    answers: Answers = Answers()
+    then: str | None = None  # The button that was pressed, where the file had to be read once more for it.
+
+    def draft_code(self, subject: str) -> Iterable[Flow]:
+        return [Flow(sources={"": self.source})]
 
 
 def loads_of(flow: Flow, source: str) -> list[str]:
@@ -60,16 +87,17 @@ def start(source: Definition, settings: CheckSettings, user: str, uses_draft: bo
     settings = settings.model_copy(update={"load": _chosen_load(flow, name, settings)})
     for problem in check_filter((), settings.as_load(flow), flow.structure(name)):
         raise LoadlightError(f"Selection: {problem.text}")
-    arguments = {
-        "source": flow.sources[name].content(),
-        "is_draft": uses_draft and source.has_draft,
-        "settings": settings.content(),
-        "pointers": _pointers(flow, name, settings),
-    }
+    replacements = []
     if settings.load and settings.mode != "full":
-        route = Route.of_load(find("loads", settings.load), flow)
-        arguments["replacements"] = list(map(asdict, positions.replacements(route)))
-    return background.start(KIND, arguments, user, subject=name)
+        replacements = positions.replacements(Route.of_load(find("loads", settings.load), flow))
+    arguments = CheckSource(
+        source=flow.sources[name],
+        is_draft=uses_draft and source.has_draft,
+        settings=settings,
+        pointers=_pointers(flow, name, settings),
+        replacements=list(map(asdict, replacements)),
+    )
+    return background.start(arguments, user, subject=name)
 
 
 def _chosen_load(flow: Flow, source: str, settings: CheckSettings) -> str:

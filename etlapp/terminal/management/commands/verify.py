@@ -1,14 +1,15 @@
 import json
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.template.defaultfilters import pluralize
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads.jobs import background
+from etlapp.loads.dryruns.verification import starting
+from etlapp.loads.dryruns.verification.starting import Verified
 from etlapp.modeling import catalog
 from etlapp.terminal import requests
 
@@ -25,12 +26,12 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         load = catalog.find("loads", options["load"]).name
-        result = requests.result_of(background.start("verify", {"load": load}, shell_user(), load))
+        result: Verified = requests.result_of(starting.start(load, shell_user()))
         self.stdout.write(json.dumps(result) if options["json"] else "\n".join(_lines(result)))
         sys.exit(0 if result["ok"] else 1)
 
 
-def _lines(result: dict[str, Any]) -> Iterator[str]:
+def _lines(result: Verified) -> Iterator[str]:
     records = result["records"]["read"]
     read = f"{records:,} record{pluralize(records)} of {result['source']}, as of request {result['request']}"
     count = result["differing_keys"]
@@ -49,7 +50,7 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     yield from result["notes"]
 
 
-def _differences(found: dict[str, Any], held: str, due: str) -> Iterator[str]:
+def _differences(found: Mapping[str, Any], held: str, due: str) -> Iterator[str]:
     printed = found["differences"][:MOST_PRINTED]
     for difference in printed:
         key = ", ".join(f'{name} "{value}"' for name, value in difference["key"].items()) or "The total"

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import QueryDict
 
+from etlapp.loads.dryruns.source_check.starting import ProposeSource
 from etlapp.loads.models import BackgroundTask
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.objects.file_flows import Answers, flow_for
@@ -24,8 +25,11 @@ class FileReview:
     def __init__(self, task: BackgroundTask, data: QueryDict | None) -> None:
         self._task, self._data, self._flow = task, data, active_flow()
         self._result: dict[str, Any] = task.result or {}
-        self._source = FileSource.model_validate(task.arguments["source"])
-        self._answers = Answers.model_validate(task.arguments.get("answers", {}))
+        self._arguments = ProposeSource.of(task)
+        self._source, self._answers = (
+            FileSource.model_validate(self._arguments.source),
+            self._arguments.answers,
+        )
         self._settings = FileSettingsForm(data, initial=dict(self._source), prefix="file")
         self._boundaries = (self._result.get("marks") or {}).get("boundaries", [])
         self._marks = MarksForm(data, initial={"boundaries": ",".join(map(str, self._boundaries))})
@@ -34,7 +38,7 @@ class FileReview:
         if "proposed" in self._result:
             self.form = FileReviewForm(data, self._flow, self._source, self._result, self._answers)
 
-    def step(self) -> dict[str, Any] | Flow | None:
+    def step(self) -> ProposeSource | Flow | None:
         """The arguments of the next reading, the flow to create, or None to show the page."""
         forms = [each for each in (self._settings, self._marks, self.form) if each]
         if not self._data or self._task.is_open or not all([each.is_valid() for each in forms]):  # noqa: C419
@@ -45,7 +49,7 @@ class FileReview:
             return None
         if self.form:  # For whoever comes back to this page.
             self._answers = self.form.answers(fields)
-            self._note(answers=self._answers.model_dump(mode="json"))
+            self._note(answers=self._answers)
         offer = self._offers.get(self._data.get("offer", ""))
         source, answers = self._with_offer(typed, offer["changes"]) if offer else typed, self._answers
         if self.form:
@@ -53,7 +57,7 @@ class FileReview:
         if "boundaries" in self._data and self._marks.cleaned_data["boundaries"] != self._boundaries:
             answers = answers.model_copy(update={"boundaries": self._marks.cleaned_data["boundaries"]})
         bare = source.model_copy(update={"fields": {}})
-        reading = {"source": bare.content(), "answers": answers.model_dump(mode="json")}
+        reading = ProposeSource(source=bare, answers=answers)
         button = next((name for name in _CREATING if name in self._data), None)
         if (
             not (button and self.form)
@@ -67,7 +71,7 @@ class FileReview:
         result, questions = self._result, self._result.get("questions", [])
         key_fault = result.get("key_fault") if result.get("key") == [*self._answers.key] else ""
         # A person has asked to create it, and the file was read once more for that. Once is enough.
-        button = self._task.arguments.get("then") if result and not self._data else None
+        button = self._arguments.then if result and not self._data else None
         if button:
             self._note(then=None)
         is_clear = not (questions or key_fault or (result.get("rejected") and not self._answers.on_error))
@@ -83,13 +87,13 @@ class FileReview:
         }
 
     def _creation(
-        self, form: FileReviewForm, source: FileSource, answers: Answers, button: str, reading: dict[str, Any]
-    ) -> dict[str, Any] | Flow | None:
+        self, form: FileReviewForm, source: FileSource, answers: Answers, button: str, reading: ProposeSource
+    ) -> ProposeSource | Flow | None:
         if not form.check_answers(has_only_source=button == "only_source"):
             return None
         key = [*answers.key] if answers.next_file == "updates" else []
         if list(source.fields.items()) != self._tried_fields or key != self._result["key"]:
-            return reading | {"then": button}
+            return reading.model_copy(update={"then": button})
         if any(question["stops"] for question in self._result["questions"]):
             form.add_error(None, "This file cannot be loaded yet. Settle what is said below first.")
         elif button == "create" and self._result["rejected"] and not answers.on_error:
@@ -135,7 +139,8 @@ class FileReview:
         return FileSource.model_validate(dict(source) | settings | {"fields": fields})
 
     def _note(self, **arguments: Any) -> None:
-        self._task.arguments |= arguments
+        self._arguments = self._arguments.model_copy(update=arguments)
+        self._task.arguments = self._arguments.content()
         self._task.save(update_fields=["arguments"])
 
 

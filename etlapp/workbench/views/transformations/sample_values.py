@@ -8,7 +8,8 @@ from typing import NoReturn
 from django.utils import timezone
 
 from etlapp.loads import warehouse
-from etlapp.loads.dryruns.samples.starting import rule_values
+from etlapp.loads.dryruns.samples.kept import columns_in
+from etlapp.loads.dryruns.samples.starting import RuleValuesResult, rule_values
 from etlapp.loads.models import BackgroundTask, StoreVersion
 from etlapp.modeling.transformations.editing import Workbench
 from etlcore.definitions.transformations import Rule
@@ -51,8 +52,8 @@ class SampleValues:
         """The records as they meet the rules. None yet, while a worker runs what comes before those."""
         bench = self._bench
         if not bench.spec.start_routine and bench.spec.source not in bench.flow.infosources:
-            return self._sample.result["columns"]
-        result = self._ask({}, "inputs").result
+            return columns_in(self._sample)
+        result: RuleValuesResult | None = self._ask({}, "inputs").result
         return result["columns"] if result else {RECORDMODE: []}
 
     @property
@@ -97,8 +98,9 @@ class SampleValues:
         if sound := {rule.target.name: rule.spec for rule in rules if rule.target.name not in faults}:
             task = self._ask(sound, purpose)
             missing = WAITING if task.is_open else Value(outcome="stopped", note=task.error)
+            result: RuleValuesResult | None = task.result
             for name in sound:
-                found = task.result["values"][name] if task.result else None
+                found = result["values"][name] if result else None
                 values[name] = [Value(*value) for value in found] if found else [missing] * self.count
         return values
 

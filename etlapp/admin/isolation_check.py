@@ -6,13 +6,14 @@ from typing import Any
 
 from django.conf import settings
 
+from etlapp.admin.system import CheckIsolation
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.jobs.isolation import database_file
 from etlcore.sandbox.child import landlock
 from etlcore.sandbox.probing import probe
 
 
-def check_isolation(run: RunningTask) -> dict[str, Any]:
+def check_isolation(run: RunningTask, _: CheckIsolation) -> dict[str, Any]:
     sample = settings.DATA_ROOT / run.task.folder / "sample"
     sample.parent.mkdir(parents=True, exist_ok=True)
     sample.touch()

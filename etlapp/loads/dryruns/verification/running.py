@@ -12,6 +12,7 @@ import pyarrow as pa
 from django.utils import timezone
 
 from etlapp.loads import warehouse
+from etlapp.loads.dryruns.verification.starting import Verified, Verify
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.error_stack.reposting import by_themselves
 from etlapp.loads.jobs.background import RunningTask
@@ -36,19 +37,19 @@ from etlcore.transform.compiled import routines_of
 from etlcore.transform.effect import effect_of
 
 
-def verify(run: RunningTask) -> dict[str, Any]:
-    verification = _Verification(run)
+def verify(run: RunningTask, arguments: Verify) -> Verified:
+    verification = _Verification(run, arguments.load)
     with verification.trials as trials:
         run.on_loss = trials.kill
         return verification.report()
 
 
 class _Verification:
-    def __init__(self, run: RunningTask) -> None:
+    def __init__(self, run: RunningTask, name: str) -> None:
         self._run = run
         # Requests may publish meanwhile, so what is compared is taken at one moment.
         with exclusive():
-            load, stores = catalog.find("loads", run.task.arguments["load"]), warehouse.present()
+            load, stores = catalog.find("loads", name), warehouse.present()
             self._load, self._flow = load.name, stores.flow
             self._source, target = self._flow.ends_of(load.name)
             if target not in stores:
@@ -70,7 +71,7 @@ class _Verification:
         self.trials = Trials(load.name, seen, self._fetched.last.pk, timezone.now().date())
         self._rebuilder = Rebuilder(load.name, self._target, run.task.folder, self.trials.run)
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Verified:
         rebuilder = self._rebuilder
         outputs = [rebuilder.transformed(self._flow, self._reported(run)) for run in self._fetched.runs()]
         counts = rebuilder.counts

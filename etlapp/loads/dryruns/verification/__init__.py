@@ -1,0 +1,1 @@
+"""Recomputing a load's target, and saying where the stored one differs."""
