@@ -24,11 +24,11 @@ def changes_since(task: BackgroundTask) -> list[str]:
 
 def _changes(flow: Flow, load: str, began: datetime) -> Iterator[str]:
     target = flow.ends_of(load)[1]
-    # Requests that wait for activation are verified too, and make no version of the store.
+    # A request into a destination makes no version of a store, nor does one that waits for activation.
     requests = LoadRequest.objects.filter(target__name=target)
     events = (
         StoreVersion.objects.filter(store__name=target, created_at__gt=began),
-        requests.filter(state=State.LOADED, ended_at__gt=began),
+        requests.filter(state__in=Light.GREEN.states, ended_at__gt=began),
         requests.filter(state=State.DELETED, decisions__made_at__gt=began),
     )
     if any(each.exists() for each in events):

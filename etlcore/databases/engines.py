@@ -51,11 +51,13 @@ _MARIADB_SESSION = (
 
 
 @contextmanager
-def connected(database: Database, access: Access = "read", doing: str = "") -> Iterator[sa.Connection]:
+def connected(
+    database: Database, access: Access = "read", doing: str = "", in_utc: bool = False
+) -> Iterator[sa.Connection]:
     """A connection of its own, on which every database error becomes a MessageError. Commit by hand."""
     with (
         errors.explained(database, doing),
-        open_engine(database, access, in_utc=access == "create").connect() as connection,
+        open_engine(database, access, in_utc or access == "create").connect() as connection,
     ):
         yield connection
 

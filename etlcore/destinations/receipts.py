@@ -11,7 +11,8 @@ DELIVERED = MessageKind("I", "DESTINATION", 1)
 OUTCOME_UNKNOWN = MessageKind("E", "DESTINATION", 6)
 AFTER_DELETION = MessageKind("I", "DESTINATION", 7)
 
-# JSON with "place" and "rows". A table adds "deleted" and "altered", and a file its "draft" and "identity".
+# JSON with "place" and "rows". A table adds "deleted", "altered" and "was_empty", and a file its "draft" and
+# "identity".
 Receipt = dict[str, Any]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,9 @@ from etlcore.columns import arrow_schema
 from etlcore.definitions.targets import Destination
 from etlcore.destinations.layout import REQUEST_FIELD, written_structure
 from etlcore.destinations.writer import Payload
-from etlcore.fields import RECORDMODE, WRITES, Field, FieldType
+from etlcore.fields import RECORDMODE, WRITES, Field, FieldType, Structure
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
+from etlcore.storage.files import Storage
 from etlcore.stores.activation.fold import Fold
 from etlcore.stores.activation.incoming import (
     ORDER_COLUMNS,
@@ -21,9 +23,22 @@ from etlcore.stores.activation.incoming import (
     writes_of,
 )
 from etlcore.stores.parts import scan_file
-from etlcore.stores.state import ResultFile
+from etlcore.stores.state import Output, ResultFile
 
 _REMOVING = {"D", "R"}
+
+
+class Records(Protocol):
+    """A payload, or what a verification has recomputed."""
+
+    @property
+    def storage(self) -> Storage: ...
+
+    @property
+    def structure(self) -> Structure: ...
+
+    @property
+    def outputs(self) -> Sequence[Output]: ...
 
 
 @dataclass(frozen=True)
@@ -45,7 +60,7 @@ def appended_rows(payload: Payload, spec: Destination) -> Iterator[pa.Table]:
         yield rows.append_column(REQUEST_FIELD, request).select(schema.names).cast(schema)
 
 
-def changes_by_key(payload: Payload) -> Iterator[Deletion | Upsert]:
+def changes_by_key(payload: Records) -> Iterator[Deletion | Upsert]:
     """What the records of each key come to: first the deletions, then at most one upsert for a key.
 
     They come in the key's order, in which a database builds and searches its index several times as fast.
@@ -74,7 +89,7 @@ def changes_by_key(payload: Payload) -> Iterator[Deletion | Upsert]:
             yield from _folded(database, payload)
 
 
-def _folded(database: Database, payload: Payload) -> Iterator[Upsert]:
+def _folded(database: Database, payload: Records) -> Iterator[Upsert]:
     """Each set of written fields gets a witness: a field that only it writes, and that is null otherwise."""
     structure, every = payload.structure, writes_of(payload.outputs)
     witnesses = {f"__wrote_{index}": writes for index, writes in enumerate(every)}
@@ -114,11 +129,11 @@ def _in_delivered_order(payload: Payload) -> Iterator[pa.Table]:
 
 
 def _sorted(
-    database: Database, payload: Payload, order: Sequence[str], extras: Sequence[str] = ()
+    database: Database, payload: Records, order: Sequence[str], extras: Sequence[str] = ()
 ) -> Iterator[pa.Table]:
     storage, structure = payload.storage, payload.structure
     return sorted_incoming(database, storage, structure, payload.outputs, order, extras)
 
 
-def _files(payload: Payload) -> list[ResultFile]:
+def _files(payload: Records) -> list[ResultFile]:
     return [file for output in payload.outputs for file in output.files if file.rows]

@@ -1,10 +1,10 @@
 """What every kind of destination is given, and what it promises."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -40,6 +40,14 @@ class Payload:
         return sum(file.rows for output in self.outputs for file in output.files)
 
 
+class ReadBack(NamedTuple):
+    """What reading a table's rows has shown of the table itself."""
+
+    exists: bool
+    is_own: bool = False  # Loadlight has created it, so it held no rows before.
+    uuid_fields: Collection[str] = ()  # It keeps their value, but not their case or their hyphens.
+
+
 class Writer(Protocol):
     """The way out for one payload. Its methods raise MessageError."""
 
@@ -70,6 +78,13 @@ class Table(Writer, Protocol):
     @abstractmethod
     def stored_among(self, keys: pa.Table) -> pa.Table:
         """Those of these keys for which it has a row."""
+
+    @abstractmethod
+    def read_back(self, fields: Sequence[str], take: Callable[[pa.Table], None]) -> ReadBack:
+        """Gives `take` all its rows, a batch at a time, with these fields as `as_text` writes their values.
+
+        A value that its field cannot hold exactly comes as it is stored. It changes nothing in the table.
+        """
 
     @abstractmethod
     def keys_in(self, key: "EarlierKey") -> pa.Table:

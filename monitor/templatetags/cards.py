@@ -6,7 +6,7 @@ from django import template
 from django.utils import timezone
 
 from etlapp.automation import schedules
-from etlapp.loads.dryruns.verification.starting import Verify
+from etlapp.loads.dryruns.verification.starting import Verify, objection
 from etlapp.loads.models import Job, LoadMessage, Phase, State
 from etlapp.loads.requests.pointers.actions import DeltaLoad
 from etlapp.loads.requests.pointers.triggers import has_trigger_delta
@@ -55,7 +55,7 @@ def review_of(load: str) -> dict[str, Any]:
             for name in flow.loads[load].transformation
             if (fields := matched_without_rule(flow, name))
         ],
-        "can_verify": flow.ends_of(load)[1] in flow.stores,
+        "objection": objection(flow, load),
         "task": Verify.latest(load),
     }
 

@@ -30,6 +30,11 @@ class TableWriter:
         texts = {field.name for field in self._structure if field.type.kind in ("char", "text")}
         self._nullable_texts = texts - {*self._structure.key, RECORDMODE} if empty_as_null else set()
 
+    @property
+    def has_found_it_empty(self) -> bool:
+        """Of someone else's table, only that tells later that none of its rows is older."""
+        return self._was_empty and not self._is_new
+
     def append(self, rows: pa.Table) -> None:
         self._dialect.insert(self._table, self._match.renamed(self._checked(rows)))
         self.written += rows.num_rows

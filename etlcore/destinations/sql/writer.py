@@ -1,7 +1,7 @@
 """A database table as a destination: all of a request's rows and its marker in one transaction."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -24,9 +24,10 @@ from etlcore.destinations.sql import earlier_keys, markers
 from etlcore.destinations.sql.alterations import alter_own_table, alterations
 from etlcore.destinations.sql.changes import TableWriter
 from etlcore.destinations.sql.history import history_of
+from etlcore.destinations.sql.reading_back import read_back
 from etlcore.destinations.sql.spec import SqlDestination
 from etlcore.destinations.sql.stage import stored_among
-from etlcore.destinations.writer import WRITE_FAILED, Payload
+from etlcore.destinations.writer import WRITE_FAILED, Payload, ReadBack
 from etlcore.fields import Structure
 from etlcore.messages import MessageError
 from etlcore.publishing.keys.earlier_keys import EarlierKey
@@ -90,6 +91,11 @@ class SqlWriter:
                 dialect.connection.commit()
             return stored_among(dialect, keys)
 
+    def read_back(self, fields: Sequence[str], take: Callable[[pa.Table], None]) -> ReadBack:
+        structure, table = written_structure(self._spec, self._payload.structure), self._spec.table
+        with connected(self._database, "read", f"reading {table}", in_utc=True) as connection:
+            return read_back(_dialect(connection, table, structure, ""), fields, take)
+
     def keys_in(self, key: EarlierKey) -> pa.Table:
         return earlier_keys.keys_in(self._database, self._spec.table, key)
 
@@ -114,7 +120,8 @@ class SqlWriter:
                 writer.append(rows)
         writer.finish()
         place = f'the table {self._spec.table} at "{self._database.name}"'
-        return {"place": place, "rows": writer.written, "deleted": writer.deleted}
+        receipt: Receipt = {"place": place, "rows": writer.written, "deleted": writer.deleted}
+        return receipt | ({"was_empty": True} if writer.has_found_it_empty else {})
 
     @contextmanager
     def _opened(self, doing: str) -> Iterator[Dialect]:

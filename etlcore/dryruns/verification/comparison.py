@@ -1,14 +1,16 @@
 """Comparing two versions of a load's target, in the fields that the load writes."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal, localcontext
+from decimal import Decimal, InvalidOperation, localcontext
 from typing import Any
 
 import pyarrow as pa
 
 from etlcore.casting import as_text
 from etlcore.definitions.flow import Flow
+from etlcore.dryruns.verification.rebuilding import with_store
 from etlcore.fields import RECORDMODE, Field
 from etlcore.storage.duckdb_connection import Database, connect, quote, quote_all
 from etlcore.stores.reader import StoreReader
@@ -38,7 +40,7 @@ class Comparison:
     ) -> None:
         self._join = "LEFT" if allows_surplus else "FULL"
         name = plan.ends_of(load)[1]
-        target, self._kind = plan.structure(name), plan.stores[name].type
+        target, self._kind = plan.structure(name), with_store(plan, name).stores[name].type
         every = written_fields(plan, load)
         written = [f for f in target if f.name not in target.key and any(f.name in each for each in every)]
         written = [field for field in written if field.name not in ignored]
@@ -128,7 +130,7 @@ class Comparison:
         flags = [rows[f"__differs{index}"].to_pylist() for index in range(len(self._values))]
         for row, (due, held) in enumerate(zip(texts[f"{_ROWS}_a"], texts[f"{_ROWS}_b"], strict=True)):
             fields = {
-                field.name: _values(field, texts[f"__b{index}"][row], texts[f"__a{index}"][row])
+                field.name: both_values(field, texts[f"__b{index}"][row], texts[f"__a{index}"][row])
                 for index, field in enumerate(self._values)
                 if flags[index][row]
             }
@@ -152,9 +154,10 @@ def _is_amount(plan: Flow, load: str, field: Field) -> bool:
     return field.is_key_figure and (not behind or not behind.isdisjoint(chain[0].source.key_figures))
 
 
-def _values(field: Field, target: str | None, recomputed: str | None) -> dict[str, str | None]:
+def both_values(field: Field, target: str | None, recomputed: str | None) -> dict[str, str | None]:
     values = {"target": target or "", "recomputed": recomputed or "", "difference": None}
     if field.is_key_figure:
-        with localcontext(prec=80):
+        # A table may hold what is no number.
+        with localcontext(prec=80), suppress(InvalidOperation):
             values["difference"] = f"{Decimal(target or 0) - Decimal(recomputed or 0):f}"
     return values

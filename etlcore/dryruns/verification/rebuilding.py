@@ -9,6 +9,7 @@ import pyarrow as pa
 from etlcore.counts import Counts
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
+from etlcore.storage.files import Storage
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.reader import StoreReader
@@ -19,6 +20,21 @@ from etlcore.transform.writes import written_fields
 
 class StoppedError(LoadlightError):
     """A package failed or was aborted."""
+
+
+def with_store(flow: Flow, target: str) -> Flow:
+    """A destination is compared as the store that is most like it."""
+    if target in flow.stores:
+        return flow
+    content, key = flow.content(), flow.structure(target).key
+    fields = content["destinations"].pop(target)["fields"]
+    store = {"type": "standard" if key else "append", "key": key, "fields": fields}
+    return Flow.model_validate(content | {"stores": content.get("stores", {}) | {target: store}})
+
+
+def empty_store(storage: Storage, flow: Flow, target: str) -> StoreReader:
+    stored = with_store(flow, target)
+    return StoreReader(storage, stored.stores[target], stored.structure(target), StoreState())
 
 
 class Rebuilder:

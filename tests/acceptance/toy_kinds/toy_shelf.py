@@ -85,6 +85,15 @@ class Shelf:
         stored = set(map(self._key_of, _state(self._spec.path)["rows"]))
         return keys.filter([self._key_of(row) in stored for row in _texts(keys)]) if len(keys) else keys
 
+    def read_back(self, fields, take):
+        import pyarrow as pa
+
+        from etlcore.destinations.writer import ReadBack
+
+        rows = _state(self._spec.path)["rows"]
+        take(pa.table({name: pa.array([row[name] for row in rows], pa.string()) for name in fields}))
+        return ReadBack(self.exists(), is_own=True)
+
     def keys_in(self, key):
         import pyarrow as pa
 

@@ -12,12 +12,14 @@ import pyarrow as pa
 from django.utils import timezone
 
 from etlapp.loads import warehouse
-from etlapp.loads.dryruns.verification.starting import Verified, Verify
+from etlapp.loads.dryruns.verification.starting import Verified, Verify, objection
+from etlapp.loads.dryruns.verification.tables import StoredTable
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.error_stack.reposting import by_themselves
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import removed_keys
 from etlapp.loads.steps.safeguards.pointers.fetched import Fetched
@@ -25,9 +27,9 @@ from etlapp.loads.steps.safeguards.repeats.bookings import Records, from_same_so
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
-from etlcore.dryruns.verification.comparison import Comparison
+from etlcore.dryruns.verification.comparison import Comparison, Differences
 from etlcore.dryruns.verification.cuts import check_cut, sample_of
-from etlcore.dryruns.verification.rebuilding import Rebuilder
+from etlcore.dryruns.verification.rebuilding import Rebuilder, empty_store
 from etlcore.errors import LoadlightError
 from etlcore.publishing import tracing
 from etlcore.publishing.repeats.bookings import Booking
@@ -52,16 +54,22 @@ class _Verification:
             load, stores = catalog.find("loads", name), warehouse.present()
             self._load, self._flow = load.name, stores.flow
             self._source, target = self._flow.ends_of(load.name)
-            if target not in stores:
-                raise LoadlightError(f"{load.name} writes to no store, so its target cannot be verified.")
+            if refusal := objection(self._flow, load.name):
+                raise LoadlightError(refusal)
             self._fetched = Fetched(load, self._flow)
             green = LoadRequest.objects.filter(target__name=target, state__in=Light.GREEN.states)
             others = green.exclude(load=load, source_name=self._source)
-            self._others = dict(others.values_list("pk", "load_name"))
+            self._others = dict(others.values_list("pk", "load_name")) if target in stores else {}
+            self._table = (
+                None if target in stores else StoredTable(RunContext.of_load(run, stores, load.name))
+            )
+        if self._table:
+            run.report(f"Reading {target}")
+            self._table.read()
         self._stack = Stack.of_load(load, self._flow)
         self._waiting = self._stack.waiting.filter(request__lte=self._fetched.requests[-1].pk)
         self._discarded = load.stack_entries.filter(is_discarded=True, request__state__in=Light.GREEN.states)
-        self._target = stores[target]
+        self._target = empty_store(warehouse.storage(), self._flow, target) if self._table else stores[target]
         self._doubles: list[LoadRequest] = []
         # A standard store does not say who wrote a row. Only the requests' results do, while they are kept.
         is_expired = not all(request.has_files for request in self._fetched.requests)
@@ -69,26 +77,23 @@ class _Verification:
         as_fetched = {self._source: self._fetched.store} if self._fetched.store else {}
         seen = ChainMap[str, StoreReader](as_fetched, stores)  # type: ignore[arg-type]
         self.trials = Trials(load.name, seen, self._fetched.last.pk, timezone.now().date())
-        self._rebuilder = Rebuilder(load.name, self._target, run.task.folder, self.trials.run)
+        self._rebuilder = Rebuilder(load.name, self._target, run.folder, self.trials.run)
 
     def report(self) -> Verified:
         rebuilder = self._rebuilder
         outputs = [rebuilder.transformed(self._flow, self._reported(run)) for run in self._fetched.runs()]
         counts = rebuilder.counts
         self._run.report("Comparing")
-        self._doubles = self._booked_too(outputs)
-        for double in self._doubles:
-            del self._others[double.pk]
-        built, excused = self._with_waiting(self._built())
-        shared = self._target if self._others else None
-        found = Comparison(self._flow, self._load, self._is_share_unknown).differences(
-            rebuilder.built(outputs), built, shared, excused
-        )
+        if self._table:
+            found = self._table.differences(outputs, self._with_waiting(self._target)[1])
+        else:
+            found = self._in_store(outputs)
         cut = self._check_cut()
         return {
             "load": self._load,
             "source": self._source,
             "target": self._target.structure.name,
+            "is_table": bool(self._table),
             "request": self._fetched.requests[-1].pk,
             "ok": not found.count and not (cut and cut["routines"]),
             "records": asdict(counts),
@@ -97,6 +102,15 @@ class _Verification:
             "cut": cut,
             "notes": list(self._notes(counts.rejected)),
         }
+
+    def _in_store(self, outputs: Sequence[Output]) -> Differences:
+        self._doubles = self._booked_too(outputs)
+        for double in self._doubles:
+            del self._others[double.pk]
+        built, excused = self._with_waiting(self._built())
+        shared = self._target if self._others else None
+        comparison = Comparison(self._flow, self._load, self._is_share_unknown)
+        return comparison.differences(self._rebuilder.built(outputs), built, shared, excused)
 
     def _reported(self, packages: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for staged in packages:
@@ -178,6 +192,8 @@ class _Verification:
             yield f"Records that were discarded from the error stack may show as differences: {discarded:,}."
         if rejected:
             yield f"Records that were rejected while recomputing are left out of it: {rejected:,}."
+        if self._table:
+            yield from self._table.notes
         if self._doubles:
             loads = ", ".join(sorted({double.load_name for double in self._doubles}))
             yield f"Other loads have added rows of {self._source} to the same totals, and count too: {loads}."

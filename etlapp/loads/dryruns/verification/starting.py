@@ -21,6 +21,7 @@ class Verified(TypedDict):
     load: str
     source: str
     target: str
+    is_table: bool  # The target is a destination. Earlier releases verified none, and stored no such key.
     request: int
     ok: bool
     records: dict[str, int]
@@ -28,6 +29,17 @@ class Verified(TypedDict):
     differences: list[dict[str, Any]]  # The first, each with its key, its kind and its fields.
     cut: dict[str, Any] | None
     notes: list[str]
+
+
+def objection(flow: Flow, load: str) -> str:
+    """Why the load's target cannot be verified, if it cannot."""
+    target = flow.ends_of(load)[1]
+    if target in flow.stores or flow.structure(target).key:
+        return ""
+    return (
+        f"{load} cannot be verified: its destination {target} has no key, so nothing tells which of the rows "
+        "there stands for which record. Verify works for stores, and for destinations with a key."
+    )
 
 
 def start(load: str, user: str) -> BackgroundTask:

@@ -10,12 +10,11 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import storage
-from etlcore.definitions.flow import Flow
 from etlcore.dryruns.verification.comparison import Comparison
-from etlcore.dryruns.verification.rebuilding import Rebuilder
+from etlcore.dryruns.verification.rebuilding import Rebuilder, empty_store
 from etlcore.storage.duckdb_connection import spill_folder
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Output, StoreState
+from etlcore.stores.state import Output
 
 MOST_RECORDS = 20_000  # In a sample.
 MOST_TOGETHER = 250_000  # In one package, where whole groups are run.
@@ -24,11 +23,10 @@ MOST_TOGETHER = 250_000  # In one package, where whole groups are run.
 class ScratchTarget:
     def __init__(self, request: LoadRequest, trials: Trials, folder: str) -> None:
         self._flow, load, target = request.plan.flow, request.load_name, request.target.name
-        stored = _with_store(self._flow, target)
-        empty = StoreReader(storage(), stored.stores[target], stored.structure(target), StoreState())
+        empty = empty_store(storage(), self._flow, target)
         # Every package has one number, so that a routine which notes it gives the same rows.
         self._rebuilder = Rebuilder(load, empty, folder, lambda plan, staged, _: trials.run(plan, staged))
-        self._stored, self._load = stored, load
+        self._load = load
 
     @classmethod
     @contextmanager
@@ -45,7 +43,7 @@ class ScratchTarget:
     def differences(
         self, right: StoreReader, other: StoreReader, ignored: Collection[str] = ()
     ) -> list[dict[str, Any]]:
-        return Comparison(self._stored, self._load, ignored=ignored).differences(right, other).listed
+        return Comparison(self._flow, self._load, ignored=ignored).differences(right, other).listed
 
     def steady_differences(
         self, right: StoreReader, again: StoreReader, other: StoreReader
@@ -53,16 +51,6 @@ class ScratchTarget:
         """Without what chance or the clock changes anyway, as it does between `right` and `again`."""
         unsteady = {name for each in self.differences(right, again) for name in _changed_fields(each)}
         return [each for each in self.differences(right, other, unsteady) if _changed_fields(each) - unsteady]
-
-
-def _with_store(flow: Flow, target: str) -> Flow:
-    """A destination is compared as the store that is most like it."""
-    if target in flow.stores:
-        return flow
-    content, key = flow.content(), flow.structure(target).key
-    fields = content["destinations"].pop(target)["fields"]
-    store = {"type": "standard" if key else "append", "key": key, "fields": fields}
-    return Flow.model_validate(content | {"stores": content.get("stores", {}) | {target: store}})
 
 
 def _changed_fields(difference: dict[str, Any]) -> set[str]:
