@@ -4,7 +4,8 @@ FROM python:3.11-slim-bookworm
 ARG DRIVERS=""
 
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/requirements.txt "/src[mysql]" $DRIVERS \
+# Both files only pin versions: the second, those of the further drivers that are tested.
+RUN pip install --no-cache-dir -c /src/requirements.txt -c /src/requirements-dev.txt "/src[mysql]" $DRIVERS \
     && rm -r /src \
     && useradd --uid 10001 --no-create-home loadlight \
     && install --directory --owner loadlight --mode 700 /data

@@ -1,18 +1,33 @@
 PYTHON ?= python3
 PORT ?= 8000
 
-.PHONY: demo test
+# One process more than cores, as tests also wait for servers.
+PYTEST = .venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder
+INSTALL = .venv/bin/python -m pip install --quiet --no-compile
+COMPILE = .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib etlapp etlcore monitor routines
 
-demo: .venv/installed
+.PHONY: demo test drills
+
+demo: .venv/runnable
 	LOADLIGHT_HOME=.demo .venv/bin/loadlight serve --demo --port $(PORT)
 
 test: .venv/installed
-	.venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
 
-.venv/installed: requirements.txt pyproject.toml
+drills: .venv/installed
+	$(PYTEST) -m drill
+
+# Loadlight and what it needs to run.
+.venv/runnable: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loadlight needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --no-compile -r requirements.txt
-	.venv/bin/python -m pip install --quiet --no-deps --editable .
-	.venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib etlapp etlcore monitor routines
+	$(INSTALL) -r requirements.txt
+	$(INSTALL) --no-deps --editable .
+	$(COMPILE)
+	touch $@
+
+# The same, with the development tools.
+.venv/installed: .venv/runnable requirements-dev.txt
+	$(INSTALL) -r requirements.txt -r requirements-dev.txt
+	$(COMPILE)
 	touch $@

@@ -1,4 +1,5 @@
 import gc
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -25,15 +26,21 @@ def pytest_itemcollected(item):
 def pytest_collection_modifyitems(items):
     """The longest tests start first, so that no process is left with one of them at the end.
 
-    The files that share a worker follow each other, as any other file in between stops it.
+    Files that share a server or a worker follow each other, as any other file in between stops it.
     """
-    with_worker = {item.path for item in items if "_worker" in item.fixturenames}
-    with_processes = {item.path for item in items if "new_installation" in item.fixturenames}
+    used = defaultdict(set)
+    for item in items:
+        used[item.path].update(item.fixturenames)
 
     def rank(item):
-        if item.path in with_worker:
+        fixtures = used[item.path]
+        if "server" in fixtures:
+            return 0
+        if "real_worker" in fixtures:
+            return 2
+        if "new_installation" in fixtures or item.path.parent.name in _WITH_OWN_HOMES:
             return 1
-        return 0 if item.path in with_processes or item.path.parent.name in _WITH_OWN_HOMES else 2
+        return 3 if "live" in fixtures else 4
 
     items.sort(key=rank)
 

@@ -4,6 +4,8 @@ from tests.support import orders
 from tests.support.orders import DIVISIONS, messages, stored
 from tests.support.signs import sign
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 ABORTING = orders.start_routine("""
     invalid = source_package[source_package.division != "10"]
     ctx.monitor.error("Error - Invalid Division", id="ZZZ", number=1, records=invalid)

@@ -9,6 +9,8 @@ import pytest
 from tests.support.installation import MANAGE
 from tests.support.programs import require
 
+pytestmark = pytest.mark.drill
+
 QUICK = {
     "embedded": [
         "kill:after_extract_commit",

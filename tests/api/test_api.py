@@ -12,6 +12,8 @@ from etlapp.api.urls import api
 from tests.monitor.pages import orders, orders_flow, words
 from tests.support.users import user_with
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 OPERATIONS = [
     (method, "/api/v1" + re.sub(r"{\w+}", "1", path))
     for path, methods in api.get_openapi_schema(path_prefix="/")["paths"].items()

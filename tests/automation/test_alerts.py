@@ -1,3 +1,4 @@
+import pytest
 from django.urls import resolve, reverse
 from django.utils import timezone
 
@@ -7,6 +8,8 @@ from etlapp.modeling.models import Definition
 from tests.automation.shop import BAD, flow, run
 from tests.support import orders
 from tests.support.programs import wait_until
+
+pytestmark = pytest.mark.usefixtures("real_worker")
 
 SECRET = "s3cr3t-t0ken"
 

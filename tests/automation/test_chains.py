@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from django.db import connection
 
 from etlapp.automation import chains
@@ -8,6 +9,8 @@ from etlapp.loads.requests import lifecycle
 from tests.automation.shop import BAD, GOOD, flow, rows, run, states, step
 from tests.support import layers, orders
 from tests.support.programs import wait_until
+
+pytestmark = pytest.mark.usefixtures("real_worker")
 
 REVIEW = {"on_error": "review"}
 IN_A_ROW = {"a": "a", "b": step("b", on_green="a"), "c": step("c", on_green="b")}

@@ -8,6 +8,8 @@ from tests.automation.shop import BAD, GOOD, flow, rows, run, states, step
 from tests.support import layers, orders
 from tests.support.programs import wait_until
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 IN_A_ROW = {"a": "a", "b": step("b", on_green="a"), "c": step("c", on_green="b")}
 
 

@@ -6,11 +6,14 @@ from contextlib import ExitStack
 
 import psutil
 import psycopg
+import pytest
 
 from etlapp.encryption import encrypt
 from tests.automation.shop import BAD, GOOD, flow, run, states, step
 from tests.support.installation import Installation
 from tests.support.programs import wait_until
+
+pytestmark = pytest.mark.drill
 
 STEPS = {
     "a": "a",

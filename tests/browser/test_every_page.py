@@ -56,7 +56,7 @@ _SERIOUS_VIOLATIONS = """async () => {
 @pytest.fixture(scope="module")
 def server(new_installation, tmp_path_factory):
     installation = new_installation(tmp_path_factory.mktemp("server"))
-    with installation.serving("--demo"):
+    with installation.serving("--demo"), installation.quick_commands():
         add_to_demo(installation)
         yield installation
 

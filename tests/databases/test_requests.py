@@ -4,6 +4,7 @@ import random
 import threading
 from datetime import timedelta
 
+import pytest
 from django.conf import settings
 from django.utils import timezone
 
@@ -11,6 +12,8 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.pointers.triggers import triggers_of
 from tests.databases.other import Other
 from tests.databases.shop import NUMBER, TRIGGER, flow, orders
+
+pytestmark = pytest.mark.usefixtures("real_worker")
 
 
 def ids(live, store="copy"):

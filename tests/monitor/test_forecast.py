@@ -8,6 +8,8 @@ from etlapp.loads.models import BackgroundTask
 from tests.monitor.pages import orders, orders_flow, table_rows, words
 from tests.support.programs import wait_until
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 
 @pytest.fixture
 def forecast(live, operator):

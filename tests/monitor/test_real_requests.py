@@ -11,6 +11,8 @@ from python_calamine import CalamineWorkbook
 from etlapp.loads.models import LoadRequest
 from tests.monitor.pages import CHECK, opened, orders, orders_flow, table_rows, words
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 
 @pytest.fixture
 def home(live):

@@ -16,6 +16,8 @@ from etlapp.loads.models import LoadMessage
 from etlapp.terminal import requests
 from tests.support import orders
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 NAME = "=<x-evil a='1'>\"; DROP TABLE t; --"
 LABEL = '"><x-evil>{{ 7 }}</th>'
 CELLS = ["</td><x-evil>", "' OR '1'='1", '" x-evil="1', "=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "a,b\r\nc"]

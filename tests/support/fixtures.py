@@ -1,7 +1,6 @@
 """Fixtures that bring up real parts: workers, servers and a browser."""
 
 import shutil
-from contextlib import ExitStack
 
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
@@ -9,14 +8,14 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.models.signals import post_migrate
 
-from etlapp.automation.supervisor import supervised
 from etlapp.command import LoadlightCommand
-from etlapp.loads.jobs import workers
-from etlapp.loads.models import StoreVersion, Worker
+from etlapp.loads.models import StoreVersion
 from etlapp.modeling.models import Definition, Version
 from tests.support.installation import InProcess, Installation
-from tests.support.programs import require, wait_until
 from tests.support.servers import MariaDB, Postgres, Redis
+from tests.support.shared_browser import SharedBrowser
+from tests.support.shared_server import SharedServer
+from tests.support.workers import InlineWorker, SharedWorker
 
 # Django would make these rows again after each test. Loadlight's roles use neither.
 post_migrate.disconnect(create_contenttypes)
@@ -54,32 +53,30 @@ def reference_tables(db, _set_up):
     _set_up()
 
 
-class _SharedWorker(ExitStack):
-    """Starting a worker takes seconds, so test files that follow each other share one."""
-
-    row = None
-
-    def start(self, django_db_blocker):
-        self.enter_context(django_db_blocker.unblock())
-        self.enter_context(supervised([["worker"]]))
-        self.callback(connection.close)
-        self.callback(setattr, self, "row", None)
-        self.row = wait_until(workers.alive, "the worker")[0]
+_shared_worker, _shared_server, _shared_browser = SharedWorker(), SharedServer(), SharedBrowser()
+_SHARED = {"browser": _shared_browser, "server": _shared_server, "real_worker": _shared_worker}
 
 
-_shared_worker = _SharedWorker()
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Each takes seconds to start, so it is left running for the next file, but only if that wants it.
+
+    A real worker would take an inline worker's jobs, and Playwright's event loop keeps Django from using
+    the database.
+    """
+    try:
+        return (yield)
+    finally:
+        if nextitem and nextitem.path != item.path:
+            for name, shared in _SHARED.items():
+                if name not in nextitem.fixturenames:
+                    shared.close()
 
 
 @pytest.fixture(scope="session")
 def _stopped_before_the_database_goes(django_db_setup):
-    with _shared_worker:
+    with _shared_worker, _shared_server, _shared_browser:
         yield
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _no_unwanted_worker(request):
-    if "_worker" not in request.fixturenames:
-        _shared_worker.close()
 
 
 @pytest.fixture(scope="module")
@@ -91,20 +88,23 @@ def own_worker():
 
 
 @pytest.fixture(scope="module")
-def _worker(_stopped_before_the_database_goes, django_db_blocker):
+def real_worker(_stopped_before_the_database_goes, django_db_blocker):
+    """For a whole file, by `pytestmark`: its `live` tests run on a worker's process, beside a sweeper."""
     if not _shared_worker.row:
         _shared_worker.start(django_db_blocker)
-    return _shared_worker.row
 
 
 @pytest.fixture
-def live(_worker, transactional_db, _set_up, tmp_path, monkeypatch):
-    """An empty home with a real worker. Commands, models and Django's client all see it."""
+def live(request, transactional_db, _set_up, tmp_path, monkeypatch):
+    """An empty home with a worker. Commands, models and Django's client all see it."""
     _set_up()
     monkeypatch.setattr(LoadlightCommand, "sets_up_home", False)  # Each would read all migrations again.
-    # Emptying the database has removed the worker's row, and its next heartbeat is seconds away.
-    Worker.objects.update_or_create(host=_worker.host, pid=_worker.pid, defaults={"slots": _worker.slots})
-    return InProcess(tmp_path)
+    if "real_worker" in request.fixturenames:
+        _shared_worker.report_in()
+        yield InProcess(tmp_path)
+    else:
+        with InlineWorker().running():
+            yield InProcess(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -127,11 +127,9 @@ def installation(new_installation, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def server(new_installation, tmp_path_factory):
-    """A running `loadlight serve`, shared by the tests of a module."""
-    installation = new_installation(tmp_path_factory.mktemp("server"))
-    with installation.serving():
-        yield installation
+def server(_stopped_before_the_database_goes, new_installation, tmp_path_factory):
+    """A running `loadlight serve` with an empty home, shared by the tests of a module."""
+    return _shared_server.lend(new_installation, tmp_path_factory.mktemp("server"))
 
 
 @pytest.fixture(scope="session")
@@ -162,15 +160,10 @@ def redis_server():
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """For a module only: while Playwright runs, its event loop keeps Django from using the database."""
-    from playwright.sync_api import expect, sync_playwright
-
-    # The shell opens a page in a fraction of the time that the whole browser takes.
-    program = require("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--disable-gpu"])
+def browser(_stopped_before_the_database_goes):
+    if not _shared_browser.chromium:
+        _shared_browser.start()
+    return _shared_browser.chromium
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,9 @@ import signal
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 
-from etlapp import cli
 from tests.support import forked
 from tests.support.programs import wait_until
 
@@ -88,6 +87,7 @@ class Installation(Commands):
     """A home of its own, with each command in a process of its own."""
 
     user = "admin"
+    _resident = None
 
     def __init__(self, folder, program=None, **environment):
         """Without a program, commands are spared the start of Python."""
@@ -99,6 +99,8 @@ class Installation(Commands):
 
     def command(self, *arguments):
         options = {"env": self.environment, "cwd": self.folder, "timeout": 600}
+        if self._resident:
+            return self._resident(list(map(str, arguments)), self.folder, options["timeout"])
         if not self.program:
             return forked.run(list(map(str, arguments)), **options)
         return subprocess.run(self.line(*arguments), capture_output=True, text=True, check=False, **options)
@@ -121,6 +123,13 @@ class Installation(Commands):
             print(output.read_text())
 
     @contextmanager
+    def quick_commands(self):
+        """Runs all commands in one process, for tests that only need them to prepare and to look."""
+        with forked.resident(self.environment) as self._resident:
+            yield
+        self._resident = None
+
+    @contextmanager
     def serving(self, *flags):
         with self.started("serve", "--port", 0, *flags) as (process, output):
             wait_until(lambda: "Ctrl+C" in output.read_text() or process.poll() is not None, "serve")
@@ -133,20 +142,7 @@ class Installation(Commands):
 
 
 class InProcess(Commands):
-    """The test process's own home. Commands run here, which is quick; requests run on a real worker."""
+    """The test process's own home. Commands run here, which is quick."""
 
     def command(self, *arguments):
-        status, argv = 0, ["loadlight", *map(str, arguments)]
-        out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
-        with (
-            redirect_stdout(out),
-            redirect_stderr(err),
-        ):
-            try:
-                cli.dispatch(argv[1:])
-            except SystemExit as stop:
-                status = stop.code
-        if isinstance(status, str):
-            err.write(status)
-            status = 1
-        return subprocess.CompletedProcess(argv, status, *(s.buffer.getvalue().decode() for s in (out, err)))
+        return forked.run_here(list(map(str, arguments)))

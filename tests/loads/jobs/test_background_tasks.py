@@ -18,6 +18,8 @@ from tests.support import layers, orders
 from tests.support.programs import wait_until
 from tests.support.signs import sign
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 
 def test_a_background_task_whose_message_was_lost_is_sent_again(live):
     task = BackgroundTask.objects.create(kind="verify", arguments={"load": "absent"}, user="ann")

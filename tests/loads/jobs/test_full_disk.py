@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.installation import MANAGE, Installation
 
+pytestmark = pytest.mark.drill
+
 FIELDS = {"id": "int", "note": "text"}
 FLOW = {
     "sources": {"notes": {"type": "file", "fields": FIELDS}},

@@ -19,6 +19,8 @@ from tests.support import layers, orders
 from tests.support.layers import csv, sales
 from tests.support.programs import wait_until
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 WARNING = {"start_routine": orders.start_routine('ctx.monitor.warning("Look")')}
 
 

@@ -7,6 +7,8 @@ from tests.support import orders
 from tests.support.orders import csv, stored
 from tests.support.programs import wait_until
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 WARNS_OF_20 = orders.start_routine(
     'ctx.monitor.warning("Division 20", records=source_package[source_package.division == "20"])'
 )

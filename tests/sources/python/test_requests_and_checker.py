@@ -8,10 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
+import pytest
 
 from etlapp.loads.models import LoadRequest, PointerMove
 from etlapp.loads.requests import lifecycle
 from tests.support.programs import wait_until
+
+pytestmark = pytest.mark.usefixtures("real_worker")
 
 FIELDS = {"ID": "int", "AMOUNT": "dec(9,2)"}
 
