@@ -19,6 +19,7 @@ from etlapp.loads.models import LoadRequest, Plan, PointerMove
 from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import AppliedPath, Definition, ReplacedDraft, Version
 from etlapp.modeling.paths import PATH_KEYS, allowed_folders, moved, path_in, setting_for
+from etlcore.stored import Stored
 
 Moves = Mapping[Path, Path]
 
@@ -96,6 +97,9 @@ def _in_plan(moves: Moves, plan: str) -> str:
 
 
 def _in_json(moves: Moves, value: Any, key: str = "") -> Any:
+    """It goes by the keys' names, so that it also moves what a kind from outside has stored."""
+    if isinstance(value, Stored):
+        return value.of(_in_json(moves, value.content()))
     if isinstance(value, dict):
         return {name: _in_json(moves, inner, name) for name, inner in value.items()}
     if isinstance(value, list):

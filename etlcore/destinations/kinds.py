@@ -12,7 +12,7 @@ from etlcore.definitions.kinds import Kind, Registry, registry
 from etlcore.definitions.loads import Load
 from etlcore.definitions.targets import Destination
 from etlcore.destinations.files.spec import FileDestination
-from etlcore.destinations.receipts import Receipt
+from etlcore.destinations.receipts import Receipt, rows_written
 from etlcore.errors import Problem
 from etlcore.fields import Structure
 from etlcore.messages import MessageLog
@@ -83,6 +83,7 @@ class DestinationKind(Kind[D]):
     writer: Callable[[D, "Payload", Access], "Writer"]
     undo: Undo[D]
     describe: Callable[[D], Description]
+    arrival: Callable[[Receipt], str] = lambda receipt: f"{rows_written(receipt)}."
     check: Callable[[Flow, D, Structure], Iterable[Problem]] = lambda flow, spec, structure: ()
     check_load: Callable[[D, str, Load], Iterable[Problem]] = lambda spec, name, load: ()
     check_rows: Callable[[D, Structure, "pa.Table", MessageLog], None] = lambda spec, target, rows, log: None

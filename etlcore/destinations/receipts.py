@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from etlcore.messages import Message, MessageKind
+from etlcore.messages import MessageKind
+from etlcore.stored import Stored
 
 DELIVERED = MessageKind("I", "DESTINATION", 1)
 OUTCOME_UNKNOWN = MessageKind("E", "DESTINATION", 6)
 AFTER_DELETION = MessageKind("I", "DESTINATION", 7)
 
-# JSON with "place" and "rows". A table adds "deleted", "altered" and "was_empty", and a file its "draft" and
-# "identity".
-Receipt = dict[str, Any]
+
+class Receipt(Stored):
+    """What a request has written, or is committing. Each kind derives its own."""
+
+    place: str  # Requests with the same place have written to the same file or table.
+    rows: int
+    was_empty: bool = False  # Of a kind that keeps rows: it had none, so Verify can account for all.
+    is_to_be_removed: bool = False  # Loadlight sets it when the request is deleted, until its undo has run.
 
 
 class Write(NamedTuple):
@@ -30,23 +35,5 @@ class TableHistory(NamedTuple):
     requests: set[int] | None = None  # Those in its request column, if it has one.
 
 
-def arrival(receipt: Receipt) -> Message:
-    rows, deleted = receipt["rows"], receipt.get("deleted")
-    first = f", after removing {deleted:,}" if deleted else ""
-    altered = (
-        f" The table was altered first: {'; '.join(receipt['altered'])};" if "altered" in receipt else ""
-    )
-    return Message(DELIVERED, f"Wrote {rows:,} row{'s' * (rows != 1)} to {receipt['place']}{first}.{altered}")
-
-
-def identity(file: Path) -> str:
-    status = file.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
-def is_untouched(receipt: Receipt) -> bool:
-    """Whether the file is still there as it was written."""
-    try:
-        return identity(Path(receipt["place"])) == receipt["identity"]
-    except OSError:
-        return False
+def rows_written(receipt: Receipt) -> str:
+    return f"Wrote {receipt.rows:,} row{'s' * (receipt.rows != 1)} to {receipt.place}"

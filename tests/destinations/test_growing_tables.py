@@ -28,7 +28,7 @@ def test_an_own_table_gets_wider_and_new_columns_and_keeps_the_rest(database_url
         ("1", "0007", "ninechars", Decimal("0.25"), NOON, Decimal("19.5")),
         ("A1", "1234", "", Decimal(1), NOON, None),
     )
-    assert any("ADD COLUMN" in statement for statement in receipt["altered"])
+    assert any("ADD COLUMN" in statement for statement in receipt.altered)
     assert rows(database_url, "id, item, note, amount, own") == [
         ("1", "0007", "ninechars", "0.25", "7"),
         ("2", "0007", "b", f"{2**62}.00", "7"),

@@ -89,7 +89,7 @@ def test_odd_names_and_keys_that_differ_only_in_case_or_blanks_stay_apart(databa
     fields = {"/BIC/K": "char(5)", "select": {"type": "int", "column": '50% "of" `it` :a'}}
     dock = Dock(tmp_path, database_url, table="My %s Orders", key="/BIC/K", fields=fields)
     dock.send(("a", 1), ("b", 1))
-    assert dock.send(("A", 2), ("a ", 3), ("a", 4), ("B", 0, "D"), ("b", 0, "D"))["deleted"] == 1
+    assert dock.send(("A", 2), ("a ", 3), ("a", 4), ("B", 0, "D"), ("b", 0, "D")).deleted == 1
     with opened(database_url) as connection:
         rows = connection.execute(sa.select(sa.text("*")).select_from(sa.table("My %s Orders"))).all()
     assert sorted(map(tuple, rows)) == [("A", 2), ("a", 4), ("a ", 3)]

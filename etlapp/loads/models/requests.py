@@ -8,6 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from etlapp.loads.models.counted import Counted
+from etlapp.loads.models.stored import ReceiptField
 from etlapp.modeling.models import Definition, Version
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
@@ -131,7 +132,7 @@ class LoadRequest(Counted):
     marker = models.UUIDField(default=uuid4)
     # Past the point of no return: its data may be in its destination, and only a look there can tell.
     is_committing = models.BooleanField(default=False)
-    receipt = models.JSONField(null=True)  # What it wrote there, or is committing.
+    receipt = ReceiptField(null=True)  # What it wrote there, or is committing.
 
     is_extracted = models.BooleanField(default=False)
     has_files = models.BooleanField(default=True)  # Until housekeeping removes its packages' data.

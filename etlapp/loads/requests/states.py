@@ -16,6 +16,7 @@ from etlapp.loads.requests.pointers import positions
 from etlapp.prepared import prepared
 from etlcore.counts import Counts
 from etlcore.definitions.loads import Load
+from etlcore.destinations.receipts import Receipt
 from etlcore.messages import Message, MessageKind
 
 RECORDS_REJECTED = MessageKind("E", "REQUEST", 1)
@@ -101,7 +102,7 @@ def settle_anew(request: LoadRequest) -> None:
 
 
 @needs_exclusive
-def begin_commit(request: LoadRequest, receipt: dict[str, object]) -> None:
+def begin_commit(request: LoadRequest, receipt: Receipt) -> None:
     """The point of no return on the way into a destination."""
     request.is_committing, request.receipt = True, receipt
     request.save(update_fields=["is_committing", "receipt"])

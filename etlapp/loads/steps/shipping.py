@@ -23,14 +23,15 @@ from etlapp.modeling.connections import database_of
 from etlcore import faultpoints
 from etlcore.destinations.files.spec import as_files
 from etlcore.destinations.kinds import Access
-from etlcore.destinations.receipts import Receipt, arrival
+from etlcore.destinations.receipts import DELIVERED, Receipt
 from etlcore.destinations.writer import NotCommittedError, Payload, Table, Writer
+from etlcore.messages import Message
 
 
 def ship(lease: Lease, settled: LoadRequest) -> None:
     """Returns once the request's data is in its destination, by this attempt or an earlier one."""
     writer = _writer(settled)
-    if settled.is_committing and writer.has_arrived(settled.receipt or {}):
+    if settled.is_committing and writer.has_arrived(Receipt.of(settled.receipt)):
         return
     outbound.undo_deleted()
     if spec := as_files(settled.plan.flow.destinations[settled.target.name]):
@@ -58,7 +59,7 @@ def ship(lease: Lease, settled: LoadRequest) -> None:
 
 def fail_unless_arrived(lease: Lease) -> bool:
     """For a request whose commit ended in a failure, which is noted already. True if it is red now."""
-    writer, receipt = _writer(lease.job.request), lease.job.request.receipt or {}
+    writer, receipt = _writer(lease.job.request), Receipt.of(lease.job.request.receipt)
     faultpoints.reached("before_destination_look")
     if writer.has_arrived(receipt):
         return False
@@ -73,7 +74,8 @@ def note_arrival(request: LoadRequest) -> None:
     """Call it in the transaction that turns the request green."""
     journal.erase(request, phase=Phase.PUBLICATION, type="E", package=None)
     if request.receipt:
-        journal.note(request, Phase.PUBLICATION, arrival(request.receipt))
+        kind = request.plan.flow.destinations[request.target.name].kind
+        journal.note(request, Phase.PUBLICATION, Message(DELIVERED, kind.arrival(request.receipt)))
 
 
 def table_of(run: Run) -> Table:

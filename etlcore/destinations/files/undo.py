@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from etlcore.destinations.files.receipt import FileReceipt
 from etlcore.destinations.files.spec import FileDestination
 from etlcore.destinations.kinds import Published, Undo
-from etlcore.destinations.receipts import is_untouched
 
 _RULE = (
     "Deleting a request removes its file, unless that has been moved, changed or replaced since. "
@@ -13,11 +13,11 @@ _RULE = (
 
 
 def _is_own(published: Published) -> bool:
-    return published.is_latest and "identity" in published.receipt and is_untouched(published.receipt)
+    return published.is_latest and FileReceipt.of(published.receipt).is_untouched
 
 
 def _note(published: Published, is_removed: bool) -> str:
-    place = published.receipt["place"]
+    place = published.receipt.place
     if is_removed:
         return (
             f"{place} is removed. That cannot bring back a file it replaced, or recall what others have read."
@@ -27,7 +27,7 @@ def _note(published: Published, is_removed: bool) -> str:
 
 
 def _remove(spec: FileDestination, published: Published) -> str:
-    place = published.receipt["place"]
+    place = published.receipt.place
     if not _is_own(published):
         return _note(published, is_removed=False)
     try:

@@ -12,8 +12,9 @@ from uuid import uuid4
 from etlcore.databases.writing.faults import fault
 from etlcore.destinations.files.formats import write_file
 from etlcore.destinations.files.paths import filled
+from etlcore.destinations.files.receipt import FileReceipt, identity_of
 from etlcore.destinations.files.spec import FileDestination
-from etlcore.destinations.receipts import Receipt, identity
+from etlcore.destinations.receipts import Receipt
 from etlcore.destinations.writer import WRITE_FAILED, NotCommittedError, Payload
 from etlcore.storage.files import sync
 
@@ -48,7 +49,7 @@ class FileWriter:
             self._put_in_place(draft)
 
     def has_arrived(self, receipt: Receipt) -> bool:
-        draft = Path(receipt["draft"])
+        draft = Path(FileReceipt.of(receipt).draft)
         with self._explained():
             with suppress(FileNotFoundError):
                 draft.rename(_set_aside(draft))
@@ -57,16 +58,17 @@ class FileWriter:
 
     def tidy(self, receipt: Receipt) -> None:
         with suppress(OSError):
-            _set_aside(Path(receipt["draft"])).unlink()
+            _set_aside(Path(FileReceipt.of(receipt).draft)).unlink()
 
-    def _write(self, draft: Path) -> Receipt:
+    def _write(self, draft: Path) -> FileReceipt:
         try:
             with draft.open("xb") as file:
                 write_file(file, self._spec, self._payload)
             sync(draft)
             sync(draft.parent)
-            written = {"place": str(self._path), "rows": self._payload.rows, "draft": str(draft)}
-            return written | {"identity": identity(draft)}
+            return FileReceipt(
+                place=str(self._path), rows=self._payload.rows, draft=str(draft), identity=identity_of(draft)
+            )
         except BaseException:
             with suppress(OSError):
                 draft.unlink()

@@ -14,6 +14,7 @@ from etlcore.destinations.kinds import (
     Undo,
 )
 from etlcore.destinations.sql.checks import check_table
+from etlcore.destinations.sql.receipt import arrival
 from etlcore.destinations.sql.spec import SqlDestination
 from etlcore.fields import Structure
 
@@ -59,7 +60,7 @@ def _undo_rule(spec: SqlDestination) -> str:
 
 
 def _undo_preview(spec: SqlDestination, published: Published) -> str:
-    request, place = published.request, published.receipt["place"]
+    request, place = published.request, published.receipt.place
     return f"What request {request} wrote stays in {place}. {_aftermath(spec, str(request))}"
 
 
@@ -81,6 +82,7 @@ SQL = DestinationKind(
     describe=_describe,
     writer=_writer,
     undo=Undo(rule=_undo_rule, preview=_undo_preview, run=None),
+    arrival=arrival,
     check=check_table,
     alterations=_alterations,
     place=lambda spec: Place(table=spec.table),

@@ -25,6 +25,7 @@ from etlcore.destinations.sql.alterations import alter_own_table, alterations
 from etlcore.destinations.sql.changes import TableWriter
 from etlcore.destinations.sql.history import history_of
 from etlcore.destinations.sql.reading_back import read_back
+from etlcore.destinations.sql.receipt import SqlReceipt
 from etlcore.destinations.sql.spec import SqlDestination
 from etlcore.destinations.sql.stage import stored_among
 from etlcore.destinations.writer import WRITE_FAILED, Payload, ReadBack
@@ -59,18 +60,19 @@ class SqlWriter:
                     altered += [] if dialect.commits_alterations else alter_own_table(dialect)
                     left_to_owner = [] if altered else pending
                 receipt = self._write(TableWriter(dialect, self._spec.empty_as_null))
-                receipt |= {"altered": altered} if altered else {}
+                if altered:
+                    receipt |= SqlReceipt(place=receipt.place, rows=receipt.rows, altered=altered)
                 dialect.limit_pause()
                 if may_commit(receipt):
                     dialect.connection.commit()
                     return
         except MessageError as error:
-            self.tidy({})
+            self._drop_if_unused()
             if left_to_owner and (error.message.kind.id == WRITE_FAILED.id or _OVERFLOW.search(str(error))):
                 text = f"{error} {NOT_OWN} To make it hold the fields, run: {'; '.join(left_to_owner)};"
                 raise MessageError(replace(error.message, text=text)) from error
             raise
-        self.tidy({})
+        self._drop_if_unused()
 
     def has_arrived(self, receipt: Receipt) -> bool:
         with self._opened("looking for the marker of") as dialect:
@@ -104,11 +106,14 @@ class SqlWriter:
         change(self._database, self._spec.table, key, pairs)
 
     def tidy(self, receipt: Receipt) -> None:
+        self._drop_if_unused()
+
+    def _drop_if_unused(self) -> None:
         if self._database.url.startswith(("mysql", "mariadb")):
             with suppress(MessageError), self._opened("removing") as dialect:
                 dialect.drop_if_unused()
 
-    def _write(self, writer: TableWriter) -> Receipt:
+    def _write(self, writer: TableWriter) -> SqlReceipt:
         if self._spec.key:
             for change in _ahead(changes_by_key(self._payload)):
                 if isinstance(change, Deletion):
@@ -120,8 +125,10 @@ class SqlWriter:
                 writer.append(rows)
         writer.finish()
         place = f'the table {self._spec.table} at "{self._database.name}"'
-        receipt: Receipt = {"place": place, "rows": writer.written, "deleted": writer.deleted}
-        return receipt | ({"was_empty": True} if writer.has_found_it_empty else {})
+        receipt = SqlReceipt(place=place, rows=writer.written, deleted=writer.deleted)
+        if writer.has_found_it_empty:
+            receipt |= Receipt(place=place, rows=writer.written, was_empty=True)
+        return receipt
 
     @contextmanager
     def _opened(self, doing: str) -> Iterator[Dialect]:

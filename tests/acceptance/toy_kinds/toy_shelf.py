@@ -10,7 +10,7 @@ from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.kinds import Place
 from etlcore.definitions.targets import Destination
 from etlcore.destinations.kinds import Description, DestinationKind, Fact, Undo
-from etlcore.destinations.receipts import TableHistory
+from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.errors import Problem
 
 
@@ -25,6 +25,11 @@ class ShelfDestination(Destination):
     record_mode_column: ClassVar[str] = ""
     request_column: ClassVar[str] = ""
     dropped_by_reader: ClassVar[bool] = False
+
+
+class ShelfReceipt(Receipt):
+    draft: str
+    marker: str
 
 
 def _state(path):
@@ -62,7 +67,7 @@ class Shelf:
         }
         draft = Path(f"{self._spec.path}.{uuid4().hex}")
         draft.write_text(json.dumps(after, indent=2 if self._spec.indented else None))
-        receipt = {"place": self._spec.path, "rows": written, "draft": str(draft), "marker": after["marker"]}
+        receipt = ShelfReceipt(place=self._spec.path, rows=written, draft=str(draft), marker=after["marker"])
         if may_commit(receipt):
             draft.replace(self._spec.path)
         else:
@@ -70,10 +75,10 @@ class Shelf:
 
     def has_arrived(self, receipt):
         self.tidy(receipt)  # Without its draft, an attempt that wakes late cannot commit.
-        return _state(self._spec.path)["marker"] == receipt["marker"]
+        return _state(self._spec.path)["marker"] == ShelfReceipt.of(receipt).marker
 
     def tidy(self, receipt):
-        Path(receipt["draft"]).unlink(missing_ok=True)
+        Path(ShelfReceipt.of(receipt).draft).unlink(missing_ok=True)
 
     def exists(self):
         return Path(self._spec.path).exists()
@@ -113,7 +118,7 @@ class Shelf:
 
 
 def _is_on_top(spec, published):
-    return published.is_latest and _state(spec.path)["marker"] == published.receipt["marker"]
+    return published.is_latest and _state(spec.path)["marker"] == ShelfReceipt.of(published.receipt).marker
 
 
 def _preview(spec, published):

@@ -63,7 +63,7 @@ class StoredTable:
                 own.append(written)
             else:
                 others[frozenset(keys.fields_of(request))].append(written)
-        was_empty = self._found.is_own or any((each.receipt or {}).get("was_empty") for each in here)
+        was_empty = self._found.is_own or any(each.receipt and each.receipt.was_empty for each in here)
         comparison = TableComparison(
             storage(),
             keys.target,

@@ -14,11 +14,11 @@ from etlapp.prepared import prepared
 from etlcore import faultpoints
 from etlcore.definitions.targets import Destination
 from etlcore.destinations.kinds import Published
-from etlcore.destinations.receipts import AFTER_DELETION
+from etlcore.destinations.receipts import AFTER_DELETION, Receipt
 from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageError
 
-_TO_REMOVE = "is_to_be_removed"  # In the receipt of a deleted request, until its undo has run.
+_TO_REMOVE = Receipt.key(lambda receipt: receipt.is_to_be_removed)
 _NOTE = {"message_id": AFTER_DELETION.id, "number": AFTER_DELETION.number, "phase": Phase.PUBLICATION}
 
 
@@ -53,9 +53,10 @@ def take_back(request: LoadRequest) -> None:
     if not request.receipt or request.light != Light.GREEN:
         return
     if (undo := _destination(request).kind.undo).run:
-        request.receipt = request.receipt | {_TO_REMOVE: True}
+        place, rows = request.receipt.place, request.receipt.rows
+        request.receipt |= Receipt(place=place, rows=rows, is_to_be_removed=True)
         request.save(update_fields=["receipt"])
-        _note(request, undo.pending.format(place=request.receipt["place"]))
+        _note(request, undo.pending.format(place=place))
         transaction.on_commit(undo_deleted, robust=True)
     else:
         _note(request, deletion_note(request))
@@ -74,7 +75,7 @@ def undo_deleted(may_wait: bool = True) -> None:
             faultpoints.reached("before_file_removal")
             outcome = _undo(request)
             with exclusive():
-                request.receipt = {k: v for k, v in (request.receipt or {}).items() if k != _TO_REMOVE}
+                request.receipt = Receipt.of(request.receipt).without(_TO_REMOVE)
                 request.save(update_fields=["receipt"])
                 journal.erase(request, **_NOTE)
                 _note(request, outcome)
@@ -82,6 +83,11 @@ def undo_deleted(may_wait: bool = True) -> None:
 
 def note_after_deletion(request: LoadRequest) -> str:
     return request.messages.filter(**_NOTE).values_list("text", flat=True).first() or ""
+
+
+def written_to(place: str) -> Q:
+    """The requests whose receipts name this file or table."""
+    return Q(**{f"receipt__{Receipt.key(lambda receipt: receipt.place)}": place})
 
 
 def _note(request: LoadRequest, text: str) -> None:
@@ -93,8 +99,8 @@ def _destination(request: LoadRequest) -> Destination:
 
 
 def _published(request: LoadRequest) -> Published:
-    receipt = request.receipt or {}
-    is_there = Q(receipt__place=receipt["place"])
+    receipt = Receipt.of(request.receipt)
+    is_there = written_to(receipt.place)
     if _destination(request).kind.keeps_rows:
         # Once a later request is undone, the table is this one's again. A running one may have read it.
         later = Q(pk__gt=request.pk) & (~Q(state=State.DELETED) | Q(receipt__has_key=_TO_REMOVE))
@@ -111,7 +117,7 @@ def _undo(request: LoadRequest) -> str:
     try:
         return (spec.kind.undo.run or spec.kind.undo.preview)(spec, published)
     except (LoadlightError, MessageError, OSError) as error:  # Or it would stop every later request.
-        return f"What it wrote to {published.receipt['place']} could not be taken back: {error}"
+        return f"What it wrote to {published.receipt.place} could not be taken back: {error}"
 
 
 @prepared

@@ -99,7 +99,8 @@ def _field(name: str, setting: FieldInfo, has_lines: bool) -> forms.Field:
         empty = None if may_be_none else ""
         return _Text(widget=widget, strip=False, max_length=MAX_CODE_LENGTH, empty_value=empty, **common)
     if only is bool:
-        return (forms.NullBooleanField if may_be_none else forms.BooleanField)(**common | {"required": False})
+        common["required"] = False
+        return (forms.NullBooleanField if may_be_none else forms.BooleanField)(**common)
     if only in (int, float):
         return (forms.IntegerField if only is int else forms.FloatField)(**common)
     if get_origin(only) is Literal and all(isinstance(each, str) and each for each in get_args(only)):

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.requests.deleting.outbound import written_to
 from etlcore.destinations.files.paths import filled, placeholders_in
+from etlcore.destinations.files.receipt import FileReceipt
 from etlcore.destinations.files.spec import FileDestination
-from etlcore.destinations.receipts import is_untouched
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.remedies import Setting
 
@@ -24,7 +25,7 @@ def require_free_path(request: LoadRequest, spec: FileDestination) -> None:
             cause = "is there already, though the path has {request}: it may be from before a restore"
             _refuse(request, f"{path} {cause}. Fetch it and move it away, then restart the request.")
         return
-    writers = LoadRequest.objects.filter(receipt__place=str(path), state=State.PUBLISHED)
+    writers = LoadRequest.objects.filter(written_to(str(path)), state=State.PUBLISHED)
     if (last := writers.order_by("pk").last()) and _would_lose(request, last):
         suffix = Path(spec.path).suffix
         numbered = f"{spec.path.removesuffix(suffix)}-{{request}}{suffix}"
@@ -45,8 +46,7 @@ def _has_content(path: Path) -> bool:
 
 
 def _would_lose(request: LoadRequest, last: LoadRequest) -> bool:
-    receipt = last.receipt or {}
-    if not receipt["rows"] and is_untouched(receipt):
+    if last.receipt and not last.receipt.rows and FileReceipt.of(last.receipt).is_untouched:
         return False
     # A full load brings the records of its own repost again.
     return request.mode in _PARTIAL or (last.mode in _PARTIAL and last.load_id != request.load_id)
