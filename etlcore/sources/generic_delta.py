@@ -9,7 +9,8 @@ from typing import Any, Self
 from etlcore.definitions.sources import Delta
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.remedies import START_ANEW
-from etlcore.sources.reading import Extraction, Pointer, Scope
+from etlcore.sources.reading import Extraction
+from etlcore.sources.scope import Bounds, DeltaPointer, Pointer, Scope
 
 OTHER_DELTA = MessageKind("E", "DELTA", 10)
 
@@ -21,6 +22,18 @@ _LONGEST_CLOCK_CHANGE = 7200  # Seconds.
 _CLOCKS_DIFFER = timedelta(minutes=10)  # Less is two machines' drift, and no zone.
 
 
+class WindowBounds(Bounds):
+    """A `Window`, with its values as text."""
+
+    after: str | None
+    up_to: str | None
+    is_init: bool
+
+
+class GenericPointer(DeltaPointer):
+    value: str | None  # P, as text. None is before all values.
+
+
 @dataclass(frozen=True)
 class Window:
     after: Value | None  # Exclusive. None has no limit.
@@ -28,12 +41,13 @@ class Window:
     is_init: bool  # It also takes the rows whose delta field is empty.
 
     @classmethod
-    def of(cls, delta: Delta, bounds: dict[str, Any]) -> Self:
-        return cls(_parsed(delta, bounds["after"]), _parsed(delta, bounds["up_to"]), bounds["is_init"])
+    def of(cls, delta: Delta, bounds: Bounds) -> Self:
+        own = WindowBounds.of(bounds)
+        return cls(parsed(delta, own.after), parsed(delta, own.up_to), own.is_init)
 
     @property
-    def bounds(self) -> dict[str, Any]:
-        return {"after": _text(self.after), "up_to": _text(self.up_to), "is_init": self.is_init}
+    def bounds(self) -> WindowBounds:
+        return WindowBounds(after=_text(self.after), up_to=_text(self.up_to), is_init=self.is_init)
 
 
 def may_read_again(delta: Delta, accumulates: bool) -> bool:
@@ -56,8 +70,8 @@ def intervals(delta: Delta, accumulates: bool) -> tuple[int, int]:
 
 def last_pointer(extraction: Extraction, delta: Delta) -> Pointer | None:
     """Where this request starts. A pointer that another kind of delta left is an error."""
-    pointer = extraction.pointers[-1] if extraction.pointers else None
-    if pointer and (pointer.get("type"), pointer.get("field", "")) != (delta.type, delta.field.casefold()):
+    pointer = DeltaPointer.of(extraction.pointers[-1]) if extraction.pointers else None
+    if pointer and (pointer.type, pointer.field) != (delta.type, delta.field.casefold()):
         text = f'The delta of "{extraction.source}" has changed since the pointer was set. Reset the pointer.'
         raise MessageError(
             Message(OTHER_DELTA, text, remedies=() if extraction.accumulates else (START_ANEW,))
@@ -71,15 +85,20 @@ def delta_scope(
     """`present` is N. Where two clocks are possible it is the earlier, and `latest` the other."""
     lower, upper = intervals(delta, extraction.accumulates)
     pointer = last_pointer(extraction, delta)
-    start = _parsed(delta, pointer["value"]) if pointer else None
-    reached = _parsed(delta, extraction.reached["value"]) if pointer and extraction.reached else None
+    start = parsed(delta, GenericPointer.of(pointer).value) if pointer else None
+    reached = (
+        parsed(delta, GenericPointer.of(extraction.reached).value) if pointer and extraction.reached else None
+    )
     end = less(delta, present, upper)
     may_read_ahead = latest is not None and may_read_again(delta, extraction.accumulates)
     after, up_to = less(delta, start, lower), less(delta, latest, upper) if may_read_ahead else end
     value = max((each for each in (start, reached, end) if each is not None), default=None)
-    return Scope(
-        Window(after, up_to, is_init=pointer is None).bounds,
-        {"type": delta.type, "field": delta.field.casefold(), "value": _text(value), "label": label(value)},
+    return Scope(Window(after, up_to, is_init=pointer is None).bounds, pointer_at(delta, value))
+
+
+def pointer_at(delta: Delta, value: Value | None) -> GenericPointer:
+    return GenericPointer(
+        type=delta.type, field=delta.field.casefold(), value=_text(value), label=label(value)
     )
 
 
@@ -125,7 +144,7 @@ def _text(value: Value | None) -> str | None:
     return None if value is None else format(Decimal(value), "f")
 
 
-def _parsed(delta: Delta, text: str | None) -> Value | None:
+def parsed(delta: Delta, text: str | None) -> Value | None:
     if text is None:
         return None
     if delta.type == "number":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -13,12 +13,10 @@ from etlcore.definitions.loads import Load
 from etlcore.fields import Structure
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.sources.files.choosing.replaced_files import Replacement
+from etlcore.sources.scope import Bounds, Pointer, Scope
 from etlcore.stores.reader import StoreReader
 
 NO_DATA = MessageKind("I", "DELTA", 11)
-
-# Plain JSON. Its "label" is what pages and commands show of it.
-Pointer = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -54,18 +52,12 @@ class Extraction:
         return self.flow.structure(self.source)
 
 
-@dataclass(frozen=True)
-class Scope:
-    bounds: dict[str, Any]  # Plain JSON. It is kept, so that an interrupted extraction reads the same again.
-    pointer: Pointer | None = None  # Where the request leaves the pointer once it is green.
-
-
 class Reader(Protocol):
     """Both methods raise MessageError where the source fails. One that can hang also has `kill()`."""
 
     def scope(self, log: MessageLog) -> Scope: ...
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]: ...
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]: ...
 
 
 class WithoutData:
@@ -78,6 +70,6 @@ class WithoutData:
     def scope(self, log: MessageLog) -> Scope:
         return self._reader.scope(log)
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         log.add(Message(NO_DATA, "This init reads no data. The next delta takes what changes from here on."))
         return iter(())

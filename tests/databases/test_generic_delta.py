@@ -7,7 +7,7 @@ from etlcore.databases.postgresql.reading import Postgres
 from etlcore.databases.sqlite.reading import SQLite
 from etlcore.definitions.sources import Delta
 from etlcore.messages import MessageError
-from etlcore.sources.generic_delta import intervals
+from etlcore.sources.generic_delta import GenericPointer, intervals
 from tests.databases.other import Reading
 
 
@@ -34,7 +34,9 @@ def by(other, kind, values, column="", field="", accumulates=False, **delta):
 
 
 def standing_at(reading, value):
-    reading.pointers = [{"type": reading.flow.sources["s"].delta.type, "field": "x", "value": value}]
+    reading.pointers = [
+        GenericPointer(type=reading.flow.sources["s"].delta.type, field="x", value=value, label="")
+    ]
     return reading
 
 
@@ -50,7 +52,7 @@ def test_a_timestamp_delta_selects_between_its_intervals(other, set_clock, lower
     set_clock("2024-06-03 12:30:00")
     reading = by(other, "timestamp", [*TIMES, None], lower=lower, upper=upper)
     assert standing_at(reading, "2024-06-03T12:00:00+00:00").firsts() == selected
-    assert reading.pointers[-1]["label"] == pointer
+    assert reading.pointers[-1].label == pointer
 
 
 @pytest.mark.parametrize(("column", "day"), [("DATE", "2024-06-0{}"), ("CHAR(8)", "2024060{}")])
@@ -58,19 +60,19 @@ def test_a_date_delta_selects_between_its_intervals(other, set_clock, column, da
     set_clock("2024-06-06 10:00:00")
     reading = by(other, "date", [None, *map(day.format, range(1, 8))], column, lower=2, upper=1)
     assert standing_at(reading, "2024-06-03").firsts() == [2, 3, 4, 5]
-    assert reading.pointers[-1]["label"] == "2024-06-05"
+    assert reading.pointers[-1].label == "2024-06-05"
 
 
 @pytest.mark.parametrize(("column", "field"), [("BIGINT", "int"), ("VARCHAR(10)", "numc(10)")])
 def test_a_number_delta_selects_from_its_lower_interval_to_the_highest(other, column, field):
     reading = by(other, "number", ["990", "991", "1000", "1100"], column, field, lower=10, upper=0)
     assert standing_at(reading, "1000").firsts() == [1, 2, 3]
-    assert reading.pointers[-1]["label"] == "1100"
+    assert reading.pointers[-1].label == "1100"
 
 
 def test_the_pointer_never_moves_back(other):
     reading = standing_at(by(other, "number", [5, 1003], lower=0, upper=10), "1000")
-    assert (reading.firsts(), reading.pointers[-1]["label"]) == ([], "1000")
+    assert (reading.firsts(), reading.pointers[-1].label) == ([], "1000")
 
 
 def test_an_init_takes_empty_rows_and_a_delta_warns_once_of_more(other):
@@ -94,7 +96,7 @@ def test_the_databases_own_clock_is_the_present(other):
     hours = [str(now + timedelta(hours=count)) for count in (-20, 20)]
     reading = by(other, "timestamp", hours, clock="utc")
     assert reading.firsts() == [0]
-    assert abs(datetime.fromisoformat(reading.pointers[0]["label"]) - now) < timedelta(minutes=10)
+    assert abs(datetime.fromisoformat(reading.pointers[0].label) - now) < timedelta(minutes=10)
 
 
 def test_timestamps_kept_as_text_compare_as_moments_and_garbage_is_rejected(lite, set_clock):
@@ -117,7 +119,7 @@ def test_timestamps_kept_as_text_compare_as_moments_and_garbage_is_rejected(lite
 def test_with_two_possible_clocks_the_pointer_follows_the_earlier(pg, set_clock, clock, selected, pointer):
     set_clock("2024-06-03 12:00:00", local="2024-06-03 14:00:00")
     reading = by(pg, "timestamp", ["2024-06-03 11:59:00", "2024-06-03 13:59:00"], clock=clock)
-    assert (reading.firsts(), reading.pointers[-1]["label"][11:]) == (selected, pointer)
+    assert (reading.firsts(), reading.pointers[-1].label[11:]) == (selected, pointer)
 
 
 def test_the_latest_row_comes_last(other, set_clock):
@@ -135,7 +137,7 @@ def test_without_empty_rows_an_init_and_a_delta_come_in_the_fields_order_too(oth
 
 def test_a_pointer_of_another_kind_of_delta_is_refused(lite):
     reading = by(lite, "number", [1])
-    reading.pointers = [{"type": "date", "field": "x", "value": "2024-06-03"}]
+    reading.pointers = [GenericPointer(type="date", field="x", value="2024-06-03", label="")]
     with pytest.raises(MessageError, match="has changed since the pointer was set"):
         reading.rows()
 

@@ -71,7 +71,7 @@ def test_a_gap_gets_a_last_look_after_its_hour_and_is_then_forgotten(lite, monke
     monkeypatch.setattr(gaps, "WATCHED_FOR", timedelta())
     lite.insert("t", (2, 2))
     assert reading.firsts() == [2]
-    assert reading.pointers[-1]["watch"] == {"floor": "4", "gaps": [], "rows": 0, "stands": []}
+    assert reading.pointers[-1].content()["watch"] == {"floor": "4", "gaps": [], "rows": 0, "stands": []}
 
 
 def test_a_late_row_that_cannot_be_told_from_the_loaded_ones_holds_the_request(lite):
@@ -101,7 +101,7 @@ def test_a_target_that_is_overwritten_gets_a_row_from_beyond_the_lower_interval(
 def test_upper_zero_declares_one_writer_and_an_earlier_pointer_is_carried_on(lite):
     reading = by(lite, "number", [1, 4], accumulates=True, upper=0)
     reading.rows()
-    assert "watch" not in reading.pointers[-1]
+    assert "watch" not in reading.pointers[-1].content()
     watching = Reading(
         lite, {"id": "int", "x": "int"}, None, True, table="t", delta={"type": "number", "field": "x"}
     )

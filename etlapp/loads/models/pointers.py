@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from etlapp.loads.models.requests import LoadRequest
+from etlapp.loads.models.stored import PointerField
 from etlapp.modeling.models import Definition
 
 
@@ -13,7 +14,7 @@ class PointerMove(models.Model):
     source = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="+")
     target = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="+")
     request = models.OneToOneField(LoadRequest, models.PROTECT, null=True, related_name="pointer_move")
-    value = models.JSONField(null=True)  # None after a reset: the next delta is an init.
+    value = PointerField(null=True)  # None after a reset: the next delta is an init.
     user = models.CharField(max_length=150)
     moved_at = models.DateTimeField(default=timezone.now)
 
@@ -21,4 +22,4 @@ class PointerMove(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return self.value["label"] if self.value else "reset"
+        return self.value.label if self.value else "reset"

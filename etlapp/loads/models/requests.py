@@ -8,7 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from etlapp.loads.models.counted import Counted
-from etlapp.loads.models.stored import ReceiptField
+from etlapp.loads.models.stored import PointerField, ReceiptField
 from etlapp.modeling.models import Definition, Version
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
@@ -101,8 +101,8 @@ class LoadRequest(Counted):
 
     # What it reads, fixed when its extraction first starts.
     bounds = models.JSONField(null=True)
-    pointer_before = models.JSONField(null=True)
-    pointer_after = models.JSONField(null=True)
+    pointer_before = PointerField(null=True)
+    pointer_after = PointerField(null=True)
     source_store = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="reading_requests")
     source_version = models.BigIntegerField(default=0)  # It read that store up to this StoreVersion id.
     # ResultFiles. None unless it accounts for all its load's keys, as a snapshot or an init may.

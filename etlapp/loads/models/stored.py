@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models.fields.json import KeyTransform
 
 from etlcore.destinations.receipts import Receipt
+from etlcore.sources.scope import Pointer
 from etlcore.stored import Stored
 
 S = TypeVar("S", bound=Stored)
@@ -37,3 +38,7 @@ class StoredField(models.JSONField, Generic[S]):
 
 class ReceiptField(StoredField[Receipt]):
     base = Receipt
+
+
+class PointerField(StoredField[Pointer]):
+    base = Pointer

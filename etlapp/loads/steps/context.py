@@ -26,7 +26,8 @@ from etlcore.definitions.transformations import Transformation
 from etlcore.dryruns.simulation.plans import SAMPLE_LOAD
 from etlcore.messages import MessageKind, MessageLog
 from etlcore.sources.files.choosing.replaced_files import Replacement
-from etlcore.sources.reading import Pointer
+from etlcore.sources.scope import Pointer
+from etlcore.sources.stores.scope import StoreBounds
 from etlcore.transform.effect import effect_of
 
 AFTER_ALL = 2**31 - 1  # A dry run's place among the requests. No request has this number.
@@ -272,6 +273,11 @@ Run = LoadRequest | RunContext
 
 def progress_of(run: Run) -> LoadRequest | DryProgress:
     return run.progress if isinstance(run, RunContext) else run
+
+
+def version_before(run: Run) -> int:
+    """The version of its source store after which it reads. 0 if it reads all, or no store."""
+    return (StoreBounds.of(run.bounds).after or 0) if run.source_store_id and run.bounds else 0
 
 
 def packages_of(run: Run, *fields: str) -> Sequence[DataPackage]:

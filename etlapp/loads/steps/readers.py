@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,8 +26,10 @@ from etlapp.modeling.connections import database_of
 from etlcore.fields import RECORDMODE
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.sources.kinds import reader_for
-from etlcore.sources.reading import Extraction, Reader, Scope, WithoutData
+from etlcore.sources.reading import Extraction, Reader, WithoutData
+from etlcore.sources.scope import Bounds, Scope
 from etlcore.sources.sql.reader import RESTART_NUMBERS
+from etlcore.sources.stores.scope import StoreBounds, StorePointer
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import ChangeLog
 from etlcore.transform.effect import effect_of
@@ -93,31 +94,31 @@ class StoreSourceReader:
     def scope(self, log: MessageLog) -> Scope:
         context, before = self._context, self._context.pointer_before
         if context.mode != "delta":
-            return Scope({"version": context.stores_as_of})
-        after = before["version"] if before else 0
+            return Scope(StoreBounds(version=context.stores_as_of))
+        after = StorePointer.of(before).version if before else 0
         new = activations_after(context.source_store_id, after).filter(pk__lte=context.stores_as_of)
         last = new.first() if before and context.settings.request_by_request else new.last()
         if before and last is None:
             log.add(Message(NO_CHANGES, f"{context.source_name} has not changed since the last delta."))
-            return Scope({"after": after, "version": after})
+            return Scope(StoreBounds(after=after, version=after))
         newest = last.requests.order_by("pk").last() if last else None
-        pointer = {
-            "version": last.pk if last else 0,
-            "label": f"context {newest.pk}" if newest else "the start",
-        }
-        bounds: dict[str, Any] = {"after": after if before else None, "version": pointer["version"]}
+        version = last.pk if last else 0
+        bounds = StoreBounds(after=after if before else None, version=version)
         if before and (reversals := Reversals(context)):
-            bounds |= reversals.account(self._changes(after, bounds["version"]).scan_changes(), log)
-        return Scope(bounds, pointer)
+            bounds |= Bounds.of(reversals.account(self._changes(after, version).scan_changes(), log))
+        label = f"request {newest.pk}" if newest else "the start"
+        return Scope(bounds, StorePointer(version=version, label=label))
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
-        context = self._context
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
+        context, own = self._context, StoreBounds.of(bounds)
         records = partial(store_records, context.flow, context.load_name, log)
-        if bounds.get("after") is None:
+        if own.after is None:
             reader = context.stores[context.source_name]
-            return chain(self._passed_deletions(reader, bounds["version"]), records(reader))
-        changes = records(self._changes(bounds["after"], bounds["version"]), bounds["after"])
-        return Reversals(context).applied_to(changes, bounds["version"]) if REVERSED in bounds else changes
+            return chain(self._passed_deletions(reader, own.version), records(reader))
+        changes = records(self._changes(own.after, own.version), own.after)
+        return (
+            Reversals(context).applied_to(changes, own.version) if REVERSED in bounds.content() else changes
+        )
 
     def _passed_deletions(self, reader: StoreReader, up_to: int) -> Iterator[pa.Table]:
         """A repeated init moves the pointer past deletions of which the active table shows nothing."""
@@ -125,7 +126,7 @@ class StoreSourceReader:
         reached = positions.reached(context) if context.repeats_id else None
         accumulates = effect_of(context.flow, context.load_name).accumulates
         if reached and reader.store.type == "standard" and not accumulates:
-            for rows in self._changes(reached["version"], up_to).scan_changes():
+            for rows in self._changes(StorePointer.of(reached).version, up_to).scan_changes():
                 yield rows.filter(pc.equal(rows[RECORDMODE], "R"))
 
     def _changes(self, after: int, up_to: int) -> StoreReader:
@@ -142,11 +143,11 @@ class StackReader:
 
     def scope(self, log: MessageLog) -> Scope:
         reversals = Reversals(self._context)
-        return Scope(reversals.account((), log) if reversals else {})
+        return Scope(Bounds.of(reversals.account((), log) if reversals else {}))
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         stack = Stack.of(self._context)
         if objection := stack.objection_to_repost():
             raise MessageError(Message(FIELD_MISSING, objection))
         entries = stack.as_staged(stack.waiting)
-        return Reversals(self._context).applied_to(entries) if REVERSED in bounds else entries
+        return Reversals(self._context).applied_to(entries) if REVERSED in bounds.content() else entries

@@ -18,6 +18,8 @@ from etlcore.definitions.flow import Flow
 from etlcore.messages import Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import parse_remedy, remedy_content
 from etlcore.sources.reading import Reader
+from etlcore.sources.scope import Bounds
+from etlcore.sources.stores.scope import StoreBounds
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
 
@@ -46,7 +48,7 @@ def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
         return
     reader, log.earlier_habits = reader_of(context), earlier_habits(context)
     with context.stopping(getattr(reader, "kill", lambda: None)):
-        yield from reader.read(_bounds(context, reader, log), log)
+        yield from reader.read(Bounds.of(_bounds(context, reader, log)), log)
 
 
 def cut(flow: Flow, load: str, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -72,13 +74,13 @@ def _bounds(context: RunContext, reader: Reader, log: MessageLog) -> dict[str, A
     bounds = context.bounds
     if bounds is None:
         scope = reader.scope(log)
-        bounds = scope.bounds | _said(log)
+        bounds = scope.bounds.content() | _said(log)
         if not context.is_dry_run and context.mode == "delta":
             bounds |= {ADDRESSES: found} if (found := present_addresses(context.request)) else {}
         with context.noting() as progress:
             progress.bounds, progress.pointer_after = bounds, scope.pointer
             if context.source_store_id:
-                progress.source_version = bounds["version"]
+                progress.source_version = StoreBounds.of(scope.bounds).version
     else:
         for kind, id_, number, text, *remedies in bounds["messages"]:
             log.add(

@@ -2,10 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from etlcore.databases.mariadb.triggers import MariaDBInstaller
 from etlcore.databases.postgresql.triggers import PostgresInstaller
@@ -31,13 +29,13 @@ class Position:
     batch: int  # The last number given out.
     pruned: int  # Batches up to this one are gone.
 
-    def gap_before(self, pointer: Mapping[str, Any]) -> str:
-        """Why the log does not hold all the changes since that pointer. Empty if it does."""
-        if self.token != pointer["log"]:
+    def gap_before(self, token: str, batch: int) -> str:
+        """Why the log does not hold all the changes since a pointer with these. Empty if it does."""
+        if self.token != token:
             return "The triggers were installed anew after this load's last request"
-        if self.pruned > pointer["batch"]:
+        if self.pruned > batch:
             return f"The log has been pruned up to batch {self.pruned}, past this load's pointer"
-        if self.batch < pointer["batch"]:
+        if self.batch < batch:
             return "The log ends before this load's pointer, as it does after the database is restored"
         return ""
 

@@ -1,10 +1,9 @@
 """Which files a request reads. A delta knows them by their content, whatever their names."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -16,8 +15,10 @@ from etlcore.sources.files.choosing.known_files import File, is_moved, look_at
 from etlcore.sources.files.choosing.period_names import may_name_period
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import matching_files, read_source
+from etlcore.sources.files.scope import FileBounds, FilePointer
 from etlcore.sources.files.spec import FileSource
-from etlcore.sources.reading import Extraction, Scope
+from etlcore.sources.reading import Extraction
+from etlcore.sources.scope import Bounds, Scope
 from etlcore.transform.keys import key_source_fields
 
 CHANGED_MEANWHILE = MessageKind("E", "DELTA", 2)
@@ -38,23 +39,22 @@ class FileReader:
 
     def scope(self, log: MessageLog) -> Scope:
         if self._extraction.update_mode == "full":
-            return Scope({})
-        files = [asdict(file) for file in self._to_read(log)]
+            return Scope(FileBounds())
+        files = self._to_read(log)
         if not files:
             log.add(Message(NOTHING_NEW, f"No file that is not loaded yet matches {self._pattern}."))
-            return Scope({"files": []})
-        label = Path(files[-1]["path"]).name + (f" and {len(files) - 1} before it" if files[1:] else "")
-        return Scope({"files": files}, {"files": files, "label": label})
+            return Scope(FileBounds(files=[]))
+        label = Path(files[-1].path).name + (f" and {len(files) - 1} before it" if files[1:] else "")
+        return Scope(FileBounds(files=files), FilePointer(files=files, label=label))
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         extraction = self._extraction
         structure = self._keyed_structure()
-        if "files" not in bounds:
+        if (files := FileBounds.of(bounds).files) is None:
             yield from read_source(
                 self._source, structure, log, [extraction.file] if extraction.file else None, self._check
             )
             return
-        files = [File(**noted) for noted in bounds["files"]]
         for file in files:
             paths, goes_on = [Path(file.path)], file is not files[-1]
             yield from read_source(self._source, structure, log, paths, self._check, goes_on=goes_on)
@@ -86,7 +86,7 @@ class FileReader:
 
     def _to_read(self, log: MessageLog) -> list[File]:
         extraction = self._extraction
-        loaded = [File(**file) for pointer in extraction.pointers for file in pointer.get("files", ())]
+        loaded = [file for pointer in extraction.pointers for file in FilePointer.of(pointer).files]
         by_path, present = {file.path: file for file in loaded}, []
         for path in [extraction.file] if extraction.file else matching_files(self._source):
             self._check(path)
@@ -124,7 +124,7 @@ class FileReader:
         by_path, by_content = {file.path: file for file in loaded}, {file.sha256: file for file in loaded}
         by_place = {self._place(file): file for file in loaded}
         latest = {place: file.sha256 for place, file in by_place.items()}
-        empty = {digest for pointer in extraction.pointers for digest in pointer.get("empty_files", ())}
+        empty = {digest for pointer in extraction.pointers for digest in FilePointer.of(pointer).empty_files}
         filled = {self._identity(file): file for file in loaded if file.sha256 not in empty}
         replaced = {Path(path).name if extraction.file else path for path in extraction.replaced_paths}
         seen = {(self._place(file), file.sha256) for file in loaded}

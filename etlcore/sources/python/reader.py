@@ -4,7 +4,6 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,7 +28,8 @@ from etlcore.sources.generic_delta import (
     watches_gaps,
 )
 from etlcore.sources.python.spec import PythonSource
-from etlcore.sources.reading import Extraction, Scope
+from etlcore.sources.reading import Extraction
+from etlcore.sources.scope import Bounds, Scope
 
 PRINTED = MessageKind("I", "ROUTINE", 20)
 LATE_NUMBERS = MessageKind("W", "DELTA", 32)
@@ -50,13 +50,13 @@ class ExtractorReader:
 
     def scope(self, log: MessageLog) -> Scope:
         if self._delta is None:
-            return Scope({})
+            return Scope(Bounds())
         with self._running(log) as extractor:
             present = _present(extractor, self._delta, self._extraction.accumulates)
         self._warn_of_late_numbers(self._delta, log)
         return delta_scope(self._extraction, self._delta, *present)
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         window = Window.of(self._delta, bounds) if self._delta else Window(None, None, is_init=False)
         structure = self._extraction.structure
         with self._running(log) as extractor:

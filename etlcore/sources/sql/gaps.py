@@ -1,6 +1,6 @@
 """Numbers that commit late. The pointer of a number delta remembers which ones it passed without a row.
 
-Its "watch" holds those gaps, how many rows there were between them, and when the pointer stood where.
+Its `Watch` holds those gaps, how many rows there were between them, and when the pointer stood where.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.sources.reading import Pointer, Scope
+from etlcore.sources.generic_delta import GenericPointer, WindowBounds
+from etlcore.sources.scope import Pointer, Scope
+from etlcore.sources.sql.scope import (
+    GapTexts,
+    TableBounds,
+    TableMarks,
+    Watch,
+)
 
 CAME_LATE = MessageKind("I", "DELTA", 30)
 CANNOT_TELL_LATE = MessageKind("W", "DELTA", 31)
@@ -25,7 +32,7 @@ _INFINITY = Decimal("Infinity")
 Gap = tuple[Any, Any]  # The numbers above the first, up to and with the second.
 
 
-def outside(numbers: pa.Array, gaps: Sequence[Sequence[str]]) -> np.ndarray:
+def outside(numbers: pa.Array, gaps: GapTexts) -> np.ndarray:
     """True also for a row without a number."""
     inside = _gap_of(_plain(numbers.fill_null(0)), _parsed(gaps)) >= 0
     return ~inside | numbers.is_null().to_numpy(zero_copy_only=False)
@@ -35,23 +42,17 @@ class GapWatch:
     """Is shown every number above `floor`, and then adds the late ones to a delta's scope."""
 
     def __init__(self, before: Pointer | None, scope: Scope, scale: int, now: datetime) -> None:
-        assert scope.pointer
-        self._scope = scope
-        self._start, self._end = _number(before and before["value"]), _number(scope.pointer["value"])
-        watch = (before or {}).get("watch") or {"floor": self._start, "gaps": [], "rows": 0, "stands": []}
-        self._floor, self._old_gaps, self._expected = (
-            _number(watch["floor"]),
-            _parsed(watch["gaps"]),
-            watch["rows"],
-        )
+        self._bounds, self._pointer = WindowBounds.of(scope.bounds), GenericPointer.of(scope.pointer)
+        start = GenericPointer.of(before).value if before else None
+        self._start, self._end = _number(start), _number(self._pointer.value)
+        watch = TableMarks.of(before).watch or Watch(floor=start, gaps=[], rows=0, stands=[])
+        self._floor, self._old_gaps, self._expected = _number(watch.floor), _parsed(watch.gaps), watch.rows
         # A gap is given up only after a last look, however long the load has paused.
         since = (now - WATCHED_FOR).timestamp()
-        self._next_floor = max(
-            [self._floor, *(_number(value) for value, at in watch["stands"] if at < since)]
-        )
-        self._stands = [[value, at] for value, at in watch["stands"] if at >= since]
+        self._next_floor = max([self._floor, *(_number(value) for value, at in watch.stands if at < since)])
+        self._stands = [(value, at) for value, at in watch.stands if at >= since]
         if self._end > self._start:
-            self._stands.append([_text(self._end), now.timestamp()])
+            self._stands.append((_text(self._end), now.timestamp()))
         self._filled: set[int] = set()  # Indices of old gaps.
         self._late = self._known = self._watched = 0
         self._runs = _Runs(Decimal(1).scaleb(-scale) if scale else 1)
@@ -74,7 +75,7 @@ class GapWatch:
         gaps = self._runs.missing_from([*self._old_gaps, (self._start, self._end)])
         kept = [gap for gap in gaps if gap[1] > self._next_floor][-MAX_GAPS:]
         filled = [self._old_gaps[index] for index in sorted(self._filled)]
-        after = min([_number(self._scope.bounds["after"]), *(low for low, _ in filled)])
+        after = min([_number(self._bounds.after), *(low for low, _ in filled)])
         unplaced = max(0, self._known - self._expected)
         skipped = []
         if not may_read_again:
@@ -87,12 +88,11 @@ class GapWatch:
             log.report(Finding(CAME_LATE, "Read, though committed after a higher number", self._late, "row"))
         if unplaced and not may_read_again:
             log.report(self._unplaced(unplaced))
-        watch = {"floor": _text(self._next_floor), "gaps": _texts(kept), "rows": self._watched}
-        return Scope(
-            self._scope.bounds
-            | {"after": _text(after), "up_to": _text(self._end), "skipped": _texts(skipped)},
-            (self._scope.pointer or {}) | {"watch": watch | {"stands": self._stands}},
+        watch = Watch(
+            floor=_text(self._next_floor), gaps=_texts(kept), rows=self._watched, stands=self._stands
         )
+        window = WindowBounds(after=_text(after), up_to=_text(self._end), is_init=self._bounds.is_init)
+        return Scope(window | TableBounds(skipped=_texts(skipped)), self._pointer | TableMarks(watch=watch))
 
     def _unplaced(self, count: int) -> Finding:
         cause = (
@@ -184,9 +184,9 @@ def _text(number: Any) -> str | None:
     return None if number == -_INFINITY else format(Decimal(number), "f")
 
 
-def _parsed(gaps: Sequence[Sequence[str]]) -> list[Gap]:
+def _parsed(gaps: GapTexts) -> list[Gap]:
     return [(_number(low), _number(high)) for low, high in gaps]
 
 
-def _texts(gaps: Sequence[Gap]) -> list[list[str | None]]:
+def _texts(gaps: Sequence[Gap]) -> GapTexts:
     return [[_text(low), _text(high)] for low, high in gaps]

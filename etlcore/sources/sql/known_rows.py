@@ -11,6 +11,9 @@ from etlcore.definitions.identity import column_of
 from etlcore.fields import Field, Structure
 from etlcore.sources.generic_delta import Value, Window
 from etlcore.sources.sql.delta_field import NativeField, TextField, numbers_in
+from etlcore.sources.sql.scope import (
+    Known,
+)
 
 _ROWS = 8
 _SPAN = 50  # Of the numbers among which they are looked for.
@@ -46,18 +49,18 @@ class KnownRows:
         parts = ([number], self._key, self._values)
         self._layout = _digest([relation.sql, *([(column_of(f), str(f.type)) for f in p] for p in parts)])
 
-    def noted(self, pointer: Decimal, read_again: int) -> dict[str, Any]:
+    def noted(self, pointer: Decimal, read_again: int) -> Known | None:
         """For the pointer. Rows that no delta reads again are best, as a change there is surely lost."""
         for top in dict.fromkeys((pointer - read_again, pointer)):
             found = self._between(top - _SPAN, top)
             if numbers := sorted(found)[-_ROWS:]:
-                return {"layout": self._layout, "rows": {format(each, "f"): found[each] for each in numbers}}
-        return {}
+                return Known(layout=self._layout, rows={format(each, "f"): found[each] for each in numbers})
+        return None
 
-    def compared(self, noted: dict[str, Any]) -> Likeness:
-        if noted.get("layout") != self._layout:
+    def compared(self, noted: Known) -> Likeness:
+        if noted.layout != self._layout:
             return Likeness()
-        then = {Decimal(number): digests for number, digests in noted["rows"].items()}
+        then = {Decimal(number): digests for number, digests in noted.rows.items()}
         now = self._between(min(then) - 1, max(then))
         there = then.keys() & now.keys()
         taken = tuple(sorted(each for each in there if now[each][0] != then[each][0]))

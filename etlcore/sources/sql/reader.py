@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from hashlib import sha256
-from typing import Any
 
 import pyarrow as pa
 
@@ -23,6 +22,7 @@ from etlcore.fields import FieldType
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action
 from etlcore.sources.generic_delta import (
+    GenericPointer,
     Value,
     Window,
     clock_reading,
@@ -31,15 +31,22 @@ from etlcore.sources.generic_delta import (
     label,
     last_pointer,
     may_read_again,
+    pointer_at,
     setback,
     watches_gaps,
 )
-from etlcore.sources.reading import Extraction, Pointer, Scope
+from etlcore.sources.reading import Extraction
+from etlcore.sources.scope import Bounds, Pointer, Scope
 from etlcore.sources.sql import pushdown
 from etlcore.sources.sql.delta_field import NativeField, TextField, delta_field, numbers_in
 from etlcore.sources.sql.filtering import SplitFilter
 from etlcore.sources.sql.gaps import GapWatch, outside
 from etlcore.sources.sql.known_rows import KnownRows, Likeness
+from etlcore.sources.sql.scope import (
+    Known,
+    TableBounds,
+    TableMarks,
+)
 from etlcore.sources.sql.spec import SqlSource
 
 SELECTED = MessageKind("I", "DELTA", 12)
@@ -61,7 +68,7 @@ class TableReader:
 
     def scope(self, log: MessageLog) -> Scope:
         if not (delta := self._delta):
-            return Scope({})
+            return Scope(Bounds())
         before = last_pointer(self._extraction, delta)
         with self._opened() as relation:
             field = self._delta_field(relation, delta)
@@ -75,15 +82,16 @@ class TableReader:
                 scope = self._watched_scope(relation, field, delta, after, log)
             empty = field.count_empty(self._conditions(relation, self._extraction.load.filter), after)
         log.add(Message(SELECTED, _described(delta, Window.of(delta, scope.bounds))))
-        if before and (more := empty - before.get("empty", empty)) > 0:
+        if (then := TableMarks.of(before).empty) is not None and (more := empty - then) > 0:
             text = (
                 f"{more:,} more {'row has' if more == 1 else 'rows have'} an empty {delta.field} than at the "
                 "last delta, and no delta reads such rows. Fill it in the source, or reset the pointer."
             )
             log.add(Message(MORE_EMPTY, text, field=delta.field))
-        return Scope(scope.bounds | {"has_empty": empty > 0}, (scope.pointer or {}) | {"empty": empty})
+        assert scope.pointer
+        return Scope(scope.bounds | TableBounds(has_empty=empty > 0), scope.pointer | TableMarks(empty=empty))
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         fields = self._structure.fields
         with self._opened() as relation:
             if not (delta := self._delta):
@@ -98,11 +106,11 @@ class TableReader:
             reads_dropped = self._extraction.reads_dropped or not window.is_init
             split = SplitFilter(self._extraction, reads_dropped, self._source.record_mode)
             conditions = [*self._conditions(relation, split.for_database), field.condition(window)]
-            extraction = self._ordering(field.column, window.is_init and bounds["has_empty"])
+            extraction = self._ordering(field.column, window.is_init and TableBounds.of(bounds).has_empty)
             with closing(relation.read(fields, conditions, extraction)) as tables:
                 for rows in tables:
                     inside = field.within(rows, window)
-                    if skipped := bounds.get("skipped"):
+                    if skipped := TableBounds.of(bounds).skipped:
                         inside = inside.filter(
                             outside(numbers_in(inside, self._structure[delta.field]), skipped)
                         )
@@ -117,39 +125,44 @@ class TableReader:
         log: MessageLog,
     ) -> Scope:
         """The pointer knows a few rows, as a refilled table can grow past its old numbers."""
-        extraction, before = self._extraction, last_pointer(self._extraction, delta) or {}
+        extraction, before = self._extraction, last_pointer(self._extraction, delta)
         known = KnownRows(relation, self._structure, self._structure[delta.field], field)
         highest = field.highest(after)
         if after is not None and isinstance(field, TextField) and (highest is None or highest < after):
             highest = field.highest(None)  # It has left out the old numbers.
-        likeness, said = known.compared(before.get("known", {})), MessageLog()
+        known_before = TableMarks.of(before).known or Known()
+        likeness, said = known.compared(known_before), MessageLog()
         scope = self._scope_by_number(extraction, field, delta, highest, said)
-        has_fallen = highest is not None and highest < Decimal((scope.pointer or {})["value"])
+        pointer = GenericPointer.of(scope.pointer)
+        has_fallen = highest is not None and pointer.value is not None and highest < Decimal(pointer.value)
         if has_fallen:
             # Under rows that are what they were, only the latest ones have gone.
             is_plain = likeness.same and not (likeness.changed or likeness.taken or extraction.accumulates)
-            doubt = "" if is_plain else self._fallen(delta, label(highest), (scope.pointer or {})["label"])
+            doubt = "" if is_plain else self._fallen(delta, label(highest), pointer.label)
         else:
             unread = Window.of(delta, scope.bounds).after
             doubt = self._reused(delta, known, likeness, unread) or self._changed(relation, delta, before)
         if doubt and extraction.numbers_restart and not likeness.same:
-            anew = {"type": before["type"], "field": before["field"], "value": None}
             scope = self._scope_by_number(
-                replace(extraction, pointers=[anew], reached=None), field, delta, highest, log
+                replace(extraction, pointers=[pointer_at(delta, None)], reached=None),
+                field,
+                delta,
+                highest,
+                log,
             )
         else:
             for finding in said.findings.values():
                 log.report(finding)
             if doubt:
                 log.add(self._doubt(doubt, may_restart=not likeness.same))
-        pointer = scope.pointer or {}
+        pointer = GenericPointer.of(scope.pointer)
         if has_fallen:  # Left where it is, the pointer would pass over the rows that are still to come.
-            pointer = pointer | {"value": label(highest), "label": label(highest)}
-        if (value := pointer.get("value")) is not None:
+            pointer |= pointer_at(delta, highest)
+        if (value := pointer.value) is not None:
             noted = known.noted(Decimal(value), intervals(delta, extraction.accumulates)[0])
-            pointer = pointer | {"known": noted or ({} if doubt else before.get("known", {}))}
+            pointer |= TableMarks(known=noted or (Known() if doubt else known_before))
             if extraction.accumulates:
-                pointer["amounts"] = self._amounts_at(relation, delta, value)
+                pointer |= TableMarks(amounts=self._amounts_at(relation, delta, value))
         return Scope(scope.bounds, pointer)
 
     def _scope_by_number(
@@ -189,15 +202,17 @@ class TableReader:
             "Setting the request green goes on without them."
         )
 
-    def _changed(self, relation: Relation, delta: Delta, before: Pointer) -> str:
+    def _changed(self, relation: Relation, delta: Delta, before: Pointer | None) -> str:
         """Where the target adds, no safety interval reads the row at the pointer again."""
-        if not (self._extraction.accumulates and (then := before.get("amounts"))):
+        if not (self._extraction.accumulates and (then := TableMarks.of(before).amounts)):
             return ""
-        now = self._amounts_at(relation, delta, before["value"])
+        pointer = GenericPointer.of(before)
+        assert pointer.value is not None
+        now = self._amounts_at(relation, delta, pointer.value)
         if all(now.get(column, digest) == digest for column, digest in then.items()):
             return ""
         return (
-            f"The row of {self._extraction.source} with {delta.field} {before['label']} has other amounts "
+            f"The row of {self._extraction.source} with {delta.field} {pointer.label} has other amounts "
             "than when it was loaded. Setting the request green goes on after that row."
         )
 

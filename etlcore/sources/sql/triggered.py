@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import pyarrow as pa
 
@@ -13,9 +12,15 @@ from etlcore.fields import DEFECT, RECORDMODE
 from etlcore.messages import EXAMPLES, Finding, Message, MessageError, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Setting
 from etlcore.sources.generic_delta import last_pointer
-from etlcore.sources.reading import Extraction, Pointer, Scope
+from etlcore.sources.reading import Extraction
+from etlcore.sources.scope import Bounds, Scope
 from etlcore.sources.sql import pushdown
 from etlcore.sources.sql.filtering import SplitFilter
+from etlcore.sources.sql.scope import (
+    TriggerBounds,
+    TriggerPointer,
+    as_trigger_pointer,
+)
 from etlcore.sources.sql.spec import SqlSource
 from etlcore.stores.activation.faults import key_text
 
@@ -30,9 +35,8 @@ class TriggerReader:
     def __init__(self, extraction: Extraction, source: SqlSource, delta: Delta) -> None:
         assert extraction.database
         self._extraction, self._delta, self._structure = extraction, delta, extraction.structure
-        self._source_id = extraction.source_id or (
-            extraction.pointers[-1].get("source", 0) if extraction.pointers else 0
-        )
+        last = as_trigger_pointer(extraction.pointers[-1]) if extraction.pointers else None
+        self._source_id = extraction.source_id or (last.source if last else 0)
         self._triggers = Triggers(
             extraction.database,
             source.table,
@@ -42,9 +46,9 @@ class TriggerReader:
         )
 
     def scope(self, log: MessageLog) -> Scope:
-        before = last_pointer(self._extraction, self._delta)
+        before = as_trigger_pointer(last_pointer(self._extraction, self._delta))
         if self._extraction.is_trial:
-            return Scope({"after": before, "up_to": None})
+            return Scope(TriggerBounds(after=before, up_to=None))
         with self._triggers.opened(
             "write", f"working on the triggers of {self._extraction.source}"
         ) as changes:
@@ -58,37 +62,37 @@ class TriggerReader:
                 said = [f"Installed the triggers on {self._triggers.table}.", *changes.notes()]
                 log.add(Message(INSTALLED, " ".join(said)))
             batch = changes.close_batch(position)
-            if before and self._extraction.accumulates and changes.silent.is_resent_after(before["batch"]):
+            if before and self._extraction.accumulates and changes.silent.is_resent_after(before.batch):
                 text = (
                     f"Rows of {self._triggers.table} may have changed without firing a trigger, so they are "
                     "sent again, and the target would add them a second time. Reset the pointer."
                 )
                 log.add(Message(SENT_AGAIN, text))
             if (needed := self._extraction.needed_pointers) is not None:
-                own = [
-                    each for each in [*needed, *filter(None, [before])] if each.get("log") == position.token
-                ]
-                changes.prune(position, min((each["batch"] for each in own), default=batch))
-        place = {"source": self._source_id, "log": position.token, "batch": batch}
-        return Scope(
-            {"after": before, "up_to": batch}, {"type": "trigger", "label": f"batch {batch}"} | place
+                starts = filter(None, [*map(as_trigger_pointer, needed), before])
+                own = [each.batch for each in starts if each.log == position.token]
+                changes.prune(position, min(own, default=batch))
+        pointer = TriggerPointer(
+            type="trigger", label=f"batch {batch}", source=self._source_id, log=position.token, batch=batch
         )
+        return Scope(TriggerBounds(after=before, up_to=batch), pointer)
 
-    def read(self, bounds: dict[str, Any], log: MessageLog) -> Iterator[pa.Table]:
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         """A row may be newer than its batch. Then it is in a later batch too, and comes again."""
-        before, structure = bounds["after"], self._structure
+        own = TriggerBounds.of(bounds)
+        before, structure = own.after, self._structure
         with self._triggers.opened("read", f"reading {self._extraction.source}") as changes:
             split = SplitFilter(self._extraction, bool(before) or self._extraction.reads_dropped)
             conditions = pushdown.conditions(changes.relation, structure, split.for_database, "")
             if since := self._since(before):
                 self._require_unbroken(changes.condition(), since)
                 if self._delta.read_deleted:
-                    yield from self._deletions(changes, since["batch"], bounds["up_to"])
+                    yield from self._deletions(changes, since.batch, own.up_to)
                 elif self._delta.read_deleted is None:
-                    for deletions in self._deletions(changes, since["batch"], bounds["up_to"]):
+                    for deletions in self._deletions(changes, since.batch, own.up_to):
                         self._report_unread(deletions, log)
             if before:
-                conditions.append(changes.is_changed(before["batch"], bounds["up_to"]))
+                conditions.append(changes.is_changed(before.batch, own.up_to))
             with closing(changes.relation.read(structure.fields, conditions)) as tables:
                 for rows in tables:
                     modes = pa.repeat("", rows.num_rows)
@@ -96,10 +100,9 @@ class TriggerReader:
             if since:  # The log may have been pruned or replaced meanwhile.
                 self._require_unbroken(changes.condition(), since)
 
-    def _since(self, before: Pointer | None) -> Pointer | None:
+    def _since(self, before: TriggerPointer | None) -> TriggerPointer | None:
         """Where the log is needed from. A repeated init owes the deletions that its pointer will pass."""
-        reached = self._extraction.reached
-        return before or (reached if reached and reached.get("type") == "trigger" else None)
+        return before or as_trigger_pointer(self._extraction.reached)
 
     def _deletions(self, changes: TriggerLog, after: int, up_to: int | None) -> Iterator[pa.Table]:
         structure = self._structure
@@ -131,7 +134,7 @@ class TriggerReader:
             )
         )
 
-    def _require_unbroken(self, condition: Condition, pointer: Pointer) -> Position:
+    def _require_unbroken(self, condition: Condition, pointer: TriggerPointer) -> Position:
         position, table = condition.position, self._triggers.table
         remedy = "Reset the load's pointer: the next run is an init, which reads the whole table."
         remedies = () if self._extraction.accumulates else (START_ANEW,)
@@ -140,7 +143,7 @@ class TriggerReader:
             raise MessageError(
                 Message(MISSING, f"{text} {remedy} It also installs the triggers anew.", remedies=remedies)
             )
-        if cause := position.gap_before(pointer):
+        if cause := position.gap_before(pointer.log, pointer.batch):
             raise MessageError(
                 Message(GAP, f"{cause}, so changes to {table} would be missed. {remedy}", remedies=remedies)
             )

@@ -15,6 +15,7 @@ from etlcore.definitions.sources import Delta, Source
 from etlcore.fields import DEFECT
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.sources.kinds import SourceKind
+from etlcore.sources.scope import Bounds, Scope
 
 NO_JOURNAL = MessageKind("E", "JOURNAL", 1)
 
@@ -41,10 +42,9 @@ class JournalReader:
 
     def scope(self, log):
         from etlcore.sources.generic_delta import delta_scope
-        from etlcore.sources.reading import Scope
 
         if not self._delta:
-            return Scope({})
+            return Scope(Bounds())
         return delta_scope(
             self._extraction, self._delta, max(map(self._number, self._changes()), default=None)
         )

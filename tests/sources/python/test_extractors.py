@@ -11,6 +11,7 @@ from etlcore.databases.connections import Database
 from etlcore.definitions.flow import Reference
 from etlcore.messages import AbortError, MessageError
 from etlcore.routines.catalog import TEMPLATES
+from etlcore.sources.generic_delta import GenericPointer
 from tests.sources.python.reading import Reading, flow_of
 from tests.support.programs import wait_until
 
@@ -65,10 +66,10 @@ def test_it_is_set_up_once_and_told_its_order():
     """  # noqa: E501
     flow = flow_of(code, {"TOLD": "text"}, {"shop": "NAME = 'north'"}, delta={"type": "number", "lower": 10})
     load = {"package_size": 1, "filter": {"told": [{"sign": "E", "low": "x"}]}}
-    pointer = {"type": "number", "value": "1000"}
+    pointer = GenericPointer(type="number", value="1000", label="1000")
     extraction = Reading(flow, "delta", load, pointers=[pointer], request=12)
     assert extraction.rows() == [("('feed', 'delta', ['TOLD'], 1, 990, 1100)",), ("E EQ x north 12 2",)]
-    assert extraction.scope.pointer["value"] == "1100"
+    assert extraction.scope.pointer.value == "1100"
     assert extraction.texts == ["Late 3", "The extractor printed:\nset up"]
     assert extraction.log.kept[0].kind == ("W", "ZEX", 7)
     assert needs(flow, Reference("sources", "feed")) == {Reference("libraries", "shop")}

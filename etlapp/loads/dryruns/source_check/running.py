@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from pydantic import ValidationError
+
 from etlapp.loads.dryruns.source_check.starting import CheckSource
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.requests.journal import storable
@@ -13,6 +15,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.dryruns.source_check import Trial
 from etlcore.messages import MessageLog
 from etlcore.sources.files.choosing.replaced_files import Replacement
+from etlcore.sources.generic_delta import WindowBounds
 from etlcore.transform.effect import effect_of
 
 SHOWN_OF_A_KIND = 100
@@ -24,7 +27,7 @@ def check_source(run: RunningTask, arguments: CheckSource) -> dict[str, Any]:
     structure, pointers = context.flow.structure(source), context.start.pointers
     trial = Trial(context.flow, source, context.settings, settings.packages)
     trial.run(read_records(context, trial.log), run.report)
-    bounds, pointer = context.bounds or {}, context.progress.pointer_after
+    (after, up_to), pointer = _window(context), context.progress.pointer_after
     return {
         "source": source,
         "mode": settings.mode,
@@ -35,10 +38,10 @@ def check_source(run: RunningTask, arguments: CheckSource) -> dict[str, Any]:
         "seconds": round(trial.seconds, 3),
         "packages": -(-trial.selected // settings.package_size),
         "records": {"selected": trial.selected, "rejected": trial.rejected, "filtered": trial.filtered},
-        "delta_from": bounds.get("after") if isinstance(bounds.get("after"), str) else None,
-        "delta_to": bounds.get("up_to") if isinstance(bounds.get("up_to"), str) else None,
-        "pointer_before": pointers[-1].get("label") if pointers else None,
-        "pointer_after": pointer.get("label") if pointer else None,
+        "delta_from": after,
+        "delta_to": up_to,
+        "pointer_before": pointers[-1].label if pointers else None,
+        "pointer_after": pointer.label if pointer else None,
         "fields": [{"name": f.name, "type": str(f.type), "is_number": f.type.is_number} for f in structure],
         "rows": [asdict(row) for row in trial.rows],
         **messages_of(trial.log),
@@ -52,6 +55,14 @@ def messages_of(log: MessageLog) -> dict[str, Any]:
         if counts[message.kind] <= SHOWN_OF_A_KIND:
             shown.append(message.kind._asdict() | {"text": storable(message.text), "line": message.line})
     return {"messages": shown, "more_messages": log.counts.total() - len(shown)}
+
+
+def _window(context: RunContext) -> tuple[str | None, str | None]:
+    try:
+        window = WindowBounds.of(context.bounds)
+    except ValidationError:  # Only a generic delta has one.
+        return None, None
+    return window.after, window.up_to
 
 
 def _context(run: RunningTask, arguments: CheckSource) -> RunContext:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 
 from etlapp.loads.jobs import background
 from etlapp.loads.models import BackgroundTask
@@ -20,6 +20,7 @@ from etlcore.definitions.kinds import AnyKind
 from etlcore.definitions.loads import Load, Selection
 from etlcore.definitions.sources import Source
 from etlcore.errors import LoadlightError, suggestion
+from etlcore.sources.scope import Pointer
 
 MAX_RECORDS = 1_000_000
 MODES = ("full", "init", "delta", "repeat")
@@ -44,7 +45,7 @@ class CheckSource(background.Arguments):
     source: Annotated[Source, AnyKind]  # Its name is the task's subject.
     is_draft: bool
     settings: CheckSettings
-    pointers: list[dict[str, Any]]
+    pointers: list[SerializeAsAny[Pointer]]
     replacements: list[dict[str, Any]] = []
 
     def draft_code(self, subject: str) -> Iterable[Flow]:
@@ -109,7 +110,7 @@ def _chosen_load(flow: Flow, source: str, settings: CheckSettings) -> str:
     return settings.load or (deltas[0] if is_obvious else "")
 
 
-def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[dict[str, object]]:
+def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[Pointer]:
     source = flow.sources[name]
     if settings.mode != "full" and not source.kind.reads_files and not source.delta:
         raise LoadlightError(f'{name} has no delta, so its only mode is "full".')
@@ -127,9 +128,9 @@ def _pointers(flow: Flow, name: str, settings: CheckSettings) -> list[dict[str, 
     return values if source.kind.reads_files else values[-2:]
 
 
-def _typed_pointer(flow: Flow, name: str, text: str) -> dict[str, object]:
+def _typed_pointer(flow: Flow, name: str, text: str) -> Pointer:
     from etlcore.fields import FieldType
-    from etlcore.sources.generic_delta import label
+    from etlcore.sources.generic_delta import GenericPointer, label
     from etlcore.transform.filters import bound
 
     delta = flow.delta_of(name)
@@ -146,4 +147,4 @@ def _typed_pointer(flow: Flow, name: str, text: str) -> dict[str, object]:
         raise LoadlightError(f'The pointer "{text}" is no {delta.type}. Write it as {example}.') from None
     written = format(value, "f").rstrip("0").rstrip(".") if delta.type == "number" else value.isoformat()
     shown = written if delta.type == "number" else label(value)
-    return {"type": delta.type, "field": delta.field.casefold(), "value": written, "label": shown}
+    return GenericPointer(type=delta.type, field=delta.field.casefold(), value=written, label=shown)

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, astuple
 from operator import itemgetter
-from typing import Any
 
 from django.db.models import QuerySet
 
@@ -13,6 +12,11 @@ from etlapp.prepared import prepared
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names
 from etlcore.sources.files.choosing.replaced_files import Replacement
+from etlcore.sources.files.scope import FilePointer
+from etlcore.sources.scope import DeltaPointer, Pointer
+
+_EMPTY_FILES = FilePointer.key(lambda pointer: pointer.empty_files)
+_REPLACEMENTS = FilePointer.key(lambda pointer: pointer.replacements)
 
 
 def moves_in_force(route: Route) -> QuerySet[PointerMove]:
@@ -31,53 +35,54 @@ def _last_reset(*route: int | None) -> QuerySet[PointerMove, int]:
     return resets.order_by("-pk").values_list("pk", flat=True)[:1]
 
 
-def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[dict[str, Any]]:
+def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[Pointer]:
     """Where they left the pointer. The last two, from which a delta may start, follow a renamed field."""
     found = [value for value in moves.values_list("value", flat=True) if value]
-    if found and found[-1].get("field"):
+    if found and DeltaPointer.of(found[-1]).field:
         found[-2:] = [_renamed(move, flow, source) for move in reversed(moves.order_by("-pk")[:2])]
     return found
 
 
-def _renamed(move: PointerMove, flow: Flow, source: str) -> dict[str, Any]:
+def _renamed(move: PointerMove, flow: Flow, source: str) -> Pointer:
     assert move.value
     assert move.request
     then = move.request.plan.flow.structure(move.request.source_name)
     names = {old.casefold(): new for new, old in earlier_names(then, flow.structure(source)).items()}
-    field = move.value.get("field", "")
-    return move.value | {"field": names.get(field, field).casefold()}
+    field = DeltaPointer.of(move.value).field
+    return move.value | DeltaPointer(label=move.value.label, field=names.get(field, field).casefold())
 
 
-def history(request: LoadRequest) -> list[dict[str, Any]]:
+def history(request: LoadRequest) -> list[Pointer]:
     return values(_moves(request), request.plan.flow, request.source_name)
 
 
-def current(request: LoadRequest) -> dict[str, Any] | None:
+def current(request: LoadRequest) -> Pointer | None:
     return _moves(request).values_list("value", flat=True).last()
 
 
-def reached(run: OnRoute) -> dict[str, Any] | None:
+def reached(run: OnRoute) -> Pointer | None:
     """The load's pointer, even for a repeat, which starts before it."""
     return moves_in_force(Route.of(run)).values_list("value", flat=True).last()
 
 
 def move(request: LoadRequest) -> None:
     """Call it in the transaction that turns the request green."""
-    if request.load and request.pointer_after:
-        value = request.pointer_after | ({"empty_files": empty} if (empty := _empty_files(request)) else {})
+    if request.load and (value := request.pointer_after):
+        if empty := _empty_files(request):
+            value |= FilePointer(label=value.label, empty_files=empty)
         moved = {"request": request, "value": value, "user": request.started_by}
         PointerMove.objects.create(**Route.of(request).filter(), **moved)
 
 
 def _empty_files(request: LoadRequest) -> list[str]:
     """The digests of those that are known to have had no records."""
-    files = (request.pointer_after or {}).get("files")
+    files = FilePointer.of(request.pointer_after).files
     if not files or request.is_without_data:
         return []
     filled = set(request.contents.values_list("name", flat=True))
     if request.read and not filled:
         return []
-    return [file["sha256"] for file in files if kept_name(file["path"]) not in filled]
+    return [file.sha256 for file in files if kept_name(file.path) not in filled]
 
 
 def kept_name(path: str) -> str:
@@ -89,15 +94,15 @@ def kept_name(path: str) -> str:
 
 def empty_files(route: Route) -> set[str]:
     """Their digests. Such a file has brought nothing, so nothing is lost or doubled with it."""
-    moves = PointerMove.objects.filter(**route.filter(), value__has_key="empty_files")
-    return {digest for empty in moves.values_list("value__empty_files", flat=True) for digest in empty}
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key=_EMPTY_FILES)
+    return {digest for empty in moves.values_list(f"value__{_EMPTY_FILES}", flat=True) for digest in empty}
 
 
 def note_replacement(number: int, replacement: Replacement) -> None:
     """With the move of the deleted request that had loaded the file, where it outlasts a reset too."""
     move = PointerMove.objects.get(request=number)
     assert move.value
-    move.value.setdefault("replacements", []).append(asdict(replacement))
+    move.value = move.value.adding(FilePointer(label=move.value.label, replacements=[replacement]))
     move.save(update_fields=["value"])
 
 
@@ -108,11 +113,11 @@ def note_left_out(request: LoadRequest, left_out: list[Replacement]) -> None:
 
 
 def replacements(route: Route) -> list[Replacement]:
-    moves = PointerMove.objects.filter(**route.filter(), value__has_key="replacements")
+    moves = PointerMove.objects.filter(**route.filter(), value__has_key=_REPLACEMENTS)
     leaving = route.requests().exclude(left_out_files=[])
     noted = [
         *leaving.values_list("pk", "left_out_files"),
-        *moves.values_list("request", "value__replacements"),
+        *moves.values_list("request", f"value__{_REPLACEMENTS}"),
     ]
     return [Replacement.parse(each) for _, own in sorted(noted, key=itemgetter(0)) for each in own]
 

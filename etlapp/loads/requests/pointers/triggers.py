@@ -1,12 +1,12 @@
 """A source's triggers, and how much of their log its loads still need."""
 
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from django.db.models import Min, Q
 from django.utils import timezone
 
-from etlapp.loads.models import LoadRequest, Retention, State
+from etlapp.loads.models import LoadRequest, PointerMove, Retention, State
 from etlapp.loads.models.requests import OPEN_STATES
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
@@ -14,6 +14,11 @@ from etlapp.modeling import catalog
 from etlapp.modeling.connections import resolve
 from etlcore.definitions.sources import Source
 from etlcore.errors import LoadlightError
+from etlcore.sources.scope import Pointer
+from etlcore.sources.sql.scope import (
+    TriggerPointer,
+    as_trigger_pointer,
+)
 
 if TYPE_CHECKING:
     from etlcore.databases.triggers.maintenance import Report, Triggers
@@ -55,22 +60,24 @@ def stale_loads(source_name: str, report: "Report | None") -> list[str]:
     return [
         load
         for load, move in _last_moves(source_name).items()
-        if move.value.get("type") == "trigger" and (position is None or position.gap_before(move.value))
+        if (pointer := as_trigger_pointer(move.value))
+        and (position is None or position.gap_before(pointer.log, pointer.batch))
     ]
 
 
-def needed_pointers(source_name: str) -> list[dict[str, Any]]:
+def needed_pointers(source_name: str) -> list[Pointer]:
     """Every place in the log from which a load may yet start: next time, in a repeat, or after a rollback."""
     recent = Q(started_at__gte=timezone.now() - timedelta(days=Retention.get().rollback_days))
     requests = LoadRequest.objects.filter(source_name=source_name, mode="delta").exclude(state=State.DELETED)
-    earliest = requests.filter(recent).values("load", "pointer_after__log").annotate(first=Min("pk"))
+    log = TriggerPointer.key(lambda pointer: pointer.log)
+    earliest = requests.filter(recent).values("load", f"pointer_after__{log}").annotate(first=Min("pk"))
     numbers = [each["first"] for each in earliest]
     numbers += [move.request_id for move in _last_moves(source_name).values()]
     ends = requests.filter(Q(pk__in=numbers) | Q(state__in=OPEN_STATES) | (recent & Q(repeats__isnull=False)))
     return [end for both in ends.values_list("pointer_before", "pointer_after") for end in both if end]
 
 
-def _last_moves(source_name: str) -> dict[str, Any]:
+def _last_moves(source_name: str) -> dict[str, PointerMove]:
     versions = catalog.active_versions()
     flow = catalog.flow_of(versions.values())
     moves = {

@@ -7,11 +7,12 @@ from etlapp.loads.models import Decision, Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import Run
+from etlcore.sources.files.scope import FileBounds
 
 
 def replaced_paths(run: Run) -> set[str]:
     bounds = LoadRequest.objects.filter(replaced_by=run.number).values_list("bounds", flat=True)
-    return {file["path"] for each in bounds for file in (each or {}).get("files", ())}
+    return {file.path for each in bounds for file in FileBounds.of(each).files or ()}
 
 
 def inherited_entries(request: LoadRequest) -> QuerySet[StackEntry]:

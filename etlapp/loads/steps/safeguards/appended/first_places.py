@@ -13,15 +13,19 @@ from django.db.models import QuerySet
 
 from etlapp.loads.models import Light, LoadRequest, StackEntry, StoreVersion
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import version_before
 from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, requests_read
 from etlapp.loads.steps.staged import first_positions
 from etlapp.loads.warehouse import state_of, storage
 from etlcore.fields import FILE, POSITION
+from etlcore.sources.files.scope import FileBounds
 from etlcore.sources.stores.appended_rows import Run, runs_of
+from etlcore.sources.stores.scope import StoreBounds
 from etlcore.stores.state import Output
 
 FILES, _RUNS, _LATE_RUNS = "file_rows", "first_read", "first_read_at_latest"  # In a request's bounds.
+_AFTER = StoreBounds.key(lambda bounds: bounds.after)
 
 Place = Sequence[int]  # A run without its count.
 
@@ -31,7 +35,7 @@ def with_first_places(request: LoadRequest, output: Output) -> dict | None:
     bounds = request.bounds or {}
     if not (is_append_store(request.plan.flow, request.target.name) and output.files):
         return request.bounds
-    if len(bounds.get("files", ())) > 1:
+    if len(FileBounds.of(request.bounds).files or ()) > 1:
         starts = np.sort(first_positions(request, FILE)["at"].to_numpy())
         return bounds | {FILES: np.searchsorted(_positions(output), starts[1:]).tolist()}
     if request.mode != REPOST and not _passes_on(request):
@@ -56,7 +60,7 @@ def with_reposted_rows(requests: QuerySet[LoadRequest], behind: tuple[int, ...] 
             continue
         moved = theirs.filter(pk__in=with_reposted_rows(theirs, (*behind, store)))
         if versions := sorted(moved.values_list("activation", flat=True)):
-            for number, after, last in own.values_list("pk", "bounds__after", "source_version"):
+            for number, after, last in own.values_list("pk", f"bounds__{_AFTER}", "source_version"):
                 if bisect_right(versions, after or 0) < bisect_right(versions, last):
                     found.add(number)
     return found
@@ -173,7 +177,7 @@ def _reader_of(request: LoadRequest, origin: LoadRequest) -> LoadRequest:
     same = same.filter(state__in=Light.GREEN.states, pk__lt=request.pk).exclude(mode=REPOST)
     same = same.filter(source_version__gte=origin.activation_id).order_by("-pk")
     readers = (request, *same.filter(load=request.load_id), *same.filter(mode="full"))
-    read = (each for each in readers if ((each.bounds or {}).get("after") or 0) < (origin.activation_id or 0))
+    read = (each for each in readers if version_before(each) < (origin.activation_id or 0))
     return next(read, request)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import QuerySet
 
 from etlapp.loads.models import Light, LoadRequest
-from etlapp.loads.steps.context import Run
+from etlapp.loads.steps.context import Run, version_before
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.publishing.drift.watch import fixed_by_filter
@@ -22,7 +22,7 @@ def is_append_store(flow: Flow, name: str) -> bool:
 def requests_read(run: Run) -> QuerySet[LoadRequest]:
     """Those of its source store."""
     green = LoadRequest.objects.filter(target=run.source_store_id, state__in=Light.GREEN.states)
-    after = (run.bounds or {}).get("after") or 0
+    after = version_before(run)
     last = run.source_version if after else run.stores_as_of
     return green.filter(activation__gt=after, activation__lte=last).order_by("pk")
 

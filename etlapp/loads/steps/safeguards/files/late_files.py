@@ -17,10 +17,13 @@ from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.name_order import Turn, name_order
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import fixed_part
+from etlcore.sources.files.scope import FileBounds
 from etlcore.sources.files.source_file import file_name, outer_names
 from etlcore.sources.files.spec import file_source
 
 LATE_FILE = MessageKind("W", "DELTA", 9)
+
+HAS_CHOSEN_FILES = Q(bounds__has_key=FileBounds.key(lambda bounds: bounds.files))
 
 
 def has_later_files(run: Run) -> bool:
@@ -41,7 +44,12 @@ def named_deltas(run: Run, with_given: bool = False) -> QuerySet[LoadRequest]:
 
 
 def files_in(bounds: dict | None) -> list[File]:
-    return [File(**file) for file in (bounds or {}).get("files", ())]
+    return list(FileBounds.of(bounds).files or ())
+
+
+def has_chosen_files(request: LoadRequest) -> bool:
+    """Whether it is a delta of files, even one that has found none."""
+    return FileBounds.of(request.bounds).files is not None
 
 
 def replaced_files(run: Run) -> set[File]:

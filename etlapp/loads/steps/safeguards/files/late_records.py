@@ -19,6 +19,7 @@ from etlapp.loads.steps.outputs import output_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.files.late_files import (
+    HAS_CHOSEN_FILES,
     LATE_FILE,
     file_starts,
     files_in,
@@ -122,7 +123,7 @@ def _check_repost(context: RunContext, effect: Effect, log: MessageLog) -> None:
     """A correction may have given a record its key. A file that a person has let win stays the winner."""
     repost = context.request
     waiting = Stack.of(repost).waiting
-    origins = LoadRequest.objects.filter(pk__in=waiting.values("request"), bounds__has_key="files", file="")
+    origins = LoadRequest.objects.filter(HAS_CHOSEN_FILES, pk__in=waiting.values("request"), file="")
     for kind in (LATE_FILE, LATER_FILES_GONE):
         told = origins.filter(message_counts__message_id=kind.id, message_counts__number=kind.number)
         origins = origins.exclude(pk__in=told.values("pk"))

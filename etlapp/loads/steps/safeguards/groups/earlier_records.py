@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from etlapp.loads.models import DataPackage, Light, LoadRequest
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
+from etlapp.loads.steps.context import version_before
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import StoreReaders, storage
@@ -124,7 +125,7 @@ class EarlierRecords:
 
     def _stored(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
         with suppress(MessageError):  # Housekeeping has removed that version.
-            store = StoreReaders(self._flow, (self._request.bounds or {})["after"])[self._source.name]
+            store = StoreReaders(self._flow, version_before(self._request))[self._source.name]
             found: Iterable[pa.Table]
             if not names or store.store.type == "append":  # Only a scan gives its record modes.
                 found = (rows.filter(self.is_among(rows, names, others)) for rows in store.scan())

@@ -11,6 +11,7 @@ from etlapp.loads.error_stack.waiting_keys import waiting_keys
 from etlapp.loads.models import Light, LoadRequest, MessageCount, Plan, StackEntry, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import Run, RunContext, progress_of
+from etlapp.loads.steps.safeguards.files.late_files import HAS_CHOSEN_FILES
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
 from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among, repairs_among
 from etlapp.modeling import catalog
@@ -30,7 +31,7 @@ HAS_ARRIVED = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__
 # So do full loads, unless they have told of keys that a cube no longer delivers.
 KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & (
     Q(mode="snapshot")
-    | (Q(mode="delta", pointer_before__isnull=True) & ~Q(bounds__has_key="files"))
+    | (Q(mode="delta", pointer_before__isnull=True) & ~HAS_CHOSEN_FILES)
     | Q(mode="full", pk__in=MessageCount.objects.filter(message_id="SNAPSHOT").values("request"))
 )
 

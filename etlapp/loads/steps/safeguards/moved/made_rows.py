@@ -26,6 +26,7 @@ from etlcore.publishing.drift.row_makers import MAKER, RowMakers, read_makers
 from etlcore.publishing.keys.written import IS_THERE
 from etlcore.publishing.snapshot_deletions import make_table
 from etlcore.publishing.stack_fields import field_map
+from etlcore.sources.stores.scope import StoreBounds
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.keys import columns_behind, key_texts
 from etlcore.storage.duckdb_connection import connect
@@ -195,7 +196,7 @@ def _origins(repost: LoadRequest, sequences: np.ndarray) -> list[tuple[int, int]
 def _left_in_trial(context: RunContext, record: Sequence[str], target: Structure) -> pa.Table:
     """Where a routine returns no RECORD, only running the records again tells which rows are theirs."""
     request, nothing = context.request, arrow_schema(target).empty_table().select(target.key)
-    if request.source_store_id and "after" not in (request.bounds or {}):
+    if request.source_store_id and not (request.bounds and StoreBounds.of(request.bounds).is_delta):
         return nothing  # Only a delta tells which version of the store it follows.
     earlier = EarlierRecords(request, record)
     changes = pa.concat_tables(earlier.changes())

@@ -26,6 +26,7 @@ from etlcore.errors import LoadlightError
 from etlcore.fields import DEFECT, POSITION
 from etlcore.messages import MessageError, MessageLog
 from etlcore.publishing.rejects import restaged
+from etlcore.sources.scope import Bounds
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import without_request
 
@@ -86,7 +87,9 @@ class Fetched:
         if not request.reads_files:
             raise LoadlightError(f"{gone}, so the source as it was fetched is no longer known.")
         try:
-            yield from self._cut(reader_of(RunContext.of(request)).read(request.bounds or {}, MessageLog()))
+            yield from self._cut(
+                reader_of(RunContext.of(request)).read(Bounds.of(request.bounds), MessageLog())
+            )
         except MessageError as error:
             raise LoadlightError(f"{gone}, and its files have been moved or changed since.") from error
 

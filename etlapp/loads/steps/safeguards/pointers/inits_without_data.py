@@ -11,13 +11,15 @@ from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.readers import reader_of
-from etlapp.loads.steps.safeguards.files.late_files import files_in
+from etlapp.loads.steps.safeguards.files.late_files import files_in, has_chosen_files
 from etlapp.loads.steps.safeguards.pointers.passed_records import NotComparableError, PassedRecords
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlapp.loads.warehouse import storage
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.repeats.bookings import Booking, Overlap
 from etlcore.remedies import RELOAD, START_ANEW, Action
+from etlcore.sources.scope import DeltaPointer
+from etlcore.sources.stores.scope import StoreBounds, StorePointer
 from etlcore.transform.effect import Effect
 
 CHANGED_BETWEEN = MessageKind("W", "POINTER", 6)
@@ -91,7 +93,7 @@ def _way_out(request: LoadRequest, effect: Effect, reads_files: bool) -> tuple[s
 class _Check:
     def __init__(self, request: LoadRequest, last: LoadRequest, full: LoadRequest, effect: Effect) -> None:
         self._request, self._last, self._full, self._adds = request, last, full, effect.accumulates
-        self._pointer = request.pointer_before or {}
+        self._pointer = request.pointer_before
         self._overlap = Overlap(
             storage(), *(Booking(each.plan.flow, each.load_name) for each in (request, full))
         )
@@ -106,8 +108,10 @@ class _Check:
         if not last.is_without_data or full.pk > last.pk or is_superseded(full, later):
             return ""
         if self._request.source_store_id:
-            is_lacking = overlap.has_any(self._changes(full.source_version, self._pointer["version"]))
-        elif "files" in (last.bounds or {}):
+            is_lacking = overlap.has_any(
+                self._changes(full.source_version, StorePointer.of(self._pointer).version)
+            )
+        elif has_chosen_files(last):
             return self._file_passed_over(later)
         else:
             is_lacking = self._records().are_lacking(later)
@@ -118,11 +122,11 @@ class _Check:
         request, full, last = self._request, self._full, self._last
         if request.source_store_id:
             up_to = min(full.source_version, request.source_version)
-            return self._overlap.has_any(self._changes(self._pointer["version"], up_to))
-        if "files" in (last.bounds or {}):
+            return self._overlap.has_any(self._changes(StorePointer.of(self._pointer).version, up_to))
+        if has_chosen_files(last):
             return False
         # A safety interval leaves the pointer behind records that an earlier full load has read.
-        may_lag = last.is_without_data and self._pointer.get("type") != "trigger"
+        may_lag = last.is_without_data and DeltaPointer.of(self._pointer).type != "trigger"
         return (may_lag or full.pk > last.pk) and self._records().are_doubled()
 
     def _file_passed_over(self, later: Sequence[LoadRequest]) -> str:
@@ -143,5 +147,5 @@ class _Check:
         return PassedRecords(self._request, self._full, self._overlap)
 
     def _changes(self, after: int, up_to: int) -> Iterable[pa.Table]:
-        bounds = {"after": after, "version": up_to}
+        bounds = StoreBounds(after=after, version=up_to)
         return reader_of(RunContext.of(self._request)).read(bounds, MessageLog()) if after < up_to else ()

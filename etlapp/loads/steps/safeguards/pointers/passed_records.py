@@ -1,7 +1,7 @@
 """Compares the records that a delta's pointer has passed with those that a full load has read."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -20,8 +20,22 @@ from etlcore.fields import MAX_PRECISION, FieldType
 from etlcore.messages import MessageError, MessageLog
 from etlcore.publishing.repeats.bookings import Overlap
 from etlcore.sources.files.choosing.known_files import File
-from etlcore.sources.generic_delta import SAFE_LOWER, Window, intervals, less
+from etlcore.sources.files.scope import FileBounds
+from etlcore.sources.generic_delta import (
+    SAFE_LOWER,
+    GenericPointer,
+    Window,
+    WindowBounds,
+    intervals,
+    less,
+    parsed,
+)
 from etlcore.sources.kinds import reader_for
+from etlcore.sources.scope import Bounds
+from etlcore.sources.sql.scope import (
+    TriggerBounds,
+    as_trigger_pointer,
+)
 from etlcore.staging.keys import key_texts
 from etlcore.storage.duckdb_connection import connect
 
@@ -48,10 +62,7 @@ class PassedRecords:
 
     def __init__(self, request: LoadRequest, full: LoadRequest, overlap: Overlap) -> None:
         self._request, self._full, self._overlap = request, full, overlap
-        self._extraction, self._pointer = (
-            extraction_of(RunContext.of(request)),
-            request.pointer_before or {},
-        )
+        self._extraction, self._pointer = extraction_of(RunContext.of(request)), request.pointer_before
         self._source, self._spec = self._extraction.structure, request.plan.flow.sources[request.source_name]
 
     def are_doubled(self) -> bool:
@@ -63,8 +74,8 @@ class PassedRecords:
             ):
                 return True
             return delta.type != "trigger" and self._overlap.has_any(self._beyond_pointer())
-        pointer = self._value(self._pointer["value"])
-        up_to = self._value((request.bounds or {})["up_to"])
+        pointer = self._pointer_value
+        up_to = parsed(delta, WindowBounds.of(request.bounds).up_to)
         present = less(delta, up_to, -intervals(delta, accumulates=True)[1])
         coming, now = self._between(pointer, present), self._between(None, pointer)
         return self._finds(_DOUBLED, loaded=self._staged(self._full), now=now, coming=coming)
@@ -76,13 +87,13 @@ class PassedRecords:
         query, coming = _LACKING, staged_rows(self._request) if is_made_up_for else ()
         now: Records
         if files:
-            now = self._read({"files": list(map(asdict, files))})
+            now = self._read(FileBounds(files=list(files)))
         elif self._delta.type == "trigger":
-            now, coming = self._read({}, update_mode="full", reads_dropped=True), self._logged()
+            now, coming = self._read(Bounds(), update_mode="full", reads_dropped=True), self._logged()
             query = _LACKING if self._delta.read_deleted is False else f"({_LACKING}) UNION ALL {_GONE}"
         else:
             lower = intervals(self._delta, self._extraction.accumulates)[0]
-            unread = less(self._delta, self._value(self._pointer["value"]), lower)
+            unread = less(self._delta, self._pointer_value, lower)
             now = self._between(self._floor(unread), unread)
         since = (rows for each in later if each.has_files for rows in self._staged(each))
         return self._finds(
@@ -119,7 +130,7 @@ class PassedRecords:
             columns = {name: rows[name] for name in rows.column_names}
             yield pa.table(columns | {name: rows[old] for name, old in was.items()})
 
-    def _read(self, bounds: dict[str, Any], **extraction: Any) -> Iterator[pa.Table]:
+    def _read(self, bounds: Bounds, **extraction: Any) -> Iterator[pa.Table]:
         try:
             yield from reader_for(replace(self._extraction, **extraction)).read(bounds, MessageLog())
         except MessageError as error:
@@ -129,17 +140,19 @@ class PassedRecords:
         if up_to is None:
             return ()
         mode = "init" if after is None else "delta"
-        bounds = Window(after, up_to, is_init=after is None).bounds | {"has_empty": False}
+        bounds = Window(after, up_to, is_init=after is None).bounds
         return self._read(bounds, update_mode=mode, reads_dropped=True)
 
     def _logged(self) -> Iterator[pa.Table]:
         """All keys that have changed since the pointer, up to this moment."""
         delta = self._delta.model_copy(update={"read_deleted": self._delta.read_deleted is not False})
         reader = self._spec.kind.reader(self._spec.model_copy(update={"delta": delta}), self._extraction)
-        yield from reader.read({"after": self._pointer, "up_to": None}, MessageLog())
+        yield from reader.read(
+            TriggerBounds(after=as_trigger_pointer(self._pointer), up_to=None), MessageLog()
+        )
 
     def _beyond_pointer(self) -> Iterator[pa.Table]:
-        pointer = self._value(self._pointer["value"])
+        pointer = self._pointer_value
         for rows in self._staged(self._full):
             values = self._values(rows)
             yield rows.filter(
@@ -166,8 +179,9 @@ class PassedRecords:
             return FieldType("dec", MAX_PRECISION, self._source[self._delta.field].type.scale)
         return FieldType("date" if self._delta.type == "date" else "timestamp")
 
-    def _value(self, text: str | None) -> Any:
-        return Window.of(self._delta, {"after": text, "up_to": None, "is_init": False}).after
+    @property
+    def _pointer_value(self) -> Any:
+        return parsed(self._delta, GenericPointer.of(self._pointer).value)
 
     def _values(self, rows: pa.Table) -> pa.Array:
         return cast(rows[self._source[self._delta.field].name], self._type).values

@@ -9,6 +9,7 @@ from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps import addresses, shipping
+from etlapp.loads.steps.safeguards.files.late_files import files_in, has_chosen_files
 from etlapp.loads.steps.safeguards.files.unread_sheets import reads_other_sheets
 from etlapp.loads.steps.safeguards.pointers.inits_without_data import check_init_without_data
 from etlapp.loads.steps.safeguards.pointers.lost_stand_ins import check_stand_ins, files_left_behind
@@ -18,6 +19,7 @@ from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.replaced_files import replaced_among
+from etlcore.sources.files.scope import FilePointer
 from etlcore.transform.effect import Effect
 
 SET_OTHERWISE = MessageKind("W", "POINTER", 1)
@@ -34,7 +36,7 @@ def check_pointer(request: LoadRequest, effect: Effect, log: MessageLog) -> None
         return
     green = Route.of(request).requests().filter(state__in=Light.GREEN.states)
     deltas = green.filter(mode="delta")
-    last, reads_files = deltas.last(), "files" in (request.bounds or {})
+    last, reads_files = deltas.last(), has_chosen_files(request)
     if last and request.pointer_before:
         _warn_of_changes(last, request, effect, log)
         _warn_of_dropped_table(last, request, log)
@@ -95,13 +97,11 @@ def _warn_of_files_in_dropped_table(
     """An init fills the table anew only with the files that are still there."""
     if not _is_dropped(last, request):
         return
-    read = {file[trait] for file in (request.bounds or {})["files"] for trait in ("path", "sha256")}
+    read = {trait for file in files_in(request.bounds) for trait in (file.path, file.sha256)}
     init = deltas.filter(pointer_before__isnull=True, pointer_after__isnull=False).last()
     since = deltas.filter(pk__gte=init.pk if init else 0, is_without_data=False)
     loaded = _files(PointerMove.objects.filter(request__in=since))
-    gone = {
-        file["path"]: number for number, file in loaded if read.isdisjoint((file["path"], file["sha256"]))
-    }
+    gone = {file.path: number for number, file in loaded if read.isdisjoint((file.path, file.sha256))}
     cause = "Files whose rows were in the dropped table are not read again"
     _report_missing(request, cause, [f"{path} of request {number}" for path, number in gone.items()], log)
 
@@ -211,27 +211,27 @@ def _missing_files(request: LoadRequest) -> list[str]:
     once_green = route.requests().filter(Q(state__in=Light.GREEN.states) | Q(pointer_move__isnull=False))
     if looked := once_green.filter(mode="delta", file="").aggregate(last=Max("ended_at"))["last"]:
         deletion["request__decisions__made_at__gt"] = looked
-    owed = {file["sha256"]: (file, number) for number, file in _files(moves.filter(**deletion))}
+    owed = {file.sha256: (file, number) for number, file in _files(moves.filter(**deletion))}
     if not owed:
         return []
     first = min(number for _, number in owed.values())
     since = _files(positions.moves_in_force(Route.of(request)).filter(request__gt=first))
-    read = [*(file for _, file in since), *(request.bounds or {})["files"]]
-    corrected = [file["path"] for file in read if file["sha256"] not in owed]
-    at_hand = [File(**file) for pointer in positions.history(request) for file in pointer.get("files", ())]
-    at_hand += (File(**file) for file in read)
-    gone = (File(**file) for file, _ in owed.values())
+    read = [*(file for _, file in since), *files_in(request.bounds)]
+    corrected = [file.path for file in read if file.sha256 not in owed]
+    at_hand = [file for pointer in positions.history(request) for file in FilePointer.of(pointer).files]
+    at_hand += read
+    gone = (file for file, _ in owed.values())
     replaced = replaced_among(gone, positions.replacements(route), at_hand)
     settled = {file.sha256 for file in (*at_hand, *replaced)} | positions.empty_files(route)
     missing = []
     for digest, (file, number) in owed.items():
-        if digest not in settled and file["path"] in corrected:
-            corrected.remove(file["path"])  # Other content at its path stands for it.
+        if digest not in settled and file.path in corrected:
+            corrected.remove(file.path)  # Other content at its path stands for it.
         elif digest not in settled:
-            missing.append(f"{file['path']} of request {number}")
+            missing.append(f"{file.path} of request {number}")
     return missing
 
 
-def _files(moves: QuerySet[PointerMove]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _files(moves: QuerySet[PointerMove]) -> Iterator[tuple[int, File]]:
     for number, value in list(moves.values_list("request", "value")):
-        yield from ((number, file) for file in (value or {}).get("files", ()))
+        yield from ((number, file) for file in (FilePointer.of(value).files if value else ()))

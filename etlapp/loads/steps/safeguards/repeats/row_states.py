@@ -11,7 +11,7 @@ from django.db.models import Q
 
 from etlapp.loads.models import Light, LoadRequest, Plan
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.context import RunContext, version_before
 from etlapp.loads.steps.safeguards.appended.inbound_layer import requests_read
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.repeats.resent_rows import dropped_states, repeated_keys
@@ -50,7 +50,7 @@ def check_row_states(context: RunContext, output: Output, log: MessageLog) -> No
     for (_, key), senders in _senders(request).items() if is_summing else ():
         if senders[1:]:
             _check_sums(context, key, senders, log)
-    after = (request.bounds or {}).get("after") or 0
+    after = version_before(request)
     for requests, new in _untraced(request.source_store_id, after, request.source_version):
         if is_table and not _key_of(new[-1]):  # As straight from such a source.
             continue

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.context import RunContext, version_before
 from etlapp.loads.steps.safeguards.reposts.corrected_images import CORRECTED_UNLIKE
 from etlapp.loads.steps.safeguards.reversals.appended_signs import reversing_loads
 from etlapp.loads.steps.safeguards.reversals.lost_signs import check_lost_signs
@@ -135,7 +135,7 @@ def _check_way_in(request: LoadRequest, log: MessageLog) -> None:
     if not summed or routines_of(flow, request.load_name):
         return
     behind = [fields_behind(chain, [name]).names.intersection(store.key_figures) for name in summed]
-    after = (request.bounds or {}).get("after") or 0
+    after = version_before(request)
     for plan, load, _ in reversing_loads(store.name, request.source_version, after):
         unsigned = _unsigned(plan, load, store)
         names = ", ".join(sorted({name for figures in behind if figures <= unsigned for name in figures}))

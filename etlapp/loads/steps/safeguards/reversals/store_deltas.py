@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest, State
-from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.context import RunContext, version_before
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.dropped.watching import watched_target
 from etlapp.loads.steps.safeguards.moved.moving_keys import moving_key
@@ -26,6 +26,7 @@ from etlcore.publishing import tracing
 from etlcore.publishing.drift.cancelling import uncancelled, unequal_totals
 from etlcore.publishing.drift.shared_rows import ORIGIN, Rows, SharedRows
 from etlcore.remedies import RELOAD, START_ANEW, Remedy, Setting
+from etlcore.sources.stores.scope import StoreBounds
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.activation.results import read_result
@@ -102,7 +103,7 @@ class StoreDelta:
 
     def check_totals(self, log: MessageLog) -> None:
         """Only for rules that do not keep the sign. The others differ by no more than their rounding."""
-        request, bounds = self._request, self._request.bounds or {}
+        request = self._request
         faulty = {str(path[-2]) for path, _ in sign_faults(self._chain, set(self._summed))}
         faulty = {self._target[name].name for name in faulty}
         if not (self._summed and faulty):
@@ -119,8 +120,8 @@ class StoreDelta:
         parts, totals = (
             pa.concat_tables(tables, promote_options="permissive")
             for tables in (
-                [*changes, *made_of(bounds["after"])],
-                [changes[0][:0], *made_of(bounds["version"])],
+                [*changes, *made_of(version_before(request))],
+                [changes[0][:0], *made_of(StoreBounds.of(request.bounds).version)],
             )
         )
         summed = [name for name in self._summed if name in faulty] or self._summed
@@ -281,7 +282,7 @@ class StoreDelta:
         request = self._request
         source = StoreReaders(self._flow, request.stores_as_of)[request.source_name]
         with suppress(MessageError):  # Housekeeping has removed that version.
-            source = StoreReaders(self._flow, (request.bounds or {})["version"])[request.source_name]
+            source = StoreReaders(self._flow, StoreBounds.of(request.bounds).version)[request.source_name]
         if names := sorted(set(copied_fields(self._chain, self._target.key).values())):
             wanted = pa.concat_tables(
                 pa.concat_tables([staged.select(names), self._as_first_read(staged).select(names)])

@@ -21,6 +21,7 @@ from etlcore.fields import POSITION
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.drift.spared_rows import Reach, find_moved, outdated_positions, without_moved
 from etlcore.publishing.snapshot_deletions import first_keys
+from etlcore.sources.stores.scope import StorePointer
 from etlcore.storage.duckdb_connection import Database, connect
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import ChangeLog, Output, ResultFile
@@ -77,7 +78,7 @@ def _reach(request: LoadRequest) -> Reach:
     positions = dict.fromkeys(alike.values_list("pk", flat=True), 0)
     if not request.source_store_id:
         return Reach(positions)
-    after, own = request.pointer_before["version"], request.source_version
+    after, own = StorePointer.of(request.pointer_before).version, request.source_version
     further = alike.filter(
         HAS_ARRIVED | Q(state__in=OPEN_STATES, pk__lt=request.pk), source_version__gt=after
     )
