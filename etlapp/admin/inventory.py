@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from etlapp.loads.models import DataPackage, LoadRequest, ReadContent, Restatement, StoreVersion
-from etlapp.loads.requests.restaging import TO_CUT
+from etlapp.loads.models.notes import has_note, note_column
 from etlcore.stores.state import ChangeLog, Part, StoreState
 
 _ROWS_AT_ONCE = 500
@@ -47,7 +47,8 @@ def _other_files() -> Iterator[tuple[Any, ...]]:
     with_files = LoadRequest.objects.filter(has_files=True)
     for deletions in ("snapshot_deletions", "replaced_rows"):
         yield from _rows(with_files.filter(**{f"{deletions}__isnull": False}), "id", deletions)
-    yield from _rows(with_files.filter(bounds__has_key=TO_CUT), "id", f"bounds__{TO_CUT}")
+    cutting = with_files.filter(has_note(lambda notes: notes.to_cut))
+    yield from _rows(cutting, "id", note_column(lambda notes: notes.to_cut))
     yield from _rows(LoadRequest.objects.filter(key_files__isnull=False), "id", "key_files")
     yield from _rows(ReadContent.objects.all(), "request", "hash_files")
     yield from _rows(Restatement.objects.filter(request__has_files=True), "request", "files")

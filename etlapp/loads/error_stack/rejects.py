@@ -12,13 +12,6 @@ from etlapp.loads.warehouse import storage
 from etlcore.fields import POSITION
 from etlcore.publishing.rejects import CAUSE, SourceRecord, source_records
 
-MET = "settled_entries"  # In a request's bounds.
-
-
-def met_by(run: Run) -> set[int]:
-    """The numbers of the reposted or discarded entries whose records it has read again."""
-    return set((run.bounds or {}).get(MET, ()))
-
 
 class Rejects:
     def __init__(self, run: Run, with_held: bool, with_discarded: bool = True) -> None:

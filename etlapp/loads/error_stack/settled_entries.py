@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 from django.db.models import F, Q, QuerySet
 
 from etlapp.loads.error_stack.entries import Stack, by_sequence
-from etlapp.loads.error_stack.rejects import MET, Rejects, met_by
+from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.error_stack.stacking import HELD_BACK
 from etlapp.loads.models import Light, LoadRequest, StackEntry
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.safeguards.files.read_files import ReadFiles, earlier_readings
@@ -92,7 +93,7 @@ class SettledEntries:
 
     def note_in(self, request: LoadRequest) -> None:
         if self._met:
-            request.bounds = (request.bounds or {}) | {MET: sorted(self._met | met_by(request))}
+            request.add_notes(Notes(settled_entries=sorted(self._met.union(request.notes.settled_entries))))
             request.save(update_fields=["bounds"])
 
     def has_news(self) -> bool:
@@ -100,7 +101,7 @@ class SettledEntries:
         if not (self._run.counts.rejected and self._settled.exists()):
             return False
         found = self._find(Rejects(self._run, with_held=False, with_discarded=False), self._entries)
-        return not {entry.number for entry in found.values()} <= met_by(self._run)
+        return not {entry.number for entry in found.values()} <= set(self._run.notes.settled_entries)
 
     @cached_property
     def _entries(self) -> QuerySet[StackEntry]:
@@ -173,7 +174,9 @@ class SettledEntries:
             return False
         if (run, file) not in self._last_readings:
             last = self._last_reading(run, file)
-            self._last_readings[run, file] = (last.pk, met_by(last)) if last else (0, set())
+            self._last_readings[run, file] = (
+                (last.pk, set(last.notes.settled_entries)) if last else (0, set())
+            )
         last_number, met = self._last_readings[run, file]
         return not last_number or number in met
 

@@ -18,7 +18,6 @@ from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.appended.inbound_layer import as_read_onward
 from etlapp.loads.steps.safeguards.dropped.snapshot_deletions import leaves_files_out
 from etlapp.loads.steps.safeguards.replacing import corrected_entries_of_deleted, inherited_entries
-from etlapp.loads.steps.safeguards.reversals.taking_back import CANCELLED
 from etlapp.loads.steps.safeguards.row_choices import VANISHED
 from etlapp.loads.warehouse import storage
 from etlcore.columns import contiguous, counting
@@ -121,7 +120,7 @@ def _may_read_again(run: Run) -> bool:
 def superseded(run: Run, effect: Effect) -> Sequences:
     """The entries of which nothing would be left in the target once this request has been applied."""
     found: Sequences = defaultdict(set)
-    for load_id, sequence in (run.bounds or {}).get(CANCELLED, ()):
+    for load_id, sequence in run.notes.cancelled:
         found[load_id].add(sequence)
     if run.mode == REPOST or run.load_id is None:
         return found

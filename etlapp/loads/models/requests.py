@@ -8,10 +8,12 @@ from django.db import models
 from django.utils import timezone
 
 from etlapp.loads.models.counted import Counted
-from etlapp.loads.models.stored import PointerField, ReceiptField
+from etlapp.loads.models.notes import Notes
+from etlapp.loads.models.stored import BoundsField, PointerField, ReceiptField
 from etlapp.modeling.models import Definition, Version
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
+from etlcore.sources.scope import Bounds
 
 
 class Light(models.TextChoices):
@@ -99,8 +101,8 @@ class LoadRequest(Counted):
     # A remedy has deleted it, so that this request brings its records anew.
     replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaced")
 
-    # What it reads, fixed when its extraction first starts.
-    bounds = models.JSONField(null=True)
+    # What it reads, fixed when its extraction first starts. The same JSON holds its `notes`.
+    bounds = BoundsField(null=True)
     pointer_before = PointerField(null=True)
     pointer_after = PointerField(null=True)
     source_store = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="reading_requests")
@@ -197,6 +199,14 @@ class LoadRequest(Counted):
     @property
     def settings(self) -> Load:
         return self.plan.flow.loads[self.load_name]
+
+    @property
+    def notes(self) -> Notes:
+        return Notes.of(self.bounds)
+
+    def add_notes(self, notes: Notes) -> None:
+        """Saving `bounds` stores them."""
+        self.bounds = Bounds.of(self.bounds) | notes
 
     @property
     def reads_files(self) -> bool:

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models.fields.json import KeyTransform
 
 from etlcore.destinations.receipts import Receipt
-from etlcore.sources.scope import Pointer
+from etlcore.sources.scope import Bounds, Pointer
 from etlcore.stored import Stored
 
 S = TypeVar("S", bound=Stored)
@@ -42,3 +42,7 @@ class ReceiptField(StoredField[Receipt]):
 
 class PointerField(StoredField[Pointer]):
     base = Pointer
+
+
+class BoundsField(StoredField[Bounds]):
+    base = Bounds

@@ -22,6 +22,7 @@ from etlapp.loads.models import (
     State,
     StoreVersion,
 )
+from etlapp.loads.models.notes import Notes, StagedFile
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.requests import journal, packages, restaging, states
 from etlapp.loads.requests.deleting import outbound
@@ -238,7 +239,7 @@ def _queue_again(request: LoadRequest, current: bool, is_remedy: bool = False) -
         packages.run_again(request, request.packages.all() if runs_all or not failed else failed)
     elif keeps_records:
         staged = list(request.packages.order_by("number").values_list("staged", flat=True))
-        request.bounds = (request.bounds or {}) | {restaging.TO_CUT: staged}
+        request.add_notes(Notes(to_cut=list(map(StagedFile.of, staged))))
         packages.discard_all(request, keeps_messages=True)
     else:
         request.bounds = request.pointer_after = None

@@ -6,8 +6,6 @@ from etlapp.loads.models import LoadRequest, Plan
 from etlcore.definitions.flow import Flow
 from etlcore.fields import Field, FieldType
 
-TO_CUT = "to_cut"  # In the bounds: the staged files that the extraction reads in place of the source.
-
 
 def stages_alike(request: LoadRequest, plan: Plan) -> bool:
     """Whether the staged packages are what an extraction under `plan` would have made of the same data."""

@@ -8,8 +8,6 @@ from etlapp.modeling.connections import resolve
 from etlcore.definitions.identity import database_at
 from etlcore.messages import MessageError
 
-ADDRESSES = "addresses"  # In a request's bounds.
-
 
 def present_addresses(request: LoadRequest) -> dict[str, str]:
     """In this worker's environment."""
@@ -23,7 +21,7 @@ def present_addresses(request: LoadRequest) -> dict[str, str]:
 
 
 def moves(last: LoadRequest, request: LoadRequest) -> Iterator[str]:
-    then, now = ((each.bounds or {}).get(ADDRESSES, {}) for each in (last, request))
+    then, now = last.notes.addresses, request.notes.addresses
     for end, name in _ends(request).items():
         if end in then and end in now and then[end] != now[end]:
             yield f"the connection of {name} led to {then[end]} and now leads to {now[end]}"

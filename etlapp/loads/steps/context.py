@@ -14,6 +14,7 @@ from django.utils import timezone
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, LoadRequest
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import is_upload
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route, structure_id
@@ -26,7 +27,7 @@ from etlcore.definitions.transformations import Transformation
 from etlcore.dryruns.simulation.plans import SAMPLE_LOAD
 from etlcore.messages import MessageKind, MessageLog
 from etlcore.sources.files.choosing.replaced_files import Replacement
-from etlcore.sources.scope import Pointer
+from etlcore.sources.scope import Bounds, Pointer
 from etlcore.sources.stores.scope import StoreBounds
 from etlcore.transform.effect import effect_of
 
@@ -50,7 +51,7 @@ class Start:
 class DryProgress:
     """What a dry run has read and made so far. A request keeps the same in its rows of the database."""
 
-    bounds: dict[str, Any] | None = None
+    bounds: Bounds | None = None
     pointer_after: Pointer | None = None
     source_version: int = 0
     is_extracted: bool = False  # It has read its source to the end.
@@ -59,6 +60,13 @@ class DryProgress:
     key_changes: list[Any] | None = None
     snapshot_deletions: list[object] | None = None
     said: dict[MessageKind, set[str]] = field(default_factory=dict)  # With the causes of its findings.
+
+    @property
+    def notes(self) -> Notes:
+        return Notes.of(self.bounds)
+
+    def add_notes(self, notes: Notes) -> None:
+        self.bounds = Bounds.of(self.bounds) | notes
 
     def note(self, log: MessageLog) -> None:
         for kind in log.counts:
@@ -247,8 +255,12 @@ class RunContext:
         return is_upload(Path(self.file))
 
     @property
-    def bounds(self) -> dict[str, Any] | None:
+    def bounds(self) -> Bounds | None:
         return self.progress.bounds
+
+    @property
+    def notes(self) -> Notes:
+        return self.progress.notes
 
     @property
     def source_version(self) -> int:

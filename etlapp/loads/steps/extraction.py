@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Phase, State
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.requests import journal, packages, states
 from etlapp.loads.requests.growth.columns import tell_of_columns
-from etlapp.loads.requests.restaging import TO_CUT
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.reading import read_packages
 from etlapp.loads.steps.safeguards.files.noted_habits import note_habits
@@ -20,7 +20,7 @@ def extract(lease: Lease) -> None:
     if lease.job.attempt > 1:
         # A cursor cannot be resumed, so the interrupted attempt counts for nothing.
         with lease.committing(ends_job=False) as request:
-            packages.discard_all(request, keeps_messages=TO_CUT in (request.bounds or {}))
+            packages.discard_all(request, keeps_messages=request.notes.to_cut is not None)
     log = MessageLog()
     log.workbooks = []
     try:
@@ -35,7 +35,8 @@ def extract(lease: Lease) -> None:
     tell_of_columns(lease, log, is_whole=True)
     with lease.committing() as request:
         journal.record(request, Phase.EXTRACTION, log)
-        if request.bounds and request.bounds.pop(TO_CUT, None) is not None:
+        if request.bounds and request.notes.to_cut is not None:
+            request.bounds = request.bounds.without(Notes.key(lambda notes: notes.to_cut))
             request.save(update_fields=["bounds"])
         note_workbooks(request, log)
         note_habits(request, log.habits)

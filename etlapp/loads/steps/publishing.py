@@ -14,7 +14,7 @@ from etlapp.loads.requests import journal, packages, states
 from etlapp.loads.requests.growth.outgrown import check_zeros
 from etlapp.loads.steps.context import Run, RunContext, packages_of
 from etlapp.loads.steps.outputs import as_deletions
-from etlapp.loads.steps.safeguards.appended.first_places import with_first_places
+from etlapp.loads.steps.safeguards.appended.first_places import note_first_places
 from etlapp.loads.steps.safeguards.currency_checks import check_currency_extract
 from etlapp.loads.steps.safeguards.dropped.dropped_lines import tell_of_dropped_lines
 from etlapp.loads.steps.safeguards.dropped.hidden_rows import check_hidden_rows
@@ -99,9 +99,9 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_table_delta(context, effect, whole, log)
     if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
         check_delta_groups(context, effect, whole, log)
-    bounds = with_first_places(pinned, output)
+    note_first_places(pinned, output)
     with lease.committing(ends_job=False) as request:
-        request.bounds, request.key_changes = bounds, pinned.key_changes
+        request.bounds, request.key_changes = pinned.bounds, pinned.key_changes
         seen = _warnings(request)
         _record(request, held, drift.logs, log)
         request.contents.all().delete()

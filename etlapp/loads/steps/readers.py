@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Decision, StoreVersion
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers import positions, triggers
 from etlapp.loads.steps.context import RunContext
@@ -19,7 +20,7 @@ from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
 from etlapp.loads.steps.safeguards.appended.inbound_layer import as_read_onward
 from etlapp.loads.steps.safeguards.dropped.full_reruns import must_read_dropped
 from etlapp.loads.steps.safeguards.replacing import replaced_paths
-from etlapp.loads.steps.safeguards.reversals.taking_back import REVERSED, Reversals
+from etlapp.loads.steps.safeguards.reversals.taking_back import Reversals
 from etlapp.loads.steps.safeguards.shares.inherited_rows import must_read_inherited
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
@@ -105,7 +106,7 @@ class StoreSourceReader:
         version = last.pk if last else 0
         bounds = StoreBounds(after=after if before else None, version=version)
         if before and (reversals := Reversals(context)):
-            bounds |= Bounds.of(reversals.account(self._changes(after, version).scan_changes(), log))
+            bounds |= reversals.account(self._changes(after, version).scan_changes(), log)
         label = f"request {newest.pk}" if newest else "the start"
         return Scope(bounds, StorePointer(version=version, label=label))
 
@@ -116,9 +117,7 @@ class StoreSourceReader:
             reader = context.stores[context.source_name]
             return chain(self._passed_deletions(reader, own.version), records(reader))
         changes = records(self._changes(own.after, own.version), own.after)
-        return (
-            Reversals(context).applied_to(changes, own.version) if REVERSED in bounds.content() else changes
-        )
+        return Reversals(context).applied_to(changes, own.version) if Notes.of(bounds).reversed else changes
 
     def _passed_deletions(self, reader: StoreReader, up_to: int) -> Iterator[pa.Table]:
         """A repeated init moves the pointer past deletions of which the active table shows nothing."""
@@ -143,11 +142,11 @@ class StackReader:
 
     def scope(self, log: MessageLog) -> Scope:
         reversals = Reversals(self._context)
-        return Scope(Bounds.of(reversals.account((), log) if reversals else {}))
+        return Scope(Bounds() | reversals.account((), log) if reversals else Bounds())
 
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         stack = Stack.of(self._context)
         if objection := stack.objection_to_repost():
             raise MessageError(Message(FIELD_MISSING, objection))
         entries = stack.as_staged(stack.waiting)
-        return Reversals(self._context).applied_to(entries) if REVERSED in bounds.content() else entries
+        return Reversals(self._context).applied_to(entries) if Notes.of(bounds).reversed else entries

@@ -2,28 +2,24 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Any
 
 import pyarrow as pa
-from pydantic import TypeAdapter
 
-from etlapp.loads.requests.restaging import TO_CUT
-from etlapp.loads.steps.addresses import ADDRESSES, present_addresses
+from etlapp.loads.models.notes import Notes
+from etlapp.loads.steps.addresses import present_addresses
 from etlapp.loads.steps.context import DryProgress, RunContext
 from etlapp.loads.steps.readers import reader_of
 from etlapp.loads.steps.safeguards.files.noted_habits import earlier_habits
 from etlapp.loads.steps.safeguards.files.read_files import noting_files
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.flow import Flow
-from etlcore.messages import Finding, Message, MessageKind, MessageLog
+from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import parse_remedy, remedy_content
 from etlcore.sources.reading import Reader
 from etlcore.sources.scope import Bounds
 from etlcore.sources.stores.scope import StoreBounds
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
-
-_FINDINGS = TypeAdapter(list[Finding])
 
 
 def read_packages(
@@ -43,12 +39,12 @@ def read_packages(
 
 def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
     """In the batches in which the source delivers them."""
-    if (staged := (context.bounds or {}).get(TO_CUT)) is not None:
-        yield from (storage().read_arrow(file["path"]) for file in staged)
+    if (staged := context.notes.to_cut) is not None:
+        yield from (storage().read_arrow(file.path) for file in staged)
         return
     reader, log.earlier_habits = reader_of(context), earlier_habits(context)
     with context.stopping(getattr(reader, "kill", lambda: None)):
-        yield from reader.read(Bounds.of(_bounds(context, reader, log)), log)
+        yield from reader.read(_bounds(context, reader, log), log)
 
 
 def cut(flow: Flow, load: str, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -69,33 +65,35 @@ def _first(context: RunContext, batches: Iterable[pa.Table], room: int | None) -
         context.progress.is_extracted = True
 
 
-def _bounds(context: RunContext, reader: Reader, log: MessageLog) -> dict[str, Any]:
+def _bounds(context: RunContext, reader: Reader, log: MessageLog) -> Bounds:
     """Fixed by the first attempt, with the messages that came with them."""
     bounds = context.bounds
     if bounds is None:
         scope = reader.scope(log)
-        bounds = scope.bounds.content() | _said(log)
-        if not context.is_dry_run and context.mode == "delta":
-            bounds |= {ADDRESSES: found} if (found := present_addresses(context.request)) else {}
+        bounds = Bounds() | scope.bounds | _said(log)
+        if (
+            not context.is_dry_run
+            and context.mode == "delta"
+            and (found := present_addresses(context.request))
+        ):
+            bounds |= Notes(addresses=found)
         with context.noting() as progress:
             progress.bounds, progress.pointer_after = bounds, scope.pointer
             if context.source_store_id:
                 progress.source_version = StoreBounds.of(scope.bounds).version
     else:
-        for kind, id_, number, text, *remedies in bounds["messages"]:
+        for kind, id_, number, text, *remedies in context.notes.messages:
             log.add(
                 Message(MessageKind(kind, id_, number), text, remedies=tuple(map(parse_remedy, remedies)))
             )
-        for finding in _FINDINGS.validate_python(bounds.get("findings", [])):
+        for finding in context.notes.findings:
             log.report(finding)
     return bounds
 
 
-def _said(log: MessageLog) -> dict[str, Any]:
+def _said(log: MessageLog) -> Notes:
     findings = list(log.findings.values())
     counted = {finding.text for finding in findings}
     others = (message for message in log.kept if message.text not in counted)
-    return {
-        "messages": [[*each.kind, each.text, *map(remedy_content, each.remedies)] for each in others],
-        "findings": _FINDINGS.dump_python(findings, mode="json"),
-    }
+    messages = [[*each.kind, each.text, *map(remedy_content, each.remedies)] for each in others]
+    return Notes(messages=messages, findings=findings)

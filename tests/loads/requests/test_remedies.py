@@ -9,7 +9,6 @@ from etlapp.access.models import Token
 from etlapp.admin.inventory import listed_files
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.objects import renaming
-from etlapp.loads.requests.restaging import TO_CUT
 from etlapp.modeling import catalog
 from etlapp.modeling.drafts import read_draft, save_draft
 from etlapp.modeling.locking import locked_catalog
@@ -121,5 +120,5 @@ def test_the_records_that_wait_to_be_cut_anew_are_listed_for_backups_and_houseke
     request = LoadRequest.objects.get(pk=live.run("inbound", layers.csv((1, "EU", 10)))["request"])
     staged = request.packages.get().staged
     request.packages.all().delete()
-    LoadRequest.objects.filter(pk=request.pk).update(bounds={TO_CUT: [staged]})
+    LoadRequest.objects.filter(pk=request.pk).update(bounds={"to_cut": [staged]})
     assert staged in [each.file for each in listed_files()]

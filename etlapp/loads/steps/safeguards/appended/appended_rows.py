@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.steps.safeguards.appended.first_places import FILES, FirstPlaces, with_reposted_rows
+from etlapp.loads.models.notes import has_note, note_column
+from etlapp.loads.steps.safeguards.appended.first_places import FirstPlaces, with_reposted_rows
 from etlapp.loads.steps.safeguards.appended.inbound_layer import overwriting_fields
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE
@@ -39,7 +40,8 @@ def store_records(
     stored = {number for part in store.state.parts for number in part.requests}
     new = stored & {n for part in store.change_parts for n in part.requests} if changes else stored
     requests = LoadRequest.objects.filter(target__kind="stores", target__name=store.structure.name)
-    noted = requests.filter(bounds__has_key=FILES).values_list("pk", f"bounds__{FILES}")
+    of_files = requests.filter(has_note(lambda notes: notes.file_rows))
+    noted = of_files.values_list("pk", note_column(lambda notes: notes.file_rows))
     files = {number: starts for number, starts in noted if number in stored}
     moved = stored & with_reposted_rows(requests)
     if new.isdisjoint({*files, *moved}):

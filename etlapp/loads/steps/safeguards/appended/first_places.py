@@ -1,6 +1,6 @@
 """Where the rows of an append store were first read, through any number of append stores.
 
-A request notes it in its bounds. For one that has not, it is worked out from what is left of it.
+A request keeps it in its notes. For one that has not, it is worked out from what is left of it.
 """
 
 from bisect import bisect_right
@@ -12,6 +12,7 @@ import numpy as np
 from django.db.models import QuerySet
 
 from etlapp.loads.models import Light, LoadRequest, StackEntry, StoreVersion
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import version_before
 from etlapp.loads.steps.outputs import output_of
@@ -20,33 +21,37 @@ from etlapp.loads.steps.staged import first_positions
 from etlapp.loads.warehouse import state_of, storage
 from etlcore.fields import FILE, POSITION
 from etlcore.sources.files.scope import FileBounds
+from etlcore.sources.scope import Bounds
 from etlcore.sources.stores.appended_rows import Run, runs_of
 from etlcore.sources.stores.scope import StoreBounds
 from etlcore.stores.state import Output
 
-FILES, _RUNS, _LATE_RUNS = "file_rows", "first_read", "first_read_at_latest"  # In a request's bounds.
+_RUNS = Notes.key(lambda notes: notes.first_read), Notes.key(lambda notes: notes.first_read_at_latest)
 _AFTER = StoreBounds.key(lambda bounds: bounds.after)
 
 Place = Sequence[int]  # A run without its count.
 
 
-def with_first_places(request: LoadRequest, output: Output) -> dict | None:
-    """Its bounds. A repost's positions are its entries' sequences, and the store keeps neither."""
-    bounds = request.bounds or {}
+def note_first_places(request: LoadRequest, output: Output) -> None:
+    """A repost's positions are its entries' sequences, and the store keeps neither."""
     if not (is_append_store(request.plan.flow, request.target.name) and output.files):
-        return request.bounds
+        return
     if len(FileBounds.of(request.bounds).files or ()) > 1:
         starts = np.sort(first_positions(request, FILE)["at"].to_numpy())
-        return bounds | {FILES: np.searchsorted(_positions(output), starts[1:]).tolist()}
+        request.add_notes(Notes(file_rows=np.searchsorted(_positions(output), starts[1:]).tolist()))
+        return
     if request.mode != REPOST and not _passes_on(request):
-        return request.bounds
+        return
     early, late = (FirstPlaces(at_latest, (request, output)) for at_latest in (False, True))
-    noted = {_RUNS: early.found_runs(request), _LATE_RUNS: late.found_runs(request)}
-    if noted[_LATE_RUNS] == noted[_RUNS]:
-        del noted[_LATE_RUNS]
+    runs, late_runs = ([list(run) for run in each.found_runs(request)] for each in (early, late))
     files = None if request.mode == REPOST else early.file_starts(request)
-    kept = {name: value for name, value in bounds.items() if name not in (_RUNS, _LATE_RUNS)}
-    return kept | (noted if noted[_RUNS] else {}) | ({} if files is None else {FILES: files})
+    request.bounds = Bounds.of(request.bounds).without(*_RUNS)
+    if runs:
+        request.add_notes(Notes(first_read=runs))
+    if runs and late_runs != runs:
+        request.add_notes(Notes(first_read_at_latest=late_runs))
+    if files is not None:
+        request.add_notes(Notes(file_rows=files))
 
 
 def with_reposted_rows(requests: QuerySet[LoadRequest], behind: tuple[int, ...] = ()) -> set[int]:
@@ -80,9 +85,9 @@ class FirstPlaces:
         self._reader = cache(_reader_of)
 
     def runs(self, number: int) -> Sequence[Run]:
-        bounds = (request := self._request(number)).bounds or {}
-        noted = bounds.get(_LATE_RUNS) if self._at_latest else None
-        return noted or bounds.get(_RUNS) or self.found_runs(request)
+        notes = (request := self._request(number)).notes
+        noted = notes.first_read_at_latest if self._at_latest else None
+        return noted or notes.first_read or self.found_runs(request)
 
     def found_runs(self, request: LoadRequest) -> Sequence[Run]:
         if request.mode == REPOST:
@@ -100,7 +105,7 @@ class FirstPlaces:
         """The rows at which another file or request starts. None if a store's changes are among them."""
         starts, positions = self._starts(request), list[int]()
         for each in requests_read(request).filter(written__gt=0).exclude(mode=REPOST):
-            files = (each.bounds or {}).get(FILES)
+            files = each.notes.file_rows
             if each.source_store_id and files is None:
                 return None
             positions += (starts[each.pk] + row for row in (0, *(files or ())) if each.pk in starts)

@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 from django.db.models import QuerySet
 
-from etlapp.loads.error_stack.rejects import met_by
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext
@@ -132,7 +131,10 @@ class _Check:
             return by_name  # Too few keys come again, which saves comparing the records.
         if earlier.has_files:
             # A record that has taken its correction no longer looks as it did.
-            met, entries = met_by(self._request), earlier.stack_entries.filter(taken_by__mode=REPOST)
+            met, entries = (
+                set(self._request.notes.settled_entries),
+                earlier.stack_entries.filter(taken_by__mode=REPOST),
+            )
             repeated = {outer_name(name) for pk, name in entries.values_list("pk", "file") if pk in met}
             repeated |= repeated_files(self._request, earlier)
             return by_name | {path for path in rest if file_name(path) in repeated}

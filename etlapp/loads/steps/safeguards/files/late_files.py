@@ -20,6 +20,7 @@ from etlcore.sources.files.records import fixed_part
 from etlcore.sources.files.scope import FileBounds
 from etlcore.sources.files.source_file import file_name, outer_names
 from etlcore.sources.files.spec import file_source
+from etlcore.sources.scope import Bounds
 
 LATE_FILE = MessageKind("W", "DELTA", 9)
 
@@ -43,7 +44,7 @@ def named_deltas(run: Run, with_given: bool = False) -> QuerySet[LoadRequest]:
     return (green if with_given else green.filter(file="")).filter(mode="delta", read__gt=0)
 
 
-def files_in(bounds: dict | None) -> list[File]:
+def files_in(bounds: Bounds | None) -> list[File]:
     return list(FileBounds.of(bounds).files or ())
 
 

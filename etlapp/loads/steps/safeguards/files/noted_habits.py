@@ -1,18 +1,16 @@
 """Keeps how a request's files were written, for the later requests of its source."""
 
-from dataclasses import asdict
-
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.notes import Notes, has_note, note_column
 from etlapp.loads.steps.context import Run
 from etlcore.habits import Habits
 
-_NOTED = "habits"  # In a request's bounds.
 _REMEMBERED_REQUESTS = 30
 
 
 def note_habits(request: LoadRequest, habits: Habits) -> None:
     if habits != Habits():
-        request.bounds = (request.bounds or {}) | {_NOTED: asdict(habits)}
+        request.add_notes(Notes(habits=habits))
         request.save(update_fields=["bounds"])
 
 
@@ -21,5 +19,6 @@ def earlier_habits(run: Run) -> list[Habits]:
     if not run.reads_files:
         return []
     green = LoadRequest.objects.filter(state__in=Light.GREEN.states, source=run.source_id, pk__lt=run.number)
-    noted = green.filter(read__gt=0, bounds__has_key=_NOTED).order_by("-pk")[:_REMEMBERED_REQUESTS]
-    return [Habits(**each) for each in noted.values_list(f"bounds__{_NOTED}", flat=True)]
+    noted = green.filter(has_note(lambda notes: notes.habits), read__gt=0).order_by("-pk")
+    habits = noted.values_list(note_column(lambda notes: notes.habits), flat=True)
+    return [Habits(**each) for each in habits[:_REMEMBERED_REQUESTS]]

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import pyarrow as pa
 
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import Run, RunContext
@@ -16,11 +16,11 @@ from etlcore.fields import FILE
 from etlcore.messages import MessageError
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.scope import FileBounds
 from etlcore.sources.files.source_file import file_name, outer_name, printable
 from etlcore.sources.files.spec import file_source
+from etlcore.sources.scope import Bounds
 from etlcore.transform.effect import effect_of
-
-_NOTED = "read_files"  # In the bounds of a full load or a snapshot, which choose no files beforehand.
 
 
 def noting_files(context: RunContext, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -40,19 +40,18 @@ def noting_files(context: RunContext, batches: Iterable[pa.Table]) -> Iterator[p
         name = outer_name(rows[FILE][0].as_py()) if paths and rows.num_rows else ""
         if namesakes := paths.pop(name, None):
             with suppress(MessageError):
-                files = [asdict(look_at(path, {})) for path in namesakes]
+                files = [look_at(path, {}) for path in namesakes]
                 with context.noting() as progress:
-                    bounds = progress.bounds or {}
-                    progress.bounds = bounds | {_NOTED: {name: files} | bounds.get(_NOTED, {})}
+                    progress.bounds = Bounds.of(progress.bounds).adding(Notes(read_files={name: files}))
         yield rows
 
 
 class ReadFiles:
     def __init__(self, run: Run) -> None:
-        self._is_chosen, bounds = bool(run.file), run.bounds or {}
+        self._is_chosen = bool(run.file)
         self.by_name: dict[str, list[File]] = {}
-        noted = (file for files in bounds.get(_NOTED, {}).values() for file in files)
-        for file in (File(**each) for each in (*bounds.get("files", ()), *noted)):
+        noted = (file for files in run.notes.read_files.values() for file in files)
+        for file in (*(FileBounds.of(run.bounds).files or ()), *noted):
             self.by_name.setdefault(file_name(file.path), []).append(file)
 
     def content(self, name: str) -> str:

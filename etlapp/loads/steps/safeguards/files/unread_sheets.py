@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pydantic import TypeAdapter
-
 from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlcore.messages import EXAMPLES, Finding, MessageLog, SeenSheet, SeenWorkbook
 from etlcore.remedies import Setting
@@ -22,20 +21,18 @@ from etlcore.sources.files.formats.grids.choice import (
 from etlcore.sources.files.spec import file_source
 from etlcore.staging.notation.dates import is_date
 
-_NOTED = "workbooks"  # In a request's bounds.
-_WORKBOOKS = TypeAdapter(list[SeenWorkbook])
 _REMEMBERED_REQUESTS = 30
 _NUMBERED_PERIOD = re.compile(r"(?i).*(?:19|20)\d\d.*|(?:[QWPM]|[KC]W|week)? ?\d+(?:[-._ ]\d+)*")
 
 
 def note_workbooks(request: LoadRequest, log: MessageLog) -> None:
     if log.workbooks:
-        request.bounds = (request.bounds or {}) | {_NOTED: _WORKBOOKS.dump_python(log.workbooks, mode="json")}
+        request.add_notes(Notes(workbooks=log.workbooks))
         request.save(update_fields=["bounds"])
 
 
 def check_unread_sheets(request: LoadRequest, log: MessageLog) -> None:
-    own = _workbooks(request)
+    own = request.notes.workbooks
     if not any(book.unread for book in own):
         return
     green = LoadRequest.objects.filter(source=request.source_id, state__in=Light.GREEN.states)
@@ -43,7 +40,7 @@ def check_unread_sheets(request: LoadRequest, log: MessageLog) -> None:
     earlier = list(readings[:_REMEMBERED_REQUESTS])
     setting = _setting(request)
     is_just_named = setting not in UNNAMED and (not earlier or _setting(earlier[0]) != setting)
-    known = [book for each in reversed(earlier) for book in _workbooks(each)]
+    known = [book for each in reversed(earlier) for book in each.notes.workbooks]
     read = {_identity(book.own) for book in own if not book.own.mark}
     for book in own:
         doubts = {sheet: why for sheet, why in _doubts(book, known) if _identity(sheet) not in read}
@@ -60,7 +57,7 @@ def reads_other_sheets(last: LoadRequest, request: LoadRequest) -> bool:
     then, now = _setting(last), _setting(request)
     if then == now or (not then and now in UNNAMED):  # Without one, only a single sheet may fit.
         return False
-    books = _workbooks(last)
+    books = last.notes.workbooks
     return then in (ALL, CONTINUED) or not books or not all(_reads_the_same(book, now) for book in books)
 
 
@@ -69,10 +66,6 @@ def _reads_the_same(book: SeenWorkbook, setting: str) -> bool:
         return _key(setting) == _key(book.read)
     read = [sheet for sheet in book.sheets if sheet.fits or (sheet.goes_on and setting == CONTINUED)]
     return ([read[ENDS[setting]]] if setting in ENDS else read) == [book.own]
-
-
-def _workbooks(request: LoadRequest) -> list[SeenWorkbook]:
-    return _WORKBOOKS.validate_python((request.bounds or {}).get(_NOTED, []))
 
 
 def _setting(request: LoadRequest) -> str:

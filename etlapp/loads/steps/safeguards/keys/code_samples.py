@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import Decision, LoadRequest, StoreVersion
+from etlapp.loads.models.notes import CodeSamples, Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import Run, packages_of, progress_of
 from etlapp.loads.steps.safeguards.keys.key_changes import in_target
@@ -22,36 +23,32 @@ from etlcore.transform.compiled import compile_load
 from etlcore.transform.keys import copied_fields, fields_behind
 from etlcore.wider_types import ZEROS_DROPPED
 
-# In a request's bounds: pairs of a field and a sample, for its first and its last file.
-_WRITTEN = "written_codes"  # By the target's field.
-_READ = "codes"  # By the source's field, where rules make something else of the code.
 _REMEMBERED_REQUESTS = 12
 _STORED_ROWS = 50_000
 
-Pairs = list[tuple[str, Sample]]
 Samples = dict[str, list[Sample]]  # By field, the latest last.
 
 
 def note_codes(run: Run) -> None:
     if run.reads_files and run.mode != REPOST:
         written = _written(run, _texts(run.flow.structure(run.target_name)))
-        progress_of(run).bounds = (run.bounds or {}) | {_WRITTEN: written, _READ: _read(run)}
+        progress_of(run).add_notes(Notes(written_codes=written, codes=_read(run)))
 
 
 def written_codes(run: Run) -> Samples:
-    return _by_field((run.bounds or {}).get(_WRITTEN, []))
+    return _by_field(run.notes.written_codes)
 
 
 def read_codes(run: Run) -> Samples:
-    return _by_field((run.bounds or {}).get(_READ, []))
+    return _by_field(run.notes.codes or [])
 
 
 def earlier_written(run: Run) -> Samples:
     """Since the stored keys last changed their spelling. What a request has not noted, its rows tell."""
     target, wanted = run.flow.structure(run.target_name), set(written_codes(run))
-    pairs: Pairs = []
+    pairs: CodeSamples = []
     for each in earlier_requests(run) if wanted else ():
-        noted = [pair for pair in (each.bounds or {}).get(_WRITTEN, []) if pair[0] in wanted]
+        noted = [pair for pair in each.notes.written_codes if pair[0] in wanted]
         if missing := wanted - {name for name, _ in noted}:
             fields = [target[name] for name in sorted(missing) if _is_comparable(run, each, target[name])]
             noted += _written(each, fields) if each.has_files else _in_store(run, fields)
@@ -61,10 +58,10 @@ def earlier_written(run: Run) -> Samples:
 
 
 def earlier_read(run: Run) -> Samples:
-    pairs: Pairs = []
+    pairs: CodeSamples = []
     for each in earlier_requests(run) if read_codes(run) else ():
-        if _READ in (each.bounds or {}):
-            pairs[:0] = each.bounds[_READ]
+        if each.notes.codes is not None:
+            pairs[:0] = each.notes.codes
         elif not pairs:
             return _by_field(_read(each) if each.has_files else [])
     return _by_field(pairs)
@@ -91,7 +88,7 @@ def _is_comparable(run: Run, earlier: LoadRequest, field: Field) -> bool:
     )
 
 
-def _written(run: Run, fields: Sequence[Field]) -> Pairs:
+def _written(run: Run, fields: Sequence[Field]) -> CodeSamples:
     """Every field has a pair, so that one without codes is known to have none."""
     own = packages_of(run, "staged", "result") if fields else ()
     with_rows = [each for each in own if each.result and each.result["rows"] and each.staged["rows"]]
@@ -105,7 +102,7 @@ def _written(run: Run, fields: Sequence[Field]) -> Pairs:
     return _sampled(packages, [field.name for field in fields])
 
 
-def _read(run: Run) -> Pairs:
+def _read(run: Run) -> CodeSamples:
     chain = compile_load(run.flow, run.load_name)
     rules, made = chain[0], chain[-1].target.names
     behind = fields_behind(chain, set(made) - set(copied_fields(chain, made)))
@@ -116,11 +113,11 @@ def _read(run: Run) -> Pairs:
     return _sampled(packages, names)
 
 
-def _sampled(packages: Sequence[pa.Table], names: Sequence[str]) -> Pairs:
+def _sampled(packages: Sequence[pa.Table], names: Sequence[str]) -> CodeSamples:
     if not (packages := [rows for rows in packages if rows.num_rows]):
         return []
     files = [as_text(rows[FILE]) for rows in packages]
-    pairs: Pairs = []
+    pairs: CodeSamples = []
     for file in dict.fromkeys((files[0][0].as_py(), files[-1][-1].as_py())):
         own = [(rows, pc.equal(its, file)) for rows, its in zip(packages, files, strict=True)]
         for name in names:
@@ -129,7 +126,7 @@ def _sampled(packages: Sequence[pa.Table], names: Sequence[str]) -> Pairs:
     return pairs
 
 
-def _in_store(run: Run, fields: Sequence[Field]) -> Pairs:
+def _in_store(run: Run, fields: Sequence[Field]) -> CodeSamples:
     flow, name, names = run.flow, run.target_name, [field.name for field in fields]
     if name not in flow.stores or not names:
         return []
@@ -145,7 +142,7 @@ def _texts(structure: Structure) -> list[Field]:
     return [field for field in structure if field.type.kind in ("char", "text")]
 
 
-def _by_field(pairs: Pairs) -> Samples:
+def _by_field(pairs: CodeSamples) -> Samples:
     found: Samples = {}
     for name, sample in pairs:
         if sample:

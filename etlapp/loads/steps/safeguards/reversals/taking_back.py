@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from django.db.models import Q, QuerySet
 
 from etlapp.loads.error_stack.entries import Stack, by_sequence
 from etlapp.loads.models import Light, LoadRequest, StackEntry
+from etlapp.loads.models.notes import Entry, Notes, has_note
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import Run
 from etlapp.loads.warehouse import StoreReaders
@@ -39,9 +40,6 @@ from etlcore.transform.effect import effect_of
 CORRECTIONS_TAKEN = MessageKind("I", "STACK", 10)
 IMAGES_CANCELLED = MessageKind("I", "STACK", 11)
 
-# In a request's bounds, the load and sequence of each entry that it reverses, and of each that so leaves.
-REVERSED, CANCELLED = "reversed", "cancelled"
-
 _REVERSING = ("X", "R")
 
 
@@ -53,7 +51,7 @@ class _Image(NamedTuple):
     is_corrected: bool
 
     @property
-    def entry(self) -> tuple[int | None, int]:
+    def entry(self) -> Entry:
         return self.stack.route.load_id, self.sequence
 
 
@@ -86,8 +84,8 @@ class Reversals:
     def __bool__(self) -> bool:
         return bool(self._met if self._run.mode == REPOST else self._open)
 
-    def account(self, changes: Iterable[pa.Table], log: MessageLog) -> dict[str, Any]:
-        """Gives what the request keeps in its bounds."""
+    def account(self, changes: Iterable[pa.Table], log: MessageLog) -> Notes:
+        """Gives what the request must note."""
         for rows in numbered(changes):
             self._meet(rows)
         cancelled = {place: image for place, image in self._met.items() if self._cancels(image)}
@@ -100,7 +98,7 @@ class Reversals:
         leaving = [image.entry for image in cancelled.values()]
         leaving += ((self._run.load_id, place) for place in cancelled if self._run.mode == REPOST)
         reversed_ = [image.entry for image in self._met.values()]
-        return {REVERSED: reversed_, CANCELLED: leaving} if reversed_ else {}
+        return Notes(reversed=reversed_, cancelled=leaving) if reversed_ else Notes()
 
     def applied_to(self, batches: Iterable[pa.Table], version: int = 0) -> Iterator[pa.Table]:
         """A delta's batches lead up to that `version` of the store."""
@@ -158,15 +156,17 @@ class Reversals:
         return StackEntry.objects.filter(differs, request__in=read.filter(pk__gte=init.pk if init else 0))
 
     @cached_property
-    def _reversed_before(self) -> set[tuple[int, ...]]:
+    def _reversed_before(self) -> set[Entry]:
         """A reversal that a repost has rejected again still waits, and needs its image the next time too."""
         run = self._run
-        earlier = self._stack.route.requests().filter(state__in=Light.GREEN.states, bounds__has_key=REVERSED)
-        earlier = earlier.filter(Q(pk__lt=self._place) | Q(mode=REPOST))
+        earlier = self._stack.route.requests().filter(state__in=Light.GREEN.states)
+        earlier = earlier.filter(
+            has_note(lambda notes: notes.reversed), Q(pk__lt=self._place) | Q(mode=REPOST)
+        )
         return {
-            tuple(entry)
-            for mode, bounds in earlier.values_list("mode", "bounds")
-            for entry in (bounds or {})[CANCELLED if mode == run.mode == REPOST else REVERSED]
+            entry
+            for each in earlier.only("mode", "bounds")
+            for entry in (each.notes.cancelled if each.mode == run.mode == REPOST else each.notes.reversed)
         }
 
     def _pair(self, stack: Stack, entries: QuerySet[StackEntry]) -> None:
