@@ -53,7 +53,11 @@ class Extraction:
 
 
 class Reader(Protocol):
-    """Both methods raise MessageError where the source fails. One that can hang also has `kill()`."""
+    """Both methods raise MessageError where the source fails.
+
+    One that can hang also has `kill()`. One that keeps something open after `scope` also has `close(log)`,
+    as `read` may never follow.
+    """
 
     def scope(self, log: MessageLog) -> Scope: ...
 
@@ -66,6 +70,7 @@ class WithoutData:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self.kill = getattr(reader, "kill", lambda: None)
+        self.close = getattr(reader, "close", lambda log: None)
 
     def scope(self, log: MessageLog) -> Scope:
         return self._reader.scope(log)

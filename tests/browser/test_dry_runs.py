@@ -51,7 +51,9 @@ def test_a_simulation_lists_deleted_keys_and_held_back_records(page, server):
     expect(page.locator("#deletions")).to_have_count(0)
 
 
-def test_a_table_is_verified_if_it_has_a_key(page, mart):
+def test_a_table_is_verified_if_it_has_a_key(page, server, mart):
+    server.write("sales.csv", csv(*((number, "EU", number) for number in range(1, 7))))
+    server.run("sales")
     page.goto("/loads/sales/")
     press(page, "Verify")
     expect(page.locator("#verification")).to_contain_text("No difference")

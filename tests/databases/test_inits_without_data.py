@@ -1,5 +1,8 @@
 """A full load brings the rows, and an init without data sets the pointer, with or without a change."""
 
+import gc
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -184,3 +187,15 @@ def test_a_change_of_a_store_reaches_a_target_that_is_overwritten(live):
     request = start(live, ORDERS[1], "outbound", lambda: deliver(live, b={1: 25}))
     assert (holds(request), remedied(live, request, 1)) == ([("POINTER", 6)], "published")
     assert layers.sales(live, "summary") == {"1": "25"}
+
+
+def test_an_init_without_data_leaves_no_extractor_on_the_sources_database(live, lite):
+    orders(live, lite, "extractor", "append")
+    gc.disable()  # Collecting the reader would close it too, at some time.
+    try:
+        live.ok("run", "copy", "--no-data")
+        with closing(sqlite3.connect(lite.url.removeprefix("sqlite:///"), timeout=0)) as database:
+            database.execute("BEGIN EXCLUSIVE")
+            assert database.in_transaction
+    finally:
+        gc.enable()

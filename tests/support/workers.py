@@ -13,8 +13,9 @@ import pytest
 from django.db import connection, connections
 from django.utils import timezone
 
+from etlapp.admin import worker
 from etlapp.automation.supervisor import supervised
-from etlapp.loads.jobs import tasks, workers
+from etlapp.loads.jobs import workers
 from etlapp.loads.models import Worker
 from tests.support.programs import wait_until
 
@@ -36,7 +37,7 @@ class InlineWorker:
         # It has no heartbeat, and must not count as silent in a long test.
         seen_at = timezone.now() + timedelta(hours=1)
         Worker.objects.create(host=socket.gethostname(), pid=os.getpid(), slots=1, seen_at=seen_at)
-        with self._thread, patch.object(tasks.app, "send_task", self._send):
+        with self._thread, patch.object(worker.app, "send_task", self._send):
             yield
             self._thread.submit(connections.close_all).result()
 
@@ -49,7 +50,7 @@ class InlineWorker:
         while self._messages:
             name, arguments = self._messages.popleft()
             try:
-                tasks.app.tasks[name].run(*arguments)
+                worker.app.tasks[name].run(*arguments)
             except Exception as fault:
                 # The sender would take an exception for the broker's, and wait for the request for ever.
                 pytest.fail(f"{name} has raised {fault!r}")

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from etlapp.modeling.activation import activate_flow
 from etlapp.modeling.catalog import find
+from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.transformations.editing import Workbench
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.transformations import Rule
@@ -53,9 +54,9 @@ def test_a_hit_links_to_its_place(developer, query, urls):
 
 
 def test_the_search_finds_drafts_and_marks_them(developer):
-    Workbench.open(find("transformations", "inbound")).with_rule("", "city", Rule(constant="<i>Oslo")).save(
-        "ada"
-    )
+    with locked_catalog():
+        bench = Workbench.open(find("transformations", "inbound"))
+        bench.with_rule("", "city", Rule(constant="<i>Oslo")).save("ada")
     page = developer.get("/search/?q=oslo")
     assert [row["hit"].is_draft for row in page.context["rows"]] == [True]
     assert "&lt;i&gt;<mark>Oslo</mark>" in page.text

@@ -44,7 +44,10 @@ def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
         return
     reader, log.earlier_habits = reader_of(context), earlier_habits(context)
     with context.stopping(getattr(reader, "kill", lambda: None)):
-        yield from reader.read(_bounds(context, reader, log), log)
+        try:
+            yield from reader.read(_bounds(context, reader, log), log)
+        finally:
+            getattr(reader, "close", lambda log: None)(log)
 
 
 def cut(flow: Flow, load: str, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -1,6 +1,5 @@
 """Reads a source of the type `python`."""
 
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -62,13 +61,20 @@ class ExtractorReader:
         with self._running(log) as extractor:
             for table in extractor.tables(window.after, window.up_to):
                 yield _staged(table, structure)
-            self._end(log)
+            self.close(log)
 
     def kill(self) -> None:
         """From any thread."""
         self._is_killed = True
         if extractor := self._extractor:
             extractor.kill()
+
+    def close(self, log: MessageLog) -> None:
+        extractor, self._extractor = self._extractor, None
+        if extractor:
+            extractor.close()
+            if printed := extractor.printed.rstrip():
+                log.add(Message(PRINTED, f"The extractor printed:\n{printed}"))
 
     def _warn_of_late_numbers(self, delta: Delta, log: MessageLog) -> None:
         """Only the extractor could look for them."""
@@ -101,22 +107,14 @@ class ExtractorReader:
                 extraction.stores,
                 log,
             )
-            weakref.finalize(self, self._extractor.close)  # An init without data never reads.
         if self._is_killed:
             self._extractor.kill()
         self._extractor.report_to(log)
         try:
             yield self._extractor
         except BaseException:
-            self._end(log)
+            self.close(log)
             raise
-
-    def _end(self, log: MessageLog) -> None:
-        extractor, self._extractor = self._extractor, None
-        if extractor:
-            extractor.close()
-            if printed := extractor.printed.rstrip():
-                log.add(Message(PRINTED, f"The extractor printed:\n{printed}"))
 
 
 def _present(extractor: Extractor, delta: Delta, accumulates: bool) -> tuple[Value | None, Value | None]:

@@ -1,5 +1,6 @@
 """Deleting a request that has many after it holds the lock only for database work that is linear."""
 
+import threading
 from unittest.mock import patch
 from uuid import uuid4
 
@@ -64,7 +65,8 @@ def test_a_cube_is_scanned_outside_the_lock(live, way):
     was_locked, connect = [], cube.connect
 
     def watched(storage):
-        was_locked.append(connection.in_atomic_block)
+        if threading.current_thread() is threading.main_thread():  # The worker scans for the repeat itself.
+            was_locked.append(connection.in_atomic_block)
         return connect(storage)
 
     with patch.object(cube, "connect", watched):

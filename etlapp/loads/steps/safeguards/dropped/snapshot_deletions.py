@@ -160,7 +160,7 @@ def _report_deletions(run: Run, vanished: Vanished, log: MessageLog) -> None:
 def _warn_of_rejects(run: Run, vanished: Vanished, log: MessageLog) -> None:
     cause = "No key is deleted, as a rejected record may be one that the source still has. Not delivered"
     advice = (
-        f"Undelivered keys stay in {run.target_name} if you set the run green. "
+        f"Undelivered keys stay in {run.target_name} if you set the request green. "
         "Correct the source: the next snapshot without rejects catches up."
     )
     log.report(_finding(NOTHING_DELETED, cause, vanished, advice))
@@ -178,7 +178,7 @@ def _asked(run: Run, history: KeyHistory, vanished: Vanished, has_rejects: bool,
         return _finding(KEYS_STAY, cause, vanished, "They are kept, as chosen.")
     if VANISHED.removes(run) and not has_rejects:
         return _finding(KEYS_DELETED, cause, vanished, "They are deleted, as chosen.")
-    advice = f"Setting the run green keeps them, as {reason}."
+    advice = f"Setting the request green keeps them, as {reason}."
     if has_rejects:
         advice += " A rejected record may be one of them, so they cannot be removed now."
     remedies = (_KEEPING,) if has_rejects else (_REMOVING, _KEEPING)
@@ -198,7 +198,7 @@ def _unknown(requests: list[int]) -> Finding:
         "Rows of those requests stay in the target even if the source has lost them. "
         "Set the request green to accept that, and the load knows its keys from then on."
     )
-    examples = tuple(f"run {number}" for number in requests[:EXAMPLES])
+    examples = tuple(f"request {number}" for number in requests[:EXAMPLES])
     return Finding(KEYS_UNKNOWN, cause, len(requests), "request", examples, advice=advice)
 
 
