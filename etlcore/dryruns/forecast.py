@@ -1,4 +1,4 @@
-"""What deliveries would do to their target, found by really activating them into a scratch folder."""
+"""What outputs would do to their target, found by really activating them into a scratch folder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -104,8 +104,8 @@ class _Trial:
             structure = Structure(
                 "", (replace(self.field, type=self._type, is_key_figure=self._type.is_number),)
             )
-            fitting, rounded = cast_unreported(rows.select([name, NOTATION]), structure, MessageLog())
-            if fitting.num_rows < rows.num_rows:
+            cast, rounded = cast_unreported(rows.select([name, NOTATION]), structure, MessageLog())
+            if cast.num_rows < rows.num_rows:
                 self._type = _TEXT
             elif name in rounded:
                 self._type = (

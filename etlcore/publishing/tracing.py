@@ -34,7 +34,7 @@ def plain_modes(staged: pa.Table, column: str) -> pa.Array:
 
 
 def typed(staged: pa.Table, source: Structure) -> pa.Table:
-    """The records that can be converted, as a package that needs no conversion."""
+    """The records that can be cast, as a package that needs no casting."""
     if DEFECT not in staged.column_names or not staged.num_rows:
         return staged
     rows = cast_staged(staged, source, MessageLog())

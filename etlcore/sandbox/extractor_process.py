@@ -116,7 +116,7 @@ class Extractor(Session):
 
     def _opening(self) -> dict[str, Any]:
         structure, source = self._structure, self._flow.sources[self._structure.name]
-        order = {
+        setup = {
             "source": structure.name,
             "code": source.extractor_code,
             "database": self._database and [self._database.name, self._database.url],
@@ -130,4 +130,4 @@ class Extractor(Session):
                 for name, lines in self._load.filter.items()
             },
         }
-        return super()._opening() | {"extractor": order}
+        return super()._opening() | {"extractor": setup}

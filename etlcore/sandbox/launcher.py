@@ -59,7 +59,7 @@ class Launcher:
                 send_launch(self._socket, json.dumps(launch).encode(), descriptors)
                 if not (answer := self._socket.recv(NUMBER.size)):
                     raise ConnectionError("the launcher has ended, and the worker's output may say why")
-            except BaseException:  # A late answer would be taken for that to the next order.
+            except BaseException:  # A late answer would be taken for that to the next launch.
                 self._end()
                 raise
         return NUMBER.unpack(answer)[0]

@@ -27,12 +27,12 @@ def key_texts(staged: pa.Table, fields: Sequence[Field]) -> pa.Array:
 
 
 def _values(staged: pa.Table, field: Field) -> pa.Array:
-    """A value that cannot be converted stands for itself."""
+    """A value that cannot be cast stands for itself."""
     written = as_text(staged[field.name])
     if DEFECT not in staged.column_names:
         return written
-    converted = cast_staged(staged, Structure("", (field,)), MessageLog())
-    if converted.num_rows == staged.num_rows:
-        return as_text(converted[field.name])
-    is_converted = pc.is_in(counting(staged.num_rows, 1), contiguous(converted[RECORD]))
-    return pc.replace_with_mask(written, is_converted, as_text(converted[field.name]))
+    typed = cast_staged(staged, Structure("", (field,)), MessageLog())
+    if typed.num_rows == staged.num_rows:
+        return as_text(typed[field.name])
+    is_cast = pc.is_in(counting(staged.num_rows, 1), contiguous(typed[RECORD]))
+    return pc.replace_with_mask(written, is_cast, as_text(typed[field.name]))

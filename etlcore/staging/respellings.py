@@ -1,6 +1,6 @@
 """What a request notes where it reads a value otherwise than earlier requests may have stored it.
 
-Settling reads these findings back, to see whether the target holds keys in the earlier spelling.
+Publishing reads these findings back, to see whether the target holds keys in the earlier spelling.
 """
 
 from collections.abc import Iterable

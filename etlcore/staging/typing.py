@@ -1,4 +1,4 @@
-"""Converts a staged package to its fields' types."""
+"""Casts a staged package to its fields' types."""
 
 from collections.abc import Iterator, Mapping
 
@@ -32,9 +32,9 @@ from etlcore.staging.respellings import guards_removed
 
 def cast_staged(staged: pa.Table, structure: Structure, log: MessageLog) -> pa.Table:
     """The sound records as typed fields and RECORD. Each of the others gets an error in the log."""
-    converted, rounded = cast_unreported(staged, structure, log)
-    report_roundings(staged, structure, rounded, converted, log)
-    return converted
+    typed, rounded = cast_unreported(staged, structure, log)
+    report_roundings(staged, structure, rounded, typed, log)
+    return typed
 
 
 def cast_unreported(
@@ -61,13 +61,13 @@ def cast_unreported(
                 if row not in defects
             ]
         parts.append(pa.table(columns | {RECORD: counting(rows.num_rows, start + 1)}))
-    converted = pa.concat_tables(parts)
+    typed = pa.concat_tables(parts)
     if not errors:
-        return converted, rounded
+        return typed, rounded
     for error in sorted(errors, key=lambda error: error.record or 0):
         log.add(error)
     rejected = pa.array([error.record for error in errors], pa.int64())
-    return converted.filter(pc.invert(pc.is_in(converted[RECORD], rejected))), rounded
+    return typed.filter(pc.invert(pc.is_in(typed[RECORD], rejected))), rounded
 
 
 def report_roundings(

@@ -37,7 +37,7 @@ def key_source_fields(plan: Flow, load: str) -> tuple[str, ...]:
 
 
 def source_with_codes(chain: Sequence[CompiledRules]) -> Structure:
-    """The source as its cells are converted: a number that fills the target's key is no amount."""
+    """The source as its cells are cast: a number that fills the target's key is no amount."""
     source, codes = chain[0].source, fields_behind_key(chain).names
     fields = (replace(field, is_key_figure=False) if field.name in codes else field for field in source)
     return replace(source, fields=tuple(fields))

@@ -60,7 +60,7 @@ class PackageRunner:
         self._info = partial(RunInfo, request, simulation=simulation, today=today)
         self._chain = compile_load(plan, load)
         self._source = source = self._chain[0].source
-        self._converted = source_with_codes(self._chain)
+        self._with_codes = source_with_codes(self._chain)
         file_source = plan.sources.get(source.name)
         self._mode_field = (
             source[file_source.record_mode].name if file_source and file_source.record_mode else ""
@@ -147,7 +147,7 @@ class PackageRunner:
     def _cast_all(self, progress: Progress) -> pa.Table:
         staged = progress.staged
         if DEFECT in staged.column_names:
-            rows, rounded = cast_unreported(staged, self._converted, progress.log)
+            rows, rounded = cast_unreported(staged, self._with_codes, progress.log)
             self._count_roundings(progress, rows, rounded)
             read = {name: found for name, found in rounded.items() if self._chain[0].may_read(name)}
             for finding in self._outgrowth.in_source(staged, progress.log.misfits, read):

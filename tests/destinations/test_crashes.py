@@ -103,7 +103,7 @@ def test_until_the_point_of_no_return_it_can_be_cancelled_and_then_nothing_drops
     assert "cannot be restarted" in live.refused("restart", cancelled)
     job = Job.objects.get()
     with exclusive():
-        states.settle_again(job.request.target_id)
+        states.check_again(job.request.target_id)
     assert Job.objects.get().pk == job.pk
     faults.wake(BEFORE)
     assert live.wait_for(number)["state"] == "published"

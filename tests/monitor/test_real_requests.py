@@ -20,7 +20,7 @@ def home(live):
     return live
 
 
-def settle(home, response):
+def ended(home, response):
     """Waits for the request that a form has started or changed, and gives its JSON."""
     assert response.status_code == 302, words(response)
     return home.wait_for(int(re.search(r"(\d+)/?$", response.url)[1]))
@@ -61,8 +61,8 @@ def test_a_restart_runs_the_pinned_or_the_current_routine(home, operator):
     number = home.run("load_orders", orders("a,99,1.00,EUR"))["request"]
     home.apply(orders_flow(CHECK.replace('"99"', '"98"')))
     url = f"/monitor/{number}/restart/"
-    assert settle(home, operator.post(url, {"definitions": "pinned"}))["state"] == "terminated"
-    assert settle(home, operator.post(url, {"definitions": "current"}))["state"] == "published"
+    assert ended(home, operator.post(url, {"definitions": "pinned"}))["state"] == "terminated"
+    assert ended(home, operator.post(url, {"definitions": "current"}))["state"] == "published"
     assert "only a red request" in words(operator.post(url, follow=True))
 
 
@@ -72,8 +72,8 @@ def test_a_load_starts_on_its_own_file_or_an_upload_and_never_on_a_typed_path(ho
     other = home.write("other.csv", orders("typed,10,1.00,EUR"))
     upload = SimpleUploadedFile("März [1] " + "ü" * 200 + ".csv", orders("sent,10,2.00,EUR").encode())
 
-    settle(home, operator.post("/loads/load_orders/", {"file": str(other)}))
-    run = settle(home, operator.post("/loads/load_orders/", {"file": upload}))
+    ended(home, operator.post("/loads/load_orders/", {"file": str(other)}))
+    run = ended(home, operator.post("/loads/load_orders/", {"file": upload}))
 
     assert home.query("SELECT ID FROM orders ORDER BY ID") == [("own",), ("sent",)]
     assert LoadRequest.objects.get(pk=run["request"]).file.startswith(str(settings.HOME / "uploads"))
@@ -121,11 +121,11 @@ def test_a_reference_row_is_added_changed_and_deleted_by_requests(home, operator
     url = "/stores/TCURX/row/"
     assert "is not a" in words(operator.post(url, {"CURRKEY": "ZZ1", "CURRDEC": "many"}))
     assert "exists already" in words(operator.post(url, {"CURRKEY": "JPY", "CURRDEC": "1"}))
-    settle(home, operator.post(url, {"CURRKEY": "ZZ1", "CURRDEC": "4"}))
+    ended(home, operator.post(url, {"CURRKEY": "ZZ1", "CURRDEC": "4"}))
     assert decimals() == [("4",)]
-    settle(home, operator.post(f"{url}?CURRKEY=ZZ1", {"CURRKEY": "OTHER", "CURRDEC": "1"}))
+    ended(home, operator.post(f"{url}?CURRKEY=ZZ1", {"CURRKEY": "OTHER", "CURRDEC": "1"}))
     assert decimals() == [("1",)]
-    deletion = settle(home, operator.post(f"{url}?CURRKEY=ZZ1", {"delete": ""}))
+    deletion = ended(home, operator.post(f"{url}?CURRKEY=ZZ1", {"delete": ""}))
     assert decimals() == []
     assert "0 new, 0 changed and 1 deleted" in words(operator.get(f"/monitor/{deletion['request']}/"))
     assert operator.get(f"{url}?CURRKEY=ZZ1").status_code == 404

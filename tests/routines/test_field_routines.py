@@ -42,7 +42,7 @@ def test_records_and_values_can_be_skipped(bench):
     assert (texts(values), failures, skipped.to_pylist()) == (["00", "00", "03"], {}, [False, True, False])
 
 
-def test_values_of_mixed_types_are_each_converted(bench):
+def test_values_of_mixed_types_are_each_cast(bench):
     values, failures, *_ = bench.rule(
         'return {"001": 1.005, "002": [1], "003": Decimal(1) / 8}[row.id]', "dec(5,2)"
     )

@@ -1,4 +1,4 @@
-"""Random deliveries, cuts and groupings against a dictionary that applies one record at a time."""
+"""Random outputs, cuts and groupings against a dictionary that applies one record at a time."""
 
 from collections import Counter
 from decimal import Decimal

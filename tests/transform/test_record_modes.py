@@ -139,7 +139,7 @@ def test_a_change_log_keeps_its_order_behind_a_routine_that_sorts_by_amount():
         assert table(runner.run(staged, 1), "n", "RECORDMODE") == changes
 
 
-def test_text_from_the_error_stack_of_a_stores_load_is_converted_and_keeps_its_modes():
+def test_text_from_the_error_stack_of_a_stores_load_is_cast_and_keeps_its_modes():
     plan = moded()
     staged = stage(plan, [("a", "bad", "N"), ("a", "-1", "X"), ("a", "2", "")])
     from_store = plan.model_copy(

@@ -97,7 +97,7 @@ def _open_for_change(load_name: str) -> Definition:
     if repost := load.requests.filter(mode=REPOST, state__in=OPEN_STATES).first():
         raise LoadlightError(f"{repost} is reposting this stack. Wait for it, or set it red, and try again.")
     if last := load.requests.order_by("pk").last():
-        states.settle_again(last.target_id)
+        states.check_again(last.target_id)
     return load
 
 

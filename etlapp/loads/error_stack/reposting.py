@@ -1,4 +1,4 @@
-"""Settling a repost: its records take effect where they were first read, and later writes stay."""
+"""Publishing a repost: its records take effect where they were first read, and later writes stay."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,7 @@ READ_ELSEWHERE = MessageKind("W", "STACK", 6)
 Write = Callable[[pa.Table], ResultFile]
 
 
-def settle_repost(context: RunContext, output: Output, log: MessageLog) -> list[Output]:
+def place_repost(context: RunContext, output: Output, log: MessageLog) -> list[Output]:
     """Gives the later writes that must follow the repost's own rows."""
     request = context.request
     _warn_of_other_places(request, log)

@@ -125,7 +125,7 @@ def adds_entries(request: LoadRequest, effect: Effect) -> bool:
 
 
 class StackUpdate:
-    """Prepared from a settled request's files, and then applied in the transaction that turns it green."""
+    """Prepared from a checked request's files, and then applied in the transaction that turns it green."""
 
     def __init__(self, request: LoadRequest, effect: Effect) -> None:
         self._rejects, self._taken = (

@@ -17,7 +17,7 @@ from etlapp.loads.jobs.reserve import is_home_full
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job
 from etlapp.loads.requests import packages, states, timing
-from etlapp.loads.steps.committing import activate_loaded, publish, verify
+from etlapp.loads.steps.committing import activate_loaded, confirm, publish
 from etlapp.loads.steps.extraction import extract
 from etlapp.loads.steps.transformation import transform
 from etlcore import faultpoints
@@ -33,7 +33,7 @@ _WORK = {
     Job.Kind.PACKAGE: transform,
     Job.Kind.PUBLISH: publish,
     Job.Kind.ACTIVATE: activate_loaded,
-    Job.Kind.CONFIRM: verify,
+    Job.Kind.CONFIRM: confirm,
 }
 
 logger = logging.getLogger(__name__)

@@ -79,7 +79,7 @@ def is_upload(file: Path) -> bool:
 
 
 class LoadRequest(Counted):
-    """One run of a load. Its id is its number. Only `etlapp.loads.requests.lifecycle` changes its state."""
+    """One run of a load. Its id is its number. Only `etlapp.loads.requests.states` changes its state."""
 
     # An edit of a store's rows in the browser has no load of its own.
     load = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="requests")

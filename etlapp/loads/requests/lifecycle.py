@@ -191,7 +191,7 @@ def run_again(number: int, user: str, remedy: str, reads_source: bool = False) -
 
 
 def choose(number: int, user: str, remedy: str, **choice: object) -> LoadRequest:
-    """Notes the choice in those fields of a held request, and settles it anew.
+    """Notes the choice in those fields of a held request, and checks it anew.
 
     A red request runs again instead, and asks anew, as it may read other records then.
     """
@@ -202,7 +202,7 @@ def choose(number: int, user: str, remedy: str, **choice: object) -> LoadRequest
         _record(request, Decision.Action.REMEDY, user, remedy)
         for name, value in choice.items():
             setattr(request, name, value)
-        states.settle_anew(request)
+        states.check_anew(request)
     return request
 
 

@@ -75,7 +75,7 @@ def advance(request: LoadRequest) -> None:
 
 @needs_exclusive
 def hold_if_doubtful(request: LoadRequest, has_news: bool) -> bool:
-    """For a settled request. An approval does not cover warnings that came after it."""
+    """For a checked request. An approval does not cover warnings that came after it."""
     request.technical_light = _technical_light(request)
     if request.technical_light == Light.GREEN or (request.is_approved and not has_news):
         request.save()
@@ -94,7 +94,7 @@ def approve(request: LoadRequest) -> None:
 
 
 @needs_exclusive
-def settle_anew(request: LoadRequest) -> None:
+def check_anew(request: LoadRequest) -> None:
     """For a held request whose cause has been dealt with. Any other warning holds it again."""
     request.technical_light = Light.GREEN
     _become(request, State.RUNNING)
@@ -117,7 +117,7 @@ def void_commit(request: LoadRequest) -> None:
 
 @needs_exclusive
 def resume_commit(request: LoadRequest) -> None:
-    """For a request in doubt. It stays as it was settled and approved, as it may be published already."""
+    """For a request in doubt. It stays as it was checked and approved, as it may be published already."""
     journal.erase(request, phase=Phase.PUBLICATION, type="E", package=None)
     request.technical_light, request.ended_at = _technical_light(request), None
     _become(request, State.RUNNING)
@@ -150,11 +150,11 @@ def delete(requests: Sequence[LoadRequest]) -> None:
         _become(request, State.DELETED)
     for target_id in {request.target_id for request in requests}:
         _reopen_holds(target_id)
-        settle_again(target_id)
+        check_again(target_id)
 
 
 def _reopen_holds(target_id: int) -> None:
-    """What settling has found may rest on a request that is gone. Settling it again finds out."""
+    """What the checks have found may rest on a request that is gone. Checking again finds out."""
     held = LoadRequest.objects.filter(target=target_id, state=State.HELD)
     for request in held.filter(message_counts__phase=Phase.PUBLICATION).distinct():
         journal.erase(request, phase=Phase.PUBLICATION, type="W")
@@ -163,7 +163,7 @@ def _reopen_holds(target_id: int) -> None:
 
 
 @needs_exclusive
-def settle_again(target_id: int) -> None:
+def check_again(target_id: int) -> None:
     """What a publication under way has read of the target's past or of an error stack is out of date."""
     under_way = Job.objects.filter(request__target=target_id, kind__in=(Job.Kind.PUBLISH, Job.Kind.ACTIVATE))
     under_way.filter(request__is_committing=False).delete()
@@ -242,7 +242,7 @@ def _advance_line(target_id: int) -> None:
 def _take_place(request: LoadRequest, first: LoadRequest, held: LoadRequest | None) -> None:
     request.waits_for = None if request is first else held or first
     needs_decision = request.technical_light == Light.YELLOW and not request.is_approved
-    # The first in line is settled before it is held, so that one decision sees all its warnings.
+    # The first in line is checked before it is held, so that one decision sees all its warnings.
     if needs_decision and (request is not first or request.state == State.HELD):
         _become(request, State.HELD)
         return

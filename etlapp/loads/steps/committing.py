@@ -14,7 +14,7 @@ from etlapp.loads.requests import lifecycle, states
 from etlapp.loads.steps import shipping
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
-from etlapp.loads.steps.publishing import settle
+from etlapp.loads.steps.publishing import check_request
 from etlapp.loads.steps.readers import activations_after
 from etlapp.loads.steps.safeguards.keys import key_changes
 from etlapp.loads.steps.safeguards.replacing import owes_repost
@@ -38,29 +38,29 @@ def publish(lease: Lease) -> None:
     if pinned.target.kind == "destinations":
         _publish_outside(lease, stores)
         return
-    _require_fitting_target(pinned, stores.flow)
+    _require_unchanged_target(pinned, stores.flow)
     if _has_read_old_target(pinned):
         _transform_again(lease)
         return
     effect = effect_of(pinned.plan.flow, pinned.load_name)
-    settled = settle(lease, effect)
-    if settled is None:
+    checked = check_request(lease, effect)
+    if checked is None:
         return
-    stack_update = StackUpdate(settled, effect)
+    stack_update = StackUpdate(checked, effect)
     if stores[pinned.target.name].store.activation == "manual":
         with lease.committing() as request:
             _turn_green(request, stack_update, State.LOADED)
         return
     # Requests that were loaded while the store was activated by hand come first.
     loaded = _loaded_up_to(pinned)
-    activated = _activate(lease, stores, [*loaded, settled])
+    activated = _activate(lease, stores, [*loaded, checked])
     faultpoints.reached("in_activation")
     with lease.committing() as request:
         if version := warehouse.add_version(pinned.target.name, activated, based_on=stores):
             states.activate(loaded, version)
             _turn_green(request, stack_update, State.PUBLISHED, version)
         else:
-            states.settle_again(request.target_id)
+            states.check_again(request.target_id)
 
 
 def activate_loaded(lease: Lease) -> None:
@@ -76,7 +76,7 @@ def activate_loaded(lease: Lease) -> None:
             enqueue(request, Job.Kind.ACTIVATE)
 
 
-def verify(lease: Lease) -> None:
+def confirm(lease: Lease) -> None:
     if not shipping.fail_unless_arrived(lease):
         pinned = lease.job.request
         _turn_green_outside(lease, StackUpdate(pinned, effect_of(pinned.plan.flow, pinned.load_name)))
@@ -99,12 +99,12 @@ def _publish_outside(lease: Lease, stores: warehouse.StoreReaders) -> None:
         text = f'The destination "{pinned.target.name}" has been deleted.'
         raise MessageError(Message(TARGET_CHANGED, text))
     effect = effect_of(pinned.plan.flow, pinned.load_name)
-    # What may be out there already must stay as it was settled.
-    if settled := pinned if pinned.is_committing else settle(lease, effect):
-        stack_update = StackUpdate(settled, effect)
-        if not settled.is_committing and key_changes.changes_keys(settled):
-            key_changes.change_keys_in_table(settled)
-        shipping.ship(lease, settled)
+    # What may be out there already must stay as it was checked.
+    if checked := pinned if pinned.is_committing else check_request(lease, effect):
+        stack_update = StackUpdate(checked, effect)
+        if not checked.is_committing and key_changes.changes_keys(checked):
+            key_changes.change_keys_in_table(checked)
+        shipping.ship(lease, checked)
         _turn_green_outside(lease, stack_update)
 
 
@@ -120,11 +120,11 @@ def _loaded_up_to(last: LoadRequest) -> list[LoadRequest]:
 
 def _activate(lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[LoadRequest]) -> Activated:
     for request in requests:
-        _require_fitting_target(request, stores.flow)
+        _require_unchanged_target(request, stores.flow)
     if any(map(key_changes.changes_keys, requests)):
         return key_changes.activate_with_new_keys(RunContext.of(lease.job.request, lease), stores, requests)
     outputs = [output for request in requests for output in outputs_of(request)]
-    # Settling has just read and counted them. A loaded request's files may have gone since.
+    # The checks have just read and counted them. A loaded request's files may have gone since.
     if len(outputs) == 1 and requests[0].merged == 0 and requests[0].state != State.LOADED:
         outputs = [replace(outputs[0], has_unique_keys=True)]
     return activate(stores[lease.job.request.target.name], outputs, lease.path("activation"))
@@ -143,7 +143,7 @@ def _turn_green(
         lifecycle.start_successor(request)
 
 
-def _require_fitting_target(request: LoadRequest, present: Flow) -> None:
+def _require_unchanged_target(request: LoadRequest, present: Flow) -> None:
     name = request.target.name
     if name not in present.stores:
         raise MessageError(Message(TARGET_CHANGED, f'The store "{name}" has been deleted.'))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import Q
 
-from etlapp.loads.error_stack.reposting import later_writes, record_later_writes, settle_repost
+from etlapp.loads.error_stack.reposting import later_writes, place_repost, record_later_writes
 from etlapp.loads.error_stack.stacking import HeldBack, hold_back
 from etlapp.loads.error_stack.superseding import warn_of_rows_left_out
 from etlapp.loads.jobs.leases import Lease
@@ -56,7 +56,7 @@ from etlcore.transform.effect import Effect, effect_of
 from etlcore.transform.writes import written_fields
 
 
-def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
+def check_request(lease: Lease, effect: Effect) -> LoadRequest | None:
     """Gives the request if it may be published. Otherwise it is yellow or red now, and the job is over.
 
     It starts from the packages' own results each time, as the target's past may have changed since.
@@ -81,7 +81,7 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     check_late_files(context, effect, log)
     check_late_appended_files(context, effect, log)
     check_currency_extract(pinned, output, log)
-    later = settle_repost(context, output, log) if pinned.mode == REPOST else []
+    later = place_repost(context, output, log) if pinned.mode == REPOST else []
     look_for_duplicates(pinned, effect, output, _staged_behind(pinned, held), log)
     check_takeovers(pinned, effect, [output, *as_deletions(pinned, deletions, replaced)], log)
     contents = look_for_repeats(context, effect, output, log)
@@ -116,8 +116,8 @@ def settle(lease: Lease, effect: Effect) -> LoadRequest | None:
     return None
 
 
-def settle_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]:
-    """What it would deliver once `after` is published. Nothing is recorded."""
+def check_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]:
+    """What it would write once `after` is published. Nothing is recorded."""
     request = context.request
     effect = effect_of(request.plan.flow, request.load_name)
     held = hold_back(context, effect)
@@ -170,7 +170,7 @@ def _record(
 
 
 def _relight_packages(request: LoadRequest) -> None:
-    """What settling has found in a package counts for its light as its own messages do."""
+    """What the checks have found in a package counts for its light as its own messages do."""
     is_doubtful = Q(pk__in=request.message_counts.filter(type="W", package__isnull=False).values("package"))
     if request.settings.on_error == "review":
         settled = [p.pk for p in packages.with_discarded(request) if p.rejected == packages.discarded_in(p)]
@@ -180,7 +180,7 @@ def _relight_packages(request: LoadRequest) -> None:
 
 
 def _warnings(request: LoadRequest) -> set[tuple[str, int | None]]:
-    """What settling has given a person to decide on."""
+    """What the checks have given a person to decide on."""
     doubts = ("W", "E") if request.settings.on_error == "review" else ("W",)
     found = request.messages.filter(phase=Phase.PUBLICATION, type__in=doubts)
     return set(found.values_list("text", "record"))

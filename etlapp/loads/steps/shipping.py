@@ -28,14 +28,14 @@ from etlcore.destinations.writer import NotCommittedError, Payload, Table, Write
 from etlcore.messages import Message
 
 
-def ship(lease: Lease, settled: LoadRequest) -> None:
+def ship(lease: Lease, checked: LoadRequest) -> None:
     """Returns once the request's data is in its destination, by this attempt or an earlier one."""
-    writer = _writer(settled)
-    if settled.is_committing and writer.has_arrived(Receipt.of(settled.receipt)):
+    writer = _writer(checked)
+    if checked.is_committing and writer.has_arrived(Receipt.of(checked.receipt)):
         return
     outbound.undo_deleted()
-    if spec := as_files(settled.plan.flow.destinations[settled.target.name]):
-        require_free_path(settled, spec)
+    if spec := as_files(checked.plan.flow.destinations[checked.target.name]):
+        require_free_path(checked, spec)
 
     def may_commit(receipt: Receipt) -> bool:
         faultpoints.reached("destination_written")

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 
 register = template.Library()
 
-_STEP_TITLES = {"convert": "Convert to source types", "check": "Check against target"}
+_STEP_TITLES = {"convert": "Cast to source types", "check": "Check against target"}
 TYPE_TONES = {"E": "red", "W": "yellow", "I": "info"}
 TYPE_WORDS = {"E": "Error", "W": "Warning", "I": "Info"}
 

@@ -55,7 +55,7 @@ def discard(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-def settle_replaced(request: HttpRequest, pk: int, replaced_pk: int) -> HttpResponse:
+def restore_or_drop(request: HttpRequest, pk: int, replaced_pk: int) -> HttpResponse:
     with locked_catalog():
         definition = get_object_or_404(existing(pk=pk))
         replaced = definition.replaced_drafts.filter(pk=replaced_pk).first()

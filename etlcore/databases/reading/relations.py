@@ -145,7 +145,7 @@ class Relation:
 def _text_for(
     field_type: FieldType, column: Column, text: pa.Array | pa.ChunkedArray
 ) -> pa.Array | pa.ChunkedArray:
-    """Into a field of another kind than its column, the text would not convert as the value does."""
+    """Into a field of another kind than its column, the text would not be cast as the value is."""
     own = _OWN_TYPES.get(column.kind)
     if column.kind in ("integer", "decimal") and field_type.kind in ("numc", "date", "time", "bool"):
         text = pc.replace_substring_regex(text, r"\.0+$", "")

@@ -1,4 +1,4 @@
-"""Samples as plain JSON: columns of canonical text, which convert back to the same values."""
+"""Samples as plain JSON: columns of canonical text, which are cast back to the same values."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +19,7 @@ Columns = dict[str, list[Any]]
 
 
 def as_staged_text(staged: pa.Table, structure: Structure) -> pa.Table:
-    """A package that was staged for another version of the source, in a form that converts to this one."""
+    """A package that was staged for another version of the source, in a form that can be cast to this one."""
     columns = {name: staged[name] for name in staged.column_names}
     blank = pa.repeat("", staged.num_rows)
     columns |= {name: as_text(columns[name]) if name in columns else blank for name in structure.names}
@@ -29,7 +29,7 @@ def as_staged_text(staged: pa.Table, structure: Structure) -> pa.Table:
 def sample_of(
     packages: Iterable[pa.Table], structure: Structure, mode_field: str, log: MessageLog
 ) -> Columns:
-    """The first records that convert. The log gets the errors of those that were passed over."""
+    """The first records that can be cast. The log gets the errors of those that were passed over."""
     parts: list[pa.Table] = []
     for staged in packages:
         rows = cast_staged(as_staged_text(staged, structure), structure, log)

@@ -109,7 +109,7 @@ def literal(node: Node, text: str, field_type: FieldType) -> Term:
 
 
 def retyped(term: Term, field_type: FieldType) -> Term:
-    """A literal is converted now; other values that do not fit reject their rows."""
+    """A literal is cast now; other values that do not fit reject their rows."""
     if term.type == NOTHING:
         return term.then(field_type, lambda nothing: empty_column(field_type, len(nothing)))
     if term.constant is not None:

@@ -45,7 +45,7 @@ class SharedRows:
     def __init__(
         self, database: Database, target: StoreReader | WatchedTable, outputs: Sequence[Output]
     ) -> None:
-        """`deliveries` are all that the target has yet to activate, and end with the watched request."""
+        """`outputs` are all that the target has yet to activate, and end with the watched request."""
         self._database, self._target, self._outputs = database, target, outputs
         self._structure, self._own = target.structure, outputs[-1].writes
         self._key = quote_all(self._structure.key)

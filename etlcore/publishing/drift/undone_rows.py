@@ -1,4 +1,4 @@
-"""The keys of a table that deleted requests wrote last, and that no delivery puts right."""
+"""The keys of a table that deleted requests wrote last, and that no output puts right."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass

@@ -164,7 +164,7 @@ class Watch:
         outputs: Sequence[Output],
         remedies: tuple[Remedy, ...],
     ) -> Iterator[Finding]:
-        """`deliveries` are all that the target has yet to activate, and end with the watched request."""
+        """`outputs` are all that the target has yet to activate, and end with the watched request."""
         yield from self._findings
         named = set[str]()
         for rows in self._left_behind(target, outputs, self._suspects, is_in_order=True):

@@ -87,7 +87,7 @@ class OverwriteSearch:
         staged: Sequence[str],
         versions: Versions,
     ) -> None:
-        """`staged` has the path of the staged package behind each of the delivery's files."""
+        """`staged` has the path of the staged package behind each of the output's files."""
         self._storage, self._target, self._output = storage, target, output
         self._staged, self._versions = staged, versions
         self._groups = _overwritten_together(target, output.writes)

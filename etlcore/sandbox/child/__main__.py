@@ -1,4 +1,4 @@
-"""The launcher: forks a child for each order, and ends with its worker."""
+"""The launcher: forks a child for each launch, and ends with its worker."""
 
 import gc
 import json
@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def _obey(control: socket.socket) -> tuple[dict[str, Any], list[int]] | None:
-    """Returns in each child with its order, and in the launcher when the worker has gone."""
+    """Returns in each child with its launch, and in the launcher when the worker has gone."""
     while True:
         text, descriptors = receive_launch(control)
         if not text:

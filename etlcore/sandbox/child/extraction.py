@@ -32,14 +32,14 @@ class SelectionLine(dict[str, str]):
 class ExtractorContext(Context):
     def __init__(self, worker: Worker, opening: Mapping[str, Any]) -> None:
         super().__init__(worker, opening)
-        self._order = order = opening["extractor"]
-        self.source: str = order["source"]
-        self.update_mode: str = order["update_mode"]
+        self._setup = setup = opening["extractor"]
+        self.source: str = setup["source"]
+        self.update_mode: str = setup["update_mode"]
         self.selections = {
-            name: [SelectionLine(line) for line in lines] for name, lines in order["selections"].items()
+            name: [SelectionLine(line) for line in lines] for name, lines in setup["selections"].items()
         }
-        self.fields: list[str] = [name for name, *_ in order["fields"]]
-        self.package_size: int = order["package_size"]
+        self.fields: list[str] = [name for name, *_ in setup["fields"]]
+        self.package_size: int = setup["package_size"]
         self.delta_from: Any = None
         self.delta_to: Any = None
         self._tables: Generator[pa.Table] | None = None
@@ -49,28 +49,28 @@ class ExtractorContext(Context):
 
     @cached_property
     def connection(self) -> "Connection":
-        if not self._order["database"]:
+        if not self._setup["database"]:
             raise LoadlightError('The source has no "connection". Choose one to use ctx.connection.')
         from etlcore.databases.engines import open_engine  # Most extractors do not wait for SQLAlchemy.
 
-        database = Database(*self._order["database"])
+        database = Database(*self._setup["database"])
         with explained(database):
             connection = open_engine(database, in_utc=True).connect()
             if connection.dialect.driver == "pymysql":
                 from etlcore.databases.mariadb.zones import ZonedSession
 
-                ZonedSession(connection, self._order["follows_time"], self.monitor.warning).watch()
+                ZonedSession(connection, self._setup["follows_time"], self.monitor.warning).watch()
         # Otherwise the drivers fetch a whole result before they hand over its first row.
         return connection.execution_options(stream_results=True)
 
     @cached_property
     def _defined(self) -> dict[str, Any]:
-        return self._scope.defined_by(("sources", self.source, "extractor"), self._order["code"])
+        return self._scope.defined_by(("sources", self.source, "extractor"), self._setup["code"])
 
     def _deliver(self) -> Generator[pa.Table]:
         if not callable(extract := self._defined.get("extract")):
             raise LoadlightError('The code must define the function "extract".')
-        output = Output(self._order["fields"], self._order["package_size"], self._order["record_mode"])
+        output = Output(self._setup["fields"], self._setup["package_size"], self._setup["record_mode"])
         items = extract(self)
         try:
             yield from output.tables(items)

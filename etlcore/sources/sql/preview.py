@@ -154,8 +154,8 @@ def _sampled_type(texts: list[str]) -> str:
     if texts and all(map(re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?").fullmatch, texts)):
         return _open_decimal(texts, is_key=False) if _decimals(texts) else "int"
     if texts and all("-" in text for text in texts):
-        fitting = (
+        matching = (
             each for each in ("date", "timestamp") if not cast(pa.array(texts), FieldType(each)).failures
         )
-        return next(fitting, "text")
+        return next(matching, "text")
     return "text"

@@ -16,7 +16,7 @@ from etlcore.stores.activation.faults import overflow
 
 Writes = Mapping[str, Aggregation]
 
-# Values of the WRITES column. Those of deliveries follow.
+# Values of the WRITES column. Those of outputs follow.
 STORED = 0
 _CARRIED = 1  # What a key had come to at the end of the last batch.
 FIRST_DELIVERED = 2

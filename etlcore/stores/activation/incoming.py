@@ -1,4 +1,4 @@
-"""The records that deliveries bring, as SQL or as tables."""
+"""The records that outputs bring, as SQL or as tables."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -84,7 +84,7 @@ def sorted_incoming(
 
 
 def _numbered_files(outputs: Sequence[Output]) -> Iterator[tuple[ResultFile, int, int, int]]:
-    """Each with its delivery's first WRITES, its OUTPUT and its PART."""
+    """Each with its output's first WRITES, its OUTPUT and its PART."""
     first_writes = FIRST_DELIVERED
     for number, output in enumerate(outputs, 1):
         for index, file in enumerate(output.files):

@@ -22,7 +22,7 @@ from etlcore.stores.state import Activated, ChangeLog, Output, Part, StoreState
 
 
 def activate(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:
-    """Applies the deliveries in the given order, as one activation. Raises MessageError."""
+    """Applies the outputs in the given order, as one activation. Raises MessageError."""
     outputs = [replace(each, files=[file for file in each.files if file.rows]) for each in outputs]
     outputs = [output for output in outputs if output.files]
     if not outputs:

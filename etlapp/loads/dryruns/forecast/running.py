@@ -10,7 +10,7 @@ from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
-from etlapp.loads.steps.publishing import settle_on_trial
+from etlapp.loads.steps.publishing import check_on_trial
 from etlapp.loads.steps.safeguards.keys.key_changes import changes_keys, key_moves
 from etlcore.dryruns.forecast import Forecast, into_destination, into_store
 from etlcore.errors import LoadlightError
@@ -30,7 +30,7 @@ def forecast(run: background.RunningTask, arguments: starting.MakeForecast) -> d
         "leaves_out": [each.pk for each in ahead if each not in ready],
     }
     try:
-        *before, own = _settled(run, [*ready, request])
+        *before, own = _checked(run, [*ready, request])
         run.report("Publishing on trial")
         return line | asdict(
             _for_people(_try(RunContext.of(request, run), stores, before, own, run.folder), request, stores)
@@ -51,18 +51,18 @@ def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.StoreRe
     return replace(found, movements=movements)
 
 
-def _settled(run: background.RunningTask, line: list[LoadRequest]) -> list[list[Output]]:
-    """Each as it would be settled once those before it are published."""
+def _checked(run: background.RunningTask, line: list[LoadRequest]) -> list[list[Output]]:
+    """Each as it would be checked once those before it are published."""
     ahead: list[Output] = []
-    settled = []
+    checked = []
     for request in line:
         run.report(f"Looking at request {request.pk}")
         if request.state == State.LOADED:
-            settled.append(outputs_of(request))
+            checked.append(outputs_of(request))
             continue
-        settled.append(settle_on_trial(RunContext.of(request, run), after=ahead))
-        ahead += settled[-1]
-    return settled
+        checked.append(check_on_trial(RunContext.of(request, run), after=ahead))
+        ahead += checked[-1]
+    return checked
 
 
 def _try(

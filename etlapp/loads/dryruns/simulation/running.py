@@ -81,7 +81,7 @@ class _Simulation:
         try:
             self._run_packages()
             if not self._has_stopped:
-                self._settle()
+                self._check_whole()
         except MessageError as error:
             self._log.add(replace(error.message, record=None))
         self._messages.add(self._log)
@@ -173,7 +173,7 @@ class _Simulation:
             return self._shown is None or number == self._settings.package
         return trace.outcome.log.has("E") and not self._shown[1].outcome.log.has("E")
 
-    def _settle(self) -> None:
+    def _check_whole(self) -> None:
         """Takes the steps of a request's publishing, and activates on a copy of the store's list of files."""
         context, deletions = self._context, None
         self._judge_rejects(self._discarded)

@@ -19,15 +19,15 @@ from etlcore.stores.state import StoreState
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_fitting: ContextVar[list[tuple[Structure, StoreState]] | None] = ContextVar("fitting", default=None)
+_scanned: ContextVar[list[tuple[Structure, StoreState]] | None] = ContextVar("scanned", default=None)
 
 
 class _NotScannedError(Exception):
     """Its arguments are the cube's structure and state."""
 
 
-def require_fitting_totals(structure: Structure, state: StoreState) -> None:
-    if may_overflow(structure, state.parts) and (structure, state) not in (_fitting.get() or ()):
+def require_totals_to_fit(structure: Structure, state: StoreState) -> None:
+    if may_overflow(structure, state.parts) and (structure, state) not in (_scanned.get() or ()):
         raise _NotScannedError(structure, state)
 
 
@@ -36,19 +36,19 @@ def scans_outside_lock(deletion: Callable[Arguments, Result]) -> Callable[Argume
 
     @wraps(deletion)
     def repeated(*args: Arguments.args, **options: Arguments.kwargs) -> Result:
-        if _fitting.get() is not None:  # A caller holds the lock, and does the repeating.
+        if _scanned.get() is not None:  # A caller holds the lock, and does the repeating.
             return deletion(*args, **options)
-        fitting: list[tuple[Structure, StoreState]] = []
-        token = _fitting.set(fitting)
+        scanned: list[tuple[Structure, StoreState]] = []
+        token = _scanned.set(scanned)
         try:
             while True:
                 try:
                     return deletion(*args, **options)
                 except _NotScannedError as wanted:
                     _scan(*wanted.args)
-                    fitting.append(wanted.args)
+                    scanned.append(wanted.args)
         finally:
-            _fitting.reset(token)
+            _scanned.reset(token)
 
     return repeated
 

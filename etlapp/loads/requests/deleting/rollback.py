@@ -14,7 +14,7 @@ from etlapp.loads.models import Decision, Light, LoadRequest, StoreVersion
 from etlapp.loads.models.requests import OPEN_STATES, REPOST
 from etlapp.loads.requests import states
 from etlapp.loads.requests.deleting import outbound
-from etlapp.loads.requests.deleting.cube_totals import require_fitting_totals, scans_outside_lock
+from etlapp.loads.requests.deleting.cube_totals import require_totals_to_fit, scans_outside_lock
 from etlapp.loads.requests.lifecycle import find_request
 from etlapp.loads.warehouse import state_of
 from etlapp.modeling.catalog import flow_of, versions_needed
@@ -200,5 +200,5 @@ def _before(activation: StoreVersion) -> StoreState:
 def _without(store: Definition, requests: list[LoadRequest]) -> StoreState:
     state = without_request(state_of(store.store_versions.latest("pk")), *(each.pk for each in requests))
     if state.parts and store.active and store.active.content["type"] == "cube":
-        require_fitting_totals(flow_of(versions_needed([store])).structure(store.name), state)
+        require_totals_to_fit(flow_of(versions_needed([store])).structure(store.name), state)
     return state

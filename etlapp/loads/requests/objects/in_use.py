@@ -11,11 +11,11 @@ from etlcore.errors import LoadlightError
 
 
 def unfinished_requests(definition: Definition) -> list[LoadRequest]:
-    involved = Q(plan__versions__definition=definition)
+    uses_it = Q(plan__versions__definition=definition)
     if definition.kind == "stores" and definition.active_id:  # A routine may read any store.
-        involved |= Q(state__in=Light.RUNNING.states)
+        uses_it |= Q(state__in=Light.RUNNING.states)
     unfinished = LoadRequest.objects.filter(Q(state__in=[*OPEN_STATES, State.LOADED]) | Q(is_committing=True))
-    return list(LoadRequest.objects.filter(pk__in=unfinished.filter(involved).values("pk")).order_by("pk"))
+    return list(LoadRequest.objects.filter(pk__in=unfinished.filter(uses_it).values("pk")).order_by("pk"))
 
 
 def open_runs(definition: Definition) -> list[ChainRun]:

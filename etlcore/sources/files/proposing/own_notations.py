@@ -30,11 +30,11 @@ def own_notations(structure: Structure, log: MessageLog) -> Iterator[Message]:
         key, answers, fits = (
             ("decimal", _MARKS, is_number) if field.type.is_number else ("date_format", _ORDERS, is_date)
         )
-        fitting = [each for each in answers if all(fits(cell, each) for cell in cells[:_LOOKED_AT])]
-        if len(fitting) == 1 and not getattr(field, key):
-            words = answers[fitting[0]]
+        matching = [each for each in answers if all(fits(cell, each) for cell in cells[:_LOOKED_AT])]
+        if len(matching) == 1 and not getattr(field, key):
+            words = answers[matching[0]]
             remedy = Setting(
-                f"{name} has {words}", ("sources", structure.name, "fields", name, key), fitting[0]
+                f"{name} has {words}", ("sources", structure.name, "fields", name, key), matching[0]
             )
             text = (
                 f"Cells of {name} have {words}, unlike the rest of the file. Is the whole column written so?"

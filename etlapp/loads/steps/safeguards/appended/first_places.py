@@ -74,11 +74,11 @@ def with_reposted_rows(requests: QuerySet[LoadRequest], behind: tuple[int, ...] 
 class FirstPlaces:
     """Without its packages, a request that filtered or added rows tells a place only roughly.
 
-    It is then the earliest one, or `at_latest` the latest. `settling` has not been published yet.
+    It is then the earliest one, or `at_latest` the latest. `pending` has not been published yet.
     """
 
-    def __init__(self, at_latest: bool = False, settling: tuple[LoadRequest, Output] | None = None) -> None:
-        self._at_latest, self._settling = at_latest, settling
+    def __init__(self, at_latest: bool = False, pending: tuple[LoadRequest, Output] | None = None) -> None:
+        self._at_latest, self._pending = at_latest, pending
         self._request = cache(lambda number: LoadRequest.objects.get(pk=number))
         self._written, self._counter = cache(self._find_written), cache(self._make_counter)
         self._starts, self._moves = cache(_starts_in), cache(self._find_moves)
@@ -152,8 +152,8 @@ class FirstPlaces:
                 yield position, count, [reader.pk, self._counter(reader)(follows), follows - 1, *place]
 
     def _find_written(self, request: LoadRequest) -> np.ndarray | None:
-        if self._settling and request.pk == self._settling[0].pk:
-            return _positions(self._settling[1])
+        if self._pending and request.pk == self._pending[0].pk:
+            return _positions(self._pending[1])
         return _positions(output_of(request)) if request.has_files else None
 
     def _make_counter(self, request: LoadRequest) -> Callable[[int], int]:

@@ -55,7 +55,7 @@ def watch_for_drift(
     log: MessageLog,
     after: Sequence[Output] = (),
 ) -> Drift:
-    """`delivery` has the held-back records too, as a repost will bring them.
+    """`output` has the held-back records too, as a repost will bring them.
 
     `moved` are others' keys, and `deletions` the files of those that the request removes anyway.
     """

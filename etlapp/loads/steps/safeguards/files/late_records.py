@@ -176,7 +176,7 @@ class FileRecords:
         later: Mapping[int, Sequence[File]],
         history: Sequence[Written],
     ) -> tuple[int, tuple[str, ...]]:
-        """The count of the keys where `delivery` or `unwritten` would undo a `later` file, and examples."""
+        """The count of the keys where `output` or `unwritten` would undo a `later` file, and examples."""
         if not later:
             return 0, ()
         own = files_in(late.bounds)

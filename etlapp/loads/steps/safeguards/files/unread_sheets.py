@@ -127,12 +127,12 @@ def _likeness(sheet: SeenSheet) -> str:
 
 def _finding(request: LoadRequest, book: SeenWorkbook, doubts: dict[SeenSheet, str]) -> Finding:
     source, sheets = request.source_name, list(doubts)[-EXAMPLES:]
-    fitting = [sheet for sheet in book.sheets if sheet.fits]
+    matching = [sheet for sheet in book.sheets if sheet.fits]
     part, remedies = "table" if book.own.mark else "sheet", list[Setting]()
-    if len(fitting) == 1 and _setting(request) != ALL and any(sheet.goes_on for sheet in doubts):
+    if len(matching) == 1 and _setting(request) != ALL and any(sheet.goes_on for sheet in doubts):
         remedies.append(continued_setting(source, part))
     ends = ENDS.items() if part == "sheet" else ()
-    remedies += (end_setting(source, end, fitting[at].name) for end, at in ends if fitting[at] in doubts)
+    remedies += (end_setting(source, end, matching[at].name) for end, at in ends if matching[at] in doubts)
     path = ("sources", source, "sheet")
     headed = [sheet.name for sheet in sheets if not sheet.goes_on and part == "sheet"]
     remedies += (Setting(f'Read the sheet "{name}"', path, name) for name in headed)

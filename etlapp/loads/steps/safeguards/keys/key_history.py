@@ -157,7 +157,7 @@ class KeyHistory(KeyReader):
         return found
 
     def _own(self) -> list[History]:
-        """For each table that the destination has named, back to the last request that settled its keys."""
+        """For each table that the destination has named, back to the last request with all its keys."""
         run = self._run
         is_own = Q(load=run.load_id) | (self._repairs if self._with_repairs else Q(pk__in=[]))
         own = LoadRequest.objects.filter(HAS_ARRIVED, is_own, target=run.target_id)
@@ -215,7 +215,7 @@ def same_targets(run: Run) -> list[int | None]:
 
 
 def as_written(run: Run, rows: Sequence[ResultFile]) -> Written:
-    """Of a request that is being settled."""
+    """Of a request that is being checked."""
     key = run.flow.structure(run.target_name).key
     return Written(run.number, {name: name for name in key}, rows, flags=_flags_of(run))
 

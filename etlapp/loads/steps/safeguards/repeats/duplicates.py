@@ -18,7 +18,7 @@ RECORDS_OVERWRITTEN = MessageKind("W", "MERGE", 2)
 def look_for_duplicates(
     request: LoadRequest, effect: Effect, output: Output, staged: list[str], log: MessageLog
 ) -> None:
-    """`staged` has the path of the staged package behind each of the delivery's files."""
+    """`staged` has the path of the staged package behind each of the output's files."""
     flow, name = request.plan.flow, request.target.name
     target = flow.structure(name)
     if not target.key or (name in flow.stores and flow.stores[name].type == "append"):

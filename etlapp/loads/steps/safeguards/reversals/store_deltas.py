@@ -62,7 +62,7 @@ def check_store_delta(
 ) -> list[object]:
     """Gives the files that delete the old rows of moved records, if a person has chosen that.
 
-    `delivery` has the held-back records too, as a repost will bring them. The keys `removed` go.
+    `output` has the held-back records too, as a repost will bring them. The keys `removed` go.
     """
     request, flow = context.request, context.request.plan.flow
     if not (request.source_store_id and request.mode == "delta" and request.pointer_before):

@@ -60,8 +60,8 @@ def forerunners(run: Run) -> list[LoadRequest]:
         return is_once and is_other_data and not share.conflicts(plan, other.load_name)
 
     kinds = {(each.plan_id, each.load_id): each for each in chosen}
-    fitting = {kind for kind, each in kinds.items() if is_forerunner(each)}
-    return [each for each in chosen if (each.plan_id, each.load_id) in fitting]
+    matching = {kind for kind, each in kinds.items() if is_forerunner(each)}
+    return [each for each in chosen if (each.plan_id, each.load_id) in matching]
 
 
 def reads_everything(run: Run) -> bool:

@@ -30,7 +30,7 @@ VALUES_DELETED = MessageKind("I", "MERGE", 5)
 
 
 def check_takeovers(request: LoadRequest, effect: Effect, outputs: Sequence[Output], log: MessageLog) -> None:
-    """`deliveries` are its rows, and then its deletions."""
+    """`outputs` are its rows, and then its deletions."""
     if not (request.load_id and effect.overwrites and any(each.files for each in outputs)):
         return
     arrived = LoadRequest.objects.filter(HAS_ARRIVED, target__in=same_targets(request), load__isnull=False)

@@ -33,7 +33,7 @@ class Chosen:
     sheet: Sheet
     top: TopRows
     others: tuple[str, ...] = ()  # The visible sheets beside it that are not empty.
-    fitting: tuple[str, ...] = ()  # The visible sheets that have the columns.
+    matching: tuple[str, ...] = ()  # The visible sheets that have the columns.
 
 
 class _Shape(NamedTuple):
@@ -46,11 +46,11 @@ class _Shape(NamedTuple):
 
 
 def choose_sheet(file: SourceFile, book: Book) -> Chosen:
-    best, best_rank, shapes, fitting = None, None, {}, []
+    best, best_rank, shapes, matching = None, None, {}, []
     for each in opened(file, book, _sheet_names(file, book)):
         shapes[each.name] = shape = _shape(each.top)
         is_fit, found = _fit(file, each.top, shape)
-        fitting += [each.name] if is_fit else []
+        matching += [each.name] if is_fit else []
         if best_rank is None or (is_fit, found, shape[:2]) > best_rank:
             best, best_rank = each, (is_fit, found, shape[:2])
     if best is None:
@@ -59,22 +59,24 @@ def choose_sheet(file: SourceFile, book: Book) -> Chosen:
         what = f'{book.part} "{file.source.sheet}"' if file.source.sheet else book.kind
         raise file.error(causes.EMPTY_FILE, f"The {what} is empty. Export it again.")
     if not file.structure.fields:
-        fitting = [name for name in fitting if name == best.name or _rivals(shapes[name], shapes[best.name])]
-    if len(fitting) > 1 and file.source.sheet in (*ENDS, ALL):
+        matching = [
+            name for name in matching if name == best.name or _rivals(shapes[name], shapes[best.name])
+        ]
+    if len(matching) > 1 and file.source.sheet in (*ENDS, ALL):
         # Next month's sheet may be there already, with nothing but its header.
-        name = ([name for name in fitting if shapes[name].rows] or fitting)[ENDS.get(file.source.sheet, 0)]
+        name = ([name for name in matching if shapes[name].rows] or matching)[ENDS.get(file.source.sheet, 0)]
         best = best if name == best.name else next(opened(file, book, [name]))
-    elif len(fitting) > 1:
+    elif len(matching) > 1:
         how = "all fit the fields" if file.structure.fields else "all hold a table"
         is_lasting = book.part == "sheet" and file.structure.fields
-        ends = [end_setting(file.structure.name, end, fitting[at]) for end, at in ENDS.items() if is_lasting]
+        ends = [end_setting(file.structure.name, end, matching[at]) for end, at in ENDS.items() if is_lasting]
         every = [all_setting(file.structure.name, book.part)] if file.structure.fields else []
         # A table's number says nothing of what it holds next month, so reading all comes first.
         first, last = (every, []) if book.part == "table" else ([], [*ends, *every])
-        raise _question(file, book, f"The {book.part}s {listed(fitting)} {how}.", fitting, first, last)
-    if not fitting and file.source.sheet in UNNAMED and headers.wanted_names(file.structure):
+        raise _question(file, book, f"The {book.part}s {listed(matching)} {how}.", matching, first, last)
+    if not matching and file.source.sheet in UNNAMED and headers.wanted_names(file.structure):
         _look_in_hidden(file, book)
-    return replace(best, others=tuple(name for name in shapes if name != best.name), fitting=tuple(fitting))
+    return replace(best, others=tuple(name for name in shapes if name != best.name), matching=tuple(matching))
 
 
 def end_setting(source: str, end: str, name: str) -> Setting:

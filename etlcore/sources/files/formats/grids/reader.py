@@ -57,7 +57,7 @@ def read_sheet(file: SourceFile, book: Book) -> Iterator[Rows]:
 def several_sheets(file: SourceFile, book: Book) -> Iterator[SourceFile]:
     chosen = choose_sheet(file, book)
     if file.source.sheet == ALL:
-        names = [*chosen.fitting] or [chosen.name]
+        names = [*chosen.matching] or [chosen.name]
     else:
         records = Records(file, book, chosen)
         others = opened(file, book, chosen.others)

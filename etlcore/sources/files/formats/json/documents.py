@@ -155,10 +155,10 @@ def _choose(file: SourceFile) -> tuple[str, dict[str, _Place]]:
             text = f'There is no array "{wanted}", only {_listed(arrays) or "objects"}. Change the "sheet".'
             raise file.error(causes.MISSING_SHEET, text)
         return wanted, places
-    return _fitting(file, arrays, places.get(_WHOLE, _Place())), places
+    return _matching(file, arrays, places.get(_WHOLE, _Place())), places
 
 
-def _fitting(file: SourceFile, arrays: dict[str, _Place], whole: _Place) -> str:
+def _matching(file: SourceFile, arrays: dict[str, _Place], whole: _Place) -> str:
     filled = {path: place for path, place in arrays.items() if place.objects}
     if not file.structure.fields:
         return max(filled, key=lambda path: (bool(_USUAL.search(path)), filled[path].objects), default=_WHOLE)
@@ -166,13 +166,15 @@ def _fitting(file: SourceFile, arrays: dict[str, _Place], whole: _Place) -> str:
     places = {_WHOLE: whole} | filled
     found = {path: headers.count_found(declared, list(place.keys)) for path, place in places.items()}
     best = max(found, key=found.__getitem__)
-    fitting = [path for path in filled if headers.count_found(wanted, list(filled[path].keys)) == len(wanted)]
-    if best != _WHOLE and len(fitting) > 1:
-        text = f'The arrays {_listed(fitting)} all fit the fields. Set the source\'s "sheet" to one of them.'
-        offers = (file.setting(f'Read only "{path}"', "sheet", path) for path in fitting[:_LISTED])
+    matching = [
+        path for path in filled if headers.count_found(wanted, list(filled[path].keys)) == len(wanted)
+    ]
+    if best != _WHOLE and len(matching) > 1:
+        text = f'The arrays {_listed(matching)} all fit the fields. Set the source\'s "sheet" to one of them.'
+        offers = (file.setting(f'Read only "{path}"', "sheet", path) for path in matching[:_LISTED])
         raise file.error(causes.OPEN_SHEET, text, None, *offers)
-    if best != _WHOLE and fitting:
-        return fitting[0]
+    if best != _WHOLE and matching:
+        return matching[0]
     if 2 * found[best] <= len(declared) and (empty := _empty_array(arrays, whole)):
         return empty
     return best if found[best] else max(filled, key=lambda path: filled[path].objects, default=_WHOLE)
