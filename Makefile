@@ -6,16 +6,16 @@ PYTEST = .venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder
 INSTALL = .venv/bin/python -m pip install --quiet --no-compile
 COMPILE = .venv/bin/python -m compileall -qq -j 0 -x /tests/ .venv/lib etlapp etlcore monitor routines
 
-.PHONY: demo test drills
+.PHONY: demo test test-slow
 
 demo: .venv/runnable
 	LOADLIGHT_HOME=.demo .venv/bin/loadlight serve --demo --port $(PORT)
 
 test: .venv/installed
-	$(PYTEST)
+	$(PYTEST) -m "not slow and not install"
 
-drills: .venv/installed
-	$(PYTEST) -m drill
+test-slow: .venv/installed
+	$(PYTEST) -m "slow and not install"
 
 # Loadlight and what it needs to run.
 .venv/runnable: requirements.txt pyproject.toml

@@ -15,12 +15,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _WITH_OWN_HOMES = ("acceptance", "upgrades")
+_SLOW_FIXTURES = {"browser", "new_installation", "postgres", "mariadb", "redis_server"}
+_SLOW_FOLDERS = [Path(__file__).parent / name for name in ("loads/steps/safeguards", "model", "upgrades")]
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
 
 
 def pytest_itemcollected(item):
     if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
         item.add_marker("database")
+    if _SLOW_FIXTURES & _fixtures_of(item) or any(map(item.path.is_relative_to, _SLOW_FOLDERS)):
+        item.add_marker("slow")
+
+
+def _fixtures_of(item):
+    """A parameter may name a server, for which the test asks only when it runs."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return {*item.fixturenames, *(each for each in parameters if isinstance(each, str))}
 
 
 def pytest_collection_modifyitems(items):

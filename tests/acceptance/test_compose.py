@@ -80,7 +80,7 @@ def test_only_the_web_port_is_published_and_nothing_runs_as_root(services):
     assert re.findall(r"^USER (\w+)", (CHECKOUT / "Dockerfile").read_text(), re.MULTILINE) == ["loadlight"]
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 def test_its_commands_run_the_ledger_job_on_two_prefork_workers(services, tmp_path, postgres, redis_server):
     database, port = postgres.new_database(), free_port()
     team = Installation(tmp_path, DATABASE_URL=database, REDIS_URL=redis_server.url, LOADLIGHT_PORT=str(port))

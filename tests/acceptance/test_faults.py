@@ -9,7 +9,7 @@ import pytest
 from tests.support.installation import MANAGE
 from tests.support.programs import require
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.slow
 
 QUICK = {
     "embedded": [

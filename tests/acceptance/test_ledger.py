@@ -5,7 +5,9 @@ from tests.support import ledger
 pytestmark = pytest.mark.usefixtures("real_worker")
 
 
-@pytest.mark.parametrize(("rows", "package_size"), [(2000, 7), (4000, 1000)])
+@pytest.mark.parametrize(
+    ("rows", "package_size"), [pytest.param(2000, 7, marks=pytest.mark.slow), (4000, 1000)]
+)
 def test_the_ledger_job_gives_its_figures(live, rows, package_size):
     ledger.run_job(live, rows, package_size)
 

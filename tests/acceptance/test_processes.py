@@ -71,7 +71,7 @@ def test_commands_work_without_a_server(installation):
 
 
 @pytest.mark.parametrize("victims", ["everything", "supervisor"])
-@pytest.mark.drill
+@pytest.mark.slow
 def test_serve_finishes_a_request_after_kill_9_in_mid_load(installation, victims):
     gate = installation.folder / "gate"
     with installation.serving() as serve:

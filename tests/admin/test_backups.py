@@ -11,6 +11,7 @@ from tests.support.programs import wait_until
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.slow
 def test_a_backup_taken_in_mid_load_restores_and_the_load_finishes(tmp_path, request, database):
     def new_home(name):
         urls = (

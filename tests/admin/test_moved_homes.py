@@ -88,6 +88,7 @@ def test_a_restore_takes_paths_into_the_allowed_folder_that_replaces_theirs(inst
 
 
 @pytest.mark.parametrize("archive", ["with-upload", "without-upload"])
+@pytest.mark.slow
 def test_a_backup_of_the_first_release_follows_too_and_keeps_who_set_each_path(tmp_path, archive):
     """Its pages set `in_files` to files/in/*.csv and `uploaded` to an upload; `apply` set `applied`."""
     new = Installation(tmp_path)

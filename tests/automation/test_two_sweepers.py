@@ -13,7 +13,7 @@ from tests.automation.shop import BAD, GOOD, flow, run, states, step
 from tests.support.installation import Installation
 from tests.support.programs import wait_until
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.slow
 
 STEPS = {
     "a": "a",

@@ -50,7 +50,7 @@ def test_a_point_does_nothing_without_the_variable(tmp_path, monkeypatch):
     assert (tmp_path / "here").exists()
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 def test_kills_before_and_after_the_commit_neither_lose_nor_double_rows(live, faults, postgres):
     live.apply(flow({}, url := postgres.new_database(), load=DELTA))
     faults.arm(BEFORE)
@@ -60,7 +60,7 @@ def test_kills_before_and_after_the_commit_neither_lose_nor_double_rows(live, fa
     assert (amounts(url), PointerMove.objects.count()) == (ROWS, 1)
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 def test_kills_leave_one_whole_file_and_do_not_write_a_fetched_one_again(live, faults):
     live.apply(flow({"path": "out/{request}.csv"}))
     (out := live.folder / "out").mkdir()
@@ -75,7 +75,7 @@ def test_kills_leave_one_whole_file_and_do_not_write_a_fetched_one_again(live, f
 
 
 @pytest.mark.parametrize(("point", "state", "files"), [(BEFORE, "failed", 0), (AFTER, "published", 1)])
-@pytest.mark.drill
+@pytest.mark.slow
 def test_after_the_last_crash_a_look_decides_the_light(live, faults, monkeypatch, point, state, files):
     monkeypatch.setattr(sweeper, "MAX_CRASHES", 1)
     live.apply(flow({"path": "out/{request}.csv"}, load=DELTA))

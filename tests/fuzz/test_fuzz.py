@@ -14,7 +14,7 @@ FOUND = Path(__file__).parent / "found"
     ("target", "count"),
     [("formula", 600), ("flow", 120), ("file", 160), ("json", 100), ("markup", 150), ("archive", 80)],
 )
-@pytest.mark.drill
+@pytest.mark.slow
 def test_damaged_input_is_read_or_refused_with_a_message(tmp_path, target, count):
     assert not [found for number in range(count) if (found := finding(target, 0, number, tmp_path))]
 

@@ -110,6 +110,7 @@ class Walk:
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(("mode", "ways"), CASES)
+@pytest.mark.slow
 def test_the_target_is_what_the_corrected_source_would_have_given(live, mode, ways, seed):
     chance = random.Random(f"{mode} {ways} {seed}")
     walk = Walk(live, chance, mode, ways)

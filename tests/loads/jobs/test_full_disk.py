@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.installation import MANAGE, Installation
 
-pytestmark = pytest.mark.drill
+pytestmark = pytest.mark.slow
 
 FIELDS = {"id": "int", "note": "text"}
 FLOW = {

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -187,6 +188,7 @@ class Layers(RuleBasedStateMachine):
         assert [row[1:4] for row in rows if row[0] == "stack"] == waiting
 
 
+@pytest.mark.slow
 def test_every_step_agrees_with_the_model(live):
     fields = {"region": "char(2)", "known": "char(1)"}
     live.apply(
