@@ -48,6 +48,11 @@ def flow_from_contents(contents: Mapping[Reference, Any]) -> Flow:
     by_kind: dict[str, dict[str, Any]] = defaultdict(dict)
     for (kind, name), content in contents.items():
         by_kind[kind][name] = content
+    require_installed_kinds(by_kind)
+    return Flow.model_validate(by_kind)
+
+
+def require_installed_kinds(by_kind: Mapping[str, Any]) -> None:
     for kind, known in (("sources", Source.kinds()), ("destinations", Destination.kinds())):
         for name, content in by_kind.get(kind, {}).items():
             if content["type"] not in known:
@@ -55,7 +60,6 @@ def flow_from_contents(contents: Mapping[Reference, Any]) -> Flow:
                     f'The {noun(kind)} "{name}" has the type "{content["type"]}", which is not installed. '
                     "Install the package that brings it, and start Loadlight again."
                 )
-    return Flow.model_validate(by_kind)
 
 
 def find(kind: str, name: str) -> Definition:

@@ -42,6 +42,11 @@ class Published(NamedTuple):
     is_latest: bool  # No later request has written to the receipt's place, and none is about to.
 
 
+class Undone(NamedTuple):
+    is_taken_back: bool  # Nothing that the request wrote is left.
+    note: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Undo(Generic[D]):
     """What deleting a request does in a destination. Each part gives whole sentences for the user."""
@@ -49,7 +54,7 @@ class Undo(Generic[D]):
     rule: Callable[[D], str]  # For any request.
     preview: Callable[[D, Published], str]  # For this one, as things stand.
     # Takes its rows back, and says what has happened. None leaves them, and `preview` then says so.
-    run: Callable[[D, Published], str] | None
+    run: Callable[[D, Published], Undone] | None
     pending: str = "What it wrote to {place} is about to be taken back."
 
 

@@ -32,6 +32,8 @@ class SourceKind(Kind[S]):
     runs_extractor: bool
     applies_filter: bool
     deltas: tuple[str, ...]  # The types of Delta that its reader follows.
+    # Its reader itself finds numbers that commit late or start again. Otherwise a guard holds the request.
+    watches_numbers: bool = False
 
     def contradictions(self) -> Iterator[str]:
         if not issubclass(self.spec, Source):
@@ -62,5 +64,15 @@ def source_kinds() -> Registry[SourceKind[Any]]:
 
 
 def reader_for(extraction: "Extraction") -> "Reader":
+    from etlcore.sources.number_guard import NumberGuard  # It imports pyarrow.
+
     source = extraction.flow.sources[extraction.source]
-    return source.kind.reader(source, extraction)
+    reader, delta = source.kind.reader(source, extraction), source.delta
+    if (
+        delta
+        and delta.type == "number"
+        and extraction.update_mode != "full"
+        and not source.kind.watches_numbers
+    ):
+        return NumberGuard(reader, extraction, delta)
+    return reader

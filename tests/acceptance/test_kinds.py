@@ -23,6 +23,8 @@ from tests.support.installation import MANAGE, Installation
 from tests.support.users import user_with
 from tests.support.workbench import activate, table
 
+pytestmark = pytest.mark.usefixtures("real_worker")
+
 TOYS = Path(__file__).parent / "toy_kinds"
 ENTRY_POINTS = """
 [loadlight.sources]
@@ -187,6 +189,40 @@ def test_safeguards_hold_for_them(live):
     assert not (live.folder / "stock.json").exists()
 
 
+def test_a_snapshot_deletes_a_key_again_that_an_undo_has_brought_back(live):
+    live.write("changes.jsonl", FIRST)
+    live.apply(FLOW.replace("mode: delta", "mode: snapshot").replace("    record_mode: MODE\n", ""))
+    run(live)
+    live.write("changes.jsonl", "".join(FIRST.splitlines(keepends=True)[:-1]))
+    live.ok("delete", run(live)["request"], "--yes")
+    assert rows_on(live.folder / "stock.json") == AFTER_INIT
+    run(live)
+    assert rows_on(live.folder / "stock.json") == AFTER_INIT[:2]
+
+
+def holds(request):
+    return [(hold["id"], hold["number"]) for hold in request["holds"]]
+
+
+def test_a_delta_that_adds_is_held_until_late_numbers_are_ruled_out(live):
+    live.write("changes.jsonl", FIRST)
+    live.apply(FLOW.replace("lower: 0", "image: additive").replace("    record_mode: MODE\n", ""))
+    run(live)
+    assert holds(live.run("fill")) == [("DELTA", 32)]
+
+
+def test_numbers_that_start_again_are_held_and_then_read_from_the_start(live):
+    live.write("changes.jsonl", FIRST)
+    live.apply(FLOW)
+    run(live)
+    live.write("changes.jsonl", '{"seq": 1, "id": 7, "name": "pin", "value": "0.10"}\n')
+    held = live.run("fill")
+    assert holds(held) == [("DELTA", 15)]
+    live.ok("remedy", held["request"], 2)
+    assert rows_on(live.folder / "stock.json") == [*AFTER_INIT, ("7", "PIN", "0.20")]
+    assert run(live)["records"]["read"] == 0
+
+
 def test_both_are_made_and_edited_in_their_pages(live, allowed):
     client, journal, shelf = client_of("developer", "modeller"), allowed / "in.jsonl", allowed / "out.json"
     journal.write_text(FIRST)
@@ -263,6 +299,7 @@ def test_a_flow_file_is_checked(live, old, new, problem):
     assert problem in live.refused("apply", live.write("flow.yaml", FLOW.replace(old, new)))
 
 
+@pytest.mark.slow
 def test_a_command_finds_them_and_stays_quick(tmp_path, site):
     installation = Installation(tmp_path, program=[sys.executable, MANAGE])
     installation.write("changes.jsonl", FIRST)
@@ -277,6 +314,7 @@ def test_a_command_finds_them_and_stays_quick(tmp_path, site):
 
     installation.program, installation.environment["PYTHONPATH"] = [sys.executable, MANAGE], ""
     assert 'has the type "journal", which is not installed' in installation.refused("run", "fill")
+    assert 'has the type "journal", which is not installed' in installation.refused("delete", 1, "--yes")
 
 
 def test_a_stored_object_names_the_kind_that_is_missing():

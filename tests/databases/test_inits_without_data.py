@@ -199,3 +199,14 @@ def test_an_init_without_data_leaves_no_extractor_on_the_sources_database(live, 
             assert database.in_transaction
     finally:
         gc.enable()
+
+
+def test_an_extractors_numbers_that_start_again_are_added_once(live, lite):
+    orders(live, lite, "extractor", "append")
+    live.ok("run", "copy")
+    lite("DELETE FROM orders")
+    lite("INSERT INTO orders VALUES (1, 5)")
+    request = live.run("copy")
+    assert holds(request) == [("DELTA", 15)]
+    assert remedied(live, request, 1) == "published"
+    assert (live.run("copy")["state"], total(live)) == ("published", 35)

@@ -21,11 +21,13 @@ from etlapp.loads.steps.committing import activate_loaded, confirm, publish
 from etlapp.loads.steps.extraction import extract
 from etlapp.loads.steps.transformation import transform
 from etlcore import faultpoints
+from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.shortages import is_disk_full, is_out_of_memory
 
 STORAGE_FAILED = MessageKind("E", "REQUEST", 5)
 INTERNAL_FAULT = MessageKind("E", "REQUEST", 6)
+REFUSED = MessageKind("E", "REQUEST", 8)
 NO_MEMORY = MessageKind("E", "RESOURCES", 1)
 
 _WORK = {
@@ -98,6 +100,8 @@ def _is_home_disk_full(error: Exception) -> bool:
 def _message_for(error: Exception, job: Job) -> Message:
     if isinstance(error, MessageError):
         return error.message
+    if isinstance(error, LoadlightError):
+        return Message(REFUSED, str(error))
     if is_out_of_memory(error):
         remedy = 'Give the worker more memory or fewer slots, or lower the load\'s "package_size".'
         cause = str(error).partition("\n")[0] or type(error).__name__

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -6,10 +7,12 @@ from uuid import uuid4
 from django.conf import settings as django_settings
 from django.db import models
 from django.utils import timezone
+from pydantic import ValidationError
 
 from etlapp.loads.models.counted import Counted
 from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.stored import BoundsField, PointerField, ReceiptField
+from etlapp.modeling.catalog import require_installed_kinds
 from etlapp.modeling.models import Definition, Version
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
@@ -71,7 +74,11 @@ class Plan(models.Model):
 @lru_cache(maxsize=8)
 def _parsed(plan: str) -> Flow:
     """Each of a request's packages asks for it."""
-    return Flow.model_validate_json(plan)
+    try:
+        return Flow.model_validate_json(plan)
+    except ValidationError:
+        require_installed_kinds(json.loads(plan))
+        raise
 
 
 def is_upload(file: Path) -> bool:

@@ -27,9 +27,9 @@ from etlapp.modeling.connections import database_of
 from etlcore.fields import RECORDMODE
 from etlcore.messages import Message, MessageError, MessageKind, MessageLog
 from etlcore.sources.kinds import reader_for
+from etlcore.sources.number_guard import RESTART_NUMBERS
 from etlcore.sources.reading import Extraction, Reader, WithoutData
 from etlcore.sources.scope import Bounds, Scope
-from etlcore.sources.sql.reader import RESTART_NUMBERS
 from etlcore.sources.stores.scope import StoreBounds, StorePointer
 from etlcore.stores.reader import StoreReader
 from etlcore.stores.state import ChangeLog

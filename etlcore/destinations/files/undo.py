@@ -4,7 +4,7 @@ from pathlib import Path
 
 from etlcore.destinations.files.receipt import FileReceipt
 from etlcore.destinations.files.spec import FileDestination
-from etlcore.destinations.kinds import Published, Undo
+from etlcore.destinations.kinds import Published, Undo, Undone
 
 _RULE = (
     "Deleting a request removes its file, unless that has been moved, changed or replaced since. "
@@ -26,15 +26,15 @@ def _note(published: Published, is_removed: bool) -> str:
     return f"No file is removed, as {place} has been moved, changed or replaced {since}."
 
 
-def _remove(spec: FileDestination, published: Published) -> str:
+def _remove(spec: FileDestination, published: Published) -> Undone:
     place = published.receipt.place
     if not _is_own(published):
-        return _note(published, is_removed=False)
+        return Undone(False, _note(published, is_removed=False))
     try:
         Path(place).unlink()
     except OSError as error:
-        return f"{place} could not be removed: {error.strerror}. Remove it yourself."
-    return _note(published, is_removed=True)
+        return Undone(False, f"{place} could not be removed: {error.strerror}. Remove it yourself.")
+    return Undone(True, _note(published, is_removed=True))
 
 
 REMOVAL = Undo[FileDestination](

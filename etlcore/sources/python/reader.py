@@ -12,7 +12,6 @@ from etlcore.columns import contiguous
 from etlcore.definitions.sources import Delta
 from etlcore.fields import DEFECT, Field, FieldType, Structure
 from etlcore.messages import Message, MessageKind, MessageLog
-from etlcore.remedies import Setting
 from etlcore.rounding import roundings, with_texts
 from etlcore.routines.results import cast_returned, parts_of
 from etlcore.sandbox.extractor_process import Extractor
@@ -22,16 +21,13 @@ from etlcore.sources.generic_delta import (
     Window,
     clock_reading,
     delta_scope,
-    may_read_again,
     setback,
-    watches_gaps,
 )
 from etlcore.sources.python.spec import PythonSource
 from etlcore.sources.reading import Extraction
 from etlcore.sources.scope import Bounds, Scope
 
 PRINTED = MessageKind("I", "ROUTINE", 20)
-LATE_NUMBERS = MessageKind("W", "DELTA", 32)
 
 _PRESENT_TYPES = {"date": FieldType("timestamp"), "timestamp": FieldType("timestamp")}
 _ANY_NUMBER = FieldType("dec", 38, 9)
@@ -52,7 +48,6 @@ class ExtractorReader:
             return Scope(Bounds())
         with self._running(log) as extractor:
             present = _present(extractor, self._delta, self._extraction.accumulates)
-        self._warn_of_late_numbers(self._delta, log)
         return delta_scope(self._extraction, self._delta, *present)
 
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
@@ -75,22 +70,6 @@ class ExtractorReader:
             extractor.close()
             if printed := extractor.printed.rstrip():
                 log.add(Message(PRINTED, f"The extractor printed:\n{printed}"))
-
-    def _warn_of_late_numbers(self, delta: Delta, log: MessageLog) -> None:
-        """Only the extractor could look for them."""
-        extraction = self._extraction
-        if (
-            watches_gaps(delta, extraction.accumulates)
-            and not may_read_again(delta, extraction.accumulates)
-            and extraction.pointers
-        ):
-            text = (
-                f'A row that commits after a higher number would be lost, as "{extraction.source}" is '
-                'asked for each number once. Set the delta\'s "upper" to 0 if the source has one writer, '
-                "or else to how many numbers can be in open transactions."
-            )
-            path = ("sources", extraction.source, "delta", "upper")
-            log.add(Message(LATE_NUMBERS, text, remedies=(Setting("The source has one writer", path, 0),)))
 
     @contextmanager
     def _running(self, log: MessageLog) -> Iterator[Extractor]:

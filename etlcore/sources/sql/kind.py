@@ -44,4 +44,5 @@ SQL = SourceKind(
     runs_extractor=False,
     applies_filter=True,
     deltas=("date", "timestamp", "number", "trigger"),
+    watches_numbers=True,
 )

@@ -20,7 +20,7 @@ from etlcore.definitions.loads import Selection
 from etlcore.definitions.sources import Delta
 from etlcore.fields import FieldType
 from etlcore.messages import Message, MessageKind, MessageLog
-from etlcore.remedies import START_ANEW, Action
+from etlcore.remedies import START_ANEW
 from etlcore.sources.generic_delta import (
     GenericPointer,
     Value,
@@ -35,6 +35,7 @@ from etlcore.sources.generic_delta import (
     setback,
     watches_gaps,
 )
+from etlcore.sources.number_guard import NUMBERS_FELL, RESTART_NUMBERS
 from etlcore.sources.reading import Extraction
 from etlcore.sources.scope import Bounds, Pointer, Scope
 from etlcore.sources.sql import pushdown
@@ -52,11 +53,6 @@ from etlcore.sources.sql.spec import SqlSource
 SELECTED = MessageKind("I", "DELTA", 12)
 MORE_EMPTY = MessageKind("W", "DELTA", 13)
 TWO_CLOCKS = MessageKind("I", "DELTA", 14)
-NUMBERS_FELL = MessageKind("W", "DELTA", 15)
-
-RESTART_NUMBERS = Action(
-    "The numbers have started again: keep what is loaded, and read them from the start", "read_again"
-)
 
 _ANY_AMOUNT = FieldType("dec", 38, 9)  # The same whatever type the field is given later.
 

@@ -9,7 +9,7 @@ from etlcore.definitions.base import Names
 from etlcore.definitions.fields import FieldSpec
 from etlcore.definitions.kinds import Place
 from etlcore.definitions.targets import Destination
-from etlcore.destinations.kinds import Description, DestinationKind, Fact, Undo
+from etlcore.destinations.kinds import Description, DestinationKind, Fact, Undo, Undone
 from etlcore.destinations.receipts import Receipt, TableHistory
 from etlcore.errors import Problem
 
@@ -128,12 +128,12 @@ def _preview(spec, published):
 
 
 def _restore(spec, published):
-    note = _preview(spec, published)
-    if _is_on_top(spec, published):
+    undone = Undone(_is_on_top(spec, published), _preview(spec, published))
+    if undone.is_taken_back:
         draft = Path(f"{spec.path}.{uuid4().hex}")
         draft.write_text(json.dumps(_state(spec.path)["before"]))
         draft.replace(spec.path)
-    return note
+    return undone
 
 
 def _check(flow, spec, structure):

@@ -13,7 +13,7 @@ from etlapp.loads.requests import journal
 from etlapp.prepared import prepared
 from etlcore import faultpoints
 from etlcore.definitions.targets import Destination
-from etlcore.destinations.kinds import Published
+from etlcore.destinations.kinds import Published, Undone
 from etlcore.destinations.receipts import AFTER_DELETION, Receipt
 from etlcore.errors import LoadlightError
 from etlcore.messages import Message, MessageError
@@ -75,10 +75,12 @@ def undo_deleted(may_wait: bool = True) -> None:
             faultpoints.reached("before_file_removal")
             outcome = _undo(request)
             with exclusive():
-                request.receipt = Receipt.of(request.receipt).without(_TO_REMOVE)
+                # Safeguards count on a table to hold what every request with a receipt has written.
+                is_gone = outcome.is_taken_back and _destination(request).kind.keeps_rows
+                request.receipt = None if is_gone else Receipt.of(request.receipt).without(_TO_REMOVE)
                 request.save(update_fields=["receipt"])
                 journal.erase(request, **_NOTE)
-                _note(request, outcome)
+                _note(request, outcome.note)
 
 
 def note_after_deletion(request: LoadRequest) -> str:
@@ -112,12 +114,13 @@ def _published(request: LoadRequest) -> Published:
     )
 
 
-def _undo(request: LoadRequest) -> str:
+def _undo(request: LoadRequest) -> Undone:
     spec, published = _destination(request), _published(request)
     try:
-        return (spec.kind.undo.run or spec.kind.undo.preview)(spec, published)
+        run = spec.kind.undo.run
+        return run(spec, published) if run else Undone(False, spec.kind.undo.preview(spec, published))
     except (LoadlightError, MessageError, OSError) as error:  # Or it would stop every later request.
-        return f"What it wrote to {published.receipt.place} could not be taken back: {error}"
+        return Undone(False, f"What it wrote to {published.receipt.place} could not be taken back: {error}")
 
 
 @prepared

@@ -83,7 +83,7 @@ class PassedRecords:
     def are_lacking(self, later: Sequence[LoadRequest], files: Sequence[File] = ()) -> bool:
         """Whether the pointer has passed a change that neither the full load nor a `later` one has."""
         # A table's delta also brings numbers that have committed late.
-        is_made_up_for = self._spec.kind.reads_table or not self._extraction.accumulates
+        is_made_up_for = self._spec.kind.watches_numbers or not self._extraction.accumulates
         query, coming = _LACKING, staged_rows(self._request) if is_made_up_for else ()
         now: Records
         if files:
