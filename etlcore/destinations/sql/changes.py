@@ -32,8 +32,8 @@ class TableWriter:
 
     @property
     def has_found_it_empty(self) -> bool:
-        """Of someone else's table, only that tells later that none of its rows is older."""
-        return self._was_empty and not self._is_new
+        """That tells later that none of its rows is older, even if the table has been rebuilt since."""
+        return self._was_empty
 
     def append(self, rows: pa.Table) -> None:
         self._dialect.insert(self._table, self._match.renamed(self._checked(rows)))

@@ -23,6 +23,9 @@ from etlcore.fields import Field, FieldType
 _CELLS_AT_A_TIME = 100_000
 _EXACT = Context(prec=100, traps=[Inexact])
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
+# Python reads more forms than a database does, and cuts off further decimals.
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|[+-]\d\d(:\d\d){0,2})?)?")
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 
 
 def read_back(dialect: Dialect, names: Sequence[str], take: Callable[[pa.Table], None]) -> ReadBack:
@@ -33,10 +36,16 @@ def read_back(dialect: Dialect, names: Sequence[str], take: Callable[[pa.Table],
     uuids = {name for name, each in zip(names, columns, strict=True) if isinstance(each["type"], sa.Uuid)}
     found = ReadBack(exists=True, is_own=dialect.is_own(), uuid_fields=uuids)
     table = sa.table(dialect.name, *(sa.column(each["name"]) for each in columns), schema=dialect.schema)
+    is_postgres = dialect.connection.dialect.name == "postgresql"
+    # Its driver refuses what Python cannot hold, such as infinity, the year 10000 and 24:00.
+    selected = (
+        sa.cast(column, sa.Text) if is_postgres and _is_temporal(each) else column
+        for column, each in zip(table.c, columns, strict=True)
+    )
     options = {"yield_per": max(100, _CELLS_AT_A_TIME // len(names))}
-    with dialect.connection.execute(sa.select(table), execution_options=options) as result:
+    with dialect.connection.execute(sa.select(*selected), execution_options=options) as result:
         for rows in result.partitions():
-            texts = map(_texts, fields, columns, zip(*rows, strict=True))
+            texts = map(partial(_texts, is_postgres), fields, columns, zip(*rows, strict=True))
             take(pa.table(dict(zip(names, texts, strict=True))))
     return found
 
@@ -52,7 +61,11 @@ def _column_of(dialect: Dialect, field: Field, columns: Sequence[dict[str, Any]]
     return next((each for each in alike if each["name"] == field.column), alike[0])
 
 
-def _texts(field: Field, column: dict[str, Any], values: Sequence[Any]) -> pa.Array:
+def _is_temporal(column: dict[str, Any]) -> bool:
+    return isinstance(column["type"], sa.Date | sa.DateTime | sa.Time)
+
+
+def _texts(is_postgres: bool, field: Field, column: dict[str, Any], values: Sequence[Any]) -> pa.Array:
     kind = field.type.kind
     if kind == "float":
         floats = [float(each) if isinstance(each, int | float) else None for each in values]
@@ -60,6 +73,11 @@ def _texts(field: Field, column: dict[str, Any], values: Sequence[Any]) -> pa.Ar
         return pa.array(
             [text or _as_is(each) for text, each in zip(written, values, strict=True)], pa.string()
         )
+    if kind == "bool" and not is_postgres:
+        # It was written as 1 or 0, and the database takes the text "true" for false.
+        values = [f"'{each}'" if each in ("true", "false") else each for each in values]
+    if is_postgres and isinstance(column["type"], sa.Time):
+        values = [each.replace(":", "") if _CLOCK.fullmatch(each or "") else each for each in values]
     if field.type.is_text:
         is_padded = isinstance(column["type"], sa.CHAR)
         return pa.array([_text(each, is_padded) for each in values], pa.string())
@@ -92,6 +110,8 @@ def _number(kind: FieldType, value: Any) -> str | None:
 
 def _moment(value: Any) -> datetime | None:
     """In UTC, in which a column without a zone was written."""
+    if isinstance(value, str) and not _MOMENT.fullmatch(value):
+        return None
     with suppress(ValueError, OverflowError):
         value = datetime.fromisoformat(value) if isinstance(value, str) else value
         if isinstance(value, datetime):

@@ -30,6 +30,7 @@ _ROWS = "__rows"
 class Differences:
     count: int
     listed: list[dict[str, Any]]  # The first in key order: key, kind and fields.
+    flagged: int = 0  # Rows that are flagged as deleted, and whose other values the source no longer has.
 
 
 class Comparison:
@@ -74,7 +75,24 @@ class Comparison:
             first = database.sql(
                 f"SELECT * FROM differences ORDER BY ALL LIMIT {MOST_LISTED}"
             ).to_arrow_table()
-        return Differences(count, list(self._described(first)))
+            flagged = self._count_flagged(database, recomputed, built)
+        return Differences(count, list(self._described(first)), flagged)
+
+    @property
+    def _is_flagged(self) -> str:
+        """A full load does not write the rows that were flagged as deleted. Their sums must be spent."""
+        if self._kind != "standard" or self._summed:
+            return ""
+        return " AND ".join(f"b.{quote(name)} {test}" for name, test in self._flags.items())
+
+    def _count_flagged(self, database: Database, recomputed: StoreReader, built: StoreReader) -> int:
+        if not self._is_flagged:
+            return 0
+        sql = f"""
+            SELECT count(*) FROM ({built.select(database)}) AS b
+            ANTI JOIN ({recomputed.select(database)}) AS a ON {self._same_key("a", "b")}
+            WHERE {self._is_flagged}"""
+        return int(database.execute(sql).fetchall()[0][0])
 
     def _same_key(self, left: str, right: str) -> str:
         return same_values(self._key, left, right) or "true"
@@ -107,10 +125,8 @@ class Comparison:
         elif self._kind == "standard":
             tests.append(f"{_ROWS}_a > {_ROWS}_b")
         differs = " OR ".join(tests)
-        # A full load does not write the rows that were flagged as deleted. Their sums must be spent.
-        if self._kind == "standard" and self._flags and not self._summed:
-            flagged = (f"b.{quote(name)} {test}" for name, test in self._flags.items())
-            differs = f"({differs}) AND NOT (a.{_ROWS} IS NULL AND {' AND '.join(flagged)})"
+        if self._is_flagged:
+            differs = f"({differs}) AND NOT (a.{_ROWS} IS NULL AND {self._is_flagged})"
         return f"""
             SELECT {", ".join(columns)} FROM ({self._rows(database, recomputed)}) AS a
             {self._join} JOIN ({self._rows(database, built)}) AS b ON {self._same_key("a", "b")}

@@ -22,6 +22,9 @@ from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output
 
 _ROWS = "__rows"
+_NO_DIFFERENCE = ("overwritten", "unknown", "flagged")
+
+ByFields = Mapping[frozenset[str], Sequence[Written]]  # Requests, by the fields that they write.
 
 
 class TableDifferences(NamedTuple):
@@ -38,9 +41,9 @@ class TableComparison:
     fields: Sequence[str]  # Those outside the key that the load writes.
     flags: Mapping[str, str]  # The load's `flag_tests`.
     own: Sequence[Written]
-    others: Mapping[
-        frozenset[str], Sequence[Written]
-    ]  # Other loads' requests, by the fields that they write.
+    flagging: Collection[int]  # Its requests whose deletions have left a flagged row.
+    others: ByFields  # Other loads' green requests.
+    undone: ByFields  # Their deleted requests. The table keeps what those wrote, but should not.
     has_only_loaded_rows: bool  # Then a row that no load has written is one too many.
     uuid_fields: Collection[str] = ()
 
@@ -56,16 +59,18 @@ class TableComparison:
                 )
             database.execute(f"CREATE TEMP TABLE judged AS {self._judged()}")
             counts = dict(database.execute("SELECT __kind, count(*) FROM judged GROUP BY ALL").fetchall())
-            overwritten, unknown = counts.pop("overwritten", 0), counts.pop("unknown", 0)
+            overwritten, unknown, flagged = (counts.pop(kind, 0) for kind in _NO_DIFFERENCE)
             order = ", ".join(f"{_typed(self.structure[name], 'judged')}, {quote(name)}" for name in key)
-            first = f"FROM judged WHERE __kind NOT IN ('overwritten', 'unknown') ORDER BY {order}"
+            first = f"FROM judged WHERE __kind NOT IN {_NO_DIFFERENCE} ORDER BY {order}"
             listed = database.sql(f"{first} LIMIT {MOST_LISTED}").to_arrow_table().to_pylist()
-        found = Differences(sum(counts.values()), list(map(self._described, listed)))
+        found = Differences(sum(counts.values()), list(map(self._described, listed)), flagged)
         return TableDifferences(found, overwritten, unknown)
 
     @property
     def _histories(self) -> dict[str, Sequence[Written]]:
-        return {"own": self.own} | {f"other{index}": each for index, each in enumerate(self.others.values())}
+        others = {f"other{index}": each for index, each in enumerate(self.others.values())}
+        undone = {f"undone{index}": each for index, each in enumerate(self.undone.values())}
+        return {"own": self.own} | others | undone
 
     def _due(self) -> Iterator[pa.Table]:
         """What a full load would send. A field that it would leave alone in a row is null there."""
@@ -99,6 +104,7 @@ class TableComparison:
     def _judged(self) -> str:
         """Each key that is not plainly right, with its kind, and each value on both sides."""
         key, others = quote_all(self.structure.key), {f"other{i}": each for i, each in enumerate(self.others)}
+        undone = {f"undone{i}": each for i, each in enumerate(self.undone)}
 
         def any_of(tests: Iterable[str]) -> str:
             return f"coalesce({' OR '.join(tests) or 'false'}, false)"
@@ -106,9 +112,13 @@ class TableComparison:
         def is_later(other: str) -> str:
             return f"{other}.{REQUEST} > own.{REQUEST}"
 
+        def is_last(other: str, name: str) -> str:
+            since = (f"{each}.{REQUEST} > {other}.{REQUEST}" for each, its in undone.items() if name in its)
+            return f"{is_later(other)} AND NOT {any_of(since)}"
+
         unequal = {name: f"a.{quote(name)} <> b.{quote(name)}" for name in self.fields}
         differs = {
-            name: f"{test} AND NOT {any_of(is_later(each) for each, its in others.items() if name in its)}"
+            name: f"{test} AND NOT {any_of(is_last(o, name) for o, its in others.items() if name in its)}"
             for name, test in unequal.items()
         }
         is_deleted = any_of(f"{is_later(each)} AND NOT {each}.{IS_THERE}" for each in others)
@@ -119,6 +129,8 @@ class TableComparison:
             for each, its in others.items()
         )
         flags = (f"{_typed(self.structure[name], 'b')} {test}" for name, test in self.flags.items())
+        is_left_over = any_of(f"{each}.{IS_THERE}" for each in undone)
+        was_flagged = f"NOT own.{IS_THERE} AND own.{REQUEST} IN {list(self.flagging)}"
         values = (
             f", a.{quote(name)} AS __a{index}, b.{quote(name)} AS __b{index}, "
             f"{any_of([test])} OR a.{_ROWS} IS NULL OR b.{_ROWS} IS NULL AS __differs{index}"
@@ -128,17 +140,21 @@ class TableComparison:
         return f"""FROM (
             SELECT {key}, CASE
                 WHEN b.{_ROWS} > 1 THEN 'surplus'
-                WHEN b.{_ROWS} IS NULL THEN if({is_deleted}, 'overwritten', 'missing')
+                WHEN b.{_ROWS} IS NULL THEN CASE
+                    WHEN a.{_ROWS} IS NOT NULL OR {was_flagged}
+                    THEN if({is_deleted}, 'overwritten', 'missing') END
                 WHEN a.{_ROWS} IS NOT NULL THEN CASE
                     WHEN {any_of(differs.values())} THEN 'changed'
                     WHEN {any_of(unequal.values())} THEN 'overwritten' END
-                WHEN {" AND ".join(flags) or "false"} OR {is_theirs} THEN NULL
-                WHEN own.{REQUEST} IS NOT NULL OR {self.has_only_loaded_rows} THEN 'surplus'
+                WHEN {is_theirs} THEN NULL
+                WHEN {" AND ".join(flags) or "false"} AND NOT own.{IS_THERE} THEN 'flagged'
+                WHEN own.{REQUEST} IS NOT NULL OR {is_left_over} OR {self.has_only_loaded_rows} THEN 'surplus'
                 ELSE 'unknown' END AS __kind {"".join(values)}
             FROM (SELECT *, 1 AS {_ROWS} FROM due) AS a
             FULL JOIN (SELECT {key}, count(*) AS {_ROWS} {any_values} FROM stored GROUP BY {key}) AS b
                 USING ({key})
-            {" ".join(f"LEFT JOIN {name} USING ({key})" for name in self._histories)}
+            FULL JOIN own USING ({key})
+            {" ".join(f"LEFT JOIN {name} USING ({key})" for name in others | undone)}
         ) AS found ANTI JOIN excused USING ({key}) WHERE __kind IS NOT NULL"""
 
     def _described(self, row: dict[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Verifying a load into a table with a key, in each database."""
 
 import json
+import re
 
 import pytest
 
+from etlapp.loads.models import LoadRequest
 from tests.destinations.dock import sql, tables
 from tests.support import layers
 from tests.support.layers import FIELDS, csv
@@ -203,6 +205,67 @@ def test_a_row_that_is_flagged_as_deleted_is_right_while_it_keeps_its_flag(live,
     assert (sql(sqlite, "SELECT id FROM sales WHERE gone <> ''"), found(verified(live))) == ([(10,)], [])
     sql(sqlite, "UPDATE sales SET gone = ''")
     assert [each[:2] for each in found(verified(live))] == [("10", "surplus")]
+
+
+def test_flagged_rows_are_counted_and_must_be_those_that_the_load_flagged(live, sqlite):
+    rules = layers.RULES | {"gone": "DELETE_FLAG()"}
+    live.apply(flow(sqlite, FIELDS | {"gone": "char(1)"}, rules=rules, mode="snapshot"))
+    sent(live, csv(*THREE))
+    sent(live, csv(THREE[0]))
+    sql(sqlite, "DELETE FROM sales WHERE id = 10", "INSERT INTO sales VALUES (77, 'EU', '5.00', 'D')")
+    result = verified(live)
+    assert [each[:2] for each in found(result)] == [("10", "missing"), ("77", "surplus")]
+    assert result["notes"] == ["Rows that are flagged as deleted cannot be recomputed, and are left out: 1."]
+    sql(sqlite, "DELETE FROM sales")
+    sent(live, csv(THREE[0]))
+    assert found(verified(live)) == []
+
+
+def test_what_a_deleted_request_of_another_load_has_left_is_a_difference(live, sqlite):
+    sql(
+        sqlite,
+        "CREATE TABLE sales (id INTEGER PRIMARY KEY, region TEXT, amount TEXT)",
+        "INSERT INTO sales VALUES (99, 'EU', '1.00')",
+    )
+    content = flow(sqlite)
+    content["sources"]["more"] = {"type": "file", "path": "more.csv", "fields": FIELDS}
+    content["transformations"]["more_out"] = {"source": "more", "target": "out", "rules": layers.RULES}
+    content["loads"]["other"] = {"transformation": "more_out"}
+    live.apply(content)
+    sent(live, csv(*THREE))
+    sent(live, csv((1, "EU", 7), (10, "US", 7), (50, "US", 7)), "other", "more.csv")
+    sent(live, csv((2, "EU", 9999), (3, "EU", 30), (10, "US", 8)), "other", "more.csv")
+    assert found(verified(live)) == []
+    live.ok("delete", last := LoadRequest.objects.latest("pk").pk, "--yes")
+    result = verified(live)
+    assert [each[:2] for each in found(result)] == [("2", "changed"), ("3", "surplus"), ("10", "changed")]
+    assert f"The table keeps what these deleted requests wrote: {last}." in result["notes"]
+
+
+def test_a_table_that_loadlight_created_has_no_older_rows_once_it_is_rebuilt(live, sqlite):
+    live.apply(flow(sqlite))
+    sent(live, csv(*THREE))
+    sql(
+        sqlite,
+        "CREATE TABLE anew AS SELECT * FROM sales",
+        "DROP TABLE sales",
+        "ALTER TABLE anew RENAME TO sales",
+        "INSERT INTO sales VALUES (7, 'JP', '7.00')",
+    )
+    assert [each[:2] for each in found(verified(live))] == [("7", "surplus")]
+
+
+def test_values_that_only_python_or_only_the_database_can_read_differ(live, database_url):
+    fields = {"id": "int", "flag": "bool", "day": "date", "moment": "timestamp"}
+    odd = {
+        "sqlite": ("'true'", "20240101", "2024-01-01T00:00:00.0000001Z"),
+        "postgresql": ("false", "infinity", "10000-01-01"),
+    }.get(re.split("[:+]", database_url)[0], ("2", "2024-01-02", "2024-01-02"))
+    live.apply(flow(database_url, fields))
+    sent(live, "id,flag,day,moment\n1,true,2024-01-01,2024-01-01T00:00:00Z")
+    sql(database_url, "UPDATE sales SET flag = {}, day = '{}', moment = '{}'".format(*odd))
+    [(_, kind, values)] = found(verified(live))
+    assert (kind, list(values), values["day"][0]) == ("changed", ["flag", "day", "moment"], odd[1])
 
 
 def test_deltas_from_a_store_and_a_rule_that_has_changed_since(live, sqlite):

@@ -100,7 +100,7 @@ class _Verification:
             "differing_keys": found.count,
             "differences": found.listed,
             "cut": cut,
-            "notes": list(self._notes(counts.rejected)),
+            "notes": list(self._notes(counts.rejected, found.flagged)),
         }
 
     def _in_store(self, outputs: Sequence[Output]) -> Differences:
@@ -185,13 +185,15 @@ class _Verification:
                     break
         return report
 
-    def _notes(self, rejected: int) -> Iterator[str]:
+    def _notes(self, rejected: int, flagged: int) -> Iterator[str]:
         if waiting := self._waiting.count():
             yield f"Records that wait in the error stack are no difference: {waiting:,}."
         if self._fetched.store and (discarded := self._discarded.count()):
             yield f"Records that were discarded from the error stack may show as differences: {discarded:,}."
         if rejected:
             yield f"Records that were rejected while recomputing are left out of it: {rejected:,}."
+        if flagged:
+            yield f"Rows that are flagged as deleted cannot be recomputed, and are left out: {flagged:,}."
         if self._table:
             yield from self._table.notes
         if self._doubles:

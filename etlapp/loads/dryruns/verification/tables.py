@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import pyarrow as pa
 from django.db.models import QuerySet
 
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyReader, same_targets
 from etlapp.loads.steps.shipping import table_of
@@ -56,29 +57,45 @@ class StoredTable:
             if place_of(keys.flow_of(each.plan_id), each.target_name) == keys.place
         ]
         own, others, untold = list[Written](), defaultdict[frozenset[str], list[Written]](list), list[int]()
+        undone = defaultdict[frozenset[str], list[Written]](list)
         for request in here:
             if not (written := keys.written(request)):
                 untold.append(request.pk)
             elif request.load_id == context.load_id:
                 own.append(written)
             else:
-                others[frozenset(keys.fields_of(request))].append(written)
-        was_empty = self._found.is_own or any(each.receipt and each.receipt.was_empty for each in here)
+                alike = undone if request.state == State.DELETED else others
+                alike[frozenset(keys.fields_of(request))].append(written)
+        emptied = max((each.pk for each in here if each.receipt and each.receipt.was_empty), default=0)
+        flags = flag_tests(context.flow, context.load_name)
         comparison = TableComparison(
             storage(),
             keys.target,
             recomputed,
             self._fields,
-            flag_tests(context.flow, context.load_name),
+            flags,
             own,
+            self._flagging([each for each in here if each.pk >= emptied]) if flags else [],
             others,
-            has_only_loaded_rows=was_empty and not untold,
+            undone,
+            has_only_loaded_rows=(self._found.is_own or bool(emptied)) and not untold,
             uuid_fields=self._found.uuid_fields,
         )
         found = comparison.differences(map(storage().read_arrow, self._paths), excused)
-        loads = sorted({each.load_name for each in here if each.load_id != context.load_id})
+        green = [each for each in here if each.state != State.DELETED]
+        loads = sorted({each.load_name for each in green if each.load_id != context.load_id})
         self.notes = list(self._notes(loads, untold, found.overwritten, found.unknown))
+        deleted = ", ".join([str(each.pk) for each in here if each.state == State.DELETED][-10:])
+        if deleted and found.differences.count:
+            self.notes.append(f"The table keeps what these deleted requests wrote: {deleted}.")
         return found.differences
+
+    def _flagging(self, requests: Sequence[LoadRequest]) -> list[int]:
+        """A row that another replaces really goes, and a request's keys do not tell which one that was."""
+        has_flags = cache(lambda plan, load: bool(flag_tests(self._keys.flow_of(plan), load)))
+        own = (each for each in requests if each.load_id == self._context.load_id)
+        green = (each for each in own if each.state != State.DELETED and not each.replaced_rows)
+        return [each.pk for each in green if has_flags(each.plan_id, each.load_name)]
 
     def _requests(self) -> QuerySet[LoadRequest]:
         return LoadRequest.objects.filter(target__in=self._targets)
