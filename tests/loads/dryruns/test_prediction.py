@@ -173,6 +173,35 @@ def test_a_snapshot_into_a_table(live, tmp_path):
         assert mart.execute("SELECT id FROM sales ORDER BY id").fetchall() == [(2,), (3,), (4,)]
 
 
+@pytest.mark.parametrize("target", ["sales", "table"])
+def test_records_that_delete_are_listed_if_their_row_is_there_and_stays_away(live, tmp_path, target):
+    flow = layers.flow(to_store={"target": target})
+    flow["connections"] = {"mart": {"url": f"sqlite:///{tmp_path}/mart.db"}}
+    table = {"type": "sql", "connection": "mart", "table": "sales", "key": ["id"], "fields": layers.FIELDS}
+    live.apply(flow | {"destinations": {"table": table}})
+    live.write("in/1.csv", csv(*FOUR))
+    live.run("inbound")
+    live.write("in/2.csv", csv((2, "", "", "D"), (3, "", "", "D"), (3, "EU", 1), (9, "", "", "D")))
+    part = live.result("run", "inbound", "--simulate", "--records", 2)
+    assert part["deletions"] is None
+    assert "which keys a request would delete" in part["notes"][0]
+    assert deleted(predicted(live)) == ["2"]
+    if target == "sales":
+        assert sorted(sales(live)) == [1, 3, 4]
+    else:
+        with closing(sqlite3.connect(tmp_path / "mart.db")) as mart:
+            assert mart.execute("SELECT id FROM sales ORDER BY id").fetchall() == [(1,), (3,), (4,)]
+
+
+def test_a_dropped_key_that_was_never_stored_is_not_listed(live):
+    live.apply(layers.flow(inbound={"dropped_keys": "remove", "filter": {"region": [{"low": "EU"}]}}))
+    live.write("in/1.csv", csv(*FOUR[:2]))
+    live.run("inbound")
+    live.write("in/2.csv", csv((2, "US", 20), (4, "EU", 1), (4, "US", 1)))
+    assert deleted(predicted(live)) == ["2"]
+    assert sales(live) == {1: 10}
+
+
 def test_records_wait_behind_a_reject_of_the_run_and_of_the_error_stack(live):
     live.apply(layers.flow(inbound=DELTA))
     live.write("in/1.csv", csv((1, "EU", 10), (1, "EU", "x"), (2, "EU", 20), (1, "EU", 12)))

@@ -282,6 +282,50 @@ def test_deltas_from_a_store_and_a_rule_that_has_changed_since(live, sqlite):
     assert found(verified(live, "outbound")) == [("1", "changed", {"amount": ("11.00", "0.00", "11.00")})]
 
 
+def into(target, url, **settings):
+    content = flow(url, **settings)
+    if target == "store":
+        del content["destinations"]
+        content["stores"] = {"out": {"type": "standard", "key": ["id"], "fields": FIELDS}}
+    return content
+
+
+@pytest.mark.parametrize("target", ["store", "table"])
+def test_the_row_of_a_full_loads_waiting_record_is_no_difference(live, sqlite, target):
+    live.apply(into(target, sqlite, on_error="continue"))
+    sent(live, csv(*THREE))
+    for _ in range(2):
+        sent(live, csv(THREE[0], (2, "EU", "x")))
+        assert [each[:2] for each in found(verified(live))] == [("10", "surplus")]
+
+
+@pytest.mark.parametrize("target", ["store", "table"])
+def test_a_full_load_answers_for_the_rows_that_it_wrote_under_its_present_filter(live, sqlite, target):
+    for region in ("US", "EU"):
+        live.apply(into(target, sqlite, filter={"region": [{"low": region}]}))
+        sent(live, csv(*THREE))
+    result = verified(live)
+    assert (found(result), result["notes"]) == (
+        [],
+        ["Rows that this load wrote under another filter are left out: 1."],
+    )
+    sent(live, csv(*THREE[1:]))
+    assert [each[:2] for each in found(verified(live))] == [("1", "surplus")]
+
+
+def test_a_store_counts_its_flagged_rows(live, sqlite):
+    content = into("store", sqlite, rules=layers.RULES | {"gone": "DELETE_FLAG()"}, mode="snapshot")
+    content["stores"]["out"]["fields"] = FIELDS | {"gone": "char(1)"}
+    live.apply(content)
+    sent(live, csv(*THREE))
+    sent(live, csv(*THREE[:2]))
+    result = verified(live)
+    assert (found(result), result["notes"]) == (
+        [],
+        ["Rows that are flagged as deleted cannot be recomputed, and are left out: 1."],
+    )
+
+
 def test_a_destination_without_a_key_is_refused(live, sqlite):
     live.apply(flow(sqlite, key=()))
     sent(live, csv(*THREE))

@@ -1,11 +1,11 @@
-"""The deleted keys and the held-back records of a simulation, as its result lists them."""
+"""The held-back records of a simulation, as its result lists them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import pyarrow as pa
 
-from etlapp.loads.dryruns.simulation.result import Deletions, HeldRecord, HeldRecords
+from etlapp.loads.dryruns.simulation.result import HeldRecord, HeldRecords
 from etlapp.loads.error_stack.stacking import HeldBack
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.warehouse import storage
@@ -14,29 +14,7 @@ from etlcore.dryruns.simulation.changes import SHOWN_ROWS
 from etlcore.dryruns.source_check import shortened
 from etlcore.fields import LINE, RECORD
 from etlcore.publishing.keys.record_keys import order_keys
-from etlcore.stores.parts import scan_file
-from etlcore.stores.state import ResultFile
-from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import effect_of
-
-
-def listed_deletions(context: RunContext, deletions: Sequence[object]) -> Deletions:
-    target, files = (
-        context.flow.structure(context.target_name),
-        list(map(ResultFile.model_validate, deletions)),
-    )
-    fields = [target[name] for name in target.key]
-    keys = (
-        key
-        for file in files
-        for rows in scan_file(storage(), file, fields)
-        for key in _texts(rows, target.key)
-    )
-    return {
-        "count": sum(file.rows for file in files),
-        "are_flagged": bool(compile_load(context.flow, context.load_name)[-1].flags),
-        "keys": list(islice(keys, SHOWN_ROWS)),
-    }
 
 
 def listed_held_back(context: RunContext, held: HeldBack) -> HeldRecords:
@@ -47,13 +25,15 @@ def listed_held_back(context: RunContext, held: HeldBack) -> HeldRecords:
         for number, each in held.by_package.items():
             rows = storage().read_arrow(each["rejects"]["path"]).slice(0, SHOWN_ROWS)
             lines = rows[LINE].to_pylist() if LINE in rows.column_names else [None] * rows.num_rows
-            for record, line, key in zip(rows[RECORD].to_pylist(), lines, _texts(rows, names), strict=True):
+            for record, line, key in zip(
+                rows[RECORD].to_pylist(), lines, key_texts(rows, names), strict=True
+            ):
                 yield {"package": number, "record": record, "line": line, "key": key}
 
     count = sum(each["rejects"]["rows"] for each in held.by_package.values())
     return {"count": count, "records": list(islice(records(), SHOWN_ROWS))}
 
 
-def _texts(rows: pa.Table, names: Sequence[str]) -> Iterator[dict[str, str]]:
+def key_texts(rows: pa.Table, names: Sequence[str]) -> Iterator[dict[str, str]]:
     columns = (map(shortened, as_text(rows[name][:SHOWN_ROWS]).to_pylist()) for name in names)
     return (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))

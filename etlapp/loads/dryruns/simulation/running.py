@@ -9,7 +9,8 @@ import pyarrow as pa
 from etlapp.loads import warehouse
 from etlapp.loads.dryruns.origins import Origin
 from etlapp.loads.dryruns.samples.kept import last_upload
-from etlapp.loads.dryruns.simulation.listing import listed_deletions, listed_held_back
+from etlapp.loads.dryruns.simulation.deletions import DeletedRows
+from etlapp.loads.dryruns.simulation.listing import listed_held_back
 from etlapp.loads.dryruns.simulation.result import Deletions, HeldRecords, Simulated
 from etlapp.loads.dryruns.simulation.starting import Simulate
 from etlapp.loads.error_stack.settled_entries import SettledEntries
@@ -75,6 +76,7 @@ class _Simulation:
         self._effect: dict[str, int] | None = None
         self._held_back: HeldRecords | None = None
         self._deletions: Deletions | None = None
+        self._has_deleting_records = False
 
     def report(self) -> Simulated:
         context, progress = self._context, self._progress
@@ -175,7 +177,7 @@ class _Simulation:
 
     def _check_whole(self) -> None:
         """Takes the steps of a request's publishing, and activates on a copy of the store's list of files."""
-        context, deletions = self._context, None
+        context, deletions, after = self._context, None, None
         self._judge_rejects(self._discarded)
         self._run.report(f"Trying the rows against {context.target_name}")
         held = self._hold_back()
@@ -183,12 +185,17 @@ class _Simulation:
         if not self._why_no_deletions():
             note_codes(context)
             deletions = deleted_keys(context, output, self._log)
-            self._deletions = listed_deletions(context, deletions or ())
         # Where stored keys would first change their spelling, a trial would count each as new.
         if self._is_into_store and not context.key_changes:
             outputs = [output, *as_deletions(context, deletions, None)]
             tried = activate(context.stores[context.target_name], outputs, context.path("store"))
             self._effect = {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
+            after = replace(context.stores[context.target_name], state=tried.state)
+        if not self._why_no_deletions():
+            deleted = DeletedRows(context)
+            self._deletions = deleted.listed(output, deletions or (), after)
+            self._notes += deleted.notes
+        self._has_deleting_records = any({"D", "R"} & set(file.modes) for file in output.files)
 
     def _hold_back(self) -> HeldBack:
         context = self._context
@@ -231,7 +238,7 @@ class _Simulation:
         if self._settings.package and self._settings.package > len(self._progress.packages):
             yield f"There is no package {self._settings.package:,} among the records that were covered."
         may_delete = context.settings.mode == "snapshot" or context.settings.dropped_keys == "remove"
-        if may_delete and (cause := self._why_no_deletions()):
+        if (may_delete or self._has_deleting_records) and (cause := self._why_no_deletions()):
             yield f"Not covered: which keys a request would delete, as {cause}."
         if not is_whole and context.counts.rejected and self._held_back:
             yield "Not covered: the records that would be held back in the rest of the source."

@@ -12,6 +12,7 @@ import pyarrow as pa
 from django.utils import timezone
 
 from etlapp.loads import warehouse
+from etlapp.loads.dryruns.verification.standing_rows import StandingRows
 from etlapp.loads.dryruns.verification.starting import Verified, Verify, objection
 from etlapp.loads.dryruns.verification.tables import StoredTable
 from etlapp.loads.error_stack.entries import Stack
@@ -60,9 +61,9 @@ class _Verification:
             green = LoadRequest.objects.filter(target__name=target, state__in=Light.GREEN.states)
             others = green.exclude(load=load, source_name=self._source)
             self._others = dict(others.values_list("pk", "load_name")) if target in stores else {}
-            self._table = (
-                None if target in stores else StoredTable(RunContext.of_load(run, stores, load.name))
-            )
+            context = RunContext.of_load(run, stores, load.name)
+            self._table = None if target in stores else StoredTable(context)
+        self._standing = StandingRows(context, self._fetched.requests)
         if self._table:
             run.report(f"Reading {target}")
             self._table.read()
@@ -85,7 +86,8 @@ class _Verification:
         counts = rebuilder.counts
         self._run.report("Comparing")
         if self._table:
-            found = self._table.differences(outputs, self._with_waiting(self._target)[1])
+            excused = self._with_standing(self._with_waiting(self._target)[1], outputs)
+            found = self._table.differences(outputs, excused)
         else:
             found = self._in_store(outputs)
         cut = self._check_cut()
@@ -94,6 +96,8 @@ class _Verification:
             "source": self._source,
             "target": self._target.structure.name,
             "is_table": bool(self._table),
+            "overwrites": effect_of(self._flow, self._load).only_overwrites,
+            "mode": self._flow.loads[self._load].mode,
             "request": self._fetched.requests[-1].pk,
             "ok": not found.count and not (cut and cut["routines"]),
             "records": asdict(counts),
@@ -108,6 +112,7 @@ class _Verification:
         for double in self._doubles:
             del self._others[double.pk]
         built, excused = self._with_waiting(self._built())
+        excused = self._with_standing(excused, outputs)
         shared = self._target if self._others else None
         comparison = Comparison(self._flow, self._load, self._is_share_unknown)
         return comparison.differences(self._rebuilder.built(outputs), built, shared, excused)
@@ -166,6 +171,10 @@ class _Verification:
         keys += [removed] if removed else []
         return built, pa.concat_tables(keys, promote_options="permissive") if keys else None
 
+    def _with_standing(self, excused: pa.Table | None, recomputed: Sequence[Output]) -> pa.Table | None:
+        keys = [each for each in (excused, *self._standing.keys(recomputed)) if each]
+        return pa.concat_tables(keys, promote_options="permissive") if keys else None
+
     def _still_rejected(self, entries: pa.Table) -> pa.Table:
         records = self.trials.run(self._flow, entries).log.rejections
         return entries.take(pa.array([record - 1 for record in records], pa.int64()))
@@ -192,6 +201,8 @@ class _Verification:
             yield f"Records that were discarded from the error stack may show as differences: {discarded:,}."
         if rejected:
             yield f"Records that were rejected while recomputing are left out of it: {rejected:,}."
+        if earlier := self._standing.under_other_filters:
+            yield f"Rows that this load wrote under another filter are left out: {earlier:,}."
         if flagged:
             yield f"Rows that are flagged as deleted cannot be recomputed, and are left out: {flagged:,}."
         if self._table:

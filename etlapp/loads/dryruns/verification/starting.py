@@ -22,6 +22,8 @@ class Verified(TypedDict):
     source: str
     target: str
     is_table: bool  # The target is a destination. Earlier releases verified none, and stored no such key.
+    overwrites: bool  # The load sums and appends nothing, so reading its source again mends rows.
+    mode: str
     request: int
     ok: bool
     records: dict[str, int]
