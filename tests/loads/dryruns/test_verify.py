@@ -1,9 +1,10 @@
 import json
 
 import pytest
+from django.urls import reverse
 
 from etlapp.loads.error_stack import actions
-from etlapp.loads.models import LoadRequest, StackEntry, StoreVersion
+from etlapp.loads.models import BackgroundTask, LoadRequest, StackEntry, StoreVersion
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.warehouse import storage
 from tests.support import layers, orders
@@ -139,3 +140,19 @@ def test_a_routine_that_relates_records_depends_on_the_cut_without_a_semantic_ke
     live.run("inbound", csv((1, "EU", 1), (2, "US", 2), (3, "EU", 3)))
     result = verify(live, "inbound")
     assert (result["differences"], result["cut"]["routines"], result["ok"]) == ([], blamed, not blamed)
+
+
+def test_the_page_advises_a_reset_where_that_mends_the_store(live, admin_client):
+    def advice():
+        assert not verify(live)["ok"]
+        return admin_client.get(reverse("monitor:task", args=[BackgroundTask.objects.latest("pk").pk])).text
+
+    flow = layers.flow(second=STANDARD)
+    live.apply(flow)
+    delta(live, (1, "EU", 10))
+    flow["transformations"]["to_summary"]["rules"]["amount"] = "amount * 2"
+    live.apply(flow)
+    assert "reset the load's pointer and run it again" in advice()
+    live.ok("pointer", "outbound", "--reset")
+    live.run("outbound")
+    assert (verify(live)["ok"], sales(live, "summary")) == (True, {"1": "20"})
