@@ -14,6 +14,8 @@ from tests.databases import shop
 from tests.loads.steps.safeguards.dropped.test_stale_rows import BY_ID, deliver, remedied
 from tests.support import layers
 
+pytestmark = pytest.mark.slow
+
 ORDERS = ["init change full", "full change init", "init full change", "full init change"]
 
 

@@ -7,6 +7,8 @@ from tests.databases.shop import FIELDS, NUMBER, TRIGGER, flow, orders
 from tests.databases.test_requests import ids, said
 from tests.support.workbench import activate
 
+pytestmark = pytest.mark.slow
+
 BY_VERSION = {"type": "number", "field": "version"}
 
 

@@ -10,6 +10,8 @@ from etlcore.messages import MessageError
 from tests.growth.ledger import HEADER, deliver, flow, onward, said, table, take
 from tests.sources.files.loading import appending, load
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_new_column_is_told_until_it_is_added_and_then_reaches_every_layer(live):
     live.apply(flow(live.folder))

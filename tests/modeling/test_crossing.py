@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.installation import Installation
 
+pytestmark = pytest.mark.slow
+
 SOURCE = "format: 1\nsources: {{items: {{type: file, fields: {{A: int{more}}}}}}}\n"
 USER = """
 format: 1

@@ -13,6 +13,8 @@ from etlcore.stores import widths
 from etlcore.stores.activation import compaction, standard
 from tests.stores.shelf import Shelf
 
+pytestmark = pytest.mark.slow
+
 FIELDS = {"a": "char(1)", "b": "int", "tag": "char(1)", "amount": "dec(9,2)", "n": "int"}
 EMPTY = {"tag": "", "amount": None, "n": None}
 QUICK = [Phase.generate]  # Shrinking a failure takes minutes.

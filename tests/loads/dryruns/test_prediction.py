@@ -9,6 +9,8 @@ from etlapp.loads.models import LoadRequest
 from tests.support import layers
 from tests.support.layers import csv
 
+pytestmark = pytest.mark.slow
+
 FOUR = [(1, "EU", 10), (2, "EU", 20), (3, "US", 30), (4, "US", 40)]
 SNAPSHOT = {"mode": "snapshot", "package_size": 2, "max_deleted_percent": 100, "on_error": "continue"}
 DELTA = {"on_error": "continue", "package_size": 2}

@@ -10,6 +10,8 @@ from etlapp.loads.requests.objects import renaming
 from etlapp.modeling import catalog
 from tests.support.stacks import FIELDS, OVERWRITING, SUM, SUMMING, book, csv, entries, flow, repost, waiting
 
+pytestmark = pytest.mark.slow
+
 WITH_MODE = FIELDS | {"mode": "char(1)"}
 
 

@@ -14,6 +14,8 @@ from tests.support import layers
 from tests.support.layers import csv, summary
 from tests.support.stacks import SUM, entries, warnings
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("LOADLIGHT_STACK_SEEDS", "0")))
 # The rule for the amount rejects an image, and lets its reversal pass.
 PICKY = {

@@ -26,6 +26,8 @@ from tests.support.stacks import (
     with_load,
 )
 
+pytestmark = pytest.mark.slow
+
 WHOLE = "id, day, amount::INT"
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.stacks import FIELDS, OVERWRITING, SUMMING, book, csv, flow, repost, waiting, warnings
 
+pytestmark = pytest.mark.slow
+
 TRIGGERS = {"type": "trigger", "read_deleted": True}
 
 

@@ -6,6 +6,8 @@ from tests.loads.error_stack.test_stack_identity import Table
 from tests.support import orders
 from tests.support.stacks import OVERWRITING, book, csv, entries, flow, repost, waiting, warnings
 
+pytestmark = pytest.mark.slow
+
 ROWS = [(1, 1, 10), (2, 1, 5), (2, 2, "bad"), (3, 1, 30)]
 
 

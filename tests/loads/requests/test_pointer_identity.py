@@ -15,6 +15,8 @@ from tests.loads.steps.safeguards.dropped.test_snapshot_keys import holds, rows,
 from tests.support import layers
 from tests.support.layers import csv, sales, summary
 
+pytestmark = pytest.mark.slow
+
 STANDARD = {"type": "standard", "key": ["id"]}
 APPEND = {"type": "append", "key": []}
 FIELDS = {"id": "int", "seq": "int", "other": "int"}

@@ -16,6 +16,8 @@ from etlcore.sources.files.formats.separated import reader
 from etlcore.sources.files.formats.separated.fast_path import CleanBlocks
 from tests.sources.files.loading import load
 
+pytestmark = pytest.mark.slow
+
 FIELDS = {"note": "text", "amount": "dec(12,2)", "day": "date", "code": "text"}
 TEXTS = st.text('ab ü€,;|\t"\n\r0-', max_size=8).filter(lambda text: text != " ")
 RECORDS = st.tuples(TEXTS, st.decimals(-(10**8), 10**8, places=2), st.dates(date(1000, 1, 1)), TEXTS)
