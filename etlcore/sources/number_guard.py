@@ -1,9 +1,6 @@
 """Holds a number delta that may lose rows, for the kinds whose reader only answers for a range of numbers."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-
-import pyarrow as pa
 
 from etlcore.definitions.sources import Delta
 from etlcore.messages import Message, MessageKind, MessageLog
@@ -20,8 +17,8 @@ from etlcore.sources.generic_delta import (
     pointer_at,
     watches_gaps,
 )
-from etlcore.sources.reading import Extraction, Reader
-from etlcore.sources.scope import Bounds, Scope
+from etlcore.sources.reading import Extraction, Reader, WrappedReader
+from etlcore.sources.scope import Scope
 
 NUMBERS_FELL = MessageKind("W", "DELTA", 15)
 LATE_NUMBERS = MessageKind("W", "DELTA", 32)
@@ -31,11 +28,10 @@ RESTART_NUMBERS = Action(
 )
 
 
-class NumberGuard:
+class NumberGuard(WrappedReader):
     def __init__(self, reader: Reader, extraction: Extraction, delta: Delta) -> None:
-        self._reader, self._extraction, self._delta = reader, extraction, delta
-        self.kill = getattr(reader, "kill", lambda: None)
-        self.close = getattr(reader, "close", lambda log: None)
+        super().__init__(reader)
+        self._extraction, self._delta = extraction, delta
 
     def scope(self, log: MessageLog) -> Scope:
         extraction, delta, scope = self._extraction, self._delta, self._reader.scope(log)
@@ -60,9 +56,6 @@ class NumberGuard:
         log.add(self._fallen(highest, start.label))
         # Left where it is, the pointer would pass over the rows that are still to come.
         return Scope(scope.bounds, scope.pointer | pointer_at(delta, highest))
-
-    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
-        return self._reader.read(bounds, log)
 
     def _late(self) -> Message:
         source = self._extraction.source

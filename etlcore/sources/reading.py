@@ -64,8 +64,8 @@ class Reader(Protocol):
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]: ...
 
 
-class WithoutData:
-    """An init that sets the pointer and takes no rows."""
+class WrappedReader:
+    """Passes everything on to another reader. A subclass replaces what it does in another way."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -74,6 +74,13 @@ class WithoutData:
 
     def scope(self, log: MessageLog) -> Scope:
         return self._reader.scope(log)
+
+    def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
+        return self._reader.read(bounds, log)
+
+
+class WithoutData(WrappedReader):
+    """An init that sets the pointer and takes no rows."""
 
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         log.add(Message(NO_DATA, "This init reads no data. The next delta takes what changes from here on."))

@@ -19,8 +19,8 @@ from etlapp.loads.models import (
     State,
     StoreVersion,
 )
-from etlapp.loads.models.requests import OPEN_STATES
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KNOWS_ALL_KEYS
+from etlapp.loads.models.requests import HAS_ARRIVED, OPEN_STATES
+from etlapp.loads.steps.safeguards.keys.key_history import KNOWS_ALL_KEYS
 
 _REQUESTS_AT_ONCE = 20
 
@@ -72,8 +72,7 @@ def _finished_before(cutoff: datetime) -> QuerySet[LoadRequest]:
 
 def _still_read(rollback_cutoff: datetime) -> Q:
     """Green requests whose results a later snapshot or repost compares itself with."""
-    has_arrived = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
-    green = LoadRequest.objects.filter(has_arrived)
+    green = LoadRequest.objects.filter(HAS_ARRIVED)
     needed = Q(pk__in=[])
     for load in set(green.filter(mode="snapshot").values_list("load", flat=True)):
         lasting = green.filter(KNOWS_ALL_KEYS, load=load, ended_at__lt=rollback_cutoff)
@@ -82,7 +81,7 @@ def _still_read(rollback_cutoff: datetime) -> Q:
     entries = StackEntry.objects.filter(may_return, is_discarded=False, request__in=green).order_by()
     for target, oldest in entries.values_list("request__target").annotate(Min("request")):
         needed |= Q(target=target, pk__gte=oldest)
-    return (needed & has_arrived) | Q(pk__in=compared_by_next_requests(rollback_cutoff))
+    return (needed & HAS_ARRIVED) | Q(pk__in=compared_by_next_requests(rollback_cutoff))
 
 
 def _versions_in_use() -> set[int]:

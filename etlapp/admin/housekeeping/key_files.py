@@ -10,8 +10,9 @@ from django.db.models import Min, QuerySet
 
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job, LoadRequest, StoreVersion
+from etlapp.loads.models.requests import HAS_ARRIVED
 from etlapp.loads.steps.safeguards.files.late_files import file_starts, files_in
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, written_by
+from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.steps.safeguards.moved.made_rows import keep_makers
 from etlapp.loads.steps.safeguards.repeats.appended_states import table_by_row
 from etlapp.loads.warehouse import storage

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from django.conf import settings as django_settings
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 from pydantic import ValidationError
 
@@ -54,6 +55,8 @@ class State(models.TextChoices):
 
 REPOST = "repost"
 OPEN_STATES = Light.RUNNING.states + Light.YELLOW.states
+# A destination's table keeps the rows of a deleted request.
+HAS_ARRIVED = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
 
 
 class Plan(models.Model):

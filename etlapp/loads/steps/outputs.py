@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 import pyarrow as pa
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
-from etlapp.loads.models import DataPackage, Light, LoadRequest, Restatement, State
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models import DataPackage, LoadRequest, Restatement
+from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.requests.packages import discarded_in
 from etlapp.loads.steps.context import Run, RunContext, packages_of
 from etlapp.loads.warehouse import storage
@@ -81,8 +81,7 @@ def outputs_of(request: LoadRequest) -> list[Output]:
 
 def in_target(run: Run) -> QuerySet[LoadRequest]:
     """The requests whose rows are in its target. A destination's table keeps those of a deleted one."""
-    is_in = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
-    return LoadRequest.objects.filter(is_in, target=run.target_id).order_by("pk")
+    return LoadRequest.objects.filter(HAS_ARRIVED, target=run.target_id).order_by("pk")
 
 
 @prepared

@@ -8,8 +8,9 @@ import pyarrow as pa
 from django.db.models import QuerySet
 
 from etlapp.loads.models import LoadRequest, State
+from etlapp.loads.models.requests import HAS_ARRIVED
 from etlapp.loads.steps.context import RunContext
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyReader, same_targets
+from etlapp.loads.steps.safeguards.keys.key_history import KeyReader, same_targets
 from etlapp.loads.steps.shipping import table_of
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.identity import place_of

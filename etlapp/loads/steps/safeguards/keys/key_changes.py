@@ -11,9 +11,9 @@ from django.db.models import Q, QuerySet
 
 from etlapp.loads import warehouse
 from etlapp.loads.models import LoadRequest, MessageCount, State, StoreVersion
+from etlapp.loads.models.requests import HAS_ARRIVED
 from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import output_of, outputs_of
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
 from etlapp.loads.steps.shipping import table_of
 from etlcore.messages import MessageKind
 from etlcore.publishing.keys.earlier_keys import EarlierKey, adds_up, moves_in_store, select_arriving

@@ -8,8 +8,8 @@ from functools import cache, cached_property, lru_cache, partial
 from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.error_stack.waiting_keys import waiting_keys
-from etlapp.loads.models import Light, LoadRequest, MessageCount, Plan, StackEntry, State
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models import LoadRequest, MessageCount, Plan, StackEntry
+from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.steps.context import Run, RunContext, progress_of
 from etlapp.loads.steps.safeguards.files.late_files import HAS_CHOSEN_FILES
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
@@ -25,8 +25,6 @@ from etlcore.stores.state import ChangeLog, Output, ResultFile, TableFile
 from etlcore.transform.flags import flag_tests
 from etlcore.transform.writes import written_fields
 
-# A destination's table keeps the rows of a deleted request.
-HAS_ARRIVED = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
 # It has accounted for every key of its load. Reposts and most deltas delete only those that they have read.
 # So do full loads, unless they have told of keys that a cube no longer delivers.
 KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & (

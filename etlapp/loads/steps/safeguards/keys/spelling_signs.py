@@ -7,9 +7,9 @@ from django.db.models import BigIntegerField, Max, Min, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from etlapp.loads.models import LoadFinding, LoadRequest
+from etlapp.loads.models.requests import HAS_ARRIVED
 from etlapp.loads.steps.context import DryProgress, Run, progress_of
 from etlapp.loads.steps.safeguards.keys.key_changes import said
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED
 from etlcore.messages import MessageKind
 from etlcore.publishing.keys.spellings import SPELLINGS
 from etlcore.staging.padding import PADDING_REMOVED

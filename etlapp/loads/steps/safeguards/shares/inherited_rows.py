@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from django.db.models import Min, Q
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_row_for_row
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyHistory, KeyReader, same_targets
+from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, KeyReader, same_targets
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
 from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among
 from etlapp.loads.warehouse import storage

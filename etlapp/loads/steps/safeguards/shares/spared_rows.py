@@ -9,12 +9,12 @@ from django.db.models import Q
 
 from etlapp.loads.error_stack.stacking import HeldBack
 from etlapp.loads.models import DataPackage, LoadRequest
-from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.models.requests import HAS_ARRIVED, OPEN_STATES, REPOST
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.readers import activations_after
 from etlapp.loads.steps.safeguards.dropped.snapshot_deletions import KEYS_STAY
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyHistory, as_written, same_targets
+from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written, same_targets
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
 from etlcore.fields import POSITION

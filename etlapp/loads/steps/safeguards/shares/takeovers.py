@@ -7,9 +7,9 @@ from functools import cache
 from typing import Literal
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.steps.outputs import output_of
-from etlapp.loads.steps.safeguards.keys.key_history import HAS_ARRIVED, KeyReader, as_written, same_targets
+from etlapp.loads.steps.safeguards.keys.key_history import KeyReader, as_written, same_targets
 from etlapp.loads.steps.safeguards.repeats.duplicates import last_wins
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.flow import Flow
