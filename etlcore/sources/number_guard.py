@@ -43,8 +43,8 @@ class NumberGuard(WrappedReader):
         if window.up_to is None or window.after is None:
             return scope
         highest = window.up_to + intervals(delta, extraction.accumulates)[1]
-        # Within the lower interval only the latest rows have gone, and the numbers above are read anyway.
-        if highest >= parsed(delta, start.value) or highest > window.after:
+        # A delta that looks back beyond zero reads every number anyway.
+        if highest >= parsed(delta, start.value) or window.after < 0:
             return scope
         assert scope.pointer
         if extraction.numbers_restart:

@@ -223,6 +223,18 @@ def test_numbers_that_start_again_are_held_and_then_read_from_the_start(live):
     assert run(live)["records"]["read"] == 0
 
 
+def test_numbers_that_start_again_are_held_also_once_they_reach_the_lower_interval(live):
+    live.write("changes.jsonl", '{"seq": 150, "id": 1, "name": "bolt", "value": "1.25"}\n')
+    live.apply(FLOW.replace(", lower: 0", ""))
+    run(live)
+    pins = (f'{{"seq": {number}, "id": {number}, "name": "pin", "value": "0.10"}}\n' for number in (7, 60))
+    live.write("changes.jsonl", "".join(pins))
+    held = live.run("fill")
+    assert holds(held) == [("DELTA", 15)]
+    live.ok("remedy", held["request"], 2)
+    assert {row[0] for row in rows_on(live.folder / "stock.json")} == {"1", "7", "60"}
+
+
 def test_both_are_made_and_edited_in_their_pages(live, allowed):
     client, journal, shelf = client_of("developer", "modeller"), allowed / "in.jsonl", allowed / "out.json"
     journal.write_text(FIRST)
