@@ -98,8 +98,7 @@ def _keep(held: QuerySet[Any], on_loss: Callable[[], None], is_over: threading.E
             connection.close()
             continue
         if not is_held:
-            on_loss()
-            break
+            on_loss()  # In every round, as user code may start only after the first.
     connection.close()
 
 
