@@ -121,9 +121,8 @@ def test_an_activation_follows_a_resumed_load_although_it_was_green(live):
 def test_a_failed_activation_is_red_and_can_be_resumed(live, settings):
     steps = {"activate": {"activate": "orders"}}
     live.apply(orders.flow(store={"activation": "manual"}) | {"chains": {"nightly": {"steps": steps}}})
-    before = set(settings.DATA_ROOT.rglob("*.parquet"))
-    live.run("load_orders", orders.DIVISIONS)
-    hidden = [path.rename(f"{path}.away") for path in set(settings.DATA_ROOT.rglob("*.parquet")) - before]
+    folder = settings.DATA_ROOT / "requests" / str(live.run("load_orders", orders.DIVISIONS)["request"])
+    hidden = [path.rename(f"{path}.away") for path in list(folder.rglob("*.parquet"))]
     [failed] = run(live)["steps"]
     assert failed["state"] == "red"
     assert failed["note"].startswith("Nothing was activated.")

@@ -1,11 +1,11 @@
 """The effect shown before a decision, against sums worked out by hand and against publishing itself."""
 
 import pytest
-from django.conf import settings
 
 from etlapp.loads.jobs import background
 from etlapp.loads.models import BackgroundTask
 from tests.monitor.pages import orders, orders_flow, table_rows, words
+from tests.support.data_files import data_files
 from tests.support.programs import wait_until
 
 pytestmark = pytest.mark.usefixtures("real_worker")
@@ -28,13 +28,13 @@ def test_rows_and_amounts_by_currency_are_foreseen_and_nothing_is_written(live, 
     live.apply(orders_flow(mode="snapshot"))
     live.run("load_orders", orders("a,10,5.00,EUR", "b,10,7.25,EUR", "c,10,1000.00,USD", "d,10,3.00,GBP"))
     held = live.run("load_orders", orders("a,10,5.00,EUR", "b,20,2.00,USD", "d,10,3.00,GBP", "e,10,0.10,EUR"))
-    files = {path for path in settings.DATA_ROOT.rglob("*") if path.is_file()}
+    files = data_files()
 
     shown = forecast(held)
 
     assert "New rows 1 Changed 1 Deleted 1" in words(shown)
     assert table_rows(shown) == ["AMOUNT EUR 12.25 -7.15 5.10", "AMOUNT USD 1,000.00 -998.00 2.00"]
-    assert {path for path in settings.DATA_ROOT.rglob("*") if path.is_file()} == files
+    assert data_files() == files
     assert BackgroundTask.objects.count() == 1
     live.decide(held["request"], "green")
     assert "1 new, 1 changed and 1 deleted" in words(operator.get(f"/monitor/{held['request']}/"))

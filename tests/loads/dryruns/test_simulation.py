@@ -1,17 +1,15 @@
 import json
 import re
 
-from django.conf import settings
-
 from etlapp.loads.models import LoadRequest, Plan, PointerMove, StoreVersion
 from tests.loads.dryruns.bills import FLOW
+from tests.support.data_files import data_files
 
 HEADER = "BELNR,KIND,AMOUNT,WAERS\n"
 
 
 def traces():
-    files = {path for path in settings.DATA_ROOT.rglob("*") if path.is_file()}
-    return files, [model.objects.count() for model in (LoadRequest, Plan, PointerMove, StoreVersion)]
+    return data_files(), [model.objects.count() for model in (LoadRequest, Plan, PointerMove, StoreVersion)]
 
 
 def test_a_simulation_shows_steps_and_differences_and_writes_nothing(ada, live):

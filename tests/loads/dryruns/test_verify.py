@@ -3,6 +3,7 @@ import json
 import pytest
 from django.urls import reverse
 
+from etlapp.loads.dryruns.verification.starting import Verify
 from etlapp.loads.error_stack import actions
 from etlapp.loads.models import BackgroundTask, LoadRequest, StackEntry, StoreVersion
 from etlapp.loads.requests import lifecycle
@@ -59,7 +60,7 @@ def test_with_keep_order_it_ends_wrong_and_both_the_review_and_verify_say_so(liv
     assert result["cut"]["routines"] == ["transformations.to_summary.start_routine"]
     assert "amount: 30.00 in the target, 25.00 recomputed" in live.command("verify", "outbound").stdout
     assert StoreVersion.objects.count() == versions
-    assert not list(storage().root.glob("tmp/task-*"))
+    assert {(storage().root / task.folder).exists() for task in Verify.tasks()} == {False}
 
 
 SUMMING = {"rules": layers.RULES | {"amount": {"formula": "amount", "aggregation": "sum"}}}
