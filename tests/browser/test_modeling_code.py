@@ -2,7 +2,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from tests.support.browsing import save, shop, write
+from tests.support.browsing import save, shop, wait_until_saved, write
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -80,7 +80,7 @@ def test_a_save_from_a_stale_tab_is_refused_and_shows_the_difference(page):
     other.reload()
     expect(other.locator(".editor")).to_contain_text("LIMIT = 2")
     page.get_by_role("button", name="Overwrite with mine").click()
-    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    wait_until_saved(page)
     other.reload()
     expect(other.locator(".editor")).to_contain_text("LIMIT = 1")
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.monitor.pages import CHECK, orders, orders_flow
+from tests.support.browsing import save
 
 # A record of division 50 holds its package until a file named after it appears.
 GATED = CHECK.replace(
@@ -60,8 +61,7 @@ def test_an_end_routine_is_written_run_and_its_warning_decided(page, server):
     page.locator(".ace_content").click()
     page.keyboard.press("Control+A")
     page.keyboard.insert_text(END_ROUTINE)
-    page.keyboard.press("Control+S")
-    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    save(page)
     page.get_by_role("link", name="Back to the transformation").click()
     expect(pencil).to_be_visible()
     page.get_by_role("button", name="Activate").click()

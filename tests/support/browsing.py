@@ -27,7 +27,12 @@ def write(page, code):
 
 def save(page):
     page.keyboard.press("Control+s")
-    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    wait_until_saved(page)
+
+
+def wait_until_saved(page):
+    """By its role, as the difference to a stale save has a column of that name."""
+    expect(page.get_by_role("status").and_(page.get_by_text("Saved", exact=True))).to_be_visible()
 
 
 def questions(page):
