@@ -1,7 +1,7 @@
 """The bounds of a generic delta: P - L < x <= N - U, after which the pointer stands at N - U."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Self
@@ -94,6 +94,11 @@ def delta_scope(
     after, up_to = less(delta, start, lower), less(delta, latest, upper) if may_read_ahead else end
     value = max((each for each in (start, reached, end) if each is not None), default=None)
     return Scope(Window(after, up_to, is_init=pointer is None).bounds, pointer_at(delta, value))
+
+
+def from_the_start(extraction: Extraction, delta: Delta) -> Extraction:
+    """Still a delta and no init, but with its pointer before all values."""
+    return replace(extraction, pointers=[pointer_at(delta, None)], reached=None)
 
 
 def pointer_at(delta: Delta, value: Value | None) -> GenericPointer:

@@ -1,7 +1,5 @@
 """Holds a number delta that may lose rows, for the kinds whose reader only answers for a range of numbers."""
 
-from dataclasses import replace
-
 from etlcore.definitions.sources import Delta
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action, Setting
@@ -10,6 +8,7 @@ from etlcore.sources.generic_delta import (
     Value,
     Window,
     delta_scope,
+    from_the_start,
     intervals,
     label,
     may_read_again,
@@ -48,9 +47,7 @@ class NumberGuard(WrappedReader):
             return scope
         assert scope.pointer
         if extraction.numbers_restart:
-            anew = delta_scope(
-                replace(extraction, pointers=[pointer_at(delta, None)], reached=None), delta, highest
-            )
+            anew = delta_scope(from_the_start(extraction, delta), delta, highest)
             assert anew.pointer
             return Scope(scope.bounds | anew.bounds, scope.pointer | anew.pointer)
         log.add(self._fallen(highest, start.label))

@@ -11,7 +11,7 @@ from django.db.models import Min, QuerySet
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job, LoadRequest, StoreVersion
 from etlapp.loads.models.requests import HAS_ARRIVED
-from etlapp.loads.steps.safeguards.files.late_files import file_starts, files_in
+from etlapp.loads.steps.safeguards.files.late_files import file_starts
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.steps.safeguards.moved.made_rows import keep_makers
 from etlapp.loads.steps.safeguards.repeats.appended_states import table_by_row
@@ -19,6 +19,7 @@ from etlapp.loads.warehouse import storage
 from etlcore.errors import LoadlightError
 from etlcore.fields import Structure
 from etlcore.publishing.keys.written import write_key_files
+from etlcore.sources.files.scope import files_in
 
 
 def at_rest(requests: QuerySet[LoadRequest]) -> QuerySet[LoadRequest]:

@@ -11,9 +11,7 @@ from etlcore.definitions.identity import column_of
 from etlcore.fields import Field, Structure
 from etlcore.sources.generic_delta import Value, Window
 from etlcore.sources.sql.delta_field import NativeField, TextField, numbers_in
-from etlcore.sources.sql.scope import (
-    Known,
-)
+from etlcore.sources.sql.scope import Known
 
 _ROWS = 8
 _SPAN = 50  # Of the numbers among which they are looked for.

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from hashlib import sha256
@@ -27,6 +26,7 @@ from etlcore.sources.generic_delta import (
     Window,
     clock_reading,
     delta_scope,
+    from_the_start,
     intervals,
     label,
     last_pointer,
@@ -139,13 +139,7 @@ class TableReader:
             unread = Window.of(delta, scope.bounds).after
             doubt = self._reused(delta, known, likeness, unread) or self._changed(relation, delta, before)
         if doubt and extraction.numbers_restart and not likeness.same:
-            scope = self._scope_by_number(
-                replace(extraction, pointers=[pointer_at(delta, None)], reached=None),
-                field,
-                delta,
-                highest,
-                log,
-            )
+            scope = self._scope_by_number(from_the_start(extraction, delta), field, delta, highest, log)
         else:
             for finding in said.findings.values():
                 log.report(finding)

@@ -10,10 +10,10 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.holds.needed_files import Needed, files_of
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.replaced_files import Replacement
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import file_name
 
 Named = Sequence[tuple[int, str, str]]  # An earlier request, the name of its file, and the new file's name.

@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlcore.messages import EXAMPLES, MessageError
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import file_name
 from etlcore.sources.files.spec import FileSource
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.holds.needed_files import Needed
 from etlapp.loads.requests.pointers.positions import kept_name
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.pointers.stand_ins import files_of_loads, stand_ins
 from etlapp.loads.steps.safeguards.repeats.doubled import listed
 from etlcore.errors import LoadlightError
 from etlcore.sources.files.choosing.known_files import File
+from etlcore.sources.files.scope import files_in
 
 
 def loads_to_replace(

@@ -7,12 +7,12 @@ from etlapp.loads.models import Decision, Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import Run
-from etlcore.sources.files.scope import FileBounds
+from etlcore.sources.files.scope import files_in
 
 
 def replaced_paths(run: Run) -> set[str]:
     bounds = LoadRequest.objects.filter(replaced_by=run.number).values_list("bounds", flat=True)
-    return {file.path for each in bounds for file in FileBounds.of(each).files or ()}
+    return {file.path for each in bounds for file in files_in(each)}
 
 
 def inherited_entries(request: LoadRequest) -> QuerySet[StackEntry]:

@@ -20,7 +20,7 @@ from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store
 from etlapp.loads.steps.staged import first_positions
 from etlapp.loads.warehouse import state_of, storage
 from etlcore.fields import FILE, POSITION
-from etlcore.sources.files.scope import FileBounds
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.scope import Bounds
 from etlcore.sources.stores.appended_rows import Run, runs_of
 from etlcore.sources.stores.scope import StoreBounds
@@ -36,7 +36,7 @@ def note_first_places(request: LoadRequest, output: Output) -> None:
     """A repost's positions are its entries' sequences, and the store keeps neither."""
     if not (is_append_store(request.plan.flow, request.target.name) and output.files):
         return
-    if len(FileBounds.of(request.bounds).files or ()) > 1:
+    if len(files_in(request.bounds)) > 1:
         starts = np.sort(first_positions(request, FILE)["at"].to_numpy())
         request.add_notes(Notes(file_rows=np.searchsorted(_positions(output), starts[1:]).tolist()))
         return

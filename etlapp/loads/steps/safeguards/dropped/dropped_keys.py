@@ -22,7 +22,7 @@ from etlapp.loads.steps.safeguards.dropped.stale_rows import (
     lasting_choices,
     rows_removed,
 )
-from etlapp.loads.steps.safeguards.files.late_files import files_in, has_later_files
+from etlapp.loads.steps.safeguards.files.late_files import has_later_files
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.steps.safeguards.keys.unwritten_keys import (
     has_written,
@@ -48,6 +48,7 @@ from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.publishing.snapshot_deletions import History, Vanished
 from etlcore.remedies import Remedy
+from etlcore.sources.files.scope import files_in
 from etlcore.storage.duckdb_connection import connect, quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output, ResultFile

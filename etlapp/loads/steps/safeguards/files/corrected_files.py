@@ -17,7 +17,7 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.safeguards.files.file_versions import replaced_versions
-from etlapp.loads.steps.safeguards.files.late_files import file_deltas, file_starts, files_in, replaced_files
+from etlapp.loads.steps.safeguards.files.late_files import file_deltas, file_starts, replaced_files
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, KeyReader
 from etlapp.loads.steps.safeguards.keys.unwritten_keys import unwritten_keys
 from etlapp.loads.steps.safeguards.pointers.stand_ins import inherited_files
@@ -31,6 +31,7 @@ from etlcore.publishing.drift.undone_rows import Undone, find_undone
 from etlcore.publishing.keys.written import Written
 from etlcore.publishing.snapshot_deletions import KEYS_DELETED, deletion_rows
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting, this_time
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import file_name, outer_name
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import Output, ResultFile

@@ -9,7 +9,6 @@ from etlapp.loads.steps.outputs import deletion_writer
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
 from etlapp.loads.steps.safeguards.dropped.undelivered_keys import leave_out_unwritten
 from etlapp.loads.steps.safeguards.files.corrected_files import KEYS_LEFT
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.files.outdated_files import KEYS_REMOVED, OUTDATED_FILE
 from etlapp.loads.steps.safeguards.moved.moved_rows import OLD_ROWS_STAY, own_keys
 from etlapp.loads.steps.safeguards.repeats.doubled import listed
@@ -23,6 +22,7 @@ from etlcore.publishing.keys.written import IS_THERE, select_keys
 from etlcore.publishing.snapshot_deletions import deletion_rows, first_keys, make_table
 from etlcore.sources.files.choosing.file_versions import Version, superseded
 from etlcore.sources.files.records import fixed_part
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import file_name, outer_name
 from etlcore.sources.files.spec import file_source
 from etlcore.storage.duckdb_connection import connect, quote_all, stream

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from etlapp.loads.models import Decision, LoadRequest
 from etlapp.loads.requests.pointers.positions import kept_name
-from etlapp.loads.steps.safeguards.files.late_files import file_deltas, files_in
+from etlapp.loads.steps.safeguards.files.late_files import file_deltas
 from etlapp.loads.steps.safeguards.pointers.stand_ins import inherited_files, inits_without_data, passed_files
 from etlcore.publishing.repeats.contents import Content, Match
 from etlcore.sources.files.choosing.file_versions import Version, superseded
 from etlcore.sources.files.choosing.replaced_files import Replacement
+from etlcore.sources.files.scope import files_in
 
 
 def earlier_versions(

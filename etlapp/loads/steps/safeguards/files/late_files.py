@@ -17,10 +17,9 @@ from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.name_order import Turn, name_order
 from etlcore.sources.files.choosing.replaced_files import replaced_among
 from etlcore.sources.files.records import fixed_part
-from etlcore.sources.files.scope import FileBounds
+from etlcore.sources.files.scope import FileBounds, files_in
 from etlcore.sources.files.source_file import file_name, outer_names
 from etlcore.sources.files.spec import file_source
-from etlcore.sources.scope import Bounds
 
 LATE_FILE = MessageKind("W", "DELTA", 9)
 
@@ -42,10 +41,6 @@ def named_deltas(run: Run, with_given: bool = False) -> QuerySet[LoadRequest]:
     """Those that have read records. A file that was uploaded or chosen has no place among the names."""
     green = Route.of(run).requests().filter(state__in=Light.GREEN.states)
     return (green if with_given else green.filter(file="")).filter(mode="delta", read__gt=0)
-
-
-def files_in(bounds: Bounds | None) -> list[File]:
-    return list(FileBounds.of(bounds).files or ())
 
 
 def has_chosen_files(request: LoadRequest) -> bool:

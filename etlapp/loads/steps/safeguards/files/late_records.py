@@ -22,7 +22,6 @@ from etlapp.loads.steps.safeguards.files.late_files import (
     HAS_CHOSEN_FILES,
     LATE_FILE,
     file_starts,
-    files_in,
     late_requests,
     later_files,
     named_deltas,
@@ -44,6 +43,7 @@ from etlcore.sources.files.choosing.file_order import by_arrival
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.name_order import name_order
 from etlcore.sources.files.reader import LATER_FILES_GONE
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import file_name, printable
 from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.effect import Effect, effect_of

@@ -8,7 +8,7 @@ from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletion_writer
-from etlapp.loads.steps.safeguards.files.late_files import file_deltas, files_in
+from etlapp.loads.steps.safeguards.files.late_files import file_deltas
 from etlapp.loads.steps.safeguards.keys.key_history import as_written
 from etlapp.loads.steps.safeguards.keys.unwritten_keys import has_written, suspect_keys
 from etlapp.loads.steps.safeguards.repeats.doubled import leaving_out, listed
@@ -25,6 +25,7 @@ from etlcore.remedies import Action, Remedy
 from etlcore.sources.files.choosing.file_order import by_arrival
 from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.records import fixed_part, matching_files
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import outer_name, printable
 from etlcore.sources.files.spec import FileSource, file_source
 from etlcore.storage.duckdb_connection import connect

@@ -16,7 +16,7 @@ from etlcore.fields import FILE
 from etlcore.messages import MessageError
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import matching_files
-from etlcore.sources.files.scope import FileBounds
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import file_name, outer_name, printable
 from etlcore.sources.files.spec import file_source
 from etlcore.sources.scope import Bounds
@@ -51,7 +51,7 @@ class ReadFiles:
         self._is_chosen = bool(run.file)
         self.by_name: dict[str, list[File]] = {}
         noted = (file for files in run.notes.read_files.values() for file in files)
-        for file in (*(FileBounds.of(run.bounds).files or ()), *noted):
+        for file in (*files_in(run.bounds), *noted):
             self.by_name.setdefault(file_name(file.path), []).append(file)
 
     def content(self, name: str) -> str:

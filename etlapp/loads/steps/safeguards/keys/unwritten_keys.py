@@ -17,7 +17,6 @@ from etlapp.loads.steps.context import Run, packages_of
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, onward_flow, requests_read
 from etlapp.loads.steps.safeguards.dropped.dropped_copies import are_copies
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.repeats.record_versions import has_versions
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import first_positions
@@ -28,6 +27,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.fields import FILE, POSITION, RECORD
 from etlcore.publishing import tracing
 from etlcore.publishing.drift.dropped_keys import FILE_START, KEEPS_KEY
+from etlcore.sources.files.scope import files_in
 from etlcore.storage.batches import gathered
 from etlcore.stores.activation.fold import replaced
 from etlcore.stores.layout import REQUEST

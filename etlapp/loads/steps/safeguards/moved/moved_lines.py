@@ -9,7 +9,6 @@ from etlapp.loads.requests.pointers.positions import kept_name
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
 from etlapp.loads.steps.safeguards.files.corrected_files import KEYS_LEFT
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.keys.key_history import KeyReader
 from etlapp.loads.steps.safeguards.keys.unwritten_keys import suspect_keys
 from etlapp.loads.steps.safeguards.moved.moved_rows import (
@@ -35,6 +34,7 @@ from etlcore.publishing.snapshot_deletions import deletion_rows
 from etlcore.remedies import Setting
 from etlcore.sources.files.choosing.file_versions import Version, superseded
 from etlcore.sources.files.records import matching_files
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import outer_name
 from etlcore.sources.files.spec import FileSource, file_source
 from etlcore.storage.duckdb_connection import connect, quote_all

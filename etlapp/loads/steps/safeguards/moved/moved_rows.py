@@ -14,7 +14,6 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target, write_rows
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.safeguards.moved.made_rows import dropped_states, left_by_full_load, left_rows
 from etlapp.loads.steps.safeguards.moved.moving_keys import MovingKey, moving_key
@@ -30,6 +29,7 @@ from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.written import Written
 from etlcore.publishing.snapshot_deletions import History, deletion_rows
 from etlcore.remedies import Setting
+from etlcore.sources.files.scope import files_in
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output, ResultFile

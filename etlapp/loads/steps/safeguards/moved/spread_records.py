@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.requests.pointers.routes import Route
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.shares.adopted_rows import adopted_by
 from etlapp.loads.warehouse import storage
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.fields import RECORD
+from etlcore.sources.files.scope import files_in
 from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import effect_of

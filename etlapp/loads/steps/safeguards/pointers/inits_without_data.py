@@ -11,13 +11,14 @@ from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.readers import reader_of
-from etlapp.loads.steps.safeguards.files.late_files import files_in, has_chosen_files
+from etlapp.loads.steps.safeguards.files.late_files import has_chosen_files
 from etlapp.loads.steps.safeguards.pointers.passed_records import NotComparableError, PassedRecords
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlapp.loads.warehouse import storage
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.repeats.bookings import Booking, Overlap
 from etlcore.remedies import RELOAD, START_ANEW, Action
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.scope import DeltaPointer
 from etlcore.sources.stores.scope import StoreBounds, StorePointer
 from etlcore.transform.effect import Effect

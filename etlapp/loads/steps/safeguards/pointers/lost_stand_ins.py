@@ -7,13 +7,14 @@ from django.db.models import Max, Q
 from etlapp.loads.models import Decision, Light, LoadRequest, State
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
-from etlapp.loads.steps.safeguards.files.late_files import files_in, named_deltas
+from etlapp.loads.steps.safeguards.files.late_files import named_deltas
 from etlapp.loads.steps.safeguards.pointers.inits_without_data import is_superseded
 from etlapp.loads.steps.safeguards.pointers.stand_ins import WHOLE, names_read, passed_files, writing_alike
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.remedies import RELOAD, START_ANEW
 from etlcore.sources.files.choosing.file_versions import superseded
+from etlcore.sources.files.scope import files_in
 from etlcore.transform.effect import Effect
 
 STAND_IN_DELETED = MessageKind("W", "POINTER", 7)

@@ -9,7 +9,7 @@ from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps import addresses, shipping
-from etlapp.loads.steps.safeguards.files.late_files import files_in, has_chosen_files
+from etlapp.loads.steps.safeguards.files.late_files import has_chosen_files
 from etlapp.loads.steps.safeguards.files.unread_sheets import reads_other_sheets
 from etlapp.loads.steps.safeguards.pointers.inits_without_data import check_init_without_data
 from etlapp.loads.steps.safeguards.pointers.lost_stand_ins import check_stand_ins, files_left_behind
@@ -19,7 +19,7 @@ from etlcore.messages import EXAMPLES, Finding, Message, MessageKind, MessageLog
 from etlcore.remedies import START_ANEW, Action, Remedy, Setting
 from etlcore.sources.files.choosing.known_files import File
 from etlcore.sources.files.choosing.replaced_files import replaced_among
-from etlcore.sources.files.scope import FilePointer
+from etlcore.sources.files.scope import FilePointer, files_in
 from etlcore.transform.effect import Effect
 
 SET_OTHERWISE = MessageKind("W", "POINTER", 1)

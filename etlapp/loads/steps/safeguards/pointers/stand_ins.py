@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.requests.pointers.positions import kept_name
 from etlapp.loads.requests.pointers.routes import Route
-from etlapp.loads.steps.safeguards.files.late_files import files_in, named_deltas
+from etlapp.loads.steps.safeguards.files.late_files import named_deltas
 from etlapp.loads.steps.safeguards.repeats.bookings import from_same_source
 from etlapp.loads.steps.staged import files_read
 from etlapp.loads.warehouse import storage
@@ -18,6 +18,7 @@ from etlcore.publishing.repeats.bookings import Booking, Overlap
 from etlcore.sources.files.choosing.file_versions import Version
 from etlcore.sources.files.choosing.known_files import File, look_at
 from etlcore.sources.files.records import fixed_part
+from etlcore.sources.files.scope import files_in
 from etlcore.sources.files.source_file import outer_name
 from etlcore.sources.files.spec import file_source
 

@@ -11,7 +11,6 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.journal import storable
 from etlapp.loads.requests.pointers.positions import kept_name
 from etlapp.loads.steps.context import RunContext
-from etlapp.loads.steps.safeguards.files.late_files import files_in
 from etlapp.loads.steps.safeguards.pointers.stand_ins import passed_over, stand_ins
 from etlapp.loads.steps.safeguards.repeats.bookings import Records, from_same_source, has_rows, with_same_rows
 from etlapp.loads.steps.safeguards.repeats.contents import (
@@ -30,6 +29,7 @@ from etlcore.publishing.repeats.contents import Match
 from etlcore.remedies import REPLACE_FILES, Action, Remedy, Setting, this_time
 from etlcore.sources.files.choosing.file_versions import superseded
 from etlcore.sources.files.reader import CHANGED_FILE
+from etlcore.sources.files.scope import files_in
 from etlcore.stores.state import Output
 from etlcore.transform.effect import Effect
 

@@ -24,7 +24,7 @@ from etlapp.loads.steps.safeguards.dropped.dropped_keys import (
     select_written,
 )
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
-from etlapp.loads.steps.safeguards.files.late_files import files_in, later_files
+from etlapp.loads.steps.safeguards.files.late_files import later_files
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, as_written, written_by
 from etlapp.loads.steps.safeguards.keys.unwritten_keys import record_starts, unwritten_keys
 from etlapp.loads.steps.safeguards.row_choices import DROPPED
@@ -38,6 +38,7 @@ from etlcore.publishing.drift.dropped_keys import FILE_START, KEEPS_KEY, find_dr
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.keys.written import Written, select_keys
 from etlcore.publishing.snapshot_deletions import History, Vanished
+from etlcore.sources.files.scope import files_in
 from etlcore.storage.duckdb_connection import quote_all
 from etlcore.stores.activation.results import read_result
 from etlcore.stores.layout import REQUEST
