@@ -24,6 +24,7 @@ class Load(Spec):
     repeats: Literal["hold", "recurring", "allow"] = "hold"
     file_order: Literal["name", "arrival"] = "name"
     dropped_keys: Literal["hold", "remove", "keep"] = "hold"
+    lookups: Literal["follow", "as_loaded"] | None = None  # While it is None, a restatement is held.
     filter: dict[str, tuple[Selection, ...]] = {}
     request_by_request: bool = False
     max_deleted_percent: Annotated[int, Field(ge=0, le=100)] = 50

@@ -25,6 +25,8 @@ class DataPackage(Counted):
     # Where records wait behind rejected ones: the "result" without them, their "rejects" and their "rows".
     # The result also lacks the "spared" rows, whose keys have moved to another source.
     held_back = models.JSONField(null=True)
+    lookups = models.JSONField(null=True)  # LookupFiles of the keys that it looked up. None if not known.
+    relates = models.CharField(max_length=10, blank=True)  # As its PackageOutcome says.
     steps = models.JSONField(default=list)  # name, transformation, records_in, records_out, seconds.
     printed = models.TextField(blank=True)  # What its routines printed.
     worker = models.CharField(max_length=300, blank=True)

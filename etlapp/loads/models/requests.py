@@ -43,6 +43,7 @@ class State(models.TextChoices):
     CANCELLED = "cancelled"
     DECLINED = "declined"
     DELETED = "deleted"
+    UNDONE = "undone"
 
     @property
     def light(self) -> Light:
@@ -54,6 +55,7 @@ class State(models.TextChoices):
 
 
 REPOST = "repost"
+REBUILD, UNDO, REMOVE = REPAIRS = ("rebuild", "undo", "remove")
 OPEN_STATES = Light.RUNNING.states + Light.YELLOW.states
 # A destination's table keeps the rows of a deleted request.
 HAS_ARRIVED = Q(state__in=Light.GREEN.states) | Q(state=State.DELETED, receipt__isnull=False)
@@ -97,7 +99,7 @@ class LoadRequest(Counted):
     source = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="+")
     source_name = models.CharField(max_length=200)
     target = models.ForeignKey(Definition, models.PROTECT, related_name="received_requests")
-    mode = models.CharField(max_length=10)  # The load's, or "repost".
+    mode = models.CharField(max_length=10)  # The load's, "repost", or one of the REPAIRS.
     file = models.TextField(blank=True)  # Read in place of the source's path.
     plan = models.ForeignKey(Plan, models.PROTECT)
     # Lookups and routines see every store as it was at this StoreVersion id.
@@ -111,12 +113,18 @@ class LoadRequest(Counted):
     # A remedy has deleted it, so that this request brings its records anew.
     replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaced")
 
+    selection = models.JSONField(default=dict)  # Of a rebuild or a removal, in the form of a load's filter.
+    undoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="undone_by")
+    reason = models.TextField(blank=True)  # Why a person has started this repair.
+
     # What it reads, fixed when its extraction first starts. The same JSON holds its `notes`.
     bounds = BoundsField(null=True)
     pointer_before = PointerField(null=True)
     pointer_after = PointerField(null=True)
     source_store = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="reading_requests")
     source_version = models.BigIntegerField(default=0)  # It read that store up to this StoreVersion id.
+    # The "files" and "writes" of what it gives its target, where that is not just its packages' results.
+    output = models.JSONField(null=True)
     # ResultFiles. None unless it accounts for all its load's keys, as a snapshot or an init may.
     snapshot_deletions = models.JSONField(null=True)
     left_out_files = models.JSONField(default=list)  # Each with the later version that a person chose.

@@ -21,6 +21,8 @@ class StoreVersion(models.Model):
     is_undone = models.BooleanField(
         default=False
     )  # Its requests were deleted. A later row says what remains.
+    # Rows of earlier requests have left an append store or a cube, or have been replaced there.
+    is_edit = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -1,0 +1,17 @@
+from django.db import models
+
+from etlapp.loads.models.requests import LoadRequest
+
+
+class Rewrite(models.Model):
+    """What an earlier request stands for, once a repair or a snapshot has replaced some or all of its rows.
+
+    The newest counts, among those made by green requests.
+    """
+
+    made_by = models.ForeignKey(LoadRequest, models.CASCADE, related_name="rewrites_made")
+    request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="rewrites")
+    outputs = models.JSONField(default=list)  # Each has its "files" and its "writes".
+
+    def __str__(self) -> str:
+        return f"Request {self.request_id} as of request {self.made_by_id}"
