@@ -18,6 +18,8 @@ NOTATION = "__notation"  # How that file writes numbers and dates.
 DEFECT = "__defect"  # Why a row could not be split into fields; null for a sound one.
 POSITION = "__position"  # The order of a change within its request, from 1.
 WRITES = "__writes"  # Which of its request's sets of written fields applies to a result row.
+SEGMENT = "__segment"  # The request within which a kept POSITION counts.
+SET_ASIDE = "__set_aside"  # A staged record that meets no rule, as its booked rows are reversed.
 
 MAX_FIELDS = 2000
 MAX_PRECISION = 38

@@ -32,6 +32,9 @@ def listed_files() -> Iterator[Listed]:
     ):
         for file in filter(None, [*files, *((held["result"], held["rejects"]) if held else ())]):
             yield Listed(f"request {request}, package {number}", file)
+    with_lookups = DataPackage.objects.filter(lookups__0__isnull=False)
+    for request, number, files in _rows(with_lookups, "request", "number", "lookups"):
+        yield from (Listed(f"request {request}, package {number}", file) for file in files)
     for request, files in _other_files():
         yield from (Listed(f"request {request}", file) for file in files)
     for store, state, changes in _rows(StoreVersion.objects.all(), "store__name", "state", "changes"):

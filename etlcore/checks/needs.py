@@ -25,7 +25,7 @@ def needs(flow: Flow, reference: Reference) -> set[Reference]:
 
 def looks_up_target(plan: Flow, load: str) -> bool:
     """`plan` holds no library that the load does not use."""
-    read = [each for name in plan.loads[load].transformation for each in _read_by(plan, name)]
+    read = [each for name in plan.loads[load].transformation for each in named_by_rules(plan, name)]
     read += (each for library in plan.libraries.values() for each in code_needs(library.code, plan))
     return Reference("stores", plan.ends_of(load)[1]) in read
 
@@ -80,10 +80,10 @@ def _named_by_traits(flow: Flow, traits: FieldTraits) -> Iterator[Reference]:
 def _named_by_transformation(flow: Flow, name: str) -> Iterator[Reference]:
     spec = flow.transformations[name]
     yield from filter(None, map(flow.find_structure, (spec.source, spec.target)))
-    yield from _read_by(flow, name)
+    yield from named_by_rules(flow, name)
 
 
-def _read_by(flow: Flow, name: str) -> Iterator[Reference]:
+def named_by_rules(flow: Flow, name: str) -> Iterator[Reference]:
     """What a transformation's code and formulas name."""
     spec = flow.transformations[name]
     for code in every_code(name, spec):

@@ -112,7 +112,7 @@ def _trial(node: Node, beside: Node | None, scope: Scope) -> Iterator[str]:
     """What reads no field gives one value for a deletion and one for any other record."""
     if beside is not None:
         node = replace(node, kind="call", value="IF", arguments=(parse("1 = 1"), node, beside))
-    context = Context(scope.flow, {}, lambda path, code, function, values: values, date.today())
+    context = Context(scope.flow, {}, lambda path, code, function, values: (values, ()), date.today())
     frame = Frame.of(pa.table({RECORDMODE: ["", "D"]}), context)
     in_field_type(build(node, scope), scope.target).run(frame)
     yield from (each.text for each in frame.outcome.errors.values() if each.number != SKIPPED_AS_ERROR)

@@ -11,6 +11,7 @@ from etlcore.casting import Failure
 from etlcore.columns import arrow_type, empty_column
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.fields import Field, FieldType, Structure
+from etlcore.following.asked import Asked
 from etlcore.formulas.catalog import FUNCTIONS
 from etlcore.formulas.context import Context
 from etlcore.formulas.language.building import build
@@ -38,6 +39,7 @@ class Evaluated:
     abort: tuple[int, str] | None  # The first row that aborts, and its text.
     rounded: Roundings = field(default_factory=dict)  # Values that it only moved.
     misses: Sequence[Misses] = ()
+    asked: Sequence[Asked] = ()
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Formula:
         if not rows.num_rows:
             return Evaluated(empty_column(self.target.type, 0), {}, {}, None, None)
         frame = Frame.of(rows, context)
+        context.asked.clear()  # A formula that failed may have left some.
         values, outcome = self._term.run(frame), frame.outcome
         if outcome.is_stopped.any():
             empty = pa.scalar(self.target.type.empty, arrow_type(self.target.type))
@@ -87,6 +90,7 @@ class Formula:
             min(outcome.aborts.items(), default=None),
             outcome.rounded,
             outcome.misses,
+            outcome.asked,
         )
 
     def _messages(self, failures: dict[int, Failure], message_type: str) -> dict[int, Message]:

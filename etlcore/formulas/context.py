@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import pyarrow as pa
 
 from etlcore.definitions.flow import Flow
+from etlcore.following.asked import Asked
 from etlcore.formulas.lookups.matching import groups
 from etlcore.formulas.reference.reader import ReferenceData
 from etlcore.formulas.reference.tables import REFERENCE_FLOW, shipped_rows
@@ -16,8 +17,9 @@ from etlcore.formulas.reference.tables import REFERENCE_FLOW, shipped_rows
 if TYPE_CHECKING:
     from etlcore.stores.reader import StoreReader
 
-# From the routine's path in a flow file, its code, its function's name and distinct values, to texts.
-ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], pa.Array]
+# From the routine's path in a flow file, its code, its function's name and distinct values, to texts
+# and what each of the values has looked up.
+ValueRoutine = Callable[[tuple[str, ...], str, str, pa.Array], tuple[pa.Array, Sequence[Asked]]]
 
 
 @dataclass
@@ -32,11 +34,13 @@ class Context:
     call_value_routine: ValueRoutine
     today: date
     deleting_modes: tuple[str, ...] = ("D", "R")  # Those that DELETE_FLAG() marks.
+    # What the function that runs has looked up, by the rows of its arguments. Its frame takes it from here.
+    asked: list[Asked] = field(default_factory=list, init=False)
     _cached: dict[tuple[str, tuple[str, ...]], pa.Table] = field(default_factory=dict, init=False)
 
     @cached_property
     def reference(self) -> ReferenceData:
-        return ReferenceData(self._read)
+        return ReferenceData(self._read, self.asked.append)
 
     def candidates(self, store: str, columns: Sequence[str], keys: pa.Table) -> pa.Table:
         """These columns of at least those rows of the store that have these keys."""

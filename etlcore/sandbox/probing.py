@@ -87,4 +87,4 @@ def _open_to_extractors() -> Iterator[Attempts]:
 def _outcomes(process: RoutineProcess, attempts: Attempts) -> list[str]:
     routines = process.open_package(_FLOW, "probe", RunInfo(0, 0), {}, MessageLog())
     asked = pa.array([json.dumps(attempt) for attempt in attempts.values()])
-    return routines.run_on_values(("conversions", "probe", "input"), _CODE, "convert", asked).to_pylist()
+    return routines.run_on_values(("conversions", "probe", "input"), _CODE, "convert", asked)[0].to_pylist()

@@ -14,6 +14,7 @@ from etlcore.casting import Cast
 from etlcore.columns import contiguous, counting
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORD, Field, FieldType, Structure
+from etlcore.following.asked import Asked
 from etlcore.formulas.language.failures import message_kind
 from etlcore.formulas.lookups.misses import miss_finding
 from etlcore.formulas.moved_values import target_finding
@@ -141,6 +142,7 @@ class Session:
         self._info, self._stores, self._log = info, stores, log
         self._printed = bytearray()
         self._place = Place(())  # Of the code that runs.
+        self.asked: list[Asked] = []
 
     @property
     def printed(self) -> str:
@@ -173,6 +175,8 @@ class Session:
                 case Question():
                     header, rows = answer(reply, table, self._flow, self._stores, child.scratch)
                     self._note_read(rows)
+                    read = header.get("snapshots", () if rows is None else [reply.store])
+                    self.asked += (Asked(name, None) for name in read)
                     child.send(header, rows)
                 case Missed():
                     self._record_misses(reply)
@@ -289,14 +293,16 @@ class PackageRoutines(Session):
         )
         return RuleValues(typed.values, failures, contiguous(table["skipped"]), rounded)
 
-    def run_on_values(self, path: tuple[str, ...], code: str, function: str, values: pa.Array) -> pa.Array:
+    def run_on_values(
+        self, path: tuple[str, ...], code: str, function: str, values: pa.Array
+    ) -> tuple[pa.Array, list[Asked]]:
         """For the routine of a meaning or a conversion. Gives text, and null where it returned None."""
         place, rows = Place(path), pa.table({"value": values})
         with faults_at(place):
             _, table = self._run(place, {"run": "values", "code": code, "function": function}, rows, rows)
             if table.column_names != ["value"] or len(table) != len(values):
                 raise garbled()
-            return text_or_null(table["value"])
+            return text_or_null(table["value"]), []
 
     def _note_read(self, rows: pa.Table | None) -> None:
         columns = () if rows is None else rows.columns

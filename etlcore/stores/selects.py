@@ -4,6 +4,7 @@ import glob
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
+from typing import Protocol
 from uuid import uuid4
 
 from etlcore.fields import RECORDMODE, Field, FieldType, Structure
@@ -11,10 +12,15 @@ from etlcore.storage.duckdb_connection import Database, literal, quote, quote_al
 from etlcore.storage.files import Storage
 from etlcore.stores.layout import PART, REQUEST, ROW, column_name, spelling
 from etlcore.stores.masks import read_masks
-from etlcore.stores.state import Part, TableFile
+from etlcore.stores.state import Part
 
 ORDINAL = "__ordinal"  # A row's place among all rows of the listed files, from 1.
 _FILE_NUMBER = "file.file_index::BIGINT + 1"
+
+
+class _Located(Protocol):
+    @property
+    def path(self) -> str: ...
 
 
 def select_parts(database: Database, storage: Storage, parts: Sequence[Part], structure: Structure) -> str:
@@ -71,7 +77,7 @@ def select_totals(parts_sql: str, structure: Structure) -> str:
         HAVING {" OR ".join(f"{total} <> 0" for total in figures.values())}"""
 
 
-def read_files(storage: Storage, files: Iterable[TableFile]) -> str:
+def read_files(storage: Storage, files: Iterable[_Located]) -> str:
     paths = ", ".join(literal(glob.escape(storage.location(file.path))) for file in files)
     return f"read_parquet([{paths}], hive_partitioning = false) AS file"
 

@@ -1,11 +1,12 @@
 """Takes a staged package through all the steps of its load."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial, reduce
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +14,9 @@ from etlcore.columns import contiguous, counting
 from etlcore.counts import Counts
 from etlcore.definitions.flow import Flow
 from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
+from etlcore.following.asked import ANYONE, Asked
 from etlcore.formulas.compiler import Context
+from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
 from etlcore.sandbox.routine_process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
@@ -30,6 +33,7 @@ from etlcore.transform.routines import follow_mode_field, no_rows, run_routine
 from etlcore.transform.rules import RuleRun
 
 Status = Literal["done", "failed", "aborted"]
+Relates = Literal["", "groups", "all"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class PackageOutcome:
     log: MessageLog
     steps: list[Step]
     printed: str = ""  # What its routines printed.
+    lookups: Sequence[Asked] = ()  # All that it read from stores. The origins are RECORDs.
+    # On which other records a record's rows may depend: none, those of its semantic group, or all.
+    relates: Relates = ""
 
 
 class PackageRunner:
@@ -87,9 +94,17 @@ class PackageRunner:
         self._rounded_unless_filtered: dict[str, Roundings] = {}
 
     def run(
-        self, staged: pa.Table, datapakid: int, on_step: Callable[[pa.Table], None] | None = None
+        self,
+        staged: pa.Table,
+        datapakid: int,
+        on_step: Callable[[pa.Table], None] | None = None,
+        *,
+        ties: bool = False,
     ) -> PackageOutcome:
-        """`on_step` is shown the package after each step that succeeds."""
+        """`on_step` is shown the package after each step that succeeds.
+
+        Only with `ties` are looked-up keys tied to their records, and is `relates` found out.
+        """
         progress = Progress(staged, datapakid, on_step)
         self._opened, self._current = {}, (progress, self._chain[0].name)
         status = self._take_steps(progress)
@@ -101,7 +116,10 @@ class PackageRunner:
                 destination.kind.check_rows(destination, target, rows, progress.log)
         else:
             rows, counts = None, progress.counts_when_stopped()
-        return PackageOutcome(status, rows, counts, progress.log, progress.steps, printed)
+        asked = [*progress.asked, *(each for routines in self._opened.values() for each in routines.asked)]
+        lookups = [self._finished(each, progress, ties) for each in asked]
+        relates: Relates = "all" if ties and self._opened else ""
+        return PackageOutcome(status, rows, counts, progress.log, progress.steps, printed, lookups, relates)
 
     def close(self) -> None:
         self._process.close()
@@ -109,6 +127,14 @@ class PackageRunner:
     def kill(self) -> None:
         """Stops a running routine. May be called from another thread."""
         self._process.kill()
+
+    def _finished(self, asked: Asked, progress: Progress, ties: bool) -> Asked:
+        flow = self._plan if asked.store in self._plan.stores else REFERENCE_FLOW
+        structure, last = flow.structure(asked.store), progress.staged.num_rows
+        asked = replace(asked, layout={name: str(structure[name].type) for name in asked.key_names})
+        if not ties or asked.origins is None:
+            return asked.untied()
+        return replace(asked, origins=np.where(asked.origins > last, ANYONE, asked.origins))
 
     def _plan_steps(self) -> Iterator[tuple[str, str, Callable[[Progress], pa.Table]]]:
         yield "convert", self._chain[0].name, self._cast_all
@@ -133,6 +159,8 @@ class PackageRunner:
                 self._current = progress, transformation
                 progress.take_step(name, transformation, work)
                 self._report_misfits(progress, name, transformation)
+                if name == ("filter" if self._filters else "convert"):
+                    progress.set_aside()
         except MessageError as error:
             return "aborted" if isinstance(error, AbortError) else "failed"
         return "failed" if progress.log.has_error_on_no_record else "done"
@@ -201,7 +229,9 @@ class PackageRunner:
             progress.deleted_records = contiguous(rows[RECORD].filter(is_deleted))
         if self._turn.figures and rules is self._chain[0]:
             rows = with_reversals_negated(rows, self._turn.figures)
-        rows = RuleRun(rules, on_deletion, self._context, self._routines, progress.log, rows).result()
+        rows = RuleRun(
+            rules, on_deletion, self._context, self._routines, progress.log, rows, progress.asked
+        ).result()
         is_turned = self._turn.results and rules is self._chain[-1]
         return with_reversals_negated(rows, self._turn.results) if is_turned else rows
 
@@ -216,5 +246,5 @@ class PackageRunner:
 
     def _call_value_routine(
         self, path: tuple[str, ...], code: str, function: str, values: pa.Array
-    ) -> pa.Array:
+    ) -> tuple[pa.Array, Sequence[Asked]]:
         return self._routines().run_on_values(path, code, function, values)

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
 from etlcore.counts import Counts
-from etlcore.fields import POSITION, RECORD
+from etlcore.fields import POSITION, RECORD, SET_ASIDE
+from etlcore.following.asked import Asked
 from etlcore.messages import MessageError
 from etlcore.transform.log import PackageLog
 
@@ -34,6 +35,8 @@ class Progress:
         self.first_free_record = staged.num_rows + 1
         self.keeps_order = False
         self.deleted_records = pa.array([], pa.int64())  # Those whose deletion met the rules.
+        self.asked: list[Asked] = []  # By formulas.
+        self._set_aside = 0
 
     def take_step(self, name: str, transformation: str, work: Callable[["Progress"], pa.Table]) -> None:
         """Does nothing once the package has failed."""
@@ -55,6 +58,14 @@ class Progress:
             seconds = time.perf_counter() - started
             self.steps.append(Step(name, transformation, records_in, records_out, seconds))
 
+    def set_aside(self) -> None:
+        """Takes out the records that the staged package marks. Each counts as written."""
+        if SET_ASIDE in self.staged.column_names and not self.log.has_error_on_no_record:
+            is_marked = contiguous(self.staged[SET_ASIDE]).take(pc.subtract(contiguous(self.rows[RECORD]), 1))
+            self._set_aside = is_marked.true_count
+            if self._set_aside:
+                self.rows = self.rows.filter(pc.invert(is_marked.fill_null(False)))
+
     def source_records(self) -> pa.Array:
         """RECORD, null in added rows."""
         records = contiguous(self.rows[RECORD])
@@ -71,8 +82,8 @@ class Progress:
         return positions.sort() if self.keeps_order else positions
 
     def counts_when_done(self) -> Counts:
-        read, rejected, written = self.staged.num_rows, len(self.log.rejections), self.rows.num_rows
-        arrived = self._records_with_rows()
+        read, rejected = self.staged.num_rows, len(self.log.rejections)
+        written, arrived = self.rows.num_rows + self._set_aside, self._records_with_rows() + self._set_aside
         return Counts(read, written - arrived, read - rejected - arrived, rejected, written)
 
     def counts_when_stopped(self) -> Counts:
@@ -80,7 +91,7 @@ class Progress:
         waiting = read - rejected
         if RECORD in self.rows.column_names:
             self.rows = self.log.without_rejected(self.rows)
-            waiting = self._records_with_rows()
+            waiting = self._records_with_rows() + self._set_aside
         return Counts(read, filtered=read - rejected - waiting, rejected=rejected, unprocessed=waiting)
 
     def _records_with_rows(self) -> int:

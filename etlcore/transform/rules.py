@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from etlcore.casting import cast
 from etlcore.columns import contiguous, counting, empty_column
 from etlcore.fields import RECORD, RECORDMODE, RULE_GROUP, FieldType
+from etlcore.following.asked import Asked
 from etlcore.formulas.compiler import Context
 from etlcore.formulas.language.failures import NO_FACTORS
 from etlcore.formulas.lookups.misses import Misses, counted, miss_finding
@@ -57,9 +58,10 @@ class RuleRun:
         routines: Callable[[], PackageRoutines],
         log: PackageLog,
         rows: pa.Table,
+        asked: list[Asked],
     ) -> None:
         self._rules, self._on_deletion, self._context = rules, on_deletion, context
-        self._routines, self._log, self._rows = routines, log, rows
+        self._routines, self._log, self._rows, self._asked = routines, log, rows, asked
         self._has_deletions = pc.any(pc.equal(rows[RECORDMODE], "D")).as_py()
         self._evaluations: dict[CompiledRule, _Evaluation] = {}
         self._last_subset: tuple[pa.Array, pa.Table] | None = None
@@ -93,6 +95,7 @@ class RuleRun:
             )
             return _Evaluation(rows, met, values, skipped, [failures], rounded)
         result = rule.formula.evaluate(rows, self._context)
+        self._asked += (asked.renumbered(np.asarray(rows[RECORD])) for asked in result.asked)
         if result.abort:
             row, text = result.abort
             record = rows[RECORD][row].as_py()

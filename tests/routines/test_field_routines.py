@@ -83,5 +83,7 @@ def test_a_routine_that_reads_no_field_runs_once_for_each_record(bench):
 def test_a_meanings_routine_runs_on_values_without_the_global_part(bench):
     code = "def meaning(value, ctx):\n    return {'A': 'Active', 'B': 2}.get(value)"
     routines = bench.open(global_part="raise Abort")
-    result = routines.run_on_values(("meanings", "m", "routine"), code, "meaning", pa.array(["A", "B", "C"]))
+    result, _ = routines.run_on_values(
+        ("meanings", "m", "routine"), code, "meaning", pa.array(["A", "B", "C"])
+    )
     assert result.to_pylist() == ["Active", "2", None]

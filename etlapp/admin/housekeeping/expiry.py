@@ -6,6 +6,7 @@ from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from etlapp.admin.housekeeping.compared_records import compared_by_next_requests
 from etlapp.admin.housekeeping.key_files import at_rest, keep_keys
+from etlapp.loads.following.kept_keys import expire_lookups
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import (
     DataPackage,
@@ -39,6 +40,7 @@ def expire_packages(retention: Retention, now: datetime) -> int:
     with exclusive():
         gone = LoadRequest.objects.filter(has_files=False).exclude(HAS_ARRIVED)
         ReadContent.objects.filter(request__in=gone).delete()
+        expire_lookups()
     return count
 
 

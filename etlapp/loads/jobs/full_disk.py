@@ -30,7 +30,7 @@ def fail_on_full_disk(lease: Lease) -> None:
             remedy = "Its files have been removed. Make room, then restart it, which reads the source again."
             phase = Phase.PUBLICATION if job.kind == Job.Kind.PUBLISH else Phase.EXTRACTION
             states.fail(request, phase, Message(DISK_FULL, f"{cause} {remedy}"))
-            request.packages.update(result=None, rejects=None, held_back=None)
+            request.packages.update(result=None, rejects=None, held_back=None, lookups=None)
             request.contents.all().delete()
             LoadRequest.objects.filter(pk=request.pk).update(has_files=False)
     if keeps_files:

@@ -101,11 +101,12 @@ def run_again(request: LoadRequest, packages: QuerySet[DataPackage]) -> None:
     Job.objects.bulk_create(Job(request=request, kind=Job.Kind.PACKAGE, package=p) for p in packages)
     packages.update(
         **dict.fromkeys(("added", "filtered", "rejected", "written"), 0),
-        **dict.fromkeys(("result", "rejects", "started_at", "ended_at")),
+        **dict.fromkeys(("result", "rejects", "lookups", "started_at", "ended_at")),
         unprocessed=F("read"),
         state=DataPackage.State.STAGED,
         light=Light.RUNNING,
         steps=[],
+        relates="",
         printed="",
         worker="",
     )

@@ -13,6 +13,7 @@ from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.runners import runner_for
 from etlapp.loads.warehouse import storage
+from etlcore.following.files import write_lookups
 from etlcore.publishing.rejects import rejects_of
 from etlcore.transform.package import PackageOutcome
 
@@ -24,7 +25,10 @@ def transform(lease: Lease) -> None:
     with runner_for(context) as runner:
         lease.on_loss = runner.kill
         read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(context)
-        outcome = run_package(context, package, read, settled, lambda rows: runner.run(rows, package.number))
+        ties = context.source_name in context.flow.stores and context.settings.mode == "delta"
+        outcome = run_package(
+            context, package, read, settled, lambda rows: runner.run(rows, package.number, ties=ties)
+        )
         package.state, package.light = outcome.status, _light(pinned, package, outcome)
         package.printed = journal.storable(outcome.printed)
         with lease.committing() as request:
@@ -54,6 +58,9 @@ def run_package(
             package.rejects[packages.DISCARDED] = settled.discarded
     rows = outcome.rows
     package.result = write_rows(context, f"result-{package.number}", rows).content() if rows else None
+    stem, asked = context.path(f"lookups-{package.number}"), () if rows is None else outcome.lookups
+    lookups = write_lookups(storage(), stem, context.number, asked, staged)
+    package.lookups, package.relates = [file.content() for file in lookups], outcome.relates
     package.steps = [asdict(step) for step in outcome.steps]
     return outcome
 

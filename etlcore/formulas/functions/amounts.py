@@ -31,6 +31,7 @@ def currency_shift(call: Call, amount: Term, currency: Term | None = None) -> Te
 
     def run(frame: Frame) -> Exact:
         shifted, failures = frame.context.reference.currencies.shift(amount.run(frame), code.run(frame))
+        frame.note_lookups()
         frame.reject(failures)
         if target.kind in ("dec", "int", "numc"):
             frame.outcome.has_long_shift[frame.rows] |= shifted.needs_more_than(target.scale)
@@ -56,6 +57,7 @@ def currency_translate(
         amounts, failures = frame.context.reference.currencies.translate(
             *[term.run(frame) for term in arguments]
         )
+        frame.note_lookups()
         frame.reject(failures)
         frame.outcome.is_divided[frame.rows] = True
         return amounts
@@ -76,6 +78,7 @@ def unit_convert(call: Call, quantity: Term, source: Term, target: Term) -> Term
     def run(frame: Frame) -> Exact:
         values = [term.run(frame) for term in (quantity, source, target)]
         quantities, failures = frame.context.reference.units.convert(*values)
+        frame.note_lookups()
         frame.reject(failures)
         return quantities
 

@@ -210,9 +210,8 @@ def _own_routine(call: Call, text: Term, path: tuple[str, ...], code: str) -> Te
     def run(frame: Frame) -> pa.Array:
         values = text.run(frame)
         values = pc.if_else(frame.is_live, values, "")
-        results = by_routine(
-            values, lambda distinct: frame.context.call_value_routine(path, code, "convert", distinct)
-        )
+        results = by_routine(frame.context, path, code, "convert", values)
+        frame.note_lookups()
 
         def explain(row: int) -> Failure:
             value = values[row].as_py()

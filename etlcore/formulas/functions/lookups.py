@@ -74,6 +74,7 @@ def meaning(call: Call, value: Term, named: Node | None = None, language: Term |
         if spec.type == "routine":
             codes = pc.if_else(frame.is_live, codes, "")
         found = meanings.meanings_of(frame.context, name, codes, code_type, languages)
+        frame.note_lookups()
         return meanings.bracketed(codes, found, value.type.empty or "")
 
     longest, code_width = _longest_text(call, spec), width(code.type)

@@ -6,6 +6,7 @@ from typing import Any
 
 from etlcore.fields import FieldType
 from etlcore.formulas.language import terms
+from etlcore.formulas.language.frame import Frame
 from etlcore.formulas.language.scope import Scope
 from etlcore.formulas.language.syntax import Node
 from etlcore.formulas.language.terms import Term
@@ -50,9 +51,15 @@ class Call:
 
     def reading(self, result: FieldType, step: Callable[..., Any], *arguments: Term) -> Term:
         """As `giving`, for a step that takes the reference data first."""
-        return self.giving(
-            result, step, Term(terms.NOTHING, lambda frame: frame.context.reference, self.node), *arguments
-        )
+        data = Term(terms.NOTHING, lambda frame: frame.context.reference, self.node)
+        term = self.giving(result, step, data, *arguments)
+
+        def run(frame: Frame) -> Any:
+            values = term.run(frame)
+            frame.note_lookups()
+            return values
+
+        return Term(result, run, self.node)
 
     def or_default(self, argument: Term | None, text: str) -> Term:
         return argument or terms.literal(self.node, text, terms.char(len(text)))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from etlcore.casting import Cast, Failure
 from etlcore.columns import contiguous
+from etlcore.following.asked import Asked
 from etlcore.formulas.context import Context
 from etlcore.formulas.lookups.misses import Misses
 from etlcore.rounding import Roundings
@@ -21,6 +22,7 @@ class Outcome:
         self.warnings: dict[int, Failure] = {}
         self.aborts: dict[int, str] = {}
         self.misses: list[Misses] = []
+        self.asked: list[Asked] = []
         self.rounded: Roundings = {}  # Values that were only moved.
         self.is_stopped = np.zeros(length, bool)
         self.is_skipped = np.zeros(length, bool)
@@ -61,6 +63,11 @@ class Frame:
     def showing(self, table: pa.Table) -> "Frame":
         """The same rows with other columns."""
         return replace(self, table=table, picks=np.arange(len(self)))
+
+    def note_lookups(self) -> None:
+        """After a step on these rows that may have read a store."""
+        self.outcome.asked += (asked.renumbered(self.rows) for asked in self.context.asked)
+        self.context.asked.clear()
 
     def accept(self, typed: Cast) -> pa.Array:
         self.reject(typed.failures)

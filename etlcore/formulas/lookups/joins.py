@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from etlcore.casting import Failure, as_text
 from etlcore.fields import Field, Structure
+from etlcore.following.asked import DAY, Asked
 from etlcore.formulas.language import terms
 from etlcore.formulas.language.failures import LOOKUP_MISS, failing
 from etlcore.formulas.language.frame import Frame
@@ -47,17 +48,27 @@ class LookupStore:
         return [self.structure[name] for name in self.structure.key if name not in self.bounds]
 
     def read(
-        self, frame: Frame, wanted: Field, keys: pa.Table, days: pa.Array | None
+        self,
+        frame: Frame,
+        wanted: Field,
+        keys: dict[str, pa.Array],
+        days: pa.Array | None,
+        is_unfit: np.ndarray,
     ) -> tuple[pa.Array, np.ndarray]:
         """The field's values for these keys, null on a miss, and which rows miss."""
-        table = frame.context.candidates(self.structure.name, [wanted.name, *self.bounds], keys)
-        table_keys = [table[name] for name in keys.column_names]
+        table = frame.context.candidates(self.structure.name, [wanted.name, *self.bounds], pa.table(keys))
+        table_keys = [table[name] for name in keys]
         if days is None:
-            rows = find_rows(keys.columns, table_keys)
+            rows = find_rows(list(keys.values()), table_keys)
         else:
             starts, ends = (table[bound] if bound else None for bound in (self.valid_from, self.valid_to))
-            rows = find_rows_at(keys.columns, days, table_keys, starts, ends)
-        return take_found(table[wanted.name], rows), rows == MISS
+            rows = find_rows_at(list(keys.values()), days, table_keys, starts, ends)
+        asked = Asked.by_rows(
+            self.structure.name, [wanted.name], keys if days is None else keys | {DAY: days}
+        )
+        frame.context.asked.extend(asked.with_unfit(np.flatnonzero(is_unfit)))
+        frame.note_lookups()
+        return take_found(table[wanted.name], rows), (rows == MISS) | is_unfit
 
 
 def lookup(
@@ -85,11 +96,10 @@ def lookup(
         values = [key.run(frame) for key in given]
         days = day.run(frame) if day else None
         typed = {field.name: _cast_key(value, field) for value, field in zip(values, key_fields, strict=True)}
+        is_unfit = np.any([np.zeros(len(frame), bool), *(unfit for _, unfit in typed.values())], axis=0)
         found, is_miss = store.read(
-            frame, wanted, pa.table({name: key[0] for name, key in typed.items()}), days
+            frame, wanted, {name: key[0] for name, key in typed.items()}, days, is_unfit
         )
-        for _, cannot_be_there in typed.values():
-            is_miss |= cannot_be_there
         if is_miss.any():
             asked = dict(zip(typed, values, strict=True))
             _count(frame, is_miss, store, asked, days)

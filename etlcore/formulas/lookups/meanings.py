@@ -1,7 +1,5 @@
 """The four ways from a code to its meaningful value. Each gives null for a code that has none."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +7,7 @@ import pyarrow.compute as pc
 from etlcore.casting import as_text
 from etlcore.definitions.conversions import Meaning
 from etlcore.fields import FieldType
+from etlcore.following.asked import ANYONE, Asked
 from etlcore.formulas.context import Context
 from etlcore.formulas.lookups.matching import MISS, find_rows, take_found
 from etlcore.rounding import cast_unrounded
@@ -31,20 +30,23 @@ def meanings_of(
     if meaning.type == "sid":
         return _resolved(context, meaning, codes)
     if meaning.type == "routine":
-        path = ("meanings", name, "routine")
-        texts = by_routine(
-            codes, lambda distinct: context.call_value_routine(path, meaning.routine, "meaning", distinct)
-        )
+        texts = by_routine(context, ("meanings", name, "routine"), meaning.routine, "meaning", codes)
         return pc.if_else(pc.equal(texts, ""), None, texts)
     return _listed(context, meaning, codes, code_type, languages)
 
 
-def by_routine(values: pa.Array, call: Callable[[pa.Array], pa.Array]) -> pa.Array:
+def by_routine(
+    context: Context, path: tuple[str, ...], code: str, function: str, values: pa.Array
+) -> pa.Array:
     """The routine sees each distinct value once, and no blank."""
     distinct = pc.unique(values)
     distinct = distinct.filter(pc.not_equal(distinct, ""))
-    results = call(distinct).cast(pa.string()) if len(distinct) else distinct
-    return pc.if_else(pc.equal(values, ""), "", results.take(pc.index_in(values, distinct)))
+    results, asked = (
+        context.call_value_routine(path, code, function, distinct) if len(distinct) else (distinct, ())
+    )
+    indices = pc.index_in(values, distinct)
+    context.asked += (each.shared(np.asarray(indices.fill_null(ANYONE), np.int64)) for each in asked)
+    return pc.if_else(pc.equal(values, ""), "", results.cast(pa.string()).take(indices))
 
 
 def _listed(
@@ -55,6 +57,9 @@ def _listed(
     if not (unpadded := pc.ascii_rtrim(listed, " ")).equals(listed):
         rows = pc.coalesce(rows, pc.index_in(codes, unpadded))
     entries = list(meaning.values.values())
+    if translated := {language for entry in entries if not isinstance(entry, str) for language in entry}:
+        wanted = [] if languages is None else pc.unique(languages).to_pylist()
+        context.reference.languages.note({*translated, *wanted, meaning.language})
 
     def texts_in(language: str) -> list[str | None]:
         wanted = (language, meaning.language)
@@ -91,6 +96,9 @@ def _resolved(context: Context, meaning: Meaning, codes: pa.Array) -> pa.Array:
     table = context.candidates(meaning.store, [value_field.name], pa.table({sid_field.name: sids}))
     rows = find_rows([sids], [table[sid_field.name]])
     rows[unfit] = MISS
+    context.asked += Asked.by_rows(meaning.store, [value_field.name], {sid_field.name: sids}).with_unfit(
+        unfit
+    )
     return pc.if_else(
         pc.or_(rows == MISS, pc.equal(codes, "")), None, as_text(take_found(table[value_field.name], rows))
     )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from etlcore.casting import Failure, quoted
 from etlcore.fields import MAX_PRECISION
+from etlcore.following.asked import ANYONE, HIGH, LOW, Asked
 from etlcore.formulas.conversions import INVERTED
 from etlcore.formulas.language.exact import Exact, powers_of_ten
 from etlcore.formulas.language.failures import NO_FACTORS, NO_RATE, NOT_CONVERTIBLE, failing
@@ -19,6 +20,7 @@ from etlcore.remedies import Action
 STORED_DECIMALS = 2
 _MOST_REDIRECTIONS = 5
 _FACTORS = ("FFACT", "TFACT")
+_PAIR = ("KURST", "FCURR", "TCURR")
 
 _Result = tuple[Exact, dict[int, Failure]]
 
@@ -43,11 +45,12 @@ def no_factors(rate_type: str, source: str, target: str, may_be_one_to_one: bool
 
 
 class Currencies:
-    def __init__(self, table: Callable[[str], pa.Table]) -> None:
-        self._table = table
+    def __init__(self, table: Callable[[str], pa.Table], note: Callable[[Asked], None]) -> None:
+        self._table, self._note = table, note
 
     def decimals(self, currencies: pa.Array) -> tuple[np.ndarray, dict[int, Failure]]:
         table = self._table("TCURX")
+        self._note(Asked.by_rows("TCURX", ["CURRDEC"], {"CURRKEY": currencies}))
         found = take_found(table["CURRDEC"], find_rows([currencies], [table["CURRKEY"]]))
         decimals = np.asarray(found.fill_null(STORED_DECIMALS))
         is_odd = (decimals < 0) | (decimals > MAX_PRECISION)
@@ -68,8 +71,11 @@ class Currencies:
         """An empty amount, or zero with no currency, needs no rate."""
         wanted = [rate_types, sources, targets, dates]
         group_of_row, examples = groups(wanted)
-        rates, missing = self._rates(*(column.take(examples) for column in wanted))
+        asked: list[Asked] = []
+        rates, missing = self._rates(asked, *(column.take(examples) for column in wanted))
         is_same = np.asarray(pc.equal(sources, targets))
+        for each in asked:
+            self._note(each.shared(np.where(is_same, ANYONE, group_of_row)))
         is_void = amounts.nulls | (amounts.is_zero & np.asarray(pc.equal(sources, "")))
         has_no_rate = np.isin(group_of_row, list(missing)) & ~is_same & ~is_void
         factors = Exact.concatenate(rates, Exact.repeat(1, 1)).take(
@@ -79,14 +85,16 @@ class Currencies:
         failures |= failing(has_no_rate, lambda row: missing[group_of_row[row]])
         return replace((amounts * factors).rounded(decimals), is_null=amounts.is_null), failures
 
-    def _rates(self, rate_types: pa.Array, sources: pa.Array, targets: pa.Array, dates: pa.Array) -> _Result:
+    def _rates(
+        self, asked: list[Asked], rate_types: pa.Array, sources: pa.Array, targets: pa.Array, dates: pa.Array
+    ) -> _Result:
         days = pc.add(
             pc.add(pc.multiply(pc.year(dates), 10_000), pc.multiply(pc.month(dates), 100)), pc.day(dates)
         )
         factors = self._table("TCURF")
         used_types = rate_types
         for _ in range(_MOST_REDIRECTIONS + 1):
-            rows = self._valid_rows("TCURF", [used_types, sources, targets], days)
+            rows = self._valid_rows(asked, "TCURF", [used_types, sources, targets], days)
             others = pc.ascii_trim(take_found(factors["ABWCT"], rows).fill_null(""), " ")
             has_begun = pc.less_equal(take_found(factors["ABWGA"], rows), dates).fill_null(True)
             redirects = pc.and_(
@@ -95,7 +103,7 @@ class Currencies:
             if not redirects.true_count:
                 break
             used_types = pc.if_else(redirects, others, used_types)
-        rate_rows = self._valid_rows("TCURR", [used_types, sources, targets], days)
+        rate_rows = self._valid_rows(asked, "TCURR", [used_types, sources, targets], days)
         from_factors, to_factors = self._factors(rows, rate_rows)
         quoted_rates = Exact.of(take_found(self._table("TCURR")["UKURS"], rate_rows))
         inverses = Exact.repeat(-1, len(days)) / quoted_rates
@@ -150,8 +158,13 @@ class Currencies:
                 return False
         return True
 
-    def _valid_rows(self, name: str, keys: list[pa.Array], days: pa.Array) -> np.ndarray:
+    def _valid_rows(self, asked: list[Asked], name: str, keys: list[pa.Array], days: pa.Array) -> np.ndarray:
         """A row holds from its date until that of the next."""
         table = self._table(name)
         starts = pc.subtract(INVERTED, table["GDATU"].cast(pa.int64()))
-        return find_rows_at(keys, days, [table["KURST"], table["FCURR"], table["TCURR"]], starts)
+        rows = find_rows_at(keys, days, [table[field] for field in _PAIR], starts)
+        # Only a row from the day of the one that was found up to the key date can take its place.
+        found = take_found(table["GDATU"], rows).cast(pa.int64()).fill_null(INVERTED)
+        wanted = dict(zip(_PAIR, keys, strict=True)) | {LOW: pc.subtract(INVERTED, days), HIGH: found}
+        asked.append(Asked.by_rows(name, table.column_names, wanted, "GDATU"))
+        return rows

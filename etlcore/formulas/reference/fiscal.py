@@ -7,10 +7,14 @@ from datetime import date, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlcore.casting import Cast, quoted
+from etlcore.following.asked import HIGH, LOW, Asked
 from etlcore.formulas.language.failures import NO_FISCAL_PERIOD, RowError, map_distinct
+from etlcore.formulas.lookups.matching import groups
 
 _YEAR_SHIFTS = {"": 0, "0": 0, "00": 0, "+0": 0, "1": 1, "+1": 1, "1+": 1, "-1": -1, "1-": -1}
 
@@ -88,8 +92,8 @@ class Variant:
 
 
 class FiscalVariants:
-    def __init__(self, table: Callable[[str], pa.Table]) -> None:
-        self._table = table
+    def __init__(self, table: Callable[[str], pa.Table], note: Callable[[Asked], None]) -> None:
+        self._table, self._note = table, note
 
     def variant(self, name: str) -> Variant:
         if name not in self._variants:
@@ -103,6 +107,7 @@ class FiscalVariants:
         def period(day: date | None, name: str) -> str:
             return "{:04}{:03}".format(*self.variant(name).period_of(day) if day else (0, 0))
 
+        self._note_years(variants, pc.year(dates).fill_null(0), reach=0)
         return map_distinct(period, pa.string(), dates, variants)
 
     def months(self, periods: pa.Array, variants: pa.Array) -> Cast:
@@ -115,7 +120,17 @@ class FiscalVariants:
             middle = first + (last - first) // 2
             return f"{middle.year:04}{middle.month:02}"
 
+        self._note_years(variants, pc.utf8_slice_codeunits(periods, 0, 4).cast(pa.int64()), reach=1)
         return map_distinct(month, pa.string(), periods, variants)
+
+    def _note_years(self, variants: pa.Array, years: pa.Array, reach: int) -> None:
+        """The periods of those calendar years, and the ones that serve every year."""
+        group_of_row, examples = groups([variants, years])
+        key, own = {"PERIV": variants.take(examples)}, np.asarray(years.take(examples))
+        self._note(Asked.by_rows("T009", ["XKALE", "XJABH", "ANZBP", "ANZSP"], key).shared(group_of_row))
+        for low, high in ((own - reach, own + reach), (own * 0, own * 0)):
+            asked = Asked.by_rows("T009B", ["POPER", "RELJR"], key | {LOW: low, HIGH: high}, "BDATJ")
+            self._note(asked.shared(group_of_row))
 
     @cached_property
     def _variants(self) -> dict[str, Variant]:

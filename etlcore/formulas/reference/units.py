@@ -5,10 +5,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlcore.casting import Cast, Failure, quoted
+from etlcore.following.asked import Asked
 from etlcore.formulas.language.exact import Exact
 from etlcore.formulas.language.failures import (
     NO_UNIT_FACTOR,
@@ -23,11 +25,14 @@ from etlcore.formulas.reference.languages import Languages
 NO_DIMENSION = "AAAADL"
 _LARGEST_EXPONENT = 100
 _UNCHANGED = (Fraction(1), Fraction(0))
+_FACTOR_FIELDS = ("DIMID", "ZAEHL", "NENNR", "EXP10", "ADDKO")
 
 
 class Units:
-    def __init__(self, table: Callable[[str], pa.Table], languages: Languages) -> None:
-        self._table, self._languages = table, languages
+    def __init__(
+        self, table: Callable[[str], pa.Table], note: Callable[[Asked], None], languages: Languages
+    ) -> None:
+        self._table, self._note, self._languages = table, note, languages
 
     def convert(
         self, quantities: Exact, sources: pa.Array, targets: pa.Array
@@ -38,6 +43,9 @@ class Units:
         is_void = quantities.nulls | (
             quantities.is_zero & pc.equal(sources, "").to_numpy(zero_copy_only=False)
         )
+        differs = np.asarray(pc.not_equal(sources, targets))
+        for units in (sources, targets):
+            self._note(Asked.by_rows("T006", _FACTOR_FIELDS, {"MSEHI": units}).only(differs))
         converted = (quantities * factors + offsets).empty_like(quantities)
         return converted, {row: failure for row, failure in failures.items() if not is_void[row]}
 
@@ -90,6 +98,12 @@ class Units:
         return list(self._table("T006A").select(["SPRAS", "MSEHI", "MSEH3"]).to_pylist())
 
     def _renamed(self, units: pa.Array, languages: pa.Array, known: str, wanted: str) -> Cast:
+        self._languages.note(languages.unique().to_pylist())
+        encoded = units.dictionary_encode()
+        bare = [unit.strip() for unit in encoded.dictionary.to_pylist()]
+        for spellings in (bare, [unit.upper() for unit in bare]):
+            asked = Asked.by_rows("T006A", ["SPRAS", wanted], {known: pa.array(spellings, pa.string())})
+            self._note(asked.shared(np.asarray(encoded.indices, np.int64)))
         iso = self._languages.iso
         names = {(iso(row["SPRAS"]), row[known]): row[wanted] for row in self._names}
 

@@ -108,8 +108,10 @@ class Context:
         today = date.fromisoformat(self._opening["today"])
         return Formulas(self._plan, self._texts_by_routine, today, self._missed)
 
-    def _texts_by_routine(self, path: Sequence[str], code: str, function: str, values: pa.Array) -> pa.Array:
-        return text_or_null(self._values_by_routine(path, code, function, values))
+    def _texts_by_routine(
+        self, path: Sequence[str], code: str, function: str, values: pa.Array
+    ) -> tuple[pa.Array, tuple[()]]:
+        return text_or_null(self._values_by_routine(path, code, function, values)), ()
 
     def _values_by_routine(self, path: Sequence[str], code: str, function: str, values: pa.Array) -> pa.Array:
         """Runs the routine of a meaning or a conversion, which belongs to no transformation."""

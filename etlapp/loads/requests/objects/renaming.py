@@ -7,6 +7,7 @@ from django.db.models import Q, Value
 from django.db.models.functions import Concat, Substr
 
 from etlapp.access import audit
+from etlapp.loads.following.kept_keys import rename_store
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import ChainRun, LoadMessage, LoadRequest, Plan
 from etlapp.loads.requests.objects.in_use import require_at_rest
@@ -56,6 +57,8 @@ def _rename_in_requests(renaming: Renaming, definition: Definition) -> None:
         plan = Plan.objects.get(pk=pk)
         if plan.flow.get(renaming.old) is not None:
             _rename_in_plan(plan, renaming)
+    if kind == "stores":
+        rename_store(old, name)
     place = f"{kind}/{old}"
     messages = LoadMessage.objects.filter(Q(routine=place) | Q(routine__startswith=f"{place}/"))
     messages.update(routine=Concat(Value(f"{kind}/{name}"), Substr("routine", len(place) + 1)))
