@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.utils import timezone
 
@@ -19,6 +19,7 @@ from etlcore.definitions.targets import Store
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
 
 _URGENCY = ("red", "yellow", "running")
+_LOOKUP = "lookup"
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,19 @@ class DataFlow:
         )
 
 
-def data_flow(flow: Flow, last: Mapping[str, LoadRequest]) -> tuple[DataFlow, list[Reference]]:
+def data_flow(
+    flow: Flow, last: Mapping[str, LoadRequest], outdated: Collection[str], looked_up: Mapping[str, set[str]]
+) -> tuple[DataFlow, list[Reference]]:
     """Also gives the objects that nothing connects. What needs a person comes first."""
     nodes = [_load_node(flow, name, last.get(name)) for name in sorted(flow.loads, key=str.casefold)]
-    nodes.sort(key=lambda node: _URGENCY.index(node.tone) if node.tone in _URGENCY else len(_URGENCY))
+    nodes = sorted((replace(node, is_outdated=node.title in outdated) for node in nodes), key=_urgency)
     edges = [edge for node in nodes for edge in _around(node, *flow.ends_of(node.title))]
+    fed = {edge.target for edge in edges}
+    for node in nodes:
+        stores = sorted(looked_up[node.title] - {flow.ends_of(node.title)[0]})
+        # A built-in store is drawn only if a load fills it.
+        drawn = (name for name in stores if name in fed or name not in REFERENCE_FLOW.stores)
+        edges += [Edge(name, node.key, _LOOKUP, is_dashed=True) for name in drawn]
     run = {name for load in flow.loads.values() for name in load.transformation}
     for name, spec in flow.transformations.items():
         if name not in run:
@@ -55,6 +64,10 @@ def data_flow(flow: Flow, last: Mapping[str, LoadRequest]) -> tuple[DataFlow, li
     nodes += [_node(each, _kind_of(flow, each), each.name) for each in structures if each.name in ends]
     known = {*ends, *passed, *REFERENCE_FLOW.stores}
     return DataFlow(nodes, edges), [each for each in structures if each.name not in known]
+
+
+def _urgency(node: Node) -> tuple[int, bool]:
+    return _URGENCY.index(node.tone) if node.tone in _URGENCY else len(_URGENCY), not node.is_outdated
 
 
 def _node(reference: Reference, subtitle: str, key: str = "", tone: str = "", status: str = "") -> Node:

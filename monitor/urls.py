@@ -1,6 +1,6 @@
 from etlapp.access.rights import ADMINISTRATOR, DEVELOPER, MODELLER, OPERATOR, VIEWER, route
 from monitor.views import alerts, background_tasks, catalogue, chains, destinations, schedules
-from monitor.views.loads import error_stack, pages, pointers
+from monitor.views.loads import error_stack, outdated, pages, pointers
 from monitor.views.requests import actions, days, deletion, listing, nodes, page, staged
 from monitor.views.stores import contents, rows
 from monitor.views.stores import pages as stores
@@ -40,6 +40,7 @@ urlpatterns = [
         "loads/<str:name>/pointer/reset/", pointers.read_again, OPERATOR, name="reset_pointer", action="reset"
     ),
     route("loads/<str:name>/verify/", pages.verify, OPERATOR, name="verify"),
+    route("loads/<str:name>/keep/", outdated.keep, OPERATOR, name="keep"),
     route("loads/<str:name>/errors/", error_stack.entry_list, VIEWER, to_post=OPERATOR, name="stack"),
     route(
         "loads/<str:name>/errors/<int:number>/",

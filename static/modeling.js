@@ -3,8 +3,8 @@
 
 function applyChoices() {
   for (const part of document.querySelectorAll("[data-shown-by]")) {
-    const choice = part.closest("form").elements[part.dataset.shownBy];
-    part.hidden = !part.dataset.shownFor.split(" ").includes(choice.value);
+    const choices = part.dataset.shownBy.split(" ").map((name) => part.closest("form").elements[name]);
+    part.hidden = !choices.some((choice) => part.dataset.shownFor.split(" ").includes(choice.value));
   }
   for (const select of document.querySelectorAll("select[data-group-by]")) {
     const chosen = select.value;

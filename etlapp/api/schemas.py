@@ -47,6 +47,10 @@ class NewDecision(Input):
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
 
 
+class Keeping(Input):
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
+
+
 class ChosenRemedy(Input):
     remedy: Number = Field(description="Its place among the request's remedies, from 1.")
     token: Annotated[str, StringConstraints(max_length=100_000)] | None = Field(
@@ -189,12 +193,28 @@ class Messages(BaseModel):
     instructions: list[Instruction] = Field(description="The team's, for the ids and numbers on this page.")
 
 
+class OutOfDate(BaseModel):
+    load: str
+    target: str
+    reasons: list[str]
+    since: str
+
+
+class Status(BaseModel):
+    out_of_date: list[OutOfDate]
+
+
+class Kept(BaseModel):
+    cleared: OutOfDate | None = Field(description="Null if the load was up to date.")
+
+
 class Load(BaseModel):
     load: str
     source: str
     target: str
     mode: str
     last_request: RequestSummary | None
+    out_of_date: OutOfDate | None
 
 
 class Loads(BaseModel):

@@ -44,6 +44,7 @@ def test_each_quick_command_does_its_work_without_them(installation):
         run(0, "system")
         run(0, "run", "load_orders", "--file", sound)
         run(0, "activate", "orders")
+        run(0, "status")
         run(0, "verify", "load_orders")
         run(3, "run", "night")
         run(0, "show", 2)

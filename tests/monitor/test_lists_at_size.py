@@ -82,10 +82,12 @@ def test_the_lists_are_paged_and_their_queries_do_not_grow(operator, logged):
 
     urls = ["/monitor/", "/loads/", "/loads/load_orders/", "/stores/", "/stores/orders/requests/"]
     first = add()
+    operator.get("/loads/")  # The first look after a request works out whether its load is out of date.
     few = [queries(operator, url) for url in urls]
     for _ in range(30):
         add()
     logged(load="other_load")
+    operator.get("/loads/")
     assert [url for url, before in zip(urls, few, strict=True) if queries(operator, url) > before] == []
     assert len(numbers(operator.get("/monitor/"))) == 30
     assert numbers(operator.get("/monitor/?light=yellow&page=2")) == [first]

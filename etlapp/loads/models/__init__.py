@@ -7,6 +7,7 @@ from etlapp.loads.models.contributions import Contributions
 from etlapp.loads.models.instructions import Instruction
 from etlapp.loads.models.jobs import Job, Worker
 from etlapp.loads.models.messages import LoadFinding, LoadMessage, MessageCount, Phase
+from etlapp.loads.models.outdated import KeptHistory, LoadStatus
 from etlapp.loads.models.packages import DataPackage
 from etlapp.loads.models.pointers import PointerMove
 from etlapp.loads.models.requests import Decision, Light, LoadRequest, Plan, State
@@ -28,11 +29,13 @@ __all__ = [
     "EarlierReading",
     "Instruction",
     "Job",
+    "KeptHistory",
     "KnownColumns",
     "Light",
     "LoadFinding",
     "LoadMessage",
     "LoadRequest",
+    "LoadStatus",
     "MessageCount",
     "MissedTimes",
     "Phase",

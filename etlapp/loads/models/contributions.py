@@ -22,5 +22,12 @@ class Contributions(models.Model):
     is_recomputed = models.BooleanField(default=False)
     differing_keys = models.BigIntegerField(default=0)  # Between what was recomputed and the target.
 
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["request"], condition=models.Q(differing_keys__gt=0), name="differing_contributions"
+            )
+        ]
+
     def __str__(self) -> str:
         return f"Contributions of request {self.request_id}"

@@ -1,8 +1,13 @@
 """What the editors say when a draft is activated, or has changed behind the page."""
 
+from collections.abc import Sequence
+
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest
 
+from etlapp.loads.outdated.activations import marked_by
+from etlapp.loads.outdated.status import OutOfDate
 from etlapp.modeling.activation import Activation
 from etlapp.modeling.kinds import describe
 from etlapp.modeling.models import Definition
@@ -22,6 +27,16 @@ def announce(request: HttpRequest, activation: Activation) -> None:
     for warning in [each for each in activation.warnings if each.path[:2] not in activated][:_WARNINGS_SHOWN]:
         subject = describe(Reference(*map(str, warning.path[:2])))
         messages.warning(request, f"In the {subject}: {warning.text}")
+    # Finding them may read data, for which the catalog must not stay locked.
+    transaction.on_commit(lambda: announce_outdated(request, marked_by(activation.changed)), robust=True)
+
+
+def announce_outdated(request: HttpRequest, marks: Sequence[OutOfDate]) -> None:
+    for mark in marks[:_WARNINGS_SHOWN]:
+        remedy = f"The rows in {mark.target} stay as they are until you rebuild the load on its page."
+        messages.warning(request, f"The load {mark.load} is out of date. {mark.summary} {remedy}")
+    if more := marks[_WARNINGS_SHOWN:]:
+        messages.warning(request, f"Also out of date: {', '.join(mark.load for mark in more)}.")
 
 
 def refuse_if_unseen(request: HttpRequest, definition: Definition) -> None:

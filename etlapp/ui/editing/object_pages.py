@@ -9,7 +9,8 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from etlapp.modeling.activation import activate_draft, changes_of, check_changes
+from etlapp.loads.outdated.activations import problems_of
+from etlapp.modeling.activation import activate_draft, changes_of
 from etlapp.modeling.catalog import active_flow, active_versions
 from etlapp.modeling.conflicts import fingerprint, refuse_if_stale
 from etlapp.modeling.drafts import Draft, read_draft, save_draft
@@ -149,5 +150,5 @@ def _created(kind: str, form: ObjectForm) -> Definition:
 def _problems(definition: Definition, form: ObjectForm) -> list[ShownProblem]:
     reference = definition.reference
     editors = {(*reference, *keys): f"id_{field}" for keys, field in form.editors.items()}
-    problems = check_changes(changes_of(reference, read_draft(definition), form.flow))
+    problems = problems_of(changes_of(reference, read_draft(definition), form.flow))
     return shown(problems, reference, editors)

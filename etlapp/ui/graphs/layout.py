@@ -28,6 +28,7 @@ class Node:
     icon: str = ""
     tone: str = ""  # With `status`, the light and the word on its third line.
     status: str = ""
+    is_outdated: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,9 @@ def _columns(keys: list[str], edges: list[Edge]) -> dict[Slot, int]:
     before: dict[str, list[str]] = {key: [] for key in keys}
     for source, target in dict.fromkeys((edge.source, edge.target) for edge in edges):
         before[target].append(source)
-    order = _order_breaking_cycles(before)
+    order = _order_breaking_cycles(
+        before, {(edge.source, edge.target) for edge in edges if not edge.is_dashed}
+    )
     column: dict[Slot, int] = dict.fromkeys(keys, 0)
     neighbours = defaultdict(list)
     for edge in edges:
@@ -108,12 +111,14 @@ def _columns(keys: list[str], edges: list[Edge]) -> dict[Slot, int]:
     return column
 
 
-def _order_breaking_cycles(before: dict[str, list[str]]) -> list[str]:
+def _order_breaking_cycles(before: dict[str, list[str]], solid: set[tuple[str, str]]) -> list[str]:
+    """A dashed edge gives way first."""
     while True:
         try:
             return list(TopologicalSorter(before).static_order())
         except CycleError as error:
-            *_, source, target = error.args[1]
+            cycle = list(pairwise(error.args[1]))
+            source, target = next((each for each in cycle if each not in solid), cycle[-1])
             before[target].remove(source)
 
 

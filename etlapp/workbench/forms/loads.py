@@ -7,6 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from etlapp.ui.editing.choices import offer
 from etlapp.ui.editing.object_form import ObjectForm
+from etlcore.checks.reading import stores_read
+from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load, Selection
 
 Filter = dict[str, tuple[Selection, ...]]
@@ -69,6 +71,12 @@ def _number(setting: str, **options: Any) -> forms.IntegerField:
     return forms.IntegerField(initial=field.default, min_value=least, max_value=most, **options)
 
 
+def _reads_store(flow: Flow, transformation: str) -> bool:
+    return bool(
+        stores_read(flow.model_copy(update={"loads": {"": Load(transformation=(transformation,))}}), "")
+    )
+
+
 class LoadForm(ObjectForm):
     purpose = "A load runs a transformation from its source into its target. Each run is a request."
     icon = "play"
@@ -126,6 +134,17 @@ class LoadForm(ObjectForm):
         required=False,
         choices={"hold": "Hold the request for a decision", "remove": "Is removed", "keep": "Stays"},
     )
+    lookups = forms.ChoiceField(
+        label="When a looked-up value changes",
+        required=False,
+        choices={
+            "": "Not decided yet",
+            "follow": "Follow: earlier rows get the new value",
+            "as_loaded": "As loaded: earlier rows keep the old value",
+        },
+        help_text="A delta from a store reworks the rows, and asks first while this is not decided. "
+        "Any other load that follows is marked out of date.",
+    )
     semantic_key = forms.CharField(
         required=False,
         help_text="Source fields, with commas between them. Records that agree in them share a package.",
@@ -147,6 +166,7 @@ class LoadForm(ObjectForm):
         self.into_infosources = [
             name for name in first if self.flow.transformations[name].target in self.flow.infosources
         ]
+        self.looking_up = [name for name in self.flow.transformations if _reads_store(self.flow, name)]
         sources = {name: self.flow.transformations[name].source for name in first}
         fields = {source: self.flow.structure(source).names for source in set(sources.values())}
         self.source_fields = {"sources": sources, "fields": fields}
@@ -171,5 +191,6 @@ class LoadForm(ObjectForm):
         settings = {name: data[name] for name in Load.model_fields if data.get(name, "") != ""}
         has_second = data["second"] and data["transformation"] in self.into_infosources
         settings["transformation"] = [data["transformation"], *([data["second"]] if has_second else [])]
+        settings["lookups"] = data["lookups"] or None
         settings["request_by_request"] &= data["mode"] == "delta"
         return Load(**dict(self.spec or {}) | settings)

@@ -7,7 +7,8 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from etlapp.access import audit
-from etlapp.modeling.activation import activate_draft, changes_of, check_changes
+from etlapp.loads.outdated.activations import problems_of
+from etlapp.modeling.activation import activate_draft, changes_of
 from etlapp.modeling.catalog import active_flow
 from etlapp.modeling.drafts import discard_draft, drop_replaced_draft, read_draft, restore_draft
 from etlapp.modeling.kinds import describe
@@ -21,7 +22,7 @@ from etlapp.ui.refusals import activation_refusals_shown, refusals_shown
 @require_POST
 def check(request: HttpRequest, pk: int) -> HttpResponse:
     definition = get_object_or_404(existing(pk=pk))
-    problems = check_changes(changes_of(definition.reference, read_draft(definition), active_flow()))
+    problems = problems_of(changes_of(definition.reference, read_draft(definition), active_flow()))
     warnings = sum(problem.is_warning for problem in problems)
     errors = len(problems) - warnings
     level = messages.ERROR if errors else messages.WARNING if warnings else messages.SUCCESS

@@ -14,6 +14,7 @@ from django.utils.http import content_disposition_header
 
 from etlapp.access import audit
 from etlapp.encryption import decrypt, encrypt
+from etlapp.loads.outdated.activations import forecast, marked_by
 from etlapp.modeling.allowed_paths import allowed_folders_in_words
 from etlapp.modeling.catalog import active_versions, versions_needed
 from etlapp.modeling.flowfiles import importing
@@ -22,6 +23,7 @@ from etlapp.modeling.flowfiles.exporting import as_flow_file
 from etlapp.modeling.flowfiles.nodes import UnreadableError
 from etlapp.modeling.kinds import noun
 from etlapp.modeling.models import Definition
+from etlapp.ui.editing.drafts import announce_outdated
 from etlapp.ui.refusals import activation_refusals_shown
 from etlcore.definitions.flow import Reference
 
@@ -80,6 +82,7 @@ def import_file(request: HttpRequest) -> HttpResponse:
         messages.success(
             request, f"Imported: {len(done.changed):,} activated, {len(done.unchanged):,} unchanged."
         )
+        announce_outdated(request, marked_by(done.changed))
         return redirect("workbench:changes")
     return _previewed(request, name, importing.preview(kept, replaced), token)
 
@@ -104,6 +107,7 @@ def _previewed(request: HttpRequest, name: str, preview: importing.Preview, toke
         "preview": preview,
         "token": token,
         "changes": changes,
+        "outdating": forecast(preview.flow).values() if preview.can_apply else (),
         "paths": [(each, noun(each.reference.kind), _path_field(each.reference)) for each in preview.paths],
         "replaced": [(_path_field(each), path) for each, path in _replaced_paths(request).items()],
         "is_path_refused": any(each.is_refused for each in preview.paths),

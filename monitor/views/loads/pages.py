@@ -11,6 +11,8 @@ from etlapp.loads import uploads
 from etlapp.loads.dryruns.verification import starting as verification
 from etlapp.loads.error_stack import actions
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.outdated.active import Active
+from etlapp.loads.outdated.status import out_of_date
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.finding.filters import last_requests, listed
 from etlapp.modeling import catalog
@@ -21,6 +23,7 @@ from etlcore.definitions.flow import Flow, Reference
 from etlcore.errors import LoadlightError
 from etlcore.sources.files.records import matching_files
 from etlcore.sources.files.spec import file_source
+from monitor.views.loads.outdated import outdated_context
 
 RECENT_REQUESTS = 10
 FILES_NAMED = 5
@@ -31,10 +34,11 @@ class StartForm(forms.Form):
 
 
 def load_list(request: HttpRequest) -> HttpResponse:
-    flow = catalog.active_flow()
-    last = last_requests()
+    active = Active()
+    flow, last, marks = active.flow, last_requests(), out_of_date(active=active)
     loads = [
-        _describe(flow, name) | {"last": last.get(name)} for name in sorted(flow.loads, key=str.casefold)
+        _describe(flow, name) | {"last": last.get(name), "outdated": marks.get(name)}
+        for name in active.load_names
     ]
     return live_page(request, "monitor/loads/list.html", {"loads": loads})
 
@@ -62,6 +66,7 @@ def load_page(request: HttpRequest, name: str) -> HttpResponse:
         "stacked": actions.waiting(active_or_404("loads", name)).count(),
         "drafts": Definition.objects.filter(kind="transformations", name__in=names, has_draft=True),
         "page": Paginator(requests, RECENT_REQUESTS).get_page(request.GET.get("page")),
+        **outdated_context(request, name),
     }
     if source:
         files = matching_files(source) if source.path else []

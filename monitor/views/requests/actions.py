@@ -11,12 +11,14 @@ from etlapp.access import acting
 from etlapp.access.roles import Role
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.outdated.activations import last_activation, marked_since
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.deleting.rollback import UnconfirmedError
 from etlapp.loads.requests.growth.previews import preview_of
 from etlapp.loads.requests.holds.needed_files import files_of
 from etlapp.loads.requests.holds.offers import remedies_of
 from etlapp.loads.requests.holds.remedying import chosen_offer, take_remedy
+from etlapp.ui.editing.drafts import announce_outdated
 from etlapp.ui.refusals import refusals_shown
 from etlcore.sources.files.source_file import file_name
 
@@ -52,6 +54,7 @@ def remedy(request: HttpRequest, number: int) -> HttpResponse:
 
 
 def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> LoadRequest | None:
+    before = last_activation()
     try:
         taken = take_remedy(
             number, choice, request.user.get_username(), label, request.POST.get("confirmed", "")
@@ -63,6 +66,7 @@ def _take_remedy(request: HttpRequest, number: int, choice: int, label: str) -> 
         each.label == label or not label for each in remedies_of(taken)
     ):
         messages.success(request, "The setting is active. An operator can now take this remedy too.")
+    announce_outdated(request, marked_since(before))
     return taken
 
 

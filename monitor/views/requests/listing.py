@@ -7,6 +7,7 @@ from django.utils.html import format_html_join
 
 from etlapp.loads.jobs import workers
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.outdated.status import out_of_date
 from etlapp.loads.requests.finding.filters import PAGE_SIZE, PageFilter, listed
 from etlapp.loads.requests.finding.lights import DELETED
 from etlapp.modeling.models import Definition
@@ -49,4 +50,10 @@ def _load_options(chosen: str) -> str:
 
 def _worklist() -> dict[str, Any]:
     held = LoadRequest.objects.filter(state=State.HELD)
-    return {"worklist": list(listed(held).order_by("pk")[:WORKLIST_SIZE]), "held_count": held.count()}
+    marks = sorted(out_of_date().values(), key=lambda mark: mark.since)
+    return {
+        "worklist": list(listed(held).order_by("pk")[:WORKLIST_SIZE]),
+        "held_count": held.count(),
+        "outdated": marks[:WORKLIST_SIZE],
+        "outdated_count": len(marks),
+    }

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from etlapp.loads.outdated.activations import forecast, forecast_of_setting
 from etlapp.loads.requests.holds.offers import Offer
 from etlapp.modeling.connections import database_of
 from etlapp.modeling.kinds import noun
@@ -27,6 +28,7 @@ def preview_of(offer: Offer) -> dict[str, Any]:
         preview["sequel"] = (
             f"Sets {'.'.join(remedy.path[2:])} in {remedy.path[1]}, and runs the request again."
         )
+        preview["notes"] += forecast_of_setting(remedy.path, remedy.value).values()
     if growth is None:
         return preview
     step = growth.step
@@ -43,7 +45,7 @@ def preview_of(offer: Offer) -> dict[str, Any]:
         ],
         "rules": [rule._asdict() for rule in step.rules],
         "tables": [table for name in _destinations(step) if (table := _table(step, name))],
-        "notes": step.notes,
+        "notes": [*step.notes, *(forecast(step.changes).values() if step.settings else ())],
         "sequel": growth.sequel,
     }
 

@@ -1,14 +1,17 @@
 import json
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
+from etlapp.loads.outdated.activations import last_activation, marked_since
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.growth.previews import as_text, preview_of
 from etlapp.loads.requests.holds.remedying import chosen_offer, take_remedy
 from etlapp.terminal import requests
 from etlapp.terminal.chains import carry_on_after
+from etlapp.terminal.outdated import described
 
 
 class Command(LoadlightCommand):
@@ -33,9 +36,12 @@ class Command(LoadlightCommand):
             print(json.dumps(preview) if options["json"] else as_text(preview), flush=True)
         if options["preview"]:
             return
+        before = last_activation()
         request = take_remedy(
             options["request"], options["remedy"], shell_user(), offer.remedy.label, wait=requests.follow
         )
         requests.follow(request, with_successors=True)
         carry_on_after(request)
+        for mark in marked_since(before):
+            print(described(mark), file=sys.stderr if options["json"] else sys.stdout)
         requests.exit_with_result(request, options["json"])

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.urls import reverse
 
+from etlapp.loads.outdated.activations import with_forecast
 from etlapp.modeling.models.routines import RoutineCode
 from etlapp.modeling.transformations.editing import Workbench
 from etlapp.ui.links import page_of
@@ -69,7 +70,7 @@ def overview(bench: Workbench, group: str, problems: list[Problem]) -> dict[str,
         "loads": [(name, page_of(Reference("loads", name))) for name in loads],
         "target_url": page_of(target) if target else "",
         "buttons": [(key, label, _PATTERNS.get(key)) for key, label in BUTTONS.items()],
-        "problems": shown(problems, reference),
+        "problems": shown(with_forecast(problems, bench.changes), reference),
         "key_changes": bench.key_changes(),
         "aggregations": bench.aggregations().items(),
         "unfilled": matched_without_rule(bench.flow, bench.name),

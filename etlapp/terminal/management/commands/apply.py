@@ -4,8 +4,10 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
+from etlapp.loads.outdated.activations import marked_by
 from etlapp.modeling.flowfiles.applying import apply_file
 from etlapp.modeling.kinds import describe
+from etlapp.terminal.outdated import described
 
 
 class Command(LoadlightCommand):
@@ -24,3 +26,5 @@ class Command(LoadlightCommand):
                 f"Activated {describe(version.definition.reference)}, version {version.number}."
             )
         self.stdout.write(f"{len(changed):,} activated, {len(unchanged):,} unchanged.")
+        for mark in marked_by(changed):
+            self.stdout.write(described(mark))
