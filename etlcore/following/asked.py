@@ -13,6 +13,7 @@ ANYONE = -1  # As an origin: any record may depend on the key.
 # Columns beside a key's fields.
 DAY = "__day"  # The key date in a time-dependent store.
 LOW, HIGH = "__low", "__high"  # The ends of the numbers that were wanted in the field `ranged`.
+ORIGIN = "__origin"  # Where origins travel with their keys.
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError, suggestion
 from etlcore.fields import Field
 from etlcore.routines.results import cast_returned
+from etlcore.sandbox.earlier_answers import EarlierAnswers
 from etlcore.sandbox.protocol.replies import Question
 from etlcore.sandbox.protocol.stores import reader_content
 from etlcore.sandbox.scratch import Scratch
@@ -23,6 +24,7 @@ def answer(
     flow: Flow,
     stores: Mapping[str, StoreReader],
     scratch: Scratch,
+    earlier: EarlierAnswers | None = None,
 ) -> tuple[dict[str, Any], pa.Table | None]:
     if question.about == "flow":
         return {"flow": flow.content()}, None
@@ -31,12 +33,17 @@ def answer(
         scratch.take_back()
         return {"snapshots": {name: reader_content(stores[name], scratch) for name in read}}, None
     try:
-        return {}, _rows(question, table, stores)
+        return {}, _rows(question, table, stores, earlier)
     except LoadlightError as error:
         return {"refusal": str(error)}, None
 
 
-def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, StoreReader]) -> pa.Table:
+def _rows(
+    question: Question,
+    matching: pa.Table | None,
+    stores: Mapping[str, StoreReader],
+    earlier: EarlierAnswers | None,
+) -> pa.Table:
     if question.store not in stores:
         raise LoadlightError(
             f'This request has no store "{question.store}".{suggestion(question.store, stores)} '
@@ -45,12 +52,16 @@ def _rows(question: Question, matching: pa.Table | None, stores: Mapping[str, St
     reader = stores[question.store]
     if matching is not None:
         matching = pa.table(
-            {name: _plain(matching[name], reader.field(name)) for name in matching.column_names}
+            {name: plain_values(matching[name], reader.field(name)) for name in matching.column_names}
         )
-    return reader.read(question.columns, matching)
+    return (
+        earlier.read(reader, question.columns, matching)
+        if earlier
+        else reader.read(question.columns, matching)
+    )
 
 
-def _plain(column: pa.ChunkedArray, field: Field) -> pa.Array | pa.ChunkedArray:
+def plain_values(column: pa.ChunkedArray, field: Field) -> pa.Array | pa.ChunkedArray:
     """Mixed values as text. One that does not fit the field still does not, and so matches nothing."""
     if not pa.types.is_struct(column.type):
         return column

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import pyarrow as pa
@@ -21,6 +21,7 @@ from etlcore.formulas.moved_values import target_finding
 from etlcore.formulas.reference.currencies import no_factors
 from etlcore.messages import Message, MessageKind, MessageLog
 from etlcore.rounding import ROUNDED_BY_ROUTINE, Roundings
+from etlcore.routines.checks.habits import Habits, habits_of
 from etlcore.routines.checks.moving_code import python_may_move, sql_may_move
 from etlcore.routines.checks.reading_code import fields_read
 from etlcore.routines.faults import Cause, RoutineFault
@@ -35,10 +36,13 @@ from etlcore.routines.results import (
     failure_messages,
     text_or_null,
 )
+from etlcore.routines.ties.hints import Hints
 from etlcore.sandbox.answers import answer
 from etlcore.sandbox.child_process import MAX_PRINTED_BYTES, ChildProcess, garbled
 from etlcore.sandbox.confinement import report_if_unconfined
-from etlcore.sandbox.protocol.replies import Fault, Missed, Question, Result, Sent
+from etlcore.sandbox.earlier_answers import EarlierAnswers
+from etlcore.sandbox.lookups import asked_in
+from etlcore.sandbox.protocol.replies import Fault, LookedUp, Missed, Question, Result, Sent
 from etlcore.stores.query import reads_store
 from etlcore.stores.reader import StoreReader
 
@@ -53,6 +57,8 @@ class RunInfo:
     datapakid: int
     simulation: bool = False
     today: date = field(default_factory=date.today)  # What formulas take for today.
+    ties: bool = False  # Lookups are tied to their records.
+    is_trial: bool = False  # It runs a part of the package before it, and may use what was read for that.
 
 
 class RoutineProcess:
@@ -79,9 +85,10 @@ class RoutineProcess:
         info: RunInfo,
         stores: Mapping[str, StoreReader],
         log: MessageLog,
+        earlier: EarlierAnswers | None = None,
     ) -> "PackageRoutines":
         """Costs nothing until a routine is run."""
-        return PackageRoutines(self, flow, transformation, info, stores, log)
+        return PackageRoutines(self, flow, transformation, info, stores, log, earlier)
 
     def kill(self) -> None:
         """From any thread: the routine that runs now fails, and so does every later one."""
@@ -142,7 +149,7 @@ class Session:
         self._info, self._stores, self._log = info, stores, log
         self._printed = bytearray()
         self._place = Place(())  # Of the code that runs.
-        self.asked: list[Asked] = []
+        self._earlier: EarlierAnswers | None = None
 
     @property
     def printed(self) -> str:
@@ -173,13 +180,15 @@ class Session:
             reply, table = child.receive()
             match reply:
                 case Question():
-                    header, rows = answer(reply, table, self._flow, self._stores, child.scratch)
+                    header, rows = answer(
+                        reply, table, self._flow, self._stores, child.scratch, self._earlier
+                    )
                     self._note_read(rows)
-                    read = header.get("snapshots", () if rows is None else [reply.store])
-                    self.asked += (Asked(name, None) for name in read)
                     child.send(header, rows)
                 case Missed():
                     self._record_misses(reply)
+                case LookedUp():
+                    self._note_lookups(reply, table)
                 case Sent():
                     self._record(reply, given)
                 case Result() | Fault():
@@ -189,6 +198,9 @@ class Session:
 
     def _note_read(self, rows: pa.Table | None) -> None:
         """The code has been given these rows of a store."""
+
+    def _note_lookups(self, reply: LookedUp, keys: pa.Table | None) -> None:
+        """The code has looked up these keys."""
 
     def _record_misses(self, missed: Missed) -> None:
         for store, count, examples in missed.lookups:
@@ -218,10 +230,26 @@ class PackageRoutines(Session):
         info: RunInfo,
         stores: Mapping[str, StoreReader],
         log: MessageLog,
+        earlier: EarlierAnswers | None = None,
     ) -> None:
         super().__init__(process, flow, info, stores, log)
+        self._earlier = earlier
+        self.asked: list[Asked] = []  # Whole only after `settle`. The origins are RECORDs.
+        self.given: list[pa.Table] = []  # With ties, the rows of each call that may have related them.
+        self._has_open_ties, self._last_origin = False, 0
         self._name, self._transformation = transformation, flow.transformations[transformation]
         self._read: list[pa.ChunkedArray] = []  # Columns of stores, which a routine may pass on.
+
+    @cached_property
+    def habits(self) -> Habits:
+        return habits_of(self._flow, self._name)
+
+    def settle(self) -> None:
+        """After its last routine, and before the process serves another transformation."""
+        if self._has_open_ties:
+            nothing = pa.table({})
+            with faults_at(self._place):
+                self._run(self._place, {"run": "settle"}, nothing, nothing)
 
     def run_on_package(self, kind: PackageKind, rows: pa.Table, output: Structure) -> Returned:
         routine = getattr(self._transformation, kind)
@@ -233,6 +261,10 @@ class PackageRoutines(Session):
             "memory_mb": self._process.memory_mb,
             "output": {each.name: each.type.kind for each in output},
         }
+        self.asked += (
+            Asked(name, None) for name in self._stores if routine.sql and reads_store(routine.sql, name)
+        )
+        self._note_given(rows, may_relate=True)
         with faults_at(place):
             result, table = self._run(place, call, rows, rows)
             if result.unchanged:
@@ -273,6 +305,7 @@ class PackageRoutines(Session):
         may_send = any("monitor" in text for text in (code, *shared))
         sent = [name for name in rows.column_names if may_send or name in used or name == RECORD]
         call = {"run": "records", "code": code, "kind": target.type.kind, "rows": len(rows)}
+        self._note_given(rows, may_relate=False)
         with faults_at(place):
             _, table = self._run(
                 place, call | {"used": used, "fields": rows.column_names}, rows.select(sent), rows
@@ -296,13 +329,36 @@ class PackageRoutines(Session):
     def run_on_values(
         self, path: tuple[str, ...], code: str, function: str, values: pa.Array
     ) -> tuple[pa.Array, list[Asked]]:
-        """For the routine of a meaning or a conversion. Gives text, and null where it returned None."""
+        """For the routine of a meaning or a conversion. Gives text, and null where it returned None.
+
+        The origins of what it has looked up are indices into `values`.
+        """
         place, rows = Place(path), pa.table({"value": values})
+        self._note_given(pa.table({RECORD: counting(0)}), may_relate=False)
+        before, last_origin, self._last_origin = len(self.asked), self._last_origin, len(values) - 1
         with faults_at(place):
             _, table = self._run(place, {"run": "values", "code": code, "function": function}, rows, rows)
             if table.column_names != ["value"] or len(table) != len(values):
                 raise garbled()
-            return text_or_null(table["value"]), []
+            asked, self.asked, self._last_origin = self.asked[before:], self.asked[:before], last_origin
+            return text_or_null(table["value"]), asked
+
+    def _run(
+        self, place: Place, call: dict[str, Any], table: pa.Table, given: pa.Table
+    ) -> tuple[Result, pa.Table]:
+        result, returned = super()._run(place, call, table, given)
+        self._has_open_ties = result.has_open_ties
+        return result, returned
+
+    def _note_given(self, rows: pa.Table, may_relate: bool) -> None:
+        """A routine that sees one record at a time relates them only by what it keeps."""
+        if self._info.ties:
+            self._last_origin = max(self._last_origin, pc.max(rows[RECORD]).as_py() or 0)
+            if (may_relate or self.habits.keeps_state) and not any(rows is each for each in self.given):
+                self.given.append(rows)
+
+    def _note_lookups(self, reply: LookedUp, keys: pa.Table | None) -> None:
+        self.asked += asked_in(reply, keys, self._flow, self._last_origin)
 
     def _note_read(self, rows: pa.Table | None) -> None:
         columns = () if rows is None else rows.columns
@@ -340,7 +396,9 @@ class PackageRoutines(Session):
 
     def _opening(self) -> dict[str, Any]:
         own = {"transformation": self._name, "global_part": self._transformation.global_part}
-        return super()._opening() | own
+        hints = [getattr(self.habits, name) for name in Hints._fields] if self._info.ties else None
+        listed = hints and [sorted(each) if isinstance(each, frozenset) else each for each in hints]
+        return super()._opening() | own | {"hints": listed}
 
 
 def _title(place: Place) -> str:

@@ -49,7 +49,7 @@ class StoreReader:
         """The active table, or those of its rows that equal some row of `matching` in all its columns."""
         fields = list(dict.fromkeys(map(self.field, self.structure.names if columns is None else columns)))
         if matching is not None:
-            tables = self._scan_matching(fields, self._cast(matching))
+            tables = self._scan_matching(fields, self.typed(matching))
         else:
             tables = self._scan(fields)
         return pa.concat_tables([arrow_schema(fields).empty_table(), *tables])
@@ -65,7 +65,7 @@ class StoreReader:
             yield rows.append_column(RECORDMODE, pa.repeat("", rows.num_rows))
 
     def scan_matching(self, matching: pa.Table) -> Iterator[pa.Table]:
-        return self._scan_matching(self.structure.fields, self._cast(matching))
+        return self._scan_matching(self.structure.fields, self.typed(matching))
 
     def scan_changes(self) -> Iterator[pa.Table]:
         """The change logs in order, with RECORDMODE."""
@@ -117,7 +117,7 @@ class StoreReader:
         width = typical_width(self.storage, self.state.parts)
         return (rows.cast(arrow_schema(fields)) for rows in stream(database, sql, width))
 
-    def _cast(self, matching: pa.Table) -> pa.Table:
+    def typed(self, matching: pa.Table) -> pa.Table:
         """A value that does not fit its field matches nothing."""
         if not matching.num_columns:
             raise LoadlightError(f"To match rows of store {self.structure.name}, give at least one column.")

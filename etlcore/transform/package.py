@@ -19,6 +19,7 @@ from etlcore.formulas.compiler import Context
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
 from etlcore.messages import AbortError, MessageError, MessageLog
 from etlcore.rounding import Roundings
+from etlcore.sandbox.earlier_answers import EarlierAnswers
 from etlcore.sandbox.routine_process import PackageKind, PackageRoutines, RoutineProcess, RunInfo
 from etlcore.staging.typing import cast_unreported, report_roundings
 from etlcore.stores.reader import StoreReader
@@ -31,9 +32,9 @@ from etlcore.transform.result import TargetCheck
 from etlcore.transform.reversals import turn_of, with_reversals_negated
 from etlcore.transform.routines import follow_mode_field, no_rows, run_routine
 from etlcore.transform.rules import RuleRun
+from etlcore.transform.trials import Relates, Run, Trials
 
 Status = Literal["done", "failed", "aborted"]
-Relates = Literal["", "groups", "all"]
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,9 @@ class PackageRunner:
         self._process.seconds, self._process.memory_mb = spec.routine_seconds, spec.routine_memory_mb
         self._opened: dict[str, PackageRoutines] = {}
         self._current: tuple[Progress, str]
+        self._running: RunInfo
+        self._earlier: EarlierAnswers | None = None
+        self._semantic_key = spec.semantic_key
         self._rounded_unless_filtered: dict[str, Roundings] = {}
 
     def run(
@@ -106,8 +110,8 @@ class PackageRunner:
         Only with `ties` are looked-up keys tied to their records, and is `relates` found out.
         """
         progress = Progress(staged, datapakid, on_step)
-        self._opened, self._current = {}, (progress, self._chain[0].name)
-        status = self._take_steps(progress)
+        self._earlier = EarlierAnswers() if ties else None
+        status = self._run(progress, self._info(datapakid, ties=ties))
         printed = "".join(routines.printed for routines in self._opened.values())
         if status == "done":
             rows, counts = self._check.result(progress), progress.counts_when_done()
@@ -116,9 +120,10 @@ class PackageRunner:
                 destination.kind.check_rows(destination, target, rows, progress.log)
         else:
             rows, counts = None, progress.counts_when_stopped()
-        asked = [*progress.asked, *(each for routines in self._opened.values() for each in routines.asked)]
-        lookups = [self._finished(each, progress, ties) for each in asked]
-        relates: Relates = "all" if ties and self._opened else ""
+        relates, by_routines = self._tried(progress, Run(rows, self._asked_by_routines()))
+        is_tied = ties and relates != "all"
+        lookups = [self._finished(each, staged, is_tied) for each in (*progress.asked, *by_routines)]
+        self._opened, self._earlier = {}, None
         return PackageOutcome(status, rows, counts, progress.log, progress.steps, printed, lookups, relates)
 
     def close(self) -> None:
@@ -128,13 +133,40 @@ class PackageRunner:
         """Stops a running routine. May be called from another thread."""
         self._process.kill()
 
-    def _finished(self, asked: Asked, progress: Progress, ties: bool) -> Asked:
+    def _run(self, progress: Progress, info: RunInfo) -> Status:
+        self._opened, self._current, self._running = {}, (progress, self._chain[0].name), info
+        return self._take_steps(progress)
+
+    def _asked_by_routines(self) -> list[Asked]:
+        return [asked for routines in self._opened.values() for asked in routines.asked]
+
+    def _tried(self, progress: Progress, whole: Run) -> tuple[Relates, Sequence[Asked]]:
+        """Also gives what the routines have asked, without the ties that a trial has disproved."""
+        given = [(routines.habits, rows) for routines in self._opened.values() for rows in routines.given]
+        if not given or whole.rows is None:
+            return "", whole.asked
+        info = replace(self._running, simulation=True, ties=False, is_trial=True)
+
+        def run(staged: pa.Table) -> Run:
+            own = Progress(staged, progress.datapakid)
+            rows = self._check.result(own) if self._run(own, info) == "done" else None
+            return Run(rows, self._asked_by_routines())
+
+        trials = Trials(progress.staged, np.asarray(progress.entered), whole, given, run)
+        relates = trials.relates(self._semantic_key)
+        return relates, [
+            each.untied() if each.store in trials.untied_stores else each for each in whole.asked
+        ]
+
+    def _finished(self, asked: Asked, staged: pa.Table, is_tied: bool) -> Asked:
         flow = self._plan if asked.store in self._plan.stores else REFERENCE_FLOW
-        structure, last = flow.structure(asked.store), progress.staged.num_rows
+        structure, last = flow.structure(asked.store), staged.num_rows
         asked = replace(asked, layout={name: str(structure[name].type) for name in asked.key_names})
-        if not ties or asked.origins is None:
+        if not is_tied or asked.origins is None:
             return asked.untied()
-        return replace(asked, origins=np.where(asked.origins > last, ANYONE, asked.origins))
+        return replace(
+            asked, origins=np.where((asked.origins < 1) | (asked.origins > last), ANYONE, asked.origins)
+        )
 
     def _plan_steps(self) -> Iterator[tuple[str, str, Callable[[Progress], pa.Table]]]:
         yield "convert", self._chain[0].name, self._cast_all
@@ -154,6 +186,8 @@ class PackageRunner:
     def _take_steps(self, progress: Progress) -> Status:
         try:
             for name, transformation, work in self._steps:
+                if transformation != self._current[1]:
+                    self._settle(progress)
                 if transformation != self._current[1] and RULE_GROUP in progress.rows.column_names:
                     progress.rows = progress.rows.drop_columns(RULE_GROUP)  # An InfoSource has no groups.
                 self._current = progress, transformation
@@ -161,9 +195,19 @@ class PackageRunner:
                 self._report_misfits(progress, name, transformation)
                 if name == ("filter" if self._filters else "convert"):
                     progress.set_aside()
+            self._settle(progress)
         except MessageError as error:
             return "aborted" if isinstance(error, AbortError) else "failed"
         return "failed" if progress.log.has_error_on_no_record else "done"
+
+    def _settle(self, progress: Progress) -> None:
+        routines = self._opened.get(self._current[1])
+        try:
+            if routines and not progress.log.has_error_on_no_record:
+                routines.settle()
+        except MessageError as error:
+            progress.log.add(error.message)
+            raise
 
     def _report_misfits(self, progress: Progress, step: str, transformation: str) -> None:
         misfits, progress.log.misfits = progress.log.misfits, []
@@ -238,9 +282,8 @@ class PackageRunner:
     def _routines(self) -> PackageRoutines:
         progress, transformation = self._current
         if transformation not in self._opened:
-            info = self._info(progress.datapakid)
             self._opened[transformation] = self._process.open_package(
-                self._plan, transformation, info, self._stores, progress.log
+                self._plan, transformation, self._running, self._stores, progress.log, self._earlier
             )
         return self._opened[transformation]
 

@@ -36,6 +36,7 @@ class Progress:
         self.keeps_order = False
         self.deleted_records = pa.array([], pa.int64())  # Those whose deletion met the rules.
         self.asked: list[Asked] = []  # By formulas.
+        self.entered = pa.array([], pa.int64())  # The records that have met the routines and the rules.
         self._set_aside = 0
 
     def take_step(self, name: str, transformation: str, work: Callable[["Progress"], pa.Table]) -> None:
@@ -65,6 +66,8 @@ class Progress:
             self._set_aside = is_marked.true_count
             if self._set_aside:
                 self.rows = self.rows.filter(pc.invert(is_marked.fill_null(False)))
+        if RECORD in self.rows.column_names:
+            self.entered = contiguous(self.rows[RECORD])
 
     def source_records(self) -> pa.Array:
         """RECORD, null in added rows."""

@@ -1,11 +1,12 @@
 """ctx.formula: the rules' own functions, so that a routine and a rule can never disagree."""
 
 import json
+import threading
 from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache, partial
 from itertools import product
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ import pyarrow as pa
 
 from etlcore.errors import LoadlightError
 from etlcore.fields import MAX_PRECISION, RECORDMODE, Field, FieldType, Structure
-from etlcore.formulas.compiler import Formula, FormulaError, compile_formula
+from etlcore.following.asked import Asked
+from etlcore.formulas.compiler import Evaluated, Formula, FormulaError, compile_formula
 from etlcore.formulas.context import Context, ValueRoutine
 from etlcore.formulas.language.failures import NO_FACTORS
 from etlcore.formulas.lookups.misses import counted
@@ -22,6 +24,8 @@ from etlcore.routines.helpers.arguments import NOT_GIVEN, aligned, as_type, is_s
 from etlcore.routines.helpers.plan import Plan
 from etlcore.routines.runtime.missed import Missed
 from etlcore.routines.runtime.values import to_series
+from etlcore.routines.ties.asking import Asking
+from etlcore.routines.ties.calls import KeyForms, Single
 
 _REMEMBERED = 100_000
 _TYPES_OF_NONE = (FieldType("int"), FieldType("date"), FieldType("text"))
@@ -37,41 +41,69 @@ _INFERRED_KINDS = {
 _Misses = dict[str, tuple[int, list[str]]]
 
 
+class _Value(NamedTuple):
+    value: Any
+    misses: _Misses
+    single: Single
+
+
 class Formulas:
     def __init__(self, plan: Plan, call_value_routine: ValueRoutine, today: date, missed: Missed) -> None:
         self._missed = missed
         self._context = Context(plan.flow, cast(Any, plan.stores), call_value_routine, today)
         self._compiled = lru_cache(256)(self._compile)
         self._for_values = lru_cache(_REMEMBERED, typed=True)(self._evaluate_single)
+        self._forms = KeyForms()
+        self._running = threading.RLock()  # A routine may have threads, and they share the context.
 
-    def evaluate(self, text: str, values: Mapping[str, Any], if_invalid: Any) -> Any:
+    def evaluate(self, text: str, values: Mapping[str, Any], if_invalid: Any, asking: Asking) -> Any:
         if is_single(*values.values()):
-            result, misses = self._for_values(text, if_invalid, tuple(values), *values.values())
+            result, misses, single = self._for_values(
+                asking, text, if_invalid, tuple(values), *values.values()
+            )
+            if single.keys:
+                asking.single(single)
         else:
             columns = dict(zip(values, aligned(*values.values()), strict=True))
-            result, misses = self._evaluate(text, columns, if_invalid)
+            evaluated = self._evaluate(text, columns, asking)
+            given = list(columns.values())
+            asking.columns((text, *values), given, evaluated.asked, [evaluated.values])
+            result, misses = self._checked(text, evaluated, given[0].index, if_invalid)
         for store, (count, examples) in misses.items():
             self._missed.lookups(store, count, examples.copy)
         return result
 
     def _evaluate_single(
-        self, text: str, if_invalid: Any, names: tuple[str, ...], *values: Any
-    ) -> tuple[Any, _Misses]:
-        columns = dict(zip(names, aligned(*values), strict=True))
-        results, misses = self._evaluate(text, columns, if_invalid)
+        self, asking: Asking, text: str, if_invalid: Any, names: tuple[str, ...], *values: Any
+    ) -> _Value:
+        evaluated = self._evaluate(text, dict(zip(names, aligned(*values), strict=True)), asking)
+        keys = self._forms.plain_keys(evaluated.asked)
+        single = Single((text, *names), values, keys, evaluated.values.to_pylist())
+        try:
+            results, misses = self._checked(text, evaluated, pd.RangeIndex(1), if_invalid)
+        except LoadlightError:  # The routine may catch it, and its result then depends on the keys.
+            asking.single(single)
+            raise
         (result,) = results.tolist()
-        return None if result is pd.NA else result, misses
+        return _Value(None if result is pd.NA else result, misses, single)
 
-    def _evaluate(
-        self, text: str, columns: Mapping[str, pd.Series], if_invalid: Any
-    ) -> tuple[pd.Series, _Misses]:
-        index = next((column.index for column in columns.values()), pd.RangeIndex(1))
+    def _evaluate(self, text: str, columns: Mapping[str, pd.Series], asking: Asking) -> Evaluated:
+        length = next(map(len, columns.values()), 1)
         fields, formula = self._compiled(
             text, tuple((name, _type_of(column)) for name, column in columns.items())
         )
         rows = {field.name: as_type(columns[field.name], field.type) for field in fields}
-        rows.setdefault(RECORDMODE, pa.repeat("", len(index)))
-        result = formula.evaluate(pa.table(rows), self._context)
+        rows.setdefault(RECORDMODE, pa.repeat("", length))
+        try:
+            with self._running:
+                return formula.evaluate(pa.table(rows), self._context)
+        except BaseException:
+            asking.by_anyone(Asked(name, None) for kind, name in formula.needs if kind == "stores")
+            raise
+
+    def _checked(
+        self, text: str, result: Evaluated, index: pd.Index, if_invalid: Any
+    ) -> tuple[pd.Series, _Misses]:
         if result.abort or result.skipped is not None:
             raise LoadlightError(f"{text}: only a rule can skip or abort. Raise SkipRecord or Abort instead.")
         values, misses = to_series(result.values, index), counted(result.misses, np.ones(len(index), bool))

@@ -23,9 +23,11 @@ def run_on_package(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
     package = to_frame(given)
     routine = ctx._scope.function(call["path"], call["code"], call["function"])
     ctx._keeps_order = False
-    returned = routine(package, ctx)
-    if returned is None and call["function"] != "expert_routine":
-        returned = package
+    with ctx._asking.for_package(rows, package.index):
+        returned = routine(package, ctx)
+        if returned is None and call["function"] != "expert_routine":
+            returned = package
+        ctx._asking.returned(returned)
     returned = _as_package(returned, call["output"])
     names, columns, unchanged = [], [], []
     for label, series in returned.items():
@@ -56,20 +58,27 @@ def run_on_records(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
     values: list[Any] = []
     skipped = np.zeros(call["rows"], dtype=bool)
     ctx.monitor._current = lambda: TableRow(rows, len(values)) if len(values) < len(skipped) else {}
-    for record in records_of(rows, call["rows"], call["used"], call["fields"]):
-        try:
-            values.append(rule(record, ctx))
-        except SkipValue:
-            values.append(None)
-        except SkipRecord:
-            skipped[len(values)] = True
-            values.append(None)
+    with ctx._asking.for_each_row(rows, values.__len__):
+        for record in records_of(rows, call["rows"], call["used"], call["fields"]):
+            try:
+                values.append(rule(record, ctx))
+            except SkipValue:
+                values.append(None)
+            except SkipRecord:
+                skipped[len(values)] = True
+                values.append(None)
     return pa.table({"value": from_values(values, call["kind"]), "skipped": skipped}), {}
 
 
 def run_on_values(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
-    values = ctx._values_by_routine(call["path"], call["code"], call["function"], rows["value"])
+    values, asked = ctx._values_by_routine(call["path"], call["code"], call["function"], rows["value"])
+    ctx._asking.as_they_are(asked)
     return pa.table({"value": values}), {}
+
+
+def settle(call: Call, rows: pa.Table, ctx: Context) -> Outcome:
+    ctx._asking.settle()
+    return rows, {}
 
 
 def run_sql(call: Call, rows: pa.Table, ctx: Context) -> Outcome:

@@ -36,6 +36,17 @@ class Missed(BaseModel):
     factors: list[tuple[str, str, str, bool]]  # The arguments of `no_factors`.
 
 
+class LookedUp(BaseModel):
+    """An `Asked`. Its table has the keys, with ORIGIN if they are tied. A read of a whole store has none."""
+
+    reply: Literal["looked_up"]
+    store: str
+    fields: list[str] | None
+    ranged: str
+    is_unfit: bool
+    is_inferred: bool
+
+
 class Question(BaseModel):
     reply: Literal["question"]
     about: Literal["flow", "rows", "snapshots"]
@@ -49,6 +60,7 @@ class Result(BaseModel):
     unchanged: list[str] = []  # Columns that did not travel back, as the worker still has them.
     rows: Annotated[int, Field(ge=0)] = 0
     keep_order: bool = False
+    has_open_ties: bool = False  # Some of its lookups are only told once it is asked to settle them.
     is_over: bool = False  # An extractor has no more records.
 
 
@@ -60,5 +72,5 @@ class Fault(BaseModel):
     record: int | None
 
 
-Reply = Ready | Sent | Missed | Question | Result | Fault
+Reply = Ready | Sent | Missed | LookedUp | Question | Result | Fault
 REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="reply")])

@@ -1,0 +1,1 @@
+"""Which record has asked for each key that a routine looks up."""

@@ -1,0 +1,97 @@
+"""Which records a change names, where routines have looked the values up."""
+
+import random
+
+import pytest
+
+from tests.following.bench import ANY, function, results
+from tests.following.shapes import AWKWARD, OF_THE_CUSTOMER, OF_THE_REGION
+
+SHAPES = OF_THE_CUSTOMER | OF_THE_REGION | AWKWARD
+DOCS, CENTRES, CUSTOMERS = ([f"{letter}{number}" for number in range(8)] for letter in "DCK")
+ITEMS = {"doc": "char(4)", "centre": "char(4)", "partner": "char(4)", "amount": "int"}
+
+
+def row_of(store, key, chance):
+    if store == "headers":
+        return key, chance.choice(CUSTOMERS), ""
+    if store == "centres":
+        return key, chance.choice(["x", str(chance.randrange(1000))]), chance.choice(CENTRES)
+    return key, f"R{chance.randrange(1000)}"
+
+
+@pytest.fixture
+def orders(world):
+    """The last key of each store is missing."""
+    orders, chance = world(ITEMS), random.Random(1)
+    for name, keys, fields in (
+        ("headers", DOCS, ("doc", "customer", "note")),
+        ("centres", CENTRES, ("centre", "name", "parent")),
+        ("customers", CUSTOMERS, ("customer", "region")),
+    ):
+        rows = [row_of(name, key, chance) for key in keys[:-1]]
+        orders.store(name, dict.fromkeys(fields, "char(4)"), fields[:1], rows)
+    return orders
+
+
+def define(orders, shape):
+    if "meaning" in shape:
+        routine = function("meaning", "return ctx.lookup('headers', 'customer', value)")
+        orders.objects = {"meanings": {"customer_of": {"type": "routine", "routine": routine}}}
+    return orders.define(**SHAPES[shape])
+
+
+def items(count, chance):
+    return [
+        (number, chance.choice(DOCS), chance.choice(CENTRES), chance.choice(CENTRES), chance.randrange(10))
+        for number in range(1, count + 1)
+    ]
+
+
+@pytest.mark.parametrize("shape", OF_THE_CUSTOMER | OF_THE_REGION)
+def test_the_usual_shapes_name_just_the_records_of_the_key(orders, shape):
+    rows = items(30, random.Random(2))
+    assert define(orders, shape).book(rows).relates == ""
+    customer_of = {doc: customer for doc, customer, _ in orders.shelves["headers"].rows()}
+    if shape in OF_THE_REGION:
+        expected = {number for number, doc, *_ in rows if customer_of.get(doc) == customer_of["D2"]}
+        assert orders.affected_by("customers", (customer_of["D2"], "new")) == expected
+    changes = ("D1", "K9", ""), ("D7", "K1", ""), ("D2", customer_of["D2"], "note")
+    assert orders.affected_by("headers", *changes) == {
+        number for number, doc, *_ in rows if doc in ("D1", "D7")
+    }
+
+
+def check_soundness(orders, shape, seed, count, steps):
+    chance = random.Random(f"{shape}{seed}")
+    rows = items(count, chance)
+    outcome = define(orders, shape).book(rows)
+    assert outcome.relates == ""
+    before = results(outcome)
+    for _ in range(steps):
+        store = chance.choice(sorted({file.store for file in orders.files} or {"headers"}))
+        key = chance.choice({"headers": DOCS, "centres": CENTRES, "customers": CUSTOMERS}[store])
+        named = orders.affected_by(store, (*row_of(store, key, chance), chance.choice(["", "", "", "D"])))
+        after = results(orders.book(rows))
+        assert ANY in named or {row[0] for row in rows if before.get(row[0]) != after.get(row[0])} <= named
+        before = after
+
+
+@pytest.mark.parametrize("shape", AWKWARD)
+def test_each_record_whose_result_changes_is_named(orders, shape):
+    check_soundness(orders, shape, seed=0, count=30, steps=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [1, 2, 5, 18, 40, 2000])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_record_whose_result_changes_is_named_in_packages_of_any_size(orders, shape, count):
+    check_soundness(orders, shape, seed=count, count=count, steps=4)
+
+
+@pytest.mark.parametrize("shape", ["field routine", "distinct keys and merge", "meaning"])
+def test_without_ties_the_keys_are_known_and_no_record(orders, shape):
+    define(orders, shape).book([(1, "D1", "", "", 0), (2, "D1", "", "", 0), (3, "D7", "", "", 0)], ties=False)
+    assert [file.rows for file in orders.files] == [2]
+    assert orders.affected_by("headers", ("D7", "K1", "")) == {ANY}
+    assert orders.affected_by("headers", ("D2", "K9", "")) == set()
