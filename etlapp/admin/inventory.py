@@ -6,7 +6,15 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from etlapp.loads.models import DataPackage, LoadRequest, ReadContent, Restatement, StoreVersion
+from etlapp.loads.models import (
+    Contributions,
+    DataPackage,
+    LoadRequest,
+    ReadContent,
+    Restatement,
+    Rewrite,
+    StoreVersion,
+)
 from etlapp.loads.models.notes import has_note, note_column
 from etlcore.stores.state import ChangeLog, Part, StoreState
 
@@ -53,8 +61,18 @@ def _other_files() -> Iterator[tuple[Any, ...]]:
     cutting = with_files.filter(has_note(lambda notes: notes.to_cut))
     yield from _rows(cutting, "id", note_column(lambda notes: notes.to_cut))
     yield from _rows(LoadRequest.objects.filter(key_files__isnull=False), "id", "key_files")
+    for request, output in _rows(with_files.filter(output__isnull=False), "id", "output"):
+        yield request, _files_of([output])
+    for request, *outputs in _rows(Rewrite.objects.all(), "made_by", "outputs", "removed"):
+        yield from ((request, _files_of(each)) for each in outputs)
+    for column in ("files", "lookups"):
+        yield from _rows(Contributions.objects.all(), "request", column)
     yield from _rows(ReadContent.objects.all(), "request", "hash_files")
     yield from _rows(Restatement.objects.filter(request__has_files=True), "request", "files")
+
+
+def _files_of(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [file for each in outputs for file in (*each["files"], *_files_of(each.get("earlier", [])))]
 
 
 def _rows(rows: QuerySet[Any], *fields: str) -> Iterator[tuple[Any, ...]]:

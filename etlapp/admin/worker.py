@@ -41,6 +41,8 @@ def work_by_kind() -> dict[str, Work]:
     from etlapp.loads.dryruns.source_check.starting import CheckSource, ProposeSource
     from etlapp.loads.dryruns.verification.running import verify
     from etlapp.loads.dryruns.verification.starting import Verify
+    from etlapp.loads.repairs.previews import preview
+    from etlapp.loads.repairs.starting import Repair
 
     return {
         **_entry(CheckIsolation, check_isolation),
@@ -48,6 +50,7 @@ def work_by_kind() -> dict[str, Work]:
         **_entry(Housekeeping, run_housekeeping),
         **_entry(MakeForecast, forecast),
         **_entry(ProposeSource, propose_source),
+        **_entry(Repair, preview),
         **_entry(RuleValues, rule_values),
         **_entry(RunOnSample, run_on_sample),
         **_entry(Simulate, simulate),

@@ -103,6 +103,7 @@ def add_version(name: str, activated: Activated, based_on: StoreReaders) -> Stor
             new=activated.new,
             changed=activated.changed,
             deleted=activated.deleted,
+            is_edit=activated.is_edit,
         )
 
 

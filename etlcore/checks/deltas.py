@@ -4,15 +4,12 @@ from collections.abc import Iterator
 
 from etlcore.checks.names import unknown_field
 from etlcore.definitions.flow import Flow
-from etlcore.definitions.parts import every_code
 from etlcore.definitions.sources import Delta, Source
 from etlcore.errors import Problem
-from etlcore.fields import RECORDMODE, Structure
+from etlcore.fields import Structure
 from etlcore.sources.generic_delta import intervals
-from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import effect_of
-from etlcore.transform.modes import refuses_differences
-from etlcore.transform.writes import group_writes, written_fields
+from etlcore.transform.writes import written_fields
 
 # SAP keeps dates and timestamps as digits.
 _FIELD_KINDS = {
@@ -70,30 +67,10 @@ def _generic_faults(source: Source, delta: Delta, structure: Structure) -> Itera
             yield key, "A safety interval spans at most 100 years."
 
 
-def _check_cube_delta(flow: Flow, load: str) -> Iterator[Problem]:
-    """Its init brings totals and would pass. Every later record would be rejected."""
-    chain, (name, target) = compile_load(flow, load), flow.ends_of(load)
-    texts = [code.text for rules in chain for code in every_code(rules.name, rules.spec)]
-    texts += [library.code for library in flow.libraries.values() if texts]
-    if any(RECORDMODE in text.upper() for text in texts):  # It may give the records another mode.
-        return
-    last = chain[-1]
-    writes = (group_writes(flow, last, group) for group in last.groups)
-    if any(refuses_differences(flow.target(target), last.target, each) for each in writes):
-        summing = ', or give the rule of each key figure "aggregation: sum"' * (target in flow.stores)
-        yield Problem(
-            ("loads", load, "mode"),
-            f'A delta from the cube "{name}" brings differences, and "{target}" cannot add them to its rows. '
-            f'Use "mode: snapshot", which writes the totals{summing}.',
-        )
-
-
 def check_delta_load(flow: Flow, load: str) -> Iterator[Problem]:
     """For a delta load that has passed its checks."""
     name, target = flow.ends_of(load)
     source, path = flow.sources.get(name), ("loads", load, "mode")
-    if name in flow.stores and flow.stores[name].type == "cube":
-        yield from _check_cube_delta(flow, load)
     if source and (objection := source.kind.objection_to_delta(source, name)):
         yield Problem(path, objection)
     if source is None or source.kind.reads_files:

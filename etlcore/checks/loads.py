@@ -86,13 +86,9 @@ def _check_mode(flow: Flow, name: str) -> Iterator[Problem]:
     aggregated = dict.fromkeys(
         field for field, aggregation in stated if aggregation not in (None, "overwrite")
     )
-    need = "A snapshot needs a standard store that it overwrites"
-    if (kind := flow.stores[last.target].type) != "standard":
-        yield Problem(
-            (*path, "mode"), f'{need}, and "{last.target}" is of type {kind}. Use "full" or "delta".'
-        )
-    elif aggregated:
-        yield Problem((*path, "mode"), f'{need}. Give {", ".join(aggregated)} "aggregation: overwrite".')
+    if aggregated and flow.stores[last.target].type == "standard":
+        text = f'A snapshot into a standard store overwrites it. Give {", ".join(aggregated)} "aggregation: overwrite", or use a cube.'
+        yield Problem((*path, "mode"), text)
 
 
 def _check_selection(path: Path, line: Selection, field: Field) -> Iterator[Problem]:

@@ -47,11 +47,11 @@ class Storage:
 
     def write_arrow(self, path: str, table: pa.Table) -> DataFile:
         """For data that is read back whole, where Parquet's encodings would only cost time."""
-        sink = pa.BufferOutputStream()
-        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-            writer.write_table(table)
-        return self._write(path, sink.getvalue(), table.num_rows)
+        return self._write(path, _as_arrow(table), table.num_rows)
+
+    def checksum(self, table: pa.Table) -> int:
+        """That of the file that `write_arrow` would write."""
+        return zlib.crc32(_as_arrow(table))
 
     def read_arrow(self, path: str, columns: Collection[str] = ()) -> pa.Table:
         """All its columns, or those of the given ones that it has."""
@@ -75,6 +75,14 @@ class Storage:
         for entry in (Path(path), *Path(path).parents):
             sync(self.root / entry)
         return DataFile(path, rows, content.size, zlib.crc32(content))
+
+
+def _as_arrow(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
 def sync(path: Path) -> None:

@@ -92,6 +92,16 @@ class Activated(Spec):
     new: int = 0
     changed: int = 0
     deleted: int = 0
+    is_edit: bool = False
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a repair or a snapshot does to the rows that an append store or a cube has already."""
+
+    dropped: Sequence[int] = ()  # The requests whose rows leave.
+    earlier: Sequence["Output"] = ()  # What takes the place of some of them.
+    removed: Sequence[TableFile] = ()  # Rows that leave, whichever request has brought them.
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,24 @@ class Output:
     files: Sequence[ResultFile]
     writes: Sequence[Mapping[str, Aggregation]]
     has_unique_keys: bool = False  # Known to have no key twice, before images apart.
+    edit: Edit | None = None  # It comes before the rows.
+
+    def content(self) -> dict[str, Any]:
+        files, writes = [file.content() for file in self.files], list(map(dict, self.writes))
+        content: dict[str, Any] = {"request": self.request, "files": files, "writes": writes}
+        if edit := self.edit:
+            earlier, removed = ([each.content() for each in own] for own in (edit.earlier, edit.removed))
+            content |= {"dropped": list(edit.dropped), "earlier": earlier, "removed": removed}
+        return content
+
+    @classmethod
+    def parse(cls, content: Mapping[str, Any]) -> "Output":
+        edit = None
+        if "dropped" in content:
+            removed = list(map(TableFile.model_validate, content["removed"]))
+            edit = Edit(content["dropped"], list(map(cls.parse, content["earlier"])), removed)
+        files = list(map(ResultFile.model_validate, content["files"]))
+        return cls(content["request"], files, content["writes"], edit=edit)
 
 
 Listing = TypeVar("Listing", StoreState, ChangeLog)

@@ -56,6 +56,11 @@ def flag_tests(plan: Flow, load: str) -> dict[str, str]:
     }
 
 
+def flag_values(plan: Flow, load: str, stores: Mapping[str, StoreReader], today: date) -> dict[str, str]:
+    """As SQL, for a reverse image."""
+    return {name: _sql(value) for name, value in deletion_flags(plan, load, stores, today, "R").items()}
+
+
 def _sql(values: pa.Array) -> str:
     return "NULL" if (value := values[0].as_py()) is None else literal(str(value))
 

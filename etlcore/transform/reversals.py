@@ -63,20 +63,49 @@ def summed_fields(plan: Flow, rules: CompiledRules) -> set[str]:
 
 def _leaves_signs_to_code(plan: Flow, chain: Sequence[CompiledRules]) -> bool:
     first, last = chain[0], chain[-1]
-    texts = [code.text for rules in chain for code in every_code(rules.name, rules.spec)]
-    texts += [library.code for library in plan.libraries.values() if texts]
     has_code_between = first is not last and (first.spec.end_routine or last.spec.start_routine)
     if has_code_between or any(rules.spec.expert_routine for rules in chain):
         return True
     ways = [entry for group in last.groups for entry in group_writes(plan, last, group).items()]
     if last.spec.end_routine and any(how != "sum" for name, how in ways if name in last.target.key_figures):
         return True
+    return names_record_mode(plan, chain)
+
+
+def names_record_mode(plan: Flow, chain: Sequence[CompiledRules]) -> bool:
+    texts = [code.text for rules in chain for code in every_code(rules.name, rules.spec)]
+    texts += [library.code for library in plan.libraries.values() if texts]
     return any(RECORDMODE in text.upper() for text in texts)
 
 
-def _appended_amounts(chain: Sequence[CompiledRules], negated: Collection[str] | None) -> Iterator[str]:
+def reversed_amounts(chain: Sequence[CompiledRules]) -> list[str] | None:
+    """What an appended row of a store's record has negated in its reversal. None if that includes a text."""
+    source, target = chain[0].source, chain[-1].target
+    if _writes_amounts_as_text(chain):
+        return None
+    if (
+        not any(rules.spec.expert_routine for rules in chain)
+        and fields_behind(chain, target.key_figures).is_complete
+    ):
+        return list(_appended_amounts(chain, source.key_figures))
+    behind = {name: fields_behind(chain, [name]) for name in target.key_figures}
+    return [
+        name
+        for name, fields in behind.items()
+        if fields.names.intersection(source.key_figures)
+        or (
+            name in _appended_amounts(chain, source.key_figures, [name])
+            if fields.is_complete
+            else not fields.names
+        )
+    ]
+
+
+def _appended_amounts(
+    chain: Sequence[CompiledRules], negated: Collection[str] | None, among: Sequence[str] = ()
+) -> Iterator[str]:
     """Whoever reads the rows may sum these. The other numbers, such as an id or a rate, keep their sign."""
-    figures = chain[-1].target.key_figures
+    figures = among or chain[-1].target.key_figures
     if not fields_behind(chain, figures).is_complete:
         return
     for name in figures:

@@ -12,6 +12,7 @@ class AuditEvent(models.Model):
         CORRECTION = "correction"
         DISCARD = "discard"
         POINTER = "pointer"
+        REPAIR = "repair"
         USER = "user"
         TOKEN = "token"
         LOGIN = "login"

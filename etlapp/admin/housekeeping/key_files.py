@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import Job, LoadRequest, StoreVersion
-from etlapp.loads.models.requests import HAS_ARRIVED
+from etlapp.loads.models.requests import HAS_ARRIVED, OPEN_STATES
 from etlapp.loads.steps.safeguards.files.late_files import file_starts
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
 from etlapp.loads.steps.safeguards.moved.made_rows import keep_makers
@@ -38,10 +38,14 @@ def keep_keys(numbers: Sequence[int]) -> None:
 
 def merge_keys() -> None:
     """Requests that can no longer leave their target share their key files, which the latest holds."""
-    LoadRequest.objects.filter(key_files__isnull=False).exclude(HAS_ARRIVED).update(key_files=None)
+    LoadRequest.objects.filter(key_files__isnull=False).exclude(
+        HAS_ARRIVED | Q(state__in=OPEN_STATES)
+    ).update(key_files=None)
     kept = StoreVersion.objects.filter(state__isnull=False).order_by()
     oldest_version = dict(kept.values_list("store").annotate(Min("pk")))
-    holders = LoadRequest.objects.filter(key_files__0__isnull=False, has_files=False).order_by("pk")
+    holders = LoadRequest.objects.filter(
+        key_files__0__isnull=False, has_files=False, load__isnull=False
+    ).order_by("pk")
     alike = defaultdict(list)
     for pk, load, plan, store, activation in holders.values_list(
         "pk", "load", "plan", "target", "activation"

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.error_stack.entries import Stack, in_batches
 from etlapp.loads.models import LoadRequest, Restatement, StackEntry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.repairs.history import has_own_rows, standing_of
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletions_of, in_target, output_of, write_rows
 from etlapp.loads.steps.safeguards.reposts.parted_groups import warn_of_parted_groups
@@ -93,7 +94,7 @@ def _since(repost: LoadRequest, output: Output, requests: QuerySet[LoadRequest])
         return []
     oldest = _entries(repost, output).first()
     since = requests.filter(pk__gte=oldest.request_id if oldest else 0, pk__lt=repost.pk)
-    return list(since.filter(Q(written__gt=0) | Q(snapshot_deletions__isnull=False)))
+    return list(filter(has_own_rows, since.filter(Q(written__gt=0) | Q(snapshot_deletions__isnull=False))))
 
 
 def _has_keys(repost: LoadRequest, output: Output) -> bool:
@@ -124,8 +125,9 @@ def _restated(
 
 def _written_by(request: LoadRequest) -> Iterator[Written]:
     """What an earlier repost has restated is left out, as each of those writes is there in its own place."""
-    yield Written(output_of(request), stack_of=(request.load_id or 0) if request.mode == REPOST else 0)
-    yield from (Written(deletions, is_last=True) for deletions in deletions_of(request))
+    outputs, is_repost = standing_of(request).outputs or (), request.mode == REPOST and not request.output
+    yield from (Written(rows, stack_of=(request.load_id or 0) if is_repost else 0) for rows in outputs[:1])
+    yield from (Written(deletions, is_last=True) for deletions in outputs[1:])
 
 
 def _origins(repost: LoadRequest, output: Output, since: Sequence[LoadRequest]) -> pa.Table:

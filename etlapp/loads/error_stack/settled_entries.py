@@ -19,7 +19,7 @@ from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.error_stack.stacking import HELD_BACK
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.notes import Notes
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.safeguards.files.read_files import ReadFiles, earlier_readings
 from etlcore.casting import as_text
@@ -107,9 +107,9 @@ class SettledEntries:
     def _entries(self) -> QuerySet[StackEntry]:
         """With the load's waiting ones, as one of two equal records may still wait."""
         run, flow = self._run, self._run.flow
-        # A standard store's delta takes corrections with its before images.
+        # A standard store's delta and a rebuild find the corrections as they read their records.
         has_images = getattr(flow.stores.get(run.source_name), "type", "") == "standard"
-        if run.mode == REPOST or run.load_id is None or (has_images and run.mode == "delta"):
+        if run.mode in (REPOST, REBUILD) or run.load_id is None or (has_images and run.mode == "delta"):
             return StackEntry.objects.none()
         if effect_of(flow, run.load_name).accumulates:
             return StackEntry.objects.none()

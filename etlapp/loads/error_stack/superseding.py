@@ -8,11 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from django.db.models import QuerySet
 
+from etlapp.loads.contributions.kept import replaces_states
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.error_stack.reread_entries import RereadEntries
 from etlapp.loads.models import DataPackage, LoadRequest, PointerMove, StackEntry, State
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models.requests import REBUILD, REPOST
+from etlapp.loads.repairs.covering import entries_inside
 from etlapp.loads.steps.context import Run, packages_of, progress_of
 from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.appended.inbound_layer import as_read_onward
@@ -46,7 +48,7 @@ def met_again(request: LoadRequest, effect: Effect, rejected: Rejects) -> dict[i
     Equal records of one request are as many entries. Where the target adds, an equal record of another
     request is one more posting, unless a delta reads its own past again or the whole source is the same.
     """
-    if not rejected:
+    if not rejected or replaces_states(request):
         return {}
     found = _inherited(request, rejected) or _waiting_again(request, effect, rejected)
     if (entries := corrected_entries_of_deleted(request)).exists():
@@ -122,7 +124,7 @@ def superseded(run: Run, effect: Effect) -> Sequences:
     found: Sequences = defaultdict(set)
     for load_id, sequence in run.notes.cancelled:
         found[load_id].add(sequence)
-    if run.mode == REPOST or run.load_id is None:
+    if run.mode in (REPOST, REBUILD) or run.load_id is None or replaces_states(run):
         return found
     is_partial = run.mode == "snapshot" and not VANISHED.removes(run) and leaves_files_out(run)
     if run.mode == "snapshot" and not is_partial:
@@ -136,7 +138,11 @@ def superseded(run: Run, effect: Effect) -> Sequences:
             files, name = stack.waiting.values_list("sequence", "file"), Path(run.file).name
             gone.update(sequence for sequence, file in files if Path(outer_name(file)).name == name)
         elif is_own and reads_anew(run, effect) and not _keeps_lost_rows(run):
-            gone.update(stack.waiting.values_list("sequence", flat=True))
+            gone.update(
+                entries_inside(run, stack)
+                if run.mode == "snapshot"
+                else stack.waiting.values_list("sequence", flat=True)
+            )
             continue
         reread = RereadEntries(run, effect) if is_own else None
         gone |= reread.outdated() if reread else set()

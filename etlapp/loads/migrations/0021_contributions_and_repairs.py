@@ -20,6 +20,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="loadrequest",
+            name="is_rebuild",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="loadrequest",
             name="output",
             field=models.JSONField(null=True),
         ),
@@ -106,6 +111,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("outputs", models.JSONField(default=list)),
+                ("removed", models.JSONField(default=list)),
                 (
                     "made_by",
                     models.ForeignKey(

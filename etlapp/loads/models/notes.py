@@ -20,6 +20,26 @@ class StagedFile(Stored):
     path: str
 
 
+class Rework(Stored):
+    """Of a delta from a store that takes back kept contributions."""
+
+    followed_to: int = 0  # It follows the looked-up stores up to this StoreVersion id.
+    stores: list[str] = []  # Those whose changes concern a record.
+    unfollowed: list[str] = []  # Those that a reworked record sees as it first saw them.
+    reworks_all: bool = False
+    has_groups: bool = False  # It reworks whole groups of the semantic key.
+    was_escalated: bool = False  # It reworks all, as its packages have shown that a routine relates records.
+    runs_images: bool = False
+
+
+class Rebuilt(Stored):
+    """Of a rebuild whose load is no delta from a store."""
+
+    reads_source: bool = False  # Otherwise it reads what the load's requests have staged.
+    place: int = 0  # The request in whose place the rows from the source stand.
+    requests: list[int] = []  # Those that stood when it began.
+
+
 class Notes(Stored):
     """They share the column `bounds` with the reader's bounds, and go when the source is read anew."""
 
@@ -28,9 +48,14 @@ class Notes(Stored):
     findings: list[Finding] = []
     # By "source" and "target", the database that a delta has found behind the connection's variable.
     addresses: dict[str, str] = {}
-    # The entries whose images it reverses, and those that thereby leave the stack.
-    reversed: list[Entry] = []
+    # The entries that leave the stack, as it has read a later state of their records.
     cancelled: list[Entry] = []
+    rework: Rework | None = None
+    rebuilt: Rebuilt | None = None
+    # A snapshot has left rows that its load made of records outside its filter.
+    keeps_others: bool = False
+    # For an undo, the entries that the undone request had taken out of the stack.
+    returned_entries: list[int] = []
     # Until its extraction has ended, the files to cut anew. Only None reads the source.
     to_cut: list[StagedFile] | None = None
 

@@ -113,6 +113,7 @@ class LoadRequest(Counted):
     # A remedy has deleted it, so that this request brings its records anew.
     replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaced")
 
+    is_rebuild = models.BooleanField(default=False)  # That of a delta from a store has the mode "delta".
     selection = models.JSONField(default=dict)  # Of a rebuild or a removal, in the form of a load's filter.
     undoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="undone_by")
     reason = models.TextField(blank=True)  # Why a person has started this repair.
@@ -123,7 +124,7 @@ class LoadRequest(Counted):
     pointer_after = PointerField(null=True)
     source_store = models.ForeignKey(Definition, models.PROTECT, null=True, related_name="reading_requests")
     source_version = models.BigIntegerField(default=0)  # It read that store up to this StoreVersion id.
-    # The "files" and "writes" of what it gives its target, where that is not just its packages' results.
+    # The Output that it gives its target, where that is not just its packages' results.
     output = models.JSONField(null=True)
     # ResultFiles. None unless it accounts for all its load's keys, as a snapshot or an init may.
     snapshot_deletions = models.JSONField(null=True)
@@ -193,6 +194,14 @@ class LoadRequest(Counted):
     def is_in_doubt(self) -> bool:
         """It failed while committing, and its destination could not be asked how that ended."""
         return self.is_committing and not self.is_open
+
+    @property
+    def shown_mode(self) -> str:
+        return REBUILD if self.is_rebuild else self.mode
+
+    @property
+    def is_repair(self) -> bool:
+        return self.shown_mode in REPAIRS
 
     @property
     def is_upload(self) -> bool:

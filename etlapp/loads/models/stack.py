@@ -7,7 +7,9 @@ from etlapp.modeling.models import Definition
 
 class StackQuerySet(models.QuerySet["StackEntry"]):
     def waiting(self) -> "StackQuerySet":
-        return self.filter(taken_by=None, is_discarded=False).exclude(request__state=State.DELETED)
+        return self.filter(taken_by=None, is_discarded=False).exclude(
+            request__state__in=(State.DELETED, State.UNDONE)
+        )
 
 
 class StackEntry(models.Model):

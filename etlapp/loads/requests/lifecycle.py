@@ -22,8 +22,8 @@ from etlapp.loads.models import (
     State,
     StoreVersion,
 )
-from etlapp.loads.models.notes import Notes, StagedFile
-from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.models.notes import Notes, Rework, StagedFile
+from etlapp.loads.models.requests import OPEN_STATES, REBUILD, REMOVE, REPAIRS, REPOST, UNDO
 from etlapp.loads.requests import journal, packages, restaging, states
 from etlapp.loads.requests.deleting import outbound
 from etlapp.loads.requests.plans import pin_plan, with_current_connections
@@ -129,7 +129,7 @@ def activate_store(store_name: str, user: str) -> list[LoadRequest]:
 @needs_exclusive
 def submit(request: LoadRequest, plan: Plan, user: str) -> LoadRequest:
     request.started_by = user
-    _pin(request, plan)
+    pin(request, plan)
     _require_turn(request)
     states.queue(request)
     return request
@@ -221,17 +221,35 @@ def transform_again(request: LoadRequest) -> None:
     states.queue(request)
 
 
+@needs_exclusive
+def rework_all(request: LoadRequest) -> None:
+    """Reads the same changes again, together with all other records of the source."""
+    request.add_notes(
+        Notes(rework=Rework.of(request.notes.rework) | Rework(reworks_all=True, was_escalated=True))
+    )
+    request.is_extracted = False
+    packages.discard_all(request)
+    states.queue(request)
+
+
 def _queue_again(request: LoadRequest, current: bool, is_remedy: bool = False) -> None:
+    if request.mode in (UNDO, REMOVE):
+        _require_turn(request)
+        journal.erase(request, phase=Phase.PUBLICATION)
+        states.queue(request)
+        return
     plan = pin_plan([catalog.find("loads", request.load_name)]) if current else request.plan
     _require_turn(request)
     is_alike = restaging.stages_alike(request, plan) or (
         is_remedy and restaging.can_keep_records(request, plan)
     )
+    # Which records a rework or a rebuild reads depends on the definitions and on what has been loaded since.
+    is_alike &= not (request.notes.rework or request.is_rebuild)
     keeps_records = request.is_extracted and request.has_files and is_alike and not _has_stale_source(request)
     request.is_extracted = keeps_records and restaging.cuts_alike(request, plan)
     runs_all = current or not request.is_extracted or _has_stale_lookups(request)
     if runs_all:
-        _pin(request, plan)
+        pin(request, plan)
     journal.erase(request, phase=Phase.PUBLICATION)
     packages.hold_back(request, {})
     if request.is_extracted:
@@ -248,7 +266,7 @@ def _queue_again(request: LoadRequest, current: bool, is_remedy: bool = False) -
     states.queue(request)
 
 
-def _pin(request: LoadRequest, plan: Plan) -> None:
+def pin(request: LoadRequest, plan: Plan) -> None:
     source, target = plan.flow.ends_of(request.load_name)
     if request.pk and request.target.name != target:
         raise LoadlightError(f'The load now writes to "{target}". Run it anew instead.')
@@ -257,8 +275,12 @@ def _pin(request: LoadRequest, plan: Plan) -> None:
     request.source_name, request.target = source, catalog.find(kind, target)
     request.source_id, request.row_choices = structure_id(plan.flow, source), {}
     request.replaced_rows = None
-    if request.mode != REPOST:
+    if request.mode not in (REPOST, *REPAIRS):
         request.mode = request.settings.mode
+    if request.is_rebuild and (request.mode == REBUILD) == (
+        request.settings.mode == "delta" and source in plan.flow.stores
+    ):
+        raise LoadlightError(f"The mode of {request.load_name} has changed. Start the rebuild anew.")
     if request.file and not plan.flow.reads_files(source):
         raise LoadlightError(f'{request.load_name} reads "{source}", which is no file. Run it without one.')
     if not request.is_extracted:
@@ -304,7 +326,7 @@ def _require_undecided(request: LoadRequest, light: str) -> None:
     if decision and decision.action in (Decision.Action.GREEN, Decision.Action.RED):
         done = f"{decision.user} has already set request {request.pk} {decision.action}"
         raise LoadlightError(f'{done}: "{decision.reason}"')
-    is_incomplete = request.light == Light.RED and request.state != State.DELETED
+    is_incomplete = request.light == Light.RED and request.state not in (State.DELETED, State.UNDONE)
     remedy = " It is incomplete: restart it instead." if is_incomplete else ""
     raise LoadlightError(f"{request} is {request.state}, and only a yellow request can be decided.{remedy}")
 
@@ -312,8 +334,8 @@ def _require_undecided(request: LoadRequest, light: str) -> None:
 def require_restartable(request: LoadRequest) -> None:
     if request.light != Light.RED:
         raise LoadlightError(f"{request} is {request.state}, and only a red request can be restarted.")
-    if request.state == State.DELETED:
-        raise LoadlightError(f"{request} was deleted. Run the load anew.")
+    if request.state in (State.DELETED, State.UNDONE):
+        raise LoadlightError(f"{request} was {request.state}. Run the load anew.")
     if request.load and request.load.name != request.load_name:
         raise LoadlightError(f"The load of request {request.pk} was deleted, and another has its name now.")
     of_same_load = Q(load_name=request.load_name) & ~Q(state__in=Light.RED.states)

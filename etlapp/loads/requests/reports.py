@@ -26,7 +26,7 @@ def summary(request: LoadRequest) -> dict[str, Any]:
         "load": request.load_name,
         "source": request.source_name,
         "target": request.target.name,
-        "mode": request.mode,
+        "mode": request.shown_mode,
         "light": request.light.value,
         "state": request.state,
         "technical_light": request.technical_light,

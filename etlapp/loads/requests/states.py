@@ -9,7 +9,7 @@ from django.utils import timezone
 from etlapp.loads.jobs.dispatch import enqueue
 from etlapp.loads.locking import needs_exclusive
 from etlapp.loads.models import DataPackage, Job, Light, LoadRequest, MessageCount, Phase, State, StoreVersion
-from etlapp.loads.models.requests import OPEN_STATES
+from etlapp.loads.models.requests import OPEN_STATES, REBUILD
 from etlapp.loads.requests import alerts, journal, packages, timing
 from etlapp.loads.requests.holds.reasons import reasons_of
 from etlapp.loads.requests.pointers import positions
@@ -140,6 +140,18 @@ def activate(loaded: Iterable[LoadRequest], activation: StoreVersion) -> None:
 
 
 @needs_exclusive
+def undo(request: LoadRequest) -> None:
+    _become(request, State.UNDONE)
+    _reopen_holds(request.target_id)
+
+
+@needs_exclusive
+def reinstate(request: LoadRequest) -> None:
+    """Its undo has been deleted."""
+    _become(request, State.PUBLISHED)
+
+
+@needs_exclusive
 def delete(requests: Sequence[LoadRequest]) -> None:
     for request in requests:
         packages.skip(request, request.packages.all())
@@ -209,11 +221,16 @@ def _held_back(request: LoadRequest) -> int:
 
 def objection_to_rejects(request: LoadRequest) -> Message | None:
     discarded = request.rejected - packages.to_stack(request)
-    return objection_to(request.settings, request.counts, _held_back(request) + discarded)
+    return objection_to(
+        request.settings, request.counts, _held_back(request) + discarded, request.mode == REBUILD
+    )
 
 
-def objection_to(load: Load, counts: Counts, excused: int = 0) -> Message | None:
+def objection_to(load: Load, counts: Counts, excused: int = 0, is_rebuild: bool = False) -> Message | None:
     rejected = f"{counts.rejected:,} of {counts.read:,} records were rejected"
+    if counts.rejected and is_rebuild:
+        remedy = "A rebuild takes all of its records or none. Correct the rules, and rebuild again."
+        return Message(RECORDS_REJECTED, f"{rejected}, so nothing was changed. {remedy}")
     if counts.rejected and load.on_error == "fail":
         remedy = 'Correct the cause and run the load again, or set its "on_error" to "review" or "continue".'
         return Message(RECORDS_REJECTED, f"{rejected}, so nothing was published. {remedy}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from etlapp.loads import warehouse
+from etlapp.loads.error_stack import places
 from etlapp.loads.error_stack.settled_entries import SettledEntries
 from etlapp.loads.error_stack.stacking import StackUpdate
 from etlapp.loads.jobs.dispatch import enqueue
@@ -47,7 +48,7 @@ def publish(lease: Lease) -> None:
     if checked is None:
         return
     stack_update = StackUpdate(checked, effect)
-    if stores[pinned.target.name].store.activation == "manual":
+    if stores[pinned.target.name].store.activation == "manual" and not pinned.is_repair:
         with lease.committing() as request:
             _turn_green(request, stack_update, State.LOADED)
         return
@@ -125,7 +126,12 @@ def _activate(lease: Lease, stores: warehouse.StoreReaders, requests: Sequence[L
         return key_changes.activate_with_new_keys(RunContext.of(lease.job.request, lease), stores, requests)
     outputs = [output for request in requests for output in outputs_of(request)]
     # The checks have just read and counted them. A loaded request's files may have gone since.
-    if len(outputs) == 1 and requests[0].merged == 0 and requests[0].state != State.LOADED:
+    if (
+        len(outputs) == 1
+        and requests[0].merged == 0
+        and not requests[0].output
+        and requests[0].state != State.LOADED
+    ):
         outputs = [replace(outputs[0], has_unique_keys=True)]
     return activate(stores[lease.job.request.target.name], outputs, lease.path("activation"))
 
@@ -134,6 +140,9 @@ def _turn_green(
     request: LoadRequest, stack_update: StackUpdate, state: State, version: StoreVersion | None = None
 ) -> None:
     stack_update.apply(request)
+    if request.undoes:
+        places.return_entries(request)
+        states.undo(request.undoes)
     lacks_reposts = owes_repost(request)
     states.turn_green(request, state, version)
     is_stepping = request.source_store_id and request.pointer_after and request.settings.request_by_request

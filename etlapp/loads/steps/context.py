@@ -92,6 +92,9 @@ class RunContext:
     repeats_id: int | None = None
     source_store_id: int | None = None
     is_without_data: bool = False
+    is_rebuild: bool = False
+    selection: dict[str, Any] = field(default_factory=dict)
+    undoes_id: int | None = None
     chosen_start: Start | None = None  # In place of the load's own.
     token: str = field(default_factory=lambda: uuid4().hex[:8])
 
@@ -116,6 +119,9 @@ class RunContext:
             repeats_id=request.repeats_id,
             source_store_id=request.source_store_id,
             is_without_data=request.is_without_data,
+            is_rebuild=request.is_rebuild,
+            selection=request.selection,
+            undoes_id=request.undoes_id,
         )
 
     @classmethod
@@ -179,6 +185,11 @@ class RunContext:
         """For the steps that only a request takes, or a forecast for one."""
         assert isinstance(self.progress, LoadRequest), "This dry run has no request."
         return self.progress
+
+    @property
+    def pointer(self) -> Pointer | None:
+        """Where its load stands as it begins. A repost does not move on from there."""
+        return self.pointer_before or positions.reached(self)
 
     @property
     def request_number(self) -> int:

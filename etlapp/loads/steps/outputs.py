@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
+from uuid import uuid4
 
 import pyarrow as pa
 from django.db.models import QuerySet
@@ -24,6 +25,12 @@ def write_rows(context: RunContext, name: str, rows: pa.Table) -> ResultFile:
     return write_result(storage(), path, flow.target(target), flow.structure(target), rows)
 
 
+def rows_writer(context: RunContext, name: str) -> Callable[[pa.Table], ResultFile]:
+    """Writes a file at each call."""
+    numbers, own = count(1), uuid4().hex[:6]
+    return lambda rows: write_rows(context, f"{name}-{own}-{next(numbers)}", rows)
+
+
 def deletion_writer(context: RunContext, name: str) -> Callable[[pa.Table], ResultFile]:
     """Writes a file of deletions at each call. Where the load has `DELETE_FLAG()`, they only flag."""
     flow, numbers = context.flow, count(1)
@@ -37,6 +44,8 @@ def deletion_writer(context: RunContext, name: str) -> Callable[[pa.Table], Resu
 
 def output_of(request: LoadRequest, is_alone: bool = False) -> Output:
     """The rows that its packages made, without those that are held back. `is_alone`, it spares no row."""
+    if request.output:
+        return Output.parse(request.output)
     results = (
         package.result if is_alone and "spared" in (package.held_back or ()) else package.delivered
         for package in _results(request.pk)

@@ -1,16 +1,24 @@
 """The last look at a request, once it is first in line: held-back records, snapshot deletions, drift."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from django.db.models import Q
 
+from etlapp.loads.contributions.kept import replaces_states
+from etlapp.loads.contributions.netting import net
+from etlapp.loads.contributions.relating import must_rework_all
 from etlapp.loads.error_stack.reposting import later_writes, place_repost, record_later_writes
 from etlapp.loads.error_stack.stacking import HeldBack, hold_back
 from etlapp.loads.error_stack.superseding import warn_of_rows_left_out
 from etlapp.loads.jobs.leases import Lease
-from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase, ReadContent
-from etlapp.loads.models.requests import REPOST
-from etlapp.loads.requests import journal, packages, states
+from etlapp.loads.models import Contributions, DataPackage, Light, LoadRequest, Phase, ReadContent, Rewrite
+from etlapp.loads.models.requests import REPAIRS, REPOST
+from etlapp.loads.repairs.computing import repaired
+from etlapp.loads.repairs.effects import Repaired
+from etlapp.loads.repairs.history import Standing, as_rewrites
+from etlapp.loads.repairs.snapshots import into_adding_store
+from etlapp.loads.requests import journal, lifecycle, packages, states
 from etlapp.loads.requests.growth.outgrown import check_zeros
 from etlapp.loads.steps.context import Run, RunContext, packages_of
 from etlapp.loads.steps.outputs import as_deletions
@@ -38,7 +46,7 @@ from etlapp.loads.steps.safeguards.keys.respelled_codes import check_respelled_c
 from etlapp.loads.steps.safeguards.keys.respelled_keys import check_respelled_keys
 from etlapp.loads.steps.safeguards.keys.respelled_lookups import check_respelled_lookups
 from etlapp.loads.steps.safeguards.moved.moved_lines import rows_of_moved_lines
-from etlapp.loads.steps.safeguards.moved.moved_rows import moved_rows, removes_old_rows
+from etlapp.loads.steps.safeguards.moved.moved_rows import moved_rows
 from etlapp.loads.steps.safeguards.pointers.pointer_checks import check_pointer
 from etlapp.loads.steps.safeguards.pointers.table_deltas import check_table_delta
 from etlapp.loads.steps.safeguards.repeats.appended_states import check_appended_states
@@ -46,14 +54,30 @@ from etlapp.loads.steps.safeguards.repeats.doubled import look_for_repeats
 from etlapp.loads.steps.safeguards.repeats.duplicates import look_for_duplicates
 from etlapp.loads.steps.safeguards.repeats.row_states import check_row_states
 from etlapp.loads.steps.safeguards.reposts.corrected_images import check_corrected_images
+from etlapp.loads.steps.safeguards.reversals.negated_years import report_negated_years
 from etlapp.loads.steps.safeguards.reversals.own_images import check_own_images
-from etlapp.loads.steps.safeguards.reversals.store_deltas import check_store_delta
 from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows
 from etlapp.loads.steps.safeguards.shares.takeovers import check_takeovers
 from etlcore.messages import MessageLog
-from etlcore.stores.state import Output, ResultFile
+from etlcore.stores.state import Output, ResultFile, TableFile
 from etlcore.transform.effect import Effect, effect_of
 from etlcore.transform.writes import written_fields
+
+
+@dataclass
+class _Checked:
+    """What the checks have made of a request, beside their messages."""
+
+    held: HeldBack = field(default_factory=HeldBack)
+    output: Output | None = None  # None if its packages' results are all.
+    deletions: list[object] | None = None
+    replaced: list[object] | None = None
+    later: Sequence[Output] = ()
+    contents: Sequence[ReadContent] = ()
+    drift: dict[DataPackage, MessageLog] = field(default_factory=dict)
+    contributions: Contributions | None = None
+    rewritten: Mapping[int, Standing] = field(default_factory=dict)
+    removed: Sequence[TableFile] | None = None
 
 
 def check_request(lease: Lease, effect: Effect) -> LoadRequest | None:
@@ -63,6 +87,60 @@ def check_request(lease: Lease, effect: Effect) -> LoadRequest | None:
     """
     pinned, log = lease.job.request, MessageLog()
     context = RunContext.of(pinned, lease)
+    pinned.output = None
+    if must_rework_all(context, effect):
+        with lease.committing() as request:
+            lifecycle.rework_all(request)
+        return None
+    if pinned.mode in REPAIRS:
+        checked = _of_repair(repaired(context, log))
+    else:
+        checked = (_check_changes if replaces_states(context) else _check_records)(context, effect, log)
+    with lease.committing(ends_job=False) as request:
+        request.bounds, request.key_changes = pinned.bounds, pinned.key_changes
+        seen = _warnings(request)
+        _record(request, checked.held, checked.drift, log)
+        _keep(request, checked)
+        if objection := states.objection_to_rejects(request):
+            states.fail(request, Phase.PUBLICATION, objection)
+        elif not states.hold_if_doubtful(request, has_news=not _warnings(request) <= seen):
+            return request
+        request.jobs.all().delete()
+    return None
+
+
+def _of_repair(found: Repaired) -> _Checked:
+    deletions, replaced = found.vanished or None, found.replaced or None
+    return _Checked(
+        HeldBack(), found.output, deletions, replaced, rewritten=found.rewritten, removed=found.removed
+    )
+
+
+def _check_changes(context: RunContext, effect: Effect, log: MessageLog) -> _Checked:
+    """For a delta from a store that takes back kept contributions. Most safeguards have nothing to find there."""
+    request, held = context.request, HeldBack()
+    spare_moved_rows(context, effect, held, log)
+    results = output_without(request, held)
+    check_respelled_lookups(request, log)
+    check_respelled_keys(context, results, log)
+    check_pointer(request, effect, log)
+    check_zeros(request, log)
+    check_currency_extract(request, results, log)
+    look_for_duplicates(request, effect, results, _staged_behind(request, held), log)
+    netted = net(context, held, results, log)
+    output = netted.output or results
+    check_takeovers(request, effect, [output, *as_deletions(request, netted.vanished, netted.replaced)], log)
+    contents = [] if request.is_rebuild else look_for_repeats(context, effect, results, log)
+    report_negated_years(request, output, log)
+    check_package_cuts(context, log)
+    deletions, replaced = netted.vanished or None, netted.replaced or None
+    return _Checked(
+        held, netted.output, deletions, replaced, contents=contents, contributions=netted.contributions
+    )
+
+
+def _check_records(context: RunContext, effect: Effect, log: MessageLog) -> _Checked:
+    pinned = context.request
     held = hold_back(context, effect)
     moved = spare_moved_rows(context, effect, held, log)
     output = output_without(pinned, held)
@@ -84,13 +162,12 @@ def check_request(lease: Lease, effect: Effect) -> LoadRequest | None:
     later = place_repost(context, output, log) if pinned.mode == REPOST else []
     look_for_duplicates(pinned, effect, output, _staged_behind(pinned, held), log)
     check_takeovers(pinned, effect, [output, *as_deletions(pinned, deletions, replaced)], log)
-    contents = look_for_repeats(context, effect, output, log)
+    contents = [] if pinned.is_rebuild else look_for_repeats(context, effect, output, log)
     whole = output_without(pinned, HeldBack())
     drift = watch_for_drift(context, whole, moved, deletions, log)
-    deletions = _with(deletions, drift.deletions)
-    replaced = _with(replaced, check_store_delta(context, effect, whole, drift.removed, log))
     warn_of_rows_left_out(pinned, effect, log)
     check_corrected_images(pinned, effect, log)
+    report_negated_years(pinned, whole, log)
     check_own_images(context, log)
     check_row_states(context, whole, log)
     check_hidden_rows(pinned, log)
@@ -100,39 +177,68 @@ def check_request(lease: Lease, effect: Effect) -> LoadRequest | None:
     if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
         check_delta_groups(context, effect, whole, log)
     note_first_places(pinned, output)
-    with lease.committing(ends_job=False) as request:
-        request.bounds, request.key_changes = pinned.bounds, pinned.key_changes
-        seen = _warnings(request)
-        _record(request, held, drift.logs, log)
-        request.contents.all().delete()
-        ReadContent.objects.bulk_create(contents)
-        request.snapshot_deletions, request.replaced_rows = deletions, replaced
-        record_later_writes(request, later)
-        if objection := states.objection_to_rejects(request):
-            states.fail(request, Phase.PUBLICATION, objection)
-        elif not states.hold_if_doubtful(request, has_news=not _warnings(request) <= seen):
-            return request
-        request.jobs.all().delete()
-    return None
+    checked = _Checked(held, None, _with(deletions, drift.deletions), replaced, later, contents, drift.logs)
+    return _in_place_of_earlier_rows(context, checked, output, log)
+
+
+def _in_place_of_earlier_rows(
+    context: RunContext, checked: _Checked, results: Output, log: MessageLog
+) -> _Checked:
+    if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
+        found = into_adding_store(context, results, log)
+        return replace(checked, output=found.output if found.output.edit else None, rewritten=found.rewritten)
+    netted = net(context, checked.held, results, log)
+    deletions, replaced = _with(checked.deletions, netted.vanished), _with(checked.replaced, netted.replaced)
+    return replace(
+        checked,
+        output=netted.output,
+        deletions=deletions,
+        replaced=replaced,
+        contributions=netted.contributions,
+    )
+
+
+def _keep(request: LoadRequest, checked: _Checked) -> None:
+    """In place of what an earlier check has kept. It all counts only once the request is green."""
+    request.contents.all().delete()
+    ReadContent.objects.bulk_create(checked.contents)
+    request.snapshot_deletions, request.replaced_rows = checked.deletions, checked.replaced
+    request.output = checked.output.content() if checked.output else None
+    record_later_writes(request, checked.later)
+    if checked.contributions:
+        Contributions.objects.filter(request=request).delete()
+        checked.contributions.save()
+    if request.mode in ("snapshot", *REPAIRS):
+        request.rewrites_made.all().delete()
+        Rewrite.objects.bulk_create(as_rewrites(request.pk, checked.rewritten))
+    if checked.removed is not None:
+        request.key_files = [file.content() for file in checked.removed]
 
 
 def check_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]:
     """What it would write once `after` is published. Nothing is recorded."""
-    request = context.request
+    request, log = context.request, MessageLog()
     effect = effect_of(request.plan.flow, request.load_name)
-    held = hold_back(context, effect)
-    moved = spare_moved_rows(context, effect, held, MessageLog(), after)
-    output = output_without(request, held)
-    files = deleted_keys(context, output, MessageLog(), after)
-    replaced = _replaced(context, output, files, MessageLog())
-    whole = output_without(request, HeldBack())
-    if removes_old_rows(request):
-        replaced = _with(replaced, check_store_delta(context, effect, whole, None, MessageLog(), after))
-    if request.settings.dropped_keys == "remove":
-        files = _with(files, watch_for_drift(context, whole, moved, files, MessageLog(), after).deletions)
-    deletions = as_deletions(request, files, replaced)
-    later = later_writes(context, output, after) if request.mode == REPOST else []
-    return [output, *deletions, *later]
+    if request.mode in REPAIRS:
+        found = repaired(context, log)
+        return [found.output, *as_deletions(request, found.vanished, found.replaced)]
+    checked = _Checked(HeldBack() if replaces_states(context) else hold_back(context, effect))
+    moved = spare_moved_rows(context, effect, checked.held, log, after)
+    output = output_without(request, checked.held)
+    if not replaces_states(context):
+        checked.deletions = deleted_keys(context, output, log, after)
+        checked.replaced = _replaced(context, output, checked.deletions, log)
+        if request.settings.dropped_keys == "remove":
+            whole = output_without(request, HeldBack())
+            drift = watch_for_drift(context, whole, moved, checked.deletions, log, after)
+            checked.deletions = _with(checked.deletions, drift.deletions)
+        checked.later = later_writes(context, output, after) if request.mode == REPOST else []
+    checked = _in_place_of_earlier_rows(context, checked, output, log)
+    return [
+        checked.output or output,
+        *as_deletions(request, checked.deletions, checked.replaced),
+        *checked.later,
+    ]
 
 
 def deleted_keys(

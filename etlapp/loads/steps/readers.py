@@ -12,7 +12,6 @@ from django.db.models import QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Decision, StoreVersion
-from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers import positions, triggers
 from etlapp.loads.steps.context import RunContext
@@ -20,7 +19,6 @@ from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
 from etlapp.loads.steps.safeguards.appended.inbound_layer import as_read_onward
 from etlapp.loads.steps.safeguards.dropped.full_reruns import must_read_dropped
 from etlapp.loads.steps.safeguards.replacing import replaced_paths
-from etlapp.loads.steps.safeguards.reversals.taking_back import Reversals
 from etlapp.loads.steps.safeguards.shares.inherited_rows import must_read_inherited
 from etlapp.modeling.allowed_paths import check_for
 from etlapp.modeling.connections import database_of
@@ -98,15 +96,16 @@ class StoreSourceReader:
             return Scope(StoreBounds(version=context.stores_as_of))
         after = StorePointer.of(before).version if before else 0
         new = activations_after(context.source_store_id, after).filter(pk__lte=context.stores_as_of)
-        last = new.first() if before and context.settings.request_by_request else new.last()
+        is_stepping = before and context.settings.request_by_request and not context.is_rebuild
+        last = new.first() if is_stepping else new.last()
+        if context.selection or (context.is_rebuild and last is None):  # The next delta fetches the changes.
+            return Scope(StoreBounds(after=after, version=after))
         if before and last is None:
             log.add(Message(NO_CHANGES, f"{context.source_name} has not changed since the last delta."))
             return Scope(StoreBounds(after=after, version=after))
         newest = last.requests.order_by("pk").last() if last else None
         version = last.pk if last else 0
         bounds = StoreBounds(after=after if before else None, version=version)
-        if before and (reversals := Reversals(context)):
-            bounds |= reversals.account(self._changes(after, version).scan_changes(), log)
         label = f"request {newest.pk}" if newest else "the start"
         return Scope(bounds, StorePointer(version=version, label=label))
 
@@ -116,8 +115,7 @@ class StoreSourceReader:
         if own.after is None:
             reader = context.stores[context.source_name]
             return chain(self._passed_deletions(reader, own.version), records(reader))
-        changes = records(self._changes(own.after, own.version), own.after)
-        return Reversals(context).applied_to(changes, own.version) if Notes.of(bounds).reversed else changes
+        return records(self._changes(own.after, own.version), own.after)
 
     def _passed_deletions(self, reader: StoreReader, up_to: int) -> Iterator[pa.Table]:
         """A repeated init moves the pointer past deletions of which the active table shows nothing."""
@@ -141,12 +139,10 @@ class StackReader:
         self._context = context
 
     def scope(self, log: MessageLog) -> Scope:
-        reversals = Reversals(self._context)
-        return Scope(Bounds() | reversals.account((), log) if reversals else Bounds())
+        return Scope(Bounds())
 
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         stack = Stack.of(self._context)
         if objection := stack.objection_to_repost():
             raise MessageError(Message(FIELD_MISSING, objection))
-        entries = stack.as_staged(stack.waiting)
-        return Reversals(self._context).applied_to(entries) if Notes.of(bounds).reversed else entries
+        return stack.as_staged(stack.waiting)

@@ -5,21 +5,24 @@ from contextlib import closing
 
 import pyarrow as pa
 
+from etlapp.loads.contributions.reading import ReworkingReader
 from etlapp.loads.models.notes import Notes
+from etlapp.loads.models.requests import REBUILD, REPOST
+from etlapp.loads.repairs.history import reads_source
+from etlapp.loads.repairs.rebuilding import RebuildReader
 from etlapp.loads.steps.addresses import present_addresses
 from etlapp.loads.steps.context import DryProgress, RunContext
+from etlapp.loads.steps.cutting import cut
 from etlapp.loads.steps.readers import reader_of
 from etlapp.loads.steps.safeguards.files.noted_habits import earlier_habits
 from etlapp.loads.steps.safeguards.files.read_files import noting_files
 from etlapp.loads.warehouse import storage
-from etlcore.definitions.flow import Flow
 from etlcore.messages import Message, MessageKind, MessageLog
+from etlcore.publishing.contributions.shapes import keeps_contributions
 from etlcore.remedies import parse_remedy, remedy_content
 from etlcore.sources.reading import Reader
 from etlcore.sources.scope import Bounds
 from etlcore.sources.stores.scope import StoreBounds
-from etlcore.staging.cutting import cut_packages, numbered
-from etlcore.staging.grouping import cut_by_key
 
 
 def read_packages(
@@ -42,7 +45,7 @@ def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
     if (staged := context.notes.to_cut) is not None:
         yield from (storage().read_arrow(file.path) for file in staged)
         return
-    reader, log.earlier_habits = reader_of(context), earlier_habits(context)
+    reader, log.earlier_habits = _reader(context), earlier_habits(context)
     with context.stopping(getattr(reader, "kill", lambda: None)):
         try:
             yield from reader.read(_bounds(context, reader, log), log)
@@ -50,11 +53,13 @@ def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
             getattr(reader, "close", lambda log: None)(log)
 
 
-def cut(flow: Flow, load: str, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    settings, source = flow.loads[load], flow.structure(flow.ends_of(load)[0])
-    if key := [source[name] for name in settings.semantic_key]:
-        return cut_by_key(numbered(batches), key, settings.package_size, storage())
-    return cut_packages(numbered(batches), settings.package_size)
+def _reader(context: RunContext) -> Reader:
+    if context.mode == REBUILD:
+        return RebuildReader(context)
+    goes_on = context.pointer_before or (context.mode == REPOST and context.pointer)
+    if goes_on and not context.is_without_data and keeps_contributions(context.flow, context.load_name):
+        return ReworkingReader(context)
+    return reader_of(context)
 
 
 def _first(context: RunContext, batches: Iterable[pa.Table], room: int | None) -> Iterator[pa.Table]:
@@ -82,7 +87,7 @@ def _bounds(context: RunContext, reader: Reader, log: MessageLog) -> Bounds:
             bounds |= Notes(addresses=found)
         with context.noting() as progress:
             progress.bounds, progress.pointer_after = bounds, scope.pointer
-            if context.source_store_id:
+            if context.source_store_id and (context.mode != REBUILD or reads_source(progress)):
                 progress.source_version = StoreBounds.of(scope.bounds).version
     else:
         for kind, id_, number, text, *remedies in context.notes.messages:

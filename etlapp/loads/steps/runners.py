@@ -1,12 +1,25 @@
 """Compiled plans and their routine processes, kept between the packages of a request."""
 
 import threading
+from collections import ChainMap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Self
 
+import pyarrow as pa
+
+from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.notes import Rework
+from etlapp.loads.models.requests import REBUILD
+from etlapp.loads.repairs.covering import selections_of
 from etlapp.loads.steps.context import RunContext
-from etlcore.transform.package import PackageRunner
+from etlapp.loads.steps.cutting import runs_as
+from etlapp.loads.warehouse import StoreReaders
+from etlcore.definitions.flow import Flow
+from etlcore.publishing.contributions.shapes import keeps_contributions
+from etlcore.stores.reader import StoreReader
+from etlcore.transform.package import PackageOutcome, PackageRunner
 
 IDLE_SECONDS = 3
 
@@ -22,10 +35,10 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def runner_for(context: RunContext) -> Iterator[PackageRunner]:
+def runner_for(context: RunContext, origin: int | None = None) -> Iterator[PackageRunner]:
     """Lends a runner. One whose work ends in an exception may be in any state, and is not lent again."""
-    key = (context.number, context.request.plan_id, context.stores_as_of)
-    runner = _take(key) or make_runner(context)
+    key = (context.number, context.request.plan_id, context.stores_as_of, origin or 0)
+    runner = _take(key) or make_runner(context, origin)
     try:
         yield runner
     except BaseException:
@@ -34,15 +47,47 @@ def runner_for(context: RunContext) -> Iterator[PackageRunner]:
     _keep(_Idle(key, runner))
 
 
-def make_runner(context: RunContext) -> PackageRunner:
-    return PackageRunner(
-        context.flow,
-        context.load_name,
-        context.stores,
-        context.request_number,
-        context.today,
-        simulation=context.is_dry_run,
-    )
+def make_runner(context: RunContext, origin: int | None = None) -> PackageRunner:
+    """With an `origin`, the rules see that request's number and day."""
+    flow, load = context.flow, context.load_name
+    if origin is None:
+        number, today, stores = context.request_number, context.today, context.stores
+        return PackageRunner(flow, load, stores, number, today, simulation=context.is_dry_run)
+    request = LoadRequest.objects.select_related("plan").get(pk=origin)
+    if context.mode == REBUILD and request.settings.mode != "delta":  # Each such request has its own filter.
+        own = selections_of(request, flow.structure(context.source_name))[0]
+        flow = flow.overlaid(Flow(loads={load: context.settings.model_copy(update={"filter": own})}))
+    then = StoreReaders(context.flow, request.stores_as_of)
+    unfollowed = {name: then[name] for name in (context.notes.rework or Rework()).unfollowed}
+    seen = ChainMap[str, StoreReader](unfollowed, context.stores)  # type: ignore[arg-type]
+    return PackageRunner(flow, load, seen, origin, request.started_at.date(), simulation=context.is_dry_run)
+
+
+def ties_records(context: RunContext) -> bool:
+    return keeps_contributions(context.flow, context.load_name)
+
+
+class Runners:
+    """For a dry run, which takes its packages one after the other."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context, self._open = context, ExitStack()
+        self._current: tuple[int | None, PackageRunner] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def run(self, staged: pa.Table, number: int) -> PackageOutcome:
+        origin = runs_as(staged)
+        if self._current is None or self._current[0] != origin:
+            self._open.close()
+            self._current = origin, make_runner(self._context, origin)
+            self._open.callback(self._current[1].close)
+            self._open.enter_context(self._context.stopping(self._current[1].kill))
+        return self._current[1].run(staged, number, ties=ties_records(self._context))
 
 
 def _take(key: tuple[int, ...]) -> PackageRunner | None:

@@ -10,8 +10,9 @@ from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
 from etlapp.loads.requests import journal, packages, states
 from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.cutting import runs_as
 from etlapp.loads.steps.outputs import write_rows
-from etlapp.loads.steps.runners import runner_for
+from etlapp.loads.steps.runners import runner_for, ties_records
 from etlapp.loads.warehouse import storage
 from etlcore.following.files import write_lookups
 from etlcore.publishing.rejects import rejects_of
@@ -22,10 +23,9 @@ def transform(lease: Lease) -> None:
     pinned, package = lease.job.request, lease.job.package
     assert package is not None
     context = RunContext.of(pinned, lease)
-    with runner_for(context) as runner:
-        lease.on_loss = runner.kill
-        read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(context)
-        ties = context.source_name in context.flow.stores and context.settings.mode == "delta"
+    read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(context)
+    with runner_for(context, runs_as(read)) as runner:
+        lease.on_loss, ties = runner.kill, ties_records(context)
         outcome = run_package(
             context, package, read, settled, lambda rows: runner.run(rows, package.number, ties=ties)
         )

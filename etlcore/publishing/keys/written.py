@@ -39,6 +39,7 @@ class Written:
     origins: Mapping[int, int] = dataclasses.field(default_factory=dict)
     # By request, the numbers of files whose keys count as written under the request's negative number.
     other_files: Mapping[int, Sequence[int]] = dataclasses.field(default_factory=dict)
+    is_renumbered: bool = False  # Its key files count under its `request` too.
 
     @property
     def is_empty(self) -> bool:
@@ -152,7 +153,7 @@ def _files(written: Written) -> Iterator[tuple[TableFile, str, str, str]]:
         tests = (f"{request} = {pk} AND {number} IN {list(each)}" for pk, each in written.other_files.items())
         if is_other := " OR ".join(tests):
             request = f"if({is_other}, -{request}, {request})"
-        yield file, mode, number, request
+        yield file, mode, number, "" if written.is_renumbered else request
     for place, part in enumerate(written.changes):
         own = mode if part.mode is None else literal(part.mode)
         yield part, _unless_flagged(own, written, part), str(place), ""

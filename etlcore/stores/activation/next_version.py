@@ -11,6 +11,7 @@ from etlcore.storage.duckdb_connection import connect
 from etlcore.stores.activation.append import appended_parts
 from etlcore.stores.activation.compaction import compacted
 from etlcore.stores.activation.cube import CUBE_MODE, added_parts, check_totals
+from etlcore.stores.activation.edits import edited
 from etlcore.stores.activation.faults import NO_RESOURCES, STORE_CHANGED, WRONG_MODE, fault
 from etlcore.stores.activation.fold import MODES
 from etlcore.stores.activation.standard import activate_standard
@@ -24,7 +25,7 @@ from etlcore.stores.state import Activated, ChangeLog, Output, Part, StoreState
 def activate(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:
     """Applies the outputs in the given order, as one activation. Raises MessageError."""
     outputs = [replace(each, files=[file for file in each.files if file.rows]) for each in outputs]
-    outputs = [output for output in outputs if output.files]
+    outputs = [output for output in outputs if output.files or output.edit]
     if not outputs:
         return Activated(state=reader.state)
     for output in outputs:
@@ -32,7 +33,14 @@ def activate(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Act
         _check_modes(reader, output)
     activate_kind = {"standard": _standard, "append": _append, "cube": _cube}[reader.store.type]
     try:
-        return activate_kind(reader, outputs, folder)
+        if not any(output.edit for output in outputs):
+            return activate_kind(reader, outputs, folder)
+        steps = []
+        for output in outputs:
+            step = edited(reader, output, folder) if output.edit else activate_kind(reader, [output], folder)
+            steps.append(step)
+            reader = replace(reader, state=step.state)
+        return joined(steps)
     except (duckdb.IOException, OSError) as error:
         if is_out_of_memory(error) or is_disk_full(error):
             raise  # Said alike for every kind of job.
@@ -41,6 +49,18 @@ def activate(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Act
             "Check the free disk space and the storage folder, then restart the request."
         )
         raise fault(NO_RESOURCES, reader.structure, text) from error
+
+
+def joined(steps: Sequence[Activated]) -> Activated:
+    """Activations that follow each other, as one."""
+    return Activated(
+        state=steps[-1].state,
+        changes=ChangeLog(parts=tuple(part for step in steps for part in step.changes.parts)),
+        new=sum(step.new for step in steps),
+        changed=sum(step.changed for step in steps),
+        deleted=sum(step.deleted for step in steps),
+        is_edit=any(step.is_edit for step in steps),
+    )
 
 
 def _standard(reader: StoreReader, outputs: Sequence[Output], folder: str) -> Activated:

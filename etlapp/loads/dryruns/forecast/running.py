@@ -14,6 +14,7 @@ from etlapp.loads.steps.publishing import check_on_trial
 from etlapp.loads.steps.safeguards.keys.key_changes import changes_keys, key_moves
 from etlcore.dryruns.forecast import Forecast, into_destination, into_store
 from etlcore.errors import LoadlightError
+from etlcore.fields import Structure
 from etlcore.formulas.reference.amounts import AmountWriter
 from etlcore.messages import MessageError
 from etlcore.stores.state import Output
@@ -33,14 +34,18 @@ def forecast(run: background.RunningTask, arguments: starting.MakeForecast) -> d
         *before, own = _checked(run, [*ready, request])
         run.report("Publishing on trial")
         return line | asdict(
-            _for_people(_try(RunContext.of(request, run), stores, before, own, run.folder), request, stores)
+            for_people(
+                _try(RunContext.of(request, run), stores, before, own, run.folder),
+                request.flow.structure(request.target.name),
+                stores,
+            )
         )
     except MessageError as error:
         return line | {"failure": error.message.text}
 
 
-def _for_people(found: Forecast, request: LoadRequest, stores: warehouse.StoreReaders) -> Forecast:
-    amounts, target = AmountWriter(stores["TCURX"].read()), request.plan.flow.structure(request.target.name)
+def for_people(found: Forecast, target: Structure, stores: warehouse.StoreReaders) -> Forecast:
+    amounts = AmountWriter(stores["TCURX"].read())
     movements = []
     for each in found.movements:
         currency = each.unit if getattr(target.find(each.field), "currency", "") else ""

@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from etlapp.access import audit
 from etlapp.loads.error_stack import places
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Decision, Light, LoadRequest, StoreVersion
-from etlapp.loads.models.requests import OPEN_STATES, REPOST
+from etlapp.loads.models import Decision, Light, LoadRequest, State, StoreVersion
+from etlapp.loads.models.requests import OPEN_STATES, REMOVE, REPOST, UNDO
 from etlapp.loads.requests import states
 from etlapp.loads.requests.deleting import outbound
 from etlapp.loads.requests.deleting.cube_totals import require_totals_to_fit, scans_outside_lock
@@ -23,6 +23,8 @@ from etlapp.modeling.models import Definition
 from etlcore import faultpoints
 from etlcore.errors import LoadlightError
 from etlcore.stores.state import ChangeLog, Part, StoreState, without_request
+
+_HAVE_WRITTEN = (*Light.GREEN.states, State.UNDONE)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ def preview(number: int, keeps_later_deltas: bool = False) -> list[Casualty]:
     if request.light in (Light.RED, Light.RUNNING):
         remedy = "Cancel it instead." if request.light == Light.RUNNING else "Nothing of it is in the target."
         raise LoadlightError(f"{request} is {request.state}. {remedy}")
+    if request.is_repair and request.target.kind == "destinations":
+        raise LoadlightError(f"{request} cannot be deleted, as the table would keep what it has changed.")
     found, unvisited, search = {request.pk: Casualty(request, "")}, [request.pk], _Search(keeps_later_deltas)
     while unvisited:
         for casualty in search.dependents(found[heappop(unvisited)].request):
@@ -82,6 +86,10 @@ def _delete(request: LoadRequest, casualties: list[Casualty], user: str, reason:
     faultpoints.reached("in_deletion")
     for each in requests:
         outbound.take_back(each)
+    for undo in (each for each in requests if each.undoes and each.undoes not in requests):
+        if undo.light == Light.GREEN and undo.undoes:
+            places.take_again(undo)
+            states.reinstate(undo.undoes)
     states.delete(requests)
     return sorted(each.pk for each in requests)
 
@@ -100,12 +108,13 @@ class _Search:
 
     def __init__(self, keeps_later_deltas: bool) -> None:
         self._keeps_later_deltas = keeps_later_deltas
-        alive = LoadRequest.objects.exclude(state__in=Light.RED.states, is_committing=False)
+        red = [state for state in Light.RED.states if state != State.UNDONE]
+        alive = LoadRequest.objects.exclude(state__in=red, is_committing=False)
         self._alive = alive.select_related("target__active")
         self._searched_from: dict[tuple[object, ...], int] = {}
 
     def dependents(self, request: LoadRequest) -> Iterator[Casualty]:
-        if request.light != Light.GREEN:
+        if request.state not in _HAVE_WRITTEN:
             return
         number, target, load, activation = (
             request.pk,
@@ -123,12 +132,27 @@ class _Search:
         if request.mode == "delta" and not self._keeps_later_deltas:
             later = self._new("pk", number + 1, load=load, target=target)
             reasons[f"is a later request of the same delta load as {number}"] = later
-        if request.mode == REPOST and request.source and _is_standard(request.source):
+        if request.mode == REPOST and request.source and request.source.kind == "stores":
             deltas = self._new("pk", number + 1, source=request.source_id, target=target, mode="delta")
             reasons[f"may have reversed the records that request {number} reposted"] = deltas
         if _is_standard(request.target):
-            on_top = self._new("pk", number + 1, target=target, state__in=tuple(Light.GREEN.states))
+            on_top = self._new("pk", number + 1, target=target, state__in=_HAVE_WRITTEN)
             reasons[f"came after request {number} into the same standard store"] = on_top
+        elif _has_edited(request):
+            on_top = self._new("pk", number + 1, target=target, state__in=_HAVE_WRITTEN)
+            reasons[f"came after request {number}, which has replaced earlier rows of the same store"] = (
+                on_top
+            )
+        else:
+            edits = {"target": target, "activation__is_edit": True}
+            reasons[f"has replaced rows of request {number}"] = self._new(
+                "pk", number + 1, load=load, **edits
+            )
+            reasons[f"may have removed rows of request {number}"] = self._new(
+                "pk", number + 1, mode=REMOVE, target=target
+            )
+            rewriting = self._new("pk", number + 1, mode=UNDO, target=target, undoes__load=load)
+            reasons[f"has undone request {number}, or another of its load"] = rewriting
         if request.stack_entries.exists():
             reposts = self._alive.filter(pk__gt=number, mode=REPOST, load=load)
             theirs = reposts.filter(taken_entries__request=request) | reposts.filter(state__in=OPEN_STATES)
@@ -152,6 +176,11 @@ def _is_standard(target: Definition) -> bool:
     return (
         target.kind == "stores" and target.active is not None and target.active.content["type"] == "standard"
     )
+
+
+def _has_edited(request: LoadRequest) -> bool:
+    """Whether it has changed earlier rows of an append store or a cube, or will as it is activated."""
+    return bool(request.output and "dropped" in request.output)
 
 
 def _take_out(requests: list[LoadRequest]) -> None:
@@ -198,7 +227,10 @@ def _before(activation: StoreVersion) -> StoreState:
 
 
 def _without(store: Definition, requests: list[LoadRequest]) -> StoreState:
-    state = without_request(state_of(store.store_versions.latest("pk")), *(each.pk for each in requests))
+    gone = [each.pk for each in requests]
+    if edit := store.store_versions.filter(is_edit=True, requests__in=gone).order_by("pk").first():
+        gone += store.received_requests.filter(state=State.DELETED).values_list("pk", flat=True)
+    state = without_request(_before(edit) if edit else state_of(store.store_versions.latest("pk")), *gone)
     if state.parts and store.active and store.active.content["type"] == "cube":
         require_totals_to_fit(flow_of(versions_needed([store])).structure(store.name), state)
     return state

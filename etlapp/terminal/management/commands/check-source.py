@@ -1,6 +1,5 @@
 import csv
 import json
-import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
@@ -10,11 +9,7 @@ from etlapp.command import LoadlightCommand
 from etlapp.loads.dryruns.source_check import starting
 from etlapp.loads.dryruns.source_check.starting import CheckSettings
 from etlapp.modeling import catalog
-from etlapp.terminal import requests
-from etlcore.definitions.loads import Selection
-
-_SELECTION = re.compile(r"(.+?)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
-_OPTIONS = {"=": "EQ", "!=": "EQ", "<": "LT", "<=": "LE", ">": "GT", ">=": "GE"}
+from etlapp.terminal import requests, selections
 
 
 class Command(LoadlightCommand):
@@ -24,14 +19,7 @@ class Command(LoadlightCommand):
         usual = CheckSettings()
         parser.add_argument("source", metavar="SOURCE")
         parser.add_argument("--mode", choices=starting.MODES, default=usual.mode)
-        parser.add_argument(
-            "--select",
-            type=_selection,
-            action="append",
-            default=[],
-            metavar="FIELD=VALUE",
-            help="Also LOW..HIGH, a pattern with *, and != < <= > >= in place of =. May be repeated.",
-        )
+        selections.add_argument(parser, "--select")
         parser.add_argument("--package-size", type=_count, default=usual.package_size, metavar="N")
         parser.add_argument("--packages", type=_count, default=usual.packages, metavar="N")
         parser.add_argument("--load", default="", help="A delta starts from this load's pointer.")
@@ -39,12 +27,8 @@ class Command(LoadlightCommand):
         parser.add_argument("--json", action="store_true", help="Print rows and log as one JSON object.")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        selections: dict[str, list[Selection]] = {}
-        for name, line in options["select"]:
-            spelled = next((known for known in selections if known.casefold() == name.casefold()), name)
-            selections.setdefault(spelled, []).append(line)
         given = {key: options[key] for key in ("mode", "package_size", "packages", "load", "pointer")}
-        settings = CheckSettings.model_validate(given | {"selections": selections})
+        settings = CheckSettings.model_validate(given | {"selections": selections.by_field(options["select"])})
         source = catalog.find("sources", options["source"])
         result = requests.result_of(starting.start(source, settings, shell_user()))
         if options["json"]:
@@ -59,18 +43,6 @@ def _count(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text)):
         raise ArgumentTypeError("Give a whole number from 1.")
     return int(text)
-
-
-def _selection(text: str) -> tuple[str, Selection]:
-    if not (found := _SELECTION.fullmatch(text)):
-        raise ArgumentTypeError("Write it as FIELD=VALUE, FIELD=LOW..HIGH or FIELD>=VALUE.")
-    name, operator, value = found.groups()
-    line = {"sign": "E" if operator == "!=" else "I", "option": _OPTIONS[operator], "low": value}
-    if line["option"] == "EQ" and ".." in value:
-        line |= dict(zip(("low", "high"), value.split("..", 1), strict=True), option="BT")
-    elif line["option"] == "EQ" and "*" in value:
-        line["option"] = "CP"
-    return name.strip(), Selection.model_validate(line)
 
 
 def _print_rows(result: dict[str, Any]) -> None:

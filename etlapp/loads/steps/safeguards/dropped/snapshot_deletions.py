@@ -7,7 +7,9 @@ from math import ceil
 from pathlib import Path
 
 from etlapp.loads.error_stack.rejects import Rejects
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.repairs.snapshots import MANY_KEYS_DELETED, NOTHING_DELETED, SOURCE_EMPTY, keys_outside
 from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import deletion_writer, has_discarded, results_of
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import dropped_keys
@@ -28,9 +30,6 @@ from etlcore.stores.activation.cube import has_cleared_keys
 from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.effect import effect_of
 
-MANY_KEYS_DELETED = MessageKind("W", "SNAPSHOT", 2)
-SOURCE_EMPTY = MessageKind("W", "SNAPSHOT", 3)
-NOTHING_DELETED = MessageKind("W", "SNAPSHOT", 4)
 KEYS_UNKNOWN = MessageKind("W", "SNAPSHOT", 5)
 KEYS_IN_DOUBT = MessageKind("W", "SNAPSHOT", 6)
 KEYS_STAY = MessageKind("I", "SNAPSHOT", 7)
@@ -45,6 +44,8 @@ def snapshot_deletions(
     """None unless the request accounts for every key that its load has written, or drops records of some."""
     if context.mode == REPOST:
         return dropped_entries(context, log, deletion_writer(context, "deletions"))
+    if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
+        return []  # It replaces its load's rows, not keys.
     is_cleared = _misses_cleared_keys(context)
     if not (context.mode == "snapshot" or _is_overwriting_init(context) or is_cleared):
         return dropped_keys(context, log, after, deletion_writer(context, "deletions"))
@@ -56,6 +57,9 @@ def snapshot_deletions(
     deletes = not has_rejects and (VANISHED.removes(context) or not asks)
     discarded = [] if has_rejects else _discarded_keys(context, history)
     undone = undone_by_init(context, log)
+    if context.mode == "snapshot" and (outside := keys_outside(context)):
+        context.progress.add_notes(Notes(keeps_others=True))
+        respelled = [*respelled, *outside]
     vanished = _find(context, history, deletes, [*discarded, *undone, *respelled])
     _report_others(history, vanished, log)
     # A discarded record's row stays without being written, so the snapshot cannot account for all its keys.
@@ -143,7 +147,7 @@ def _report_others(history: KeyHistory, vanished: Vanished, log: MessageLog) -> 
 def _report_deletions(run: Run, vanished: Vanished, log: MessageLog) -> None:
     gone = f"{vanished.count:,} of the {vanished.keys_before:,} keys that this load wrote before are gone"
     limit, effect = run.settings.max_deleted_percent, "Setting the request green deletes them."
-    if not run.counts.read:
+    if not run.counts.read and not (run.notes.keeps_others and not vanished.count):
         advice = f"So {gone}. {effect} If the delivery has failed, set it red."
         log.report(_finding(SOURCE_EMPTY, "The source is empty", vanished, advice))
     elif vanished.count * 100 > vanished.keys_before * limit:

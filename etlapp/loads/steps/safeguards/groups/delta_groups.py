@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlapp.loads.contributions.kept import replaces_states
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.groups.earlier_records import EarlierRecords
@@ -64,7 +65,8 @@ class _Groups:
         self._behind_key = tuple(field.name for field in effect.behind_key)
         # Where a record has no key of its own, the one that overwrites its row is its new state.
         implied = self._behind_key if effect.overwrites and not self._condenses else ()
-        self._earlier = EarlierRecords(request, self._source.key if self._has_states else implied)
+        identity = self._source.key if self._has_states else implied
+        self._earlier = EarlierRecords(request, () if replaces_states(request) else identity)
         self._figures = [
             name
             for name in self._target.key_figures
@@ -74,6 +76,7 @@ class _Groups:
     def finding(self, keys: Sequence[tuple[str, ...]]) -> Finding | None:
         if (
             self._request.settings.duplicates == "last"
+            and not replaces_states(self._request)
             and self._effect.overwrites
             and self._may_be_versions()
         ):

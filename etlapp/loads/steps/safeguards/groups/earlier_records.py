@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from django.db.models import QuerySet
 
+from etlapp.loads.contributions.kept import replaces_states
 from etlapp.loads.models import DataPackage, Light, LoadRequest
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
@@ -16,8 +18,9 @@ from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.columns import arrow_schema, contiguous, counting, empty_column
-from etlcore.fields import DEFECT, POSITION, RECORD
+from etlcore.fields import DEFECT, POSITION, RECORD, SET_ASIDE
 from etlcore.messages import MessageError
+from etlcore.publishing.contributions.files import PLACE
 from etlcore.publishing.drift.shared_rows import Rows
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.snapshot_deletions import first_keys, make_table
@@ -28,6 +31,7 @@ from etlcore.stores.activation.incoming import select_incoming
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output
+from etlcore.transform.reversals import is_reversal
 
 
 def since_init(request: LoadRequest) -> QuerySet[LoadRequest]:
@@ -51,6 +55,8 @@ class EarlierRecords:
         self._request, self._flow, self.identity = request, request.plan.flow, identity
         self._source = self._flow.structure(request.source_name)
         self._mode = mode_column(self._flow, request.load_name)
+        # Reversals need no trial then, so the changed records stand beside the store's others.
+        self._are_tied = replaces_states(request)
         self._requests = since_init(request) if requests is None else requests
 
     def changes(self) -> Iterator[pa.Table]:
@@ -60,6 +66,18 @@ class EarlierRecords:
             if rejects:
                 rejected = contiguous(storage().read_arrow(rejects["path"])[RECORD])
                 rows = rows.filter(pc.invert(pc.is_in(counting(rows.num_rows, 1), rejected)))
+            if self._are_tied:
+                is_new = (
+                    pc.invert(pc.or_(rows[SET_ASIDE], is_reversal(rows)))
+                    if SET_ASIDE in rows.column_names
+                    else True
+                )
+                rows = rows.filter(
+                    pc.and_(
+                        is_new,
+                        rows[PLACE].is_null() if PLACE in rows.column_names else pa.repeat(True, len(rows)),
+                    )
+                )
             yield self._plain(rows)
 
     def sharing(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
@@ -126,12 +144,21 @@ class EarlierRecords:
     def _stored(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
         with suppress(MessageError):  # Housekeeping has removed that version.
             store = StoreReaders(self._flow, version_before(self._request))[self._source.name]
+            key = self._source.key
+            changed = self._changed_keys if self._are_tied else None
             found: Iterable[pa.Table]
             if not names or store.store.type == "append":  # Only a scan gives its record modes.
                 found = (rows.filter(self.is_among(rows, names, others)) for rows in store.scan())
             else:
                 found = store.scan_matching(others.select(names))
+            if changed is not None:
+                found = (rows.filter(pc.invert(pc.is_in(self.texts(rows, key), changed))) for rows in found)
             yield from map(self._plain, filter(len, found))
+
+    @cached_property
+    def _changed_keys(self) -> pa.Array:
+        texts = [self.texts(rows, self._source.key) for rows in self.changes()]
+        return pa.chunked_array(texts, pa.string()).unique()
 
     def _staged(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
         return self._staged_with(names, self.texts(others, names).unique())

@@ -19,10 +19,10 @@ from etlcore.messages import MessageKind
 from etlcore.publishing.keys.earlier_keys import EarlierKey, adds_up, moves_in_store, select_arriving
 from etlcore.publishing.keys.spellings import parse_spelling
 from etlcore.storage.duckdb_connection import Database, connect, quote_all
-from etlcore.stores.activation.next_version import activate
+from etlcore.stores.activation.next_version import activate, joined
 from etlcore.stores.activation.results import write_result
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import Activated, ChangeLog, Output, ResultFile
+from etlcore.stores.state import Activated, Output, ResultFile
 
 
 def changes_keys(request: LoadRequest) -> bool:
@@ -41,11 +41,7 @@ def activate_with_new_keys(
             reader = replace(reader, state=steps[-1].state)
             waiting = key_moves(context, stores, reader, request)
         waiting += outputs_of(request)
-    last = activate(reader, waiting, folder)
-    steps.append(last)
-    totals = {name: sum(getattr(step, name) for step in steps) for name in ("new", "changed", "deleted")}
-    changes = ChangeLog(parts=tuple(part for step in steps for part in step.changes.parts))
-    return Activated(state=last.state, changes=changes, **totals)
+    return joined([*steps, activate(reader, waiting, folder)])
 
 
 def change_keys_in_table(request: LoadRequest) -> None:

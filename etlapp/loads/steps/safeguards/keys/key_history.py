@@ -9,6 +9,7 @@ from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.error_stack.waiting_keys import waiting_keys
 from etlapp.loads.models import LoadRequest, MessageCount, Plan, StackEntry
+from etlapp.loads.models.notes import has_note
 from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.steps.context import Run, RunContext, progress_of
 from etlapp.loads.steps.safeguards.files.late_files import HAS_CHOSEN_FILES
@@ -28,7 +29,7 @@ from etlcore.transform.writes import written_fields
 # It has accounted for every key of its load. Reposts and most deltas delete only those that they have read.
 # So do full loads, unless they have told of keys that a cube no longer delivers.
 KNOWS_ALL_KEYS = Q(snapshot_deletions__isnull=False) & (
-    Q(mode="snapshot")
+    (Q(mode="snapshot") & ~has_note(lambda notes: notes.keeps_others))
     | (Q(mode="delta", pointer_before__isnull=True) & ~HAS_CHOSEN_FILES)
     | Q(mode="full", pk__in=MessageCount.objects.filter(message_id="SNAPSHOT").values("request"))
 )
@@ -227,13 +228,14 @@ def written_by(request: LoadRequest, names: dict[str, str]) -> Written | None:
             return Written(request.pk, names, key_files=files)
     if request.has_files:
         results = (package.delivered for package in request.packages.only("request", "result", "held_back"))
-        rows = [ResultFile.model_validate(result) for result in results if result]
+        delivered = request.output["files"] if request.output else results
+        rows = [ResultFile.model_validate(file) for file in delivered if file]
         deleting = [*(request.snapshot_deletions or ()), *(request.replaced_rows or ())]
         deletions = [ResultFile.model_validate(file) for file in deleting]
         return Written(
             request.pk, names, rows, deletions, flags=_flags_of(request), origins=_origins(request)
         )
-    if not request.written:
+    if not (request.written or request.output):
         return Written(request.pk, names)
     activation = request.activation
     if activation and activation.changes is not None and not activation.requests.exclude(load=request.load):
@@ -243,7 +245,7 @@ def written_by(request: LoadRequest, names: dict[str, str]) -> Written | None:
 
 
 def _origins(request: LoadRequest) -> dict[int, int]:
-    if request.mode != REPOST:
+    if request.mode != REPOST or request.output:
         return {}
     by_request = request.taken_entries.filter(load=request.load_id).order_by().values("request")
     return dict(by_request.annotate(first=Min("sequence")).values_list("first", "request"))

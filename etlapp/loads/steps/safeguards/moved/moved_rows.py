@@ -5,14 +5,13 @@ That may be meant as a history, so the load is held once. What a person chooses 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 import pyarrow as pa
 
 from etlapp.loads.models import LoadRequest, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext
-from etlapp.loads.steps.outputs import in_target, write_rows
+from etlapp.loads.steps.outputs import in_target, rows_writer
 from etlapp.loads.steps.safeguards.dropped.full_reruns import runs_it_answers_for
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.safeguards.moved.made_rows import dropped_states, left_by_full_load, left_rows
@@ -104,11 +103,6 @@ def _by_identity(
         for among, may_drop in groups
         if (now := states if may_drop else output).files
     ]
-
-
-def rows_writer(context: RunContext, name: str) -> _Writer:
-    numbers = count(1)
-    return lambda rows: write_rows(context, f"{name}-{context.request.pk}-{next(numbers)}", rows)
 
 
 def own_keys(

@@ -14,8 +14,8 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.cutting import cut
 from etlapp.loads.steps.readers import reader_of
-from etlapp.loads.steps.reading import cut
 from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import StoreReaders

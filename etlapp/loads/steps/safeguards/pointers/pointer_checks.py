@@ -135,7 +135,9 @@ def _changes(last: LoadRequest, request: LoadRequest) -> Iterator[str]:
     new_filter = {
         names.get(new_fields[name].name): set(own) for name, own in request.settings.filter.items() if own
     }
-    if old_filter != new_filter:
+    if (
+        old_filter != new_filter and source not in now.stores
+    ):  # Such a load is out of date, until it is rebuilt.
         yield "the filter has changed"
     old_delta, new_delta = then.delta_of(source), now.delta_of(source)
     if not (old_delta and new_delta):

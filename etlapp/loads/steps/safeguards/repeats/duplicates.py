@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.steps.context import Run
 from etlapp.loads.warehouse import storage
 from etlcore.checks.review.load import condenses_packages
 from etlcore.messages import RECORDS_MERGED, Finding, MessageKind, MessageLog
@@ -36,7 +37,18 @@ def look_for_duplicates(
         log.report(_finding(request, found, versions))
 
 
-def last_wins(request: LoadRequest) -> Setting:
+def overwritten_rows(run: Run, count: int, examples: tuple[str, ...], fields: Iterable[str]) -> Finding:
+    """Where the other records came with earlier requests."""
+    cause = f"Different records of {run.source_name} overwrite each other in {run.target_name}"
+    advice = (
+        f"To keep every record, give {run.target_name} a longer key, or sum its amounts and load it anew. "
+        'If the last one should win, set "duplicates: last" on the load.'
+    )
+    remedies = (last_wins(run), *summing(run, fields))
+    return Finding(RECORDS_OVERWRITTEN, cause, count, "row", examples, None, advice, remedies)
+
+
+def last_wins(request: Run) -> Setting:
     return Setting("Let the last record win", ("loads", request.load_name, "duplicates"), "last")
 
 
@@ -67,13 +79,13 @@ def _finding(request: LoadRequest, found: Overwrites, versions: Versions) -> Fin
     return Finding(RECORDS_OVERWRITTEN, cause, found.count, "record", found.examples, None, advice, remedies)
 
 
-def summing(request: LoadRequest, overwritten: Iterable[str]) -> list[Setting]:
+def summing(request: Run, overwritten: Iterable[str]) -> list[Setting]:
     """Where the store holds data, `holds.offers` makes it a remedy that loads the store anew."""
-    flow, target = request.plan.flow, request.target
+    flow, target = request.flow, request.target_name
     name = request.settings.transformation[-1]
     spec = flow.transformations[name]
-    figures = [field for field in overwritten if field in flow.structure(target.name).key_figures]
-    if target.kind != "stores" or len(figures) != 1 or figures[0] not in spec.rules:
+    figures = [field for field in overwritten if field in flow.structure(target).key_figures]
+    if target not in flow.stores or len(figures) != 1 or figures[0] not in spec.rules:
         return []
     path = ("transformations", name, "rules", figures[0], "aggregation")
     return [Setting(f"Add up {figures[0]}", path, "sum")]

@@ -8,6 +8,7 @@ from etlapp.loads.warehouse import storage
 from etlcore.fields import RECORDMODE
 from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.remedies import Setting
+from etlcore.stores.state import Output
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.reversals import is_reversal, turn_of
 
@@ -16,16 +17,17 @@ YEAR_NEGATED = MessageKind("W", "WATCH", 16)
 _FIRST_YEAR, _LAST_YEAR = 1950, 2100
 
 
-def report_negated_years(request: LoadRequest, log: MessageLog) -> None:
+def report_negated_years(request: LoadRequest, output: Output, log: MessageLog) -> None:
     """For a destination. Loads from a store know which of its numbers are negated."""
     flow, target = request.plan.flow, request.plan.flow.structure(request.target.name)
-    if target.key or not request.pointer_before:
+    if target.key or not (
+        request.pointer_before and request.source_store_id and target.name in flow.destinations
+    ):
         return
     turned = turn_of(flow, compile_load(flow, request.load_name)).results
     specs = flow.destinations[target.name].fields
     names = [n for n in sorted(turned) if target[n].type.kind == "int" and specs[n].key_figure is None]
-    results = request.packages.values_list("result", flat=True) if names else ()
-    tables = (storage().read_parquet(result["path"], [*names, RECORDMODE]) for result in results if result)
+    tables = (storage().read_parquet(file.path, [*names, RECORDMODE]) for file in output.files if names)
     reversals = [rows.filter(is_reversal(rows)) for rows in tables]
     for name in names if reversals else ():
         values = pa.concat_tables(reversals)[name].drop_null()

@@ -7,12 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext, version_before
 from etlapp.loads.steps.safeguards.reposts.corrected_images import CORRECTED_UNLIKE
 from etlapp.loads.steps.safeguards.reversals.appended_signs import reversing_loads
-from etlapp.loads.steps.safeguards.reversals.lost_signs import check_lost_signs
-from etlapp.loads.steps.safeguards.reversals.negated_years import report_negated_years
 from etlapp.loads.steps.safeguards.reversals.seen_signs import Seen, odd_reversals, seen_signs
 from etlapp.loads.steps.safeguards.reversals.summed_deletions import check_summed_deletions
 from etlapp.loads.steps.safeguards.trials import Trials
@@ -40,12 +37,7 @@ _ODD = (
 def check_own_images(context: RunContext, log: MessageLog) -> None:
     request, flow = context.request, context.request.plan.flow
     name = request.source_name
-    if name in flow.stores and request.target.name in flow.destinations:
-        report_negated_years(request, log)
-    if getattr(flow.stores.get(name), "type", "") == "standard":
-        if request.pointer_before or request.mode == REPOST:
-            check_lost_signs(context, log)
-    elif brings_reversals(flow, name):
+    if getattr(flow.stores.get(name), "type", "") != "standard" and brings_reversals(flow, name):
         negated = StoreReaders(flow, request.stores_as_of)[name].negated() if name in flow.stores else None
         if name in flow.stores and negated is None:
             _check_way_in(request, log)

@@ -1,37 +1,31 @@
 """What a delta from a store must take back: sums, extremes, and rows under another key."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.models import LoadRequest, State
-from etlapp.loads.steps.context import RunContext, version_before
 from etlapp.loads.steps.outputs import outputs_of
 from etlapp.loads.steps.safeguards.dropped.watching import watched_target
 from etlapp.loads.steps.safeguards.moved.moving_keys import moving_key
-from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN, last_wins, summing
-from etlapp.loads.steps.safeguards.reversals.unfilled_rows import outlast_reload, remove_unfilled
-from etlapp.loads.steps.safeguards.row_choices import REMOVE_OLD_ROWS
+from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN, overwritten_rows
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.casting import as_text
-from etlcore.checks.review.drift import is_row_for_row, sign_faults
+from etlcore.checks.review.drift import is_row_for_row
 from etlcore.columns import contiguous
 from etlcore.fields import POSITION, RECORD, RECORDMODE
 from etlcore.messages import Finding, MessageError, MessageKind, MessageLog
 from etlcore.publishing import tracing
-from etlcore.publishing.drift.cancelling import uncancelled, unequal_totals
 from etlcore.publishing.drift.shared_rows import ORIGIN, Rows, SharedRows
 from etlcore.remedies import RELOAD, START_ANEW, Remedy, Setting
 from etlcore.sources.stores.scope import StoreBounds
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.storage.duckdb_connection import Database, connect
-from etlcore.stores.activation.results import read_result
 from etlcore.stores.state import Output
-from etlcore.transform.compiled import compile_load, routines_of
+from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import Effect
 from etlcore.transform.keys import copied_fields
 from etlcore.transform.reversals import is_reversal
@@ -50,32 +44,6 @@ def has_extremes(request: LoadRequest) -> bool:
     if request.settings.repeats == "allow" or flow.target(request.target.name).type == "append":
         return False
     return any(how in EXTREMES for each in written_fields(flow, request.load_name) for how in each.values())
-
-
-def check_store_delta(
-    context: RunContext,
-    effect: Effect,
-    output: Output,
-    removed: pa.Table | None,
-    log: MessageLog,
-    after: Sequence[Output] = (),
-) -> list[object]:
-    """Gives the files that delete the old rows of moved records, if a person has chosen that.
-
-    `output` has the held-back records too, as a repost will bring them. The keys `removed` go.
-    """
-    request, flow = context.request, context.request.plan.flow
-    if not (request.source_store_id and request.mode == "delta" and request.pointer_before):
-        return []
-    if (kind := flow.stores[request.source_name].type) == "append" or not any(f.rows for f in output.files):
-        return []
-    with Trials.of(context) as trials:
-        delta = StoreDelta(request, effect, output, trials, after)
-        if kind == "cube":
-            delta.check_totals(log)
-            return []
-        delta.check_sums(log)
-        return delta.check_rows(log, removed, lambda rows: remove_unfilled(context, rows, output, after, log))
 
 
 class StoreDelta:
@@ -101,75 +69,25 @@ class StoreDelta:
         self._summed = [name for name in self._target.names if (name, "sum") in self._ways]
         self._only_overwrites = all(how == "overwrite" for _, how in self._ways)
 
-    def check_totals(self, log: MessageLog) -> None:
-        """Only for rules that do not keep the sign. The others differ by no more than their rounding."""
-        request = self._request
-        faulty = {str(path[-2]) for path, _ in sign_faults(self._chain, set(self._summed))}
-        faulty = {self._target[name].name for name in faulty}
-        if not (self._summed and faulty):
-            return
-        keys = pa.concat_tables(staged.select(self._source.key) for staged in self._staged())
-        changes = [read_result(storage(), file) for file in self._output.files]
-
-        def made_of(version: int) -> list[pa.Table]:
-            cube = StoreReaders(self._flow, version)[request.source_name]
-            batches = cube.scan_matching(keys) if self._source.key else cube.scan()
-            packages = cut_packages(numbered(batches), request.settings.package_size)
-            return list(filter(None, (self._trials.rows(self._flow, staged) for staged in packages)))
-
-        parts, totals = (
-            pa.concat_tables(tables, promote_options="permissive")
-            for tables in (
-                [*changes, *made_of(version_before(request))],
-                [changes[0][:0], *made_of(StoreBounds.of(request.bounds).version)],
-            )
-        )
-        summed = [name for name in self._summed if name in faulty] or self._summed
-        with connect(storage()) as database:
-            for finding in unequal_totals(database, self._target, summed, parts, totals):
-                log.report(finding)
-
-    def check_sums(self, log: MessageLog) -> None:
-        """Without routines, the engine has turned the signs itself."""
-        if not self._summed or not routines_of(self._flow, self._request.load_name):
-            return
-        with connect(storage()) as database:
-            for staged in self._reversals():
-                images = self._trials.rows(self._flow, self._as_first_read(staged))
-                if images and (reversals := self._trials.rows(self._flow, staged)):
-                    for finding in uncancelled(database, self._target, self._summed, images, reversals):
-                        log.report(finding)
-
-    def check_rows(
-        self,
-        log: MessageLog,
-        removed: pa.Table | None = None,
-        remove: Callable[[Database], list[object]] | None = None,
-    ) -> list[object]:
-        """Gives the files of `remove`. It is for a source whose present records are all known."""
+    def check_rows(self, log: MessageLog) -> None:
+        """For a source whose present records are all known."""
         keeps_extremes = any(how in EXTREMES for _, how in self._ways)
         may_share = self._effect.overwrites and not is_row_for_row(self._chain)
         if not (may_share or keeps_extremes) or self._flow.target(self._target.name).type == "append":
-            return []
+            return
         with connect(storage()) as database:
             rows = self._shared_rows(database)
-            if removed:
-                rows.remove(removed)
             if not (may_share or rows.has_doubts()):
-                return []
+                return
             rows.add_present(self._transformed(self._present()))
             self._check_overwrites(rows, log)
             if RECORDS_OVERWRITTEN in log.counts:  # Once the last may win, the records come in another order.
-                return []
-            left, remove = rows.left_behind(), remove if self._only_overwrites else None
-            if deletions := remove(database) if left and remove else []:
-                rows.remove_unfilled()
-                left = None
-            elif left:
-                log.report(self._left_behind(left, database, may_remove=bool(remove)))
+                return
+            if left := rows.left_behind():
+                cause = f"{self._target.name} keeps rows that no record fills any more"
+                log.report(self._to_read_again(ROW_LEFT_BEHIND, cause, left))
             for finding in self._findings(rows, has_left=bool(left)):
                 log.report(finding)
-            return deletions
 
     def check_extremes(self, log: MessageLog, advice: str, *remedies: Remedy) -> None:
         """For a source that sends states without before images, where a history of them may be meant."""
@@ -202,35 +120,11 @@ class StoreDelta:
         return rows
 
     def _check_overwrites(self, rows: SharedRows, log: MessageLog) -> None:
-        request, target = self._request, self._target.name
+        request = self._request
         is_open = request.settings.duplicates != "last" and RECORDS_OVERWRITTEN not in log.counts
         if is_open and (overwrites := rows.overwrites()):
-            cause = f"Different records of {self._source.name} overwrite each other in {target}"
-            advice = (
-                f"To keep every record, give {target} a longer key, or sum its amounts and load it anew. "
-                'If the last one should win, set "duplicates: last" on the load.'
-            )
             overwritten = (name for name, how in self._ways if how == "overwrite")
-            remedies = (last_wins(request), *summing(request, overwritten))
-            count, examples = overwrites.count, overwrites.examples
-            log.report(Finding(RECORDS_OVERWRITTEN, cause, count, "row", examples, None, advice, remedies))
-
-    def _left_behind(self, left: Rows, database: Database, may_remove: bool) -> Finding:
-        """Reading everything again only finds the rows that this load alone wrote."""
-        cause = f"{self._target.name} keeps rows that no record fills any more"
-        found = self._to_read_again(ROW_LEFT_BEHIND, cause, left)
-        if may_remove:
-            advice = (
-                "Their records have moved to another key or are gone. Setting the request green keeps them."
-            )
-            return replace(found, advice=advice, remedies=(REMOVE_OLD_ROWS,))
-        if outlast_reload(self._request, database):
-            advice = (
-                "Another load has written such a row too, so reading everything again would keep it. If it "
-                "should go, delete the requests of both loads, and load everything again."
-            )
-            return replace(found, advice=advice, remedies=())
-        return found
+            log.report(overwritten_rows(request, overwrites.count, overwrites.examples, overwritten))
 
     def _findings(self, rows: SharedRows, has_left: bool) -> Iterator[Finding]:
         target, ways = self._target.name, EXTREMES if self._effect.accumulates else (*EXTREMES, "overwrite")

@@ -1,0 +1,1 @@
+"""Deltas from stores: keeping what each record has given, reworking records, and taking rows back."""

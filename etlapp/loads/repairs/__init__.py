@@ -1,0 +1,1 @@
+"""Rebuild, undo and remove, and the snapshots that replace earlier rows in the same way."""

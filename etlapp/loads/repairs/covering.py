@@ -1,0 +1,92 @@
+"""A snapshot, and a rebuild that reads the source, replace what their load wrote from records inside their filter."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from django.db.models import Q, QuerySet
+
+from etlapp.loads.error_stack.entries import Stack
+from etlapp.loads.models import Light, LoadRequest, Plan
+from etlapp.loads.models.requests import REBUILD
+from etlapp.loads.repairs.history import has_own_rows
+from etlapp.loads.steps.context import Run, RunContext
+from etlcore.definitions.flow import Flow
+from etlcore.definitions.identity import earlier_names
+from etlcore.fields import POSITION, Structure
+from etlcore.publishing.repairs.overlaps import overlap, passes
+from etlcore.publishing.repairs.removals import Selections, parse_selections
+
+
+@dataclass(frozen=True)
+class Share:
+    """An earlier request, with the selections of the later ones that have replaced some of its records."""
+
+    request: LoadRequest
+    own: Sequence[Selections]
+    covers: Sequence[Sequence[Selections]]
+    is_covered: bool
+
+
+def selections_of(run: Run, source: Structure, flow: Flow | None = None) -> list[Selections]:
+    """Its filter and its selection, under the present names of the source's fields."""
+    flow = flow or run.flow
+    names = {
+        old.casefold(): new for new, old in earlier_names(flow.structure(run.source_name), source).items()
+    }
+    both = flow.loads[run.load_name].filter, parse_selections(run.selection)
+    return [
+        {names.get(name.casefold(), name): lines for name, lines in each.items() if lines} for each in both
+    ]
+
+
+def replaces_earlier(request: LoadRequest) -> bool:
+    """Into a keyed target, a snapshot with rejected records has deleted nothing."""
+    if request.mode == "snapshot":
+        return request.snapshot_deletions is not None
+    return request.mode == REBUILD and has_own_rows(request)
+
+
+def shares(run: Run, with_covered: bool = False, without: int = 0) -> Iterator[Share]:
+    """Its load's green requests into its target, the latest first."""
+    source, flow_of = run.flow.structure(run.source_name), cache(lambda plan: Plan.objects.get(pk=plan).flow)
+    green = LoadRequest.objects.filter(load=run.load_id, target=run.target_id, state__in=Light.GREEN.states)
+    earlier = green.filter(~Q(pk=without), pk__lt=run.number, is_without_data=False).select_related("target")
+    covers: list[list[Selections]] = []
+    for request in filter(has_own_rows, _latest_first(earlier)):
+        own = selections_of(request, source, flow_of(request.plan_id))
+        found = [(overlap(source, own, cover), cover) for cover in covers]
+        is_covered = any(how == "inside" for how, _ in found)
+        if with_covered or not is_covered:
+            yield Share(request, own, [cover for how, cover in found if how == "unknown"], is_covered)
+        if replaces_earlier(request) and not is_covered:
+            covers.append(own)
+            if not (any(own) or with_covered):
+                return
+
+
+def entries_inside(run: Run, stack: Stack) -> Iterator[int]:
+    """The sequences of the waiting entries whose records a snapshot has read again, or would have."""
+    source, waiting = stack.source, stack.waiting
+    selections = selections_of(run, source)
+    for request in LoadRequest.objects.filter(pk__in=waiting.values("request")).select_related("plan"):
+        how, own = (
+            overlap(source, selections_of(request, source), selections),
+            waiting.filter(request=request),
+        )
+        if how == "inside":
+            yield from own.values_list("sequence", flat=True)
+        for rows in stack.as_staged(own) if how == "unknown" else ():
+            yield from rows[POSITION].filter(passes(rows, source, *selections)).to_pylist()
+
+
+def own_selections(context: RunContext) -> list[Selections]:
+    return selections_of(context, context.flow.structure(context.source_name))
+
+
+def _latest_first(requests: QuerySet[LoadRequest]) -> Iterator[LoadRequest]:
+    """A few at a time, as the last snapshot usually covers all others."""
+    rest = requests.order_by("-pk")
+    while some := list(rest[:20]):
+        yield from some
+        rest = requests.filter(pk__lt=some[-1].pk).order_by("-pk")

@@ -1,0 +1,35 @@
+"""Takes the rows of a selection out of a store."""
+
+from dataclasses import replace
+from itertools import count
+
+import pyarrow as pa
+
+from etlapp.loads.repairs.effects import Repaired
+from etlapp.loads.steps.context import RunContext
+from etlapp.loads.steps.outputs import rows_writer
+from etlapp.loads.warehouse import present, storage
+from etlcore.fields import RECORDMODE
+from etlcore.publishing.repairs.removals import parse_selections, selected_rows
+from etlcore.publishing.snapshot_deletions import deletion_rows
+from etlcore.stores.activation.edits import identity_fields
+from etlcore.stores.layout import REQUEST
+from etlcore.stores.parts import write_table
+from etlcore.stores.state import Edit, Output, TableFile
+
+
+def removed(context: RunContext) -> Repaired:
+    """The keys of the rows are kept for good, so that no later rework or rebuild brings them back."""
+    store, write = present()[context.target_name], rows_writer(context, f"removed-{context.number}")
+    target, numbers = store.structure, count(1)
+    known_by = replace(target, fields=tuple(identity_fields(target, store.store.type == "append")))
+    files, deletions = list[TableFile](), list[object]()
+    for rows in selected_rows(store, parse_selections(context.selection)):
+        keys = rows.select(known_by.names).append_column(REQUEST, pa.repeat(context.number, rows.num_rows))
+        keys = keys.append_column(RECORDMODE, pa.repeat("D", rows.num_rows))
+        path = context.path(f"removed-keys-{next(numbers)}", ".parquet")
+        files.append(TableFile(**write_table(storage(), path, known_by, keys, ())))
+        if store.store.is_keyed:
+            deletions.append(write(deletion_rows(rows, target)).content())
+    edit = Edit(removed=files) if files and not store.store.is_keyed else None
+    return Repaired(Output(context.number, [], [], edit=edit), vanished=deletions, removed=files)

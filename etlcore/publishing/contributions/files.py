@@ -1,0 +1,190 @@
+"""The files of contributions: the target's rows, each with the record that made it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etlcore.columns import arrow_schema, contiguous
+from etlcore.definitions.transformations import Aggregation
+from etlcore.fields import (
+    POSITION,
+    RECORD,
+    RECORDMODE,
+    SEGMENT,
+    SET_ASIDE,
+    WRITES,
+    Field,
+    FieldType,
+    Structure,
+)
+from etlcore.publishing.write_sets import WriteSets
+from etlcore.storage.duckdb_connection import quote, quote_all
+from etlcore.storage.files import Storage
+from etlcore.stores.layout import ROW
+from etlcore.stores.parts import write_table
+from etlcore.stores.selects import read_files, same_values, select_fields
+from etlcore.stores.state import TableFile
+
+ORIGIN = "__origin"  # The request whose number and day the rules have seen.
+PLACE = "__place"  # The request that gives the record its place among other loads' writes.
+CAUSE = "__why"  # Why the record was read, as one of the following.
+NEW, CHANGED, LOOKED_UP, ALONG, EDITED = range(5)
+"""NEW adds to what its key has given so far, and all others replace that. LOOKED_UP and ALONG are reworked: the
+record is as it was, and its lookups have changed or it goes along with others. EDITED is an append store's key
+that has lost or gained rows by a repair."""
+IS_LATEST = "__is_latest"  # No later record of this request has its key.
+RUN_AS = "__run_as"  # The ORIGIN of a whole package, where the rules can tell requests apart.
+REMOVED = "__removed"  # A removal has taken this row out of the target.
+
+# Record modes of entries that are no row of the target.
+NOTHING = "-"  # The record is gone.
+DROPPED = "~"  # The filter or a routine has dropped it, or it was rejected.
+PARTING = "+"  # What a deletion has written in place of deleting, such as a flag.
+IS_ROW = f"{RECORDMODE} NOT IN ('{NOTHING}', '{DROPPED}', '{PARTING}')"
+
+_OF = "__of_"
+_ONLY_KEY = Field("__only", FieldType("int"))  # For a source whose records have nothing to tell them apart.
+_NUMBERS = (POSITION, SEGMENT, ORIGIN, PLACE, CAUSE)
+
+
+class ContributionFile(TableFile):
+    writes: tuple[dict[str, Aggregation], ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    source: Structure
+    target: Structure
+    by: tuple[str, ...]  # The source's fields that tell whose contribution a row is.
+
+    @cached_property
+    def key_fields(self) -> list[Field]:
+        return [Field(_OF + name, self.source[name].type) for name in self.by] or [_ONLY_KEY]
+
+    @property
+    def key(self) -> str:
+        return quote_all(field.name for field in self.key_fields)
+
+    @cached_property
+    def structure(self) -> Structure:
+        return replace(self.target, fields=(*self.target.fields, *self.key_fields))
+
+    @property
+    def columns(self) -> str:
+        return ", ".join([quote_all(self.structure.names), RECORDMODE, WRITES, *_NUMBERS, REMOVED])
+
+    def same_key(self, left: str, right: str) -> str:
+        return same_values(self.key_fields, left, right)
+
+    @property
+    def key_of_record(self) -> str:
+        """SQL that makes the key's columns of a source's row."""
+        named = (f"{quote(name)} AS {quote(_OF + name)}" for name in self.by)
+        return ", ".join(named) or f"0::BIGINT AS {_ONLY_KEY.name}"
+
+    def keys_of(self, records: pa.Table) -> pa.Table:
+        """A corrected record brings the key that it was read with."""
+        schema = arrow_schema(self.key_fields)
+        if schema.names[0] in records.column_names:
+            return records.select(schema.names).cast(schema)
+        columns = [records[name] for name in self.by] or [pa.repeat(0, records.num_rows)]
+        return pa.table(columns, names=schema.names).cast(schema)
+
+    def write(self, storage: Storage, path: str, rows: pa.Table, sets: Iterable[dict]) -> ContributionFile:
+        key = [field.name for field in self.key_fields]
+        return ContributionFile(**write_table(storage, path, self.structure, rows, key), writes=tuple(sets))
+
+    def select(self, storage: Storage, files: Sequence[ContributionFile], sets: WriteSets) -> str:
+        """All `columns`, and ROW."""
+        alike: dict[tuple, list[ContributionFile]] = defaultdict(list)
+        for file in files:
+            alike[tuple(file.fields.items()), sets.renumbered(file.writes, f"file.{WRITES}")].append(file)
+        selects = [
+            f"""SELECT {select_fields(own[0].fields, self.structure)}, {RECORDMODE}, {writes} AS {WRITES},
+                {", ".join(_NUMBERS)}, {REMOVED}, file.file_row_number AS {ROW} FROM {read_files(storage, own)}"""
+            for (_, writes), own in alike.items()
+        ]
+        numbers = ", ".join(f"0::BIGINT AS {name}" for name in _NUMBERS)
+        nothing = f"""SELECT {select_fields({}, self.structure)}, '' AS {RECORDMODE}, 0 AS {WRITES}, {numbers},
+            false AS {REMOVED}, 0::BIGINT AS {ROW} WHERE false"""
+        return " UNION ALL ".join(selects) or nothing
+
+    def select_current(
+        self, storage: Storage, segments: Sequence[Sequence[ContributionFile]], sets: WriteSets
+    ) -> str:
+        """Those that no later segment replaces. Nothing in the first replaces anything."""
+        every = self.select(storage, [file for files in segments for file in files], sets)
+        if not (later := [file for files in segments[1:] for file in files]):
+            return every
+        newest = f"""SELECT {self.key}, max({SEGMENT}) AS {SEGMENT} FROM ({self.select(storage, later, sets)})
+            WHERE {CAUSE} <> {NEW} GROUP BY ALL"""
+        return f"""SELECT entry.* FROM ({every}) AS entry ANTI JOIN ({newest}) AS newest
+            ON {self.same_key("entry", "newest")} AND newest.{SEGMENT} > entry.{SEGMENT}"""
+
+
+def entries_of(
+    layout: Layout,
+    request: int,
+    staged: pa.Table,
+    result: pa.Table | None,
+    counts: np.ndarray,
+    cause: int,
+    has_states: bool,
+) -> pa.Table:
+    """A package's contributions. Each staged record that `counts` gets its rows, or an entry that is no row.
+
+    `cause` is for records that name none. A source `has_states` if a reverse image is the end of its record.
+    """
+    size, schema = staged.num_rows, arrow_schema(layout.target)
+    is_gone = _has_mode(staged, "X", "R") if has_states else np.zeros(size, bool)
+    parts, has_rows = [], np.zeros(size, bool)
+    was_answered = _flags(staged, SET_ASIDE)
+    if result is not None:
+        records = contiguous(result[RECORD]).fill_null(int(np.flatnonzero(counts).max(initial=size - 1)) + 1)
+        indexes = records.to_numpy() - 1
+        was_answered[indexes] = True
+        keep = counts[indexes] & ~(is_gone[indexes] & _has_mode(result, "X", "R", "D"))
+        rows, indexes = (result, indexes) if keep.all() else (result.filter(keep), indexes[keep])
+        has_rows[indexes] = True
+        modes = pc.if_else(is_gone[indexes], PARTING, rows[RECORDMODE]) if is_gone.any() else rows[RECORDMODE]
+        writes = (
+            rows[WRITES].cast(pa.int32()) if WRITES in rows.column_names else _all(0, len(rows), np.int32)
+        )
+        parts.append((rows.select(schema.names).cast(schema), modes, writes, indexes))
+    if (indexes := np.flatnonzero(counts & ~has_rows)).size or not parts:
+        blank = pa.table([pa.nulls(len(indexes), kind) for kind in schema.types], schema=schema)
+        modes = pc.if_else(was_answered[indexes], NOTHING, DROPPED)
+        parts.append((blank, modes, _all(0, len(indexes), np.int32), indexes))
+    keys = layout.keys_of(staged)
+
+    def numbers(name: str, otherwise: int, indexes: np.ndarray) -> pa.Array:
+        if name not in staged.column_names:
+            return _all(otherwise, len(indexes))
+        return contiguous(staged[name]).cast(pa.int64()).fill_null(otherwise).take(indexes)
+
+    def entries(rows: pa.Table, modes: pa.Array, writes: pa.Array, indexes: np.ndarray) -> pa.Table:
+        defaults = {POSITION: 0, SEGMENT: request, ORIGIN: request, PLACE: request, CAUSE: cause}
+        columns = dict(zip(rows.column_names, rows.columns, strict=True))
+        columns |= {name: keys[name].take(indexes) for name in keys.column_names}
+        columns |= {RECORDMODE: modes, WRITES: writes}
+        columns |= {name: numbers(name, otherwise, indexes) for name, otherwise in defaults.items()}
+        return pa.table(columns | {REMOVED: pa.repeat(False, len(indexes))})
+
+    return pa.concat_tables([entries(*part) for part in parts])
+
+
+def _has_mode(rows: pa.Table, *modes: str) -> np.ndarray:
+    return np.array(pc.is_in(contiguous(rows[RECORDMODE]), pa.array(modes)), bool)
+
+
+def _flags(rows: pa.Table, name: str) -> np.ndarray:
+    return np.array(contiguous(rows[name]), bool) if name in rows.column_names else np.zeros(len(rows), bool)
+
+
+def _all(value: int, count: int, kind: type = np.int64) -> pa.Array:
+    return pa.array(np.full(count, value, kind))

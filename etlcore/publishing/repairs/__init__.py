@@ -1,0 +1,1 @@
+"""The computations of a rebuild, an undo and a removal."""
