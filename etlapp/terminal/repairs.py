@@ -13,7 +13,9 @@ from etlapp.terminal import requests
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", default="", metavar="TEXT", help="Kept with the request.")
     parser.add_argument("--preview", action="store_true", help="Show the effect, and change nothing.")
-    parser.add_argument("--json", action="store_true", help="Print the request or the effect as one JSON object.")
+    parser.add_argument(
+        "--json", action="store_true", help="Print the request or the effect as one JSON object."
+    )
 
 
 def run(repair: Repair, options: Mapping[str, Any]) -> None:
@@ -39,5 +41,8 @@ def _lines(effect: Mapping[str, Any]) -> Iterator[str]:
         f"and {effect['deleted']:,} would go."
     )
     for each in effect["movements"]:
-        yield f"  {each['field']} {each['unit']}".rstrip() + f": {each['before']} {each['change']} = {each['after']}"
+        yield (
+            f"  {each['field']} {each['unit']}".rstrip()
+            + f": {each['before']} {each['change']} = {each['after']}"
+        )
     yield from (f"It would be held: {text}" for text in effect["warnings"])

@@ -40,5 +40,3 @@ def _selection(text: str) -> tuple[str, Selection]:
     elif line["option"] == "EQ" and "*" in value:
         line["option"] = "CP"
     return name.strip(), Selection.model_validate(line)
-
-

@@ -3,6 +3,7 @@
 from etlapp.loads.contributions.kept import Kept
 from etlapp.loads.following.changes import store_changes
 from etlapp.loads.models.notes import Rework
+from etlapp.loads.outdated.keeping import is_kept
 from etlapp.loads.steps.context import RunContext
 from etlcore.messages import Finding, Message, MessageKind, MessageLog
 from etlcore.publishing.contributions.files import LOOKED_UP
@@ -41,6 +42,6 @@ def check_restatements(
 
 def _keeps_history(context: RunContext, kept: Kept) -> bool:
     stores = {file.store for file in kept.lookups} if context.settings.lookups == "as_loaded" else ()
-    return bool(
+    return is_kept(context.route) or bool(
         store_changes(context.flow, stores, kept.followed_to, context.stores_as_of)
     )

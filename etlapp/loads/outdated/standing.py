@@ -12,7 +12,7 @@ from etlapp.loads.outdated.answers import Answers
 from etlapp.loads.outdated.editions import Edition, editions_of
 from etlapp.loads.requests.pointers.routes import Route
 
-IS_WHOLE_REBUILD = Q(mode=REBUILD, selection={})
+IS_WHOLE_REBUILD = Q(is_rebuild=True, selection={})
 IS_INIT = Q(mode="delta", pointer_before__isnull=True, is_without_data=False)
 _HAS_WRITTEN = Q(written__gt=0) | Q(filtered__gt=0) | Q(mode=REBUILD)
 _READS_ALL = Q(mode__in=("full", "snapshot"))
@@ -127,14 +127,10 @@ class Standing:
         return flow.target(self._target).is_keyed and any(map(flow.structure(self._target).find, left))
 
     def _is_recomputed(self) -> Q:
-        """A full load that reads no store is rebuilt from its requests' own records, under any filter."""
-        rebuilds = [
-            runs.rebuild
-            for runs in self._runs
-            if runs.rebuild and self.editions[runs.plan].settings.mode == "full"
-        ]
-        if not rebuilds or self._source in self._active.flow.stores:
+        """A rebuild from its requests' own records covers them under any filter."""
+        if not any(runs.rebuild for runs in self._runs):
             return _NONE
+        rebuilds = self.green.filter(IS_WHOLE_REBUILD, bounds__rebuilt__reads_source=False)
         return Q(pk__in=Rewrite.objects.filter(made_by__in=rebuilds).values("request"))
 
     def _is_in_replaced_file(self) -> Q:

@@ -59,14 +59,30 @@ STORES = {
     "centres": store("standard", ["centre"], centre="char(2)", division="char(2)"),
     "postings": store("cube", ["year", "centre"], year="char(4)", centre="char(2)", amount=AMOUNT),
     "stock": store("append", [], year="char(4)", centre="char(2)", amount=AMOUNT),
-    "enriched": store("standard", ["doc", "pos"], doc="char(4)", pos="char(2)", centre="char(2)", region="char(2)", amount=AMOUNT),
-    "by_region": store("standard", ["region", "doc", "pos"], region="char(2)", doc="char(4)", pos="char(2)", amount=AMOUNT),
+    "enriched": store(
+        "standard",
+        ["doc", "pos"],
+        doc="char(4)",
+        pos="char(2)",
+        centre="char(2)",
+        region="char(2)",
+        amount=AMOUNT,
+    ),
+    "by_region": store(
+        "standard", ["region", "doc", "pos"], region="char(2)", doc="char(4)", pos="char(2)", amount=AMOUNT
+    ),
     "totals": store("standard", ["region"], region="char(2)", amount=AMOUNT, largest=AMOUNT),
     "journal": store("append", [], region="char(2)", doc="char(4)", amount=AMOUNT),
     "collected": store("cube", ["region"], region="char(2)", amount=AMOUNT, count="int"),
-    "latest": store("standard", ["doc", "pos"], doc="char(4)", pos="char(2)", region="char(2)", amount=AMOUNT),
-    "summary": store("cube", ["region", "division"], region="char(2)", division="char(2)", amount=AMOUNT, count="int"),
-    "reported": store("standard", ["region", "division"], region="char(2)", division="char(2)", amount=AMOUNT),
+    "latest": store(
+        "standard", ["doc", "pos"], doc="char(4)", pos="char(2)", region="char(2)", amount=AMOUNT
+    ),
+    "summary": store(
+        "cube", ["region", "division"], region="char(2)", division="char(2)", amount=AMOUNT, count="int"
+    ),
+    "reported": store(
+        "standard", ["region", "division"], region="char(2)", division="char(2)", amount=AMOUNT
+    ),
     "posted": store("standard", ["year", "centre"], year="char(4)", centre="char(2)", amount=AMOUNT),
 }
 
@@ -83,9 +99,14 @@ class Definitions:
 
         settings = {"package_size": self.package_size, "max_deleted_percent": 100}
         loads = {name: {"transformation": name} | settings for name in FILE_LOADS}
-        loads |= {name: {"transformation": name, "mode": "delta", "lookups": "follow"} | settings for name in DELTAS}
+        loads |= {
+            name: {"transformation": name, "mode": "delta", "lookups": "follow"} | settings for name in DELTAS
+        }
         loads["enrich"]["filter"] = {"status": [{"low": "O"}]}
-        loads["load_stock"] |= {"mode": "snapshot", "filter": {"year": [{"low": self.year}]} if self.year else {}}
+        loads["load_stock"] |= {
+            "mode": "snapshot",
+            "filter": {"year": [{"low": self.year}]} if self.year else {},
+        }
         for name in ("load_inbox", "load_postings"):
             loads[name]["repeats"] = "allow"
         ends = {name: {"source": s, "target": t} for name, (s, t) in (FILE_LOADS | DELTAS).items()}

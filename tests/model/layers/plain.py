@@ -70,11 +70,15 @@ class Model:
         return [each for each in found if not each.is_removed]
 
     def runs_into(self, store):
-        return [run for run in self.events.values() if isinstance(run, Run) and FILE_LOADS[run.load][1] == store]
+        return [
+            run for run in self.events.values() if isinstance(run, Run) and FILE_LOADS[run.load][1] == store
+        ]
 
     def load(self, number, load, records, year=""):
         passing = [record for record in records if not year or record["year"] == year]
-        self.events[number] = Run(load, [Booking(record, self._row(load, record)) for record in passing], year)
+        self.events[number] = Run(
+            load, [Booking(record, self._row(load, record)) for record in passing], year
+        )
         self._notice()
 
     def undo(self, number):
@@ -170,7 +174,9 @@ def combined(store, rows):
         sums[key].update({name: row[name] for name in FIGURES if name in fields})
         largest[key].append(row.get("largest"))
     return {
-        key: dict(zip(telling, key, strict=True)) | dict(own) | ({"largest": max(largest[key])} if store == "totals" else {})
+        key: dict(zip(telling, key, strict=True))
+        | dict(own)
+        | ({"largest": max(largest[key])} if store == "totals" else {})
         for key, own in sums.items()
         if store == "totals" or any(own.values())
     }

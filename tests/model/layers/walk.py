@@ -24,7 +24,13 @@ class Walk:
         self.model, self.done = Model(self.definitions.factors), Counter()
         self.definitions.package_size = self.random.choice([2, 3, 50])
         live.apply(self.definitions.flow())
-        for step in (self.load_headers, self.load_centres, self.load_items, self.load_postings, self.fetch_all):
+        for step in (
+            self.load_headers,
+            self.load_centres,
+            self.load_items,
+            self.load_postings,
+            self.fetch_all,
+        ):
             step()
 
     def step(self):
@@ -59,17 +65,29 @@ class Walk:
         pick = self.random.choice
         docs = self.random.sample(DOCS, self.random.randint(1, 2))
         records = [
-            {"doc": doc, "region": pick(VALUES["region"]), "note": pick("ab"), "mode": pick(["", "", "", "D"])} for doc in docs
+            {
+                "doc": doc,
+                "region": pick(VALUES["region"]),
+                "note": pick("ab"),
+                "mode": pick(["", "", "", "D"]),
+            }
+            for doc in docs
         ]
         self._load("load_headers", records)
 
     def load_centres(self):
         centres = self.random.sample(CENTRES, 2)
-        self._load("load_centres", [{"centre": each, "division": self.random.choice(["D1", "D2"])} for each in centres])
+        self._load(
+            "load_centres",
+            [{"centre": each, "division": self.random.choice(["D1", "D2"])} for each in centres],
+        )
 
     def load_postings(self):
         pick = self.random.choice
-        records = [{"year": year, "centre": pick(CENTRES), "amount": self.random.randint(1, 99)} for year in YEARS * 2]
+        records = [
+            {"year": year, "centre": pick(CENTRES), "amount": self.random.randint(1, 99)}
+            for year in YEARS * 2
+        ]
         self._load("load_postings", records)
         self.definitions.year = pick(["", *YEARS])
         self.live.apply(self.definitions.flow())
@@ -117,7 +135,9 @@ class Walk:
         selects = (f"SELECT '{store}', to_json(t) FROM {store} t" for store in STORES)
         stored = {store: [] for store in STORES}
         for store, text in self.live.query(" UNION ALL ".join(selects)):
-            stored[store].append({name: value or 0 if name == "amount" else value for name, value in json.loads(text).items()})
+            stored[store].append(
+                {name: value or 0 if name == "amount" else value for name, value in json.loads(text).items()}
+            )
         for store, rows in stored.items():
             is_keyed = STORES[store]["type"] != "append"
             found = {key_of(store, row): row for row in rows} if is_keyed else combined(store, rows)
@@ -137,6 +157,9 @@ class Walk:
 
     def _green(self, *arguments):
         request = self.live.result(*arguments)
-        print(f"[{request['request']}: {' '.join(map(str, arguments[:4] if arguments[0] != 'run' else arguments[:2]))}]", end=" ")
+        print(
+            f"[{request['request']}: {' '.join(map(str, arguments[:4] if arguments[0] != 'run' else arguments[:2]))}]",
+            end=" ",
+        )
         assert request["light"] == "green", (request["holds"], request["messages"])
         return request["request"]

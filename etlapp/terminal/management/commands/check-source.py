@@ -28,7 +28,9 @@ class Command(LoadlightCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         given = {key: options[key] for key in ("mode", "package_size", "packages", "load", "pointer")}
-        settings = CheckSettings.model_validate(given | {"selections": selections.by_field(options["select"])})
+        settings = CheckSettings.model_validate(
+            given | {"selections": selections.by_field(options["select"])}
+        )
         source = catalog.find("sources", options["source"])
         result = requests.result_of(starting.start(source, settings, shell_user()))
         if options["json"]:

@@ -13,11 +13,15 @@ class Command(LoadlightCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("store", metavar="STORE")
         selections.add_argument(parser, "--where", required=True)
-        parser.add_argument("--yes", action="store_true", help="Remove them. Otherwise the effect is only shown.")
+        parser.add_argument(
+            "--yes", action="store_true", help="Remove them. Otherwise the effect is only shown."
+        )
         repairs.add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        repair = Repair(action="remove", store=options["store"], selection=selections.by_field(options["where"]))
+        repair = Repair(
+            action="remove", store=options["store"], selection=selections.by_field(options["where"])
+        )
         if not (options["yes"] or options["preview"]):
             effect = repairs.effect_in_words(repairs.preview(repair))
             raise LoadlightError(f"{effect}\nNothing was removed. To remove these rows, add --yes.")
