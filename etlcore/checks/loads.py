@@ -87,7 +87,10 @@ def _check_mode(flow: Flow, name: str) -> Iterator[Problem]:
         field for field, aggregation in stated if aggregation not in (None, "overwrite")
     )
     if aggregated and flow.stores[last.target].type == "standard":
-        text = f'A snapshot into a standard store overwrites it. Give {", ".join(aggregated)} "aggregation: overwrite", or use a cube.'
+        text = (
+            f'A snapshot into a standard store overwrites it. Give {", ".join(aggregated)} "aggregation: '
+            'overwrite", or use a cube.'
+        )
         yield Problem((*path, "mode"), text)
 
 

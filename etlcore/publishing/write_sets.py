@@ -51,7 +51,7 @@ class WriteSets:
 def select_outputs(
     storage: Storage, target: Structure, outputs: Sequence[Output], sets: WriteSets, number: str
 ) -> str:
-    """Fields, RECORDMODE, WRITES, RECORD, POSITION, PART and ROW. The column `number` has each one's request."""
+    """Fields, RECORDMODE, WRITES, RECORD, POSITION, PART and ROW. The column `number` has the request."""
     alike: dict[tuple, list[tuple[ResultFile, int, int]]] = defaultdict(list)
     files = ((output, file) for output in outputs for file in output.files)
     for index, (output, file) in enumerate(files):

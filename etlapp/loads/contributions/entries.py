@@ -1,4 +1,4 @@
-"""The error stack's say about a store's records: a reworked record keeps its correction, or stays discarded."""
+"""A reworked record keeps its correction from the error stack, or stays discarded."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -33,14 +33,14 @@ class _Entry(NamedTuple):
 
 
 class Entries:
-    """Those of the load, and of full loads with its transformations, which may have brought its first rows."""
+    """Those of the load, and of full loads with its transformations that brought its first rows."""
 
     def __init__(self, run: Run, shape: Shape) -> None:
         self._run, self._shape, self._source = run, shape, shape.layout.source
         self._taken: dict[str, int] = defaultdict(int)
 
     def applied_to(self, records: pa.Table, retries_all: bool = False) -> pa.Table:
-        """Without those that stay in the stack. An uncorrected one is tried again if its lookups have changed."""
+        """Without those that stay in the stack. An uncorrected one is retried if its lookups change."""
         if not (self._by_values and records.num_rows):
             return records
         texts = self._texts(records)

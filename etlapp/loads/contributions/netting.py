@@ -66,7 +66,8 @@ def net(context: RunContext, held: HeldBack, results: Output, log: MessageLog) -
     kept = kept_for(context, shape) if rework else Kept()
     if kept is None:
         raise LoadlightError(
-            f"Other requests have changed what {load} has booked since this one began. Restart it on the current definitions."
+            f"Other requests have changed what {load} has booked since this one began. Restart it on the "
+            "current definitions."
         )
     files, netted = write_contributions(context, shape, held), Netted()
     if rework and (files or context.is_rebuild):
@@ -241,8 +242,8 @@ class _Nets:
         context, history = self._context, KeyHistory(self._context)
         if is_shared:
             raise LoadlightError(
-                f"It is not known what {context.load_name} has added to {context.target_name}, whose sums other loads "
-                "fill too. Delete the requests of these loads, and load everything again."
+                f"It is not known what {context.load_name} has added to {context.target_name}, whose sums "
+                "other loads fill too. Delete the requests of these loads, and load everything again."
             )
         keys = select_keys(storage(), history.target, [each for own in history.own for each in own.requests])
         writes = {

@@ -115,7 +115,7 @@ class _Recomputation:
 
     def _records(self) -> Iterator[pa.Table]:
         """The change log tells which request has read each record last."""
-        context, shape, layout = self._context, self._shape, self._shape.layout
+        context, shape = self._context, self._shape
         runs = list(
             self._own.filter(mode="delta").values_list(
                 "pk", "source_version", "pointer_before", "is_without_data"
@@ -173,7 +173,7 @@ class _Recomputation:
 
 
 def _as_last_run(context: RunContext, last: LoadRequest) -> RunContext:
-    """Its definitions and lookups come closest to what was booked. Those of today do where they no longer fit."""
+    """Its definitions and lookups come closest to what was booked, unless they no longer fit."""
     flow, name = last.plan.flow, last.load_name
     if not keeps_contributions(flow, name) or not _is_alike(
         Shape(flow, name), Shape(context.flow, context.load_name)

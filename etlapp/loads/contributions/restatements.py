@@ -1,4 +1,4 @@
-"""Holding a delta that would change rows whose records have not changed, unless its load has asked for that."""
+"""Holding a delta that would change the rows of unchanged records, unless its load asks for that."""
 
 from etlapp.loads.contributions.kept import Kept
 from etlapp.loads.following.changes import store_changes
@@ -22,10 +22,13 @@ def check_restatements(
     if rework.stores and context.settings.lookups is None and (found := netting.restated(LOOKED_UP)).count:
         path = ("loads", context.load_name, "lookups")
         cause = (
-            f"Values that earlier records looked up in {', '.join(rework.stores)} have changed, and reworking "
-            f"these records changes {context.target_name}"
+            f"Values that earlier records looked up in {', '.join(rework.stores)} have changed, and "
+            f"reworking these records changes {context.target_name}"
         )
-        advice = "Say once whether this load follows such changes. Setting the request green follows them this time."
+        advice = (
+            "Say once whether this load follows such changes. Setting the request green follows them "
+            "this time."
+        )
         remedies = (
             Setting("Follow the lookups: rework such records", path, "follow"),
             Setting("Keep history as it was loaded", path, "as_loaded"),
@@ -33,9 +36,9 @@ def check_restatements(
         log.report(Finding(RESTATED, cause, found.count, "record", found.examples, None, advice, remedies))
     if rework.reworks_all and _keeps_history(context, kept):
         text = (
-            "A routine relates records to each other, so this request has to rework them all, and history would not "
-            "stay as it was loaded. Set the request green to accept that. To keep history, let each row keep its "
-            "RECORD, and rebuild the load once."
+            "A routine relates records to each other, so this request has to rework them all, and "
+            "history would not stay as it was loaded. Set the request green to accept that. To keep "
+            "history, let each row keep its RECORD, and rebuild the load once."
         )
         log.add(Message(HISTORY_LOST, text))
 

@@ -106,7 +106,7 @@ class Reworking:
         return make_table(self._database, "wanted", sql)
 
     def want_all(self, init: int, logs: Sequence[tuple[int, ChangeLog]]) -> None:
-        """In place of `settle`. A key's past is the last of these requests that has fetched a change of it."""
+        """In place of `settle`. A key belongs to the last request whose logs have changed it."""
         layout, database = self._layout, self._database
         numbers = [number for number, log in logs for _ in log.parts]
         changes = select_parts(
@@ -134,13 +134,15 @@ class Reworking:
 
     def _records_with_keys(self) -> str:
         source = self._source
-        return f"SELECT *, {self._layout.key_of_record} FROM ({source.select_rows(self._database, source.state.parts)})"
+        rows = source.select_rows(self._database, source.state.parts)
+        return f"SELECT *, {self._layout.key_of_record} FROM ({rows})"
 
     def _states(self, by_origin: bool) -> Iterator[pa.Table]:
         layout, source = self._layout, self._source
         order = [*([ORIGIN] if by_origin else []), *(layout.by if source.store.type == "cube" else [ORDINAL])]
         keys = ", ".join(f"wanted.{quote(field.name)}" for field in layout.key_fields)
-        sql = f"""SELECT {quote_all(layout.source.names)}, '' AS {RECORDMODE}, {keys}, {CAUSE}, {ORIGIN}, {PLACE}
+        sql = f"""SELECT {quote_all(layout.source.names)}, '' AS {RECORDMODE}, {keys}, {CAUSE}, {ORIGIN},
+            {PLACE}
             FROM ({self._records_with_keys()}) AS record JOIN wanted ON {layout.same_key("record", "wanted")}
             ORDER BY {quote_all(order) or "ALL"}"""
         return stream(self._database, sql, widest_of(storage(), source.state.parts))

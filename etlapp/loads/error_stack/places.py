@@ -27,7 +27,7 @@ def move_entries(places: Mapping[int, Sequence[object]]) -> None:
 
 @needs_exclusive
 def return_entries(undo: LoadRequest) -> None:
-    """Those that the undone request had loaded or superseded wait again, unless a later one has read all anew."""
+    """Those that the undone request had loaded or superseded wait again, unless a snapshot has followed."""
     undone = undo.undoes
     assert undone
     later = LoadRequest.objects.filter(

@@ -1,4 +1,4 @@
-"""A snapshot, and a rebuild that reads the source, replace what their load wrote from records inside their filter."""
+"""Which requests of a load a later snapshot, or a rebuild from the source, has replaced."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -67,7 +67,7 @@ class Replaying:
         exact_from: int | None = None,
         flags: bool = False,
     ) -> Repaired:
-        """Writes these `fields` of the rows with these `keys`. `own` has the rows that the repair itself brings.
+        """Writes these `fields` of the rows with these `keys`. `own` has the repair's own rows.
 
         From the request `exact_from` on, a change log will not do for expired results.
         """
@@ -79,9 +79,10 @@ class Replaying:
             if exact_from is not None and stored:
                 replay.make("before", self._history(database, {}, None, exact_from))
                 if replay.differing("before", stored):
+                    examples = "; ".join(first_keys(database, "differing", self._target))
                     raise LoadlightError(
-                        f"The kept requests do not explain these rows of {context.target_name}, so it is not known what they "
-                        f"would be: {'; '.join(first_keys(database, 'differing', self._target))}. Load the right rows instead."
+                        f"The kept requests do not explain these rows of {context.target_name}, so it is "
+                        f"not known what they would be: {examples}. Load the right rows instead."
                     )
             replay.make("after", self._history(database, rewritten, own, exact_from))
             names = [name for name in self._target.names if name in self._target.key or name in fields]

@@ -1,4 +1,4 @@
-"""What each request in a target stands for, now that repairs and snapshots have replaced some of their rows."""
+"""What each request stands for, now that repairs and snapshots may have replaced its rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Why a repair cannot be made, as far as the definitions and the log tell. A worker may find further reasons."""
+"""Why a repair cannot be made, as far as definitions and log tell. A worker may find more."""
 
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.models.requests import OPEN_STATES, REPAIRS
@@ -16,12 +16,15 @@ def objection_to_rebuild(load: Definition, flow: Flow) -> str:
     cannot = f"{load.name} cannot be rebuilt"
     if target in flow.destinations and not flow.destinations[target].is_keyed:
         return (
-            f"{cannot}, as rows cannot be taken back from {target}, which has no key. Send everything again, with "
-            "a full load or after resetting the pointer, or keep history as it is."
+            f"{cannot}, as rows cannot be taken back from {target}, which has no key. Send everything "
+            "again, with a full load or after resetting the pointer, or keep history as it is."
         )
     if own := sorted(reads_unfollowed(flow, load.name)):
         read = "its own target" if own[0] == target else f"{own[0]}, which is fed from its target"
-        return f"{cannot}, as it reads {read}, and so would build on its own results. Delete its requests and load it anew."
+        return (
+            f"{cannot}, as it reads {read}, and so would build on its own results. Delete its requests "
+            "and load it anew."
+        )
     if not route.requests().filter(state__in=Light.GREEN.states).exists():
         return f"{load.name} has written nothing yet, so there is nothing to rebuild. Run it."
     if flow.loads[load.name].mode == "delta" and source in flow.stores and not positions.reached(route):
@@ -42,8 +45,9 @@ def objection_to_undo(request: LoadRequest) -> str:
         return f"{request} is a repair. To take it back, delete it."
     if request.source_name in flow.stores and request.settings.mode == "delta":
         return (
-            f"{cannot}, as it is a delta from the store {request.source_name}, and later deltas build on it. Undo the "
-            f"request that brought the data into {request.source_name}, or correct the rules and rebuild {request.load_name}."
+            f"{cannot}, as it is a delta from the store {request.source_name}, and later deltas build on "
+            f"it. Undo the request that brought the data into {request.source_name}, or correct the rules "
+            f"and rebuild {request.load_name}."
         )
     if request.target.active_id is None:
         return f"{cannot}, as {target} has been deleted."
@@ -54,7 +58,10 @@ def objection_to_undo(request: LoadRequest) -> str:
     )
     for other in {(each.plan_id, each.load_name): each for each in later.only("plan", "load_name")}.values():
         if other.load_name in other.plan.flow.loads and looks_up_target(other.plan.flow, other.load_name):
-            return f"{cannot} alone, as request {other.pk} has read {target} to make its own rows. Undo that one first."
+            return (
+                f"{cannot} alone, as request {other.pk} has read {target} to make its own rows. Undo that "
+                "one first."
+            )
     return ""
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from etlapp.loads import warehouse
@@ -59,8 +60,8 @@ def _run_packages(run: RunningTask, context: RunContext, progress: DryProgress, 
             file = warehouse.storage().write_arrow(context.path(f"staged-{number}", ".arrows"), staged)
             package = DataPackage(number=number, staged=asdict(file))
             outcome = run_package(
-                context, package, staged, SettledEntries(context), lambda rows: runners.run(rows, number)
-            )  # noqa: B023
+                context, package, staged, SettledEntries(context), partial(runners.run, number=number)
+            )
             package.counts = outcome.counts
             progress.packages.append(package)
             progress.counts += outcome.counts
@@ -69,9 +70,8 @@ def _run_packages(run: RunningTask, context: RunContext, progress: DryProgress, 
             )
             if outcome.rows is None or objection:
                 errors = [message.text for message in outcome.log.kept if message.kind.type == "E"]
-                raise LoadlightError(
-                    f"The rebuild would turn red. {' '.join(errors[:1])} {objection.text if objection else ''}".strip()
-                )
+                causes = [*errors[:1], *([objection.text] if objection else [])]
+                raise LoadlightError(f"The rebuild would turn red. {' '.join(causes)}")
             for finding in outcome.log.findings.values():
                 log.report(finding)
 

@@ -1,4 +1,4 @@
-"""The rebuild of a load that is no delta from a store: from its source, or from what its requests have read."""
+"""Rebuilds a load that is no delta from a store, from its source or from what its requests have read."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -94,7 +94,7 @@ class RebuildReader:
 
 
 def _reads_source(context: RunContext, standing: Sequence[Share]) -> bool:
-    """Not where the source would bring back what was undone, removed or corrected, or is only the latest of many."""
+    """Not where the source would bring back what was undone, removed or corrected, or lacks history."""
     flow, load, requests = context.flow, context.load_name, [share.request for share in standing]
     if not (context.source_store_id or context.settings.mode == "snapshot") or not requests:
         return False
@@ -151,7 +151,10 @@ def _require_same_reading(context: RunContext, request: LoadRequest) -> None:
     if request.source_id != context.source_id:
         cause = f"Request {request.pk} has read another source."
     elif is_filtered_anew and (not context.reads_files or effect_of(context.flow, load).overwrites):
-        cause = f"Its filter has changed since request {request.pk}. Reset its pointer, so that it reads everything."
+        cause = (
+            f"Its filter has changed since request {request.pk}. Reset its pointer, so that it reads "
+            "everything."
+        )
     elif has_deletions and (_has_other_keys(context, request) or _looks_up_key(context)):
         cause = (
             f"Request {request.pk} has deleted rows by their keys, and these keys may now be made otherwise."
@@ -259,7 +262,7 @@ def _from_staged(
 
 
 def _replayed(context: RunContext, rewritten: dict[int, Standing], own: Output | None) -> Repaired:
-    """The keys that the load has now, and those that it will have. A row that it has flagged as deleted stays."""
+    """The keys that the load has now, and those that it will have. A row flagged as deleted stays."""
     history, replaying = KeyHistory(context), Replaying(context)
     target, key = history.target, quote_all(history.target.key)
     if history.unknown:

@@ -1,4 +1,4 @@
-"""The records that an earlier request has loaded: those that it staged, or its files if they are unchanged."""
+"""The records that an earlier request has loaded: as it staged them, or from its unchanged files."""
 
 from collections.abc import Iterator
 from itertools import chain, zip_longest
@@ -29,7 +29,7 @@ class ExpiredError(LoadlightError):
 
 
 def records_of(context: RunContext, request: LoadRequest, source: Structure) -> Iterator[pa.Table]:
-    """Under the fields of `source`, without those that went to the error stack. A repost's are its entries."""
+    """Under the fields of `source`, and without those that went to the error stack."""
     if request.mode == REPOST:
         stack = (
             Stack.of(context) if source == context.flow.structure(context.source_name) else Stack.of(request)

@@ -13,7 +13,6 @@ from etlapp.loads.steps.cutting import cut
 from etlapp.loads.steps.outputs import rows_writer
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import StoreReaders, storage
-from etlcore.checks.reading import stores_read
 from etlcore.checks.review.load import condenses_packages
 from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
@@ -58,7 +57,10 @@ class Rewriter:
                 select_outputs(storage(), self._target, outputs, sets, REQUEST)
                 for outputs in (old_rows, [new] if new else [], standing.removed)
             )
-            removed = f"({select_removed(storage(), self._identity, removals)}) AS removed ON {self._same('old', 'removed')}"
+            removed = (
+                f"({select_removed(storage(), self._identity, removals)}) AS removed ON "
+                f"{self._same('old', 'removed')}"
+            )
             make_table(database, "void", f"FROM ({old}) AS old SEMI JOIN {removed} UNION ALL {before}")
             left = f"FROM ({old}) AS old ANTI JOIN {removed}"
             is_whole = f"{POSITION} NOT IN (SELECT {POSITION} FROM ({left}))"
@@ -89,14 +91,18 @@ class Rewriter:
         is_untied = database.execute(f"SELECT 1 FROM ({old}) WHERE {RECORD} IS NULL LIMIT 1").fetchall()
         if is_untied or condenses_packages(request.plan.flow, request.load_name):
             raise LoadlightError(
-                f"A routine has merged the records of request {request.pk}, so it is not known which rows belong to "
-                "which records. Only all of that request's rows can be replaced or undone, and only while none has been removed."
+                f"A routine has merged the records of request {request.pk}, so it is not known which rows "
+                "belong to which records. Only all of that request's rows can be replaced or undone, and "
+                "only while none has been removed."
             )
 
     def _output(
         self, database: Database, request: LoadRequest, rows: str, sets: WriteSets, width: int
     ) -> Output:
-        columns = f"{quote_all(self._target.names)}, {RECORDMODE}, {RECORD}, {POSITION}, {WRITES}::SMALLINT AS {WRITES}"
+        columns = (
+            f"{quote_all(self._target.names)}, {RECORDMODE}, {RECORD}, {POSITION}, {WRITES}::SMALLINT AS "
+            f"{WRITES}"
+        )
         sql = f"SELECT {columns} FROM ({rows}) ORDER BY {POSITION}, {PART}, {ROW}"
         return Output(request.pk, list(map(self._write, stream(database, sql, width))), sets.listed)
 
@@ -109,8 +115,6 @@ class Rewriter:
         write = rows_writer(RunContext.of(request, self._context.holder), f"as-then-{request.pk}")
         records = records_of(self._context, request, flow.structure(request.source_name))
         with suppress(MessageError), Trials(load, stores, request.pk, request.started_at.date()) as trials:
-            for name in stores_read(flow, load):
-                stores[name]  # noqa: B018 - fails if that version has expired
             for number, staged in enumerate(cut(flow, load, records), 1):
                 if (rows := trials.run(flow, staged, number).rows) is None:
                     break
@@ -118,5 +122,6 @@ class Rewriter:
             else:
                 return [Output(request.pk, files, written_fields(flow, load))]
         raise ExpiredError(
-            f"Housekeeping has removed the rows that request {request.pk} made, and they cannot be made again."
+            f"Housekeeping has removed the rows that request {request.pk} made, and they cannot be made "
+            "again."
         )

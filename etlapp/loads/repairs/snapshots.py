@@ -48,8 +48,9 @@ def replaced_shares(
                 yield share, rewriter.rewritten(share.request, staying)
             except ExpiredError as error:
                 raise LoadlightError(
-                    f"Request {share.request.pk} had another filter, and it is not known which of its rows lie inside this one. "
-                    f"{error} Run a snapshot with that request's filter first, or one without a filter."
+                    f"Request {share.request.pk} had another filter, and it is not known which of its "
+                    f"rows lie inside this one. {error} Run a snapshot with that request's filter first, "
+                    "or one without a filter."
                 ) from error
 
 
@@ -59,8 +60,9 @@ def into_adding_store(context: RunContext, rows: Output, log: MessageLog) -> Rep
     check_losses(context, [(share.request, rest) for share, rest in found], rows, log)
     if context.counts.rejected and found:
         text = (
-            f"This snapshot replaces its load's earlier rows, so {context.target_name} would lack the rejected records "
-            "until they are reposted. Correct the source and run it again, or set the request green."
+            f"This snapshot replaces its load's earlier rows, so {context.target_name} would lack the "
+            "rejected records until they are reposted. Correct the source and run it again, or set the "
+            "request green."
         )
         log.add(Message(NOTHING_DELETED, text))
     return repaired
@@ -94,7 +96,10 @@ def check_losses(
             ("loads", context.load_name, "max_deleted_percent"),
             share,
         )
-        advice = f"It brings {before - lost:,} rows in place of {before:,}, which loses more than {limit}%. {effect}"
+        advice = (
+            f"It brings {before - lost:,} rows in place of {before:,}, which loses more than {limit}%. "
+            f"{effect}"
+        )
         log.report(
             Finding(
                 MANY_KEYS_DELETED,
@@ -117,7 +122,7 @@ def _size(request: LoadRequest) -> int:
 
 
 def keys_outside(context: RunContext) -> list[ResultFile] | None:
-    """For a keyed target: the keys that the load last wrote from records outside the filter. None if there is none."""
+    """For a keyed target, the keys that the load last wrote from records outside the filter, if any."""
     if not any(own_selections(context)):
         return None
     source = context.flow.structure(context.source_name)
@@ -135,7 +140,10 @@ def keys_outside(context: RunContext) -> list[ResultFile] | None:
                 else []
             )
     write, key = rows_writer(context, f"outside-{context.number}"), quote_all(reader.target.key)
-    sql = f"SELECT {key} FROM ({select_keys(storage(), reader.target, history)}) WHERE {IS_THERE} AND {REQUEST} % 2 = 1"
+    sql = (
+        f"SELECT {key} FROM ({select_keys(storage(), reader.target, history)}) WHERE {IS_THERE} AND "
+        f"{REQUEST} % 2 = 1"
+    )
     with connect(storage()) as database:
         return [write(deletion_rows(keys, reader.target)) for keys in stream(database, sql)] or None
 

@@ -48,9 +48,7 @@ def start_preview(repair: Repair, user: str) -> BackgroundTask:
 
 def start_repair(repair: Repair, user: str, reason: str = "") -> LoadRequest:
     if repair.action != REBUILD and not reason.strip():
-        raise LoadlightError(
-            f"Give a reason for this {'removal' if repair.action == REMOVE else 'undo'}. It is kept with the request."
-        )
+        raise LoadlightError("Give a reason. It is kept with the request.")
     _check(repair)  # It compiles rules, which takes too long to hold the lock for.
     with exclusive():
         request, plan = planned(repair)

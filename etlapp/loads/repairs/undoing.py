@@ -67,15 +67,16 @@ class _Undoing:
             how = overlap(source, own, selections_of(later, source))
             if how != "apart" and later.mode == REBUILD:
                 raise LoadlightError(
-                    f"{request} cannot be undone, as request {later.pk} has rebuilt its rows from the source since. Undo "
-                    "does not reach those. Correct the source and rebuild again, or remove the rows."
+                    f"{request} cannot be undone, as request {later.pk} has rebuilt its rows from the "
+                    "source since. Undo does not reach those. Correct the source and rebuild again, or "
+                    "remove the rows."
                 )
             if how == "inside":
                 return later
             if how == "unknown" and replaces_earlier(request):
                 raise LoadlightError(
-                    f"{request} cannot be undone, as request {later.pk} has replaced a part of its rows under another "
-                    "filter. Undo that request first."
+                    f"{request} cannot be undone, as request {later.pk} has replaced a part of its rows "
+                    "under another filter. Undo that request first."
                 )
         return None
 
@@ -102,8 +103,8 @@ class _Undoing:
             before = standing_of(earlier, without=request.pk)
             if before.as_of > request.pk:
                 raise LoadlightError(
-                    f"{request} cannot be undone, as request {before.as_of} has since rebuilt the load without the rows "
-                    "that it replaced. Run a snapshot of the right data instead."
+                    f"{request} cannot be undone, as request {before.as_of} has since rebuilt the load "
+                    "without the rows that it replaced. Run a snapshot of the right data instead."
                 )
             if before.outputs is None:
                 raise ExpiredError(
@@ -123,8 +124,8 @@ class _Undoing:
         deletions = [each for each in (standings[0].outputs or ())[1:] if each.files]
         if replaces_earlier(request) and not cover and standings[0].as_of > request.pk:
             raise LoadlightError(
-                f"{request} cannot be undone, as request {standings[0].as_of} has since rebuilt the load without the rows "
-                "that it replaced. Run a snapshot of the right data instead."
+                f"{request} cannot be undone, as request {standings[0].as_of} has since rebuilt the load "
+                "without the rows that it replaced. Run a snapshot of the right data instead."
             )
         if deletions and cover:
             rewritten[cover.pk] = self._with_deletions(cover, deletions)
@@ -167,8 +168,9 @@ class _Undoing:
         for later in self._later.exclude(mode=REBUILD):
             if later.filtered or later.snapshot_deletions or later.replaced_rows:
                 raise LoadlightError(
-                    f"{self._request} cannot be undone alone. It has removed rows whose records had moved or left the "
-                    f"filter, and request {later.pk} may have removed them too. Undo that request first."
+                    f"{self._request} cannot be undone alone. It has removed rows whose records had moved "
+                    f"or left the filter, and request {later.pk} may have removed them too. Undo that "
+                    "request first."
                 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import itemgetter
 
 import pyarrow as pa
 
@@ -16,12 +17,9 @@ def cut(flow: Flow, load: str, batches: Iterable[pa.Table]) -> Iterator[pa.Table
     """A package runs as one request."""
     settings, source = flow.loads[load], flow.structure(flow.ends_of(load)[0])
     key = [source[name] for name in settings.semantic_key]
-    for _, own in groupby(numbered(batches), runs_as):
-        yield from (
-            cut_by_key(own, key, settings.package_size, storage())
-            if key
-            else cut_packages(own, settings.package_size)
-        )
+    size = settings.package_size
+    for own in map(itemgetter(1), groupby(numbered(batches), runs_as)):
+        yield from cut_by_key(own, key, size, storage()) if key else cut_packages(own, size)
 
 
 def runs_as(records: pa.Table) -> int | None:

@@ -117,7 +117,7 @@ def _of_repair(found: Repaired) -> _Checked:
 
 
 def _check_changes(context: RunContext, effect: Effect, log: MessageLog) -> _Checked:
-    """For a delta from a store that takes back kept contributions. Most safeguards have nothing to find there."""
+    """For a delta from a store that takes back kept contributions. It needs few safeguards."""
     request, held = context.request, HeldBack()
     spare_moved_rows(context, effect, held, log)
     results = output_without(request, held)

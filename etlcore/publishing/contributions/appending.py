@@ -28,8 +28,8 @@ def appended_rows(
 ) -> Iterator[pa.Table]:
     """`records` have the key, POSITION, RECORDMODE and CAUSE of each staged record.
 
-    `flags` are the SQL values of DELETE_FLAG() fields in a reverse image. Where the images have been run, only
-    those rows are replaced that have come out as reversals.
+    `flags` are the SQL values of DELETE_FLAG() fields in a reverse image. Where the images have been run,
+    only those rows are replaced that have come out as reversals.
     """
     database, layout, target = netting.database, netting.layout, netting.target
     for number, rows in enumerate(records):
@@ -68,7 +68,7 @@ def appended_rows(
 
 
 def _make_images(netting: Netting, made: str) -> None:
-    """Each record that ends a state of its key, with the position of that state if this request has read it."""
+    """Each record that ends a state of its key, with that state's position if this request has it."""
     key = netting.layout.key
     sql = f"""SELECT {key}, if({RECORDMODE} = 'R', 'R', 'X') AS __mode, {POSITION} AS __at,
             lag({POSITION}) OVER (PARTITION BY {key} ORDER BY {POSITION}) AS __after
@@ -84,7 +84,8 @@ def _differences(netting: Netting) -> tuple[str, str]:
     make_table(
         netting.database,
         "reworked",
-        f"SELECT {layout.key}, min({POSITION}) AS __at FROM records WHERE {CAUSE} IN {_REWORKED} GROUP BY ALL",
+        f"SELECT {layout.key}, min({POSITION}) AS __at FROM records WHERE {CAUSE} IN {_REWORKED} GROUP BY "
+        "ALL",
     )
 
     def numbered(entries: str) -> str:

@@ -33,10 +33,11 @@ from etlcore.stores.state import TableFile
 ORIGIN = "__origin"  # The request whose number and day the rules have seen.
 PLACE = "__place"  # The request that gives the record its place among other loads' writes.
 CAUSE = "__why"  # Why the record was read, as one of the following.
-NEW, CHANGED, LOOKED_UP, ALONG, EDITED = range(5)
-"""NEW adds to what its key has given so far, and all others replace that. LOOKED_UP and ALONG are reworked: the
-record is as it was, and its lookups have changed or it goes along with others. EDITED is an append store's key
-that has lost or gained rows by a repair."""
+NEW = 0  # It adds to what its key has given so far. All others replace that.
+CHANGED = 1
+LOOKED_UP = 2  # It is reworked, as its lookups have changed.
+ALONG = 3  # It is reworked with its group, or by a rebuild.
+EDITED = 4  # A repair or a snapshot has changed its key's rows in an append store.
 IS_LATEST = "__is_latest"  # No later record of this request has its key.
 RUN_AS = "__run_as"  # The ORIGIN of a whole package, where the rules can tell requests apart.
 REMOVED = "__removed"  # A removal has taken this row out of the target.
@@ -106,11 +107,13 @@ class Layout:
             alike[tuple(file.fields.items()), sets.renumbered(file.writes, f"file.{WRITES}")].append(file)
         selects = [
             f"""SELECT {select_fields(own[0].fields, self.structure)}, {RECORDMODE}, {writes} AS {WRITES},
-                {", ".join(_NUMBERS)}, {REMOVED}, file.file_row_number AS {ROW} FROM {read_files(storage, own)}"""
+                {", ".join(_NUMBERS)}, {REMOVED}, file.file_row_number AS {ROW}
+                FROM {read_files(storage, own)}"""
             for (_, writes), own in alike.items()
         ]
         numbers = ", ".join(f"0::BIGINT AS {name}" for name in _NUMBERS)
-        nothing = f"""SELECT {select_fields({}, self.structure)}, '' AS {RECORDMODE}, 0 AS {WRITES}, {numbers},
+        nothing = f"""SELECT {select_fields({}, self.structure)}, '' AS {RECORDMODE}, 0 AS {WRITES},
+            {numbers},
             false AS {REMOVED}, 0::BIGINT AS {ROW} WHERE false"""
         return " UNION ALL ".join(selects) or nothing
 

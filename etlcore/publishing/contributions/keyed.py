@@ -92,7 +92,10 @@ class KeyedNetting:
             if others.keeps_row or others.keeps_any_row
         )
         alone = f"FROM leaving ANTI JOIN mates ON {same('leaving', 'mates')}"
-        judged = f"SELECT *, coalesce({is_spared or 'false'}, false) AS __is_spared FROM ({self._with_others(alone)})"
+        judged = (
+            f"SELECT *, coalesce({is_spared or 'false'}, false) AS __is_spared FROM "
+            f"({self._with_others(alone)})"
+        )
         make_table(self._database, "judged", judged)
         parting = f"({netting.new}) AS parting ON {same('judged', 'parting')} AND {RECORDMODE} = '{PARTING}'"
         self.spared = make_table(self._database, "spared", f"SELECT {key} FROM judged WHERE __is_spared")
@@ -134,10 +137,13 @@ class KeyedNetting:
         if not chosen:
             return iter(())
         by_key = f"{netting.layout.key}, " if self._settings.last_by_key else ""
-        order = f"""if(__step = {_WRITE_AGAIN}, {_WRITE}, __step), {by_key}{PLACE}, {CAUSE} IN ({NEW}, {CHANGED}),
+        order = f"""if(__step = {_WRITE_AGAIN}, {_WRITE}, __step), {by_key}{PLACE}, {CAUSE} IN ({NEW},
+            {CHANGED}),
             {SEGMENT}, {POSITION}, {ROW}"""
-        rows = f"""SELECT masked.* REPLACE (__then AS {WRITES}), row_number() OVER (ORDER BY {order}) AS __turn
-            FROM ({masked}) AS masked JOIN (VALUES {", ".join(chosen)}) AS chosen(__step, {WRITES}, __mask, __then)
+        rows = f"""SELECT masked.* REPLACE (__then AS {WRITES}),
+            row_number() OVER (ORDER BY {order}) AS __turn
+            FROM ({masked}) AS masked JOIN (VALUES {", ".join(chosen)}) AS chosen(__step, {WRITES}, __mask,
+            __then)
             USING (__step, {WRITES}, __mask)"""
         values = {
             name: f"if(__step = {_RESET}, {blank}, {quote(name)})" for name, blank in blanks(target).items()
@@ -177,7 +183,8 @@ class KeyedNetting:
         yield f"SELECT *, {_WRITE} AS __step FROM ({self._new})"
         yield f"SELECT *, {_WRITE_AGAIN} AS __step FROM mates WHERE {RECORDMODE} NOT IN ('X', 'R')"
         yield f"""SELECT parting.*, {_PART} AS __step FROM ({netting.new}) AS parting
-            SEMI JOIN judged ON {same("parting", "judged")} AND NOT __is_spared WHERE {RECORDMODE} = '{PARTING}'"""
+            SEMI JOIN judged ON {same("parting", "judged")} AND NOT __is_spared
+            WHERE {RECORDMODE} = '{PARTING}'"""
 
     def _writes(self, step: int, own: Writes, mask: int) -> Writes | None:
         """None if the step has nothing to do for such a row."""

@@ -85,7 +85,7 @@ class Netting:
         return f"SELECT entry.* FROM ({self.earlier}) AS entry ANTI JOIN touched ON {same_key} WHERE {IS_ROW}"
 
     def note_removals(self, removed: str) -> None:
-        """`removed` is SQL for rows that have left the target by other hands. Call it before asking for `old`."""
+        """`removed` is SQL for rows that others have taken out of the target. Call it before `old`."""
         last = f"SELECT {quote_all(f.name for f in self.identity)}, max({REMOVED_BY}) AS {REMOVED_BY}"
         if not make_table(self.database, "removed", f"{last} FROM ({removed}) GROUP BY ALL"):
             return
@@ -157,8 +157,10 @@ class Netting:
         more: str = "",
     ) -> str:
         """Entries in the form of a package's result."""
-        return f"""SELECT {with_values(self.target, values)}, {mode} AS {RECORDMODE}, NULL::BIGINT AS {RECORD},
-            ({position})::BIGINT AS {POSITION}, {WRITES}::SMALLINT AS {WRITES}{more and f", {more}"} FROM ({entries})"""
+        return f"""SELECT {with_values(self.target, values)}, {mode} AS {RECORDMODE},
+            NULL::BIGINT AS {RECORD},
+            ({position})::BIGINT AS {POSITION}, {WRITES}::SMALLINT AS {WRITES}{more and f", {more}"}
+            FROM ({entries})"""
 
     def stream(self, sql: str) -> Iterator[pa.Table]:
         return stream(self.database, sql, self.width)

@@ -19,7 +19,7 @@ def alike(
 ) -> Iterator[pa.Table]:
     """With the same columns, so that a semantic key can bring any of them together.
 
-    `head` has the records' own columns, if they are not the store's. If the load `is_timed`, a batch has one ORIGIN.
+    `head` has the records' own columns, if not the store's. If `is_timed`, a batch has one ORIGIN.
     """
     layout = shape.layout
     numbers = [*([REQUEST] if shape.source_type == "append" and head is None else []), CAUSE, ORIGIN, PLACE]

@@ -42,7 +42,7 @@ class Shape:
 
     @property
     def has_states(self) -> bool:
-        """Whether a key's record replaces its earlier ones. A cube's is its total, unless the target appends."""
+        """Whether a key's record replaces its earlier ones. A cube's total does, unless appended."""
         return self.source_type == "standard" or (self.source_type == "cube" and not self.appends)
 
     @property
@@ -84,7 +84,7 @@ class Shape:
 
     @cached_property
     def runs_images(self) -> bool:
-        """Code may drop or recode the images that it passes on. Only an append store's amounts need them all."""
+        """Code may drop or recode the images that it passes on. An append store's amounts need them all."""
         if not self.appends:
             return False
         is_free = self.only_passes_on or not self.amounts

@@ -49,7 +49,8 @@ class Replay:
         database.execute(f"CREATE TEMP TABLE {table} AS SELECT {select_fields({}, target)} LIMIT 0")
         every = " UNION ALL ".join(self._writes(history, sets))
         sql = f"""
-            SELECT {quote_all(target.names)}, {RECORDMODE}, ({WRITES} + {FIRST_DELIVERED})::INTEGER AS {WRITES}
+            SELECT {quote_all(target.names)}, {RECORDMODE},
+            ({WRITES} + {FIRST_DELIVERED})::INTEGER AS {WRITES}
             FROM ({every}) AS written SEMI JOIN keys ON {same_values(self._key, "written", "keys")}
             ORDER BY {quote_all(target.key)}, __request, __turn, __at, {ROW}"""
         files = [file for output in history.outputs for file in output.files]
@@ -65,11 +66,14 @@ class Replay:
                 database.execute(f"INSERT INTO {table} FROM folded")
 
     def differing(self, table: str, stored: str) -> int:
-        """Makes the table `differing`, of the keys whose stored row is not the table's. Floats are left out."""
+        """Makes the table `differing`, of the keys whose stored row is not the table's. It skips floats."""
         exact = quote_all(
             f.name for f in self._target if f.type.kind != "float" or f.name in self._target.key
         )
-        own = f"SELECT {exact} FROM ({stored}) AS stored SEMI JOIN keys ON {same_values(self._key, 'stored', 'keys')}"
+        own = (
+            f"SELECT {exact} FROM ({stored}) AS stored SEMI JOIN keys ON "
+            f"{same_values(self._key, 'stored', 'keys')}"
+        )
         made = f"SELECT {exact} FROM {table}"
         both = f"(({own}) EXCEPT ({made})) UNION ALL (({made}) EXCEPT ({own}))"
         return make_table(
@@ -83,7 +87,10 @@ class Replay:
             compared = (self._target[name] for name in dict.fromkeys([*self._target.key, *fields]))
             sql += f" ANTI JOIN ({stored}) AS stored ON {same_values(compared, 'made', 'stored')}"
         order = ", ".join(f"made.{quote(name)}" for name in self._target.key)
-        extras = f"'' AS {RECORDMODE}, NULL::BIGINT AS {RECORD}, row_number() OVER (ORDER BY {order}) AS {POSITION}"
+        extras = (
+            f"'' AS {RECORDMODE}, NULL::BIGINT AS {RECORD}, row_number() OVER (ORDER BY {order}) AS "
+            f"{POSITION}"
+        )
         return stream(self._database, f"SELECT made.*, {extras} {sql} ORDER BY {POSITION}", self._width)
 
     def deletions(self, table: str, stored: str | None) -> Iterator[pa.Table]:
@@ -104,7 +111,8 @@ class Replay:
         self._database.register("origins", origins.rename_columns([f"__{name}_" for name in ORIGINS.names]))
         request, turn = (f"({values or [0]}::BIGINT[])[{REQUEST}]" for values in (requests, turns))
         yield f"""SELECT {fields}, {RECORDMODE}, {WRITES}, coalesce(__request_, {request}) AS __request,
-                2 * {turn} AS __turn, coalesce(__position_, {POSITION}) AS __at, {PART} * {2**32} + {ROW} AS {ROW}
+                2 * {turn} AS __turn, coalesce(__position_, {POSITION}) AS __at,
+                {PART} * {2**32} + {ROW} AS {ROW}
             FROM ({select_outputs(storage, target, numbered, sets, REQUEST)})
             LEFT JOIN origins ON __repost_ = {request} AND __sequence_ = {POSITION} AND {turn} = 0"""
         if logs := [
@@ -118,5 +126,6 @@ class Replay:
             own = WriteSets(target)
             entries = standing(layout.select_current(storage, segments, own))
             overwriting = ({n: how for n, how in each.items() if how == "overwrite"} for each in own.listed)
-            yield f"""SELECT {fields}, '', {sets.renumbered(overwriting, WRITES)}, {PLACE}, 1, {POSITION}, {ROW}
+            yield f"""SELECT {fields}, '', {sets.renumbered(overwriting, WRITES)}, {PLACE}, 1, {POSITION},
+                {ROW}
                 FROM ({entries}) WHERE {PLACE} < {SEGMENT} AND {RECORDMODE} IN ('', 'N', 'A')"""

@@ -90,7 +90,10 @@ def _cube_differences(
     structure = writer.structure
     old, new = (select_parts(database, writer.storage, parts, structure) for parts in (before, after))
     totals = {
-        name: f"coalesce(sum({quote(name)}) FILTER (__is_new), 0) - coalesce(sum({quote(name)}) FILTER (NOT __is_new), 0)"
+        name: (
+            f"coalesce(sum({quote(name)}) FILTER (__is_new), 0) - coalesce(sum({quote(name)}) FILTER (NOT "
+            "__is_new), 0)"
+        )
         for name in structure.key_figures
     }
     columns = ", ".join(
@@ -114,8 +117,14 @@ def _appended_differences(
 
     def only_in(rows: str, others: str) -> str:
         def numbered(sql: str) -> str:
-            digests = f"SELECT {ORDINAL}, hash({row_digest(structure)}, {RECORDMODE}, {REQUEST}) AS __digest FROM ({sql})"
-            return f"SELECT *, row_number() OVER (PARTITION BY __digest ORDER BY {ORDINAL}) AS __copy FROM ({digests})"
+            digests = (
+                f"SELECT {ORDINAL}, hash({row_digest(structure)}, {RECORDMODE}, {REQUEST}) AS __digest "
+                f"FROM ({sql})"
+            )
+            return (
+                f"SELECT *, row_number() OVER (PARTITION BY __digest ORDER BY {ORDINAL}) AS __copy FROM "
+                f"({digests})"
+            )
 
         places = (
             f"FROM ({numbered(rows)}) AS own ANTI JOIN ({numbered(others)}) AS other USING (__digest, __copy)"

@@ -22,7 +22,8 @@ def expert_routine(source_package, ctx):
     return rows[["region", "division", "amount", "count", "RECORD"]]
 """
 BY_SQL = """
-SELECT coalesce(region, '') AS region, sum(amount) * {factor} AS amount, count(*) AS count, min(RECORD) AS RECORD
+SELECT coalesce(region, '') AS region, sum(amount) * {factor} AS amount, count(*) AS count,
+min(RECORD) AS RECORD
 FROM source_package LEFT JOIN headers USING (doc) GROUP BY 1
 """
 

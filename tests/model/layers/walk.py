@@ -158,7 +158,9 @@ class Walk:
     def _green(self, *arguments):
         request = self.live.result(*arguments)
         print(
-            f"[{request['request']}: {' '.join(map(str, arguments[:4] if arguments[0] != 'run' else arguments[:2]))}]",
+            f"[{request['request']}:",
+            *arguments[: 2 if arguments[0] == "run" else 4],
+            "]",
             end=" ",
         )
         assert request["light"] == "green", (request["holds"], request["messages"])

@@ -46,6 +46,15 @@ def snapshot_deletions(
         return dropped_entries(context, log, deletion_writer(context, "deletions"))
     if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
         return []  # It replaces its load's rows, not keys.
+    if context.mode == "snapshot" and (outside := keys_outside(context)):
+        context.progress.add_notes(Notes(keeps_others=True))
+        return _vanished_keys(context, log, after, [*respelled, *outside])
+    return _vanished_keys(context, log, after, respelled)
+
+
+def _vanished_keys(
+    context: RunContext, log: MessageLog, after: Sequence[Output], staying: Sequence[ResultFile]
+) -> list[object] | None:
     is_cleared = _misses_cleared_keys(context)
     if not (context.mode == "snapshot" or _is_overwriting_init(context) or is_cleared):
         return dropped_keys(context, log, after, deletion_writer(context, "deletions"))
@@ -57,14 +66,11 @@ def snapshot_deletions(
     deletes = not has_rejects and (VANISHED.removes(context) or not asks)
     discarded = [] if has_rejects else _discarded_keys(context, history)
     undone = undone_by_init(context, log)
-    if context.mode == "snapshot" and (outside := keys_outside(context)):
-        context.progress.add_notes(Notes(keeps_others=True))
-        respelled = [*respelled, *outside]
-    vanished = _find(context, history, deletes, [*discarded, *undone, *respelled])
+    vanished = _find(context, history, deletes, [*discarded, *undone, *staying])
     _report_others(history, vanished, log)
     # A discarded record's row stays without being written, so the snapshot cannot account for all its keys.
     if context.mode == "snapshot" and (
-        has_rejects or (discarded and _find(context, history, False, respelled).count > vanished.count)
+        has_rejects or (discarded and _find(context, history, False, staying).count > vanished.count)
     ):
         if has_rejects or vanished.count:
             _warn_of_rejects(context, vanished, log)
