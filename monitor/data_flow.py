@@ -19,7 +19,6 @@ from etlcore.definitions.targets import Store
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
 
 _URGENCY = ("red", "yellow", "running")
-_LOOKUP = "lookup"
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def data_flow(
         stores = sorted(looked_up[node.title] - {flow.ends_of(node.title)[0]})
         # A built-in store is drawn only if a load fills it.
         drawn = (name for name in stores if name in fed or name not in REFERENCE_FLOW.stores)
-        edges += [Edge(name, node.key, _LOOKUP, is_dashed=True) for name in drawn]
+        edges += [Edge(name, node.key, is_dashed=True) for name in drawn]
     run = {name for load in flow.loads.values() for name in load.transformation}
     for name, spec in flow.transformations.items():
         if name not in run:

@@ -41,6 +41,7 @@ def home(request: HttpRequest) -> HttpResponse:
         ],
         "light": light,
         "wanted": wanted,
+        "has_lookups": any(each.is_dashed and each.target.startswith("loads/") for each in shown.edges),
         "unconnected": unconnected,
         "is_running": counts[Light.RUNNING],
     }

@@ -47,11 +47,12 @@ def server(new_installation, tmp_path_factory):
 def _add_what_waits_for_someone(server):
     paused = {"schedule": {"cron": "30 2 29 2 *", "time_zone": "UTC"}, "steps": {"totals": "outbound"}}
     failing = {"steps": {"strict": "load_orders_strict"}}
-    server.apply(
-        layers.flow("m_", store={"activation": "manual"}) | {"chains": {"paused": paused, "failing": failing}}
-    )
+    manual = layers.flow("m_", store={"activation": "manual"})
+    server.apply(manual | {"chains": {"paused": paused, "failing": failing}})
     server.command("run", "failing")
     server.run("m_inbound", layers.csv((1, "EU", 10)))
+    manual["transformations"]["m_to_sales"]["rules"] = layers.RULES | {"amount": "amount * 2"}
+    assert "out of date" in server.apply(manual)
     admin = Reader(server, server.user, server.password)
     admin.post("/schedules/chains/paused/pause/")
     admin.post("/transformations/m_to_summary/groups/", group="plan")

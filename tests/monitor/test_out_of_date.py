@@ -96,6 +96,16 @@ def test_a_lookup_in_the_own_target_leaves_the_flow_running_from_left_to_right(l
     assert way == sorted(set(way))
 
 
+def test_the_form_sets_and_unsets_lookups(loaded, client):
+    for choice, setting in (("as_loaded", "as_loaded"), ("", None)):
+        page = client.get("/loads/inbound/edit/")
+        assert page.context["form"].looking_up == ["to_sales"]
+        sent = {field.name: field.value() or "" for field in page.context["form"]}
+        sent |= {"lookups": choice, "activate": "1", "base": hidden(page, "base")}
+        client.post("/loads/inbound/edit/", sent)
+        assert catalog.active_flow().loads["inbound"].lookups == setting
+
+
 def test_the_api_lists_and_keeps(loaded, client):
     def call(method, role, path, body=None):
         token = Token.issue(user_with(f"{role}-{Token.objects.count()}", role), "script", "ada")

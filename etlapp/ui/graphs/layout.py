@@ -188,6 +188,8 @@ def _spread(wanted: Mapping[Slot, float]) -> dict[Slot, float]:
 
 
 def _arrow(edge: Edge, route: list[Slot], column: Mapping[Slot, int], middle: Mapping[Slot, int]) -> Arrow:
+    if edge.is_dashed and route[0] != edge.source:  # Or it would lie on the edge that it runs against.
+        middle = {slot: middle[slot] + (NODE_HEIGHT // 4 if _height(slot) else 0) for slot in route}
     x, y = _left(column[route[0]]) + NODE_WIDTH, middle[route[0]]
     line, label = f"M{x} {y}", (x + COLUMN_GAP // 2, (y + middle[route[1]]) // 2)
     head = f"M{x} {y}l8 -4v8z"

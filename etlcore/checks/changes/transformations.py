@@ -38,6 +38,8 @@ class Comparison:
     def changes(self, unread: Collection[str]) -> Iterator[str]:
         """`unread` are the folded names of an InfoSource's fields that nothing reads."""
         yield from self._of_code()
+        if (self.old.spec.expert_routine is None) != (self.new.spec.expert_routine is None):
+            return  # That says it all.
         for old, new in self._paired_groups():
             if old is None:
                 yield f'The rule group "{new}" in {self._title} is new'

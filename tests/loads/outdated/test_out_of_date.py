@@ -159,6 +159,18 @@ def test_year_by_year_each_filter_answers_for_itself(live):
         assert status(live) == marks
 
 
+@pytest.mark.parametrize(("selection", "marks"), [({}, set()), (only("EU")["filter"], {"outbound"})])
+def test_only_a_whole_rebuild_replaces_all_rows(live, selection, marks):
+    live.apply(layers.flow())
+    deliver(live, "a", (1, "EU", 10))
+    run(live, "outbound")
+    live.apply(cube_doubled())
+    LoadRequest.objects.filter(pk=run(live, "outbound")).update(mode="rebuild", selection=selection)
+    assert set(status(live)) == marks
+    live.apply(layers.flow())
+    assert set(status(live)) == {"outbound"}
+
+
 def test_an_init_from_a_table_replaces_the_earlier_deltas(live):
     with closing(sqlite3.connect(live.folder / "erp.db")) as database, database:
         database.execute("CREATE TABLE sales (id INTEGER, region TEXT, amount NUMERIC, seq INTEGER)")
