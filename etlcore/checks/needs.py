@@ -8,7 +8,7 @@ from etlcore.checks.guarded import BrokenNeed, GuardedFlow
 from etlcore.definitions.fields import FieldTraits
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.definitions.kinds import OfAKind
-from etlcore.definitions.parts import every_code, every_rule
+from etlcore.definitions.parts import Path, every_code, every_rule
 from etlcore.definitions.sources import Source
 from etlcore.fields import Field, Structure
 from etlcore.formulas.checks import conversion_needs
@@ -88,11 +88,17 @@ def named_by_rules(flow: Flow, name: str) -> Iterator[Reference]:
     spec = flow.transformations[name]
     for code in every_code(name, spec):
         yield from (sql_needs if code.is_sql else code_needs)(code.text, flow)
+    yield from (each for _, named in named_by_formulas(flow, name) for each in named)
+
+
+def named_by_formulas(flow: Flow, name: str) -> Iterator[tuple[Path, set[Reference]]]:
+    """For each rule of a transformation."""
+    spec = flow.transformations[name]
     with suppress(BrokenNeed):
         source, target = flow.structure(spec.source), flow.structure(spec.target)
         for path, rule in every_rule(name, spec):
             if field := target.find(str(path[-1])):
-                yield from _named_by_formula(flow, rule.formula, source, field)
+                yield path, set(_named_by_formula(flow, rule.formula, source, field))
 
 
 def _named_by_formula(flow: Flow, text: str | None, source: Structure, target: Field) -> Iterator[Reference]:

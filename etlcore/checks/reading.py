@@ -4,12 +4,16 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
-from etlcore.checks.needs import named_by_rules, needs
+from etlcore.checks.needs import named_by_formulas, named_by_rules, needs
 from etlcore.definitions.flow import Flow, Reference
-from etlcore.definitions.parts import Code, every_code, every_rule
+from etlcore.definitions.parts import Code, Path, every_code, every_rule
+from etlcore.formulas.checks import conversion_needs
 from etlcore.formulas.language.syntax import Node, parse
 from etlcore.routines.checks.reading_code import formula_words, named_texts, parse_or_empty
+from etlcore.routines.checks.sql import sql_needs
+from etlcore.routines.checks.store_reads import store_reads
 
 _SHARED_KINDS = ("meanings", "conversions", "libraries")
 _FISCAL = ("DATE_FISCPER", "DATE_FISCPER3", "DATE_FISCYEAR", "FISCPER_CALMONTH", "CALMONTH_FISCPER")
@@ -26,24 +30,57 @@ _TIME_IN_PYTHON = {"REQUEST", "DATAPAKID", "FORMULA", "TODAY", "NOW", "GETATTR",
 _TIME_IN_SQL = re.compile(r"\b(today|now|current_date|\w*current_\w*time\w*|localtime\w*)\b", re.IGNORECASE)
 
 
+class Read(NamedTuple):
+    path: Path
+    line: int | None
+    stores: set[str]
+    is_by_key: bool = True
+
+
+def reads_of(flow: Flow, load: str) -> Iterator[Read]:
+    """The places where its rules and its code name a store to read."""
+    named = _named(flow, load)
+    for name in flow.loads[load].transformation:
+        for path, own in named_by_formulas(flow, name):
+            yield Read((*path, "formula"), None, {store for kind, store in own if kind == "stores"})
+    for kind, name in sorted(named):
+        if kind == "meanings" and flow.meanings[name].store:
+            yield Read((kind, name, "store"), None, {flow.meanings[name].store})
+        elif kind == "conversions":
+            own = conversion_needs(flow, name)
+            yield Read((kind, name), None, {store for kind, store in own if kind == "stores"})
+    codes = list(_code_of(flow, load, named))
+    trees = {code.path: parse_or_empty(code.text) for code in codes if not code.is_sql}
+    for code in codes:
+        if code.is_sql:
+            yield Read(code.path, None, {name for _, name in sql_needs(code.text, flow)}, is_by_key=False)
+        else:
+            found = store_reads(trees[code.path], trees.values(), flow.stores)
+            yield from (Read(code.path, *each) for each in sorted(found, key=lambda each: each.line))
+
+
 def stores_read(flow: Flow, load: str) -> set[str]:
-    """Those that its rules and its code name, and the built-in ones that their functions use."""
+    """Those that its rules and its code read, and the built-in ones that their functions use."""
     named = _named(flow, load)
     words = {
         node.value for tree in _formulas(flow, load, named) for node in tree.walk() if node.kind == "call"
     }
-    for code in code_of(flow, load, named):
+    for code in _code_of(flow, load, named):
         words |= set() if code.is_sql else _names(code.text) | _texts(code.text)
     meanings = (flow.meanings[name] for kind, name in named if kind == "meanings")
     if any(not isinstance(entry, str) for meaning in meanings for entry in meaning.values.values()):
         words.add("ISOLA")
     built_in = {store for word in words for store in _BUILT_IN_STORES.get(word, ())}
-    return built_in | {name for kind, name in named if kind == "stores"}
+    return built_in.union(*(read.stores for read in reads_of(flow, load)))
 
 
 def fed_stores(flow: Flow, load: str) -> set[str]:
     """Its target, and what any chain of the flow's loads fills from there."""
-    ends = [flow.ends_of(name) for name in flow.loads]
+    # The review also sees loads that have not passed their checks.
+    sound = (
+        name for name, each in flow.loads.items() if flow.transformations.keys() >= set(each.transformation)
+    )
+    ends = list(map(flow.ends_of, sound))
     fed = {flow.ends_of(load)[1]}
     while further := {target for source, target in ends if source in fed} - fed:
         fed |= further
@@ -54,18 +91,18 @@ def uses_time(flow: Flow, load: str) -> bool:
     """Whether its result may depend on the day or the number of its request."""
     # Compiling the formulas tells which shared objects they use. Most plans have none.
     named = _named(flow, load) if any(getattr(flow, kind) for kind in _SHARED_KINDS) else set()
-    for code in code_of(flow, load, named):
+    for code in _code_of(flow, load, named):
         if _TIME_IN_SQL.search(code.text) if code.is_sql else _names(code.text) & _TIME_IN_PYTHON:
             return True
     sources = [flow.transformations[name].source for name in flow.loads[load].transformation]
     return any(_reads_today(flow, sources, tree) for tree in _formulas(flow, load, named))
 
 
-def code_of(flow: Flow, load: str, named: set[Reference] | None = None) -> Iterator[Code]:
+def _code_of(flow: Flow, load: str, named: set[Reference]) -> Iterator[Code]:
     """That of its transformations, and of the libraries, meanings and conversions that they use."""
     for name in flow.loads[load].transformation:
         yield from every_code(name, flow.transformations[name])
-    for kind, name in sorted(_named(flow, load) if named is None else named):
+    for kind, name in sorted(named):
         spec = flow.get(Reference(kind, name))
         if kind == "libraries":
             yield Code((kind, name), spec.code, None)

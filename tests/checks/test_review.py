@@ -62,7 +62,10 @@ def effects(flow):
         (["return rows.loc[rows.index.repeat(2)]"], "2:COPIES"),
         (["parts = []", "parts.append(rows.head(1))", "return pd.concat(parts)"], "3:DELETES 4:COPIES"),
         (["other = rows.copy()", "other.dropna(inplace=True)", "return other"], "2:COPIES_WHOLE 3:DELETES"),
-        (["return rows.merge(ctx.read('lands'), left_on='id', right_on='code')"], "2:JOINS"),
+        (
+            ["return rows.merge(ctx.read('lands', {'code': rows.id}), left_on='id', right_on='code')"],
+            "2:JOINS",
+        ),
         (["rows.loc[rows.land == '', 'land'] = 'DE'"], ""),
         (
             ["ctx.monitor.warning('Blank', records=rows[rows.land == ''].sort_values('id'))", "return rows"],
@@ -70,7 +73,7 @@ def effects(flow):
         ),
         (["top = rows.sort_values('amount').head(1)", "print(top)"], ""),
         (["names = ['id', 'land']", "return rows.drop(columns='count')[names]"], ""),
-        (["return rows.assign(land=rows.id.map(ctx.read('lands').dropna().name))"], ""),
+        (["return rows.assign(land=rows.id.map(ctx.read('lands', {'code': rows.id}).dropna().name))"], ""),
     ],
 )
 def test_the_lines_that_change_which_rows_a_python_routine_returns_are_pointed_to(lines, expected):
@@ -103,7 +106,7 @@ def test_the_package_is_followed_into_the_global_part_and_libraries():
     ],
 )
 def test_the_clauses_that_change_which_rows_an_sql_routine_returns_are_pointed_to(sql, expected):
-    assert effects(layered(start_routine={"sql": sql})) == expected
+    assert effects(layered(start_routine={"sql": sql}, load={"lookups": "as_loaded"})) == expected
 
 
 @pytest.mark.parametrize(
@@ -189,17 +192,43 @@ def test_a_formula_that_keeps_the_sign_may_be_summed(formula):
     assert warnings(cube(rules={"amount": formula}, load={"filter": {"land": [{"low": "DE"}]}})) == []
 
 
+def test_a_summing_target_needs_before_images_that_cancel():
+    (problem,) = warnings(cube(load={"filter": {"amount": [{"option": "GT", "low": "0"}]}}))
+    assert "opposite sign" in problem.text
+
+
+def reading(*lines):
+    return {"end_routine": routine("end_routine", *lines)}
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"rules": {"land": "LOOKUP(lands.name, id)"}}, "looks up data"),
-        ({"end_routine": routine("end_routine", "print(ctx.read('lands'))")}, "looks up data"),
-        ({"load": {"filter": {"amount": [{"option": "GT", "low": "0"}]}}}, "opposite sign"),
+        ({"rules": {"land": "LOOKUP(lands.name, id)"}}, ""),
+        (
+            reading(
+                "print(ctx.read('lands', matching={'code': rows.id}), ctx.lookup('lands', 'name', rows.id))"
+            ),
+            "",
+        ),
+        (reading("ctx.monitor.info('second')"), ""),
+        (reading("print(ctx.read('lands'))"), '"lands" without a key'),
+        (reading("print(ctx.read('lands'))") | {"load": {"lookups": "as_loaded"}}, ""),
+        (
+            {
+                "end_routine": {
+                    "sql": "SELECT * REPLACE ((SELECT max(name) FROM lands) AS land) FROM result_package"
+                }
+            },
+            "without a key",
+        ),
+        (reading("print(ctx.read('second'))"), "cannot be rebuilt"),
+        (reading("name = 'second'", "print(ctx.read(name, rows[['land']]))"), "cannot be rebuilt"),
+        (reading("print(ctx.formula('LOOKUP(second.count, x)', x=rows.land))"), "cannot be rebuilt"),
     ],
 )
-def test_a_summing_target_needs_before_images_that_cancel(options, words):
-    (problem,) = warnings(cube(**options))
-    assert words in problem.text
+def test_reads_that_are_not_followed_by_key_are_named(options, words):
+    assert [words in problem.text for problem in warnings(cube(**options))] == [True] * bool(words)
 
 
 READING_THE_MODE = routine("end_routine", "print(rows.RECORDMODE)")

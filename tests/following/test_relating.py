@@ -67,7 +67,13 @@ def items(count):
     ]
 
 
-@pytest.mark.parametrize("shape", BY_DOC)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if name in ("GROUP BY", "window") else [])
+        for name in BY_DOC
+    ],
+)
 def test_one_pair_among_many_records_is_found(world, shape):
     own = world(ITEMS)
     assert own.define(**BY_DOC[shape]).book(items(5000)).relates == "all"

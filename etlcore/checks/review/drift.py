@@ -13,14 +13,8 @@ from etlcore.transform.keys import fields_behind_key, filtered_on_deletion
 from etlcore.transform.reversals import turn_of
 from etlcore.transform.writes import group_writes
 
-LOOKUP_DRIFTS = (
-    "The target sums a change log, and this looks up data that can change. A before image then gets other "
-    "values than the record that it should cancel. Do the lookup on the way into the source store."
-)
-
 Drift = tuple[Path, str]
 
-_READING_STORES = {*LOOKUPS, "CURRENCY_TRANSLATE"}
 # These give one value for many, so a key that is made by them has only a part of their argument.
 _COARSENING = {
     *("LEFT", "RIGHT", "SUBSTRING", "STR_LEN", *LOOKUPS),
@@ -66,8 +60,6 @@ def drift_in_summing(
                 f"{source[name].name} has the opposite sign in a before image, which may then not pass this "
                 "filter with the record that it should cancel. Filter on characteristics only.",
             )
-    for rules in chain:
-        yield from ((_place(rule), LOOKUP_DRIFTS) for rule in rules if _calls(rule, _READING_STORES))
     if not turn_of(flow, chain).results:
         yield from sign_faults(chain, summed)
 

@@ -1,20 +1,19 @@
 """All the warnings about one delta load."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from etlcore.checks.review.drift import (
-    LOOKUP_DRIFTS,
     drift_in_overwriting,
     drift_in_summing,
     summed_from_change_log,
 )
 from etlcore.checks.review.effects import Effect, Finding
-from etlcore.checks.review.python_code import Module, lookup_lines, package_findings, skip_findings
+from etlcore.checks.review.lookups import lookup_warnings
+from etlcore.checks.review.python_code import Module, package_findings, skip_findings
 from etlcore.checks.review.sql_code import sql_findings
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.parts import every_code
 from etlcore.errors import Problem
-from etlcore.routines.checks.sql import sql_needs
 from etlcore.transform.compiled import CompiledRules, compile_load
 
 
@@ -31,7 +30,7 @@ def review_load(flow: Flow, load: str) -> list[Problem]:
     drifts = list(drift_in_overwriting(flow, load, chain))
     if summed := summed_from_change_log(flow, chain):
         drifts += drift_in_summing(flow, load, chain, summed)
-        problems += _lookups_in_code(flow, chain)
+    problems += lookup_warnings(flow, load)
     return problems + [Problem(path, text, is_warning=True) for path, text in drifts]
 
 
@@ -57,12 +56,3 @@ def _findings(flow: Flow, rules: CompiledRules) -> Iterator[Finding]:
         for node in rule.formula.tree.walk() if rule.formula else ():
             if (node.kind, node.value) == ("call", "SKIP_RECORD"):
                 yield Finding((*rule.path, "formula"), node.line, Effect.DELETES)
-
-
-def _lookups_in_code(flow: Flow, chain: Sequence[CompiledRules]) -> Iterator[Problem]:
-    for code in (code for rules in chain for code in every_code(rules.name, rules.spec)):
-        if not code.is_sql:
-            for line in sorted(set(lookup_lines(Module.of(code.path, code.text)))):
-                yield Problem(code.path, LOOKUP_DRIFTS, line, is_warning=True)
-        elif sql_needs(code.text, flow):
-            yield Problem(code.path, LOOKUP_DRIFTS, is_warning=True)

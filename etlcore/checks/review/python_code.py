@@ -66,13 +66,6 @@ def skip_findings(rule: Module) -> set[Finding]:
     }
 
 
-def lookup_lines(module: Module) -> Iterator[int]:
-    for node in ast.walk(module.tree):
-        match node:
-            case ast.Attribute(value=ast.Name(id="ctx"), attr="read" | "lookup"):
-                yield node.lineno
-
-
 class _Scope:
     def __init__(self, module: Module, function: ast.FunctionDef, packages: set[str]) -> None:
         self.module = module

@@ -181,9 +181,7 @@ def _looks_across(sql: Sql) -> bool:
     packages = [table for table in sql.tables if table.name.endswith("_package")]
     kinds = {node.get(key) for node in sql for key in ("type", "class") if isinstance(node.get(key), str)}
     has_more = any(
-        "cte_map" in node
-        or "sample" in node
-        or ("aggregate_handling" in node and node["aggregate_handling"] == "FORCE_AGGREGATES")
+        node.get("cte_map") or "sample" in node or node.get("aggregate_handling") == "FORCE_AGGREGATES"
         for node in sql
     )
     return len(packages) > 1 or has_more or not kinds.isdisjoint(_SQL_ACROSS_ROWS)

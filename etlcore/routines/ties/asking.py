@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Asking:
         self._ready: list[Asked] = []
         self._untied: dict[Single, None] = {}
         self._singles: list[tuple[int, Single]] = []  # Each after the row for which the routine ran.
-        self._settled: list[Call] = []
+        self._settled: list[Callable[[], Call]] = []  # Only open calls need their answers.
         self._open: list[Call] = []
         self._held: list[Held] = []
         self._looks = defaultdict[Hashable, int](int)
@@ -116,7 +117,7 @@ class Asking:
         if self._open and self._hints:
             records = np.unique(np.concatenate(self._records))
             self._ready += tied_by_value(
-                self._open, self._settled, self._held, records, self._hints.constants
+                self._open, [each() for each in self._settled], self._held, records, self._hints.constants
             )
         self._open, self._settled, self._held = [], [], []
 
@@ -152,14 +153,17 @@ class Asking:
         self._singles = []
         for numbers, own_rows, rows in by_kind.values():
             askers = Pairs(np.array(own_rows), self._records[-1][rows]) if is_for_rows else NO_PAIRS
-            is_complete = is_for_rows and not self._hints.keeps_state
-            self._add(replace(call_of(list(numbers)), askers=askers, is_complete=is_complete), is_for_rows)
+            if is_for_rows and not self._hints.keeps_state:
+                self._settled.append(partial(call_of, list(numbers), askers))
+                self._ready += (asked.passed_to(*askers) for asked in asked_by(list(numbers)))
+            else:
+                self._open.append(call_of(list(numbers), askers))
 
     def _add(self, call: Call, is_certain: bool) -> bool:
         """Whether it stays open, as other records than its askers may depend on it."""
         assert self._hints
         if call.is_complete and (self._index is None or not self._hints.saves_lookups):
-            self._settled.append(call)
+            self._settled.append(lambda: call)
             self._ready += (
                 replace(asked.passed_to(*call.askers), is_inferred=not is_certain) for asked in call.asked
             )

@@ -97,12 +97,12 @@ class _Pool:
     def tie(self) -> bool:
         """Whether the ties have grown."""
         try:
-            by_value = self._by_value()
+            by_value = _distinct([self._by_value()])
         except _TooMany:
             by_value = NO_PAIRS
         before, self._ties = self._ties, _distinct([self._askers, by_value])
         has_all_rows = np.bincount(by_value.rows, minlength=len(self._examples)).all()
-        self._is_covered = bool(has_all_rows) and len(self._ties.rows) == len(_distinct([by_value]).rows)
+        self._is_covered = bool(has_all_rows) and len(self._ties.rows) == len(by_value.rows)
         return not all(map(np.array_equal, before, self._ties))
 
     def answers(self, wanted: pa.Array) -> Iterator[Held]:
@@ -122,7 +122,7 @@ class _Pool:
         )
         if not self._calls[0].is_complete and (is_given_up or not self._is_covered):
             return (asked.untied() for asked in lookups)
-        rows, records = _distinct([self._askers, self._ties])
+        rows, records = self._ties if len(self._ties.rows) else self._askers
         return (replace(each.passed_to(self._examples[rows], records), is_inferred=True) for each in lookups)
 
     def _by_value(self) -> Pairs:
@@ -186,6 +186,7 @@ def _product(rows: int, records: np.ndarray) -> Pairs:
 
 def _distinct(parts: Sequence[Pairs]) -> Pairs:
     """In the order of the records."""
-    numbers = np.sort(np.concatenate([(records << 32) + rows for rows, records in parts]))
+    numbers = np.concatenate([(records << 32) + rows for rows, records in parts])
+    numbers.sort(kind="stable")  # It is quick on parts that are in order.
     numbers = numbers[np.diff(numbers, prepend=numbers[:1] - 1) != 0]
     return Pairs(numbers & 0xFFFFFFFF, numbers >> 32)

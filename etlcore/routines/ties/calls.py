@@ -99,11 +99,13 @@ def asked_by(singles: Sequence[Single]) -> list[Asked]:
     ]
 
 
-def call_of(singles: Sequence[Single]) -> Call:
+def call_of(singles: Sequence[Single], askers: Pairs) -> Call:
     """Of singles of one kind, each as a row."""
     arguments = [from_values(values) for values in zip(*(each.arguments for each in singles), strict=True)]
     answers = [from_values(values) for values in zip(*(each.answers for each in singles), strict=True)]
-    return Call(singles[0].kind, arguments or [pa.repeat("", len(singles))], asked_by(singles), answers)
+    return Call(
+        singles[0].kind, arguments or [pa.repeat("", len(singles))], asked_by(singles), answers, askers=askers
+    )
 
 
 def gathered(lookups: Iterable[Asked]) -> Iterator[Asked]:
