@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
@@ -84,6 +85,11 @@ class FileReader:
     def _goes_by_arrival(self) -> bool:
         return self._extraction.load.file_order == "arrival"
 
+    @cached_property
+    def _empty(self) -> set[str]:
+        pointers = self._extraction.pointers
+        return {digest for pointer in pointers for digest in FilePointer.of(pointer).empty_files}
+
     def _to_read(self, log: MessageLog) -> list[File]:
         extraction = self._extraction
         loaded = [file for pointer in extraction.pointers for file in FilePointer.of(pointer).files]
@@ -98,7 +104,10 @@ class FileReader:
         files, gone = new, list[str]()
         if not (extraction.accumulates or extraction.file or self._goes_by_arrival):
             replaced = replaced_among(loaded, extraction.replacements, loaded + present)
-            files, gone = with_later_files(new, [each for each in loaded if each not in replaced], present)
+            # A file that has brought nothing, or whose request was undone, need not be read again.
+            filled = [each for each in loaded if each not in replaced and each.sha256 not in self._empty]
+            known = [each for each in present if each in new or each.sha256 not in self._empty]
+            files, gone = with_later_files(new, filled, known)
         for file in set(files) & left_out.keys():
             del left_out[file]
         for file, twin in left_out.items():
@@ -124,8 +133,7 @@ class FileReader:
         by_path, by_content = {file.path: file for file in loaded}, {file.sha256: file for file in loaded}
         by_place = {self._place(file): file for file in loaded}
         latest = {place: file.sha256 for place, file in by_place.items()}
-        empty = {digest for pointer in extraction.pointers for digest in FilePointer.of(pointer).empty_files}
-        filled = {self._identity(file): file for file in loaded if file.sha256 not in empty}
+        filled = {self._identity(file): file for file in loaded if file.sha256 not in self._empty}
         replaced = {Path(path).name if extraction.file else path for path in extraction.replaced_paths}
         seen = {(self._place(file), file.sha256) for file in loaded}
         newest = max((file.changed_ns for file in loaded), default=0)

@@ -37,10 +37,20 @@ def _last_reset(*route: int | None) -> QuerySet[PointerMove, int]:
 
 def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[Pointer]:
     """Where they left the pointer. The last two, from which a delta may start, follow a renamed field."""
-    found = [value for value in moves.values_list("value", flat=True) if value]
+    found = [
+        _as_undone(value) if state == State.UNDONE else value
+        for value, state in moves.values_list("value", "request__state")
+        if value
+    ]
     if found and DeltaPointer.of(found[-1]).field:
         found[-2:] = [_renamed(move, flow, source) for move in reversed(moves.order_by("-pk")[:2])]
     return found
+
+
+def _as_undone(value: Pointer) -> Pointer:
+    """Its files stay known, but count as having brought nothing."""
+    digests = [file.sha256 for file in FilePointer.of(value).files]
+    return value | FilePointer(label=value.label, empty_files=digests) if digests else value
 
 
 def _renamed(move: PointerMove, flow: Flow, source: str) -> Pointer:

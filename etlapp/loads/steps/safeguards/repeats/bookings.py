@@ -10,10 +10,11 @@ import pyarrow as pa
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from etlapp.loads import warehouse
-from etlapp.loads.models import Light, LoadRequest, StackEntry
+from etlapp.loads.models import Light, LoadRequest, StackEntry, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.outputs import in_target, output_of
 from etlapp.loads.steps.staged import staged_rows
+from etlapp.loads.warehouse import state_of
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import place_of
@@ -28,10 +29,12 @@ def from_same_source(request: LoadRequest) -> QuerySet[LoadRequest]:
     Records in the error stack count as such rows, since a repost adds them.
     """
     stacked = StackEntry.objects.filter(request=OuterRef("pk"), is_discarded=False)
+    written = in_target(request).filter(_has_rows_left(request) | Exists(stacked), load__isnull=False)
+    # A snapshot replaces its load's rows inside its filter, and adds none outside.
     written = (
-        in_target(request)
-        .filter(Q(written__gt=0) | Exists(stacked), load__isnull=False)
-        .exclude(pk=request.pk)
+        written.exclude(load=request.load_id)
+        if request.mode == "snapshot"
+        else written.exclude(pk=request.pk)
     )
     others = written.exclude(source=request.source_id).order_by()
     origin, twins = _origin(request.plan.flow, request.source_name), [request.source_id]
@@ -40,6 +43,15 @@ def from_same_source(request: LoadRequest) -> QuerySet[LoadRequest]:
         if _origin(last.plan.flow, last.source_name) == origin:
             twins.append(source)
     return written.filter(source__in=twins)
+
+
+def _has_rows_left(request: LoadRequest) -> Q:
+    """A repair or a snapshot may have taken all of a request's rows out of an append store or a cube."""
+    versions = request.target.store_versions
+    if request.target.kind != "stores" or not versions.filter(is_edit=True, is_undone=False).exists():
+        return Q(written__gt=0)
+    stored = {number for part in state_of(versions.latest("pk")).parts for number in part.requests}
+    return Q(written__gt=0) & (Q(pk__in=stored) | Q(state=State.LOADED))
 
 
 def with_same_rows(request: LoadRequest) -> QuerySet[LoadRequest]:
