@@ -7,14 +7,13 @@ from functools import cached_property
 from django.db.models import Count, Max, Q, QuerySet
 
 from etlapp.loads.models import Light, LoadRequest, Rewrite
-from etlapp.loads.models.requests import REBUILD
 from etlapp.loads.outdated.answers import Answers
 from etlapp.loads.outdated.editions import Edition, editions_of
 from etlapp.loads.requests.pointers.routes import Route
 
 IS_WHOLE_REBUILD = Q(is_rebuild=True, selection={})
-IS_INIT = Q(mode="delta", pointer_before__isnull=True, is_without_data=False)
-_HAS_WRITTEN = Q(written__gt=0) | Q(filtered__gt=0) | Q(mode=REBUILD)
+IS_INIT = Q(mode="delta", pointer_before__isnull=True, is_without_data=False, is_rebuild=False)
+_HAS_WRITTEN = Q(written__gt=0) | Q(filtered__gt=0) | Q(is_rebuild=True)
 _READS_ALL = Q(mode__in=("full", "snapshot"))
 _NONE = Q(pk__in=[])
 

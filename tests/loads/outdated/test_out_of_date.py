@@ -159,16 +159,65 @@ def test_year_by_year_each_filter_answers_for_itself(live):
         assert status(live) == marks
 
 
-@pytest.mark.parametrize(("selection", "marks"), [({}, set()), (only("EU")["filter"], {"outbound"})])
-def test_only_a_whole_rebuild_replaces_all_rows(live, selection, marks):
+def rebuild(live, load, *options):
+    request = live.result("rebuild", load, *options)
+    assert request["light"] == "green", request["first_error"]
+
+
+def test_a_whole_rebuild_replaces_all_rows(live):
     live.apply(layers.flow())
-    deliver(live, "a", (1, "EU", 10))
+    deliver(live, "a", (1, "EU", 10), (2, "US", 5))
     run(live, "outbound")
     live.apply(cube_doubled())
-    LoadRequest.objects.filter(pk=run(live, "outbound")).update(mode="rebuild", selection=selection)
-    assert set(status(live)) == marks
+    rebuild(live, "outbound")
+    assert (status(live), layers.summary(live)) == ({}, {"EU": "20", "US": "10"})
     live.apply(layers.flow())
-    assert set(status(live)) == {"outbound"}
+    assert list(status(live)) == ["outbound"]
+
+
+def test_a_rebuild_of_a_selection_leaves_rows_of_both_rules(live):
+    live.apply(layers.flow())
+    deliver(live, "a", (1, "EU", 10), (2, "US", 5))
+    live.apply(layers.flow(to_store=DOUBLED))
+    rebuild(live, "inbound", "--where", "region=EU")
+    assert (status(live), layers.sales(live)) == ({"inbound": CHANGED}, {"1": "20", "2": "5"})
+    live.apply(layers.flow())
+    assert status(live) == {"inbound": CHANGED}
+
+
+def test_a_rebuild_ends_what_was_kept(live):
+    live.apply(layers.flow())
+    deliver(live, "a", (1, "EU", 10))
+    live.apply(layers.flow(to_store=DOUBLED))
+    live.ok("rebuild", "inbound", "--keep", "--reason", "From March")
+    rebuild(live, "inbound")
+    assert (status(live), layers.sales(live)) == ({}, {"1": "20"})
+    assert not is_kept(Active().load("inbound").route)
+
+
+@pytest.mark.parametrize("mode", [FULL, SNAPSHOT])
+def test_after_a_rebuild_the_mark_says_whether_rows_of_another_filter_are_left(live, mode):
+    (live.folder / "in").mkdir()
+    live.write("in/all.csv", csv((1, "EU", 10), (2, "US", 20)))
+    for region in ("EU", "US"):
+        live.apply(layers.flow(inbound=mode | only(region)))
+        run(live, "inbound")
+    live.apply(layers.flow(inbound=mode | only("US"), to_store=DOUBLED))
+    rebuild(live, "inbound")
+    expected = (
+        ({"1": "20", "2": "40"}, {}) if mode == FULL else ({"1": "10", "2": "40"}, {"inbound": CHANGED})
+    )
+    assert (layers.sales(live), status(live)) == expected
+
+
+def test_an_undone_request_stands_no_more(live):
+    live.apply(layers.flow())
+    first = deliver(live, "a", (1, "EU", 10))
+    live.apply(layers.flow(to_store=DOUBLED))
+    deliver(live, "b", (2, "EU", 10))
+    assert status(live) == {"inbound": CHANGED}
+    live.ok("undo", first, "--reason", "Wrong file")
+    assert (status(live), layers.sales(live)) == ({}, {"2": "20"})
 
 
 def test_an_init_from_a_table_replaces_the_earlier_deltas(live):
@@ -296,6 +345,10 @@ def test_a_file_load_that_follows_is_marked_by_the_keys_that_it_looked_up_or_mis
     assert status(live) == {"inbound": LOOKED_UP}
     run(live, "inbound", (1, "", 10), (2, "", 20))
     assert status(live) == {}
+    run(live, "master", (1, "AS", 0))
+    assert status(live) == {"inbound": LOOKED_UP}
+    rebuild(live, "inbound")
+    assert (status(live), live.query("SELECT region FROM sales WHERE id = 1")) == ({}, [("AS",)])
 
 
 @pytest.mark.parametrize("setting", [{}, {"lookups": "as_loaded"}])
