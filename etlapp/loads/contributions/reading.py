@@ -39,6 +39,7 @@ from etlcore.publishing.contributions.files import (
 from etlcore.publishing.contributions.reworks import alike, ends_of
 from etlcore.publishing.contributions.shapes import Shape
 from etlcore.publishing.rejects import restaged
+from etlcore.publishing.repairs.removals import parse_selections
 from etlcore.sources.scope import Bounds, Scope
 from etlcore.sources.stores.scope import StoreBounds, StorePointer
 from etlcore.staging.keys import key_texts
@@ -152,7 +153,7 @@ class ReworkingReader:
         changes.note_in(reworking)
         stores = reworking.add_affected(looked_up)
         if context.selection:
-            reworking.add_selected(context.selection)
+            reworking.add_selected(parse_selections(context.selection))
         is_loose = kept.relates == "all" or (kept.relates == "groups" and not has_groups)
         is_stirred = may_relate or stores or context.selection or changes.has_edits
         if is_all := rework.reworks_all or (is_loose and is_stirred and not shape.only_passes_on):
