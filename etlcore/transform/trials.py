@@ -72,7 +72,7 @@ class Trials:
         for asked in self._asked:
             if not asked.is_inferred or asked.origins is None or asked.store in self.untied_stores:
                 continue
-            is_own = (asked.origins != ANYONE) & (asked.origins < len(unit_of))
+            is_own = np.isin(asked.origins, self._records)
             if not is_own.any():
                 continue
             units = unit_of[asked.origins[is_own]]

@@ -9,6 +9,8 @@ from etlapp.loads.requests.objects.renaming import rename
 from etlapp.modeling.catalog import active_flow, find
 from tests.admin.test_housekeeping import clean_up_after
 
+pytestmark = pytest.mark.slow
+
 PRICES = {"code": "char(2)", "price": "int", "stock": "int"}
 
 
@@ -61,7 +63,6 @@ def test_each_request_is_compared_with_the_changes_since_its_own_moment(live, dj
     assert (changed(first), changed(second)) == ([], ["prices"])
 
 
-@pytest.mark.slow
 def test_followed_keys_outlast_their_packages_and_a_new_name(live):
     apply(live, lookups="follow")
     prices(live, "A,1,0")
@@ -74,7 +75,6 @@ def test_followed_keys_outlast_their_packages_and_a_new_name(live):
     assert changed(first) == ["tariffs"]
 
 
-@pytest.mark.slow
 def test_once_keys_or_versions_have_expired_any_change_counts(live):
     apply(live)
     prices(live, "A,1,0")
@@ -92,7 +92,6 @@ def test_once_keys_or_versions_have_expired_any_change_counts(live):
     assert changed(second) == ["prices"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["standard", "cube", "append"])
 def test_an_undone_request_changes_its_own_keys(live, kind):
     apply(live, kind)

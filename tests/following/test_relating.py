@@ -67,19 +67,18 @@ def items(count):
     ]
 
 
-@pytest.mark.parametrize(
-    "shape",
-    [
-        pytest.param(name, marks=[pytest.mark.slow] if name in ("GROUP BY", "window") else [])
-        for name in BY_DOC
-    ],
-)
+def slow_but(quick, shapes):
+    return [pytest.param(shape, marks=[] if shape in quick else [pytest.mark.slow]) for shape in shapes]
+
+
+@pytest.mark.parametrize("shape", slow_but(["COLLECT", "share", "seen"], BY_DOC))
 def test_one_pair_among_many_records_is_found(world, shape):
     own = world(ITEMS)
     assert own.define(**BY_DOC[shape]).book(items(5000)).relates == "all"
     assert own.define(**BY_DOC[shape], load={"semantic_key": ["doc"]}).book(items(5)).relates == "groups"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["drop_duplicates", "share"])
 def test_a_semantic_key_does_not_cover_groups_by_another_field(world, shape):
     own = world(ITEMS).define(**BY_DOC[shape], load={"semantic_key": ["id"]})
@@ -93,9 +92,10 @@ def test_one_changed_group_among_many_is_found(world):
 
 
 @pytest.mark.parametrize(
-    ("shape", "relates"), [*((each, "all") for each in ACROSS_ALL), *((each, "") for each in ALONE)]
+    "shape", slow_but(["running number", "added row", "filter", "clock"], ACROSS_ALL | ALONE)
 )
-def test_other_routines(world, shape, relates):
+def test_other_routines(world, shape):
+    relates = "" if shape in ALONE else "all"
     own = world(ITEMS).define(**(ACROSS_ALL | ALONE)[shape], load={"semantic_key": ["doc"]})
     assert [own.book(items(count)).relates for count in (3, 1000)] == [relates, relates]
 

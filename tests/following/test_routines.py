@@ -1,11 +1,12 @@
 """Which records a change names, where routines have looked the values up."""
 
 import random
+from datetime import date
 
 import pytest
 
 from tests.following.bench import ANY, function, results
-from tests.following.shapes import AWKWARD, OF_THE_CUSTOMER, OF_THE_REGION
+from tests.following.shapes import AWKWARD, OF_THE_CUSTOMER, OF_THE_REGION, expert, field
 
 SHAPES = OF_THE_CUSTOMER | OF_THE_REGION | AWKWARD
 DOCS, CENTRES, CUSTOMERS = ([f"{letter}{number}" for number in range(8)] for letter in "DCK")
@@ -97,3 +98,41 @@ def test_without_ties_the_keys_are_known_and_no_record(orders, shape):
     assert [file.rows for file in orders.files] == [2]
     assert orders.affected_by("headers", ("D7", "K1", "")) == {ANY}
     assert orders.affected_by("headers", ("D2", "K9", "")) == set()
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        field("return ctx.lookup('seasons', 'name', on=record.day)"),
+        field("return ctx.lookup('seasons', 'name', on=record.day.isoformat())"),
+        expert("package['result'] = ctx.lookup('seasons', 'name', on=package.day)"),
+    ],
+)
+def test_a_key_date_is_followed(world, rules):
+    own, fields = world({"day": "date"}), {"since": "date", "until": "date", "name": "text"}
+    own.store("seasons", fields, ["since"], valid_from="since", valid_to="until")
+    own.define(**rules).book([(month, date(2024, month, 1)) for month in (2, 3, 6)])
+    assert own.affected_by("seasons", (date(2024, 3, 1), date(2024, 5, 31), "spring")) == {3}
+
+
+def test_odd_keys_and_variables_do_not_stop_a_routine(world):
+    own = world({"doc": "int"})
+    own.store("numbers", {"doc": "int", "name": "text"}, ["doc"])
+    own.store("texts", {"code": "char(2)", "name": "text"}, ["code"])
+    body = (
+        "sparse, lists = package.doc.astype(float).astype('Sparse'), package.doc.map(lambda doc: [doc])\n"
+        "odd = [ctx.lookup('numbers', 'name', key) for key in (10**30, None, 'x', 1.5)]\n"
+        "odd += [ctx.lookup('texts', 'name', key) for key in (chr(0xD800), 'long', 7)]\n"
+        "package['result'] = [ctx.lookup('numbers', 'name', doc) for doc in package.doc]"
+    )
+    own.define(**expert(body)).book([(1, 5), (2, 6)])
+    assert own.affected_by("numbers", (6, "six")) & {2, ANY}
+    assert own.affected_by("numbers", (8, "eight")) == set()
+
+
+def test_a_value_routine_with_a_memo_counts_for_any_record(orders):
+    memo = "seen[value[1]] = seen.get(value[1]) or ctx.lookup('centres', 'name', 'C' + value[1])"
+    routine = "seen = {}\n" + function("meaning", f"{memo}\nreturn seen[value[1]]")
+    orders.objects = {"meanings": {"name_of": {"type": "routine", "routine": routine}}}
+    outcome = orders.define("MEANING(doc, name_of)").book([(1, "D1", "", "", 0), (2, "E1", "", "", 0)])
+    assert (outcome.relates, orders.affected_by("centres", ("C1", "new", ""))) == ("", {ANY})

@@ -170,11 +170,13 @@ def _day(value: Any) -> date | None:
 
 def _as_stored(value: Any, field: Field) -> Any:
     kind = field.type.kind
-    if type(value) is str and (
-        kind in ("char", "text") or (kind == "numc" and len(value) == field.type.length)
+    if (
+        type(value) is str
+        and value.isprintable()
+        and (kind in ("char", "text") or (kind == "numc" and len(value) == field.type.length))
     ):
         return value
-    if type(value) is int and kind == "int":
+    if type(value) is int and kind == "int" and abs(value) < 2**63:
         return value
     values, unfit = cast_key(from_values([value], kind), field.type)
     return NOT_GIVEN if unfit else values[0].as_py()

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,8 @@ class Frames:
         for frame in self._frames:
             yield from held_in(frame, words, self._given)
         for series in (each for each in self._values if isinstance(each, pd.Series) and each.name != RECORD):
-            yield from (Held(records, from_series(series)) for records in self.records_at(series.index))
+            for records in self.records_at(series.index):
+                yield from _held(records, series)
 
     def _records(self, frame: pd.DataFrame) -> np.ndarray:
         return _records(frame, self._given)
@@ -63,7 +65,13 @@ def held_in(frame: pd.DataFrame, words: Collection[str], given: pa.Table) -> Ite
         records = _records(frame, given)
         for name, series in frame.items():
             if name != RECORD and str(name).casefold() in words and not _is_among(series, given.columns):
-                yield Held(records, from_series(series))
+                yield from _held(records, series)
+
+
+def _held(records: np.ndarray, series: pd.Series) -> Iterator[Held]:
+    """What Arrow cannot take was not passed as a key either."""
+    with suppress(TypeError, ValueError, OverflowError):
+        yield Held(records, from_series(series))
 
 
 def _is_among(series: pd.Series, columns: Sequence[Column]) -> bool:
