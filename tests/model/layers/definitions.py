@@ -55,7 +55,7 @@ def store(kind, key, **fields):
 
 STORES = {
     "items": store("standard", ["doc", "pos"], **ITEM),
-    "inbox": store("append", [], **ITEM),
+    "inbox": store("append", ["doc", "pos"], **ITEM),
     "headers": store("standard", ["doc"], doc="char(4)", region="char(2)", note="char(2)"),
     "centres": store("standard", ["centre"], centre="char(2)", division="char(2)"),
     "postings": store("cube", ["year", "centre"], year="char(4)", centre="char(2)", amount=AMOUNT),
