@@ -1,5 +1,5 @@
 from etlapp.access.rights import ADMINISTRATOR, DEVELOPER, MODELLER, OPERATOR, VIEWER, route
-from monitor.views import alerts, background_tasks, catalogue, chains, destinations, schedules
+from monitor.views import alerts, background_tasks, catalogue, chains, destinations, repairs, schedules
 from monitor.views.loads import error_stack, outdated, pages, pointers
 from monitor.views.requests import actions, days, deletion, listing, nodes, page, staged
 from monitor.views.stores import contents, rows
@@ -23,6 +23,7 @@ urlpatterns = [
     route("monitor/<int:number>/remedy/", actions.remedy, OPERATOR + MODELLER, name="remedy_request"),
     route("monitor/<int:number>/restart/", actions.restart, OPERATOR, name="restart_request"),
     route("monitor/<int:number>/delete/", deletion.delete_request, OPERATOR, name="delete_request"),
+    route("monitor/<int:number>/undo/", repairs.undo, OPERATOR, name="undo"),
     route("loads/", pages.load_list, VIEWER, name="loads"),
     route("loads/<str:name>/", pages.load_page, VIEWER, to_post=OPERATOR, name="load"),
     route("loads/<str:name>/pointer/", pointers.history, VIEWER, name="pointer"),
@@ -40,6 +41,7 @@ urlpatterns = [
         "loads/<str:name>/pointer/reset/", pointers.read_again, OPERATOR, name="reset_pointer", action="reset"
     ),
     route("loads/<str:name>/verify/", pages.verify, OPERATOR, name="verify"),
+    route("loads/<str:name>/rebuild/", repairs.rebuild, OPERATOR, name="rebuild"),
     route("loads/<str:name>/keep/", outdated.keep, OPERATOR, name="keep"),
     route("loads/<str:name>/errors/", error_stack.entry_list, VIEWER, to_post=OPERATOR, name="stack"),
     route(
@@ -57,6 +59,7 @@ urlpatterns = [
     route("stores/<str:name>/requests/", stores.requests, VIEWER, name="store_requests"),
     route("stores/<str:name>/definition/", stores.definition, VIEWER, name="store_definition"),
     route("stores/<str:name>/activate/", stores.activate, OPERATOR, name="activate_store"),
+    route("stores/<str:name>/remove/", repairs.remove, OPERATOR, name="remove"),
     route("stores/<str:name>/row/", rows.row_form, OPERATOR, name="row"),
     route("destinations/", destinations.destination_list, VIEWER, name="destinations"),
     route("destinations/<str:name>/", destinations.destination_page, VIEWER, name="destination"),

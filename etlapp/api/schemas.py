@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 LightName = Literal["running", "yellow", "green", "red"]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Text = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
 Number = Annotated[int, Field(ge=1, lt=2**31)]
 
 
@@ -62,6 +63,37 @@ class NewRun(Input):
     chain: Name
 
 
+class SelectionLine(Input):
+    sign: Literal["I", "E"] = "I"
+    option: Literal["EQ", "NE", "GT", "GE", "LT", "LE", "BT", "NB", "CP", "NP"] = "EQ"
+    low: Text = ""
+    high: Text = ""
+
+
+Selections = dict[Name, Annotated[list[SelectionLine], Field(min_length=1)]]
+
+
+class Selected(Input):
+    selection: Selections = Field(
+        {}, description="By field, in the form of a load's filter.", examples=[{"region": [{"low": "EU"}]}]
+    )
+
+
+class Confirmation(Input):
+    reason: Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
+    preview: Number | None = Field(
+        None, description="The number of its preview. It is then refused if that no longer holds."
+    )
+
+
+class NewRemoval(Confirmation, Selected):
+    pass
+
+
+class NewRebuild(Confirmation, Selected):
+    reason: Text = ""
+
+
 class Refusal(BaseModel):
     detail: str
 
@@ -98,6 +130,10 @@ class RequestSummary(BaseModel):
     merged: int | None = Field(description="Records that went into the same row as an earlier one.")
     lookup_misses: int | None
     first_error: str
+    selection: dict[str, list[SelectionLine]] = Field(description="Of a rebuild or a removal.")
+    reason: str = Field(description="Of a repair.")
+    undoes: int | None
+    undone_by: int | None
 
 
 class Decision(BaseModel):
@@ -161,6 +197,49 @@ class Preview(BaseModel):
     sequel: str = Field(description="What becomes of the request and of the rows that are loaded.")
     deleted: list[int] = Field(description="The requests that it deletes.")
     token: str
+
+
+class Movement(BaseModel):
+    field: str
+    unit: str
+    before: str
+    change: str
+    after: str
+    moves: bool
+
+
+class ChangedRow(BaseModel):
+    before: dict[str, str] | None
+    after: dict[str, str] | None
+
+
+class LoadBehind(BaseModel):
+    load: str
+    mode: str
+
+
+class Effect(BaseModel):
+    """A table is not read, so there `new`, `deleted` and each total's `after` say what would be sent."""
+
+    action: Literal["rebuild", "undo", "remove"]
+    target: str
+    kind: str = Field(description='The store\'s type, or "upserted" for a table.')
+    new: int
+    changed: int
+    deleted: int
+    movements: list[Movement] = Field(description="The totals, by key figure and currency or unit.")
+    key_figures: list[str]
+    examples: list[ChangedRow] = Field(description="The first rows that would change.")
+    records: Records
+    warnings: list[str] = Field(description="Each would hold the request.")
+    loads_behind: list[LoadBehind]
+
+
+class RepairPreview(BaseModel):
+    preview: int
+    state: Literal["running", "done", "failed"]
+    error: str
+    effect: Effect | None
 
 
 class Requests(BaseModel):

@@ -14,7 +14,7 @@ from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
 from etlapp.access.rights import NO_ROLE, VIEWER, needing, route
-from etlapp.api import chains, error_stack, loads, requests
+from etlapp.api import chains, error_stack, loads, repairs, requests
 from etlapp.api.access import BearerToken
 from etlapp.api.refusals import answer_to, refusal, unauthorized
 
@@ -30,13 +30,13 @@ class _Api(NinjaAPI):
 api = _Api(
     title="Loadlight API",
     version="1",
-    description="Start and watch loads and chains, read messages, and decide. Every call needs a token.",
+    description="Run and watch loads and chains, read messages, decide and repair. Every call needs a token.",
     auth=BearerToken(None),  # For an operation that declares no role.
     urls_namespace="api",
     openapi_url=None,
     docs_url=None,
 )
-for module in (requests, loads, error_stack, chains):
+for module in (requests, loads, repairs, error_stack, chains):
     api.add_router("", module.router)
 for kind in (Exception, Http404, HttpError, PermissionDenied, ValidationError):
     api.add_exception_handler(kind, answer_to)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""Answering when a request or a chain's run has stopped running."""
+"""Answering when a request, a chain's run or a background task has stopped running."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from typing import Annotated
 
 from ninja import Query
 
-from etlapp.loads.models import ChainRun, Light, LoadRequest
+from etlapp.loads.models import BackgroundTask, ChainRun, Light, LoadRequest
 
 LONGEST_WAIT = 60
 _POLL_SECONDS = 0.2
@@ -21,13 +21,17 @@ Wait = Annotated[
 ]
 
 
-def wait_while_running(watched: LoadRequest | ChainRun, seconds: float) -> None:
-    if not seconds or watched.light != Light.RUNNING:
+def _is_running(watched: LoadRequest | ChainRun | BackgroundTask) -> bool:
+    return watched.is_open if isinstance(watched, BackgroundTask) else watched.light == Light.RUNNING
+
+
+def wait_while_running(watched: LoadRequest | ChainRun | BackgroundTask, seconds: float) -> None:
+    if not seconds or not _is_running(watched):
         return
     has_place = _waiters.acquire(blocking=False)
     deadline = time.monotonic() + (seconds if has_place else min(seconds, _POLL_SECONDS))
     try:
-        while watched.light == Light.RUNNING and time.monotonic() < deadline:
+        while _is_running(watched) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
             watched.refresh_from_db()
     finally:

@@ -2,8 +2,10 @@
 
 from django.db.models import Max, Q
 
-from etlapp.loads.models import Light, LoadRequest, RunDecision, StepRun
+from etlapp.loads.models import Light, LoadRequest, RunDecision, State, StepRun
 from etlapp.loads.models.requests import REPOST
+
+_NOT_DONE = [state for state in Light.RED.states if state != State.UNDONE]
 
 
 def stand_in_for(step: StepRun) -> LoadRequest | None:
@@ -16,7 +18,8 @@ def stand_in_for(step: StepRun) -> LoadRequest | None:
         load__name=run.spec.steps[step.name].load,
         started_at__range=(run.started_at, resumed.made_at),
         is_without_data=False,
-    ).exclude(Q(mode=REPOST) | Q(state__in=Light.RED.states))
+        is_rebuild=False,
+    ).exclude(Q(mode=REPOST) | Q(state__in=_NOT_DONE))
     if last_own := step.requests.aggregate(last=Max("pk"))["last"]:
         found = found.filter(pk__gt=last_own)  # It may be that of a step which tries the load again.
     else:
@@ -28,7 +31,7 @@ def stand_in_for(step: StepRun) -> LoadRequest | None:
         found = found.filter(_has_come_after(before.request))
     last = found.order_by("pk").last()
     # A load that fetches request by request is not done if its next request failed.
-    is_cut_short = last and LoadRequest.objects.filter(follows=last, state__in=Light.RED.states).exists()
+    is_cut_short = last and LoadRequest.objects.filter(follows=last, state__in=_NOT_DONE).exists()
     return None if is_cut_short else last
 
 

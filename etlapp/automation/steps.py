@@ -72,7 +72,11 @@ def cancel(step: StepRun, user: str) -> None:
 def reopen(step: StepRun) -> None:
     """If someone has restarted its request, or set it green, the step goes on with that one."""
     step.note, step.ended_at = "", None
-    if step.request and not step.is_activation and step.request.light != Light.RED:
+    if (
+        step.request
+        and not step.is_activation
+        and (step.request.light != Light.RED or _is_done(step.request))
+    ):
         step.state = StepState.RUNNING
     else:
         step.state, step.request, step.started_at = StepState.PENDING, None, None
@@ -97,11 +101,16 @@ def _wait_for(step: StepRun, requests: list[LoadRequest]) -> None:
     step.requests.add(*requests)
 
 
+def _is_done(request: LoadRequest) -> bool:
+    """An undone request has run, and loading it again would bring back what someone has taken out."""
+    return request.light == Light.GREEN or request.state == State.UNDONE
+
+
 def _follow_load(step: StepRun, request: LoadRequest) -> None:
-    while request.light == Light.GREEN and (successor := LoadRequest.objects.filter(follows=request).first()):
+    while _is_done(request) and (successor := LoadRequest.objects.filter(follows=request).first()):
         request = successor
         _wait_for(step, [request])
-    if request.light == Light.GREEN:
+    if _is_done(request):
         end(step, StepState.GREEN)
     elif request.light == Light.RED:
         end(step, StepState.RED, request.first_error or f"{request} was {request.state}.")
@@ -120,7 +129,7 @@ def _activate(step: StepRun, store: str) -> None:
 def _follow_activation(step: StepRun, last: LoadRequest) -> None:
     if Job.objects.filter(request__target=last.target_id, kind=Job.Kind.ACTIVATE).exists():
         return
-    if last.state == State.PUBLISHED:
+    if last.state in (State.PUBLISHED, State.UNDONE):
         end(step, StepState.GREEN)
     elif failure := last.messages.filter(type="E", package=None).last():
         _fail(step, f"Nothing was activated. {failure}")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from etlapp.access.acting import shell_user
-from etlapp.loads.repairs.starting import Repair, start_preview, start_repair
+from etlapp.loads.repairs.starting import Repair, effect_of, start_preview, start_repair
+from etlapp.loads.repairs.wording import counted
 from etlapp.terminal import requests
 
 
@@ -27,8 +28,7 @@ def run(repair: Repair, options: Mapping[str, Any]) -> None:
 
 
 def preview(repair: Repair) -> dict[str, Any]:
-    effect: dict[str, Any] = requests.result_of(start_preview(repair, shell_user()))
-    return effect
+    return effect_of(requests.result_of(start_preview(repair, shell_user())))
 
 
 def effect_in_words(effect: Mapping[str, Any]) -> str:
@@ -36,13 +36,23 @@ def effect_in_words(effect: Mapping[str, Any]) -> str:
 
 
 def _lines(effect: Mapping[str, Any]) -> Iterator[str]:
-    yield (
-        f"In {effect['target']}, {effect['new']:,} rows would be new, {effect['changed']:,} would change "
-        f"and {effect['deleted']:,} would go."
-    )
+    target, is_table = effect["target"], effect["kind"] == "upserted"
+    counts = {"be new": effect["new"], "change": effect["changed"], "go": effect["deleted"]}
+    if is_table:
+        counts = {"be inserted or overwritten": effect["new"], "be deleted": effect["deleted"]}
+    *others, last = [f"{counted(n)} would {verb}" for verb, n in counts.items() if n] or [
+        "no row would change"
+    ]
+    yield f"In {target}, {', '.join(others)}{' and ' if others else ''}{last}."
     for each in effect["movements"]:
+        moved = f"{each['before']} -> {each['after']} ({each['change']})"
         yield (
             f"  {each['field']} {each['unit']}".rstrip()
-            + f": {each['before']} {each['change']} = {each['after']}"
+            + f": {each['after'] + ' sent' if is_table else moved}"
         )
     yield from (f"It would be held: {text}" for text in effect["warnings"])
+    for each in effect["loads_behind"] if any(counts.values()) else ():
+        if each["mode"] == "full":
+            yield f"{each['load']} is a full load, so what it wrote stays until you rebuild it."
+        else:
+            yield f"{each['load']} gets the difference with its next request."

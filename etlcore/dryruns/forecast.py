@@ -36,14 +36,25 @@ class Forecast:
     movements: list[Movement]
 
 
+@dataclass(frozen=True)
+class Trial:
+    before: StoreReader
+    after: StoreReader
+    forecast: Forecast
+
+
 def into_store(store: StoreReader, ahead: Sequence[Output], own: Sequence[Output], folder: str) -> Forecast:
+    return tried_on(store, ahead, own, folder).forecast
+
+
+def tried_on(store: StoreReader, ahead: Sequence[Output], own: Sequence[Output], folder: str) -> Trial:
     before = replace(store, state=activate(store, ahead, folder).state, changes=())
     activated = activate(before, own, folder)
     after = replace(store, state=activated.state, changes=[activated.changes])
     counts = activated.new, activated.changed, activated.deleted
     if store.store.type == "cube":
         counts = _changed_totals(before, after)
-    return Forecast(store.store.type, *counts, _movements(before, after))
+    return Trial(before, after, Forecast(store.store.type, *counts, _movements(before, after)))
 
 
 def into_destination(storage: Storage, structure: Structure, own: Sequence[Output], folder: str) -> Forecast:

@@ -24,8 +24,8 @@ FILTER_HELP = (
 )
 MAX_UNITS = 200  # More currencies than the world has.
 
-_COMPARISON = re.compile(r"(<>|<=|>=|=|<|>)\s*(.*)", re.DOTALL)
-_RANGE = re.compile(r"(.*?[^.])\.\.([^.].*)", re.DOTALL)
+COMPARISON = re.compile(r"(<>|<=|>=|=|<|>)\s*(.*)", re.DOTALL)
+RANGE = re.compile(r"(.*?[^.])\.\.([^.].*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -110,14 +110,14 @@ class _Conditions:
 
     def of(self, field: Field, text: str) -> str:
         column = quote(field.name)
-        if comparison := _COMPARISON.fullmatch(text):
+        if comparison := COMPARISON.fullmatch(text):
             operator = {"=": "IS NOT DISTINCT FROM", "<>": "IS DISTINCT FROM"}.get(
                 comparison[1], comparison[1]
             )
             return f"{column} {operator} {self._value(field, comparison[2])}"
-        if ends := _RANGE.fullmatch(text):
+        if ends := RANGE.fullmatch(text):
             return f"{column} BETWEEN {self._value(field, ends[1])} AND {self._value(field, ends[2])}"
-        if not field.type.is_text and (field.type.is_number or _is_whole_value(field, text)):
+        if not field.type.is_text and (field.type.is_number or is_whole_value(field, text)):
             return f"{column} = {self._value(field, text)}"
         pattern = re.sub(r"[\\%_]", r"\\\g<0>", text if "*" in text else f"*{text}*").replace("*", "%")
         return f"CAST({column} AS VARCHAR) ILIKE {self._bind(pattern)} ESCAPE '\\'"
@@ -136,7 +136,7 @@ class _Conditions:
         return f"getvariable('filter_{self._bound}')"
 
 
-def _is_whole_value(field: Field, text: str) -> bool:
+def is_whole_value(field: Field, text: str) -> bool:
     """A day typed for a timestamp means all of that day, and is looked for as a text."""
     if field.type.kind == "timestamp" and ":" not in text:
         return False

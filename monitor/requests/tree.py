@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from django.db.models import Case, Count, Min, QuerySet, Sum, When
 
 from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, Phase, State
+from etlapp.loads.requests.finding.lights import TAKEN_OUT
 from etlapp.loads.requests.journal import IN_ORDER
 from etlapp.ui.templatetags.words import step_title
 
@@ -67,7 +68,7 @@ def phase_nodes(run: LoadRequest, problem: LoadMessage | None) -> tuple[Node, No
     publication = Node("publication", "Publication", *_publication_status(run, counts[Phase.PUBLICATION]))
     if run.light != Light.YELLOW:
         publication.duration = _span(run.publication_started_at, run.publication_ended_at)
-    if run.state == State.PUBLISHED:
+    if run.state == State.PUBLISHED and not run.is_loadless_repair:
         publication.records_in = run.written
     for node in (extraction, publication):
         node.messages, node.query = counts[node.key], {"phase": node.key}
@@ -89,8 +90,8 @@ def _extraction_status(run: LoadRequest, messages: Counter[str]) -> tuple[str, s
 
 
 def _publication_status(run: LoadRequest, messages: Counter[str]) -> tuple[str, str]:
-    if run.state == State.DELETED:
-        return "deleted", ""
+    if run.state in TAKEN_OUT:
+        return run.state, ""
     if run.light == Light.RED:
         return ("red", "") if messages["E"] else ("neutral", "Not run")
     if run.light == Light.GREEN:

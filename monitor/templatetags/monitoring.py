@@ -2,6 +2,7 @@ from django import template
 from django.utils.html import format_html
 
 from etlapp.loads.models import LoadRequest, StackEntry
+from etlapp.loads.repairs import starting, wording
 from etlapp.loads.requests.deleting.outbound import note_after_deletion
 from etlapp.loads.requests.finding.lights import shown_light
 from etlapp.loads.requests.pointers.routes import Route
@@ -11,6 +12,15 @@ from monitor.requests.timeline import Bar
 register = template.Library()
 register.filter("shown_light", shown_light)
 register.filter("note_after_deletion", note_after_deletion)
+register.filter("described", wording.described)
+register.filter("repair_outcome", wording.outcome_of)
+register.filter("is_current", starting.is_current)
+register.filter("started_from", starting.started_from)
+
+
+@register.filter
+def repair_noun(run: LoadRequest) -> str:
+    return wording.NOUNS[run.shown_mode]
 
 
 @register.filter
@@ -38,3 +48,19 @@ def waiting_in_stack(run: LoadRequest) -> int:
         return 0
     chosen = Route.of(run).filter("request__") if run.mode == "repost" else {"request": run.pk}
     return StackEntry.objects.waiting().filter(**chosen).count()
+
+
+@register.filter
+def changed_rows(examples: list[dict[str, dict[str, str] | None]]) -> list[dict[str, object]]:
+    """Each cell as its field, its earlier value if that changes, and its value."""
+    rows: list[dict[str, object]] = []
+    for each in examples:
+        before, after = each["before"] or {}, each["after"] or {}
+        cells = [
+            {"name": name, "text": text, "was": before[name] if before.get(name, text) != text else None}
+            for name, text in (after or before).items()
+        ]
+        rows.append(
+            {"fate": "Changed" if before and after else "New" if after else "Deleted", "cells": cells}
+        )
+    return rows

@@ -23,11 +23,14 @@ oa    oa monitor/*/decide/ monitor/*/cancel/ monitor/*/restart/ monitor/*/delete
 oa    oa monitor/messages/instructions/ monitor/housekeeping/run/ stores/*/activate/ stores/*/row/
 oa    oa loads/*/pointer/no-data/ loads/*/pointer/repeat/ loads/*/pointer/reset/
 oa    oa loads/*/verify/ loads/*/keep/ loads/*/errors/repost/ schedules/*/*/pause/ schedules/*/*/resume/
+oa    oa loads/*/rebuild/ monitor/*/undo/ stores/*/remove/
 oa    oa chains/*/start/ chains/-/runs/*/cancel/ chains/-/runs/*/resume/
 vomda oa api/v1/requests api/v1/requests/* api/v1/requests/*/messages api/v1/requests/*/decide
 vomda oa api/v1/requests/*/cancel api/v1/requests/*/restart api/v1/loads api/v1/requests/upload
 vomda oa api/v1/loads/*/errors api/v1/loads/*/errors/correct api/v1/loads/*/errors/discard
 vomda oa api/v1/loads/*/errors/repost api/v1/loads/*/keep api/v1/status
+vomda oa api/v1/loads/*/rebuild api/v1/requests/*/undo api/v1/stores/*/remove api/v1/previews/*
+vomda oa api/v1/loads/*/rebuild/preview api/v1/requests/*/undo/preview api/v1/stores/*/remove/preview
 vomda oa api/v1/chains api/v1/runs api/v1/runs/* api/v1/runs/*/cancel api/v1/runs/*/resume
 
 vomda omda errands/*/ sources/*/check/ api/v1/requests/*/remedy api/v1/requests/*/remedy/preview

@@ -49,6 +49,27 @@ def test_a_green_step_whose_request_was_deleted_gets_its_data_again(live, stoppe
     assert [rows(live, name) for name in "abc"] == [1, 1, 1]
 
 
+def test_a_step_whose_request_was_undone_is_not_loaded_again(live, stopped):
+    live.ok("undo", *stopped[0], "--reason", "Wrong file")
+    live.ok("undo", by_hand := live.run("b")["request"], "--reason", "Wrong file")
+    resumed = run(live, "resume")
+    assert resumed["light"] == "green"
+    assert [each["requests"] for each in resumed["steps"]][:2] == [stopped[0], [*stopped[1], by_hand]]
+    assert [rows(live, name) for name in "abc"] == [0, 0, 1]
+
+
+def test_a_rebuild_does_not_stand_in_for_a_step(live):
+    live.apply(flow(live, IN_A_ROW, "abc"))
+    live.run("c", orders.csv((9, 10, "9.00")))
+    live.write("b.csv", BAD)
+    run(live)
+    live.write("b.csv", GOOD)
+    live.run("b")
+    live.ok("rebuild", "c")
+    assert run(live, "resume")["light"] == "green"
+    assert rows(live, "c") == 2
+
+
 def test_a_delta_that_ran_behind_a_red_step_fetches_what_that_step_brings_on_resuming(live):
     steps = {"in": "inbound", "out": step("outbound", always="in")}
     live.apply(layers.flow() | {"chains": {"nightly": {"steps": steps}}})

@@ -204,6 +204,22 @@ class LoadRequest(Counted):
         return self.shown_mode in REPAIRS
 
     @property
+    def is_loadless_repair(self) -> bool:
+        """It reads no source, and so has no packages."""
+        return self.mode in (UNDO, REMOVE)
+
+    @property
+    def undo(self) -> "LoadRequest | None":
+        """The one that has taken it out."""
+        return (
+            self.undone_by.filter(state__in=Light.GREEN.states).last() if self.state == State.UNDONE else None
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{self} ({self.load_name})" if self.is_loadless_repair else f"{self} of {self.load_name}"
+
+    @property
     def is_upload(self) -> bool:
         return is_upload(Path(self.file))
 

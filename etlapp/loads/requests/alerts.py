@@ -24,16 +24,17 @@ def tell_of_request(request: LoadRequest) -> None:
     if event is None or not Channel.objects.exists():
         return
     steps, target = _steps_of(request), request.target.name
-    title = f"{request} of {request.load_name} is {event}"
+    title = f"{request.title} is {event}"
     if event == AlertEvent.RED:
-        text = f"{short(request.first_error)}\nNothing of it is in {target}."
+        nothing = "It has changed nothing" if request.is_repair else "Nothing of it is"
+        text = f"{short(request.first_error)}\n{nothing} in {target}."
     elif request.state == State.HELD:
         text = f"{short(_why_held(request))}\nNothing of it reaches {target} until someone decides."
     else:
         ahead = request.waits_for
         if ahead is None or _steps_of(ahead).filter(run__in=steps.values("run")).exists():
             return  # Whoever hears of this run has heard of that request.
-        title = f"{request} of {request.load_name} waits for request {ahead.pk} of {ahead.load_name}"
+        title = f"{request.title} waits for request {ahead.pk} of {ahead.load_name}"
         cause = _why_held(ahead) if ahead.state == State.HELD else ahead.first_error
         stopped = "".join(f" {step.run} waits with it." for step in steps.filter(run__ended_at=None))
         text = (

@@ -312,7 +312,7 @@ def _require_turn(request: LoadRequest) -> None:
 
 def _record(request: LoadRequest, action: Decision.Action, user: str, reason: str = "") -> None:
     request.decisions.create(action=action, user=user, reason=journal.storable(reason.strip()))
-    audit.record(audit.Action.DECISION, user, f"{request} of {request.load_name}", _DONE[action], reason)
+    audit.record(audit.Action.DECISION, user, request.title, _DONE[action], reason)
 
 
 def _require_undecided(request: LoadRequest, light: str) -> None:

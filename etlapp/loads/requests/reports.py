@@ -7,10 +7,12 @@ from typing import Any
 from django.db.models import F, Min, QuerySet, Sum
 
 from etlapp.loads.models import Light, LoadMessage, LoadRequest, MessageCount, State
+from etlapp.loads.repairs.wording import described, outcome_of
 from etlapp.loads.requests.holds.offers import offers_of
 from etlapp.loads.requests.holds.reasons import reasons_of
 from etlapp.loads.requests.journal import IN_ORDER
 from etlapp.prepared import prepared
+from etlcore.definitions.loads import Selection
 
 _MESSAGE_KEYS = ("type", "number", "text", "record", "line", "field", "routine", "code_line")
 
@@ -20,11 +22,12 @@ def as_data(request: LoadRequest) -> dict[str, Any]:
 
 
 def summary(request: LoadRequest) -> dict[str, Any]:
-    moves_to = None if request.light == Light.RED else request.pointer_after
+    has_moved, undo = request.light != Light.RED or request.state == State.UNDONE, request.undo
+    moves_to = request.pointer_after if has_moved else None
     return {
         "request": request.pk,
         "load": request.load_name,
-        "source": request.source_name,
+        "source": "" if request.is_loadless_repair else request.source_name,
         "target": request.target.name,
         "mode": request.shown_mode,
         "light": request.light.value,
@@ -42,6 +45,13 @@ def summary(request: LoadRequest) -> dict[str, Any]:
         "merged": request.merged,
         "lookup_misses": request.lookup_misses,
         "first_error": request.first_error,
+        "selection": {
+            name: [Selection.model_validate(line).model_dump() for line in own]
+            for name, own in request.selection.items()
+        },
+        "reason": request.reason,
+        "undoes": request.undoes_id,
+        "undone_by": undo and undo.pk,
     }
 
 
@@ -60,16 +70,32 @@ def details(request: LoadRequest) -> dict[str, Any]:
 def as_text(request: LoadRequest, most_of_a_kind: int | None = None) -> str:
     data = as_data(request)
     lines = [
-        f"{request}: {data['light']}, {data['state']}",
-        f"Load {data['load']}: {data['source']} -> {data['target']}, {data['seconds']:.1f} s",
+        f"{request}: undone"
+        if request.state == State.UNDONE
+        else f"{request}: {data['light']}, {data['state']}",
+        f"{_work_of(request)}, {data['seconds']:.1f} s",
+        *([f"Where {described(request.selection)}"] if request.selection else []),
+        *([f"Reason: {request.reason}"] if request.reason else []),
         *_holds_as_text(data["holds"]),
-        counts_as_text(data["records"]),
-        *_totals_as_text(request),
+        *([] if request.is_loadless_repair else [counts_as_text(data["records"]), *_totals_as_text(request)]),
+        *([outcome_of(request)] if request.is_repair and request.state == State.PUBLISHED else []),
         *(f"{made}: {made.reason}" if made.reason else str(made) for made in request.decisions.all()),
     ]
     return "\n".join(
         [*lines, *messages_as_text(data, most_of_a_kind), *_remedies(data), *_next_steps(request)]
     )
+
+
+def _work_of(request: LoadRequest) -> str:
+    target = request.target.name
+    if request.is_loadless_repair:
+        return (
+            f"Undo of request {request.undoes_id} in {target}"
+            if request.undoes_id
+            else f"Removal from {target}"
+        )
+    work = "Rebuild of" if request.is_rebuild else "Load"
+    return f"{work} {request.load_name}: {request.source_name} -> {target}"
 
 
 def counts_as_text(records: dict[str, int]) -> str:
@@ -154,4 +180,10 @@ def _next_steps(request: LoadRequest) -> list[str]:
         return [f"It waits for request {request.waits_for_id}, which publishes into the same target first."]
     if request.is_in_doubt:
         return [f"Find out whether it is in the target with: loadlight restart {request.pk}"]
+    if undo := request.undo:
+        return [f"{undo} has taken it out of the target: {undo.reason}"]
+    if request.is_repair and request.light == Light.RED and not request.receipt:
+        return [
+            "It has changed nothing in the target." if request.state != State.DELETED else "It is taken back."
+        ]
     return ["Nothing of it is in the target."] if request.light == Light.RED and not request.receipt else []

@@ -43,6 +43,7 @@ STATUS_ICONS = {
     "info": "info",
     "neutral": "circle-dashed",
     "deleted": "trash-2",
+    "undone": "undo-2",
     "outdated": "hourglass",
 }
 MESSAGE_TONES = {"success": "green", "warning": "yellow", "error": "red"}

@@ -7,24 +7,12 @@ from pydantic import BaseModel, ValidationError
 
 from etlapp.ui.editing.choices import offer
 from etlapp.ui.editing.object_form import ObjectForm
+from etlapp.ui.selections import OPTIONS
 from etlcore.checks.reading import stores_read
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load, Selection
 
 Filter = dict[str, tuple[Selection, ...]]
-
-OPTIONS = {
-    "EQ": "equal to",
-    "NE": "not equal to",
-    "GT": "greater than",
-    "GE": "at least",
-    "LT": "less than",
-    "LE": "at most",
-    "BT": "between",
-    "NB": "not between",
-    "CP": "matches pattern",
-    "NP": "does not match",
-}
 
 
 class _Line(Selection):

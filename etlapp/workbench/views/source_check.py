@@ -7,7 +7,7 @@ from etlapp.loads.dryruns.source_check import starting
 from etlapp.loads.dryruns.source_check.starting import CheckSettings, CheckSource
 from etlapp.loads.jobs import background
 from etlapp.ui.finding import existing
-from etlapp.workbench.forms.loads import OPTIONS
+from etlapp.ui.selections import OPTIONS
 from etlapp.workbench.forms.sources.source_check import CheckForm
 from etlcore.errors import LoadlightError
 

@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.repairs.objections import objection_to_undo
 from etlapp.loads.requests.deleting import outbound, rollback
 from etlapp.loads.requests.journal import storable
 from etlcore.errors import LoadlightError
@@ -19,7 +20,8 @@ def delete_request(request: HttpRequest, number: int) -> HttpResponse:
         messages.error(request, str(error))
         return redirect("monitor:request", number)
     rows = [(casualty, outbound.deletion_note(casualty.request)) for casualty in casualties]
-    return render(request, "monitor/requests/actions/delete.html", {"run": run, "rows": rows})
+    context = {"run": run, "rows": rows, "can_undo": rows[1:] and not objection_to_undo(run)}
+    return render(request, "monitor/requests/actions/delete.html", context)
 
 
 def _delete(request: HttpRequest, number: int) -> bool:

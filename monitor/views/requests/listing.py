@@ -9,7 +9,7 @@ from etlapp.loads.jobs import workers
 from etlapp.loads.models import Light, LoadRequest, State
 from etlapp.loads.outdated.status import out_of_date
 from etlapp.loads.requests.finding.filters import PAGE_SIZE, PageFilter, listed
-from etlapp.loads.requests.finding.lights import DELETED
+from etlapp.loads.requests.finding.lights import TAKEN_OUT
 from etlapp.modeling.models import Definition
 from etlapp.ui.live import live_page
 
@@ -30,7 +30,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
         "load_options": _load_options(form.cleaned_data.get("load", "")),
         "light": form.cleaned_data.get("light"),
         "lights": [(each.value, found.of_light(each), meaning) for each, meaning in LIGHTS.items()],
-        "deleted_count": found.of_light(DELETED),
+        "taken_out": [(each, found.of_light(each)) for each in TAKEN_OUT if found.of_light(each)],
         "page": Paginator(cast(Sequence[LoadRequest], found), PAGE_SIZE).get_page(request.GET.get("page")),
         "workers": workers.alive(),
         # A search through all message texts is too dear to repeat often.

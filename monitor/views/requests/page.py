@@ -13,6 +13,7 @@ from etlapp.ui.live import live_page
 from etlapp.ui.query import asked_number
 from monitor.requests import tree
 from monitor.requests.balance import shares
+from monitor.views.repairs import again_url
 
 PACKAGES_ON_A_PAGE = 20
 GROUPS_ON_A_PAGE = 100
@@ -26,6 +27,7 @@ def request_page(request: HttpRequest, number: int) -> HttpResponse:
     context = {
         "run": run,
         "problem": problem,
+        "repair_url": again_url(run) if run.is_repair else "",
         "reasons": reasons_of(run) if run.state == State.HELD else [],
         "remedies": offers_of(run),
         "findings": findings_of(run, "I"),

@@ -27,6 +27,7 @@ def staged_data(request: HttpRequest, number: int, package: int) -> HttpResponse
         "names": field_names(staged),
         "rows": rows,
         "files": list(dict.fromkeys(row.file for row in rows if row.file)),
+        "has_whys": any(row.why for row in rows),
         "has_remarks": any(row.messages or row.defect for row in rows),
     }
     return render(request, "monitor/requests/staged.html", context)

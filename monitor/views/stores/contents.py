@@ -1,6 +1,7 @@
 from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import Any
+from urllib.parse import urlencode
 
 from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponseBase
@@ -41,6 +42,7 @@ def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResp
         context["refusal"] = str(error)
     context |= {
         "columns": _columns(reader, view),
+        "removal_query": urlencode({FILTER_PREFIX + f: t for f, t in view["filters"].items() if not changes}),
         "is_filtered": bool(view["filters"]),
         "is_editable": store.builtin and not changes,
         "excel_rows": export.EXCEL_ROWS,
@@ -48,12 +50,16 @@ def contents(request: HttpRequest, name: str, changes: bool = False) -> HttpResp
     return live_page(request, "monitor/stores/contents.html", context)
 
 
+def typed_filters(request: HttpRequest) -> dict[str, str]:
+    typed = {key: request.GET.get(key, "") for key in request.GET if key.startswith(FILTER_PREFIX)}
+    return {key.removeprefix(FILTER_PREFIX): text for key, text in typed.items() if text}
+
+
 def _view(request: HttpRequest, changes: bool) -> dict[str, Any]:
     """The arguments that choose and order the rows."""
-    typed = {key: request.GET[key] for key in request.GET if key.startswith(FILTER_PREFIX)}
     return {
         "changes": changes,
-        "filters": {key.removeprefix(FILTER_PREFIX): text for key, text in typed.items() if text},
+        "filters": typed_filters(request),
         "sort": request.GET.get("sort", ""),
         "descending": request.GET.get("order") == "descending",
     }

@@ -96,7 +96,7 @@ def _delete(request: LoadRequest, casualties: list[Casualty], user: str, reason:
 
 def record_deletion(request: LoadRequest, user: str, reason: str) -> None:
     request.decisions.create(action=Decision.Action.DELETE, user=user, reason=reason)
-    audit.record(audit.Action.DELETION, user, f"{request} of {request.load_name}", "Deleted", reason)
+    audit.record(audit.Action.DELETION, user, request.title, "Deleted", reason)
 
 
 class UnconfirmedError(LoadlightError):

@@ -164,4 +164,5 @@ def _action(move: PointerMove) -> str:
         return "Reset"
     action = "Repeat" if request.repeats_id else "Delta" if request.pointer_before else "Init"
     action += " without data" if request.is_without_data else ""
-    return f"{action}, deleted" if request.state == State.DELETED else action
+    action = "Rebuild" if request.is_rebuild else action
+    return f"{action}, {request.state}" if request.state in (State.DELETED, State.UNDONE) else action

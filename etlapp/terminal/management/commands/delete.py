@@ -3,6 +3,7 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
+from etlapp.loads.repairs.objections import objection_to_undo
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.requests.deleting import outbound, rollback
 from etlapp.terminal import requests
@@ -22,9 +23,10 @@ class Command(LoadlightCommand):
         try:
             deleted = rollback.delete_request(number, shell_user(), confirmed, options["reason"])
         except rollback.UnconfirmedError as refusal:
-            raise LoadlightError(
-                f"{refusal}\nTo delete them all: loadlight delete {number} --yes"
-            ) from refusal
+            ways = f"To delete them all: loadlight delete {number} --yes"
+            if not objection_to_undo(lifecycle.find_request(number)):
+                ways += f"\nTo take out only this one: loadlight undo {number} --reason TEXT"
+            raise LoadlightError(f"{refusal}\n{ways}") from refusal
         requests.follow(lifecycle.find_request(number), with_successors=True)
         self.stdout.write(f"Deleted request{'s' if len(deleted) > 1 else ''} {', '.join(map(str, deleted))}.")
         for number in deleted:

@@ -22,7 +22,7 @@ class Command(LoadlightCommand):
         repair = Repair(
             action="remove", store=options["store"], selection=selections.by_field(options["where"])
         )
-        if not (options["yes"] or options["preview"]):
-            effect = repairs.effect_in_words(repairs.preview(repair))
-            raise LoadlightError(f"{effect}\nNothing was removed. To remove these rows, add --yes.")
-        repairs.run(repair, options)
+        repairs.run(repair, options | {"preview": options["preview"] or not options["yes"]})
+        if not options["preview"]:
+            needs = "--yes" if options["reason"].strip() else "--reason TEXT --yes"
+            raise LoadlightError(f"Nothing was removed. To remove these rows, add {needs}.")

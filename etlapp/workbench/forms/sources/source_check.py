@@ -6,10 +6,9 @@ from pydantic import ValidationError
 from etlapp.loads.dryruns.source_check import starting
 from etlapp.loads.dryruns.source_check.starting import MAX_RECORDS, CheckSettings
 from etlapp.ui.editing.choices import offer
+from etlapp.ui.selections import lines_of, selection_of, sent_lines
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
-
-_LINE_PARTS = ("field", "sign", "option", "low", "high")
 
 
 class CheckForm(forms.Form):
@@ -31,19 +30,10 @@ class CheckForm(forms.Form):
             self.fields["pointer"].label = "A delta starts from"
         if not delta or delta.type == "trigger":
             del self.fields["pointer"]
-        if data is None:
-            self.lines = [
-                {"field": field, **dict(line)} for field, own in last.selections.items() for line in own
-            ]
-        else:
-            parts = zip(*(data.getlist(part) for part in _LINE_PARTS), strict=False)
-            self.lines = [dict(zip(_LINE_PARTS, line, strict=True)) for line in parts]
+        self.lines = lines_of(last.selections) if data is None else sent_lines(data)
 
     def settings(self) -> CheckSettings:
-        selections: dict[str, list[dict[str, str]]] = {}
-        for line in self.lines:
-            selections.setdefault(line["field"], []).append({part: line[part] for part in _LINE_PARTS[1:]})
         try:
-            return CheckSettings.model_validate(self.cleaned_data | {"selections": selections})
+            return CheckSettings.model_validate(self.cleaned_data | {"selections": selection_of(self.lines)})
         except ValidationError as error:
             raise LoadlightError("The selections did not arrive whole. Reload the page.") from error
