@@ -18,7 +18,10 @@ from etlapp.modeling import catalog
 router = Router(tags=["Repairs"])
 
 _STARTS: dict[str, Any] = {"auth": BearerToken(OPERATOR), "response": {202: schemas.Request, **REFUSED}}
-_PREVIEWS: dict[str, Any] = _STARTS | {"response": {202: schemas.RepairPreview, **REFUSED}}
+_PREVIEWS: dict[str, Any] = {
+    "auth": BearerToken(OPERATOR),
+    "response": {202: schemas.RepairPreview, **REFUSED},
+}
 
 
 @router.post("/loads/{name}/rebuild/preview", **_PREVIEWS)

@@ -14,7 +14,8 @@ from tests.support.showcase import GREEN, RED, WITH_REJECTS, YELLOW, add_to_demo
 MONITOR = f"""
     / /monitor/ /monitor/days/ /monitor/messages/ /monitor/messages/instructions/?id=ZZZ&number=1
     /monitor/housekeeping/ /monitor/{GREEN}/ /monitor/{RED}/ /monitor/{YELLOW}/ /monitor/{WITH_REJECTS}/
-    /monitor/{RED}/packages/1/data/ /monitor/{WITH_REJECTS}/delete/
+    /monitor/{RED}/packages/1/data/ /monitor/{WITH_REJECTS}/delete/ /monitor/{WITH_REJECTS}/undo/
+    /loads/outbound/rebuild/ /stores/sales/remove/?f.region=e
     /loads/ /loads/order_history/ /loads/order_history/pointer/ /loads/order_history/pointer/reset/
     /loads/outbound/pointer/repeat/ /loads/inbound/errors/ /loads/inbound/errors/1/
     /loads/inbound/errors/changes/ /chains/ /chains/nightly/ /chains/-/runs/1/

@@ -117,17 +117,19 @@ def test_a_rebuild_is_not_started_on_rules_or_a_file_that_its_preview_has_not_se
     assert sales(live) == {"1": "200"}
 
 
-def test_a_part_of_a_cube_is_rebuilt(live, loaded, operator):
+def test_a_cube_is_rebuilt(live, loaded, operator):
     doubling = flow()
     doubling["transformations"]["to_summary"]["rules"]["amount"] = "amount * 2"
     live.apply(doubling)
     assert operator.get("/loads/outbound/").text.count('href="/loads/outbound/rebuild/"') == 2
-    page = operator.post("/loads/outbound/rebuild/", where("region", "US"), follow=True)
+    page = operator.post("/loads/outbound/rebuild/", follow=True)
     assert "Changed US 25.00 → 50.00" in words(page)
-    done = words(confirm(operator, page, **where("region", "US")))
-    assert "It has changed the totals of 1 row in summary." in done
-    assert "Mode Rebuild Where region = US" in done
-    assert summary(live) == {"EU": "1010", "US": "50"}
+    done = words(confirm(operator, page))
+    assert "It has changed the totals of 2 rows in summary." in done
+    assert "Mode Rebuild" in done
+    assert summary(live) == {"EU": "2020", "US": "50"}
+    live.run("inbound", csv((4, "EU", 1)))
+    live.ok("rebuild", "outbound")  # It fetches that change too, and so moves the pointer.
     assert " Rebuild " in table_rows(operator.get("/loads/outbound/pointer/"))[0]
 
 
