@@ -50,6 +50,8 @@ def _lines(effect: Mapping[str, Any]) -> Iterator[str]:
             f"  {each['field']} {each['unit']}".rstrip()
             + f": {each['after'] + ' sent' if is_table else moved}"
         )
+    if rejected := effect["records"]["rejected"]:
+        yield f"{counted(rejected, 'record')} would be rejected, and go to the error stack."
     yield from (f"It would be held: {text}" for text in effect["warnings"])
     for each in effect["loads_behind"] if any(counts.values()) else ():
         if each["mode"] == "full":

@@ -1,5 +1,8 @@
+import re
+
 from django import template
-from django.utils.html import format_html
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
 
 from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.repairs import starting, wording
@@ -64,3 +67,12 @@ def changed_rows(examples: list[dict[str, dict[str, str] | None]]) -> list[dict[
             {"fate": "Changed" if before and after else "New" if after else "Deleted", "cells": cells}
         )
     return rows
+
+
+@register.filter
+def with_request_links(text: str) -> str:
+    def linked(part: str) -> str:
+        return format_html('<a href="{}">{}</a>', reverse("monitor:request", args=[part.split()[1]]), part)
+
+    parts = re.split(r"\b([Rr]equest [0-9]+)\b", text)
+    return format_html_join("", "{}", ([linked(part) if n % 2 else part] for n, part in enumerate(parts)))

@@ -117,17 +117,17 @@ def test_a_rebuild_is_not_started_on_rules_or_a_file_that_its_preview_has_not_se
     assert sales(live) == {"1": "200"}
 
 
-def test_a_cube_is_rebuilt(live, loaded, operator):
+def test_a_part_of_a_cube_is_rebuilt(live, loaded, operator):
     doubling = flow()
     doubling["transformations"]["to_summary"]["rules"]["amount"] = "amount * 2"
     live.apply(doubling)
     assert operator.get("/loads/outbound/").text.count('href="/loads/outbound/rebuild/"') == 2
-    page = operator.post("/loads/outbound/rebuild/", follow=True)
+    page = operator.post("/loads/outbound/rebuild/", where("region", "US"), follow=True)
     assert "Changed US 25.00 → 50.00" in words(page)
-    done = words(confirm(operator, page))
-    assert "It has changed the totals of 2 rows in summary." in done
-    assert "Mode Rebuild" in done
-    assert summary(live) == {"EU": "2020", "US": "50"}
+    done = words(confirm(operator, page, **where("region", "US")))
+    assert "It has changed the totals of 1 row in summary." in done
+    assert "Mode Rebuild Where region = US" in done
+    assert summary(live) == {"EU": "1010", "US": "50"}
     live.run("inbound", csv((4, "EU", 1)))
     live.ok("rebuild", "outbound")  # It fetches that change too, and so moves the pointer.
     assert " Rebuild " in table_rows(operator.get("/loads/outbound/pointer/"))[0]
@@ -148,6 +148,36 @@ def test_a_refusal_has_its_reason_and_no_button(live, loaded, operator):
         assert (said in words(page), 'value="Typed"' in page.text) == (True, True)
     nothing = operator.post("/stores/sales/remove/", where("id", "9"), follow=True)
     assert ("No row of sales matches" in words(nothing), 'name="confirmed"' in nothing.text) == (True, False)
+
+
+def test_a_preview_tells_of_rejected_records_and_a_refusal_links_to_the_request_in_the_way(
+    live, loaded, operator
+):
+    failing = flow(outbound={"on_error": "review"})
+    failing["transformations"]["to_summary"]["rules"]["amount"] = "amount / (id - 1)"
+    live.apply(failing)
+    said = "1 record would be rejected"
+    assert said in words(operator.post("/loads/outbound/rebuild/", follow=True))
+    assert said in live.ok("rebuild", "outbound", "--preview")
+    held = live.result("rebuild", "outbound")["request"]
+    assert (
+        f'<a href="/monitor/{held}/">Request {held}</a> into summary'
+        in operator.get("/stores/summary/remove/").text
+    )
+
+
+def test_an_undone_delta_keeps_its_pointer_and_a_repeat_warns(live, operator):
+    live.apply(layers.flow())
+    (live.folder / "in").mkdir()
+    for day in (1, 2):
+        live.write(f"in/{day}.csv", csv((day, "EU", 10)))
+        number = live.run("inbound")["request"]
+    live.ok("undo", number, "--reason", "Wrong file")
+    assert "Pointer after 2.csv" in words(operator.get(f"/monitor/{number}/"))
+    assert "Delta, undone" in words(operator.get("/loads/inbound/pointer/"))
+    assert "A repeat brings its records back" in words(operator.get("/loads/inbound/pointer/repeat/"))
+    live.result("run", "inbound", "--repeat")
+    assert sales(live) == {"1": "10", "2": "10"}
 
 
 def test_a_red_rebuild_leads_back_to_its_preview(live, loaded, operator):
@@ -213,7 +243,7 @@ def test_a_reworking_delta_is_held_with_both_remedies_and_says_what_it_has_read(
     page += words(operator.get(f"/errands/{BackgroundTask.objects.latest('pk').pk}/"))
     for said in ("Follow the lookups", "Keep history as it was loaded", "New rows 1 Changed 1 Deleted 0"):
         assert said in page
-    assert "records whose looked-up values in heads have changed" in page
+    assert "Reworked, as values looked up in heads have changed" in page
     staged = operator.get(f"/monitor/{number}/packages/1/data/")
     assert sorted(row.partition(" ")[2] for row in table_rows(staged)) == [
         "1 10.00 Reworked: a value that it looked up has changed",
