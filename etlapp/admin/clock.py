@@ -1,9 +1,10 @@
-"""What only `serve` and `sweeper` do: firing schedules, sending alerts and starting housekeeping when due."""
+"""What only `serve` and `sweeper` do: firing schedules, sending alerts and starting upkeep when it is due."""
 
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from django.db import Error as DatabaseError
 from django.db import connection
@@ -13,6 +14,7 @@ from etlapp.admin.housekeeping import removing
 from etlapp.automation.expiring_tokens import tell_of_expiring_tokens
 from etlapp.automation.outbox import Outbox
 from etlapp.automation.schedules import fire_due
+from etlapp.loads.contributions.unverified import start_verifying
 
 TICK_SECONDS = 1
 
@@ -33,7 +35,8 @@ def keeping_time() -> Iterator[None]:
 
 @as_owner()
 def _tick_until(is_stopped: threading.Event) -> None:
-    duties = fire_due, tell_of_expiring_tokens, Outbox().send_due, removing.start_if_due
+    verify_once = cache(lambda: start_verifying("Loadlight"))  # A call that fails is not remembered.
+    duties = fire_due, tell_of_expiring_tokens, Outbox().send_due, verify_once, removing.start_if_due
     while not is_stopped.wait(TICK_SECONDS):
         for duty in duties:
             try:

@@ -64,7 +64,7 @@ def _other_files() -> Iterator[tuple[Any, ...]]:
     for request, output in _rows(with_files.filter(output__isnull=False), "id", "output"):
         yield request, _files_of([output])
     for request, *outputs in _rows(Rewrite.objects.all(), "made_by", "outputs", "removed"):
-        yield from ((request, _files_of(each)) for each in outputs)
+        yield from ((request, _files_of(each or [])) for each in outputs)
     for column in ("files", "lookups"):
         yield from _rows(Contributions.objects.all(), "request", column)
     yield from _rows(ReadContent.objects.all(), "request", "hash_files")

@@ -28,6 +28,8 @@ def work_by_kind() -> dict[str, Work]:
     from etlapp.admin.housekeeping.removing import Housekeeping, run_housekeeping
     from etlapp.admin.isolation_check import check_isolation
     from etlapp.admin.system import CheckIsolation
+    from etlapp.loads.contributions.unverified import VerifyEarlierLoads
+    from etlapp.loads.contributions.verifying import verify_earlier_loads
     from etlapp.loads.dryruns.forecast.running import forecast
     from etlapp.loads.dryruns.forecast.starting import MakeForecast
     from etlapp.loads.dryruns.samples.kept import TakeSample
@@ -56,6 +58,7 @@ def work_by_kind() -> dict[str, Work]:
         **_entry(Simulate, simulate),
         **_entry(TakeSample, take_sample),
         **_entry(Verify, verify),
+        **_entry(VerifyEarlierLoads, verify_earlier_loads),
     }
 
 

@@ -51,12 +51,16 @@ class StoreReaders(Mapping[str, StoreReader]):
     def versions(self, name: str) -> QuerySet[StoreVersion]:
         return _versions(name, self.as_of)
 
-    def _look_up(self, name: str) -> StoreReader:
-        store, versions = self.flow.stores[name], self.versions(name)
-        last = next(iter(_last_version(name, self.as_of)), None)
-        state, structure = state_of(last), self.flow.structure(name)
+    def state(self, name: str, version: StoreVersion | None) -> StoreState:
+        return state_of(version)
+
+    def reader(self, name: str, state: StoreState) -> StoreReader:
+        store, structure = self.flow.stores[name], self.flow.structure(name)
         negated = partial(negated_in, structure, self.as_of)
-        return StoreReader(storage(), store, structure, state, _ChangeLogs(versions), negated)
+        return StoreReader(storage(), store, structure, state, _ChangeLogs(self.versions(name)), negated)
+
+    def _look_up(self, name: str) -> StoreReader:
+        return self.reader(name, self.state(name, next(iter(_last_version(name, self.as_of)), None)))
 
 
 class _ChangeLogs:

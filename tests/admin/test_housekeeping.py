@@ -1,24 +1,11 @@
-from datetime import timedelta
-
 import pytest
 from django.conf import settings
-from django.db.models import F
-from django.utils import timezone
 
-from etlapp.admin.housekeeping.removing import keep_house
 from etlapp.loads.error_stack import actions as error_stack
-from etlapp.loads.models import LoadRequest, StackEntry, StoreVersion
+from etlapp.loads.models import StackEntry
+from tests.admin.ageing import clean_up_after
 from tests.support import layers, orders
 from tests.support.layers import csv, sales, summary
-
-
-def clean_up_after(live, days):
-    """Lets the days pass for all that has happened so far, then keeps house."""
-    LoadRequest.objects.update(ended_at=F("ended_at") - timedelta(days))
-    StoreVersion.objects.update(created_at=F("created_at") - timedelta(days))
-    removed = keep_house(timezone.now() + timedelta(days=1, seconds=1))
-    live.ok("integrity")
-    return removed
 
 
 def files_of(number):

@@ -23,7 +23,7 @@ from etlcore.publishing.rejects import SourceRecord, restaged, with_corrections
 from etlcore.staging.keys import key_texts
 
 
-class _Entry(NamedTuple):
+class KnownEntry(NamedTuple):
     name: Entry
     request: int
     is_waiting: bool
@@ -61,17 +61,21 @@ class Entries:
 
     def waiting_among(self, keys: pa.Table) -> list[Entry]:
         """Those whose record has one of these keys, and so has been read again."""
-        waiting = [entry for entry in self._all if entry.is_waiting]
+        waiting = self.waiting
         own = self.keys_as_read([entry.as_read for entry in waiting])
         fields = self._shape.layout.key_fields
         is_met = pc.is_in(key_texts(own, fields), contiguous(key_texts(keys, fields)))
         return [entry.name for entry, met in zip(waiting, is_met.to_pylist(), strict=True) if met]
 
     @property
+    def waiting(self) -> list[KnownEntry]:
+        return [entry for entry in self._all if entry.is_waiting]
+
+    @property
     def has_waiting(self) -> bool:
         return any(entry.is_waiting for entry in self._all)
 
-    def of_repost(self) -> dict[int, _Entry]:
+    def of_repost(self) -> dict[int, KnownEntry]:
         """By their positions in it."""
         return {
             each.name[1]: each for each in self._all if each.is_waiting and each.name[0] == self._run.load_id
@@ -84,7 +88,7 @@ class Entries:
         )
         return self._shape.layout.keys_of(tracing.typed(texts, self._source))
 
-    def _entry_of(self, text: str, place: int | None) -> _Entry | None:
+    def _entry_of(self, text: str, place: int | None) -> KnownEntry | None:
         """Equal records of an append store are as many entries. Any other key has only its latest."""
         entries = self._by_values[text]
         if self._shape.has_states:
@@ -99,7 +103,7 @@ class Entries:
         )
 
     @cached_property
-    def _by_values(self) -> dict[str, list[_Entry]]:
+    def _by_values(self) -> dict[str, list[KnownEntry]]:
         found = defaultdict(list)
         if self._all:
             as_read = restaged([entry.as_read for entry in self._all], [*self._source.names, RECORDMODE])
@@ -108,7 +112,7 @@ class Entries:
         return dict(found)
 
     @cached_property
-    def _all(self) -> list[_Entry]:
+    def _all(self) -> list[KnownEntry]:
         run, found = self._run, []
         entries = StackEntry.objects.filter(
             Q(taken_by=None) | (Q(taken_by__mode=REPOST) & ~Q(original="")),
@@ -125,5 +129,5 @@ class Entries:
                 for as_read, present in zip(*lists, strict=True):
                     request, taken_by, is_discarded = states[as_read.position]
                     name, is_waiting = (stack.route.load_id, as_read.position), not (taken_by or is_discarded)
-                    found.append(_Entry(name, request, is_waiting, is_discarded, as_read, present))
+                    found.append(KnownEntry(name, request, is_waiting, is_discarded, as_read, present))
         return sorted(found, key=lambda entry: (entry.request, entry.name[1]))

@@ -115,6 +115,17 @@ def _stands_in(run: Run, shape: Shape, other: LoadRequest) -> bool:
     return began_without_data(Route.of(run)) or (other.mode == REPOST and not shape.is_keyed)
 
 
+def stand_ins(run: Run) -> list[int]:
+    """The requests of other loads that have brought the first rows of a load that began without data."""
+    ends = {"source": run.source_id, "target": run.target_id, "state__in": Light.GREEN.states}
+    others = LoadRequest.objects.filter(**ends, pk__lt=run.number).exclude(load=run.load_id)
+    return [
+        other.pk
+        for other in others.select_related("plan")
+        if other.settings.transformation == run.settings.transformation and other.settings.mode != "delta"
+    ]
+
+
 def began_without_data(route: Route) -> bool:
     inits = (
         green_requests(route)

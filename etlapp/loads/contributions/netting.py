@@ -7,7 +7,14 @@ import pyarrow as pa
 
 from etlapp.loads.contributions.entries import Entries
 from etlapp.loads.contributions.keeping import merged, staged_columns, write_contributions, writer
-from etlapp.loads.contributions.kept import RELATIONS, Kept, began_without_data, green_requests, kept_for
+from etlapp.loads.contributions.kept import (
+    RELATIONS,
+    Kept,
+    began_without_data,
+    green_requests,
+    kept_for,
+    stand_ins,
+)
 from etlapp.loads.contributions.others import OtherWrites
 from etlapp.loads.contributions.restatements import check_restatements
 from etlapp.loads.error_stack.stacking import HeldBack
@@ -132,7 +139,7 @@ class _Nets:
         if shape.is_keyed:
             return self._keyed()
         # Rows that other loads have brought in its place can only be taken back by their amounts.
-        if self._is_whole_rebuild and not began_without_data(context.route):
+        if self._is_whole_rebuild and not (began_without_data(context.route) and self._kept.is_trusted):
             return Netted(output=self._swapped())
         return Netted(output=self._appended(rework) if shape.appends else self._cube())
 
@@ -195,7 +202,8 @@ class _Nets:
         own = self._output(by_request.pop(context.number, []))
         earlier = [replace(own, request=number, files=files) for number, files in by_request.items()]
         dropped = green_requests(context.route).filter(pk__lt=context.number).values_list("pk", flat=True)
-        return replace(own, edit=Edit(list(dropped), earlier))
+        first = stand_ins(context) if began_without_data(context.route) else []
+        return replace(own, edit=Edit([*dropped, *first], earlier))
 
     def _keyed(self) -> Netted:
         context, shape, netting, load = self._context, self._shape, self._netting, self._context.settings
@@ -239,7 +247,8 @@ class _Nets:
         return Netted(output=output, vanished=vanished, replaced=replaced)
 
     def _start_afresh(self, keyed: KeyedNetting, is_shared: bool) -> None:
-        context, history = self._context, KeyHistory(self._context)
+        context = self._context
+        history = KeyHistory(context, with_repairs=began_without_data(context.route))
         if is_shared:
             raise LoadlightError(
                 f"It is not known what {context.load_name} has added to {context.target_name}, whose sums "

@@ -110,7 +110,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("outputs", models.JSONField(default=list)),
+                ("outputs", models.JSONField(default=list, null=True)),
                 ("removed", models.JSONField(default=list)),
                 (
                     "made_by",

@@ -11,7 +11,8 @@ class Rewrite(models.Model):
 
     made_by = models.ForeignKey(LoadRequest, models.CASCADE, related_name="rewrites_made")
     request = models.ForeignKey(LoadRequest, models.CASCADE, related_name="rewrites")
-    outputs = models.JSONField(default=list)  # Outputs: its rows, and then its deletions.
+    # Outputs: its rows, and then its deletions. None once a newer one is past the retention.
+    outputs = models.JSONField(default=list, null=True)
     removed = models.JSONField(default=list)  # Outputs with its rows that a removal had taken before.
 
     def __str__(self) -> str:

@@ -35,7 +35,7 @@ class Inquiry:
 
     def of_earlier_release(self) -> list[Reason]:
         known = self.kept.last_contributions if self.kept else 0
-        differing = Contributions.objects.filter(differing_keys__gt=0, pk__gt=known)
+        differing = Contributions.objects.filter(differing_keys__gt=0, is_recomputed=True, pk__gt=known)
         last = differing.filter(request__in=self.standing.unreplaced).order_by("pk").last()
         if last is None:
             return []

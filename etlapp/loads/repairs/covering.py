@@ -47,11 +47,13 @@ def replaces_earlier(request: LoadRequest) -> bool:
     return request.mode == REBUILD and has_own_rows(request)
 
 
-def shares(run: Run, with_covered: bool = False, without: int = 0) -> Iterator[Share]:
-    """Its load's green requests into its target, the latest first."""
+def shares(run: Run, with_covered: bool = False, without: int = 0, before: int = 0) -> Iterator[Share]:
+    """Its load's green requests into its target, the latest first. `before` replaces its own number."""
     source, flow_of = run.flow.structure(run.source_name), cache(lambda plan: Plan.objects.get(pk=plan).flow)
     green = LoadRequest.objects.filter(load=run.load_id, target=run.target_id, state__in=Light.GREEN.states)
-    earlier = green.filter(~Q(pk=without), pk__lt=run.number, is_without_data=False).select_related("target")
+    earlier = green.filter(~Q(pk=without), pk__lt=before or run.number, is_without_data=False).select_related(
+        "target"
+    )
     covers: list[list[Selections]] = []
     for request in filter(has_own_rows, _latest_first(earlier)):
         own = selections_of(request, source, flow_of(request.plan_id))

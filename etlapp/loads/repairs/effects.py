@@ -7,7 +7,7 @@ from etlapp.loads.contributions.kept import kept_before
 from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.repairs.history import Standing, place_of_rows, standing_of
-from etlapp.loads.repairs.records import ExpiredError
+from etlapp.loads.repairs.records import ExpiredError, require_own_rows
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import deletion_writer, rows_writer
@@ -128,6 +128,7 @@ class Replaying:
         return history
 
     def _add_log(self, database: Database, history: History, request: LoadRequest, is_exact: bool) -> None:
+        require_own_rows(request, self._standings[request.pk])
         activation = request.activation
         if (
             not is_exact

@@ -24,8 +24,8 @@ def standing_of(request: LoadRequest, without: int = 0) -> Standing:
     """`without` leaves out what that request has made of it."""
     rewrites = request.rewrites.filter(made_by__state__in=Light.GREEN.states).exclude(made_by=without)
     if rewrite := rewrites.order_by("made_by").last():
-        outputs, removed = (list(map(Output.parse, each)) for each in (rewrite.outputs, rewrite.removed))
-        return Standing(outputs, rewrite.made_by_id, removed)
+        outputs = None if rewrite.outputs is None else list(map(Output.parse, rewrite.outputs))
+        return Standing(outputs, rewrite.made_by_id, list(map(Output.parse, rewrite.removed)))
     if not has_own_rows(request):
         return Standing([], request.pk)
     if not request.has_files:

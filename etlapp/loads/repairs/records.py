@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.repairs.history import Standing
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import cut
 from etlapp.loads.steps.readers import reader_of
@@ -26,6 +27,14 @@ from etlcore.stores.layout import widened
 
 class ExpiredError(LoadlightError):
     """Its text is a sentence that names what is missing."""
+
+
+def require_own_rows(request: LoadRequest, standing: Standing) -> None:
+    """Neither its files nor its change log tell what a later request has made of its rows."""
+    if standing.as_of != request.pk:
+        raise ExpiredError(
+            f"Housekeeping has removed the rows that request {standing.as_of} made for request {request.pk}."
+        )
 
 
 def records_of(context: RunContext, request: LoadRequest, source: Structure) -> Iterator[pa.Table]:

@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.repairs.history import Standing, removed_files, standing_of
-from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.records import ExpiredError, records_of, require_own_rows
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import cut
+from etlapp.loads.steps.earlier_stores import EarlierStores
 from etlapp.loads.steps.outputs import rows_writer
 from etlapp.loads.steps.safeguards.trials import Trials
-from etlapp.loads.warehouse import StoreReaders, storage
+from etlapp.loads.warehouse import storage
 from etlcore.checks.review.load import condenses_packages
 from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
@@ -110,8 +111,9 @@ class Rewriter:
         """Once its results have expired, its files are run again as they were run then."""
         if standing.outputs is not None:
             return standing.outputs[:1]
+        require_own_rows(request, standing)
         flow, load = request.plan.flow, request.load_name
-        stores, files = StoreReaders(flow, request.stores_as_of), []
+        stores, files = EarlierStores(self._context, request.stores_as_of, flow), []
         write = rows_writer(RunContext.of(request, self._context.holder), f"as-then-{request.pk}")
         records = records_of(self._context, request, flow.structure(request.source_name))
         with suppress(MessageError), Trials(load, stores, request.pk, request.started_at.date()) as trials:

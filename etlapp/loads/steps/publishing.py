@@ -122,14 +122,16 @@ def _check_changes(context: RunContext, effect: Effect, log: MessageLog) -> _Che
     spare_moved_rows(context, effect, held, log)
     results = output_without(request, held)
     check_respelled_lookups(request, log)
-    check_respelled_keys(context, results, log)
     check_pointer(request, effect, log)
     check_zeros(request, log)
     check_currency_extract(request, results, log)
     look_for_duplicates(request, effect, results, _staged_behind(request, held), log)
     netted = net(context, held, results, log)
     output = netted.output or results
-    check_takeovers(request, effect, [output, *as_deletions(request, netted.vanished, netted.replaced)], log)
+    outputs = [output, *as_deletions(request, netted.vanished, netted.replaced)]
+    # With what it takes back, as a stored key that it reverses itself needs no new spelling.
+    check_respelled_keys(context, replace(output, files=[f for each in outputs for f in each.files]), log)
+    check_takeovers(request, effect, outputs, log)
     contents = [] if request.is_rebuild else look_for_repeats(context, effect, results, log)
     report_negated_years(request, output, log)
     check_package_cuts(context, log)

@@ -15,7 +15,7 @@ from etlapp.loads.models.requests import REBUILD
 from etlapp.loads.repairs.covering import selections_of
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import runs_as
-from etlapp.loads.warehouse import StoreReaders
+from etlapp.loads.steps.earlier_stores import EarlierStores
 from etlcore.definitions.flow import Flow
 from etlcore.publishing.contributions.shapes import keeps_contributions
 from etlcore.stores.reader import StoreReader
@@ -57,7 +57,7 @@ def make_runner(context: RunContext, origin: int | None = None) -> PackageRunner
     if context.mode == REBUILD and request.settings.mode != "delta":  # Each such request has its own filter.
         own = selections_of(request, flow.structure(context.source_name))[0]
         flow = flow.overlaid(Flow(loads={load: context.settings.model_copy(update={"filter": own})}))
-    then = StoreReaders(context.flow, request.stores_as_of)
+    then = EarlierStores(context, request.stores_as_of)
     unfollowed = {name: then[name] for name in (context.notes.rework or Rework()).unfollowed}
     seen = ChainMap[str, StoreReader](unfollowed, context.stores)  # type: ignore[arg-type]
     return PackageRunner(flow, load, seen, origin, request.started_at.date(), simulation=context.is_dry_run)
@@ -81,13 +81,15 @@ class Runners:
         self._open.close()
 
     def run(self, staged: pa.Table, number: int) -> PackageOutcome:
-        origin = runs_as(staged)
+        return self.runner(runs_as(staged)).run(staged, number, ties=ties_records(self._context))
+
+    def runner(self, origin: int | None) -> PackageRunner:
         if self._current is None or self._current[0] != origin:
             self._open.close()
             self._current = origin, make_runner(self._context, origin)
             self._open.callback(self._current[1].close)
             self._open.enter_context(self._context.stopping(self._current[1].kill))
-        return self._current[1].run(staged, number, ties=ties_records(self._context))
+        return self._current[1]
 
 
 def _take(key: tuple[int, ...]) -> PackageRunner | None:

@@ -28,9 +28,11 @@ class Trace:
     states: list[pa.Table]  # The package as it was read, and after each step that succeeded.
 
     @classmethod
-    def of(cls, plan: Flow, runner: PackageRunner, staged: pa.Table, number: int) -> "Trace":
+    def of(
+        cls, plan: Flow, runner: PackageRunner, staged: pa.Table, number: int, ties: bool = False
+    ) -> "Trace":
         states = [staged.append_column(RECORD, counting(staged.num_rows, 1))]
-        return cls(plan, runner.run(staged, number, states.append), states)
+        return cls(plan, runner.run(staged, number, states.append, ties=ties), states)
 
     @property
     def records(self) -> int:

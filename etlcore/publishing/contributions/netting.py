@@ -15,6 +15,7 @@ from etlcore.publishing.contributions.files import (
     IS_ROW,
     LOOKED_UP,
     NEW,
+    PLACE,
     REMOVED,
     ContributionFile,
     Layout,
@@ -93,6 +94,15 @@ class Netting:
         is_removed = f"entry.{REMOVED} OR coalesce(removed.{REMOVED_BY} > entry.{SEGMENT}, false)"
         self.earlier = f"""SELECT entry.* REPLACE ({is_removed} AS {REMOVED}) FROM ({self.earlier}) AS entry
             LEFT JOIN removed ON {self.same_row("entry", "removed")}"""
+
+    def mark_removed(self, removed: str, write: Callable[[pa.Table], ContributionFile]) -> None:
+        """For recomputed entries, which have no past: a row is removed if that was after its record came."""
+        last = f"SELECT {quote_all(f.name for f in self.identity)}, max({REMOVED_BY}) AS {REMOVED_BY}"
+        marked = f"""SELECT new.* REPLACE (coalesce({REMOVED_BY} > {PLACE}, false) AS {REMOVED})
+            FROM ({self.new}) AS new LEFT JOIN ({last} FROM ({removed}) GROUP BY ALL) AS removed
+            ON {self.same_row("new", "removed")}"""
+        sql = f"SELECT {self.layout.columns} FROM ({marked}) ORDER BY {POSITION}, {ROW}"
+        self.files = [write(rows) for rows in stream(self.database, sql, self.width)]
 
     def keep_removed_out(self, write: Callable[[pa.Table], ContributionFile]) -> None:
         """A reworked record's rows stay out if its earlier ones were removed, whatever they have become."""

@@ -34,31 +34,29 @@ def delta(live, *rows):
 
 
 def activate_10_30_25(live, body):
-    applied = live.command(
-        "apply",
-        live.write("f.yaml", json.dumps({"format": 1} | layers.flow(second=STANDARD, onward=routine(body)))),
-    )
+    live.apply(layers.flow(second=STANDARD, onward=routine(body)))
     live.run("outbound")
     for amount in (10, 30, 25):
         live.run("inbound", csv((1, "EU", amount)))
     assert live.run("outbound")["light"] == "green"
-    return applied.stdout + applied.stderr
 
 
-def test_10_30_25_ends_at_25_behind_a_routine_that_sorts_and_verifies(live):
-    assert "keep_order" not in activate_10_30_25(live, SORTING)
+@pytest.mark.parametrize("start", ["", "ctx.keep_order()\n"])
+def test_10_30_25_ends_at_25_behind_a_routine_that_sorts_and_verifies(live, start):
+    activate_10_30_25(live, start + SORTING)
     assert sales(live, "summary") == {"1": "25"}
     assert "No difference" in live.ok("verify", "outbound")
 
 
-def test_with_keep_order_it_ends_wrong_and_both_the_review_and_verify_say_so(live):
-    assert "keep_order" in activate_10_30_25(live, f"ctx.keep_order()\n{SORTING}")
-    assert sales(live, "summary") == {"1": "30"}
+def test_a_difference_is_listed_with_both_values_and_nothing_is_written(live):
+    activate_10_30_25(live, SORTING)
+    flow = layers.flow(second=STANDARD)
+    flow["transformations"]["to_summary"]["rules"]["amount"] = "amount - 5"
+    live.apply(flow)
     versions, result = StoreVersion.objects.count(), verify(live)
-    amounts = {"target": "30.00", "recomputed": "25.00", "difference": "5.00"}
+    amounts = {"target": "25.00", "recomputed": "20.00", "difference": "5.00"}
     assert result["differences"] == [{"key": {"id": "1"}, "kind": "changed", "fields": {"amount": amounts}}]
-    assert result["cut"]["routines"] == ["transformations.to_summary.start_routine"]
-    assert "amount: 30.00 in the target, 25.00 recomputed" in live.command("verify", "outbound").stdout
+    assert "amount: 25.00 in the target, 20.00 recomputed" in live.command("verify", "outbound").stdout
     assert StoreVersion.objects.count() == versions
     assert {(storage().root / task.folder).exists() for task in Verify.tasks()} == {False}
 
@@ -83,10 +81,10 @@ def test_changes_not_fetched_yet_and_other_loads_are_no_difference(live, second)
     assert (result["differences"], result["notes"]) == ([], ["What other loads wrote is left out: other."])
 
 
-def test_a_cube_that_lost_before_images_differs_by_their_amounts(live):
-    live.apply(layers.flow(outbound={"filter": {"amount": [{"option": "GT", "low": "0"}]}}))
+def test_a_cube_differs_by_the_amounts_that_a_new_filter_drops(live):
+    live.apply(layers.flow())
     delta(live, (1, "EU", 10), (2, "US", 20), (3, "EU", 1))
-    delta(live, (1, "EU", 11), (2, "", "", "D"))
+    live.apply(layers.flow(outbound={"filter": {"amount": [{"option": "LT", "low": "5"}]}}))
     found = [
         (d["key"]["region"], d["kind"], d["fields"]["amount"]["difference"])
         for d in verify(live)["differences"]
@@ -143,7 +141,7 @@ def test_a_routine_that_relates_records_depends_on_the_cut_without_a_semantic_ke
     assert (result["differences"], result["cut"]["routines"], result["ok"]) == ([], blamed, not blamed)
 
 
-def test_the_page_advises_a_reset_where_that_mends_the_store(live, admin_client):
+def test_the_page_advises_a_rebuild_and_that_mends_the_store(live, admin_client):
     def advice():
         assert not verify(live)["ok"]
         return admin_client.get(reverse("monitor:task", args=[BackgroundTask.objects.latest("pk").pk])).text
@@ -153,7 +151,6 @@ def test_the_page_advises_a_reset_where_that_mends_the_store(live, admin_client)
     delta(live, (1, "EU", 10))
     flow["transformations"]["to_summary"]["rules"]["amount"] = "amount * 2"
     live.apply(flow)
-    assert "reset the load's pointer and run it again" in advice()
-    live.ok("pointer", "outbound", "--reset")
-    live.run("outbound")
+    assert "rebuild the load" in advice()
+    live.ok("rebuild", "outbound")
     assert (verify(live)["ok"], sales(live, "summary")) == (True, {"1": "20"})

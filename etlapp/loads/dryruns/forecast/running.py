@@ -7,6 +7,7 @@ from etlapp.loads import warehouse
 from etlapp.loads.dryruns.forecast import starting
 from etlapp.loads.jobs import background
 from etlapp.loads.models import Light, LoadRequest, State
+from etlapp.loads.repairs.covering import selections_of
 from etlapp.loads.requests import lifecycle
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
@@ -17,7 +18,8 @@ from etlcore.errors import LoadlightError
 from etlcore.fields import Structure
 from etlcore.formulas.reference.amounts import AmountWriter
 from etlcore.messages import MessageError
-from etlcore.stores.state import Output
+from etlcore.publishing.repairs.overlaps import overlap
+from etlcore.stores.state import Edit, Output
 
 
 def forecast(run: background.RunningTask, arguments: starting.MakeForecast) -> dict[str, Any]:
@@ -65,9 +67,24 @@ def _checked(run: background.RunningTask, line: list[LoadRequest]) -> list[list[
         if request.state == State.LOADED:
             checked.append(outputs_of(request))
             continue
-        checked.append(check_on_trial(RunContext.of(request, run), after=ahead))
+        rows, *rest = check_on_trial(RunContext.of(request, run), after=ahead)
+        checked.append([_replacing(request, rows, line[: len(checked)]), *rest])
         ahead += checked[-1]
     return checked
+
+
+def _replacing(request: LoadRequest, rows: Output, ahead: list[LoadRequest]) -> Output:
+    """A snapshot into a cube or an append store also replaces its load's requests that are not green yet."""
+    if request.mode != "snapshot" or request.flow.target(request.target_name).is_keyed:
+        return rows
+    source, edit = request.flow.structure(request.source_name), rows.edit or Edit()
+    replaced = [
+        each.pk
+        for each in ahead
+        if each.load_id == request.load_id
+        and overlap(source, selections_of(each, source), selections_of(request, source)) == "inside"
+    ]
+    return replace(rows, edit=replace(edit, dropped=[*edit.dropped, *replaced])) if replaced else rows
 
 
 def _try(

@@ -7,6 +7,8 @@ from dataclasses import asdict, replace
 import pyarrow as pa
 
 from etlapp.loads import warehouse
+from etlapp.loads.contributions.kept import replaces_states
+from etlapp.loads.contributions.netting import net, relates
 from etlapp.loads.dryruns.origins import Origin
 from etlapp.loads.dryruns.samples.kept import last_upload
 from etlapp.loads.dryruns.simulation.deletions import DeletedRows
@@ -18,13 +20,15 @@ from etlapp.loads.error_stack.stacking import HeldBack, hold_back
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.models import DataPackage, Light, LoadRequest
 from etlapp.loads.models.requests import OPEN_STATES
+from etlapp.loads.repairs.snapshots import into_adding_store
 from etlapp.loads.requests.packages import discarded_in, shift
 from etlapp.loads.requests.states import objection_to
 from etlapp.loads.steps.context import DryProgress, RunContext
+from etlapp.loads.steps.cutting import runs_as
 from etlapp.loads.steps.outputs import as_deletions
 from etlapp.loads.steps.publishing import deleted_keys, output_without
 from etlapp.loads.steps.reading import read_packages
-from etlapp.loads.steps.runners import make_runner
+from etlapp.loads.steps.runners import Runners, ties_records
 from etlapp.loads.steps.safeguards.keys.code_samples import note_codes
 from etlapp.loads.steps.transformation import run_package
 from etlcore.definitions.flow import Flow
@@ -35,6 +39,7 @@ from etlcore.dryruns.simulation.samples import as_staged_text
 from etlcore.dryruns.simulation.tracing import Messages, Trace
 from etlcore.messages import MessageError, MessageLog
 from etlcore.stores.activation.next_version import activate
+from etlcore.stores.state import Output
 from etlcore.transform.effect import effect_of
 from etlcore.transform.package import PackageOutcome
 
@@ -48,12 +53,13 @@ class _Version:
     """The draft or the active version, with the runner of its load."""
 
     def __init__(self, context: RunContext, stack: ExitStack) -> None:
-        self.context, self._runner = context, make_runner(context)
-        stack.callback(self._runner.close)
-        stack.enter_context(context.stopping(self._runner.kill))
+        self.context, self._runners = context, stack.enter_context(Runners(context))
+        self._runners.runner(None)  # Rules that cannot be compiled say so even without a record.
 
-    def trace(self, staged: pa.Table, number: int) -> Trace:
-        return Trace.of(self.context.flow, self._runner, staged, number)
+    def trace(self, staged: pa.Table, number: int, origin: int | None) -> Trace:
+        """A reworked record runs as the request that first loaded it, its `origin`."""
+        context = self.context
+        return Trace.of(context.flow, self._runners.runner(origin), staged, number, ties_records(context))
 
 
 class _Simulation:
@@ -76,7 +82,7 @@ class _Simulation:
         self._effect: dict[str, int] | None = None
         self._held_back: HeldRecords | None = None
         self._deletions: Deletions | None = None
-        self._has_deleting_records = False
+        self._has_deleting_records = self._would_rework_all = False
 
     def report(self) -> Simulated:
         context, progress = self._context, self._progress
@@ -133,7 +139,7 @@ class _Simulation:
             return None
         active = self._context_for(flow, present.as_of)
         if (active.source_name, active.target_name) == (draft.source_name, draft.target_name):
-            return _Version(active, stack)
+            return _Version(replace(active, progress=self._progress), stack)
         self._notes.append("The active version has another source or target, so it is not compared.")
         return None
 
@@ -150,7 +156,7 @@ class _Simulation:
 
         def traced(rows: pa.Table) -> PackageOutcome:
             """It runs again where the error stack has a correction for one of its records."""
-            last[:] = [(rows, self._draft.trace(rows, number))]
+            last[:] = [(rows, self._draft.trace(rows, number, runs_as(staged)))]
             return last[0][1].outcome
 
         file = warehouse.storage().write_arrow(context.path(f"staged-{number}", ".arrows"), staged)
@@ -167,7 +173,8 @@ class _Simulation:
         if self._active and self._comparison:
             source = self._active.context.flow.structure(context.source_name)
             is_same = source == context.flow.structure(context.source_name)
-            before = self._active.trace(staged if is_same else as_staged_text(staged, source), number)
+            records = staged if is_same else as_staged_text(staged, source)
+            before = self._active.trace(records, number, runs_as(staged))
             self._comparison.add(before, trace, number)
 
     def _is_to_be_shown(self, trace: Trace, number: int) -> bool:
@@ -177,29 +184,46 @@ class _Simulation:
 
     def _check_whole(self) -> None:
         """Takes the steps of a request's publishing, and activates on a copy of the store's list of files."""
-        context, deletions, after = self._context, None, None
+        context, after = self._context, None
         self._judge_rejects(self._discarded)
         self._run.report(f"Trying the rows against {context.target_name}")
-        held = self._hold_back()
-        output = output_without(context, held)
-        if not self._why_no_deletions():
-            note_codes(context)
-            deletions = deleted_keys(context, output, self._log)
+        output, vanished, replaced = self._outputs()
         # Where stored keys would first change their spelling, a trial would count each as new.
         if self._is_into_store and not context.key_changes:
-            outputs = [output, *as_deletions(context, deletions, None)]
+            outputs = [output, *as_deletions(context, vanished, replaced)]
             tried = activate(context.stores[context.target_name], outputs, context.path("store"))
             self._effect = {"new": tried.new, "changed": tried.changed, "deleted": tried.deleted}
             after = replace(context.stores[context.target_name], state=tried.state)
         if not self._why_no_deletions():
             deleted = DeletedRows(context)
-            self._deletions = deleted.listed(output, deletions or (), after)
+            self._deletions = deleted.listed(output, [*vanished, *replaced], after)
             self._notes += deleted.notes
-        self._has_deleting_records = any({"D", "R"} & set(file.modes) for file in output.files)
+        self._has_deleting_records = bool(vanished or replaced) or any(
+            {"D", "R"} & set(file.modes) for file in output.files
+        )
+
+    def _outputs(self) -> tuple[Output, list[object], list[object]]:
+        """Its rows, the deletions that may only flag, and the others."""
+        context, log, vanished = self._context, self._log, list[object]()
+        held = self._hold_back()
+        output = output_without(context, held)
+        if not (self._why_no_deletions() or replaces_states(context)):
+            note_codes(context)
+            vanished = deleted_keys(context, output, log) or []
+            if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
+                return into_adding_store(context, output, log).output, vanished, []
+        if context.notes.rework is None:
+            return output, vanished, []
+        netted = net(context, held, output, log)
+        related, rework = relates(context), context.notes.rework
+        is_covered = rework.reworks_all or (related == "groups" and rework.has_groups)
+        self._would_rework_all = bool(related) and replaces_states(context) and not is_covered
+        return netted.output or output, [*vanished, *netted.vanished], netted.replaced
 
     def _hold_back(self) -> HeldBack:
         context = self._context
-        held = hold_back(context, effect_of(context.flow, context.load_name))
+        effect = effect_of(context.flow, context.load_name)
+        held = HeldBack() if replaces_states(context) else hold_back(context, effect)
         for package, log in held.logs:
             self._messages.add(log, package.number)
             self._progress.counts += shift(held.by_package[package.number])
@@ -245,7 +269,14 @@ class _Simulation:
         ahead = LoadRequest.objects.filter(target=context.target_id, state__in=OPEN_STATES).order_by("pk")
         if numbers := ", ".join(map(str, ahead.values_list("pk", flat=True)[:10])):
             yield f"Not covered: what the open requests into {context.target_name} would do first: {numbers}."
-        if context.settings.mode == "delta" and context.counts.filtered:
+        if self._would_rework_all:
+            yield "Not covered: the rework of all records, which a request makes as a routine relates them."
+        if context.pointer_before and ties_records(context) and context.notes.rework is None:
+            yield (
+                "Not covered: reworks and exact reversals, as it is not known yet what each record has "
+                "booked. Before images went through the rules in their place."
+            )
+        elif context.settings.mode == "delta" and context.counts.filtered and not replaces_states(context):
             yield "Not simulated: the watch for filtered changes, which can make a request yellow."
         if context.target_name in context.flow.destinations:
             yield f"Not simulated: writing to {context.target_name}, which may refuse rows."

@@ -62,7 +62,7 @@ class StoredTable:
         for request in here:
             if not (written := keys.written(request)):
                 untold.append(request.pk)
-            elif request.load_id == context.load_id:
+            elif (request.undoes or request).load_id == context.load_id:
                 own.append(written)
             else:
                 alike = undone if request.state == State.DELETED else others
@@ -83,7 +83,7 @@ class StoredTable:
             uuid_fields=self._found.uuid_fields,
         )
         found = comparison.differences(map(storage().read_arrow, self._paths), excused)
-        green = [each for each in here if each.state != State.DELETED]
+        green = [each for each in here if each.state != State.DELETED and not each.undoes_id]
         loads = sorted({each.load_name for each in green if each.load_id != context.load_id})
         self.notes = list(self._notes(loads, untold, found.overwritten, found.unknown))
         deleted = ", ".join([str(each.pk) for each in here if each.state == State.DELETED][-10:])

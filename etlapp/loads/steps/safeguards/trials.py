@@ -38,12 +38,12 @@ class Trials:
         for _plan, runner in self._runners:
             runner.close()
 
-    def run(self, plan: Flow, staged: pa.Table, number: int = 1) -> PackageOutcome:
+    def run(self, plan: Flow, staged: pa.Table, number: int = 1, ties: bool = False) -> PackageOutcome:
         runner = next((runner for known, runner in self._runners if known is plan), None)
         if runner is None:
             runner = PackageRunner(plan, *self._arguments, simulation=True)
             self._runners.append((plan, runner))
-        return runner.run(staged, number)
+        return runner.run(staged, number, ties=ties)
 
     def rows(self, plan: Flow, staged: pa.Table) -> pa.Table | None:
         return self.run(plan, staged).rows

@@ -1,36 +1,41 @@
 """A load's whole source, as far as the load has fetched it."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import reduce
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from etlapp.loads.contributions.rerunning import Rerun
+from etlapp.loads.contributions.sources import source_at
 from etlapp.loads.error_stack.entries import Stack
-from etlapp.loads.models import Light, LoadRequest, State
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models.requests import REBUILD, REPOST
+from etlapp.loads.repairs.covering import selections_of
+from etlapp.loads.repairs.history import has_own_rows
+from etlapp.loads.repairs.records import ExpiredError, records_of
 from etlapp.loads.requests.pointers import positions
-from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import cut
-from etlapp.loads.steps.readers import reader_of
 from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
-from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import StoreReaders
-from etlapp.modeling.models import Definition
-from etlcore.columns import empty_column
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
-from etlcore.fields import DEFECT, POSITION
-from etlcore.messages import MessageError, MessageLog
+from etlcore.messages import MessageLog
 from etlcore.publishing.rejects import restaged
-from etlcore.sources.scope import Bounds
+from etlcore.publishing.repairs.overlaps import outside_all, overlap, passes
+from etlcore.publishing.repairs.removals import Selections
+from etlcore.staging.cutting import numbered
 from etlcore.stores.reader import StoreReader
-from etlcore.stores.state import without_request
 
-SAMPLED_ACTIVATIONS = 5
+
+@dataclass(frozen=True)
+class Delivery:
+    """A request's records, without those that later snapshots and rebuilds have `covered`."""
+
+    request: LoadRequest
+    plan: Flow  # The present one. A snapshot has its own filter in it.
+    covered: Sequence[Sequence[Selections]] = ()
 
 
 class Fetched:
@@ -38,79 +43,87 @@ class Fetched:
     so its records are those that the requests staged, with the corrections that reposts brought.
     """
 
-    def __init__(self, load: Definition, flow: Flow) -> None:
-        self._load, self._flow, self._spec = load, flow, flow.loads[load.name]
-        source, route = flow.ends_of(load.name)[0], Route.of_load(load, flow)
-        self._source = flow.structure(source)
-        self.requests = list(route.requests().filter(state__in=Light.GREEN.states))
-        runs = [request for request in self.requests if request.mode != REPOST]
+    def __init__(self, context: RunContext) -> None:
+        self._context, self._source = context, context.flow.structure(context.source_name)
+        self.requests = list(context.route.requests().filter(state__in=Light.GREEN.states))
+        runs = [each for each in self.requests if each.mode != REPOST and has_own_rows(each)]
         if not runs:
-            raise LoadlightError(f"{load.name} has no green request yet, so there is nothing to verify.")
-        self.last = runs[-1]
-        moves = positions.moves_in_force(route)
-        first_move = moves.filter(request__isnull=False).first() if self.last.mode == "delta" else None
-        self._first = (first_move and first_move.request_id) or self.last.pk
-        self._stack = Stack.of_load(load, flow)
-        self.store = self._store() if source in flow.stores else None
-
-    def runs(self) -> Iterator[Iterator[pa.Table]]:
-        """The packages of each run that it takes to deliver the source, in order."""
-        if self.store:
-            yield self._cut(store_records(self._flow, self._load.name, MessageLog(), self.store))
-            return
-        for request in self.requests:
-            if request.mode != REPOST and request.pk >= self._first:
-                yield chain(self._staged(request), self._reposted(request))
-
-    def latest_changes(self) -> Iterator[pa.Table]:
-        """Of a store that is read by delta, as only they have several records for a key."""
-        if self.store and self._spec.mode == "delta":
-            latest = list(self.store.changes)[-SAMPLED_ACTIVATIONS:]
-            yield from replace(self.store, changes=latest).scan_changes()
-
-    def _store(self) -> StoreReader:
-        store = StoreReaders(self._flow, self.last.source_version)[self._source.name]
-        deleted = LoadRequest.objects.filter(target__name=self._source.name, state=State.DELETED)
-        # A request may have left an append store or a cube before it was fetched.
-        return replace(
-            store, state=reduce(without_request, deleted.values_list("pk", flat=True), store.state)
+            raise LoadlightError(
+                f"{context.load_name} has no green request yet, so there is nothing to verify."
+            )
+        self.last, self._stack = runs[-1], Stack.of(context)
+        self.rerun: Rerun | None = None  # Only for a delta from a store.
+        if context.source_store_id and self.last.mode == "delta":
+            deltas = [each for each in runs if each.mode == "delta"]
+            self.rerun = Rerun(context, deltas, self.last.source_version)
+        self.deliveries = (
+            [Delivery(self.last, context.flow)] if self.rerun else [*self._deliveries(runs)][::-1]
         )
 
-    def _cut(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        return cut(self._flow, self._load.name, batches)
+    @cached_property
+    def store(self) -> StoreReader | None:
+        return source_at(self._context, self.last.source_version) if self._context.source_store_id else None
 
-    def _as_read(self, request: LoadRequest) -> Iterator[pa.Table]:
-        if request.has_files:
-            yield from staged_rows(request)
+    def packages(self) -> Iterator[pa.Table]:
+        """All that it takes to deliver the source, in order."""
+        for delivery in self.deliveries:
+            yield from chain.from_iterable(packages for _, packages in self.parts(delivery))
+
+    def parts(self, delivery: Delivery) -> Iterator[tuple[LoadRequest, Iterator[pa.Table]]]:
+        """The packages of its own request, and those of each repost of its rejected records."""
+        request = delivery.request
+        if self.rerun:
+            yield request, self.rerun.packages()
             return
-        gone = f"Housekeeping has removed the records that request {request.pk} staged"
-        if not request.reads_files:
-            raise LoadlightError(f"{gone}, so the source as it was fetched is no longer known.")
-        try:
-            yield from self._cut(
-                reader_of(RunContext.of(request)).read(Bounds.of(request.bounds), MessageLog())
-            )
-        except MessageError as error:
-            raise LoadlightError(f"{gone}, and its files have been moved or changed since.") from error
-
-    def _reposted(self, request: LoadRequest) -> Iterator[pa.Table]:
+        standing = partial(self._standing, delivery)
+        if self._context.source_store_id and not (request.has_files and request.stack_entries.exists()):
+            yield request, standing(self._stored(request))
+            return
+        yield request, standing(self._staged(request))
         entries = request.stack_entries.filter(taken_by__mode=REPOST)
-        stack = self._stack
-        return self._cut(restaged(records, stack.columns) for records in stack.in_their_places(entries))
+        for repost in LoadRequest.objects.filter(pk__in=entries.values("taken_by")).order_by("pk"):
+            records = self._stack.in_their_places(entries.filter(taken_by=repost))
+            yield repost, standing(restaged(some, self._stack.columns) for some in records)
+
+    def _deliveries(self, runs: Sequence[LoadRequest]) -> Iterator[Delivery]:
+        """The latest first. A full load answers only for its last run, and a delta for all since its init."""
+        context, source, covers = self._context, self._source, list[list[Selections]]()
+        moves = positions.moves_in_force(context.route).filter(request__isnull=False)
+        init = moves.values_list("request", flat=True).first()
+        for request in reversed(runs):
+            own = selections_of(request, source)
+            found = [(overlap(source, own, cover), cover) for cover in covers]
+            if all(how != "inside" for how, _ in found):
+                is_snapshot = request.settings.mode == "snapshot"
+                plan = self._under(own[0]) if is_snapshot else context.flow
+                yield Delivery(request, plan, [cover for how, cover in found if how == "unknown"])
+                covers += [own] if is_snapshot or request.mode == REBUILD else []
+            is_whole = request.settings.mode == "full" and not request.selection
+            is_init = self.last.mode == "delta" and request.pk <= (init or self.last.pk)
+            if is_whole or is_init or any(not any(cover) for cover in covers):
+                return
+
+    def _under(self, own: Selections) -> Flow:
+        context = self._context
+        if own == {name: lines for name, lines in context.settings.filter.items() if lines}:
+            return context.flow
+        settings = context.settings.model_copy(update={"filter": own})
+        return context.flow.overlaid(Flow(loads={context.load_name: settings}))
+
+    def _standing(self, delivery: Delivery, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        rest = (outside_all(rows, self._source, delivery.covered) for rows in batches)
+        return cut(delivery.plan, self._context.load_name, filter(len, rest))
+
+    def _stored(self, request: LoadRequest) -> Iterator[pa.Table]:
+        context, selection = self._context, selections_of(request, self._source)[1]
+        store = (
+            self.store if request == self.last and self.store else source_at(context, request.source_version)
+        )
+        for rows in numbered(store_records(context.flow, context.load_name, MessageLog(), store)):
+            yield rows.filter(passes(rows, self._source, selection))
 
     def _staged(self, request: LoadRequest) -> Iterator[pa.Table]:
-        readings = chain(
-            *(
-                each.values_list("position", flat=True)
-                for each in (request.stack_entries, request.earlier_readings)
-            )
-        )
-        stacked = pa.array(readings, pa.int64())
-        for rows in self._as_read(request):
-            rows = rows.filter(pc.invert(pc.is_in(rows[POSITION], stacked)))
-            for gained in (field for field in self._source if field.name not in rows.column_names):
-                is_text = DEFECT in rows.column_names
-                empty = pa.repeat("", rows.num_rows) if is_text else empty_column(gained.type, rows.num_rows)
-                rows = rows.append_column(gained.name, empty)
-            if rows.num_rows:
-                yield rows
+        try:
+            yield from records_of(self._context, request, self._source)
+        except ExpiredError as error:
+            raise LoadlightError(f"{error} So the source as it was fetched is no longer known.") from error
