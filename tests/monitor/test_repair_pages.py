@@ -192,6 +192,23 @@ def test_a_red_rebuild_leads_back_to_its_preview(live, loaded, operator):
     assert ("The rebuild would turn red" in words(page), 'name="confirmed"' in page.text) == (True, False)
 
 
+def test_an_undo_that_only_a_worker_can_refuse_says_why(live, operator):
+    live.apply(layers.flow(inbound={"mode": "snapshot"}))
+    (live.folder / "in").mkdir()
+    live.write("in/all.csv", csv((1, "EU", 10)))
+    number = live.run("inbound")["request"]
+    live.ok("rebuild", "inbound")
+    page, said = operator.get(f"/monitor/{number}/undo/", follow=True), "has rebuilt its rows from the source"
+    assert (said in words(page), 'name="confirmed"' in page.text) == (True, False)
+    red = live.result("undo", number, "--reason", "Typed")["request"]
+    page = operator.get(f"/monitor/{red}/")
+    assert said in words(page)
+    assert "are as they were without this undo" in words(page)
+    again = operator.get(re.search(r'id="retry"[^>]* href="([^"]+)"', page.text)[1], follow=True)
+    assert 'value="Typed"' in again.text
+    assert live.ok("show", red).endswith("It has changed nothing in the target.\n")
+
+
 def test_a_removal_starts_from_the_grid_only_with_filters_that_mean_the_same(loaded, operator):
     def opened_from(query):
         grid = operator.get(f"/stores/sales/?{query}")
