@@ -17,6 +17,9 @@ QUICK = {
         "kill:in_publish_commit",
         "kill:in_deletion",
         "messages:doubled",
+        "rebuild_delta:kill:in_activation",
+        "undo:kill:after_new_version",
+        "remove:kill:after_publish_commit",
     ],
     "team": [
         "kill:after_claim",
@@ -49,3 +52,8 @@ def test_without_the_attempt_check_a_worker_that_wakes_late_spoils_the_result():
     # Rarely a worker is frozen with the lock in hand. Nobody can take its job then, so there is a second try.
     runs = (drill("embedded", "--only", "freeze:until_published", "--no-attempt-check") for _ in range(2))
     assert any(re.search("1 differs|red request has left data", done.stdout + done.stderr) for done in runs)
+
+
+def test_without_the_transaction_a_killed_undo_is_half_done():
+    done = drill("embedded", "--only", "undo:kill:after_new_version", "--no-transaction")
+    assert re.search("1 differs|red request has left data", done.stdout + done.stderr)

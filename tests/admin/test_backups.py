@@ -1,11 +1,13 @@
 import hashlib
+import shutil
 from pathlib import Path
 
 import pytest
 from django.conf import settings
 
 from etlapp.loads import warehouse
-from tests.support import orders
+from tests.admin.zones import begin, green, remove_rows, undo
+from tests.support import layers, orders
 from tests.support.installation import Installation
 from tests.support.programs import wait_until
 
@@ -71,3 +73,22 @@ def test_a_home_of_a_newer_format_is_refused_untouched(tmp_path):
     before = content()
     assert "newer Loadlight" in installation.refused("show", 1)
     assert content() == before
+
+
+@pytest.mark.slow
+def test_a_restored_home_reworks_undoes_and_keeps_removed_rows_out(installation, tmp_path):
+    original, restored = installation, Installation(tmp_path / "restored")
+    with original.serving(), original.quick_commands():
+        begin(original)
+        wrong = original.run("inbound", layers.csv((1, "EU", 99)))["request"]
+        green(original, "rebuild", "inbound")
+        green(original, "run", "outbound")
+        remove_rows(original, "summary", "region=B")
+        original.ok("backup", tmp_path / "backup.tar")
+    shutil.rmtree(original.home)
+    assert "files are whole" in restored.ok("restore", tmp_path / "backup.tar")
+    with restored.serving(), restored.quick_commands():
+        assert undo(restored, wrong)["light"] == "green"
+        restored.run("load_zones", "region,zone\nEU,C\nUS,D\n")
+        green(restored, "run", "outbound")
+        assert layers.summary(restored) == {"C": "10"}

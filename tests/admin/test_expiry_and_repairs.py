@@ -12,62 +12,11 @@ from etlapp.modeling.locking import locked_catalog
 from etlapp.modeling.models import Definition
 from etlapp.modeling.objects.history import restore_version
 from tests.admin.ageing import clean_up_after
+from tests.admin.zones import CUBE, begin, both, green, into_sales, load, remove_rows, undo, zoned
 from tests.support import layers
 from tests.support.layers import csv, sales, summary
 
-ZONES = {"region": "char(2)", "zone": "char(2)"}
-CUBE = {"type": "cube", "key": ["id", "region"]}
-
-
-def zoned(factor=1, **more):
-    """The cube has each region's zone."""
-    flow = layers.flow(outbound={"lookups": "follow"} | more.pop("outbound", {}), **more)
-    flow["sources"]["zone_file"] = {"type": "file", "fields": ZONES}
-    flow["stores"]["zones"] = {"type": "standard", "key": ["region"], "fields": ZONES}
-    rules = {name: name for name in ZONES}
-    flow["transformations"]["to_zones"] = {"source": "zone_file", "target": "zones", "rules": rules}
-    flow["loads"]["load_zones"] = {"transformation": "to_zones"}
-    flow["transformations"]["to_summary"]["rules"] |= {
-        "region": "LOOKUP(zones.zone, region)",
-        "amount": f"amount * {factor}",
-    }
-    return flow
-
-
-def into_sales(factor=1, store=None, **inbound):
-    flow = layers.flow(inbound=inbound, store=store)
-    flow["transformations"]["to_sales"]["rules"] = layers.RULES | {"amount": f"amount * {factor}"}
-    return flow
-
-
-def green(live, *arguments):
-    request = live.result(*arguments)
-    assert request["light"] == "green", request["messages"]
-    return request["request"]
-
-
-def load(live, *rows):
-    file = live.write(f"day-{LoadRequest.objects.count()}.csv", csv(*rows))
-    return green(live, "run", "inbound", "--file", file)
-
-
-def both(live, *rows):
-    load(live, *rows)
-    return green(live, "run", "outbound")
-
-
-def begin(live, flow=None):
-    live.apply(flow or zoned())
-    live.run("load_zones", "region,zone\nEU,A\nUS,B\n")
-    return both(live, (1, "EU", 10), (2, "US", 20))
-
-
-def remove_rows(live, store, where):
-    return green(live, "remove", store, "--where", where, "--reason", "Not ours", "--yes")
-
-
-def undo(live, number):
-    return live.result("undo", number, "--reason", "Wrong file")
+pytestmark = pytest.mark.slow
 
 
 def files(pattern):
@@ -222,7 +171,7 @@ def test_unchanged_files_rebuild_a_load_and_removed_rows_stay_out(live, store):
     assert Rewrite.objects.filter(outputs__isnull=False).count() == 2
     live.ok("status")
 
-    live.write("day-1.csv", csv((3, "EU", 31)))
+    next(live.folder.glob("day-*.csv")).write_text(csv((3, "EU", 31)))
     refused = live.result("rebuild", "inbound")
     assert refused["light"] == "red"
     assert "its files have been moved or changed" in str(refused["messages"])

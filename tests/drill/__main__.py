@@ -21,7 +21,10 @@ def main():
     parser.add_argument("--faults", type=int, default=100, help="How many to inject.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", metavar="FAULT", help="Inject each of these once.")
-    parser.add_argument("--no-attempt-check", action="store_true", help="The control, which has to fail.")
+    for flag, module in {"--no-attempt-check": "unchecked", "--no-transaction": "torn"}.items():
+        parser.add_argument(
+            flag, dest="control", action="store_const", const=module, help="A control, which has to fail."
+        )
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loadlight-drill-")))

@@ -4,6 +4,7 @@ import logging
 import random
 from collections import Counter
 from contextlib import ExitStack
+from functools import cache
 
 from etlapp.loads.models import Job, Light
 from etlapp.loads.requests import lifecycle
@@ -17,14 +18,13 @@ def run_campaign(folder, servers, options):
     logging.disable(logging.WARNING)
     faults, tally = faults_of(options.installation), Counter()
     with ExitStack() as stack:
-        site = Site(stack, folder, servers, is_checked=not options.no_attempt_check)
-        undisturbed = {load: _round(site, load, _no_fault)[0] for load in ("inbound", "ship")}
+        site = Site(stack, folder, servers, options.control)
+        undisturbed = cache(lambda load: _round(site, load, _no_fault)[0])
         for name in options.only or _drawn(sorted(faults), options.faults, options.seed):
             load, fault = faults[name]
+            due = undisturbed(load)
             outcome, was_red = _round(site, load, fault)
-            verdict = (
-                "differs" if outcome != undisturbed[load] else "same after a restart" if was_red else "same"
-            )
+            verdict = "differs" if outcome != due else "same after a restart" if was_red else "same"
             verdict = verdict if site.has_struck else "did not strike"
             print(f"{name:36}{verdict}", flush=True)
             tally[verdict] += 1
@@ -45,16 +45,18 @@ def _no_fault(site):
 
 
 def _round(site, load, fault):
+    site.choose(load)
     site.has_struck, steps, job = False, fault(site), site.job
     next(steps)
-    site.number = job.start(load)
-    next(steps)
-    was_red = job.wait(site.number).light == Light.RED
-    if was_red:
-        assert job.is_untouched(load), "A red request has left data behind."
-        lifecycle.restart(site.number, "drill")
-        job.wait(site.number)
-    patiently(lambda: not Job.objects.exists())
+    with job.read_meanwhile():
+        site.number = job.start(load)
+        next(steps)
+        was_red = job.wait(site.number).light == Light.RED
+        if was_red:
+            assert job.is_untouched(load), "A red request has left data behind."
+            lifecycle.restart(site.number, "drill")
+            job.wait(site.number)
+        patiently(lambda: not Job.objects.exists())
     next(steps, None)
     outcome = job.outcome(site.number)
     job.undo(site.number)

@@ -17,6 +17,7 @@ from etlapp.loads.jobs import dispatch
 from etlapp.loads.jobs.leases import LEASE
 from etlapp.loads.models import Job
 from tests.drill.job import patiently
+from tests.drill.repairs import REPAIRS
 
 STORE_POINTS = [
     *(
@@ -27,6 +28,7 @@ STORE_POINTS = [
     "after_claim",
     "mid_file",
     "in_activation",
+    "after_new_version",
 ]
 DESTINATION_POINTS = ["destination_written", "before_destination_commit", "after_destination_commit"]
 
@@ -124,9 +126,13 @@ def kill_in_deletion(site):
 
 
 def faults_of(installation):
-    """By name: the load that it disturbs, and the fault."""
+    """By name: the load or the repair that it disturbs, and the fault."""
     faults = {f"kill:{point}": ("inbound", partial(kill_at, point)) for point in STORE_POINTS}
     faults |= {f"kill:{point}": ("ship", partial(kill_at, point)) for point in DESTINATION_POINTS}
+    for repair in REPAIRS:
+        # An undo and a removal read no records.
+        points = (p for p in STORE_POINTS if "rebuild" in repair or not ("extract" in p or "package" in p))
+        faults |= {f"{repair}:kill:{point}": (repair, partial(kill_at, point)) for point in points}
     others = {
         "kill:in_deletion": kill_in_deletion,
         "freeze:until_transformed": partial(freeze_past_the_lease, [Job.Kind.EXTRACT, Job.Kind.PACKAGE]),

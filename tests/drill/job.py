@@ -2,7 +2,7 @@
 
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from django.db import Error as DatabaseError
 from django.db import connection
@@ -41,8 +41,10 @@ class Job:
         ).pk
 
     def wait(self, number):
-        ended = LoadRequest.objects.filter(pk=number).exclude(state__in=Light.RUNNING.states)
-        return patiently(ended.first)
+        return wait_for(number)
+
+    def read_meanwhile(self):
+        return nullcontext()
 
     def store(self):
         queries = ("FROM sales ORDER BY id", "FROM sales__changes ORDER BY SEQUENCE", "FROM inbound__errors")
@@ -67,6 +69,10 @@ class Job:
         if self.shipped():
             with closing(sqlite3.connect(self.outside, timeout=30)) as database, database:
                 database.execute("DELETE FROM sales")
+
+
+def wait_for(number):
+    return patiently(LoadRequest.objects.filter(pk=number).exclude(state__in=Light.RUNNING.states).first)
 
 
 def patiently(call):

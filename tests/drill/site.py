@@ -11,16 +11,17 @@ import psutil
 from etlapp.automation.sweeping import sweep_until
 from etlapp.loads.jobs import workers
 from tests.drill.job import Job
+from tests.drill.repairs import REPAIRS, Repairs
 from tests.support.installation import MANAGE, InProcess, Installation
 from tests.support.programs import wait_until
 
 
 class Site:
-    def __init__(self, stack, folder, servers, is_checked):
+    def __init__(self, stack, folder, servers, control):
         self.stack, self.servers, self.points = stack, servers, folder / "points"
         self.number, self.has_struck = None, False
         urls = {name: os.environ[name] for name in ("DATABASE_URL", "REDIS_URL") if name in os.environ}
-        program = [MANAGE] if is_checked else ["-m", "tests.drill.unchecked"]
+        program = ["-m", f"tests.drill.{control}"] if control else [MANAGE]
         self.elsewhere = Installation(
             folder, [sys.executable, *program], PYTHONPATH=str(MANAGE.parent), **urls
         )
@@ -34,7 +35,12 @@ class Site:
             stack.callback(thread.join)
         stack.callback(self._stop)
         wait_until(lambda: len(workers.alive()) == len(self.workers), "the workers")
-        self.job = Job(self.here)
+        self.job, self._jobs = None, {}
+
+    def choose(self, work):
+        """The job that has this load or repair. It is set up when it is first needed."""
+        kind = Repairs if work in REPAIRS else Job
+        self.job = self._jobs[kind] = self._jobs.get(kind) or kind(self.here)
 
     def arm(self, name, signal_name):
         draft = self.points.parent / "arming"

@@ -1,4 +1,4 @@
-"""Loadlight's commands with the attempt check taken out: the drill's control."""
+"""Loadlight's commands with the attempt check taken out: a control of the drill."""
 
 import os
 import sys

@@ -58,6 +58,7 @@ def publish(lease: Lease) -> None:
     faultpoints.reached("in_activation")
     with lease.committing() as request:
         if version := warehouse.add_version(pinned.target.name, activated, based_on=stores):
+            faultpoints.reached("after_new_version")
             states.activate(loaded, version)
             _turn_green(request, stack_update, State.PUBLISHED, version)
         else:

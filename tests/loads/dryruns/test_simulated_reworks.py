@@ -5,7 +5,7 @@ import pytest
 from etlapp.loads.dryruns.forecast.starting import forecast_for
 from etlapp.loads.models import Contributions, LoadRequest
 from etlapp.terminal.requests import result_of
-from tests.admin.test_expiry_and_repairs import CUBE, begin, into_sales, load, zoned
+from tests.admin.zones import CUBE, begin, into_sales, load, zoned
 from tests.support import orders
 from tests.support.layers import csv
 

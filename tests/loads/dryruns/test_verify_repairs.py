@@ -4,7 +4,7 @@ import pytest
 
 from etlapp.loads.error_stack import actions
 from etlapp.loads.models import StackEntry
-from tests.admin.test_expiry_and_repairs import (
+from tests.admin.zones import (
     CUBE,
     begin,
     both,
