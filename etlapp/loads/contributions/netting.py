@@ -47,7 +47,7 @@ from etlcore.stores.state import Edit, Output, ResultFile
 from etlcore.transform.flags import flag_values
 from etlcore.transform.writes import written_fields
 
-ROWS_GONE = MessageKind("I", "DELTA", 40)
+ROWS_GONE = MessageKind("I", "DELTA", 41)
 
 
 @dataclass
