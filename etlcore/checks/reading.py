@@ -98,6 +98,10 @@ def uses_time(flow: Flow, load: str) -> bool:
     return any(_reads_today(flow, sources, tree) for tree in _formulas(flow, load, named))
 
 
+def runs_code(flow: Flow, load: str) -> bool:
+    return any(_code_of(flow, load, _named(flow, load)))
+
+
 def _code_of(flow: Flow, load: str, named: set[Reference]) -> Iterator[Code]:
     """That of its transformations, and of the libraries, meanings and conversions that they use."""
     for name in flow.loads[load].transformation:

@@ -72,6 +72,10 @@ class Entries:
         return [entry for entry in self._all if entry.is_waiting]
 
     @property
+    def has_any(self) -> bool:
+        return bool(self._all)
+
+    @property
     def has_waiting(self) -> bool:
         return any(entry.is_waiting for entry in self._all)
 
@@ -120,7 +124,7 @@ class Entries:
             request__target=run.target_id,
             request__state__in=Light.GREEN.states,
         )
-        for stack in Stack.alike(run, entries):
+        for stack in Stack.alike(run, entries) if entries.exists() else ():
             own = entries.filter(load=stack.route.load_id)
             states = {
                 row[0]: row[1:] for row in own.values_list("sequence", "request", "taken_by", "is_discarded")

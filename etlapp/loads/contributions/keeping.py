@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlapp.loads.contributions.kept import Kept
 from etlapp.loads.error_stack.stacking import HeldBack
@@ -58,9 +59,18 @@ def write_contributions(context: RunContext, shape: Shape, held: HeldBack) -> li
     waits = shape.has_states and not effect_of(context.flow, context.load_name).accumulates
     cause = CHANGED if shape.has_states else NEW
 
+    def is_adoptable(package: DataPackage, staged: pa.Table, result: ResultFile) -> bool:
+        """Whether each record that counts has made one row, and is no rework."""
+        counted = pc.sum(staged[IS_LATEST]).as_py() if IS_LATEST in staged.column_names else len(staged)
+        is_plain = CAUSE not in staged.column_names and PLACE not in staged.column_names
+        is_each = result.rows == counted and set(result.modes) <= {"", "N"}
+        return is_plain and is_each and bool(shape.copied_key) and shape.only_overwrites_row
+
     def write(package: DataPackage) -> ContributionFile | None:
         staged = storage().read_arrow(package.staged["path"], staged_columns(layout))
         file = held.by_package.get(package.number, {"result": package.result})["result"]
+        if file and is_adoptable(package, staged, own := ResultFile.model_validate(file)):
+            return layout.adopted(own, shape.copied_key, context.number, sets[0])
         result = read_result(storage(), ResultFile.model_validate(file)) if file else None
         counts = (
             np.array(contiguous(staged[IS_LATEST]))

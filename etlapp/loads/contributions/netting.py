@@ -17,6 +17,7 @@ from etlapp.loads.contributions.kept import (
 )
 from etlapp.loads.contributions.others import OtherWrites
 from etlapp.loads.contributions.restatements import check_restatements
+from etlapp.loads.contributions.shortcuts import is_uniform, knows_old_keys
 from etlapp.loads.error_stack.stacking import HeldBack
 from etlapp.loads.models import Contributions
 from etlapp.loads.models.notes import Notes, Rework
@@ -27,21 +28,30 @@ from etlapp.loads.steps.safeguards.dropped.snapshot_deletions import KEYS_STAY
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN, overwritten_rows
 from etlapp.loads.steps.staged import staged_rows
-from etlapp.loads.warehouse import storage
+from etlapp.loads.warehouse import present, storage
 from etlcore.checks.review.drift import is_row_for_row
 from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, RECORDMODE
-from etlcore.messages import Finding, MessageKind, MessageLog
+from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.contributions.appending import appended_rows
-from etlcore.publishing.contributions.files import CAUSE, CHANGED, NEW, PLACE, ContributionFile
+from etlcore.publishing.contributions.files import (
+    CAUSE,
+    CHANGED,
+    DROPPED,
+    NEW,
+    NOTHING,
+    PLACE,
+    ContributionFile,
+)
 from etlcore.publishing.contributions.keyed import KeyedNetting, Settings
 from etlcore.publishing.contributions.netting import Netting, cube_reversals, standing
 from etlcore.publishing.contributions.reworks import by_run
 from etlcore.publishing.contributions.shapes import Shape, keeps_contributions
 from etlcore.publishing.keys.written import IS_THERE, select_keys
-from etlcore.publishing.snapshot_deletions import first_keys
+from etlcore.publishing.snapshot_deletions import deletion_rows, first_keys
 from etlcore.publishing.write_sets import WriteSets
-from etlcore.storage.duckdb_connection import connect
+from etlcore.storage.duckdb_connection import connect, quote, stream
+from etlcore.stores.activation.faults import key_text
 from etlcore.stores.layout import ROW
 from etlcore.stores.state import Edit, Output, ResultFile
 from etlcore.transform.flags import flag_values
@@ -77,7 +87,9 @@ def net(context: RunContext, held: HeldBack, results: Output, log: MessageLog) -
             "current definitions."
         )
     files, netted = write_contributions(context, shape, held), Netted()
-    if rework and (files or context.is_rebuild):
+    if rework and files and knows_old_keys(context, shape, kept, Entries(context, shape)):
+        netted = _without_old_rows(context, shape, files, results, log)
+    elif rework and not rework.has_exact_images and (files or context.is_rebuild):
         with connect(storage()) as database:
             sets = WriteSets(shape.layout.target, results.writes)
             netting = Netting(database, storage(), shape.layout, sets, kept.segments, files, shape.appends)
@@ -88,6 +100,41 @@ def net(context: RunContext, held: HeldBack, results: Output, log: MessageLog) -
     return netted
 
 
+def _without_old_rows(
+    context: RunContext, shape: Shape, files: Sequence[ContributionFile], results: Output, log: MessageLog
+) -> Netted:
+    """The results overwrite their rows. A record without a result leaves the row that has its key."""
+    if sum(file.rows for file in files) == sum(file.rows for file in results.files):
+        return Netted()
+    layout, target, copied = shape.layout, shape.layout.target, shape.copied_key
+    leaving = [NOTHING] if context.settings.dropped_keys == "keep" else [NOTHING, DROPPED]
+    key = ", ".join(
+        f"{quote(layout.key_fields[layout.by.index(copied[name])].name)} AS {quote(name)}"
+        for name in target.key
+    )
+    sql = (
+        f"SELECT {key} FROM ({layout.select(storage(), files, WriteSets(target))}) WHERE {RECORDMODE} IN "
+        f"{leaving} AND {CAUSE} <> {NEW}"
+    )
+    write, deletions, examples = rows_writer(context, "left"), list[ResultFile](), list[str]()
+    with connect(storage()) as database:
+        for keys in stream(database, sql):
+            # A manually activated store may not show yet what the load has written.
+            is_shown = context.flow.stores[target.name].activation != "manual"
+            if keys := present()[target.name].read(target.key, keys) if is_shown else keys:
+                deletions.append(write(deletion_rows(keys, target)))
+                examples += (
+                    key_text(keys.slice(row, 1), target.key) for row in range(min(len(keys), EXAMPLES))
+                )
+    if count := sum(file.rows for file in deletions):
+        log.report(_rows_gone(target.name, count, tuple(examples[:EXAMPLES])))
+    return Netted(vanished=[file.content() for file in deletions])
+
+
+def _rows_gone(target: str, count: int, examples: tuple[str, ...]) -> Finding:
+    return Finding(ROWS_GONE, f"Rows that no record fills any more leave {target}", count, "row", examples)
+
+
 def _contributions(
     context: RunContext, shape: Shape, kept: Kept, rework: Rework | None, files: Sequence[ContributionFile]
 ) -> Contributions:
@@ -96,15 +143,12 @@ def _contributions(
     is_related = "all" if rework and rework.was_escalated else "" if is_whole else kept.relates
     return Contributions(
         request_id=context.number,
-        since=0
-        if rework is None
-        else context.repeats_id
-        if context.repeats_id and shape.appends
-        else context.number,
+        since=(shape.appends and context.repeats_id) or context.number if rework else 0,
         files=[file.content() for file in files],
         lookups=[file for package in packages_of(context, "lookups") for file in package.lookups or ()],
         relates=max(relates(context), is_related, key=RELATIONS.index),
         followed_to=rework.followed_to if rework and not is_whole else context.stores_as_of,
+        is_uniform=is_whole or is_uniform(context, kept),
         differing_keys=0 if is_mended else kept.rows[-1].differing_keys,
     )
 
@@ -134,7 +178,7 @@ class _Nets:
             netting.keep_removed_out(
                 writer(context.path, shape.layout, netting.sets.listed, f"kept-out-{context.number}")
             )
-        check_restatements(context, self._kept, rework, netting, self._log)
+        check_restatements(context, self._kept, rework, netting, relates(context), self._log)
         self._supersede_entries()
         if shape.is_keyed:
             return self._keyed()
@@ -236,10 +280,7 @@ class _Nets:
                 Finding(KEYS_STAY, cause, keyed.spared, "key", first_keys(database, "spared", target))
             )
         if keyed.gone:
-            cause = f"Rows that no record fills any more leave {target.name}"
-            self._log.report(
-                Finding(ROWS_GONE, cause, keyed.gone, "row", first_keys(database, "gone", target))
-            )
+            self._log.report(_rows_gone(target.name, keyed.gone, first_keys(database, "gone", target)))
         flag = deletion_writer(context, f"left-{context.number}")
         vanished: list[object] = [flag(rows).content() for rows in keyed.deletions(has_left=True)]
         replaced: list[object] = [self._write(rows).content() for rows in keyed.deletions(has_left=False)]

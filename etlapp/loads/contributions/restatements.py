@@ -12,11 +12,20 @@ from etlcore.remedies import Setting
 
 RESTATED = MessageKind("W", "LOOKUP", 3)
 HISTORY_LOST = MessageKind("W", "LOOKUP", 4)
+REMOVED_ROWS_MERGED = MessageKind("W", "LOOKUP", 6)
 
 
 def check_restatements(
-    context: RunContext, kept: Kept, rework: Rework, netting: Netting, log: MessageLog
+    context: RunContext, kept: Kept, rework: Rework, netting: Netting, relates: str, log: MessageLog
 ) -> None:
+    if netting.has_removals and (relates or kept.relates) and netting.may_have_merged_removed():
+        text = (
+            f"Rows were removed from {context.target_name}, and a routine has merged their records with "
+            "others. This request may bring removed amounts back, or leave new ones out. Set it red and "
+            "remove the "
+            "records from {context.source_name} too, or set it green and check those rows."
+        )
+        log.add(Message(REMOVED_ROWS_MERGED, text))
     if context.is_rebuild:
         return
     if rework.stores and context.settings.lookups is None and (found := netting.restated(LOOKED_UP)).count:

@@ -28,6 +28,8 @@ from etlcore.stores.selects import ORDINAL, same_values, select_parts
 from etlcore.stores.state import ChangeLog
 from etlcore.stores.widths import widest_of
 
+_NO_PAST = f"NULL::BIGINT AS {ORIGIN}, NULL::BIGINT AS {PLACE}"
+
 
 class Reworking:
     """Collects keys in the table `chosen`. Those in the table `changed` are read anyway, and so left out."""
@@ -40,7 +42,7 @@ class Reworking:
         self._entries = shape.layout.select_current(storage(), kept.segments, WriteSets(shape.layout.target))
         database.register("no_keys", arrow_schema(self._layout.key_fields).empty_table())
         database.execute("CREATE TEMP TABLE changed AS FROM no_keys")
-        database.execute(f"CREATE TEMP TABLE chosen AS SELECT *, 0 AS {CAUSE} FROM no_keys")
+        database.execute(f"CREATE TEMP TABLE chosen AS SELECT *, 0 AS {CAUSE}, {_NO_PAST} FROM no_keys")
 
     def note_changed(self, keys: pa.Table) -> None:
         self._database.register("keys", keys)
@@ -51,7 +53,7 @@ class Reworking:
         self._add("FROM keys", cause)
 
     def add_all(self, cause: int = ALONG) -> None:
-        self._add(self._entries, cause)
+        self._add(self._entries, cause, are_entries=True)
 
     def add_affected(self, changes: dict[str, StoreChanges]) -> list[str]:
         """Gives the stores whose changes concern a record."""
@@ -66,7 +68,9 @@ class Reworking:
             self.add_all(LOOKED_UP)
         elif found:
             self._add(
-                f"FROM ({self._entries}) AS entry SEMI JOIN affected USING ({SEGMENT}, {POSITION})", LOOKED_UP
+                f"FROM ({self._entries}) AS entry SEMI JOIN affected USING ({SEGMENT}, {POSITION})",
+                LOOKED_UP,
+                are_entries=True,
             )
         return sorted(store for store, _ in found)
 
@@ -78,13 +82,13 @@ class Reworking:
     def add_groups(self, touched: Iterable[pa.Table]) -> None:
         """The other records with the semantic key of a chosen record, or of one of these."""
         database, layout = self._database, self._layout
-        fields = [layout.source[name] for name in self._context.settings.semantic_key]
-        names, records = [field.name for field in fields], self._records_with_keys()
+        names, records = self._group_names, self._records_with_keys()
+        fields = [layout.source[name] for name in names]
         chosen = f"FROM ({records}) AS record SEMI JOIN chosen ON {layout.same_key('record', 'chosen')}"
-        make_table(database, "groups", f"SELECT DISTINCT {quote_all(names)} {chosen}")
+        make_table(database, "groups", f"SELECT DISTINCT {quote_all(names)}, false AS __is_changed {chosen}")
         for rows in touched:
             database.register("images", rows.select(names))
-            database.execute("INSERT INTO groups SELECT DISTINCT * FROM images")
+            database.execute("INSERT INTO groups SELECT DISTINCT *, true FROM images")
         self._add(
             f"FROM ({records}) AS record SEMI JOIN groups ON {same_values(fields, 'record', 'groups')}", ALONG
         )
@@ -94,16 +98,34 @@ class Reworking:
         layout, same = self._layout, self._layout.same_key
         causes = f"if(bool_or({CAUSE} = {EDITED}), {EDITED}, min({CAUSE}))"
         unchanged = f"FROM chosen ANTI JOIN changed ON {same('chosen', 'changed')}"
-        if not make_table(
-            self._database, "chosen", f"SELECT {layout.key}, {causes} AS {CAUSE} {unchanged} GROUP BY ALL"
-        ):
-            return 0
-        past = f"""SELECT {layout.key}, max({ORIGIN}) AS {ORIGIN}, max({PLACE}) AS {PLACE}
-            FROM ({self._entries}) AS entry SEMI JOIN chosen ON {same("entry", "chosen")} GROUP BY ALL"""
-        sql = f"""SELECT chosen.*, {ORIGIN}, if({CAUSE} = {EDITED}, NULL, {PLACE}) AS {PLACE} FROM chosen
-            LEFT JOIN ({past}) AS past ON {same("chosen", "past")}
-            WHERE {takes_unknown} OR {CAUSE} = {EDITED} OR past.{PLACE} IS NOT NULL"""
+        past = f"max({ORIGIN}) AS {ORIGIN}, max({PLACE}) AS {PLACE}"
+        sql = f"SELECT {layout.key}, {causes} AS {CAUSE}, {past} {unchanged} GROUP BY ALL"
+        count = make_table(self._database, "wanted", sql)
+        if not self._database.execute(f"SELECT 1 FROM wanted WHERE {PLACE} IS NULL LIMIT 1").fetchall():
+            return count
+        known = f"""SELECT {layout.key}, {past} FROM ({self._entries}) AS entry
+            SEMI JOIN wanted ON {same("entry", "wanted")} GROUP BY ALL"""
+        sql = f"""SELECT wanted.* REPLACE (
+                known.{ORIGIN} AS {ORIGIN}, if({CAUSE} = {EDITED}, NULL, known.{PLACE}) AS {PLACE}
+            ) FROM wanted LEFT JOIN ({known}) AS known ON {same("wanted", "known")}
+            WHERE {takes_unknown} OR {CAUSE} = {EDITED} OR known.{PLACE} IS NOT NULL"""
         return make_table(self._database, "wanted", sql)
+
+    def run_groups_together(self) -> None:
+        """A package runs as one request, so a group runs as the latest that has changed it."""
+        layout, names = self._layout, quote_all(self._group_names)
+        same_group = same_values((layout.source[name] for name in self._group_names), "record", "group_")
+        of_record = ", ".join(f"record.{quote(name)}" for name in self._group_names)
+        latest = f"if(group_.__is_changed, NULL, max({ORIGIN}) OVER (PARTITION BY {of_record}))"
+        groups = f"SELECT {names}, bool_or(__is_changed) AS __is_changed FROM groups GROUP BY ALL"
+        sql = f"""SELECT wanted.* REPLACE ({latest} AS {ORIGIN}) FROM wanted
+            JOIN ({self._records_with_keys()}) AS record ON {layout.same_key("wanted", "record")}
+            LEFT JOIN ({groups}) AS group_ ON {same_group}"""
+        make_table(self._database, "wanted", sql)
+
+    @property
+    def _group_names(self) -> list[str]:
+        return [self._layout.source[name].name for name in self._context.settings.semantic_key]
 
     def want_all(self, init: int, logs: Sequence[tuple[int, ChangeLog]]) -> None:
         """In place of `settle`. A key belongs to the last request whose logs have changed it."""
@@ -127,10 +149,10 @@ class Reworking:
             if rows := entries.applied_to(rows, retries_all=self._context.is_rebuild):
                 yield rows.append_column(SET_ASIDE, pa.repeat(False, rows.num_rows))
 
-    def _add(self, rows: str, cause: int) -> None:
-        self._database.execute(
-            f"INSERT INTO chosen SELECT DISTINCT {self._layout.key}, {cause} FROM ({rows})"
-        )
+    def _add(self, rows: str, cause: int, are_entries: bool = False) -> None:
+        """A state's entry tells its past, which spares a second pass over all entries."""
+        past = f"{ORIGIN}, {PLACE}" if are_entries and self._shape.has_states else _NO_PAST
+        self._database.execute(f"INSERT INTO chosen SELECT {self._layout.key}, {cause}, {past} FROM ({rows})")
 
     def _records_with_keys(self) -> str:
         source = self._source
@@ -144,7 +166,7 @@ class Reworking:
         sql = f"""SELECT {quote_all(layout.source.names)}, '' AS {RECORDMODE}, {keys}, {CAUSE}, {ORIGIN},
             {PLACE}
             FROM ({self._records_with_keys()}) AS record JOIN wanted ON {layout.same_key("record", "wanted")}
-            ORDER BY {quote_all(order) or "ALL"}"""
+            ORDER BY {", ".join(f"{quote(name)} NULLS FIRST" for name in order) or "ALL"}"""
         return stream(self._database, sql, widest_of(storage(), source.state.parts))
 
     def _appended(self, by_origin: bool, log: MessageLog) -> Iterator[pa.Table]:

@@ -89,6 +89,7 @@ class Migration(migrations.Migration):
                 ("lookups", models.JSONField(default=list)),
                 ("relates", models.CharField(blank=True, max_length=10)),
                 ("followed_to", models.BigIntegerField()),
+                ("is_uniform", models.BooleanField(default=True)),
                 ("is_recomputed", models.BooleanField(default=False)),
                 ("differing_keys", models.BigIntegerField(default=0)),
                 (

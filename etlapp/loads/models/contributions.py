@@ -18,6 +18,7 @@ class Contributions(models.Model):
     relates = models.CharField(max_length=10, blank=True)  # The widest of its packages'.
     # Its records have been reworked for all changes of looked-up stores up to this StoreVersion id.
     followed_to = models.BigIntegerField()
+    is_uniform = models.BooleanField(default=True)  # No change of definitions has altered them meanwhile.
     # Computed afterwards, as the request had booked nothing itself or kept no contributions.
     is_recomputed = models.BooleanField(default=False)
     differing_keys = models.BigIntegerField(default=0)  # Between what was recomputed and the target.

@@ -24,12 +24,14 @@ class Rework(Stored):
     """Of a delta from a store that takes back kept contributions."""
 
     followed_to: int = 0  # It follows the looked-up stores up to this StoreVersion id.
-    stores: list[str] = []  # Those whose changes concern a record.
+    followed: list[str] = []  # Those that have changed.
+    stores: list[str] = []  # Those of them whose changes concern a record.
     unfollowed: list[str] = []  # Those that a reworked record sees as it first saw them.
     reworks_all: bool = False
     has_groups: bool = False  # It reworks whole groups of the semantic key.
     was_escalated: bool = False  # It reworks all, as its packages have shown that a routine relates records.
-    runs_images: bool = False
+    runs_images: bool = False  # As its code may drop or recode them.
+    has_exact_images: bool = False  # The rules make of them what was booked, so its results are all.
 
 
 class Rebuilt(Stored):

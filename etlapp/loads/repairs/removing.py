@@ -4,11 +4,14 @@ from dataclasses import replace
 from itertools import count
 
 import pyarrow as pa
+from django.db.models import Max
 
+from etlapp.loads.models import Contributions, Light
 from etlapp.loads.repairs.effects import Repaired
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import rows_writer
 from etlapp.loads.warehouse import present, storage
+from etlcore.errors import LoadlightError
 from etlcore.fields import RECORDMODE
 from etlcore.publishing.repairs.removals import parse_selections, selected_rows
 from etlcore.publishing.snapshot_deletions import deletion_rows
@@ -21,6 +24,7 @@ from etlcore.stores.state import Edit, Output, TableFile
 def removed(context: RunContext) -> Repaired:
     """The keys of the rows are kept for good, so that no later rework or rebuild brings them back."""
     store, write = present()[context.target_name], rows_writer(context, f"removed-{context.number}")
+    _require_tied_rows(context)
     target, numbers = store.structure, count(1)
     known_by = replace(target, fields=tuple(identity_fields(target, store.store.type == "append")))
     files, deletions = list[TableFile](), list[object]()
@@ -33,3 +37,21 @@ def removed(context: RunContext) -> Repaired:
             deletions.append(write(deletion_rows(rows, target)).content())
     edit = Edit(removed=files) if files and not store.store.is_keyed else None
     return Repaired(Output(context.number, [], [], edit=edit), vanished=deletions, removed=files)
+
+
+def _require_tied_rows(context: RunContext) -> None:
+    green = Contributions.objects.filter(
+        request__target=context.target_id, request__state__in=Light.GREEN.states
+    )
+    lasts = green.values("request__load").annotate(last=Max("request")).values("last")
+    if (
+        merged := Contributions.objects.filter(request__in=lasts, relates="all")
+        .select_related("request")
+        .first()
+    ):
+        request = merged.request
+        raise LoadlightError(
+            f"A routine of {request.load_name} merges records, so it is not known which of them are "
+            "behind these rows, and the next delta would bring them back. Remove the records from "
+            f"{request.source_name} instead."
+        )

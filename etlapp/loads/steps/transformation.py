@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlapp.loads.error_stack.settled_entries import SettledEntries
 from etlapp.loads.jobs.leases import Lease
@@ -14,7 +15,9 @@ from etlapp.loads.steps.cutting import runs_as
 from etlapp.loads.steps.outputs import write_rows
 from etlapp.loads.steps.runners import runner_for, ties_records
 from etlapp.loads.warehouse import storage
+from etlcore.fields import POSITION
 from etlcore.following.files import write_lookups
+from etlcore.publishing.contributions.files import IS_LATEST
 from etlcore.publishing.rejects import rejects_of
 from etlcore.transform.package import PackageOutcome
 
@@ -54,8 +57,8 @@ def run_package(
     if outcome.rows is not None and outcome.log.rejections and context.settings.on_error != "fail":
         path = context.path(f"rejects-{package.number}", ".arrows")
         package.rejects = asdict(storage().write_arrow(path, rejects_of(staged, outcome.log.rejections)))
-        if settled.discarded:
-            package.rejects[packages.DISCARDED] = settled.discarded
+        if unstacked := sorted({*settled.discarded, *_overtaken(staged, outcome)}):
+            package.rejects[packages.DISCARDED] = unstacked
     rows = outcome.rows
     package.result = write_rows(context, f"result-{package.number}", rows).content() if rows else None
     stem, asked = context.path(f"lookups-{package.number}"), () if rows is None else outcome.lookups
@@ -63,6 +66,14 @@ def run_package(
     package.lookups, package.relates = [file.content() for file in lookups], outcome.relates
     package.steps = [asdict(step) for step in outcome.steps]
     return outcome
+
+
+def _overtaken(staged: pa.Table, outcome: PackageOutcome) -> list[int]:
+    """The positions of rejected states that a later one of the same request replaces. They need no repost."""
+    if IS_LATEST not in staged.column_names:
+        return []
+    rejected = staged.take([record - 1 for record in outcome.log.rejections])
+    return rejected[POSITION].filter(pc.invert(rejected[IS_LATEST])).to_pylist()
 
 
 def _light(request: LoadRequest, package: DataPackage, outcome: PackageOutcome) -> Light:

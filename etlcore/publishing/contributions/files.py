@@ -1,7 +1,7 @@
 """The files of contributions: the target's rows, each with the record that made it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,10 +25,10 @@ from etlcore.fields import (
 from etlcore.publishing.write_sets import WriteSets
 from etlcore.storage.duckdb_connection import quote, quote_all
 from etlcore.storage.files import Storage
-from etlcore.stores.layout import ROW
+from etlcore.stores.layout import ROW, column_name
 from etlcore.stores.parts import write_table
-from etlcore.stores.selects import read_files, same_values, select_fields
-from etlcore.stores.state import TableFile
+from etlcore.stores.selects import for_each_file, read_files, same_values, select_fields
+from etlcore.stores.state import ResultFile, TableFile
 
 ORIGIN = "__origin"  # The request whose number and day the rules have seen.
 PLACE = "__place"  # The request that gives the record its place among other loads' writes.
@@ -55,6 +55,9 @@ _NUMBERS = (POSITION, SEGMENT, ORIGIN, PLACE, CAUSE)
 
 class ContributionFile(TableFile):
     writes: tuple[dict[str, Aggregation], ...]
+    # A package's result serves as it is if its rows have their records' keys. These say what it lacks.
+    copies: dict[str, str] = {}  # Each column of the key, with the target's field that holds it.
+    request: int = 0
 
 
 @dataclass(frozen=True)
@@ -100,16 +103,29 @@ class Layout:
         key = [field.name for field in self.key_fields]
         return ContributionFile(**write_table(storage, path, self.structure, rows, key), writes=tuple(sets))
 
+    def adopted(
+        self, result: ResultFile, copied: Mapping[str, str], request: int, writes: dict
+    ) -> ContributionFile:
+        """`copied` has the target's key fields, each with the source's field."""
+        copies = {_OF + source: target for target, source in copied.items()}
+        fields = result.fields | {name: result.fields[target] for name, target in copies.items()}
+        known = {name: getattr(result, name) for name in TableFile.model_fields} | {"fields": fields}
+        return ContributionFile(**known, writes=(writes,), copies=copies, request=request)
+
     def select(self, storage: Storage, files: Sequence[ContributionFile], sets: WriteSets) -> str:
         """All `columns`, and ROW."""
         alike: dict[tuple, list[ContributionFile]] = defaultdict(list)
         for file in files:
-            alike[tuple(file.fields.items()), sets.renumbered(file.writes, f"file.{WRITES}")].append(file)
+            alike[
+                tuple(file.fields.items()),
+                sets.renumbered(file.writes, f"file.{WRITES}"),
+                tuple(file.copies.items()),
+            ].append(file)
         selects = [
             f"""SELECT {select_fields(own[0].fields, self.structure)}, {RECORDMODE}, {writes} AS {WRITES},
                 {", ".join(_NUMBERS)}, {REMOVED}, file.file_row_number AS {ROW}
-                FROM {read_files(storage, own)}"""
-            for (_, writes), own in alike.items()
+                FROM {_read(storage, own)}"""
+            for (_, writes, _), own in alike.items()
         ]
         numbers = ", ".join(f"0::BIGINT AS {name}" for name in _NUMBERS)
         nothing = f"""SELECT {select_fields({}, self.structure)}, '' AS {RECORDMODE}, 0 AS {WRITES},
@@ -128,6 +144,19 @@ class Layout:
             WHERE {CAUSE} <> {NEW} GROUP BY ALL"""
         return f"""SELECT entry.* FROM ({every}) AS entry ANTI JOIN ({newest}) AS newest
             ON {self.same_key("entry", "newest")} AND newest.{SEGMENT} > entry.{SEGMENT}"""
+
+
+def _read(storage: Storage, files: Sequence[ContributionFile]) -> str:
+    if not files[0].copies:
+        return read_files(storage, files)
+    keys = ", ".join(
+        f"file.{quote(column_name(field))} AS {quote(name)}" for name, field in files[0].copies.items()
+    )
+    request = for_each_file(file.request for file in files)
+    numbers = ", ".join(f"{request} AS {name}" for name in (SEGMENT, ORIGIN, PLACE))
+    return f"""(SELECT *, file.file_row_number, {keys}, {numbers}, {CHANGED}::BIGINT AS {CAUSE},
+        0 AS {WRITES},
+        false AS {REMOVED} FROM {read_files(storage, files)}) AS file"""
 
 
 def entries_of(

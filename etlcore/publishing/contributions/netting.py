@@ -11,6 +11,7 @@ from etlcore.messages import EXAMPLES
 from etlcore.publishing.contributions.files import (
     ALONG,
     CAUSE,
+    DROPPED,
     EDITED,
     IS_ROW,
     LOOKED_UP,
@@ -131,6 +132,12 @@ class Netting:
         sql = f"SELECT {layout.columns} FROM ({marked}) ORDER BY {POSITION}, {ROW}"
         self.files = [write(rows) for rows in stream(self.database, sql, self.width)]
         self.has_removals = True
+
+    def may_have_merged_removed(self) -> bool:
+        """Whether a replaced row was removed, and a record has no row of its own, as happens in a merge."""
+        sql = f"""SELECT EXISTS ({self.old} WHERE {REMOVED})
+            AND EXISTS (FROM ({self.new}) WHERE {RECORDMODE} = '{DROPPED}')"""
+        return bool(self.database.execute(sql).fetchall()[0][0])
 
     def restated(self, cause: int) -> Restated:
         layout = self.layout

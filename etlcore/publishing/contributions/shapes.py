@@ -8,6 +8,7 @@ from etlcore.publishing.contributions.files import Layout
 from etlcore.transform.compiled import CompiledRules, compile_load
 from etlcore.transform.keys import copied_fields
 from etlcore.transform.reversals import appends, names_record_mode, reversed_amounts
+from etlcore.transform.writes import written_fields
 
 
 def keeps_contributions(flow: Flow, load: str) -> bool:
@@ -56,7 +57,7 @@ class Shape:
         source, target = self.chain[0].source, self.chain[-1].target
         by = source.key
         if self.source_type == "append" and self.is_keyed:
-            by = tuple(sorted(self._copied_key))
+            by = tuple(sorted(self._copied_into_key))
         elif self.source_type == "append" and not by:
             by = tuple(name for name in source.names if name not in source.key_figures)
         return Layout(source, target, by)
@@ -64,8 +65,29 @@ class Shape:
     @property
     def owns_rows(self) -> bool:
         """Whether it is certain that no two records go into one row."""
-        is_whole = set(self.layout.by) <= self._copied_key and not self.has_package_routines
+        is_whole = set(self.layout.by) <= self._copied_into_key and not self.has_package_routines
         return self.source_type == "append" or is_whole
+
+    @cached_property
+    def copied_key(self) -> dict[str, str]:
+        """If the target's key is the source's as it is, each of its fields with the source's."""
+        rules, (source, target) = self.chain[0], (self.layout.source, self.layout.target)
+        copies = copied_fields(self.chain, target.key)
+        is_plain = (
+            len(self.chain) == 1 and self.has_states and self.is_keyed and not self.has_package_routines
+        )
+        is_plain &= all(
+            rule.formula and rule.formula.tree.kind == "name" for rule in rules if rule.target.name in copies
+        )
+        is_same = all(target[name].type == source[copy].type for name, copy in copies.items())
+        is_whole = copies.keys() == set(target.key) and sorted(copies.values()) == sorted(source.key)
+        return copies if is_plain and is_same and is_whole else {}
+
+    @property
+    def only_overwrites_row(self) -> bool:
+        every = written_fields(self.flow, self.load)
+        is_single = len(every) == 1 and len(self.chain[-1].groups) == 1 and not self.may_delete
+        return is_single and set(every[0].values()) <= {"overwrite"}
 
     @cached_property
     def amounts(self) -> list[str] | None:
@@ -91,5 +113,5 @@ class Shape:
         return self.amounts is None or (is_free and names_record_mode(self.flow, self.chain))
 
     @cached_property
-    def _copied_key(self) -> set[str]:
+    def _copied_into_key(self) -> set[str]:
         return set(copied_fields(self.chain, self.chain[-1].target.key).values())

@@ -118,8 +118,8 @@ def _appended_differences(
     def only_in(rows: str, others: str) -> str:
         def numbered(sql: str) -> str:
             digests = (
-                f"SELECT {ORDINAL}, hash({row_digest(structure)}, {RECORDMODE}, {REQUEST}) AS __digest "
-                f"FROM ({sql})"
+                f"SELECT {ORDINAL}, hash({row_digest(structure)}, replace({RECORDMODE}, 'N', ''), "
+                f"{REQUEST}) AS __digest FROM ({sql})"
             )
             return (
                 f"SELECT *, row_number() OVER (PARTITION BY __digest ORDER BY {ORDINAL}) AS __copy FROM "

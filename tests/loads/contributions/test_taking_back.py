@@ -150,3 +150,37 @@ def test_a_delta_from_a_cube_fills_a_table_with_the_new_totals(live):
             "EU": 35,
             "AP": 70,
         }
+
+
+def test_a_group_stays_together_although_its_records_came_with_different_requests(live):
+    routine = """
+        def end_routine(result_package, ctx):
+            result_package["amount"] = result_package.groupby("doc")["amount"].transform("sum")
+            result_package["number"] = ctx.request
+            return result_package
+    """
+    target = ROWS | {"fields": ROWS["fields"] | {"number": "int"}}
+    first = start(live, target, {"number": "0"}, {"semantic_key": ["doc"]}, end_routine=routine)["request"]
+    items(live, "1,3,5")
+    second = fetch(live)["request"]
+    headers(live, "1,AP", "2,AP")
+    fetch(live)
+    rows = live.query("SELECT DISTINCT doc, region, amount::INT, number FROM report ORDER BY doc")
+    assert rows == [("1", "AP", "35", str(second)), ("2", "AP", "70", str(first))]
+
+
+def test_a_rejected_state_that_a_later_one_replaces_does_not_wait_for_a_repost(live):
+    start(
+        live, JOURNAL, {"amount": "IF(amount = 13, SKIP_RECORD_AS_ERROR(), amount)"}, {"on_error": "continue"}
+    )
+    items(live, "2,1,13")
+    items(live, "2,1,14")
+    fetch(live)
+    assert (totals(live), live.query("FROM onward__errors")) == ({"EU": 30, "US": 14}, [])
+
+
+def test_rows_of_merged_records_are_not_removed(live):
+    start(live, end_routine=COLLECTING.format(""))
+    refused = live.result("remove", "report", "--where", "region=EU", "--reason", "Not ours", "--yes")
+    assert "Remove the records from items" in refused["messages"][0]["text"]
+    assert totals(live) == {"EU": 30, "US": 70}
