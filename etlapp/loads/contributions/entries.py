@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from django.db.models import Q
 
+from etlapp.loads.contributions.kept import began_without_data
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Light, StackEntry
 from etlapp.loads.models.notes import Entry
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import Run
 from etlcore.columns import contiguous, counting
 from etlcore.fields import POSITION, RECORDMODE
@@ -96,9 +98,15 @@ class Entries:
         """Equal records of an append store are as many entries. Any other key has only its latest."""
         entries = self._by_values[text]
         if self._shape.has_states:
-            return entries[-1] if entries[-1].request >= (place or 0) else None
+            since = 0 if place is None or place == self._init_without_data else place
+            return entries[-1] if entries[-1].request >= since else None
         self._taken[text] += 1
         return entries[self._taken[text] - 1] if self._taken[text] <= len(entries) else None
+
+    @cached_property
+    def _init_without_data(self) -> int:
+        """The records in its place were read by a full load, which may have run before it."""
+        return began_without_data(Route.of(self._run))
 
     def _texts(self, records: pa.Table) -> pa.Array:
         is_reversal = pc.is_in(contiguous(records[RECORDMODE]), pa.array(["X", "R", "D"])).cast(pa.string())

@@ -71,7 +71,10 @@ def kept_for(run: Run, shape: Shape) -> Kept | None:
     """None if they have to be recomputed. A destination that appends gets a repeat as it got the first."""
     before = run.repeats_id if run.repeats_id and shape.appends else run.number
     kept = kept_before(Route.of(run), before)
-    return kept if kept and kept.fits(shape.layout) and not _is_overtaken(run, shape, kept) else None
+    if not (kept and kept.fits(shape.layout)):
+        return None
+    known = run.notes.rework.recomputed_for if run.notes.rework else ()
+    return kept if set(overtaking(run, shape, kept)) <= set(known) else None
 
 
 def kept_before(route: Route, number: int) -> Kept | None:
@@ -96,23 +99,21 @@ def _newest_first(route: Route, before: int) -> Iterator[tuple[int, int | None]]
         before = min(some[-1][0], *(pk if since is None else since for pk, since in some))
 
 
-def _is_overtaken(run: Run, shape: Shape, kept: Kept) -> bool:
-    """Whether another load has since booked this load's records, or changed the spelling of its keys."""
+def overtaking(run: Run, shape: Shape, kept: Kept) -> Iterator[int]:
+    """The requests by which other loads have since booked this load's records, or respelled its keys."""
     later = LoadRequest.objects.filter(
         target=run.target_id, pk__gt=kept.rows[-1].request_id, pk__lt=run.number, state__in=Light.GREEN.states
     )
     of_source = Q(source=run.source_id, written__gt=0) & ~Q(load=run.load_id)
     for other in later.filter(of_source | Q(key_changes__isnull=False)).select_related("plan"):
-        if other.key_changes:
-            return True
-        is_alike = other.settings.transformation == run.settings.transformation
-        if is_alike and other.settings.mode != "delta" and _stands_in(run, shape, other):
-            return True
-    return False
+        if other.key_changes or _stands_in(run, shape, other):
+            yield other.pk
 
 
 def _stands_in(run: Run, shape: Shape, other: LoadRequest) -> bool:
-    return began_without_data(Route.of(run)) or (other.mode == REPOST and not shape.is_keyed)
+    if other.settings.transformation != run.settings.transformation or other.settings.mode == "delta":
+        return False
+    return bool(began_without_data(Route.of(run))) or (other.mode == REPOST and not shape.is_keyed)
 
 
 def stand_ins(run: Run) -> list[int]:
@@ -126,13 +127,15 @@ def stand_ins(run: Run) -> list[int]:
     ]
 
 
-def began_without_data(route: Route) -> bool:
+def began_without_data(route: Route) -> int:
+    """The number of its last init if that was one without data, and else 0."""
     inits = (
         green_requests(route)
         .filter(mode="delta")
         .filter(Q(pointer_before__isnull=True) | Q(is_without_data=True))
     )
-    return bool(inits.values_list("is_without_data", flat=True).last())
+    number, is_without_data = inits.values_list("pk", "is_without_data").last() or (0, False)
+    return number if is_without_data else 0
 
 
 def left_in_table(run: Run, kept: Kept) -> list[ContributionFile]:

@@ -13,6 +13,7 @@ from etlapp.loads.contributions.kept import (
     began_without_data,
     green_requests,
     kept_for,
+    left_in_table,
     stand_ins,
 )
 from etlapp.loads.contributions.others import OtherWrites
@@ -263,6 +264,7 @@ class _Nets:
         keyed = KeyedNetting(netting, settings, others)
         if self._is_whole_rebuild and not self._kept.is_trusted:
             self._start_afresh(keyed, is_shared=any(each.keeps_any_row for each in others))
+        keyed.add_left(left_in_table(context, self._kept))
         keyed.find()
         target, database = netting.target, netting.database
         if (

@@ -14,6 +14,7 @@ from etlapp.loads.repairs.history import removed_files
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.keys.key_history import KeyReader, same_targets
+from etlapp.loads.steps.safeguards.shares.inherited_rows import forerunners
 from etlapp.loads.steps.safeguards.shares.repairs import repairs_among
 from etlapp.loads.warehouse import storage
 from etlcore.fields import RECORDMODE, Field
@@ -70,7 +71,7 @@ class OtherWrites:
 
     @cached_property
     def _requests(self) -> list[LoadRequest]:
-        """A full load that repairs this one has only written earlier states of the same records."""
+        """A repair load or a migration has only written earlier states of the same records."""
         context = self._context
         arrived = LoadRequest.objects.filter(
             HAS_ARRIVED, target__in=same_targets(context), pk__lt=context.number
@@ -81,6 +82,7 @@ class OtherWrites:
         is_repair = repairs_among(arrived, context, self._reader.flow_of, with_uploads=False) & ~Q(
             mode="delta"
         )
+        others = others.exclude(pk__in=[each.pk for each in forerunners(context)])
         return list(others.exclude(is_repair).select_related("target").order_by("pk"))
 
     def _deleting(self) -> list[Written]:

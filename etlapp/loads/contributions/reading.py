@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from etlapp.loads.contributions.changes import Changes
 from etlapp.loads.contributions.entries import Entries
-from etlapp.loads.contributions.kept import Kept, kept_for
+from etlapp.loads.contributions.kept import Kept, kept_for, overtaking
 from etlapp.loads.contributions.recomputing import recompute
 from etlapp.loads.contributions.reposts import Repost
 from etlapp.loads.contributions.reworking import Reworking
@@ -58,6 +58,7 @@ class ReworkingReader:
             followed_to=context.stores_as_of if follows else kept.followed_to,
             reworks_all=is_whole,
             runs_images=shape.runs_images or (shape.only_passes_on and bool(kept.relates)),
+            recomputed_for=list(overtaking(context, shape, kept)),
         )
         return Scope(scope.bounds | Notes(rework=rework), scope.pointer)
 
@@ -96,8 +97,7 @@ class ReworkingReader:
         """A simulation does not wait for a whole source to be recomputed."""
         kept = kept_for(self._context, self._shape)
         if kept is None and (self._context.is_rebuild or not self._context.is_dry_run):
-            recompute(self._context)
-            return kept_for(self._context, self._shape)
+            kept = Kept([recompute(self._context)])
         return kept
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Q
 
+from etlapp.loads.contributions.inherited import inherited_deletions
 from etlapp.loads.contributions.kept import replaces_states
 from etlapp.loads.contributions.netting import net
 from etlapp.loads.contributions.relating import must_rework_all
@@ -128,6 +129,8 @@ def _check_changes(context: RunContext, effect: Effect, log: MessageLog) -> _Che
     look_for_duplicates(request, effect, results, _staged_behind(request, held), log)
     netted = net(context, held, results, log)
     output = netted.output or results
+    written = [output, *as_deletions(request, netted.vanished, netted.replaced)]
+    netted.vanished += inherited_deletions(context, written, log)
     outputs = [output, *as_deletions(request, netted.vanished, netted.replaced)]
     # With what it takes back, as a stored key that it reverses itself needs no new spelling.
     check_respelled_keys(context, replace(output, files=[f for each in outputs for f in each.files]), log)
@@ -236,6 +239,9 @@ def check_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]
             checked.deletions = _with(checked.deletions, drift.deletions)
         checked.later = later_writes(context, output, after) if request.mode == REPOST else []
     checked = _in_place_of_earlier_rows(context, checked, output, log)
+    if replaces_states(context):
+        written = [checked.output or output, *as_deletions(request, checked.deletions, checked.replaced)]
+        checked.deletions = _with(checked.deletions, inherited_deletions(context, written, log, after))
     return [
         checked.output or output,
         *as_deletions(request, checked.deletions, checked.replaced),

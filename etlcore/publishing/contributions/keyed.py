@@ -17,6 +17,7 @@ from etlcore.publishing.contributions.files import (
     PARTING,
     PLACE,
     REMOVED,
+    ContributionFile,
 )
 from etlcore.publishing.contributions.netting import Netting
 from etlcore.publishing.keys.written import IS_THERE
@@ -69,6 +70,15 @@ class KeyedNetting:
         rows = f"""SELECT {with_values(self._target, blanks(self._target))}, '' AS {RECORDMODE},
             {self._sets.number(writes)} AS {WRITES}, {REQUEST} AS {PLACE} FROM ({keys})"""
         self._old, self._is_afresh = f"({self._old}) UNION ALL BY NAME ({rows})", True
+
+    def add_left(self, files: Sequence[ContributionFile]) -> None:
+        """For a table, which still has the rows of deleted requests. They go like their records' others."""
+        if files:
+            layout = self._netting.layout
+            left = layout.select(self._netting.storage, files, self._sets)
+            rows = f"""SELECT entry.* FROM ({left}) AS entry
+                SEMI JOIN touched ON {layout.same_key("entry", "touched")}"""
+            self._old = f"({self._old}) UNION ALL BY NAME ({self._live(rows)})"
 
     def find(self) -> None:
         netting, settings, key = self._netting, self._settings, self._key

@@ -139,16 +139,17 @@ def test_a_repost_that_would_overwrite_a_later_write_is_yellow(live, key, light)
     )
 
 
-def test_records_from_a_store_keep_their_mode_in_the_stack(live):
+def test_only_the_last_state_of_a_stores_record_becomes_an_entry(live):
     narrow = {"type": "standard", "key": ["id"], "fields": layers.FIELDS | {"amount": "dec(3,2)"}}
     live.apply(layers.flow(second=narrow, outbound=CONTINUE))
     live.run("inbound", csv((1, "EU", 1)))
     live.run("outbound")
     live.run("inbound", csv((1, "EU", 50)))
-    live.run("inbound", csv((1, "EU", 5)))
+    live.run("inbound", csv((1, "EU", 60), (2, "EU", 70)))
+    live.run("inbound", csv((2, "EU", 7)))
     live.run("outbound")
-    modes = live.query("SELECT RECORDMODE, amount FROM outbound__errors")
-    assert modes == [("", "50.00"), ("X", "-50.00"), ("", "5.00")]
+    assert live.query("SELECT RECORDMODE, amount FROM outbound__errors") == [("", "60.00")]
+    assert sales(live, "summary") == {"1": "1", "2": "7"}
     live.apply(layers.flow(second=narrow | {"fields": layers.FIELDS}, outbound=CONTINUE))
-    assert live.result("repost", "outbound")["records"]["written"] == 3
-    assert sales(live, "summary") == {"1": "5"}
+    assert live.result("repost", "outbound")["records"]["written"] == 1
+    assert sales(live, "summary") == {"1": "60", "2": "7"}

@@ -10,14 +10,13 @@ from itertools import product
 
 import pytest
 
-from tests.support import layers
+from tests.support import layers, orders
 from tests.support.layers import csv, summary
-from tests.support.stacks import SUM, entries, warnings
+from tests.support.stacks import SUM, entries
 
 pytestmark = pytest.mark.slow
 
 SEEDS = range(int(os.environ.get("LOADLIGHT_STACK_SEEDS", "0")))
-# The rule for the amount rejects an image, and lets its reversal pass.
 PICKY = {
     "region": "IF(region = 'XX', SKIP_RECORD_AS_ERROR(), region)",
     "amount": "IF(amount > 1000, SKIP_RECORD_AS_ERROR(), amount)",
@@ -69,9 +68,8 @@ def test_a_before_image_takes_the_correction_of_its_image_and_only_once(live):
     fetch(live, (1, "XX", 10), (2, "EU", 5000))
     live.ok("errors", "outbound", "--where", "id=2", "--set", "amount=50")
     repost(live, "region=XX", "region=US")
-    request = fetch(live, (1, "US", 11), (2, "EU", 5))
+    fetch(live, (1, "US", 11), (2, "EU", 5))
     assert (totals(live), waiting(live)) == ({"US": 11, "EU": 5}, [])
-    assert ("STACK", 10) in [(each["id"], each["number"]) for each in request["messages"]]
     live.apply(layers.flow(inbound={"repeats": "allow"}))
     fetch(live, (1, "XX", 10))
     fetch(live, (1, "", "", "D"))
@@ -91,23 +89,18 @@ def test_the_reversal_of_a_record_that_was_never_booked_cancels_it(live):
     assert (totals(live), waiting(live)) == ({}, before)
 
 
-def test_an_after_image_waits_behind_its_rejected_before_image(live):
-    live.apply(layers.flow())
-    fetch(live, (1, "XX", 10))
-    apply(live)
-    fetch(live, (1, "US", 10))
-    assert (totals(live), waiting(live)) == ({"XX": 10}, [("X", "-10.00"), ("", "10.00")])
-
-
-def test_a_row_that_waits_for_its_old_total_does_not_enter_its_new_one(live):
-    apply(live, "mixed")
-    fetch(live, (1, "EU", 10), (2, "US", 2))
-    live.run("inbound", csv((3, "EU", 5000)))
-    live.run("outbound")
-    fetch(live, (1, "US", 10))
-    assert totals(live) == {"EU": 10, "US": 2}
-    repost(live, "amount=5000.00", "amount=50")
-    assert totals(live) == {"EU": 50, "US": 12}
+def test_a_delta_takes_back_what_a_full_load_has_booked_after_its_init_without_data(live):
+    content = apply(live)
+    content["loads"]["whole"] = {"transformation": "to_summary"}
+    content["transformations"]["to_summary"]["start_routine"] = orders.start_routine(
+        "return source_package.assign(amount=source_package.amount.abs())"
+    )
+    live.apply(content)
+    live.run("inbound", csv((1, "EU", 10), (2, "US", 20)))
+    live.result("run", "outbound", "--no-data")
+    live.run("whole")
+    fetch(live, (1, "EU", 11))
+    assert totals(live) == {"EU": 11, "US": 20}
 
 
 def test_a_delta_that_goes_on_from_a_full_load_reverses_the_entries_of_that(live):
@@ -158,14 +151,14 @@ def test_a_row_that_has_left_the_filter_is_not_reposted(live):
     assert (summary(live), waiting(live)) == ({"EU": "5"}, [])
 
 
-def test_a_row_that_leaves_the_filter_with_a_rejected_before_image_is_held(live):
+def test_a_row_goes_when_its_record_leaves_the_filter_after_a_rejected_state(live):
     only_eu = {"on_error": "continue", "filter": {"region": [{"sign": "I", "option": "EQ", "low": "EU"}]}}
     narrow = {"type": "standard", "key": ["id"], "fields": layers.FIELDS | {"amount": "dec(3,2)"}}
     live.apply(layers.flow(second=narrow, outbound=only_eu))
     fetch(live, (1, "EU", 1))
     fetch(live, (1, "EU", 50))
-    live.run("inbound", csv((1, "US", 5)))
-    assert warnings(live.run("outbound")) == [("WATCH", 1)]
+    fetch(live, (1, "US", 5))
+    assert (summary(live), waiting(live)) == ({}, [])
 
 
 def corrected(region, amount):

@@ -265,10 +265,13 @@ def test_a_wider_filter_holds_the_delta_and_the_init_brings_the_earlier_rows(liv
 
 
 def test_a_target_that_adds_is_not_offered_an_init_that_would_double_it(live):
-    live.apply(layers.flow(outbound={"filter": {"region": [{"low": "EU"}]}}))
-    live.run("inbound", csv((1, "EU", 1), (2, "US", 2)))
+    content = layers.flow(outbound={"filter": {"region": [{"low": "EU"}]}})
+    content["transformations"]["to_summary"]["source"] = "file"
+    live.apply(content)
+    live.write("in/1.csv", csv((1, "EU", 1), (2, "US", 2)))
     live.run("outbound")
-    live.apply(layers.flow())
+    del content["loads"]["outbound"]["filter"]
+    live.apply(content)
     request = live.run("outbound")
     assert (holds(request), request["remedies"]) == ([("POINTER", 1, 1)], [])
     live.decide(request["request"], "red")

@@ -33,13 +33,20 @@ def remove_own(
     context: RunContext, keys: pa.Table, output: Output, after: Sequence[Output], log: MessageLog
 ) -> tuple[pa.Table, list[object]]:
     """Gives those of the keys that are this load's, and the files that delete them."""
-    request, write = context.request, deletion_writer(context, "stale")
+    request = context.request
     history = KeyHistory(request, after, with_repairs=True)
     now = [as_written(request, output.files)]
     own = [*history.own, History(request.pk, now)]
-    target, key = history.target, quote_all(history.target.key)
-    owned = select_owned(storage(), target, own, history.rivals(context), "stale")
-    owned = with_inherited(context, owned, now, "stale", after)
+    owned = select_owned(storage(), history.target, own, history.rivals(context), "stale")
+    return remove_among(context, keys, with_inherited(context, owned, now, "stale", after), log)
+
+
+def remove_among(
+    context: RunContext, keys: pa.Table, owned: str, log: MessageLog
+) -> tuple[pa.Table, list[object]]:
+    """`owned` is SQL that chooses from the keys, which it knows as the table `stale`."""
+    target, write = context.flow.structure(context.target_name), deletion_writer(context, "stale")
+    key = quote_all(target.key)
     with connect(storage()) as database:
         database.register("stale", keys)
         if count := make_table(database, "gone", f"SELECT {key} FROM ({owned})"):

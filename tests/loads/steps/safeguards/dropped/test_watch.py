@@ -6,6 +6,7 @@ from tests.support import layers, orders
 from tests.support.layers import csv, sales, summary
 
 STANDARD = {"type": "standard", "key": ["id"]}
+LOG = {"type": "append", "key": []}
 HAS_REGION = 'source_package.region != ""'
 ONLY_EU = {"filter": {"region": [{"low": "EU"}]}}
 
@@ -34,8 +35,8 @@ def warnings(request):
 
 @pytest.mark.parametrize("size", [1, 1000])
 def test_a_before_image_that_lost_its_after_image_is_named_whatever_the_cut(live, size):
-    started(live, second=STANDARD, onward=keeping(HAS_REGION), outbound={"package_size": size})
-    request = delta(live, (1, "", 10), (3, "EU", 31))
+    started(live, store=LOG, second=STANDARD, onward=keeping(HAS_REGION), outbound={"package_size": size})
+    request = delta(live, (1, "EU", -10, "X"), (1, "", 10), (3, "EU", -30, "X"), (3, "EU", 31))
     [(number, text)] = warnings(request)
     assert (request["light"], number) == ("yellow", 1)
     assert 'summary keeps the row id "1"' in text
@@ -50,11 +51,9 @@ ALWAYS = ["Always remove such rows", "Always keep such rows"]
 @pytest.mark.parametrize(
     "dropping", [{"outbound": ONLY_EU}, {"onward": keeping('source_package.region == "EU"')}]
 )
-def test_rows_that_leave_the_filter_are_removed_for_good_once_that_is_chosen(live, dropping):
+def test_rows_that_leave_the_filter_of_a_stores_delta_are_removed(live, dropping):
     started(live, second=STANDARD, **dropping)
-    held = delta(live, (1, "US", 10), (2, "US", 21), (4, "EU", 40))
-    assert held["remedies"][:2] == ALWAYS
-    assert live.result("remedy", held["request"], 1)["light"] == "green"
+    assert delta(live, (1, "US", 10), (2, "US", 21), (4, "EU", 40))["light"] == "green"
     assert sales(live, "summary") == {"3": "30", "4": "40"}
     live.run("inbound", csv((5, "EU", 50), (3, "US", 30)))
     request = delta(live, (5, "US", 50), (3, "EU", 31), (4, "US", 40), (1, "EU", 11))
@@ -62,20 +61,6 @@ def test_rows_that_leave_the_filter_are_removed_for_good_once_that_is_chosen(liv
     live.ok("verify", "outbound")
     live.ok("delete", request["request"], "--yes")
     assert sales(live, "summary") == {"3": "30", "4": "40"}
-
-
-def test_rows_that_leave_the_filter_are_kept_for_good_once_that_is_chosen(live):
-    started(live, second=STANDARD, outbound=ONLY_EU)
-    assert live.result("remedy", delta(live, (1, "US", 11))["request"], 2)["light"] == "green"
-    assert (delta(live, (3, "US", 31))["light"], sales(live, "summary")) == ("green", {"1": "10", "3": "30"})
-
-
-def test_a_row_that_other_records_may_fill_is_not_removed(live):
-    by_amount = {"type": "standard", "key": ["amount"], "fields": {"amount": "int", "region": "char(2)"}}
-    live.apply(layers.flow(second=by_amount, outbound=ONLY_EU | {"dropped_keys": "remove"}))
-    delta(live, (1, "EU", 10), (2, "EU", 20))
-    held = delta(live, (1, "US", 10))
-    assert (held["light"], ALWAYS[0] in held["remedies"]) == ("yellow", False)
 
 
 def test_a_removed_row_returns_with_the_repost_of_its_later_record(live):
@@ -86,35 +71,6 @@ def test_a_removed_row_returns_with_the_repost_of_its_later_record(live):
     live.ok("errors", "outbound", "--where", "amount=1200.00", "--set", "amount=12")
     live.ok("repost", "outbound")
     assert sales(live, "summary") == {"1": "12"}
-
-
-def test_a_lost_after_image_is_no_drift_where_a_later_record_mends_it_or_nothing_was_written(live):
-    started(live, second=STANDARD, outbound=ONLY_EU)
-    live.run("inbound", csv((1, "US", 10), (2, "US", 21), (3, "US", 30)))
-    live.run("inbound", csv((1, "EU", 11), (3, "EU", 30), (2, "", "", "D")))
-    request = delta(live, (3, "", "", "D"))
-    assert (request["light"], sales(live, "summary")) == ("green", {"1": "11"})
-
-
-def test_a_row_that_this_request_writes_can_lose_its_after_image_too(live):
-    started(live, second=STANDARD, outbound=ONLY_EU)
-    live.run("inbound", csv((4, "EU", 40)))
-    [(_, text)] = warnings(delta(live, (4, "US", 40)))
-    assert 'id "4"' in text
-
-
-def test_both_images_dropped_by_their_sign_leave_a_row_behind(live):
-    started(live, second=STANDARD, outbound=amounts("GT", "0"))
-    [(number, text)] = warnings(delta(live, (1, "EU", 0), (3, "EU", 31)))
-    assert (number, 'id "1"' in text) == (1, True)
-
-
-def test_a_dropped_reverse_image_is_named_only_if_the_target_holds_its_key(live):
-    started(
-        live, second=STANDARD, onward=keeping('(source_package.amount > 0) & (source_package.region == "EU")')
-    )
-    [(number, text)] = warnings(delta(live, (1, "", "", "D"), (2, "", "", "D")))
-    assert (number, 'id "1"' in text) == (2, True)
 
 
 def test_a_files_deletion_that_a_routine_drops_is_named_with_its_line(live):
@@ -145,8 +101,8 @@ def test_a_routine_that_filters_by_region_keeps_a_cube_right_and_green(live):
     ],
 )
 def test_a_before_image_whose_fate_differs_from_its_images_is_named(live, selection, row, number, words):
-    started(live, outbound=selection)
-    [(found, text)] = warnings(delta(live, row))
+    started(live, store=LOG | {"key": ["id"]}, outbound=selection)
+    [(found, text)] = warnings(delta(live, (*row[:2], 1 - row[2], "X"), row))
     assert found == number
     assert f'before image of id "{row[0]}"' in text
     assert words in text

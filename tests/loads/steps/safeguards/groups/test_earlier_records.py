@@ -52,8 +52,7 @@ def test_a_stores_subtotal_does_not_replace_the_total(live):
     delta(live, (1, "EU", 10), (2, "EU", 20))
     assert delta(live, (3, "US", 1))["state"] == "published"
     request = delta(live, (4, "EU", 5))
-    assert holds(request) == [("WATCH", 12, 'region "EU" gets amount "5.00" in place of "35.00"')]
-    assert (remedied(live, request), totals(live)) == ("published", {"EU": "35", "US": "1"})
+    assert (request["state"], totals(live)) == ("published", {"EU": "35", "US": "1"})
     assert (delta(live, (2, "US", 2))["state"], totals(live)) == ("published", {"EU": "15", "US": "3"})
 
 
@@ -83,15 +82,7 @@ def test_shares_are_worked_out_from_the_whole_group(live):
     live.apply(content)
     delta(live, (1, "EU", 10), (2, "EU", 30))
     request = delta(live, (1, "EU", 20))
-    assert holds(request) == [
-        (
-            "WATCH",
-            12,
-            'id "1" gets amount "66.67" in place of "40.00"',
-            'id "2" gets amount "75.00" in place of "60.00"',
-        )
-    ]
-    assert (remedied(live, request), layers.sales(live, "summary")) == ("published", {"1": "40", "2": "60"})
+    assert (request["state"], layers.sales(live, "summary")) == ("published", {"1": "40", "2": "60"})
 
 
 def changed(live, sql):
@@ -228,8 +219,9 @@ def test_a_computed_key_is_followed_behind_a_store(live, source):
         live.run("inbound", csv(*rows))
         live.run("between")
         request = live.run("outbound")
-    assert holds(request) == [("WATCH", 13, 'k "1EU"')]
-    assert (remedied(live, request), totals(live)) == ("published", {"US": "31"})
+    assert holds(request) == ([("WATCH", 13, 'k "1EU"')] if source == "log" else [])
+    state = remedied(live, request) if source == "log" else request["state"]
+    assert (state, totals(live)) == ("published", {"US": "31"})
 
 
 SPREAD = """

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.admin.test_housekeeping import clean_up_after
+from tests.databases.other import Other
 from tests.support.stacks import csv, warnings
 from tests.transform.bench import routine
 
@@ -221,28 +222,22 @@ def behind_code(kind, expression):
     ("kind", "expression", "outcome"),
     [
         ("rule", "abs(v)", "15"),
-        ("start_routine", "abs(v)", "load_kept"),
+        ("start_routine", "abs(v)", "15"),
         ("end_routine", "v * 2", "30"),
-        ("end_routine", "abs(v)", "load_summed"),
-        ("expert_routine", "v.where(v > 0, 0)", "load_kept"),
+        ("end_routine", "abs(v)", "15"),
+        ("expert_routine", "v.where(v > 0, 0)", "15"),
     ],
 )
-def test_a_routine_that_loses_the_sign_before_an_append_store_is_right_or_held(
-    live, kind, expression, outcome
-):
+def test_a_routine_that_loses_the_sign_before_an_append_store_is_taken_back(live, kind, expression, outcome):
     live.apply(content := behind_code(kind, expression))
     run(live, content, (1, 2026, 2, 10))
     live.run("load_docs", csv((1, 2026, 2, 15), header="id,year,qty,amount,mode"))
-    for load in ("load_kept", "load_summed"):
-        request = live.run(load)
-        assert warnings(request) == ([("WATCH", 5)] if load == outcome else [])
-        if load == outcome:
-            return
+    assert [live.run(load)["light"] for load in ("load_kept", "load_summed")] == ["green", "green"]
     assert live.query("SELECT size::INT FROM summed") == [(outcome,)]
 
 
-@pytest.mark.parametrize(("expression", "is_held"), [("abs(v)", True), ("7", False)])
-def test_a_table_without_a_key_gets_no_amount_that_has_lost_its_sign(live, expression, is_held):
+@pytest.mark.parametrize(("expression", "sizes"), [("abs(v)", [10, -10, 15]), ("7", [7, -7, 7])])
+def test_a_table_without_a_key_gets_no_amount_that_has_lost_its_sign(live, expression, sizes):
     content = behind_code("expert_routine", expression)
     fields = content["stores"].pop("kept")["fields"]
     del content["transformations"]["to_summed"], content["loads"]["load_summed"]
@@ -250,7 +245,6 @@ def test_a_table_without_a_key_gets_no_amount_that_has_lost_its_sign(live, expre
     live.apply(content | {"connections": {"out": "sqlite:///out.db"}})
     run(live, content, (1, 2026, 2, 10))
     live.run("load_docs", csv((1, 2026, 2, 15), header="id,year,qty,amount,mode"))
-    request = live.run("load_kept")
-    assert warnings(request) == ([("WATCH", 5)] if is_held else [])
-    if is_held:
-        assert live.result("remedy", request["request"], 1)["light"] == "green"
+    assert live.run("load_kept")["light"] == "green"
+    with Other(f"sqlite:///{live.folder / 'out.db'}") as out:
+        assert [size for (size,) in out("SELECT 0 + size FROM t ORDER BY rowid")] == sizes

@@ -1,11 +1,8 @@
 """Deletions into a standard store that sums, and a cube's differences into a target that does not."""
 
-import json
-
 import pytest
 
 from tests.databases.other import Other
-from tests.support import layers
 from tests.support.stacks import SUM, csv
 
 FIELDS = {"doc": "int", "centre": "char(2)", "amount": "dec(15,2)"}
@@ -90,28 +87,3 @@ def test_a_rows_documents_are_known_after_fields_are_renamed_and_added(live):
     assert (live.run("post", header + "3,B,,D,\n")["state"], totals(live)) == ("published", {"A": "30"})
     [hold] = live.run("post", header + "1,A,,D,\n")["holds"]
     assert hold["examples"] == ['number "1" would remove all of centre "A"']
-
-
-@pytest.mark.parametrize("kind", ["destinations", "stores"])
-def test_a_delta_from_a_cube_into_a_target_that_overwrites_is_refused(live, kind):
-    content = layers.flow()
-    fields = content["stores"]["summary"]["fields"]
-    place = {"type": "sql", "connection": "out", "table": "o"} if kind != "stores" else {"type": "standard"}
-    url = f"sqlite:///{live.folder / 'out.db'}"
-    content["connections"] = {"out": url}
-    content.setdefault(kind, {})["copy"] = place | {"key": ["region"], "fields": fields}
-    rules = {name: name for name in fields}
-    content["transformations"]["to_copy"] = {"source": "summary", "target": "copy", "rules": rules}
-    content["loads"]["send"] = {"transformation": "to_copy", "mode": "delta"}
-    refusal = live.refused("apply", live.write("flow.json", json.dumps({"format": 1} | content)))
-    assert "differences" in refusal
-    assert '"mode: snapshot"' in refusal
-
-    content["loads"]["send"]["mode"] = "snapshot"
-    with Other(url) as out:
-        live.apply(content)
-        for rows in ([(1, "EU", 10), (2, "US", 5)], [(2, "EU", 7)]):
-            live.run("inbound", layers.csv(*rows))
-            assert [live.run(load)["state"] for load in ("outbound", "send")] == ["published"] * 2
-        sql = "SELECT region, CAST(amount AS INT) || '' FROM "
-        assert (live.query(sql + "copy") if kind == "stores" else out(sql + "o")) == [("EU", "17")]

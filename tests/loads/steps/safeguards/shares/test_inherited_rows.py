@@ -55,7 +55,7 @@ def test_so_does_a_delta_of_files_whose_target_lacks_the_filter_s_field(live):
 
 
 def test_so_does_a_delta_from_a_store_until_the_other_load_delivers_again(live):
-    live.apply(flow(second=STANDARD, outbound=REMOVING))
+    live.apply(flow(second=STANDARD, outbound=EU))
     migrate(live, "summary")
 
     def summary_after(*rows):
@@ -63,8 +63,10 @@ def test_so_does_a_delta_from_a_store_until_the_other_load_delivers_again(live):
         run(live, "outbound")
         return set(sales(live, "summary"))
 
+    assert summary_after((5, "US", 50)) == {"1", "2", "3"}
     assert summary_after((1, "US", 10), (3, "US", 30)) == {"2", "3"}
-    assert summary_after((2, "US", 20)) == {"3"}
+    live.run("inbound", csv((2, "EU", 20)))
+    assert summary_after((2, "", "", "D")) == {"3"}
     live.run("migration", csv((4, "EU", 40)))
     assert summary_after((4, "US", 40)) == {"3", "4"}
 
@@ -79,14 +81,10 @@ def test_a_delta_from_a_store_removes_old_rows_unless_another_load_has_delivered
         live.run("inbound", csv(row))
         return live.run("outbound")
 
-    held = moved(1, "UK", 10)
-    assert holds(held) == [("WATCH", 6, ['id "1", region "EU"'])]
-    assert held["remedies"] == ["Remove the old rows, now and in later runs"]
-    assert remedy(live, held, 1)["light"] == "green"
+    assert moved(1, "UK", 10)["light"] == "green"
     assert (moved(2, "CH", 20)["light"], rows(live, "summary")) == ("green", ["1 UK", "2 CH", "3 US"])
     live.run("migration", csv((2, "CH", 20)))
-    assert holds(held := moved(2, "FR", 20)) == [("WATCH", 6, ['id "2", region "CH"'])]
-    assert (remedy(live, held, 1)["light"], rows(live, "summary")) == ("green", ["1 UK", "2 FR", "3 US"])
+    assert (moved(2, "FR", 20)["light"], rows(live, "summary")) == ("green", ["1 UK", "2 CH", "2 FR", "3 US"])
 
 
 def test_the_repost_of_a_store_s_record_that_has_moved_leaves_no_old_row(live):
@@ -99,9 +97,7 @@ def test_the_repost_of_a_store_s_record_that_has_moved_leaves_no_old_row(live):
         run(live, "outbound")
     rules["amount"] = "amount"
     live.apply(content)
-    held = live.result("repost", "outbound")
-    assert holds(held) == [("WATCH", 13, ['id "1", region "EU"'])]
-    assert (remedy(live, held, 1)["light"], rows(live, "summary")) == ("green", ["1 UK", "2 EU"])
+    assert (live.result("repost", "outbound")["light"], rows(live, "summary")) == ("green", ["1 UK", "2 EU"])
 
 
 @pytest.mark.parametrize("settings", [SNAPSHOT, {"mode": "full"}], ids=["snapshot", "full"])

@@ -197,7 +197,7 @@ def test_a_row_stays_while_the_record_of_the_load_that_it_has_moved_to_waits_in_
     live.run("from_open")
     live.run("to_cleared", csv((1, "EU", 100), (2, "EU", 200)))
     live.run("to_cleared", csv((2, "", "", "D")))
-    assert live.run("from_cleared")["records"]["written"] == 0
+    assert live.run("from_cleared")["records"]["rejected"] == 1
     live.run("to_open", csv((1, "", "", "D"), (2, "", "", "D")))
     assert (live.run("from_open")["light"], sales(live, "items")) == ("green", {"1": "10", "3": "30"})
 
