@@ -41,10 +41,6 @@ def refused_modes(
     return {row: message for row, mode in pairs if (message := refusals[mode])}
 
 
-def refuses_differences(store: Store | Destination, target: Structure, writes: Writes) -> bool:
-    return _refusal("A", store, target, writes) is not None
-
-
 def _refusal(mode: str, store: Store | Destination, target: Structure, writes: Writes) -> Message | None:
     if mode not in MODES:
         kind = UNKNOWN_MODE

@@ -1,22 +1,38 @@
 import pytest
 
 from etlcore.checks.flow import check_flow
+from etlcore.checks.review.drift import unsigned_sums
 from etlcore.checks.review.effects import Effect
 from etlcore.checks.review.load import review_load
 from etlcore.checks.review.sql_code import sql_findings
 from etlcore.definitions.flow import Flow, Reference
+from etlcore.transform.compiled import compile_load
 from tests.transform.bench import routine
 
 FIELDS = {"id": "char(4)", "item": "numc(2)", "land": "char(2)", "amount": "dec(9,2)", "count": "int"}
 RULES = {name: name for name in FIELDS}
 
 
-def layered(store="standard", key=("id", "item"), load=None, libraries=None, rules=None, **transformation):
+TABLE = {"type": "sql", "connection": "erp", "table": "t", "delta": {"type": "trigger"}}
+
+
+def layered(
+    store="standard",
+    key=("id", "item"),
+    load=None,
+    libraries=None,
+    rules=None,
+    first="append",
+    **transformation,
+):
+    source = {"type": first, "key": ["id", "item"], "fields": FIELDS}
     return Flow.model_validate(
         {
             "libraries": libraries or {},
+            "connections": {"erp": {"url": "sqlite:////erp.db"}},
+            "sources": {"table": source | TABLE} if first == "table" else {},
             "stores": {
-                "first": {"type": "standard", "key": ["id", "item"], "fields": FIELDS},
+                **({} if first == "table" else {"first": source}),
                 "second": {"type": store, "key": key, "fields": FIELDS},
                 "lands": {
                     "type": "standard",
@@ -25,7 +41,12 @@ def layered(store="standard", key=("id", "item"), load=None, libraries=None, rul
                 },
             },
             "transformations": {
-                "t": {"source": "first", "target": "second", "rules": RULES | (rules or {}), **transformation}
+                "t": {
+                    "source": "table" if first == "table" else "first",
+                    "target": "second",
+                    "rules": RULES | (rules or {}),
+                    **transformation,
+                }
             },
             "loads": {"load": {"transformation": "t", "mode": "delta", **(load or {})}},
         }
@@ -168,33 +189,21 @@ def test_activating_the_transformation_alone_brings_the_review_of_its_delta_load
     ],
 )
 def test_an_overwriting_target_must_go_by_the_sources_key(options, words):
-    found = warnings(layered(**options))
+    assert warnings(layered(first="standard", **options)) == []
+    found = warnings(layered(first="table", **options))
     assert len(found) == len(words)
     assert all(each in problem.text for each, problem in zip(words, found, strict=True))
 
 
 def cube(**options):
-    return layered("cube", ["id", "item", "land"], **options)
+    return layered("cube", ["id", "item", "land"], first="standard", **options)
 
 
-@pytest.mark.parametrize(
-    "formula",
-    [
-        "amount * IF(land = 'DE', -1, 1.19) / 2",
-        "ROUND(amount - count, 1)",
-        "IF(count = 0, 0, -amount)",
-        "IF(land = 'DE', CURRENCY_SHIFT(amount, 'JPY'), 0)",
-        "amount * ABS(count)",
-        "amount * amount / count",
-    ],
-)
-def test_a_formula_that_keeps_the_sign_may_be_summed(formula):
-    assert warnings(cube(rules={"amount": formula}, load={"filter": {"land": [{"low": "DE"}]}})) == []
-
-
-def test_a_summing_target_needs_before_images_that_cancel():
-    (problem,) = warnings(cube(load={"filter": {"amount": [{"option": "GT", "low": "0"}]}}))
-    assert "opposite sign" in problem.text
+def test_behind_a_standard_store_only_merging_is_pointed_to():
+    lines = "rows = rows[rows.RECORDMODE != 'X'].sort_values('id')", "return rows.groupby('id').last()"
+    positive = {"filter": {"amount": [{"option": "GT", "low": "0"}]}}
+    flow = cube(start_routine=routine("start_routine", *lines), rules={"count": "1"}, load=positive)
+    assert effects(flow) == "3:CONDENSES_STATES"
 
 
 def reading(*lines):
@@ -231,36 +240,22 @@ def test_reads_that_are_not_followed_by_key_are_named(options, words):
     assert [words in problem.text for problem in warnings(cube(**options))] == [True] * bool(words)
 
 
-READING_THE_MODE = routine("end_routine", "print(rows.RECORDMODE)")
-
-
 @pytest.mark.parametrize(
-    ("rules", "words"),
+    ("formula", "keeps_sign"),
     [
-        ({"count": "1"}, "is a constant"),
-        ({"count": {"constant": "1"}}, "is a constant"),
-        ({"amount": "amount * count"}, "does not change its sign"),
-        ({"amount": "ABS(amount)"}, "does not change its sign"),
-        ({"amount": "amount + 1"}, "does not change its sign"),
-        ({"amount": "IF(amount > 0, amount, 0)"}, "does not change its sign"),
-        ({"land": "IF(amount > 0, 'S', 'H')"}, "goes to another row"),
+        ("amount * IF(land = 'DE', -1, 1.19) / 2", True),
+        ("ROUND(amount - count, 1)", True),
+        ("IF(count = 0, 0, -amount)", True),
+        ("IF(land = 'DE', CURRENCY_SHIFT(amount, 'JPY'), 0)", True),
+        ("amount * ABS(count)", True),
+        ("amount * amount / count", True),
+        ({"constant": "1"}, False),
+        ("amount * count", False),
+        ("ABS(amount)", False),
+        ("amount + 1", False),
+        ("IF(amount > 0, amount, 0)", False),
     ],
 )
-def test_a_rule_must_keep_the_sign_only_where_code_reads_the_record_mode(rules, words):
-    assert warnings(cube(rules=rules)) == []
-    (problem,) = warnings(cube(rules=rules, end_routine=READING_THE_MODE))
-    assert words in problem.text
-
-
-def test_signs_are_followed_through_an_infosource():
-    content = cube(end_routine=READING_THE_MODE).content()
-    content["infosources"] = {"between": {"fields": FIELDS}}
-    content["transformations"]["t"]["source"] = "between"
-    content["transformations"]["into"] = {
-        "source": "first",
-        "target": "between",
-        "rules": RULES | {"count": "1"},
-    }
-    content["loads"]["load"]["transformation"] = ["into", "t"]
-    (problem,) = warnings(Flow.model_validate(content))
-    assert problem.path == ("transformations", "t", "rules", "count", "formula")
+def test_the_sums_that_lose_the_sign_of_a_reversal_are_found(formula, keeps_sign):
+    chain = compile_load(cube(rules={"amount": formula}), "load")
+    assert unsigned_sums(chain, {"amount", "count"}) == (set() if keeps_sign else {"amount"})

@@ -15,7 +15,7 @@ from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.keys.key_history import KeyReader, same_targets
 from etlapp.loads.steps.safeguards.shares.inherited_rows import forerunners
-from etlapp.loads.steps.safeguards.shares.repairs import repairs_among
+from etlapp.loads.steps.safeguards.shares.repair_loads import repairs_among
 from etlapp.loads.warehouse import storage
 from etlcore.fields import RECORDMODE, Field
 from etlcore.publishing.contributions.files import PLACE

@@ -298,7 +298,7 @@ def _require_turn(request: LoadRequest) -> None:
         return
     rivals = Q(load=request.load)
     if request.source_name in request.plan.flow.stores:
-        # A store's delta may cancel the entries of a full load from there, so not while they are reposted.
+        # A store's delta replaces the entries of a full load from there, so not while they are reposted.
         mode = "delta" if request.mode == REPOST else REPOST
         rivals |= Q(source=request.source_id, target=request.target_id, mode=mode)
     others = LoadRequest.objects.filter(rivals, state__in=OPEN_STATES).exclude(pk=request.pk or 0)

@@ -1,4 +1,4 @@
-"""The filters and rules that let a delta's target drift, by whether it overwrites or sums."""
+"""The filters and rules that let a delta's target drift."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -10,7 +10,6 @@ from etlcore.formulas.language.naming import LOOKUPS
 from etlcore.formulas.language.syntax import Node
 from etlcore.transform.compiled import CompiledRule, CompiledRules
 from etlcore.transform.keys import fields_behind_key, filtered_on_deletion
-from etlcore.transform.reversals import turn_of
 from etlcore.transform.writes import group_writes
 
 Drift = tuple[Path, str]
@@ -24,17 +23,12 @@ _COARSENING = {
 }
 
 
-def summed_from_change_log(flow: Flow, chain: Sequence[CompiledRules]) -> set[str]:
-    source = flow.stores.get(chain[0].source.name)
-    return _aggregated(flow, chain[-1], "sum") if source and source.type == "standard" else set()
-
-
 def drift_in_overwriting(flow: Flow, load: str, chain: Sequence[CompiledRules]) -> Iterator[Drift]:
+    """A delta from a store takes back what it has booked, so this is for other sources."""
     source, last = chain[0].source, chain[-1]
-    is_never_changed = source.name in flow.stores and flow.stores[source.name].type == "append"
     overwrites = _aggregated(flow, last, "overwrite") or not _aggregated(flow, last, "sum")
     is_keyed = bool(last.target.key) and flow.target(last.target.name).is_keyed
-    if is_never_changed or not is_keyed or not overwrites:
+    if source.name in flow.stores or not is_keyed or not overwrites:
         return
     key = filtered_on_deletion(chain)
     is_settled = flow.loads[load].dropped_keys != "hold"
@@ -49,36 +43,19 @@ def drift_in_overwriting(flow: Flow, load: str, chain: Sequence[CompiledRules]) 
         yield from _drift_in_key(chain)
 
 
-def drift_in_summing(
-    flow: Flow, load: str, chain: Sequence[CompiledRules], summed: set[str]
-) -> Iterator[Drift]:
-    source = chain[0].source
-    for name, lines in flow.loads[load].filter.items():
-        if lines and source[name].is_key_figure:
-            yield (
-                ("loads", load, "filter", name),
-                f"{source[name].name} has the opposite sign in a before image, which may then not pass this "
-                "filter with the record that it should cancel. Filter on characteristics only.",
-            )
-    if not turn_of(flow, chain).results:
-        yield from sign_faults(chain, summed)
-
-
-def sign_faults(
+def unsigned_sums(
     chain: Sequence[CompiledRules], summed: set[str], negated: Collection[str] | None = None
-) -> Iterator[Drift]:
+) -> set[str]:
+    """Those of the summed fields whose formula does not change its sign for a reversal."""
     figures = chain[0].source.key_figures if negated is None else negated
     signs = {name.casefold(): Sign.FOLLOWS for name in figures}
     for rules in chain:
         own = {rule: _sign_of_rule(rule, signs) for rule in rules}
-        if rules is chain[-1]:
-            for rule, sign in own.items():
-                if text := _sign_fault(rule, sign, summed, rules):
-                    yield _place(rule), text
         signs = {
             name.casefold(): either(sign for rule, sign in own.items() if rule.target.name == name)
             for name in rules.target.names
         }
+    return summed & {rule.target.name for rule, sign in own.items() if sign in (Sign.STAYS, Sign.NEITHER)}
 
 
 def is_row_for_row(chain: Sequence[CompiledRules]) -> bool:
@@ -127,24 +104,6 @@ def _sign_of_rule(rule: CompiledRule, signs: dict[str, Sign]) -> Sign:
     return Sign.STAYS if (rule.spec.constant or "").strip("0.- ") else Sign.ZERO
 
 
-def _sign_fault(rule: CompiledRule, sign: Sign, summed: set[str], rules: CompiledRules) -> str:
-    name = rule.target.name
-    if name in summed and sign in (Sign.STAYS, Sign.NEITHER):
-        cause = (
-            "is a constant" if not rule.reads else "does not change its sign with the source's key figures"
-        )
-        return (
-            f"{name} sums a change log, but {cause}, so a before image does not cancel what was loaded. "
-            "Compute it as a key figure of the source store, and pass that on."
-        )
-    if name in rules.target.key and sign in (Sign.FOLLOWS, Sign.NEITHER):
-        return (
-            f"{name} is in the key and depends on the sign of a key figure, so a before image goes to "
-            "another row than the record that it should cancel. Compute it in the source store."
-        )
-    return ""
-
-
 def _calls(rule: CompiledRule, functions: set[str]) -> bool:
     """A navigation attribute counts as a call of LOOKUP."""
     return rule.formula is not None and any(_function(node) in functions for node in rule.formula.tree.walk())
@@ -152,7 +111,3 @@ def _calls(rule: CompiledRule, functions: set[str]) -> bool:
 
 def _function(node: Node) -> str:
     return "LOOKUP" if node.attribute else node.value if node.kind == "call" else ""
-
-
-def _place(rule: CompiledRule) -> Path:
-    return (*rule.path, "formula" if rule.formula else "constant")

@@ -20,13 +20,17 @@ class Effect(Enum):
         "image of a key can then overwrite a newer one. Remove the call unless that is what you want."
     )
     DELETES = (
-        "This line deletes records from the package, which the engine cannot repair. If it drops a deletion "
-        "or one image of a change without the other, the target keeps old values. Select by key fields "
-        "only, or keep such records and set their RECORDMODE."
+        "This line deletes records from the package, and the engine cannot bring them back. If it drops a "
+        "deletion or one image of a change without the other, the target keeps old values. Select by key "
+        "fields only, or keep such records and set their RECORDMODE."
     )
     CONDENSES = (
-        "This line merges records of the package, which the engine cannot repair. Images and deletions of a "
+        "This line merges records of the package, which the engine cannot undo. Images and deletions of a "
         "key are lost or mixed, and the result depends on where packages are cut. Let the target aggregate."
+    )
+    CONDENSES_STATES = (
+        "This line merges records of the package, so each delta reworks whole groups of the semantic key, "
+        "or else all records. Let the target aggregate, or give the load the semantic key of such groups."
     )
     COPIES = (
         "This line copies records of the package. The engine keeps a copy beside its origin if it has that "

@@ -1,27 +1,16 @@
-"""Whether what a load makes of a store's changes adds up to what it would make of its present rows."""
+"""Whether what a load makes of a source's own reversals cancels what it made of their records."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import pyarrow as pa
 
 from etlcore.fields import RECORD, Structure
 from etlcore.messages import EXAMPLES, Finding, MessageKind
-from etlcore.publishing.tracing import negated
-from etlcore.remedies import RELOAD, Setting
+from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import Database, quote, quote_all
 from etlcore.stores.activation.faults import key_text
-from etlcore.stores.activation.fold import replaced
 
 NOT_CANCELLED = MessageKind("W", "WATCH", 5)
-PARTS_DIFFER = MessageKind("W", "WATCH", 11)
-
-
-def uncancelled(
-    database: Database, target: Structure, summed: Sequence[str], images: pa.Table, reversals: pa.Table
-) -> list[Finding]:
-    """The two tables are what the load makes of some images, and of the records that reverse them."""
-    return [_uncancelled(target, *each) for each in _unbalanced(database, target, summed, images, reversals)]
 
 
 def uncancelled_however_read(
@@ -39,51 +28,7 @@ def uncancelled_however_read(
         found = {name: found.get(name, rows) for name, rows in unbalanced}
         if not (summed := list(found)):
             break
-    advice = (
-        "A record with the mode X or R must give the negated result of the record that it reverses. Set the "
-        "request red, let the rule or a routine negate its result for these modes, and run the load again. "
-        "Or load a standard store that overwrites first, and sum that."
-    )
-    return [
-        replace(_uncancelled(target, *each), advice=advice, remedies=tuple(remedies))
-        for each in found.items()
-    ]
-
-
-def uncancelled_when_appended(
-    database: Database,
-    target: Structure,
-    name: str,
-    images: pa.Table,
-    reversals: pa.Table,
-    remedies: Sequence[Setting],
-) -> list[Finding]:
-    advice = (
-        f"A sum of {name} would be wrong. Set the request red, and compute {name} in a rule or in the source "
-        "store, or let the routine negate its result for the RECORDMODE X and R. Then run the load again."
-    )
-    found = uncancelled(database, target, [name], images, reversals)
-    return [replace(each, advice=advice, remedies=tuple(remedies)) for each in found]
-
-
-def differing(
-    database: Database, target: Structure, names: Sequence[str], first: pa.Table, second: pa.Table
-) -> set[str]:
-    """The numbers in which two results of the same records differ."""
-    return {name for name, _ in _unbalanced(database, target, names, first, negated(second, names))}
-
-
-def unequal_totals(
-    database: Database, target: Structure, summed: Sequence[str], parts: pa.Table, totals: pa.Table
-) -> list[Finding]:
-    """The tables are what the load makes of a cube's earlier totals and changes, and of its new totals."""
-    # A row of nulls stands in for totals that have all come to nothing.
-    sides = (
-        rows.take(pa.array([*range(len(rows)), None], pa.int64()))
-        for rows in (parts, negated(totals, summed))
-    )
-    parts, totals = (replaced(rows, RECORD, pa.nulls(len(rows), pa.int64())) for rows in sides)
-    return [_unequal(target, *each) for each in _unbalanced(database, target, summed, parts, totals)]
+    return [_uncancelled(target, name, rows, remedies) for name, rows in found.items()]
 
 
 def _unbalanced(
@@ -110,18 +55,7 @@ def _unbalanced(
             yield name, rows
 
 
-def _unequal(target: Structure, name: str, rows: pa.Table) -> Finding:
-    examples = tuple(
-        f"{key_text(rows.slice(index, 1), target.key) or target.name} would be off by "
-        f"{row['__given'] + row['__reversed']}"
-        for index, row in enumerate(rows.slice(0, EXAMPLES).to_pylist())
-    )
-    cause = f"The rules give another {name} for the cube's changes than for its totals"
-    advice = f"A cube's delta brings differences. Compute {name} on the way into the cube, and pass it on."
-    return Finding(PARTS_DIFFER, cause, rows.num_rows, "row", examples, None, advice, (RELOAD,))
-
-
-def _uncancelled(target: Structure, name: str, rows: pa.Table) -> Finding:
+def _uncancelled(target: Structure, name: str, rows: pa.Table, remedies: Sequence[Setting]) -> Finding:
     examples = tuple(
         f"{key_text(rows.slice(index, 1), target.key) or target.name} got {row['__given']} "
         f"from a record, and gets {row['__reversed']} from its reversal"
@@ -129,10 +63,10 @@ def _uncancelled(target: Structure, name: str, rows: pa.Table) -> Finding:
     )
     cause = f"Before images do not take back what their records added to {name} in {target.name}"
     advice = (
-        "A record with the RECORDMODE X or R has its key figures negated, and must give the negated result. "
-        f"Set the request red, let a routine see to that or compute {name} in the source store, and run the "
-        "load again."
+        "A record with the mode X or R must give the negated result of the record that it reverses. Set the "
+        "request red, let the rule or a routine negate its result for these modes, and run the load again. "
+        "Or load a standard store that overwrites first, and sum that."
     )
     return Finding(
-        NOT_CANCELLED, cause, len(rows[RECORD].unique()), "record", examples, None, advice, (RELOAD,)
+        NOT_CANCELLED, cause, len(rows[RECORD].unique()), "record", examples, None, advice, tuple(remedies)
     )

@@ -27,7 +27,6 @@ from etlcore.stores.selects import same_values
 from etlcore.stores.state import Output
 
 ORIGIN = "__origin"  # The source key of a row's record, as users read it.
-LEFT_BEHIND = "left_behind"  # The table in which `SharedRows.left_behind` leaves the keys.
 
 _NUMBERS = ", ".join(f"0 AS {name}" for name in (WRITES, *ORDER_COLUMNS))
 _NOTHING = f"SELECT *, '' AS {RECORDMODE}, {_NUMBERS} FROM shape"
@@ -59,19 +58,13 @@ class SharedRows:
             )
 
     def add_withdrawn(self, tables: Iterable[pa.Table]) -> None:
-        """What the load made of the records that the request reverses."""
+        """What the load made of the records that the request replaces."""
         self._insert("withdrawn", tables, "")
         self._database.execute(
             f"""CREATE TEMP TABLE suspects AS SELECT {self._key} FROM withdrawn
                 UNION SELECT {self._key} FROM ({self._delivered}) WHERE {RECORDMODE} <> 'X'"""
         )
         self._database.execute(f"CREATE TEMP TABLE final AS {self._final()}")
-
-    def remove(self, keys: pa.Table) -> None:
-        """For the rows that the request deletes after its own records."""
-        self._database.register("removed", keys)
-        same_key = self._same("final", "removed")
-        self._database.execute(f"UPDATE final SET __is_there = false FROM removed WHERE {same_key}")
 
     def add_present(self, tables: Iterable[pa.Table]) -> None:
         self._insert("present", tables, f"SEMI JOIN suspects ON {self._same('new', 'suspects')}")
@@ -81,19 +74,11 @@ class SharedRows:
         filled = f"SELECT 1 FROM present WHERE {self._same('final', 'present')}"
         self._database.execute(f"UPDATE final SET __is_there = false WHERE NOT EXISTS ({filled})")
 
-    def has_doubts(self) -> bool:
-        """Whether a minimum, a maximum or a whole row needs the present records to be judged."""
-        found = self.gone_values(("min", "max"))
-        return bool(found or self._rows("SELECT * FROM final WHERE NOT __is_there", lambda _: ""))
-
     def left_behind(self) -> Rows | None:
-        if self._is_summing:  # A sum that has come to nothing keeps its row.
-            return None
         sql = f"""
             SELECT {self._key} FROM final SEMI JOIN withdrawn ON {self._same("final", "withdrawn")}
             ANTI JOIN present ON {self._same("final", "present")} WHERE __is_there"""
-        self._database.execute(f"CREATE OR REPLACE TEMP TABLE {LEFT_BEHIND} AS {sql}")
-        return self._rows(f"FROM {LEFT_BEHIND}", self._named)
+        return self._rows(sql, self._named)
 
     def lost(self) -> Rows | None:
         sql = f"""

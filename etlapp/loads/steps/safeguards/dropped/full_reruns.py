@@ -1,6 +1,6 @@
 """A full load that runs again under the same filter, which a row may have left meanwhile.
 
-Under another filter it reads another share of the source, as for a repair or year by year.
+Under another filter it reads another share of the source, as a repair load does, or year by year.
 """
 
 from django.db.models import QuerySet
@@ -26,7 +26,7 @@ def runs_with_same_filter(run: Run) -> QuerySet[LoadRequest]:
 
 
 def runs_it_answers_for(run: Run, unless: tuple[str, str] = KEEPS_DROPPED) -> QuerySet[LoadRequest]:
-    """Also those of the loads that it repairs under the same filter, `unless` they have declared that."""
+    """Also those of the loads that it mends under the same filter, `unless` they have declared that."""
     regular = regular_with_same_filter(run, unless).exclude(mode=REPOST)
     return runs_with_same_filter(run) | regular
 

@@ -11,10 +11,9 @@ from etlapp.loads.models import DataPackage, Light, LoadMessage, LoadRequest, St
 from etlapp.loads.steps import shipping
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import outputs_of
-from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store
 from etlapp.loads.steps.safeguards.dropped.stale_rows import lasting_choices, remove_own
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
-from etlapp.loads.steps.safeguards.shares.inherited_rows import forerunners, with_inherited
+from etlapp.loads.steps.safeguards.shares.inherited_rows import with_inherited
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import present, storage
 from etlcore.checks.review.drift import is_row_for_row, whole_in_key
@@ -113,23 +112,14 @@ def _remedies(request: LoadRequest) -> tuple[Remedy, ...]:
 
 
 def _past(context: RunContext) -> Past | None:
-    """For a table's or an extractor's delta. Its init looks for all the keys that are gone.
-
-    A store's before images tell of the rows that the load wrote, but not of those that it has inherited.
-    """
+    """For a table's or an extractor's delta. Its init looks for all the keys that are gone."""
     request, flow = context.request, context.request.plan.flow
-    has_delta = flow.delta_of(request.source_name)
-    if not (request.mode == "delta" and request.pointer_before):
-        return None
-    is_logged = request.source_store_id and not is_append_store(flow, request.source_name)
-    if not (has_delta or (is_logged and forerunners(request))):
+    if not (request.mode == "delta" and request.pointer_before and flow.delta_of(request.source_name)):
         return None
     if effect_of(flow, request.load_name).accumulates:
         return None
 
     def owned() -> str:
-        if not has_delta:
-            return with_inherited(context, "")
         history = KeyHistory(request, with_repairs=True)
         own = select_owned(storage(), history.target, history.own, history.rivals(context))
         return with_inherited(context, own)

@@ -202,7 +202,7 @@ class _Groups:
         if self._effect.accumulates or is_file:  # Earlier files need not be there any more.
             advice += (
                 ' Give totals the aggregation "sum". For anything else, keep the records in a standard '
-                "store, and let the routine read that by a snapshot into another."
+                "store, and let the routine read that."
             )
         if self._effect.accumulates:
             remedies.append(RELOAD)

@@ -14,7 +14,7 @@ from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.steps.context import Run, RunContext, progress_of
 from etlapp.loads.steps.safeguards.files.late_files import HAS_CHOSEN_FILES
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
-from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among, repairs_among
+from etlapp.loads.steps.safeguards.shares.repair_loads import full_repairs_among, repairs_among
 from etlapp.modeling import catalog
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names, place_of
@@ -84,7 +84,7 @@ class KeyReader:
 class KeyHistory(KeyReader):
     """As one request sees it. `after` is what the requests ahead of it would deliver, for a forecast.
 
-    A repair from the same source takes over no key within the load's share. `with_repairs`, the keys of one
+    A repair load takes over no key within the load's share. `with_repairs`, the keys of one
     with the load's transformations and conditions even count as the load's own.
     """
 

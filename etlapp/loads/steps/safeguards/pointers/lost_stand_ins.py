@@ -82,7 +82,8 @@ def _lost(request: LoadRequest, init: LoadRequest) -> dict[LoadRequest, set[str]
     if not (loads := writing_alike(request, deleted.order_by("pk"))):
         return {}
     if first := named_deltas(request, with_given=True).filter(pk__gt=init.pk).first():
-        loads = [full for full in loads if full.pk < first.pk or _is_whole(full, request)]  # No repairs.
+        # Repair loads do not count.
+        loads = [full for full in loads if full.pk < first.pk or _is_whole(full, request)]
     staying = list(from_same_source(request).filter(mode__in=WHOLE))
     return {full: names for full in loads if (names := _lacking(full, staying, init)) is not None}
 

@@ -9,7 +9,7 @@ from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.groups.earlier_records import EarlierRecords
 from etlapp.loads.steps.safeguards.pointers.purged_records import check_purged_records
 from etlapp.loads.steps.safeguards.repeats.duplicates import RECORDS_OVERWRITTEN
-from etlapp.loads.steps.safeguards.reversals.store_deltas import StoreDelta, has_extremes
+from etlapp.loads.steps.safeguards.reversals.replaced_states import ReplacedStates, has_extremes
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlcore.messages import Finding, MessageLog
 from etlcore.publishing.drift.watch import fixed_by_filter
@@ -76,8 +76,8 @@ def _shares_rows(request: LoadRequest, effect: Effect) -> bool:
     return behind.is_complete and not set(source.key) <= told
 
 
-class _TableDelta(StoreDelta):
-    """The records that earlier requests have staged stand in for a store's before images and rows."""
+class _TableDelta(ReplacedStates):
+    """The records that earlier requests have staged tell the table's earlier and present states."""
 
     def __init__(
         self,
@@ -94,12 +94,10 @@ class _TableDelta(StoreDelta):
     def _withdrawals(self) -> Iterator[pa.Table]:
         return cut_packages(numbered(self._replaced), self._request.settings.package_size)
 
-    def _as_first_read(self, reversals: pa.Table) -> pa.Table:
-        return reversals
-
     def _present(self) -> Iterator[pa.Table]:
         earlier, changes = self._earlier, self._changes
-        names = sorted(set(copied_fields(self._chain, self._target.key).values()))
+        chain = compile_load(self._flow, self._request.load_name)
+        names = sorted(set(copied_fields(chain, self._target.key).values()))
         found = earlier.sharing(names, pa.concat_tables([changes, *self._replaced]))
         rows = earlier.after(pa.concat_tables([changes[:0], *found]), changes)
         return cut_packages(numbered([rows]), self._request.settings.package_size)

@@ -15,7 +15,7 @@ from etlapp.loads.steps.context import RunContext, version_before
 from etlapp.loads.steps.safeguards.appended.inbound_layer import requests_read
 from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.repeats.resent_rows import dropped_states, repeated_keys
-from etlapp.loads.steps.safeguards.reversals.store_deltas import VALUE_GONE, StoreDelta, has_extremes
+from etlapp.loads.steps.safeguards.reversals.replaced_states import VALUE_GONE, ReplacedStates, has_extremes
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import storage
 from etlcore.columns import arrow_schema
@@ -117,7 +117,7 @@ def _check_extremes(context: RunContext, output: Output, log: MessageLog) -> Non
                 _LoggedStates(request, output, trials, key, senders).check_extremes(log, advice)
 
 
-class _LoggedStates(StoreDelta):
+class _LoggedStates(ReplacedStates):
     """A row's earlier states in the append store stand in for before images."""
 
     def __init__(
@@ -133,9 +133,6 @@ class _LoggedStates(StoreDelta):
 
     def _withdrawals(self) -> Iterator[pa.Table]:
         return self._states(self._source.key, is_latest=False)
-
-    def _as_first_read(self, reversals: pa.Table) -> pa.Table:
-        return reversals
 
     def _present(self) -> Iterator[pa.Table]:
         return self._states((), is_latest=True)

@@ -15,7 +15,7 @@ from etlapp.loads.steps.safeguards.reversals.summed_deletions import check_summe
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import StoreReaders, storage
-from etlcore.checks.review.drift import sign_faults
+from etlcore.checks.review.drift import unsigned_sums
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names
 from etlcore.fields import POSITION, RECORDMODE, Structure
@@ -149,7 +149,7 @@ def _unsigned(flow: Flow, load: str, store: Structure) -> set[str]:
     target, mode = chain[-1].target, tracing.mode_column(flow, load)
     names = set(target.key_figures) - turn_of(flow, chain).results
     for negated in _choices(tracing.reversed_fields(flow, load)):
-        names &= {target[str(path[-2])].name for path, _ in sign_faults(chain, names, negated)}
+        names = unsigned_sums(chain, names, negated)
     names = {name for name in names if mode not in fields_behind(chain, [name]).names}
     has_code = routines_of(flow, load)
     return {name for name, then in earlier_names(target, store).items() if then in names and not has_code}
@@ -158,9 +158,9 @@ def _unsigned(flow: Flow, load: str, store: Structure) -> set[str]:
 def _doubtful_sums(flow: Flow, load: str, negated: Collection[str] | None) -> list[str]:
     """Those whose sign the engine does not turn, unless their formulas plainly keep it."""
     chain = compile_load(flow, load)
-    target, summed = chain[-1].target, summed_fields(flow, chain[-1])
+    summed = summed_fields(flow, chain[-1])
     if summed and not routines_of(flow, load):
-        summed &= {target[str(path[-2])].name for path, _ in sign_faults(chain, summed)}
+        summed = unsigned_sums(chain, summed)
         summed -= turn_of(flow, chain, negated).results
     return sorted(summed)
 

@@ -1,4 +1,4 @@
-"""Other loads' rows that count as a load's own when a record moves: a migration's, or those it repairs."""
+"""Other loads' rows that count as a load's own when a record moves: a migration's, or those it mends."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

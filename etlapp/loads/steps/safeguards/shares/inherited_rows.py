@@ -10,7 +10,7 @@ from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_row_for_row
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory, KeyReader, same_targets
 from etlapp.loads.steps.safeguards.shares.own_rows import Share
-from etlapp.loads.steps.safeguards.shares.repairs import full_repairs_among
+from etlapp.loads.steps.safeguards.shares.repair_loads import full_repairs_among
 from etlapp.loads.warehouse import storage
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.storage.duckdb_connection import quote_all
@@ -21,9 +21,9 @@ from etlcore.transform.effect import effect_of
 
 
 def forerunners(run: Run) -> list[LoadRequest]:
-    """The requests of repairs, and of the loads that have delivered nothing since this one began.
+    """The requests of repair loads, and of the loads that have delivered nothing since this one began.
 
-    A snapshot or a full load only follows what looks like a migration, as it may be a repair itself.
+    A snapshot or a full load only follows what looks like a migration, as it may be a repair load itself.
     """
     flow, load, mode = run.flow, run.load_name, run.settings.mode
     if not flow.structure(run.target_name).key:

@@ -1,4 +1,4 @@
-"""The loads that a full load repairs. It answers for their rows as they would themselves."""
+"""The loads whose rows a repair load mends. It answers for their rows as they would themselves."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from etlapp.loads.models import LoadRequest, Plan
 from etlapp.loads.steps.context import Run
 from etlapp.loads.steps.outputs import in_target
-from etlapp.loads.steps.safeguards.shares.repairs import of_same_source
+from etlapp.loads.steps.safeguards.shares.repair_loads import of_same_source
 from etlapp.modeling.models import Definition
 from etlcore.definitions.flow import Flow
 from etlcore.transform.effect import effect_of
@@ -41,7 +41,7 @@ def regular_requests(
 
 
 def regular_with_same_filter(run: Run, unless: tuple[str, str]) -> QuerySet[LoadRequest]:
-    """The repair may add conditions on the key, as those drop no record of the keys that it reads."""
+    """A repair load may add conditions on the key, as those drop no record of the keys that it reads."""
 
     def fits(flow: Flow, load: str) -> bool:
         own, theirs = run.settings.filter, flow.loads[load].filter

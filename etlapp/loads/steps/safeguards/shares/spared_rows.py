@@ -47,7 +47,8 @@ def spare_moved_rows(
     ):
         return None
     history = KeyHistory(request, after)
-    others = history.rivals(context, and_repairs=True)  # A repair may have read further, which `reach` tells.
+    # A repair load may have read further, which `reach` tells.
+    others = history.rivals(context, and_repairs=True)
     own = [written for each in history.own for written in each.requests]
     with connect(storage()) as database:
         count = others and find_moved(database, storage(), history.target, now, own, others, reach)

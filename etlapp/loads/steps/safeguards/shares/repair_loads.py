@@ -1,4 +1,4 @@
-"""Other loads that have read the same source in the same way, such as a full load for a repair.
+"""Other loads that have read the same source in the same way, such as a repair load.
 
 What they have delivered is only an earlier state of that source, and so no claim against a later one.
 """
@@ -63,7 +63,7 @@ def of_same_source(
     for plan, load, name in others.values_list("plan", "load", "load_name").distinct():
         if _origin(flow_of(plan), name) == origin and is_alike(flow_of(plan), name):
             found |= Q(plan=plan, load=load)
-    # A repost brings the state that its entries were read in, so a later repair has the later word.
+    # A repost brings the state that its entries were read in, so a later repair load has the last word.
     if run.mode == REPOST:
         taken = StackEntry.objects.filter(taken_by=run.number)
         found &= Q(pk__lt=taken.aggregate(first=Min("request"))["first"] or 0)
