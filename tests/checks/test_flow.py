@@ -164,7 +164,6 @@ FAULTS = [
     ("loads/through/transformation", ["t", "up"], "", "Only an InfoSource"),
     ("loads/through/transformation", "into", "", "keeps no data"),
     ("loads/through/transformation", "out", "", "holds no data"),
-    ("loads/summing/mode", "snapshot", "", "standard store that it overwrites"),
     ("loads/load/request_by_request", True, "", "delta load from a store"),
     ("loads/load/semantic_key", ["NRR"], "/0", 'Did you mean "NR"?'),
     ("loads/load/filter/DAYS", [], "", 'Did you mean "DAY"?'),

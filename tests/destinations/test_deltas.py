@@ -3,7 +3,7 @@
 import pytest
 
 from tests.destinations.dock import sql, tables
-from tests.support import layers, orders
+from tests.support import layers
 from tests.support.layers import csv
 from tests.support.programs import wait_until
 
@@ -19,14 +19,12 @@ def delta(live, *rows):
     return live.run("outbound")
 
 
-def test_a_row_that_leaves_the_filter_and_would_stay_in_the_table_holds_the_delta(live, database_url):
+def test_a_row_that_leaves_the_filter_leaves_the_table(live, database_url):
     live.apply(into_table(database_url, outbound={"filter": {"region": [{"low": "EU"}]}}))
     delta(live, (1, "EU", 10), (2, "US", 20), (3, "EU", 30))
     assert delta(live, (2, "US", 21), (3, "", "", "D"))["light"] == "green"
-    held = delta(live, (1, "US", 10), (2, "", "", "D"), (4, "EU", 40))
-    [message] = orders.messages(held, "WATCH")
-    assert (held["state"], 'summary keeps the row id "1"' in message["text"]) == ("held", True)
-    assert sql(database_url, "SELECT id FROM summary") == [(1,)]
+    assert delta(live, (1, "US", 10), (2, "", "", "D"), (4, "EU", 40))["light"] == "green"
+    assert sql(database_url, "SELECT id FROM summary") == [(4,)]
 
 
 @pytest.mark.parametrize("key", [["id"], []])

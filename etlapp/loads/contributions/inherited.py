@@ -13,7 +13,7 @@ from etlapp.loads.steps.safeguards.shares.inherited_rows import forerunners, wit
 from etlapp.loads.steps.safeguards.trials import Trials
 from etlapp.loads.warehouse import storage
 from etlcore.columns import contiguous, counting
-from etlcore.fields import RECORD, RECORDMODE
+from etlcore.fields import POSITION, RECORD, RECORDMODE
 from etlcore.messages import MessageLog
 from etlcore.publishing import tracing
 from etlcore.publishing.contributions.files import IS_LATEST
@@ -34,12 +34,13 @@ def inherited_deletions(
 def _keys_without_rows(context: RunContext) -> Iterator[pa.Table]:
     """As a deletion, a record passes the filters outside the key, and so gives the key that it would have."""
     plan, load = tracing.key_plan(context.flow, context.load_name), context.load_name
-    key = context.flow.structure(context.target_name).key
+    source, target = map(context.flow.structure, (context.source_name, context.target_name))
     with Trials.of(context) as trials:
         for package in packages_of(context):
             left = _without_rows(package, keeps_dropped=context.settings.dropped_keys == "keep")
+            left = left.select([*source.names, RECORDMODE, POSITION])  # No longer set aside.
             if left and (rows := trials.rows(plan, tracing.as_deletions(plan, load, left))):
-                yield rows.select(key)
+                yield rows.select(target.key)
 
 
 def _without_rows(package: DataPackage, keeps_dropped: bool) -> pa.Table:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from django.db.models import Q, QuerySet
 
 from etlapp.loads.contributions.kept import kept_before
-from etlapp.loads.models import LoadRequest
+from etlapp.loads.models import LoadRequest, StackEntry
 from etlapp.loads.models.requests import HAS_ARRIVED, REMOVE, UNDO
 from etlapp.loads.repairs.history import removed_files
 from etlapp.loads.requests.pointers.routes import Route
@@ -63,7 +63,17 @@ class OtherWrites:
                 found.append(
                     Others(self._selector(requests), staying, keeps_row, is_summing and load is not None)
                 )
+            if keeps_row and not is_summing and (waiting := self._waiting(requests)):
+                select = partial(select_keys, storage(), self._target, waiting, True)
+                found.append(Others(select, frozenset(), keeps_row=True, keeps_any_row=False))
         return found
+
+    def _waiting(self, requests: Sequence[LoadRequest]) -> list[Written]:
+        """A record in another load's error stack keeps the row that its repost will write."""
+        entries = StackEntry.objects.waiting().filter(load=requests[0].load_id)
+        numbers = set(entries.order_by().values_list("request", flat=True).distinct())
+        found = (self._reader.waiting(self._context, each) for each in requests if each.pk in numbers)
+        return list(filter(None, found))
 
     @cached_property
     def _reader(self) -> KeyReader:

@@ -268,6 +268,7 @@ def test_a_target_that_adds_is_not_offered_an_init_that_would_double_it(live):
     content = layers.flow(outbound={"filter": {"region": [{"low": "EU"}]}})
     content["transformations"]["to_summary"]["source"] = "file"
     live.apply(content)
+    (live.folder / "in").mkdir()
     live.write("in/1.csv", csv((1, "EU", 1), (2, "US", 2)))
     live.run("outbound")
     del content["loads"]["outbound"]["filter"]

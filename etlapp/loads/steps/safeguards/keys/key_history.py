@@ -80,6 +80,13 @@ class KeyReader:
             self._fields[same] = {name for name, old in names.items() if old in written} - {*self.target.key}
         return self._fields[same]
 
+    def waiting(self, context: RunContext, other: LoadRequest) -> Written | None:
+        """The keys of its records that wait in the error stack."""
+        if not (written := self.written(other)):
+            return None
+        rows, last = waiting_keys(context, other), {0: other.pk}
+        return Written(other.pk, written.names, rows, respellings=written.respellings, origins=last)
+
 
 class KeyHistory(KeyReader):
     """As one request sees it. `after` is what the requests ahead of it would deliver, for a forecast.
@@ -120,12 +127,7 @@ class KeyHistory(KeyReader):
         found = [self.written(other) for other in rivals if other.pk not in repairs]
         found += self.outside_share(context, [other for other in rivals if other.pk in repairs])
         with_entries = others.filter(pk__in=StackEntry.objects.waiting().values("request"))
-        for other in filter(is_rival, with_entries):
-            if written := self.written(other):
-                rows, last = waiting_keys(context, other), {0: other.pk}
-                found.append(
-                    Written(other.pk, written.names, rows, respellings=written.respellings, origins=last)
-                )
+        found += [self.waiting(context, other) for other in filter(is_rival, with_entries)]
         return [*filter(None, found), *self._ahead(filter(is_rival, self._requests_ahead(is_own=False)))]
 
     def outside_share(self, context: RunContext, others: Iterable[LoadRequest]) -> list[Written]:

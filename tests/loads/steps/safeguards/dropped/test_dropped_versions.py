@@ -47,9 +47,11 @@ def test_a_stores_record_that_is_corrected_out_of_the_filter(live, make):
     onward(live, (1, "EU", 1), (2, "EU", 2))
     assert onward(live, (1, "EU", 100))["records"]["rejected"] == 1
     live.ok("errors", "outbound", "--where", "id=1", "--set", "region=US")
-    held = repost(live, load="outbound")
-    assert holds(held) == left(1)
-    assert (remedy(live, held, 1)["light"], sales(live, "summary")) == ("green", {"2": "2"})
+    request = repost(live, load="outbound")
+    if make is layers:
+        assert holds(request) == left(1)
+        request = remedy(live, request, 1)
+    assert (request["light"], sales(live, "summary")) == ("green", {"2": "2"})
 
 
 def test_a_corrected_record_that_is_dropped_before_an_append_store(live):

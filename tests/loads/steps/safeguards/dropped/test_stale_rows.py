@@ -196,9 +196,10 @@ def test_the_months_that_a_shortened_contract_no_longer_has_are_removed(live):
         return {load: live.run(load) for load in ("near", "far")}
 
     changed(1, "1,2026-01-01,2026-03-31,900", "2,2026-01-01,2026-03-31,90")
-    for load, request in changed(2, "1,2026-01-01,2026-02-28,600").items():
-        assert holds(request) == [("WATCH", 13, 'id "1", month "202603"')]
-        assert (remedied(live, request, 1), total(live, load)) == ("published", "690")
+    near, far = changed(2, "1,2026-01-01,2026-02-28,600").values()
+    assert holds(near) == [("WATCH", 13, 'id "1", month "202603"')]
+    assert (remedied(live, near, 1), total(live, "near")) == ("published", "690")
+    assert (far["state"], total(live, "far")) == ("published", "690")
     clean_up_after(live, 400)
     for load, request in changed(3, "2,2026-02-01,2026-02-28,7").items():
         assert (request["state"], total(live, load)) == ("published", "607")
@@ -225,9 +226,9 @@ def test_so_is_the_row_of_a_rule_group_that_skips_the_new_state(live):
         live.run(load)
     sql(path, "UPDATE t SET p1 = 30, p2 = 0 WHERE id = 1")
     live.run("inbound")
-    for load in ("near", "far"):
-        assert holds(request := live.run(load)) == [("WATCH", 13, 'id "1", month "202602"')]
-        assert (remedied(live, request, 1), total(live, load)) == ("published", "33")
+    assert holds(request := live.run("near")) == [("WATCH", 13, 'id "1", month "202602"')]
+    assert (remedied(live, request, 1), total(live, "near")) == ("published", "33")
+    assert (live.run("far")["state"], total(live, "far")) == ("published", "33")
 
 
 def test_an_init_knows_the_keys_of_a_repair_load_but_not_those_of_another_filter(live):

@@ -37,6 +37,7 @@ def warnings(request):
 def test_a_before_image_that_lost_its_after_image_is_named_whatever_the_cut(live, size):
     started(live, store=LOG, second=STANDARD, onward=keeping(HAS_REGION), outbound={"package_size": size})
     request = delta(live, (1, "EU", -10, "X"), (1, "", 10), (3, "EU", -30, "X"), (3, "EU", 31))
+    print(warnings(request))
     [(number, text)] = warnings(request)
     assert (request["light"], number) == ("yellow", 1)
     assert 'summary keeps the row id "1"' in text

@@ -189,12 +189,12 @@ def test_versions_of_one_source_key_are_green_and_different_keys_are_held(live):
     assert (live.run("l")["state"], centres(live)) == ("published", {"A": 2})
 
 
-def test_a_deletion_that_would_remove_another_keys_row_is_held(live):
+def test_a_deletion_does_not_remove_another_keys_row(live):
     live.apply(layered({"type": "standard", "key": ["doc"]}))
     live.run("inbound", csv([(9, "A", 8)]))
     live.run("l")
     live.run("inbound", csv([(3, "A", 1), (9, "A", 0, "D")]))
-    assert "then deleted by another record" in live.run("l")["holds"][0]["examples"][0]
+    assert (live.run("l")["state"], centres(live)) == ("published", {"A": 1})
 
 
 def test_in_an_append_store_a_later_request_brings_later_versions(live):
