@@ -291,7 +291,7 @@ class _Nets:
 
     def _start_afresh(self, keyed: KeyedNetting, is_shared: bool) -> None:
         context = self._context
-        history = KeyHistory(context, with_repairs=began_without_data(context.route))
+        history = KeyHistory(context, with_repairs=bool(began_without_data(context.route)))
         if is_shared:
             raise LoadlightError(
                 f"It is not known what {context.load_name} has added to {context.target_name}, whose sums "

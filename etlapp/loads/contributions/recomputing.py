@@ -36,11 +36,12 @@ from etlcore.transform.package import PackageRunner
 from etlcore.transform.writes import written_fields
 
 
-def recompute(context: RunContext) -> None:
+def recompute(context: RunContext) -> Contributions:
     found = Recomputation(context)
     own = found.contributions()
     with exclusive():
         found.save(own)
+    return own
 
 
 class Recomputation:
@@ -63,7 +64,7 @@ class Recomputation:
     def contributions(self) -> Contributions:
         now, last = self._now, self.last
         own = Contributions(request=last, since=0, followed_to=last.stores_as_of, is_recomputed=True)
-        is_stand_in = began_without_data(now.route)
+        is_stand_in = bool(began_without_data(now.route))
         has_rows = LoadRequest.objects.filter(HAS_ARRIVED, target=now.target_id, written__gt=0).exists()
         # What a destination held before is not known, and its reader expects the reversals.
         if is_stand_in and not has_rows and now.target_name in now.flow.stores:

@@ -17,6 +17,7 @@ from etlapp.loads.steps.safeguards.dropped.dropped_keys import drops_only_by_key
 from etlapp.loads.steps.safeguards.repeats.resent_rows import dropped_states, repeated_keys
 from etlapp.loads.steps.safeguards.reversals.replaced_states import VALUE_GONE, ReplacedStates, has_extremes
 from etlapp.loads.steps.safeguards.trials import Trials
+from etlapp.loads.steps.staged import staged_rows
 from etlapp.loads.warehouse import storage
 from etlcore.columns import arrow_schema
 from etlcore.fields import RECORD, RECORDMODE
@@ -148,7 +149,10 @@ class _LoggedStates(ReplacedStates):
         latest = f"max({REQUEST}) FILTER ({is_sent}) OVER (PARTITION BY {quote_all(self._source.key)})"
         with connect(storage()) as database:
             if shared:
-                database.register("read", pa.concat_tables(rows.select(shared) for rows in self._staged()))
+                database.register(
+                    "read",
+                    pa.concat_tables(rows.select(shared) for rows in staged_rows(self._request, shared)),
+                )
             sql = f"""
                 SELECT {quote_all([*store.structure.names, RECORDMODE])}
                 FROM ({store.select_rows(database, store.state.parts)}) AS stored {join}

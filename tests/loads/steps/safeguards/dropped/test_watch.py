@@ -6,7 +6,6 @@ from tests.support import layers, orders
 from tests.support.layers import csv, sales, summary
 
 STANDARD = {"type": "standard", "key": ["id"]}
-LOG = {"type": "append", "key": []}
 HAS_REGION = 'source_package.region != ""'
 ONLY_EU = {"filter": {"region": [{"low": "EU"}]}}
 
@@ -35,15 +34,14 @@ def warnings(request):
 
 @pytest.mark.parametrize("size", [1, 1000])
 def test_a_before_image_that_lost_its_after_image_is_named_whatever_the_cut(live, size):
-    started(live, store=LOG, second=STANDARD, onward=keeping(HAS_REGION), outbound={"package_size": size})
-    request = delta(live, (1, "EU", -10, "X"), (1, "", 10), (3, "EU", -30, "X"), (3, "EU", 31))
-    print(warnings(request))
+    started(live, to_store=keeping(HAS_REGION), inbound={"package_size": size})
+    request = live.run("inbound", csv((1, "EU", -10, "X"), (1, "", 10), (3, "EU", -30, "X"), (3, "EU", 31)))
     [(number, text)] = warnings(request)
     assert (request["light"], number) == ("yellow", 1)
-    assert 'summary keeps the row id "1"' in text
+    assert 'sales keeps the row id "1"' in text
     assert DataPackage.objects.get(request=request["request"], number=1).light == "yellow"
     assert live.decide(request["request"], "green")["state"] == "published"
-    assert sales(live, "summary") == {"1": "10", "2": "20", "3": "31"}
+    assert sales(live) == {"1": "10", "2": "20", "3": "31"}
 
 
 ALWAYS = ["Always remove such rows", "Always keep such rows"]
@@ -102,7 +100,7 @@ def test_a_routine_that_filters_by_region_keeps_a_cube_right_and_green(live):
     ],
 )
 def test_a_before_image_whose_fate_differs_from_its_images_is_named(live, selection, row, number, words):
-    started(live, store=LOG | {"key": ["id"]}, outbound=selection)
+    started(live, store={"type": "append"}, outbound=selection)
     [(found, text)] = warnings(delta(live, (*row[:2], 1 - row[2], "X"), row))
     assert found == number
     assert f'before image of id "{row[0]}"' in text
