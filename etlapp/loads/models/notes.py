@@ -32,7 +32,6 @@ class Rework(Stored):
     was_escalated: bool = False  # It reworks all, as its packages have shown that a routine relates records.
     runs_images: bool = False  # As its code may drop or recode them.
     has_exact_images: bool = False  # The rules make of them what was booked, so its results are all.
-    runs_images: bool = False
     recomputed_for: list[int] = []  # Other loads' requests that the recomputed contributions allow for.
 
 
