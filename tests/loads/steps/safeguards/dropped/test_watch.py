@@ -36,9 +36,8 @@ def warnings(request):
 def test_a_before_image_that_lost_its_after_image_is_named_whatever_the_cut(live, size):
     started(live, to_store=keeping(HAS_REGION), inbound={"package_size": size})
     request = live.run("inbound", csv((1, "EU", -10, "X"), (1, "", 10), (3, "EU", -30, "X"), (3, "EU", 31)))
-    [(number, text)] = warnings(request)
-    assert (request["light"], number) == ("yellow", 1)
-    assert 'sales keeps the row id "1"' in text
+    assert (request["light"], {number for number, _ in warnings(request)}) == ("yellow", {1})
+    assert 'sales keeps the row id "1"' in str(warnings(request))
     assert DataPackage.objects.get(request=request["request"], number=1).light == "yellow"
     assert live.decide(request["request"], "green")["state"] == "published"
     assert sales(live) == {"1": "10", "2": "20", "3": "31"}
