@@ -17,6 +17,7 @@ from etlapp.loads.contributions.kept import (
     stand_ins,
 )
 from etlapp.loads.contributions.others import OtherWrites
+from etlapp.loads.contributions.reposts import require_entries_for_rejects
 from etlapp.loads.contributions.restatements import check_restatements
 from etlapp.loads.contributions.shortcuts import is_uniform, knows_old_keys
 from etlapp.loads.error_stack.stacking import HeldBack
@@ -87,6 +88,8 @@ def net(context: RunContext, held: HeldBack, results: Output, log: MessageLog) -
             f"Other requests have changed what {load} has booked since this one began. Restart it on the "
             "current definitions."
         )
+    if context.mode == REPOST:
+        require_entries_for_rejects(context)
     files, netted = write_contributions(context, shape, held), Netted()
     if rework and files and knows_old_keys(context, shape, kept, Entries(context, shape)):
         netted = _without_old_rows(context, shape, files, results, log)

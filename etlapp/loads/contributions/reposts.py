@@ -9,9 +9,12 @@ import pyarrow.compute as pc
 from etlapp.loads.contributions.entries import Entries
 from etlapp.loads.contributions.reworking import Reworking
 from etlapp.loads.contributions.sources import source_at
+from etlapp.loads.error_stack.entries import BEYOND_ENTRIES
+from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.steps.context import RunContext
 from etlcore.casting import as_text
 from etlcore.columns import contiguous, counting
+from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, RECORDMODE, SET_ASIDE
 from etlcore.publishing import tracing
 from etlcore.publishing.contributions.files import (
@@ -25,8 +28,6 @@ from etlcore.sources.stores.scope import StorePointer
 from etlcore.staging.keys import key_texts
 from etlcore.stores.activation.fold import replaced
 from etlcore.stores.reader import StoreReader
-
-BEYOND_ENTRIES = 2**40  # The positions of the records that go along with the entries.
 
 
 class Repost:
@@ -91,3 +92,13 @@ class Repost:
                 for name in source.names:
                     rows = replaced(rows, name, as_text(contiguous(rows[name])).fill_null(""))
             yield from alike(self._shape, [rows], is_timed=False, head=shown)
+
+
+def require_entries_for_rejects(context: RunContext) -> None:
+    """A record that only went along has no entry in which it could wait."""
+    for record, cause in Rejects(context, with_held=False).with_causes():
+        if record.position >= BEYOND_ENTRIES:
+            raise LoadlightError(
+                f"A record that a routine relates to the reposted ones was rejected. {cause['text']} "
+                "Correct the entries or the rules so that it passes, and repost again."
+            )

@@ -57,7 +57,12 @@ def knows_old_keys(context: RunContext, shape: Shape, kept: Kept, entries: Entri
     rework, settings = Rework.of(context.notes.rework), context.settings
     if not (shape.copied_key and shape.only_overwrites_row and context.target_name in context.flow.stores):
         return False
-    if context.mode == REPOST or context.is_rebuild or (rework.stores and settings.lookups is None):
+    if (
+        context.mode == REPOST
+        or context.is_rebuild
+        or kept.relates
+        or (rework.stores and settings.lookups is None)
+    ):
         return False
     return not entries.has_any and is_uniform(context, kept) and not _others(context).exists()
 

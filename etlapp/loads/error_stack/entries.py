@@ -24,6 +24,7 @@ from etlcore.staging.notation.canonical import Notation
 from etlcore.storage.batches import in_lists
 
 ERRORS_SUFFIX = "__errors"
+BEYOND_ENTRIES = 2**40  # In a repost, the positions of the records that are reworked along with its entries.
 
 _ENTRY_BYTES = 300  # Besides its values. It also keeps a batch's ids few enough for one statement.
 

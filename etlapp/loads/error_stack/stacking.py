@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from django.db.models import Max
 
 from etlapp.loads import bulk
-from etlapp.loads.error_stack.entries import Stack, by_sequence
+from etlapp.loads.error_stack.entries import BEYOND_ENTRIES, Stack, by_sequence
 from etlapp.loads.error_stack.places import PLACE, move_entries
 from etlapp.loads.error_stack.rejects import Rejects
 from etlapp.loads.error_stack.reread_entries import RereadEntries
@@ -204,4 +204,5 @@ class _Rejected(NamedTuple):
 
 
 def _read_by(repost: LoadRequest) -> set[int]:
-    return {place for rows in staged_rows(repost, [POSITION]) for place in rows[0].to_pylist()}
+    positions = (rows[0].filter(pc.less(rows[0], BEYOND_ENTRIES)) for rows in staged_rows(repost, [POSITION]))
+    return {place for some in positions for place in some.to_pylist()}

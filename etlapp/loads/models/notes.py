@@ -55,7 +55,7 @@ class Notes(Stored):
     cancelled: list[Entry] = []
     rework: Rework | None = None
     rebuilt: Rebuilt | None = None
-    # A snapshot has left rows that its load made of records outside its filter.
+    # A snapshot has left what its load may have made of records outside its filter.
     keeps_others: bool = False
     # For an undo, the entries that the undone request had taken out of the stack.
     returned_entries: list[int] = []

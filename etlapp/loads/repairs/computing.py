@@ -12,4 +12,4 @@ from etlcore.messages import MessageLog
 def repaired(context: RunContext, log: MessageLog) -> Repaired:
     if context.mode == REBUILD:
         return rebuilt(context, log)
-    return undone(context) if context.mode == UNDO else removed(context)
+    return undone(context, log) if context.mode == UNDO else removed(context)

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Light, LoadRequest, Plan
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REBUILD
 from etlapp.loads.repairs.history import has_own_rows
 from etlapp.loads.steps.context import Run, RunContext
@@ -62,9 +63,18 @@ def shares(run: Run, with_covered: bool = False, without: int = 0, before: int =
         if with_covered or not is_covered:
             yield Share(request, own, [cover for how, cover in found if how == "unknown"], is_covered)
         if replaces_earlier(request) and not is_covered:
-            covers.append(own)
-            if not (any(own) or with_covered):
+            # A snapshot of the first release has replaced all its load's rows, whatever its filter.
+            covers.append([] if request.mode == "snapshot" and not request.notes.keeps_others else own)
+            if not (any(covers[-1]) or with_covered):
                 return
+
+
+def note_others(context: RunContext) -> bool:
+    """Whether a snapshot's load may have rows from outside its filter, which it notes for later ones."""
+    source, own = context.flow.structure(context.source_name), own_selections(context)
+    if has_others := any(own) and any(overlap(source, each.own, own) != "inside" for each in shares(context)):
+        context.progress.add_notes(Notes(keeps_others=True))
+    return has_others
 
 
 def entries_inside(run: Run, stack: Stack) -> Iterator[int]:

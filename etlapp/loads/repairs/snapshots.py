@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import ceil
 
 from etlapp.loads.models import LoadRequest
-from etlapp.loads.repairs.covering import Share, own_selections, shares
+from etlapp.loads.repairs.covering import Share, note_others, own_selections, shares
 from etlapp.loads.repairs.effects import Repaired, as_edit
 from etlapp.loads.repairs.history import Standing, standing_of
 from etlapp.loads.repairs.records import ExpiredError, records_of
@@ -56,6 +56,7 @@ def replaced_shares(
 
 def into_adding_store(context: RunContext, rows: Output, log: MessageLog) -> Repaired:
     found = [(share, rest) for share, rest in replaced_shares(context) if rest]
+    note_others(context)
     repaired = as_edit(context, {share.request.pk: rest for share, rest in found}, rows)
     check_losses(context, [(share.request, rest) for share, rest in found], rows, log)
     if context.counts.rejected and found:
@@ -123,10 +124,7 @@ def _size(request: LoadRequest) -> int:
 
 def keys_outside(context: RunContext) -> list[ResultFile] | None:
     """For a keyed target, the keys that the load last wrote from records outside the filter, if any."""
-    if not any(own_selections(context)):
-        return None
-    source = context.flow.structure(context.source_name)
-    if all(overlap(source, share.own, own_selections(context)) == "inside" for share in shares(context)):
+    if not note_others(context):
         return None
     reader, history = KeyReader(context), list[Written]()
     # A key counts under an odd number where its record lies outside.

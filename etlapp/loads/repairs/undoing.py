@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from etlapp.loads.models import Light, LoadRequest, Rewrite
-from etlapp.loads.models.requests import REBUILD, REPOST
+from etlapp.loads.models.requests import HAS_ARRIVED, REBUILD, REPOST
 from etlapp.loads.repairs.covering import replaces_earlier, selections_of
 from etlapp.loads.repairs.effects import Repaired, Replaying, as_edit
 from etlapp.loads.repairs.history import Standing, standing_of
@@ -18,24 +18,47 @@ from etlapp.loads.steps.outputs import rows_writer
 from etlapp.loads.warehouse import storage
 from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, RECORD, RECORDMODE
+from etlcore.messages import Finding, MessageKind, MessageLog
 from etlcore.publishing.repairs.overlaps import overlap
 from etlcore.publishing.write_sets import WriteSets, select_outputs
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.selects import same_values
-from etlcore.stores.state import Output
+from etlcore.stores.state import Output, ResultFile
+
+ROWS_MAY_BE_OLDER = MessageKind("W", "REPAIR", 1)
 
 
-def undone(context: RunContext) -> Repaired:
+def undone(context: RunContext, log: MessageLog) -> Repaired:
     request = LoadRequest.objects.select_related("target", "plan").get(pk=context.undoes_id or 0)
     if objection := objection_to_undo(request):
         raise LoadlightError(objection)
     try:
-        return _Undoing(context, request).repaired()
+        found = _Undoing(context, request).repaired()
     except ExpiredError as error:
         raise LoadlightError(
             f"{request} cannot be undone. {error} Correct the data with a new load instead."
         ) from error
+    if found.replaced and request.target.kind == "destinations":
+        _warn_of_older_rows(
+            request, sum(ResultFile.model_validate(file).rows for file in found.replaced), log
+        )
+    return found
+
+
+def _warn_of_older_rows(request: LoadRequest, count: int, log: MessageLog) -> None:
+    """Loadlight knows only what it has written to a table itself."""
+    earlier = LoadRequest.objects.filter(HAS_ARRIVED, target=request.target_id, pk__lte=request.pk)
+    if not earlier.filter(receipt__was_empty=True).exists():
+        cause = (
+            f"The table of {request.target.name} had rows before Loadlight wrote to it, so request "
+            f"{request.pk} may have overwritten some, and this undo would delete them"
+        )
+        advice = (
+            "Set it green if that request has added these rows. Otherwise set it red, and load their "
+            "right values."
+        )
+        log.report(Finding(ROWS_MAY_BE_OLDER, cause, count, "row", advice=advice))
 
 
 class _Undoing:

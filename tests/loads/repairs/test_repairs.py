@@ -204,19 +204,20 @@ def test_a_snapshot_into_a_cube_is_held_if_its_source_is_empty_or_has_lost_most_
     assert amounts(live) == {"1": 10, "2": 20, "3": 30}
 
 
-def test_a_table_with_a_key_is_undone_and_rebuilt(live):
-    def into_table(rules=None):
-        table = {"type": "sql", "connection": "out", "table": "sales", "key": ["id"], "fields": FIELDS}
-        definitions = flow("standard", rules) | {"stores": {}, "destinations": {"sales": table}}
-        del definitions["transformations"]["onward"], definitions["loads"]["onward"]
-        live.apply(definitions | {"connections": {"out": {"url": f"sqlite:///{live.folder}/out.db"}}})
+def into_table(live, rules=None):
+    table = {"type": "sql", "connection": "out", "table": "sales", "key": ["id"], "fields": FIELDS}
+    definitions = flow("standard", rules) | {"stores": {}, "destinations": {"sales": table}}
+    del definitions["transformations"]["onward"], definitions["loads"]["onward"]
+    live.apply(definitions | {"connections": {"out": {"url": f"sqlite:///{live.folder}/out.db"}}})
 
-    into_table()
+
+def test_a_table_with_a_key_is_undone_and_rebuilt(live):
+    into_table(live)
     load(live, "1,2024,10")
     wrong = load(live, "1,2024,1000", "2,2024,2000")
     load(live, "3,2024,30")
     undo(live, wrong)
-    into_table({"amount": "amount * 2"})
+    into_table(live, {"amount": "amount * 2"})
     rebuild(live)
     with closing(sqlite3.connect(live.folder / "out.db")) as database:
         assert {id_: float(amount) for id_, amount in database.execute("SELECT id, amount FROM sales")} == {
@@ -262,3 +263,12 @@ def test_a_full_load_from_a_store_is_rebuilt_from_that_store(live, kind):
         rebuild(live, name="copy")
         assert live.query("SELECT id, amount::INT FROM copy ORDER BY 1") == [("1", "20"), ("2", "40")]
     live.ok("status")
+
+
+def test_an_undo_asks_before_it_deletes_rows_that_a_table_may_have_had(live):
+    with closing(sqlite3.connect(live.folder / "out.db")) as database:
+        database.executescript("CREATE TABLE sales (id TEXT PRIMARY KEY, year TEXT, amount NUMERIC);")
+        database.executescript("INSERT INTO sales VALUES ('1', '2023', 5)")
+    into_table(live)
+    held = live.result("undo", load(live, "1,2024,10"), "--reason", "Wrong file")
+    assert causes(held) == [("REPAIR", 1)]

@@ -7,7 +7,6 @@ from math import ceil
 from pathlib import Path
 
 from etlapp.loads.error_stack.rejects import Rejects
-from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.repairs.snapshots import MANY_KEYS_DELETED, NOTHING_DELETED, SOURCE_EMPTY, keys_outside
 from etlapp.loads.steps.context import Run, RunContext
@@ -47,7 +46,6 @@ def snapshot_deletions(
     if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
         return []  # It replaces its load's rows, not keys.
     if context.mode == "snapshot" and (outside := keys_outside(context)):
-        context.progress.add_notes(Notes(keeps_others=True))
         return _vanished_keys(context, log, after, [*respelled, *outside])
     return _vanished_keys(context, log, after, respelled)
 
