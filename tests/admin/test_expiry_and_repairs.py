@@ -76,9 +76,11 @@ def test_the_contributions_of_a_load_that_is_given_up_go(live, how):
     else:
         live.apply(zoned(second=second, outbound={"mode": "full"}))
     clean_up_after(live, 60)
-    assert files("contributions")
+    own = Contributions.objects.get()
+    [lookups] = (settings.DATA_ROOT / file["path"] for file in own.lookups)
+    assert lookups.exists()
     clean_up_after(live, 60)
-    assert not (files("contributions") or Contributions.objects.exists())
+    assert not (lookups.exists() or Contributions.objects.exists())
 
 
 @pytest.mark.parametrize("days", [0, 400])

@@ -26,7 +26,7 @@ def run_campaign(folder, servers, options):
             outcome, was_red = _round(site, load, fault)
             verdict = "differs" if outcome != due else "same after a restart" if was_red else "same"
             verdict = verdict if site.has_struck else "did not strike"
-            print(f"{name:36}{verdict}", flush=True)
+            print(f"{name:44}{verdict}", flush=True)
             tally[verdict] += 1
         site.here.ok("integrity")
     print(f"{tally.total()} faults:", ", ".join(f"{count} {verdict}" for verdict, count in tally.items()))

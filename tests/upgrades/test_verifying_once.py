@@ -81,3 +81,28 @@ def test_a_delta_that_overtakes_the_verification_is_no_difference(live, monkeypa
     assert verifying.verify_earlier_loads(run, VerifyEarlierLoads()) == {"failures": {}}
     assert not Contributions.objects.filter(differing_keys__gt=0).exists()
     assert summary(live) == {"A": "11", "B": "20"}
+
+
+def test_a_row_that_the_highest_key_has_won_is_no_difference(live):
+    second = {"type": "standard", "key": ["region"]}
+    live.apply(layers.flow(second=second, outbound={"duplicates": "last"}))
+    delta(live, (9, "EU", 8))
+    delta(live, (3, "EU", 1))
+    assert summary(live) == {"EU": "8"}
+    Contributions.objects.all().delete()
+    assert "All loads are up to date" in live.ok("status")
+
+
+def test_what_another_load_has_added_to_the_same_sums_is_no_difference(live):
+    flow = layers.flow(second={"type": "standard", "key": ["id"]})
+    rules = layers.RULES | {"amount": {"formula": "amount", "aggregation": "sum"}}
+    flow["transformations"]["to_summary"]["rules"] = rules
+    flow["transformations"]["direct"] = {"source": "file", "target": "summary", "rules": rules}
+    flow["loads"]["direct"] = {"transformation": "direct", "repeats": "allow"}
+    live.apply(flow)
+    delta(live, (1, "EU", 10))
+    assert live.run("direct", csv((1, "EU", 5)))["light"] == "green"
+    Contributions.objects.all().delete()
+    assert "All loads are up to date" in live.ok("status")
+    delta(live, (1, "EU", 11))
+    assert summary(live) == {"EU": "16"}

@@ -60,7 +60,9 @@ class Rerun:
         with connect(storage()) as database:
             reworking = Reworking(context, database, shape, Kept(), self.source)
             reworking.want_all(self._deltas[0].pk, list(self._logs()))
-            records = reworking.records(Entries(context, shape), is_timed, MessageLog())
+            # Where the last record wins, their order counts for more than full packages do.
+            by_origin = is_timed and context.settings.duplicates != "last"
+            records = reworking.records(Entries(context, shape), by_origin, MessageLog())
             yield from alike(shape, chain(records, self.unapplied.earlier_states()), is_timed)
 
     def _logs(self) -> Iterator[tuple[int, ChangeLog]]:

@@ -161,7 +161,8 @@ class Reworking:
 
     def _states(self, by_origin: bool) -> Iterator[pa.Table]:
         layout, source = self._layout, self._source
-        order = [*([ORIGIN] if by_origin else []), *(layout.by if source.store.type == "cube" else [ORDINAL])]
+        is_by_key = source.store.type == "cube" or self._context.settings.duplicates == "last"
+        order = [*([ORIGIN] if by_origin else []), *(layout.by if is_by_key else [ORDINAL])]
         keys = ", ".join(f"wanted.{quote(field.name)}" for field in layout.key_fields)
         sql = f"""SELECT {quote_all(layout.source.names)}, '' AS {RECORDMODE}, {keys}, {CAUSE}, {ORIGIN},
             {PLACE}

@@ -173,7 +173,8 @@ class _Verification:
         """The keys of rows that were dropped, and of a store's records that wait in the error stack."""
         if built.store.type == "append":
             return None
-        removed = None if self._kept else removed_keys(self._fetched.requests, built.structure)
+        has_states = self._kept and Shape(self._flow, self._load).has_states
+        removed = None if has_states else removed_keys(self._fetched.requests, built.structure)
         if not self._context.source_store_id or built.store.type != "standard":
             return removed
         plan, source = tracing.key_plan(self._flow, self._load), self._flow.structure(self._source)
