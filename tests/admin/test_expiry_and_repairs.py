@@ -74,7 +74,7 @@ def test_the_contributions_of_a_load_that_is_given_up_go(live, how):
     elif how == "reset":
         live.ok("pointer", "outbound", "--reset", "--yes")
     else:
-        live.apply(zoned(second=second, outbound={"mode": "full"}))
+        live.apply(zoned(second=second, outbound={"mode": "full", "lookups": "as_loaded"}))
     clean_up_after(live, 60)
     own = Contributions.objects.get()
     [lookups] = (settings.DATA_ROOT / file["path"] for file in own.lookups)

@@ -31,4 +31,5 @@ def _is_compared(flow: Flow, load: str) -> bool:
     settings, (source, target) = flow.loads[load], flow.ends_of(load)
     cannot_be_reworked = target in flow.destinations and not flow.destinations[target].is_keyed
     is_store_delta = source in flow.stores and settings.mode == "delta"
-    return settings.lookups == "follow" or (is_store_delta and cannot_be_reworked)
+    # Any other delta from a store lists its lookups with its contributions, and they go with those.
+    return cannot_be_reworked if is_store_delta else settings.lookups == "follow"
