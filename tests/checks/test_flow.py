@@ -10,6 +10,7 @@ from etlcore.checks.flow import check_flow
 from etlcore.checks.needs import needs
 from etlcore.definitions.flow import Flow, Reference
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
+from tests.support import layers
 
 SOUND = yaml.load(
     """
@@ -287,3 +288,12 @@ def test_no_damage_to_a_flow_makes_the_checks_raise_or_report_a_place_that_is_no
     assert all(
         flow.get(each) is not None for reference in flow.references() for each in needs(flow, reference)
     )
+
+
+def test_a_snapshot_may_sum_in_a_cube_but_not_in_a_standard_store():
+    content = layers.flow(outbound={"mode": "snapshot"})
+    content["transformations"]["to_summary"]["rules"]["amount"] = {"formula": "amount", "aggregation": "sum"}
+    assert check_flow(Flow.model_validate(content)) == []
+    content["stores"]["summary"]["type"] = "standard"
+    [problem] = check_flow(Flow.model_validate(content))
+    assert (place(problem), "or use a cube" in problem.text) == ("loads/outbound/mode", True)

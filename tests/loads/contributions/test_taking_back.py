@@ -184,3 +184,16 @@ def test_rows_of_merged_records_are_not_removed(live):
     refused = live.result("remove", "report", "--where", "region=EU", "--reason", "Not ours", "--yes")
     assert "Remove the records from items" in refused["messages"][0]["text"]
     assert totals(live) == {"EU": 30, "US": 70}
+
+
+def test_a_row_is_flagged_when_its_record_is_deleted_or_dropped_and_cleared_when_it_returns(live):
+    target = ROWS | {"fields": ROWS["fields"] | {"gone": "char(1)"}}
+    start(live, target, {"gone": "DELETE_FLAG()"}, {"filter": {"amount": [{"option": "GT", "low": "5"}]}})
+    flags = "SELECT coalesce(gone, ''), amount::INT FROM report ORDER BY doc, pos"
+    items(live, "1,1,,D", "1,2,1")
+    fetch(live)
+    assert live.query(flags) == [("D", "10"), ("D", "20"), ("", "70")]
+    items(live, "1,1,11")
+    headers(live, "1,AP")
+    fetch(live)
+    assert live.query(flags) == [("", "11"), ("D", "20"), ("", "70")]
