@@ -9,7 +9,7 @@ from etlapp.loads.contributions.reading import ReworkingReader
 from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.repairs.history import reads_source
-from etlapp.loads.repairs.rebuilding import RebuildReader
+from etlapp.loads.repairs.rebuilding.reading import RebuildReader
 from etlapp.loads.steps.addresses import present_addresses
 from etlapp.loads.steps.context import DryProgress, RunContext
 from etlapp.loads.steps.cutting import cut

@@ -1,0 +1,147 @@
+"""What a rebuild does to its target, once its packages have run."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from etlapp.loads.models import DataPackage, LoadRequest
+from etlapp.loads.models.requests import REPOST
+from etlapp.loads.repairs.covering import shares
+from etlapp.loads.repairs.effects import Repaired, Replaying, as_edit
+from etlapp.loads.repairs.history import Standing, standing_of
+from etlapp.loads.repairs.rebuilding.refusals import has_other_keys, refusal
+from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.rewriting import Rewriter
+from etlapp.loads.repairs.snapshots import check_losses, replaced_shares
+from etlapp.loads.steps.context import RunContext, packages_of
+from etlapp.loads.steps.cutting import runs_as
+from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
+from etlapp.loads.steps.safeguards.repeats.duplicates import look_for_duplicates
+from etlapp.loads.warehouse import storage
+from etlcore.errors import LoadlightError
+from etlcore.messages import MessageLog
+from etlcore.publishing.contributions.files import RUN_AS
+from etlcore.publishing.keys.written import IS_THERE, select_keys
+from etlcore.publishing.repairs.overlaps import outside_all, overlap
+from etlcore.publishing.repairs.removals import parse_selections
+from etlcore.publishing.write_sets import WriteSets, select_outputs
+from etlcore.storage.duckdb_connection import quote_all
+from etlcore.stores.layout import REQUEST
+from etlcore.stores.state import Output, ResultFile
+from etlcore.transform.effect import effect_of
+from etlcore.transform.writes import written_fields
+
+
+def rebuilt(context: RunContext, log: MessageLog) -> Repaired:
+    notes = context.notes.rebuilt
+    assert notes
+    if notes.requests != [share.request.pk for share in shares(context)]:
+        raise LoadlightError(
+            f"The requests of {context.load_name} have changed since this rebuild began. Start it again."
+        )
+    is_keyed = context.flow.target(context.target_name).is_keyed
+    results = _results(context, log)
+    try:
+        rewritten = (
+            _from_source(context, results, is_keyed, log)
+            if notes.reads_source
+            else _from_staged(context, results, is_keyed)
+        )
+        own = results.get(None)
+        return (
+            _replayed(context, rewritten, own and replace(own, request=notes.place))
+            if is_keyed
+            else as_edit(context, rewritten, own)
+        )
+    except ExpiredError as error:
+        raise refusal(context, str(error)) from error
+
+
+def _results(context: RunContext, log: MessageLog) -> dict[int | None, Output]:
+    """By the request that they stand for. Records of one request must not overwrite each other now."""
+    by_origin: dict[int | None, list[DataPackage]] = defaultdict(list)
+    for package in packages_of(context, "staged", "result"):
+        by_origin[runs_as(storage().read_arrow(package.staged["path"], [RUN_AS]))].append(package)
+    found, effect = {}, effect_of(context.flow, context.load_name)
+    for origin, packages in by_origin.items():
+        made = [each for each in packages if each.result]
+        files = [ResultFile.model_validate(each.result) for each in made]
+        found[origin] = Output(context.number, files, written_fields(context.flow, context.load_name))
+        earlier = LoadRequest.objects.filter(pk=origin or 0).first()
+        is_settled = earlier and (earlier.mode == REPOST or not has_other_keys(context, earlier))
+        if not (context.is_dry_run or is_settled):
+            look_for_duplicates(
+                context.request, effect, found[origin], [each.staged["path"] for each in made], log
+            )
+    return found
+
+
+def _from_source(
+    context: RunContext, results: dict[int | None, Output], is_keyed: bool, log: MessageLog
+) -> dict[int, Standing]:
+    found = [(share, rest) for share, rest in replaced_shares(context, with_covered=is_keyed) if rest]
+    found = [
+        (share, rest)
+        for share, rest in found
+        if not (share.is_covered and standing_of(share.request).outputs == [])
+    ]
+    if context.settings.mode == "snapshot":
+        replaced = [(share.request, rest) for share, rest in found if not share.is_covered]
+        check_losses(context, replaced, results.get(None) or Output(context.number, [], []), log)
+    return {share.request.pk: rest for share, rest in found}
+
+
+def _from_staged(
+    context: RunContext, results: dict[int | None, Output], is_keyed: bool
+) -> dict[int, Standing]:
+    source, selection = context.flow.structure(context.source_name), parse_selections(context.selection)
+    rewriter, rewritten = Rewriter(context), dict[int, Standing]()
+    for share in shares(context, with_covered=is_keyed):
+        request, new, standing = share.request, results.get(share.request.pk), standing_of(share.request)
+        if share.is_covered:
+            rewritten |= {} if standing.outputs == [] else {request.pk: rewriter.rewritten(request)}
+            continue
+        is_whole = overlap(source, share.own, [selection]) == "inside"
+        if not (is_whole or new or share.covers):
+            continue
+        staying = (
+            outside_all(rows, source, [[selection], *share.covers])
+            for rows in records_of(context, request, source)
+        )
+        rest = rewriter.rewritten(request, None if is_whole else staying, new)
+        if request.mode != "snapshot" and (request.snapshot_deletions or request.replaced_rows):
+            if standing.outputs is None:
+                raise ExpiredError(f"Housekeeping has removed the keys that request {request.pk} deleted.")
+            rows = rest.outputs or [Output(request.pk, [], [])]
+            rest = replace(rest, outputs=[*rows, *standing.outputs[1:]])
+        rewritten[request.pk] = rest
+    return rewritten
+
+
+def _replayed(context: RunContext, rewritten: dict[int, Standing], own: Output | None) -> Repaired:
+    """The keys that the load has now, and those that it will have. A row flagged as deleted stays."""
+    history, replaying = KeyHistory(context), Replaying(context)
+    target, key = history.target, quote_all(history.target.key)
+    if history.unknown:
+        raise ExpiredError(f"The keys that request {history.unknown[0]} wrote are no longer known.")
+    before = select_keys(storage(), target, [each for part in history.own[:1] for each in part.requests])
+    requests = [each for each in replaying.requests if each.load_id == context.load_id]
+    outputs = [
+        *filter(None, [own]),
+        *(each for rest in rewritten.values() for each in (rest.outputs or ())[:1]),
+    ]
+    if context.settings.mode != "snapshot" and not own:  # An init may have been told to keep earlier rows.
+        outputs += [
+            each
+            for request in requests
+            if request.pk in rewritten
+            for each in (standing_of(request).outputs or ())[:1]
+        ]
+    after = select_outputs(storage(), target, outputs, WriteSets(target), REQUEST)
+    keys = f"SELECT {key} FROM ({before}) WHERE {IS_THERE} UNION ALL SELECT {key} FROM ({after})"
+    fields = replaying.fields_of([each for each in requests if each.pk in rewritten]) | history.fields_of(
+        context
+    )
+    flags = bool(own) and not any(
+        has_other_keys(context, each) for each in {r.plan_id: r for r in requests}.values()
+    )
+    return replaying.repaired(keys, rewritten, fields, own, flags=flags)
