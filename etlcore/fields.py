@@ -20,6 +20,8 @@ POSITION = "__position"  # The order of a change within its request, from 1.
 WRITES = "__writes"  # Which of its request's sets of written fields applies to a result row.
 SEGMENT = "__segment"  # The request within which a kept POSITION counts.
 SET_ASIDE = "__set_aside"  # A staged record that meets no rule, as its booked rows are reversed.
+ONLOOKER = "__onlooker"  # A staged record that routines see, but whose rows are left out.
+PASSES_FILTER = "__passes_filter"  # Unless it is null, it decides in place of the load's filter.
 
 MAX_FIELDS = 2000
 MAX_PRECISION = 38

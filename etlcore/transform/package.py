@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous, counting
 from etlcore.counts import Counts
 from etlcore.definitions.flow import Flow
-from etlcore.fields import DEFECT, RECORD, RECORDMODE, RULE_GROUP
+from etlcore.fields import DEFECT, PASSES_FILTER, RECORD, RECORDMODE, RULE_GROUP
 from etlcore.following.asked import ANYONE, Asked
 from etlcore.formulas.compiler import Context
 from etlcore.formulas.reference.tables import REFERENCE_FLOW
@@ -170,8 +170,7 @@ class PackageRunner:
 
     def _plan_steps(self) -> Iterator[tuple[str, str, Callable[[Progress], pa.Table]]]:
         yield "convert", self._chain[0].name, self._cast_all
-        if self._filters:
-            yield "filter", self._chain[0].name, self._filter
+        yield "filter", self._chain[0].name, self._filter
         for index, rules in enumerate(self._chain):
             if rules.spec.expert_routine:
                 yield "expert_routine", rules.name, partial(self._run_routine, "expert_routine", rules)
@@ -184,8 +183,11 @@ class PackageRunner:
         yield "check", self._chain[-1].name, self._check.run
 
     def _take_steps(self, progress: Progress) -> Status:
+        filters = bool(self._filters) or PASSES_FILTER in progress.staged.column_names
         try:
             for name, transformation, work in self._steps:
+                if name == "filter" and not filters:
+                    continue
                 if transformation != self._current[1]:
                     self._settle(progress)
                 if transformation != self._current[1] and RULE_GROUP in progress.rows.column_names:
@@ -193,7 +195,7 @@ class PackageRunner:
                 self._current = progress, transformation
                 progress.take_step(name, transformation, work)
                 self._report_misfits(progress, name, transformation)
-                if name == ("filter" if self._filters else "convert"):
+                if name == ("filter" if filters else "convert"):
                     progress.set_aside()
             self._settle(progress)
         except MessageError as error:
@@ -247,12 +249,17 @@ class PackageRunner:
         self._rounded_unless_filtered = {name: found for name, found in read.items() if name not in now}
 
     def _filter(self, progress: Progress) -> pa.Table:
-        rows, masks = progress.rows, []
+        rows, staged, masks, decided = progress.rows, progress.staged, [], None
+        if PASSES_FILTER in staged.column_names:
+            decided = contiguous(staged[PASSES_FILTER]).take(pc.subtract(contiguous(rows[RECORD]), 1))
+            # A deletion may carry nothing but its key.
+            decided = pc.if_else(pc.equal(contiguous(rows[RECORDMODE]), "D"), None, decided)
         for field, field_filter in self._filters:
             passed = field_filter.passes(rows[field.name])
             met = self._filtered_on_deletion.met_by(rows, field.name, [field])
             masks.append(passed if met is None else pc.or_(passed, pc.invert(met)))
-        passed = reduce(pc.and_, masks)
+        passed = reduce(pc.and_, masks) if masks else pa.repeat(True, rows.num_rows)
+        passed = passed if decided is None else pc.coalesce(decided, passed)
         rows = rows.filter(passed) if passed.false_count else rows
         rounded, self._rounded_unless_filtered = self._rounded_unless_filtered, {}
         report_roundings(progress.staged, self._source, rounded, rows, progress.log)

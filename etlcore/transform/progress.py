@@ -9,10 +9,16 @@ import pyarrow.compute as pc
 
 from etlcore.columns import contiguous
 from etlcore.counts import Counts
-from etlcore.fields import POSITION, RECORD, SET_ASIDE
+from etlcore.fields import ONLOOKER, POSITION, RECORD, SET_ASIDE
 from etlcore.following.asked import Asked
-from etlcore.messages import MessageError
+from etlcore.messages import Message, MessageError, MessageKind
 from etlcore.transform.log import PackageLog
+
+ROWS_UNTIED = MessageKind("E", "REPAIR", 2)
+UNTIED = (
+    "A routine has merged records or added rows, so it is not known which rows belong to the selected "
+    "records. Rebuild the whole load, or select only by the fields of its semantic key."
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,13 @@ class Progress:
                 self.rows = self.rows.filter(pc.invert(is_marked.fill_null(False)))
         if RECORD in self.rows.column_names:
             self.entered = contiguous(self.rows[RECORD])
+
+    def without_onlookers(self) -> pa.Table:
+        if ONLOOKER not in self.staged.column_names or not pc.any(self.staged[ONLOOKER]).as_py():
+            return self.rows
+        if (records := self.source_records()).null_count:
+            raise MessageError(Message(ROWS_UNTIED, UNTIED))
+        return self.rows.filter(pc.invert(contiguous(self.staged[ONLOOKER]).take(pc.subtract(records, 1))))
 
     def source_records(self) -> pa.Array:
         """RECORD, null in added rows."""

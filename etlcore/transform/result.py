@@ -31,7 +31,7 @@ class TargetCheck:
             self._flagging["R"] = self._indices(lambda group: reversal_writes(plan, rules, group))
 
     def run(self, progress: Progress) -> pa.Table:
-        rows = with_plain_modes(progress.rows)
+        rows = with_plain_modes(progress.without_onlookers())
         groups = self._group_indices(rows)
         writes = pa.array(self._plain, pa.int16()).take(groups)
         if self._rules.flags and self._store.type != "cube":

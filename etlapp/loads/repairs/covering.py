@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Light, LoadRequest, Plan
 from etlapp.loads.models.notes import Notes
-from etlapp.loads.models.requests import REBUILD
+from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.repairs.history import has_own_rows
 from etlapp.loads.steps.context import Run, RunContext
 from etlcore.definitions.flow import Flow
@@ -30,6 +30,18 @@ class Share:
 
 
 def selections_of(run: Run, source: Structure, flow: Flow | None = None) -> list[Selections]:
+    """What its records have passed. Those of a repost have met the filters of the requests that read them."""
+    if isinstance(run, LoadRequest) and run.mode == REPOST:
+        origins = LoadRequest.objects.filter(pk__in=run.taken_entries.values("request"))
+        own = [
+            stated_selections(run if each.settings.mode == "delta" else each, source)
+            for each in origins.select_related("plan")
+        ]
+        return own[0] if own and own.count(own[0]) == len(own) else [{}, {}]
+    return stated_selections(run, source, flow)
+
+
+def stated_selections(run: Run, source: Structure, flow: Flow | None = None) -> list[Selections]:
     """Its filter and its selection, under the present names of the source's fields."""
     flow = flow or run.flow
     names = {

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.error_stack.entries import Stack
+from etlapp.loads.error_stack.own_filters import under_own_filters
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.repairs.history import Standing
@@ -43,9 +44,8 @@ def records_of(context: RunContext, request: LoadRequest, source: Structure) -> 
         stack = (
             Stack.of(context) if source == context.flow.structure(context.source_name) else Stack.of(request)
         )
-        yield from stack.as_staged(
-            request.taken_entries.filter(load=request.load_id, request__state__in=Light.GREEN.states)
-        )
+        entries = request.taken_entries.filter(load=request.load_id, request__state__in=Light.GREEN.states)
+        yield from under_own_filters(stack, entries, stack.as_staged(entries), request)
         return
     readings = chain(
         *(

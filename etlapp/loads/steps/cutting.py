@@ -5,9 +5,11 @@ from itertools import groupby
 from operator import itemgetter
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlapp.loads.warehouse import storage
 from etlcore.definitions.flow import Flow
+from etlcore.fields import ONLOOKER
 from etlcore.publishing.contributions.files import RUN_AS
 from etlcore.staging.cutting import cut_packages, numbered
 from etlcore.staging.grouping import cut_by_key
@@ -19,7 +21,9 @@ def cut(flow: Flow, load: str, batches: Iterable[pa.Table]) -> Iterator[pa.Table
     key = [source[name] for name in settings.semantic_key]
     size = settings.package_size
     for own in map(itemgetter(1), groupby(numbered(batches), runs_as)):
-        yield from cut_by_key(own, key, size, storage()) if key else cut_packages(own, size)
+        for package in cut_by_key(own, key, size, storage()) if key else cut_packages(own, size):
+            if ONLOOKER not in package.column_names or not pc.all(package[ONLOOKER]).as_py():
+                yield package
 
 
 def runs_as(records: pa.Table) -> int | None:

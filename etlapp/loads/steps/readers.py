@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from django.db.models import QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
+from etlapp.loads.error_stack.own_filters import under_own_filters
 from etlapp.loads.models import Decision, StoreVersion
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.requests.pointers import positions, triggers
@@ -145,4 +146,4 @@ class StackReader:
         stack = Stack.of(self._context)
         if objection := stack.objection_to_repost():
             raise MessageError(Message(FIELD_MISSING, objection))
-        return stack.as_staged(stack.waiting)
+        return under_own_filters(stack, stack.waiting, stack.as_staged(stack.waiting), self._context)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.notes import Rework
 from etlapp.loads.models.requests import REBUILD
-from etlapp.loads.repairs.covering import selections_of
+from etlapp.loads.repairs.covering import stated_selections
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import runs_as
 from etlapp.loads.steps.earlier_stores import EarlierStores
@@ -55,7 +55,7 @@ def make_runner(context: RunContext, origin: int | None = None) -> PackageRunner
         return PackageRunner(flow, load, stores, number, today, simulation=context.is_dry_run)
     request = LoadRequest.objects.select_related("plan").get(pk=origin)
     if context.mode == REBUILD and request.settings.mode != "delta":  # Each such request has its own filter.
-        own = selections_of(request, flow.structure(context.source_name))[0]
+        own = stated_selections(request, flow.structure(context.source_name))[0]
         flow = flow.overlaid(Flow(loads={load: context.settings.model_copy(update={"filter": own})}))
     then = EarlierStores(context, request.stores_as_of)
     unfollowed = {name: then[name] for name in (context.notes.rework or Rework()).unfollowed}

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from etlapp.loads import warehouse
 from etlapp.loads.contributions.kept import kept_for
@@ -34,6 +35,7 @@ from etlcore.dryruns.verification.comparison import Comparison, Differences
 from etlcore.dryruns.verification.cuts import check_cut, sample_of
 from etlcore.dryruns.verification.rebuilding import Rebuilder, empty_store
 from etlcore.errors import LoadlightError
+from etlcore.fields import ONLOOKER, PASSES_FILTER
 from etlcore.publishing import tracing
 from etlcore.publishing.contributions.files import RUN_AS
 from etlcore.publishing.contributions.shapes import Shape
@@ -50,6 +52,14 @@ def verify(run: RunningTask, arguments: Verify) -> Verified:
     with verification.origins as origins:
         run.on_loss = origins.kill
         return verification.report()
+
+
+def _unmarked(rows: pa.Table) -> pa.Table:
+    if ONLOOKER in rows.column_names:
+        rows = rows.filter(pc.invert(rows[ONLOOKER]))
+    return rows.drop_columns(
+        [name for name in (RUN_AS, ONLOOKER, PASSES_FILTER) if name in rows.column_names]
+    )
 
 
 class _Verification:
@@ -197,9 +207,7 @@ class _Verification:
         if not routines_of(self._flow, self._load):
             return None
         self._run.report("Running a sample at two package sizes")
-        sample = sample_of(
-            rows.drop_columns([RUN_AS] * (RUN_AS in rows.column_names)) for rows in self._fetched.packages()
-        )
+        sample = sample_of(map(_unmarked, self._fetched.packages()))
         return check_cut(self._flow, self._rebuilder, sample) if sample and sample.num_rows > 1 else None
 
     def _notes(self, rejected: int, found: Differences) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """The records of a rebuild: those of its source, or those of its load's requests."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import pyarrow as pa
 
 from etlapp.loads.models import StackEntry, State
 from etlapp.loads.models.notes import Notes, Rebuilt
+from etlapp.loads.repairs.choosing import chosen
 from etlapp.loads.repairs.covering import Share, own_selections, shares
 from etlapp.loads.repairs.history import place_of_rows, removals
 from etlapp.loads.repairs.rebuilding.refusals import refusal, require_same_reading
@@ -16,7 +18,7 @@ from etlcore.checks.reading import uses_time
 from etlcore.definitions.flow import Flow
 from etlcore.messages import MessageLog
 from etlcore.publishing.contributions.files import RUN_AS
-from etlcore.publishing.repairs.overlaps import outside_all, overlap, passes
+from etlcore.publishing.repairs.overlaps import overlap
 from etlcore.publishing.repairs.removals import parse_selections
 from etlcore.sources.reading import Reader
 from etlcore.sources.scope import Bounds, Scope
@@ -46,15 +48,17 @@ class RebuildReader:
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
         rebuilt = Notes.of(bounds).rebuilt
         if rebuilt and rebuilt.reads_source:
-            yield from filter(len, map(self._selected, numbered(self._source_reader().read(bounds, log))))
+            yield from chosen(
+                self._context, numbered(self._source_reader().read(bounds, log)), self._selection
+            )
             return
         for share in reversed(list(shares(self._context))):
             if overlap(self._source, share.own, [self._selection]) == "apart":
                 continue
             try:
-                for rows in records_of(self._context, share.request, self._source):
-                    if rows := self._selected(outside_all(rows, self._source, share.covers)):
-                        yield rows.append_column(RUN_AS, pa.repeat(share.request.pk, rows.num_rows))
+                records = records_of(self._context, share.request, self._source)
+                for rows in chosen(self._context, records, self._selection, share.covers):
+                    yield rows.append_column(RUN_AS, pa.repeat(share.request.pk, rows.num_rows))
             except ExpiredError as error:
                 raise refusal(self._context, str(error)) from error
 
@@ -68,9 +72,6 @@ class RebuildReader:
         self._inner = self._inner or reader_of(self._context)
         return self._inner
 
-    def _selected(self, rows: pa.Table) -> pa.Table:
-        return rows.filter(passes(rows, self._source, self._selection)) if self._selection else rows
-
 
 def _reads_source(context: RunContext, standing: Sequence[Share]) -> bool:
     """Not where the source would bring back what was undone, removed or corrected, or lacks history."""
@@ -82,9 +83,10 @@ def _reads_source(context: RunContext, standing: Sequence[Share]) -> bool:
     entries = StackEntry.objects.filter(request__in=own).exclude(taken_by__mode__in=("full", "snapshot"))
     is_touched = own.filter(state=State.UNDONE).exists() or removals(context).filter(pk__gt=first).exists()
     source, selections = flow.structure(context.source_name), own_selections(context)
-    runs = [s for s in standing if s.request.mode == "full" and overlap(source, s.own, selections) != "apart"]
-    is_history = len(runs) > 1 and (
-        (effect.accumulates and context.settings.repeats == "allow") or _has_timed_key(flow, load)
+    runs = [share for share in standing if overlap(source, share.own, selections) != "apart"]
+    is_history = (effect.accumulates or _has_timed_key(flow, load)) and any(
+        later.request.mode == "full" and overlap(source, earlier.own, later.own) != "apart"
+        for later, earlier in combinations(runs, 2)
     )
     return not (is_touched or is_history or entries.exists() or requests[0].file)
 

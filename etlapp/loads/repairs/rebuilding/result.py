@@ -3,21 +3,26 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from etlapp.loads.models import DataPackage, LoadRequest
+import pyarrow.compute as pc
+
+from etlapp.loads.models import DataPackage, LoadRequest, State
 from etlapp.loads.models.requests import REPOST
-from etlapp.loads.repairs.covering import shares
+from etlapp.loads.repairs.covering import own_selections, selections_of, shares
 from etlapp.loads.repairs.effects import Repaired, Replaying, as_edit
-from etlapp.loads.repairs.history import Standing, standing_of
+from etlapp.loads.repairs.history import Standing, reads_source, standing_of
 from etlapp.loads.repairs.rebuilding.refusals import has_other_keys, refusal
 from etlapp.loads.repairs.records import ExpiredError, records_of
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.repairs.snapshots import check_losses, replaced_shares
 from etlapp.loads.steps.context import RunContext, packages_of
 from etlapp.loads.steps.cutting import runs_as
+from etlapp.loads.steps.outputs import in_target
 from etlapp.loads.steps.safeguards.keys.key_history import KeyHistory
 from etlapp.loads.steps.safeguards.repeats.duplicates import look_for_duplicates
 from etlapp.loads.warehouse import storage
+from etlcore.checks.review.load import condenses_packages
 from etlcore.errors import LoadlightError
+from etlcore.fields import ONLOOKER, POSITION
 from etlcore.messages import MessageLog
 from etlcore.publishing.contributions.files import RUN_AS
 from etlcore.publishing.keys.written import IS_THERE, select_keys
@@ -28,6 +33,7 @@ from etlcore.storage.duckdb_connection import quote_all
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.effect import effect_of
+from etlcore.transform.progress import UNTIED
 from etlcore.transform.writes import written_fields
 
 
@@ -46,6 +52,7 @@ def rebuilt(context: RunContext, log: MessageLog) -> Repaired:
             if notes.reads_source
             else _from_staged(context, results, is_keyed)
         )
+        rewritten |= _without_deleted(context)
         own = results.get(None)
         return (
             _replayed(context, rewritten, own and replace(own, request=notes.place))
@@ -60,7 +67,11 @@ def _results(context: RunContext, log: MessageLog) -> dict[int | None, Output]:
     """By the request that they stand for. Records of one request must not overwrite each other now."""
     by_origin: dict[int | None, list[DataPackage]] = defaultdict(list)
     for package in packages_of(context, "staged", "result"):
-        by_origin[runs_as(storage().read_arrow(package.staged["path"], [RUN_AS]))].append(package)
+        staged = storage().read_arrow(package.staged["path"], [RUN_AS, ONLOOKER, POSITION])
+        has_onlookers = ONLOOKER in staged.column_names and pc.any(staged[ONLOOKER]).as_py()
+        if has_onlookers and condenses_packages(context.flow, context.load_name):
+            raise LoadlightError(UNTIED)
+        by_origin[runs_as(staged)].append(package)
     found, effect = {}, effect_of(context.flow, context.load_name)
     for origin, packages in by_origin.items():
         made = [each for each in packages if each.result]
@@ -115,6 +126,20 @@ def _from_staged(
             rest = replace(rest, outputs=[*rows, *standing.outputs[1:]])
         rewritten[request.pk] = rest
     return rewritten
+
+
+def _without_deleted(context: RunContext) -> dict[int, Standing]:
+    """A table has kept the rows of the load's deleted requests."""
+    source, rewriter = context.flow.structure(context.source_name), Rewriter(context)
+    rebuilt = own_selections(context) if reads_source(context) else [parse_selections(context.selection)]
+    deleted = in_target(context).filter(load=context.load_id, state=State.DELETED, pk__lt=context.number)
+    found = {}
+    for request in deleted.select_related("plan"):
+        how = overlap(source, selections_of(request, source), rebuilt)
+        if how != "apart" and standing_of(request).outputs != []:
+            staying = (outside_all(rows, source, [rebuilt]) for rows in records_of(context, request, source))
+            found[request.pk] = rewriter.rewritten(request, None if how == "inside" else staying)
+    return found
 
 
 def _replayed(context: RunContext, rewritten: dict[int, Standing], own: Output | None) -> Repaired:

@@ -12,6 +12,7 @@ from etlapp.loads.contributions.sources import source_at
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import REBUILD, REPOST
+from etlapp.loads.repairs.choosing import chosen
 from etlapp.loads.repairs.covering import selections_of
 from etlapp.loads.repairs.history import has_own_rows
 from etlapp.loads.repairs.records import ExpiredError, records_of
@@ -23,7 +24,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.messages import MessageLog
 from etlcore.publishing.rejects import restaged
-from etlcore.publishing.repairs.overlaps import outside_all, overlap, passes
+from etlcore.publishing.repairs.overlaps import overlap
 from etlcore.publishing.repairs.removals import Selections
 from etlcore.staging.cutting import numbered
 from etlcore.stores.reader import StoreReader
@@ -111,16 +112,16 @@ class Fetched:
         return context.flow.overlaid(Flow(loads={context.load_name: settings}))
 
     def _standing(self, delivery: Delivery, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        rest = (outside_all(rows, self._source, delivery.covered) for rows in batches)
-        return cut(delivery.plan, self._context.load_name, filter(len, rest))
+        selection = selections_of(delivery.request, self._source)[1]
+        rest = chosen(self._context, filter(len, batches), selection, delivery.covered)
+        return cut(delivery.plan, self._context.load_name, rest)
 
     def _stored(self, request: LoadRequest) -> Iterator[pa.Table]:
-        context, selection = self._context, selections_of(request, self._source)[1]
+        context = self._context
         store = (
             self.store if request == self.last and self.store else source_at(context, request.source_version)
         )
-        for rows in numbered(store_records(context.flow, context.load_name, MessageLog(), store)):
-            yield rows.filter(passes(rows, self._source, selection))
+        yield from numbered(store_records(context.flow, context.load_name, MessageLog(), store))
 
     def _staged(self, request: LoadRequest) -> Iterator[pa.Table]:
         try:

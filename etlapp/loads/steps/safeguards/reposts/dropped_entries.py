@@ -111,8 +111,12 @@ def _dropped_now(
             JOIN {among} ON {same_key} WHERE own.{REQUEST} <= {among}.{FILE_START} // {_POSITIONS}"""
         if repost.settings.mode != "full":
             return sql
-        same = [repost.pk, *runs_it_answers_for(repost).values_list("pk", flat=True)]
-        return f"{sql} AND own.{REQUEST} IN {same}"
+        under_same_filter = (
+            f"({among}.{FILE_START} // {_POSITIONS} = {each.pk} AND own.{REQUEST} IN "
+            f"{[repost.pk, *runs_it_answers_for(each).values_list('pk', flat=True)]})"
+            for each in origins
+        )
+        return f"{sql} AND ({' OR '.join(under_same_filter)})"
 
     records = chain(
         _passed(repost, target, origins),
