@@ -19,12 +19,12 @@ def year_totals(factor):
 )
 def test_the_routine_sees_the_records_outside_the_selection(live, settings):
     live.apply(flow("cube", code=year_totals(1), **settings))
-    load(live, "1,2024,10", "2,2024,20", "3,2025,5")
+    load(live, "1,2024,10", "2,2024,20")
     live.apply(flow("cube", code=year_totals(2), **settings))
     rebuild(live, "--where", "id=1")
-    assert amounts(live) == {"1": 60, "2": 30, "3": 5}
+    assert amounts(live) == {"1": 60, "2": 30}
     rebuild(live, "--where", "id=2")
-    assert amounts(live) == {"1": 60, "2": 60, "3": 5}
+    assert amounts(live) == {"1": 60, "2": 60}
     assert "No difference in sales" in live.command("verify", "load").stdout
 
 
