@@ -14,7 +14,7 @@ from etlapp.loads.models import Contributions, DataPackage
 from etlapp.loads.steps.context import RunContext, packages_of
 from etlapp.loads.warehouse import storage
 from etlcore.columns import contiguous
-from etlcore.fields import POSITION, RECORD, RECORDMODE, SEGMENT, SET_ASIDE
+from etlcore.fields import DEFECT, POSITION, RECORD, RECORDMODE, SEGMENT, SET_ASIDE
 from etlcore.following.files import merged_lookups
 from etlcore.publishing.contributions.files import (
     CAUSE,
@@ -31,6 +31,7 @@ from etlcore.publishing.contributions.shapes import Shape
 from etlcore.publishing.write_sets import WriteSets
 from etlcore.storage.duckdb_connection import connect, stream
 from etlcore.stores.activation.results import read_result
+from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import ResultFile
 from etlcore.stores.widths import widest_of
 from etlcore.transform.effect import effect_of
@@ -50,7 +51,18 @@ def writer(
 
 def staged_columns(layout: Layout) -> list[str]:
     keys = [field.name for field in layout.key_fields]
-    return [*layout.by, *keys, RECORDMODE, POSITION, SET_ASIDE, IS_LATEST, CAUSE, ORIGIN, PLACE]
+    of_record = [*layout.kept_of_record.names, REQUEST, DEFECT] if layout.is_appended else []
+    return [
+        *dict.fromkeys([*layout.by, *of_record]),
+        *keys,
+        RECORDMODE,
+        POSITION,
+        SET_ASIDE,
+        IS_LATEST,
+        CAUSE,
+        ORIGIN,
+        PLACE,
+    ]
 
 
 def write_contributions(context: RunContext, shape: Shape, held: HeldBack) -> list[ContributionFile]:
@@ -68,7 +80,8 @@ def write_contributions(context: RunContext, shape: Shape, held: HeldBack) -> li
 
     def write(package: DataPackage) -> ContributionFile | None:
         staged = storage().read_arrow(package.staged["path"], staged_columns(layout))
-        file = held.by_package.get(package.number, {"result": package.result})["result"]
+        rest = held.by_package.get(package.number, {"result": package.result, "rejects": None})
+        file = rest["result"]
         if file and is_adoptable(package, staged, own := ResultFile.model_validate(file)):
             return layout.adopted(own, shape.copied_key, context.number, sets[0])
         result = read_result(storage(), ResultFile.model_validate(file)) if file else None
@@ -77,6 +90,9 @@ def write_contributions(context: RunContext, shape: Shape, held: HeldBack) -> li
             if IS_LATEST in staged.column_names
             else np.ones(len(staged), bool)
         )
+        is_waiting = np.zeros(len(staged), bool)
+        for rejects in filter(None, (package.rejects, rest["rejects"])):
+            is_waiting[storage().read_arrow(rejects["path"], [RECORD])[RECORD].to_numpy() - 1] = True
         if waits and package.rejects:
             causes = (
                 np.array(contiguous(staged[CAUSE]))
@@ -87,7 +103,7 @@ def write_contributions(context: RunContext, shape: Shape, held: HeldBack) -> li
             staged = staged.drop_columns([CAUSE] * (CAUSE in staged.column_names)).append_column(
                 CAUSE, pa.array(causes)
             )
-        rows = entries_of(layout, context.number, staged, result, counts, cause, shape.has_states)
+        rows = entries_of(layout, context.number, staged, result, counts, cause, shape.has_states, is_waiting)
         path = context.path(f"contributions-{context.number}-{package.number}", ".parquet")
         return layout.write(storage(), path, rows, sets) if rows.num_rows else None
 

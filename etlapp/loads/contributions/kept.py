@@ -34,8 +34,18 @@ class Kept:
         return [LookupFile.model_validate(file) for each in self.rows for file in each.lookups]
 
     @property
+    def stores(self) -> set[str]:
+        """Those that its records have looked up."""
+        return {file["store"] for each in self.rows for file in each.lookups}
+
+    @property
     def followed_to(self) -> int:
         return self.rows[-1].followed_to
+
+    @property
+    def passed_over(self) -> list[str]:
+        rework = self.rows[-1].request.notes.rework if self.stores else None
+        return rework.passed_over if rework else []
 
     @property
     def relates(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from etlapp.loads.contributions.bookings import has_reversals, keep_bookings
 from etlapp.loads.contributions.entries import Entries
 from etlapp.loads.contributions.keeping import merged, staged_columns, write_contributions, writer
 from etlapp.loads.contributions.kept import (
@@ -96,7 +97,10 @@ def net(context: RunContext, held: HeldBack, results: Output, log: MessageLog) -
     elif rework and not rework.has_exact_images and (files or context.is_rebuild):
         with connect(storage()) as database:
             sets = WriteSets(shape.layout.target, results.writes)
-            netting = Netting(database, storage(), shape.layout, sets, kept.segments, files, shape.appends)
+            write = writer(context.path, shape.layout, sets.listed, f"own-{context.number}")
+            netting = Netting(
+                database, storage(), shape.layout, sets, kept.segments, files, shape.appends, write
+            )
             netted = _Nets(context, shape, kept, netting, results, log).netted(rework)
             files = netting.files
     own = _contributions(context, shape, kept, rework, files)
@@ -174,14 +178,10 @@ class _Nets:
 
     def netted(self, rework: Rework) -> Netted:
         context, shape, netting = self._context, self._shape, self._netting
-        if not (shape.has_states or netting.touched or self._is_whole_rebuild):
+        if shape.has_states or netting.touched or self._is_whole_rebuild or has_reversals(netting):
+            keep_bookings(context, shape, self._kept, netting, self._others, self._log)
+        if not (shape.has_states or netting.touched or self._is_whole_rebuild or netting.has_own_rows):
             return Netted()
-        if removed := self._others.select_removed(netting.identity):
-            netting.note_removals(removed)
-        if netting.has_removals:
-            netting.keep_removed_out(
-                writer(context.path, shape.layout, netting.sets.listed, f"kept-out-{context.number}")
-            )
         check_restatements(context, self._kept, rework, netting, relates(context), self._log)
         self._supersede_entries()
         if shape.is_keyed:
@@ -207,7 +207,7 @@ class _Nets:
     def _cube(self) -> Output:
         netting = self._netting
         reversals = list(map(self._write, cube_reversals(netting)))
-        if not netting.has_removals:
+        if not netting.has_own_rows:
             return self._output([*reversals, *self._results.files])
         return self._output(
             [*reversals, *map(self._write, netting.stream(netting.rows(standing(netting.new))))]

@@ -15,7 +15,7 @@ from etlapp.loads.contributions.reposts import Repost
 from etlapp.loads.contributions.reworking import Reworking
 from etlapp.loads.contributions.shortcuts import are_images_exact
 from etlapp.loads.following.changes import store_changes
-from etlapp.loads.following.unfollowed import reads_unfollowed, unfollowed_stores
+from etlapp.loads.following.unfollowed import reads_unfollowed
 from etlapp.loads.models.notes import Notes, Rework
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.steps.context import RunContext
@@ -58,6 +58,7 @@ class ReworkingReader:
             followed_to=context.stores_as_of if follows else kept.followed_to,
             reworks_all=is_whole,
             runs_images=shape.runs_images or (shape.only_passes_on and bool(kept.relates)),
+            passed_over=self._passed_over(kept, follows),
             recomputed_for=list(overtaking(context, shape, kept)),
         )
         return Scope(scope.bounds | Notes(rework=rework), scope.pointer)
@@ -117,12 +118,20 @@ class ReworkingReader:
         )
         return context.settings.request_by_request and later.exists()
 
-    def _looked_up(self, kept: Kept, up_to: int) -> dict[str, StoreChanges]:
-        context, stores = self._context, {file["store"] for each in kept.rows for file in each.lookups}
-        if not (stores and (changes := store_changes(context.flow, stores, kept.followed_to, up_to))):
-            return {}
-        never = unfollowed_stores(active_flow().overlaid(context.flow), context.load_name)
-        return {name: each for name, each in changes.items() if name not in never}
+    def _looked_up(self, kept: Kept, rework: Rework) -> dict[str, StoreChanges]:
+        """Once a store is no longer fed from the target, any of its keys may have changed."""
+        flow, up_to = self._context.flow, rework.followed_to
+        changes = store_changes(flow, kept.stores, kept.followed_to, up_to) if kept.stores else {}
+        for name in {*kept.passed_over} & kept.stores & flow.stores.keys() - {*rework.passed_over}:
+            changes[name] = StoreChanges(flow.stores[name], flow.structure(name), unknown_at=up_to)
+        return {name: each for name, each in changes.items() if name not in rework.passed_over}
+
+    def _passed_over(self, kept: Kept, follows: bool) -> list[str]:
+        context = self._context
+        if not (follows and kept.stores):
+            return kept.passed_over
+        changed = store_changes(context.flow, kept.stores, kept.followed_to, context.stores_as_of)
+        return sorted(stores & self._unfollowed) if (stores := {*changed, *kept.passed_over}) else []
 
     def _has_groups(self, kept: Kept) -> bool:
         """History stays as loaded for as long as the routines have not shown that they relate records."""
@@ -136,7 +145,7 @@ class ReworkingReader:
         self, stack: ExitStack, kept: Kept, rework: Rework, changes: Changes | Repost, log: MessageLog
     ) -> Iterator[pa.Table] | None:
         context, shape = self._context, self._shape
-        looked_up = {} if rework.reworks_all else self._looked_up(kept, rework.followed_to)
+        looked_up = {} if rework.reworks_all else self._looked_up(kept, rework)
         may_relate = shape.has_states and not shape.only_passes_on and changes.has_any
         has_groups = self._has_groups(kept)
         is_related = may_relate and (has_groups or bool(kept.relates))
@@ -164,6 +173,7 @@ class ReworkingReader:
             reworks_all=bool(is_all),
             has_groups=has_groups,
             stores=stores,
+            is_by_key=reworking.is_by_key,
             followed=sorted(looked_up),
             unfollowed=unfollowed,
         )

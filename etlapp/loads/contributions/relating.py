@@ -18,14 +18,10 @@ def must_rework_all(context: RunContext, effect: Effect) -> bool:
         return False
     if Shape(context.flow, context.load_name).only_passes_on:
         return False
-    if found := relates(context):
-        return found == "all" or not rework.has_groups
-    if rework.has_groups:
-        return False
+    if (found := relates(context)) and (found == "all" or not rework.has_groups):
+        return True
     # The packages cannot show it where a record meets the first other one of its group.
-    log, results = (
-        MessageLog(),
-        Output(context.number, results_of(context), written_fields(context.flow, context.load_name)),
-    )
+    log = MessageLog()
+    results = Output(context.number, results_of(context), written_fields(context.flow, context.load_name))
     check_delta_groups(context, effect, results, log)
     return log.has("W")

@@ -40,6 +40,8 @@ class Reworking:
         self._context, self._database, self._shape, self._source = context, database, shape, source
         self._layout, self._kept = shape.layout, kept
         self._entries = shape.layout.select_current(storage(), kept.segments, WriteSets(shape.layout.target))
+        # An append store's records for one row of the target are reworked together.
+        self.is_by_key = not (shape.layout.is_appended and shape.is_keyed)
         database.register("no_keys", arrow_schema(self._layout.key_fields).empty_table())
         database.execute("CREATE TEMP TABLE changed AS FROM no_keys")
         database.execute(f"CREATE TEMP TABLE chosen AS SELECT *, 0 AS {CAUSE}, {_NO_PAST} FROM no_keys")
@@ -66,6 +68,7 @@ class Reworking:
         ).fetchall()
         if any(is_any for _, is_any in found):
             self.add_all(LOOKED_UP)
+            self.is_by_key = False
         elif found:
             self._add(
                 f"FROM ({self._entries}) AS entry SEMI JOIN affected USING ({SEGMENT}, {POSITION})",

@@ -10,7 +10,8 @@ from etlapp.loads.models.notes import Rework
 from etlapp.loads.models.requests import REMOVE, REPOST
 from etlapp.loads.steps.context import RunContext
 from etlcore.checks.outdating import result_changes
-from etlcore.checks.reading import runs_code, uses_time
+from etlcore.checks.reading import runs_code, stores_read, uses_time
+from etlcore.definitions.flow import Flow
 from etlcore.publishing.contributions.shapes import Shape
 
 
@@ -21,7 +22,22 @@ def is_uniform(context: RunContext, kept: Kept) -> bool:
     last = kept.rows[-1].request
     if isinstance(context.progress, LoadRequest) and last.plan_id == context.progress.plan_id:
         return True
-    return not result_changes(last.plan.flow, last.load_name, context.flow, context.load_name)
+    then, now = (last.plan.flow, last.load_name), (context.flow, context.load_name)
+    return not (result_changes(*then, *now) or _has_other_types(then[0], *now))
+
+
+def _has_other_types(then: Flow, now: Flow, load: str) -> bool:
+    """Whether a wider field alters a result may depend on the data."""
+    ends = (
+        end
+        for name in now.loads[load].transformation
+        for end in (now.transformations[name].source, now.transformations[name].target)
+    )
+    names = {*ends, *stores_read(now, load)} & {*then.stores, *then.infosources, *then.destinations}
+    pairs = (
+        (then.structure(name).find(field.name), field) for name in names for field in now.structure(name)
+    )
+    return any(old and old.type != new.type for old, new in pairs)
 
 
 def are_images_exact(context: RunContext, shape: Shape, kept: Kept, entries: Entries) -> bool:
@@ -33,15 +49,21 @@ def are_images_exact(context: RunContext, shape: Shape, kept: Kept, entries: Ent
     # A filter would meet the image's negated amounts.
     if not is_plain or any(source[name].is_key_figure for name in context.settings.filter):
         return False
-    if runs_code(flow, load) or uses_time(flow, load) or entries.has_any or not is_uniform(context, kept):
-        return False
-    rework, stores = (
-        Rework.of(context.notes.rework),
-        {file["store"] for each in kept.rows for file in each.lookups},
-    )
-    if stores & {context.target_name} or _unfollowed_changes(context, stores, kept, rework):
+    if runs_code(flow, load) or entries.has_any or not books_as_before(context, kept):
         return False
     return not _others(context).filter(mode=REMOVE).exists()
+
+
+def books_as_before(context: RunContext, kept: Kept) -> bool:
+    """Whether rules, lookups and the day would make the same of every record that is not being reworked."""
+    if uses_time(context.flow, context.load_name) or not is_uniform(context, kept):
+        return False
+    rework, stores = Rework.of(context.notes.rework), kept.stores
+    return not (
+        rework.passed_over
+        or context.target_name in stores
+        or _unfollowed_changes(context, stores, kept, rework)
+    )
 
 
 def _unfollowed_changes(context: RunContext, stores: set[str], kept: Kept, rework: Rework) -> bool:

@@ -27,6 +27,8 @@ class Rework(Stored):
     followed: list[str] = []  # Those that have changed.
     stores: list[str] = []  # Those of them whose changes concern a record.
     unfollowed: list[str] = []  # Those that a reworked record sees as it first saw them.
+    passed_over: list[str] = []  # Those with changes that were not followed, as the target feeds them.
+    is_by_key: bool = True  # Otherwise a change that may concern any record makes it rework them all.
     reworks_all: bool = False
     has_groups: bool = False  # It reworks whole groups of the semantic key.
     was_escalated: bool = False  # It reworks all, as its packages have shown that a routine relates records.

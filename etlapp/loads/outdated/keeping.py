@@ -59,11 +59,6 @@ def outcome_of(load: str, cleared: OutOfDate | None) -> str:
     return f"The rows that {load} has written to {cleared.target} stay as they are, and the mark is cleared."
 
 
-def is_kept(route: Route) -> bool:
-    """Whether rows that other definitions have written were kept, and have not been replaced since."""
-    return kept_in_force(route, has_other_definitions=True) is not None
-
-
 def kept_in_force(route: Route, **conditions: bool) -> KeptHistory | None:
     """The last, unless its requests have been deleted or replaced."""
     if not (kept := KeptHistory.objects.filter(**route.filter(), **conditions).order_by("pk").last()):

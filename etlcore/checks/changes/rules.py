@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from etlcore.casting import cast
 from etlcore.checks.changes.shapes import formula_shape, is_same_code
-from etlcore.checks.changes.source_fields import SourceFields, is_respelled, is_widening
+from etlcore.checks.changes.source_fields import SourceFields, is_respelled, is_widening, respelled_fields
 from etlcore.columns import empty_column
 from etlcore.definitions.flow import Flow
 from etlcore.fields import RECORDMODE, Field, FieldType
@@ -34,10 +34,9 @@ def rule_change(old: CompiledRule, new: CompiledRule, source: SourceFields) -> s
         return (
             f"{'now' if new.spec.on_miss == 'reject' else 'no longer'} rejects a record whose lookup misses"
         )
-    for name in _read_as_text(new.formula):
-        pair = source.pair(field.name) if (field := source.new.find(name)) else None
-        if pair and is_respelled(pair[0].type, pair[1].type):
-            return f"makes a text of {pair[1].name}, which has changed from {pair[0].type} to {pair[1].type}"
+    for was, field in _made_text(new.formula, source):
+        if is_respelled(was.type, field.type):
+            return f"makes a text of {field.name}, which has changed from {was.type} to {field.type}"
     is_padded_here = old.formula.tree.value == "ALPHA_IN" and len(old.formula.tree.arguments) == 1
     if is_padded_here and old.target.type.length != new.target.type.length:
         return f"now pads to {new.target.type.length} characters"
@@ -132,14 +131,30 @@ def _looks_up(formula: Formula) -> bool:
     return has_call or any(need.kind == "stores" for need in formula.needs)
 
 
-def _read_as_text(formula: Formula) -> Iterator[str]:
-    """The fields whose spelling reaches the result."""
+def _made_text(formula: Formula, source: SourceFields) -> Iterator[tuple[Field, Field]]:
+    """Then and now, the source's and the looked-up fields whose spelling reaches the result or a lookup."""
+    nodes = list(_read_as_text(formula))
+    names = [node.value for node in nodes if not node.attribute]
+    names += (
+        key.given
+        for key in formula.lookup_keys
+        if source.now.structure(key.store)[key.field].type.kind in _TEXTS
+    )
+    yield from filter(None, (source.pair(field.name) for field in filter(None, map(source.new.find, names))))
+    looked_up = {node.attribute.casefold() for node in nodes if node.attribute}
+    for store in (name for kind, name in formula.needs if kind == "stores"):
+        pairs = respelled_fields(source.then, source.now, store)
+        yield from (pair for pair in pairs if pair[1].name.casefold() in looked_up)
 
-    def within(node: Node, is_text: bool) -> Iterator[str]:
+
+def _read_as_text(formula: Formula) -> Iterator[Node]:
+    def within(node: Node, is_text: bool) -> Iterator[Node]:
         if node.kind == "name":
-            yield from [node.value] if is_text and not node.attribute else []
+            yield from [node] if is_text else []
             return
         is_call = node.kind == "call"
+        if is_call and node.value in LOOKUPS:
+            yield from within(node.arguments[0], is_text)
         spells = "&" in node.operators or (is_call and node.value in _SPELLING)
         passes_on = node.kind == "prefix" or (is_call and node.value in ("IF", "MIN", "MAX", "ABS"))
         passes_on |= not {"+", "-", "*"}.isdisjoint(node.operators)
@@ -151,7 +166,7 @@ def _read_as_text(formula: Formula) -> Iterator[str]:
 
 def _is_spelled_as(result: FieldType, field: FieldType) -> bool:
     if field.kind == "numc":
-        return result.kind in _TEXTS or result == field
+        return result == field  # A shorter text was padded.
     return result.kind != "numc" and not result.scale
 
 

@@ -21,7 +21,7 @@ class SourceFields:
     """The fields that one transformation reads, then and now."""
 
     def __init__(self, then: Flow, old: Structure, now: Flow, new: Structure) -> None:
-        self._then, self._now, self.old, self.new = then, now, old, new
+        self.then, self.now, self.old, self.new = then, now, old, new
         self.earlier = earlier_names(old, new)
         present = {was: name for name, was in self.earlier.items()}
         self.renamed = {was: name for was, name in present.items() if was != name}
@@ -38,19 +38,19 @@ class SourceFields:
             return
         old, new = pair
         title = f'The field {name} of "{self.new.name}"'
-        was_rounded = old.round and self.old.name in self._then.sources and old.type.scale != new.type.scale
+        was_rounded = old.round and self.old.name in self.then.sources and old.type.scale != new.type.scale
         if was_rounded or not is_widening(old.type, new.type):
             yield f"{title} has changed from {old.type} to {new.type}"
         if _has_moved(old, new):
             yield f"{title} is read from another column"
-        then, now = file_source(self._then, self.old.name), file_source(self._now, self.new.name)
+        then, now = file_source(self.then, self.old.name), file_source(self.now, self.new.name)
         if then and now and _has_other_notation(then, old, now, new):
             yield f"{title} is read in another notation"
 
     def changes_of_record_modes(self) -> Iterator[str]:
-        was = self._then.record_mode_of(self.old.name).casefold()
-        field = self.new.find(self._now.record_mode_of(self.new.name))
-        deltas = self._then.delta_of(self.old.name), self._now.delta_of(self.new.name)
+        was = self.then.record_mode_of(self.old.name).casefold()
+        field = self.new.find(self.now.record_mode_of(self.new.name))
+        deltas = self.then.delta_of(self.old.name), self.now.delta_of(self.new.name)
         is_new = not was and field is not None and field.name in self.never_had
         has_other_field = self.names.get(was, "") != (field.name.casefold() if field else "") and not is_new
         if has_other_field or len({delta.image for delta in deltas if delta}) > 1:
@@ -66,6 +66,12 @@ def is_respelled(old: FieldType, new: FieldType) -> bool:
     if old.kind == new.kind == "numc":
         return old.length != new.length
     return old.scale != new.scale or (old.kind, new.kind) == _DAYS
+
+
+def respelled_fields(then: Flow, now: Flow, store: str) -> Iterator[tuple[Field, Field]]:
+    if store in then.stores and store in now.stores:
+        pairs = ((then.structure(store).find(field.name), field) for field in now.structure(store))
+        yield from ((old, new) for old, new in pairs if old and is_respelled(old.type, new.type))
 
 
 def _has_moved(old: Field, new: Field) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from etlcore.checks.changes.shapes import formula_shape, is_same_code
+from etlcore.checks.changes.source_fields import respelled_fields
 from etlcore.checks.needs import needs
 from etlcore.definitions.conversions import ConversionStep, Meaning
 from etlcore.definitions.flow import Flow, Reference
@@ -24,6 +25,11 @@ def changes_of_used(
     called = {name for rules in new for rule in rules if rule.formula for name in rule.formula.functions}
     for used in sorted(_used(then, old) & _used(now, new)):
         (kind, name), was, spec = used, then.get(used), now.get(used)
+        for old_field, field in (
+            respelled_fields(then, now, name) if kind == "stores" and used in in_code else ()
+        ):
+            if field.type.kind == "numc":
+                yield f'The field {field.name} of "{name}" has changed from {old_field.type} to {field.type}'
         if was == spec:
             continue
         if kind == "libraries" and not is_same_code(was.code, spec.code):

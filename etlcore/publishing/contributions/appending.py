@@ -38,6 +38,12 @@ def appended_rows(
     made = select_outputs(netting.storage, target, [results], netting.sets, REQUEST)
     ordinary = f"""SELECT made.* FROM ({made}) AS made
         ANTI JOIN (FROM records WHERE {CAUSE} IN {_REWORKED}) AS reworked USING ({POSITION})"""
+    if netting.has_own_rows:
+        own = f"SELECT {POSITION} FROM ({netting.new})"
+        entries = f"SELECT *, 0 AS {PART} FROM ({standing(netting.new)}) WHERE {CAUSE} NOT IN {_REWORKED}"
+        is_image = f"{POSITION} IN (SELECT {POSITION} FROM records WHERE {_IS_REVERSAL}) AND {has_states}"
+        ordinary = f"""(FROM ({ordinary}) WHERE {POSITION} NOT IN ({own}) OR {is_image})
+            UNION ALL BY NAME ({entries})"""
     columns = f"{quote_all(target.names)}, {WRITES}, {ROW}"
     parts = [f"SELECT {columns}, {RECORDMODE}, {POSITION}, {PART} AS __turn FROM ({ordinary})"]
 

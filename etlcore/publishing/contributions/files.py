@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlcore.columns import arrow_schema, contiguous
+from etlcore.columns import arrow_schema, arrow_type, contiguous
 from etlcore.definitions.transformations import Aggregation
 from etlcore.fields import (
     POSITION,
@@ -22,10 +22,11 @@ from etlcore.fields import (
     FieldType,
     Structure,
 )
+from etlcore.publishing import tracing
 from etlcore.publishing.write_sets import WriteSets
 from etlcore.storage.duckdb_connection import quote, quote_all
 from etlcore.storage.files import Storage
-from etlcore.stores.layout import ROW, column_name
+from etlcore.stores.layout import REQUEST, ROW, column_name
 from etlcore.stores.parts import write_table
 from etlcore.stores.selects import for_each_file, read_files, same_values, select_fields
 from etlcore.stores.state import ResultFile, TableFile
@@ -48,6 +49,12 @@ DROPPED = "~"  # The filter or a routine has dropped it, or it was rejected.
 PARTING = "+"  # What a deletion has written in place of deleting, such as a flag.
 IS_ROW = f"{RECORDMODE} NOT IN ('{NOTHING}', '{DROPPED}', '{PARTING}')"
 
+# Only for an append store as the source: what each entry keeps of its record.
+WAS = "__was_"  # Before the name of a field.
+STORED_BY = "__stored_by"  # The request that has brought it into the source.
+SIGN = "__sign"  # 1 for a record that books, and 0 for one that waits in the error stack.
+SIGNS = {"X": -1, "R": -2, "D": -3}
+
 _OF = "__of_"
 _ONLY_KEY = Field("__only", FieldType("int"))  # For a source whose records have nothing to tell them apart.
 _NUMBERS = (POSITION, SEGMENT, ORIGIN, PLACE, CAUSE)
@@ -65,6 +72,7 @@ class Layout:
     source: Structure
     target: Structure
     by: tuple[str, ...]  # The source's fields that tell whose contribution a row is.
+    is_appended: bool = False  # The source is an append store.
 
     @cached_property
     def key_fields(self) -> list[Field]:
@@ -75,8 +83,20 @@ class Layout:
         return quote_all(field.name for field in self.key_fields)
 
     @cached_property
+    def kept_of_record(self) -> Structure:
+        """The fields by which a reversal finds the record that it cancels."""
+        source = self.source
+        kept = (f for f in source if f.name in source.key or f.is_key_figure or not source.key)
+        return Structure(source.name, tuple(kept) if self.is_appended else ())
+
+    @cached_property
+    def mirrored(self) -> list[Field]:
+        return [replace(field, name=WAS + field.name) for field in self.kept_of_record]
+
+    @cached_property
     def structure(self) -> Structure:
-        return replace(self.target, fields=(*self.target.fields, *self.key_fields))
+        numbers = [Field(name, FieldType("int")) for name in (SIGN, STORED_BY) if self.is_appended]
+        return replace(self.target, fields=(*self.target.fields, *self.key_fields, *self.mirrored, *numbers))
 
     @property
     def columns(self) -> str:
@@ -167,6 +187,7 @@ def entries_of(
     counts: np.ndarray,
     cause: int,
     has_states: bool,
+    waits: np.ndarray | None = None,
 ) -> pa.Table:
     """A package's contributions. Each staged record that `counts` gets its rows, or an entry that is no row.
 
@@ -193,6 +214,8 @@ def entries_of(
         modes = pc.if_else(was_answered[indexes], NOTHING, DROPPED)
         parts.append((blank, modes, _all(0, len(indexes), np.int32), indexes))
     keys = layout.keys_of(staged)
+    for name, column in _of_records(layout, staged, waits).items():
+        keys = keys.append_column(name, column)
 
     def numbers(name: str, otherwise: int, indexes: np.ndarray) -> pa.Array:
         if name not in staged.column_names:
@@ -208,6 +231,20 @@ def entries_of(
         return pa.table(columns | {REMOVED: pa.repeat(False, len(indexes))})
 
     return pa.concat_tables([entries(*part) for part in parts])
+
+
+def _of_records(layout: Layout, staged: pa.Table, waits: np.ndarray | None) -> dict[str, pa.Array]:
+    if not layout.is_appended:
+        return {}
+    signs = np.select([_has_mode(staged, mode) for mode in SIGNS], list(SIGNS.values()), 1)
+    signs[_flags(staged, SET_ASIDE) if waits is None else _flags(staged, SET_ASIDE) | waits] = 0
+    fields = layout.kept_of_record
+    typed = tracing.typed(staged, fields)  # A repost has texts.
+    if len(typed) < len(staged):
+        typed = typed.take(pc.index_in(contiguous(staged[POSITION]), contiguous(typed[POSITION])))
+    stored_by = staged[REQUEST].cast(pa.int64()) if REQUEST in staged.column_names else _all(0, len(staged))
+    values = {WAS + field.name: typed[field.name].cast(arrow_type(field.type)) for field in fields}
+    return values | {SIGN: pa.array(signs, pa.int64()), STORED_BY: stored_by}
 
 
 def _has_mode(rows: pa.Table, *modes: str) -> np.ndarray:

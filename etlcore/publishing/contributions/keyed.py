@@ -125,7 +125,7 @@ class KeyedNetting:
         if len(self._sets.listed) > 1 or self._sets.fields("sum", *_EXTREMES) or self._settings.may_delete:
             return False
         is_sorted = self._settings.last_by_key and not self._settings.owns_rows
-        if netting.has_removals or self._has_mates or self._is_afresh or is_sorted:
+        if netting.has_own_rows or self._has_mates or self._is_afresh or is_sorted:
             return False
         is_earlier = f"{PLACE} < {SEGMENT}" if self._others or not self._settings.owns_rows else "false"
         odd = f"FROM ({netting.new}) WHERE {is_earlier} OR {RECORDMODE} = '{PARTING}' LIMIT 1"

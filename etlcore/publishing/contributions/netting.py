@@ -53,12 +53,16 @@ class Netting:
         kept: Sequence[Sequence[ContributionFile]],
         files: Sequence[ContributionFile],
         is_appended: bool,
+        write: Callable[[pa.Table], ContributionFile] | None = None,
     ) -> None:
+        """`write` is needed to change the request's own entries."""
+        self._write = write
         self.database, self.storage, self.layout, self.sets = database, storage, layout, sets
         self.target, self.files, self._kept = layout.target, list(files), kept
         self.identity: list[Field] = identity_fields(layout.target, is_appended)
         self.width = widest_of(storage, [*files, *(file for each in kept for file in each)])
         self.has_removals = False
+        self.has_own_rows = False  # The entries' rows are no longer those of the packages' results.
         self.earlier = layout.select_current(storage, kept, sets)
 
     @property
@@ -80,11 +84,21 @@ class Netting:
         return "FROM old"
 
     @property
-    def untouched(self) -> str:
-        """The rows of the other keys."""
+    def unreplaced(self) -> str:
+        """The entries of the other keys."""
         self.touched  # noqa: B018 - makes the table
         same_key = self.layout.same_key("entry", "touched")
-        return f"SELECT entry.* FROM ({self.earlier}) AS entry ANTI JOIN touched ON {same_key} WHERE {IS_ROW}"
+        return f"SELECT entry.* FROM ({self.earlier}) AS entry ANTI JOIN touched ON {same_key}"
+
+    @property
+    def untouched(self) -> str:
+        """Their rows."""
+        return f"{self.unreplaced} WHERE {IS_ROW}"
+
+    def replace_new(self, entries: str) -> None:
+        assert self._write
+        sql = f"SELECT {self.layout.columns} FROM ({entries}) ORDER BY {POSITION}, {ROW}"
+        self.files, self.has_own_rows = list(map(self._write, self.stream(sql))), True
 
     def note_removals(self, removed: str) -> None:
         """`removed` is SQL for rows that others have taken out of the target. Call it before `old`."""
@@ -96,22 +110,23 @@ class Netting:
         self.earlier = f"""SELECT entry.* REPLACE ({is_removed} AS {REMOVED}) FROM ({self.earlier}) AS entry
             LEFT JOIN removed ON {self.same_row("entry", "removed")}"""
 
-    def mark_removed(self, removed: str, write: Callable[[pa.Table], ContributionFile]) -> None:
+    def mark_removed(self, removed: str) -> None:
         """For recomputed entries, which have no past: a row is removed if that was after its record came."""
         last = f"SELECT {quote_all(f.name for f in self.identity)}, max({REMOVED_BY}) AS {REMOVED_BY}"
         marked = f"""SELECT new.* REPLACE (coalesce({REMOVED_BY} > {PLACE}, false) AS {REMOVED})
             FROM ({self.new}) AS new LEFT JOIN ({last} FROM ({removed}) GROUP BY ALL) AS removed
             ON {self.same_row("new", "removed")}"""
-        sql = f"SELECT {self.layout.columns} FROM ({marked}) ORDER BY {POSITION}, {ROW}"
-        self.files = [write(rows) for rows in stream(self.database, sql, self.width)]
+        self.replace_new(marked)
 
-    def keep_removed_out(self, write: Callable[[pa.Table], ContributionFile]) -> None:
-        """A reworked record's rows stay out if its earlier ones were removed, whatever they have become."""
-        layout, rank = (
-            self.layout,
-            f"row_number() OVER (PARTITION BY {self.layout.key} ORDER BY {POSITION}, {ROW})",
-        )
-        reworked = f"FROM ({self.new}) WHERE {CAUSE} IN ({LOOKED_UP}, {ALONG}, {EDITED})"
+    def keep_removed_out(self, restated: str = "") -> None:
+        """A reworked record's rows stay out if its earlier ones were removed, whatever they have become.
+
+        So do those of the keys that the SQL `restated` gives.
+        """
+        layout = self.layout
+        rank = f"row_number() OVER (PARTITION BY {layout.key} ORDER BY {POSITION}, {ROW})"
+        reworked = f"SELECT {layout.key} FROM ({self.new}) WHERE {CAUSE} IN ({LOOKED_UP}, {ALONG}, {EDITED})"
+        reworked += restated and f" UNION ALL ({restated})"
         states = f"""SELECT {layout.key}, bool_and({REMOVED}) AS __all, count(*) AS __rows,
                 list(__rank) FILTER ({REMOVED}) AS __ranks
             FROM (SELECT *, {rank} AS __rank FROM ({self.old})) GROUP BY ALL HAVING bool_or({REMOVED})"""
@@ -123,15 +138,13 @@ class Netting:
         same = f"{layout.same_key('new', 'old')} AND {self.same_row('new', 'old')}"
         was = f"(SELECT bool_and(old.{REMOVED}) FROM old WHERE {same})"
         by_rank = "__all OR __rows = __count AND list_contains(__ranks, __rank)"
-        stays_out = f"""CASE WHEN {CAUSE} IN ({LOOKED_UP}, {ALONG}) THEN coalesce({was}, {by_rank}, false)
-            WHEN {CAUSE} = {EDITED} THEN coalesce({was}, false) ELSE false END"""
+        stays_out = f"""CASE WHEN __rows IS NULL OR {CAUSE} = {NEW} THEN false
+            WHEN {CAUSE} = {EDITED} THEN coalesce({was}, false) ELSE coalesce({was}, {by_rank}, false) END"""
         ranked = f"""SELECT *, {rank} AS __rank, count(*) OVER (PARTITION BY {layout.key}) AS __count
             FROM ({self.new})"""
         marked = f"""SELECT new.* REPLACE ({stays_out} AS {REMOVED}) FROM ({ranked}) AS new
             LEFT JOIN states ON {layout.same_key("new", "states")}"""
-        sql = f"SELECT {layout.columns} FROM ({marked}) ORDER BY {POSITION}, {ROW}"
-        self.files = [write(rows) for rows in stream(self.database, sql, self.width)]
-        self.has_removals = True
+        self.replace_new(marked)
 
     def may_have_merged_removed(self) -> bool:
         """Whether a replaced row was removed, and a record has no row of its own, as happens in a merge."""
@@ -151,12 +164,21 @@ class Netting:
             LEFT JOIN ({digests(own)}) AS new ON {layout.same_key("own", "new")}
             LEFT JOIN ({digests(self.old)}) AS old ON {layout.same_key("own", "old")}
             WHERE new.__digest IS DISTINCT FROM old.__digest"""
-        count = make_table(self.database, "restated", sql)
-        first = self.database.sql(f"FROM restated ORDER BY ALL LIMIT {EXAMPLES}").to_arrow_table()
-        if not layout.by:
-            return Restated(count, ())
-        first = first.rename_columns(list(layout.by))
-        return Restated(count, tuple(key_text(first.slice(row, 1), layout.by) for row in range(len(first))))
+        return Restated(make_table(self.database, "restated", sql), self.examples("restated"))
+
+    def examples(self, keys: str) -> tuple[str, ...]:
+        """The first in a table of keys."""
+        if not (by := self.layout.by):
+            return ()
+        first = self.database.sql(f"FROM {keys} ORDER BY ALL LIMIT {EXAMPLES}").to_arrow_table()
+        return tuple(key_text(first.rename_columns(list(by)).slice(row, 1), by) for row in range(len(first)))
+
+    def replaces_rows_up_to(self, request: int) -> bool:
+        """Whether it reworks a record whose rows that request or an earlier one has made."""
+        reworked = f"FROM ({self.new}) WHERE {CAUSE} IN ({LOOKED_UP}, {ALONG})"
+        sql = f"""SELECT 1 FROM ({self.old}) AS old SEMI JOIN ({reworked}) AS new
+            ON {self.layout.same_key("old", "new")} WHERE {SEGMENT} <= {request} LIMIT 1"""
+        return bool(self.database.execute(sql).fetchall())
 
     @property
     def digest(self) -> str:

@@ -60,7 +60,7 @@ class Shape:
             by = tuple(sorted(self._copied_into_key))
         elif self.source_type == "append" and not by:
             by = tuple(name for name in source.names if name not in source.key_figures)
-        return Layout(source, target, by)
+        return Layout(source, target, by, self.source_type == "append")
 
     @property
     def owns_rows(self) -> bool:

@@ -12,7 +12,7 @@ from etlapp.access.models import AuditEvent
 from etlapp.admin.housekeeping.key_files import keep_keys
 from etlapp.loads.models import Contributions, LoadRequest
 from etlapp.loads.outdated.active import Active
-from etlapp.loads.outdated.keeping import is_kept
+from etlapp.loads.outdated.keeping import kept_in_force
 from etlapp.loads.outdated.status import out_of_date
 from etlapp.loads.requests.objects.renaming import rename
 from etlapp.modeling import catalog
@@ -24,6 +24,10 @@ TRIPLED = {"rules": layers.RULES | {"amount": "amount * 3"}}
 CHANGED = ['The rule for amount in "to_sales" has changed.']
 FULL, SNAPSHOT = {"mode": "full"}, {"mode": "snapshot"}
 LOOKED_UP = ['Values that it looked up or missed in "regions" have changed.']
+
+
+def is_kept(route):
+    return kept_in_force(route, has_other_definitions=True) is not None
 
 
 def status(live):

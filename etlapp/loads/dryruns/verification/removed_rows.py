@@ -17,6 +17,7 @@ from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
 from etlcore.publishing.contributions.files import ALONG, ContributionFile, entries_of
 from etlcore.publishing.contributions.netting import Netting, standing
 from etlcore.publishing.contributions.shapes import Shape
+from etlcore.publishing.contributions.twins import Twins
 from etlcore.publishing.repairs.removals import select_removed
 from etlcore.publishing.write_sets import WriteSets, select_outputs
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
@@ -79,12 +80,14 @@ class RemovedRows:
         write = writer(context.path, shape.layout, sets.listed, "kept-out")
         with connect(storage()) as database:
             netting = Netting(
-                database, storage(), shape.layout, sets, segments, self._contributions, shape.appends
+                database, storage(), shape.layout, sets, segments, self._contributions, shape.appends, write
             )
             if kept:
                 netting.note_removals(removed)
-                netting.keep_removed_out(write)
+                netting.keep_removed_out()
+                if shape.layout.is_appended and not kept.relates:
+                    Twins(netting).inherit(None)
             else:
-                netting.mark_removed(removed, write)
+                netting.mark_removed(removed)
             rows = netting.stream(f"{netting.rows(standing(netting.new))} ORDER BY {POSITION}, {ROW}")
             return Output(0, list(map(self._write, rows)), sets.listed)

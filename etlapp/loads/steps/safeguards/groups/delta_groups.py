@@ -67,6 +67,8 @@ class _Groups:
         implied = self._behind_key if effect.overwrites and not self._condenses else ()
         identity = self._source.key if self._has_states else implied
         self._earlier = EarlierRecords(request, () if replaces_states(request) else identity)
+        # Looked-up values may relate any records. A find costs such a delta only the time to rework all.
+        self._may_cross = replaces_states(request)
         self._figures = [
             name
             for name in self._target.key_figures
@@ -87,7 +89,7 @@ class _Groups:
         changes, is_tried = _first(self._earlier.changes(), 20 * MOST_RECORDS), False
         for key in dict.fromkeys([*named, ()]) if changes else ():
             # All records are one group only for a routine that names none, and that is just a guess.
-            is_likely = key in named or not named or (is_tried and not declared)
+            is_likely = key in named or not named or (is_tried and not declared) or self._may_cross
             if is_likely and (sample := self._sample(key, changes)):
                 is_tried = True
                 if finding := self._compared(*sample):

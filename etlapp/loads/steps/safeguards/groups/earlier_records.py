@@ -20,7 +20,6 @@ from etlapp.loads.warehouse import StoreReaders, storage
 from etlcore.columns import arrow_schema, contiguous, counting, empty_column
 from etlcore.fields import DEFECT, POSITION, RECORD, SET_ASIDE
 from etlcore.messages import MessageError
-from etlcore.publishing.contributions.files import PLACE
 from etlcore.publishing.drift.shared_rows import Rows
 from etlcore.publishing.keys.ownership import select_owned
 from etlcore.publishing.snapshot_deletions import first_keys, make_table
@@ -66,18 +65,8 @@ class EarlierRecords:
             if rejects:
                 rejected = contiguous(storage().read_arrow(rejects["path"])[RECORD])
                 rows = rows.filter(pc.invert(pc.is_in(counting(rows.num_rows, 1), rejected)))
-            if self._are_tied:
-                is_new = (
-                    pc.invert(pc.or_(rows[SET_ASIDE], is_reversal(rows)))
-                    if SET_ASIDE in rows.column_names
-                    else True
-                )
-                rows = rows.filter(
-                    pc.and_(
-                        is_new,
-                        rows[PLACE].is_null() if PLACE in rows.column_names else pa.repeat(True, len(rows)),
-                    )
-                )
+            if self._are_tied and SET_ASIDE in rows.column_names:
+                rows = rows.filter(pc.invert(pc.or_(rows[SET_ASIDE], is_reversal(rows))))
             yield self._plain(rows)
 
     def sharing(self, names: Sequence[str], others: pa.Table) -> Iterator[pa.Table]:
