@@ -27,9 +27,9 @@ def test_the_flow_runs_from_sources_to_destinations_and_every_node_is_a_link(dev
     with CaptureQueriesContext(connection) as few:
         page = developer.get("/")
     count = len(few)
-    assert drawn(page) == ["sales_table", "load_sales", "sales", "export", "report"]
+    assert drawn(page) == ["sales_table", "clients", "load_sales", "sales", "export", "report"]
     assert all(developer.get(box.node.url).status_code == 200 for box in page.context["drawing"].boxes)
-    assert page.context["unconnected"] == [("stores", "clients")]
+    assert page.context["unconnected"] == []
     activate_flow(Flow.model_validate(orders.flow()), "ada")
     with CaptureQueriesContext(connection) as more:
         assert drawn(developer.get("/?show=ORDERS")) == ["order_file", "load_orders", "orders"]

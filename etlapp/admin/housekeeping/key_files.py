@@ -9,7 +9,7 @@ from uuid import uuid4
 from django.db.models import Min, Q, QuerySet
 
 from etlapp.loads.locking import exclusive
-from etlapp.loads.models import Job, LoadRequest, StoreVersion
+from etlapp.loads.models import Job, LoadRequest, State, StoreVersion
 from etlapp.loads.models.requests import HAS_ARRIVED, OPEN_STATES
 from etlapp.loads.steps.safeguards.files.late_files import file_starts
 from etlapp.loads.steps.safeguards.keys.key_history import written_by
@@ -47,11 +47,12 @@ def merge_keys() -> None:
         key_files__0__isnull=False, has_files=False, load__isnull=False
     ).order_by("pk")
     alike = defaultdict(list)
-    for pk, load, plan, store, activation in holders.values_list(
-        "pk", "load", "plan", "target", "activation"
+    for pk, load, plan, state, store, activation in holders.values_list(
+        "pk", "load", "plan", "state", "target", "activation"
     ):
         if activation is None or activation <= oldest_version[store]:
-            alike[load, plan].append(pk)
+            # A deleted request's keys would hide those that it has overwritten in a table.
+            alike[load, plan, state == State.DELETED].append(pk)
     for numbers in (numbers for numbers in alike.values() if numbers[1:]):
         group = holders.filter(pk__in=numbers)
         requests = list(group)

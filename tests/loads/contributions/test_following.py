@@ -10,6 +10,7 @@ from etlapp.loads.models import Contributions, LoadRequest
 from tests.support.documents import (
     CUBE,
     JOURNAL,
+    REGION,
     ROWS,
     causes,
     fetch,
@@ -194,3 +195,101 @@ def test_many_deltas_keep_few_files_and_lose_no_record(live, monkeypatch):
     headers(live, "1,AP", "2,EU")
     assert fetch(live)["records"]["read"] == 8
     assert totals(live) == {"AP": 35, "EU": 5}
+
+
+def test_kept_history_is_not_restated_for_a_change_that_may_not_concern_it(live):
+    def times(factor):
+        joined = (
+            "SELECT p.* REPLACE (h.region AS region) FROM result_package p JOIN headers h ON h.doc = p.region"
+        )
+        return flow(rules={"region": "doc", "amount": f"amount * {factor}"}, end_routine={"sql": joined})
+
+    start(live, times(1))
+    live.apply(times(2))
+    live.ok("rebuild", "onward", "--keep", "--reason", "From March")
+    headers(live, "9,AP")
+    held = live.run("onward")
+    assert causes(held) == [("LOOKUP", 4)]
+    green(live.decide(held["request"], "green"))
+    headers(live, "1,AP")
+    fetch(live)
+    assert totals(live) == {"AP": 60, "US": 140}
+
+
+@pytest.mark.parametrize(("lookups", "due"), [("follow", {"AP": 20}), ("as_loaded", {"EU": 20})])
+def test_a_header_changes_between_a_full_load_and_the_init_without_data(live, lookups, due):
+    definitions = flow(load={"lookups": lookups})
+    definitions["loads"]["full"] = {"transformation": "onward"}
+    live.apply(definitions)
+    headers(live, "1,EU")
+    items(live, "1,1,10", "1,2,20")
+    green(live.run("full"))
+    headers(live, "1,AP")
+    live.ok("run", "onward", "--no-data")
+    items(live, "1,1,,D")
+    fetch(live)
+    assert totals(live) == due
+
+
+def test_a_header_changes_before_the_pointer_is_set_anew_without_data(live):
+    start(live, ROWS)
+    headers(live, "1,AP")
+    live.ok("pointer", "onward", "--reset", "--yes")
+    live.ok("run", "onward", "--no-data")
+    fetch(live)
+    assert totals(live) == {"AP": 30, "US": 70}
+
+
+def test_a_store_that_is_no_longer_fed_from_the_target_is_caught_up_with(live):
+    def feeding(store):
+        definitions = flow()
+        definitions["stores"]["other"] = definitions["stores"]["headers"]
+        back = {"source": "report", "target": store, "rules": {"doc": "region"}}
+        definitions["transformations"]["back"] = back
+        definitions["loads"]["back"] = {"transformation": "back", "mode": "snapshot"}
+        return definitions
+
+    start(live, feeding("headers"))
+    headers(live, "1,AP")
+    fetch(live)
+    assert totals(live) == {"EU": 30, "US": 70}
+    live.apply(feeding("other"))
+    fetch(live)
+    assert totals(live) == {"AP": 30, "US": 70}
+
+
+@pytest.mark.parametrize("semantic_key", [None, ["doc"]])
+def test_records_that_meet_through_a_looked_up_value_are_reworked_together(live, semantic_key):
+    halving = """
+        def end_routine(result_package, ctx):
+            total = result_package.groupby("region").amount.transform("sum")
+            result_package.loc[total > 90, "amount"] *= 0.5
+    """
+    start(live, load={"semantic_key": semantic_key}, end_routine=halving)
+    headers(live, "2,EU")
+    fetch(live)
+    assert totals(live) == {"EU": 50}
+
+
+@pytest.mark.parametrize("way", ["formula", "key", "target"])
+def test_a_wider_field_that_spells_a_value_otherwise_marks_the_load_and_spoils_no_reversal(live, way):
+    def with_type(kind):
+        region = {"formula": "LOOKUP(headers.note, doc)", "key": REGION, "target": "doc"}[way]
+        definitions = flow(CUBE | {"fields": CUBE["fields"] | {"region": "char(4)"}}, {"region": region})
+        store, field = {
+            "formula": ("headers", "note"),
+            "key": ("items", "doc"),
+            "target": ("report", "region"),
+        }[way]
+        definitions["stores"][store]["fields"] = definitions["stores"][store]["fields"] | {field: kind}
+        return definitions
+
+    live.apply(with_type("numc(2)"))
+    headers(live, "01,EU,7")
+    items(live, "1,1,10")
+    fetch(live)
+    live.apply(with_type("char(2)" if way == "target" else "numc(3)"))
+    assert "onward is out of date" in live.command("status").stdout
+    items(live, "1,1,,D")
+    fetch(live)
+    assert totals(live) == {}
