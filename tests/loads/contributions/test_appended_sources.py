@@ -16,7 +16,9 @@ every_target = pytest.mark.parametrize("target", TARGETS)
 
 def appended(target, amount="amount", **load):
     store, how = TARGETS[target]
-    return flow(store, {"amount": {"formula": amount} | how}, load, items="append")
+    definitions = flow(store, {"amount": {"formula": amount} | how}, load, items="append")
+    definitions["loads"]["items"]["repeats"] = "allow"
+    return definitions
 
 
 @every_target
@@ -65,9 +67,7 @@ def test_an_undo_in_the_source_restates_no_other_record(live):
 
 
 def test_of_equal_records_the_removed_ones_stay_out(live):
-    definitions = appended("cube")
-    definitions["loads"]["items"]["repeats"] = "allow"
-    start(live, definitions)
+    start(live, appended("cube"))
     first = items(live, "2,1,70")
     fetch(live)
     green(live.result("remove", "report", "--where", "region=US", "--reason", "Wrong", "--yes"))
