@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 LightName = Literal["running", "yellow", "green", "red"]
+RequestLight = Literal["running", "yellow", "green", "red", "undone"]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 Text = Annotated[str, StringConstraints(max_length=10_000, pattern=r"^[^\x00]*$")]
 Number = Annotated[int, Field(ge=1, lt=2**31)]
@@ -21,7 +22,7 @@ class Paging(BaseModel):
 
 
 class RequestQuery(Paging):
-    light: LightName | None = None
+    light: RequestLight | None = None
     load: Name | None = None
     since: date | None = Field(None, description="The first day of their start, in UTC.")
     until: date | None = Field(None, description="The last day of their start, in UTC.")
@@ -115,7 +116,7 @@ class RequestSummary(BaseModel):
     source: str
     target: str
     mode: str
-    light: LightName
+    light: RequestLight
     state: str
     technical_light: LightName
     waits_for: int | None

@@ -30,7 +30,7 @@ def summary(request: LoadRequest) -> dict[str, Any]:
         "source": "" if request.is_loadless_repair else request.source_name,
         "target": request.target.name,
         "mode": request.shown_mode,
-        "light": request.light.value,
+        "light": request.state if request.state == State.UNDONE else request.light.value,
         "state": request.state,
         "technical_light": request.technical_light,
         "waits_for": request.waits_for_id,

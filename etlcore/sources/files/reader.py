@@ -86,9 +86,27 @@ class FileReader:
         return self._extraction.load.file_order == "arrival"
 
     @cached_property
+    def _last_readings(self) -> dict[str, FilePointer]:
+        """By each content's digest."""
+        pointers = map(FilePointer.of, self._extraction.pointers)
+        return {file.sha256: pointer for pointer in pointers for file in pointer.files}
+
+    @cached_property
     def _empty(self) -> set[str]:
-        pointers = self._extraction.pointers
-        return {digest for pointer in pointers for digest in FilePointer.of(pointer).empty_files}
+        pointers = {id(each): each for each in self._last_readings.values()}.values()
+        return {
+            digest for each in pointers for digest in each.empty_files if self._last_readings[digest] is each
+        }
+
+    def _undone_ns(self, file: File) -> int:
+        return self._last_readings[file.sha256].undone_ns if file.sha256 in self._last_readings else 0
+
+    def _is_offered_again(self, file: File, loaded: dict[str, File]) -> bool:
+        """An undone content is loaded again if it is handed over, or copied to a new name afterwards."""
+        if not (undone_ns := self._undone_ns(file)):
+            return False
+        is_copy = file.path not in loaded and file.changed_ns > undone_ns and not is_moved(file, loaded)
+        return is_copy or bool(self._extraction.file)
 
     def _to_read(self, log: MessageLog) -> list[File]:
         extraction = self._extraction
@@ -111,7 +129,10 @@ class FileReader:
         for file in set(files) & left_out.keys():
             del left_out[file]
         for file, twin in left_out.items():
-            log.add(Message(SAME_CONTENT, f"{file.path} is left out: it has {_content_of(twin, file)}."))
+            text = f"{file.path} is left out: it has {_content_of(twin, file)}."
+            if self._undone_ns(file) and file.sha256 not in {each.sha256 for each in files}:
+                text += " That was undone. To load it again, upload the file or run the load with --file."
+            log.add(Message(SAME_CONTENT, text))
         if again := [file.path for file in files if file not in new]:
             log.report(self._read_again(again))
         if gone:
@@ -140,6 +161,10 @@ class FileReader:
         allows_repeats = extraction.accumulates and extraction.load.repeats == "allow"
         turn = (lambda _: "") if self._goes_by_arrival else self._place
         for file in present:
+            if self._is_offered_again(file, by_path) and by_content[file.sha256] not in new:
+                by_content[file.sha256] = file
+                new.append(file)
+                continue
             if file.path in by_path and by_path[file.path].sha256 == file.sha256 == latest[self._place(file)]:
                 continue
             if twin := by_content.get(file.sha256):

@@ -15,6 +15,7 @@ class FilePointer(Pointer):
     files: list[File] = []
     empty_files: list[str] = []  # The digests of those that are known to have had no records.
     replacements: list[Replacement] = []  # Of its files, noted when a remedy deletes the request.
+    undone_ns: int = 0  # When its request was undone. It is never stored.
 
 
 def files_in(bounds: Bounds | None) -> list[File]:

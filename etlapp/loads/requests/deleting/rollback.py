@@ -43,7 +43,7 @@ def preview(number: int, keeps_later_deltas: bool = False) -> list[Casualty]:
     """
     request = find_request(number)
     outbound.require_revocable(request)
-    if request.light in (Light.RED, Light.RUNNING):
+    if request.light in (Light.RED, Light.RUNNING) and request.state != State.UNDONE:
         remedy = "Cancel it instead." if request.light == Light.RUNNING else "Nothing of it is in the target."
         raise LoadlightError(f"{request} is {request.state}. {remedy}")
     if request.is_repair and request.target.kind == "destinations":
@@ -151,8 +151,8 @@ class _Search:
             reasons[f"may have removed rows of request {number}"] = self._new(
                 "pk", number + 1, mode=REMOVE, target=target
             )
-            rewriting = self._new("pk", number + 1, mode=UNDO, target=target, undoes__load=load)
-            reasons[f"has undone request {number}, or another of its load"] = rewriting
+            rewriting = self._alive.filter(mode=UNDO, rewrites_made__request=number)
+            reasons[f"has taken out or brought back rows of request {number}"] = rewriting
         if request.stack_entries.exists():
             reposts = self._alive.filter(pk__gt=number, mode=REPOST, load=load)
             theirs = reposts.filter(taken_entries__request=request) | reposts.filter(state__in=OPEN_STATES)

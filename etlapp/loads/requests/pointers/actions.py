@@ -118,14 +118,19 @@ class DeltaLoad:
         from etlcore.transform.effect import effect_of
 
         first = self._first_read_again(action)
-        if not effect_of(self.flow, self.name).accumulates:
+        again = LoadRequest.objects.filter(pk__in=self._moves().values("request"), pk__gte=first.pk)
+        standing = again.exclude(state=State.UNDONE).order_by("pk")
+        if not (effect_of(self.flow, self.name).accumulates and standing):
             return Rereading({})
         if self.target not in self.flow.stores:
-            written = self._moves().filter(request__gte=first.pk, request__written__gt=0)
-            counts = written.values_list("request", "request__written")
+            counts = standing.filter(written__gt=0).values_list("pk", "written")
             return Rereading({pk: f"Request {pk} wrote {count:,} rows" for pk, count in counts})
-        others = {casualty.request.pk: str(casualty) for casualty in rollback.preview(first.pk)}
-        return Rereading({first.pk: f"{first} ({self.name} into {self.target}) is read again"} | others, True)
+        start, casualties = standing[0], rollback.preview(standing[0].pk)
+        # An undone request would come back with the deletion of its undo.
+        if again.filter(pk__lt=start.pk, undone_by__in=[each.request.pk for each in casualties]).exists():
+            start, casualties = first, rollback.preview(first.pk)
+        others = {casualty.request.pk: str(casualty) for casualty in casualties}
+        return Rereading({start.pk: f"{start} ({self.name} into {self.target}) is read again"} | others, True)
 
     def _first_read_again(self, action: str) -> LoadRequest:
         if busy := self.load.requests.filter(state__in=OPEN_STATES).order_by("pk").last():

@@ -38,8 +38,8 @@ def _last_reset(*route: int | None) -> QuerySet[PointerMove, int]:
 def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[Pointer]:
     """Where they left the pointer. The last two, from which a delta may start, follow a renamed field."""
     found = [
-        _as_undone(value) if state == State.UNDONE else value
-        for value, state in moves.values_list("value", "request__state")
+        _as_undone(value, number) if state == State.UNDONE else value
+        for value, state, number in moves.values_list("value", "request__state", "request")
         if value
     ]
     if found and DeltaPointer.of(found[-1]).field:
@@ -47,10 +47,13 @@ def values(moves: QuerySet[PointerMove], flow: Flow, source: str) -> list[Pointe
     return found
 
 
-def _as_undone(value: Pointer) -> Pointer:
+def _as_undone(value: Pointer, number: int) -> Pointer:
     """Its files stay known, but count as having brought nothing."""
-    digests = [file.sha256 for file in FilePointer.of(value).files]
-    return value | FilePointer(label=value.label, empty_files=digests) if digests else value
+    if not (digests := [file.sha256 for file in FilePointer.of(value).files]):
+        return value
+    undo = LoadRequest.objects.filter(undoes=number, state=State.PUBLISHED).latest("pk")
+    undone_ns = int(undo.started_at.timestamp() * 10**9)
+    return value | FilePointer(label=value.label, empty_files=digests, undone_ns=undone_ns)
 
 
 def _renamed(move: PointerMove, flow: Flow, source: str) -> Pointer:
