@@ -4,7 +4,7 @@ from etlapp.loads.models.requests import REBUILD, UNDO
 from etlapp.loads.repairs.effects import Repaired
 from etlapp.loads.repairs.rebuilding.result import rebuilt
 from etlapp.loads.repairs.removing import removed
-from etlapp.loads.repairs.undoing import undone
+from etlapp.loads.repairs.undoing.result import undone
 from etlapp.loads.steps.context import RunContext
 from etlcore.messages import MessageLog
 

@@ -20,12 +20,23 @@ class Standing:
     removed: Sequence[Output] = ()  # Rows that it no longer has, as they were removed before that.
 
 
-def standing_of(request: LoadRequest, without: int = 0) -> Standing:
-    """`without` leaves out what that request has made of it."""
-    rewrites = request.rewrites.filter(made_by__state__in=Light.GREEN.states).exclude(made_by=without)
-    if rewrite := rewrites.order_by("made_by").last():
-        outputs = None if rewrite.outputs is None else list(map(Output.parse, rewrite.outputs))
-        return Standing(outputs, rewrite.made_by_id, list(map(Output.parse, rewrite.removed)))
+def standing_of(request: LoadRequest, with_replaced: bool = False) -> Standing:
+    """`with_replaced` disregards what later snapshots, and their undos, have made of it."""
+    rewrites = request.rewrites.filter(made_by__state__in=Light.GREEN.states)
+    if with_replaced:
+        rewrites = rewrites.exclude(made_by__mode="snapshot").exclude(
+            made_by__undoes__mode="snapshot", made_by__undoes__gt=request.pk
+        )
+    if not (rewrite := rewrites.order_by("made_by").last()):
+        return _as_published(request)
+    removed = list(map(Output.parse, rewrite.removed))
+    if rewrite.made_by_id == request.pk:  # It only lists the rows that the request itself has left out.
+        return replace(_as_published(request), removed=removed)
+    outputs = None if rewrite.outputs is None else list(map(Output.parse, rewrite.outputs))
+    return Standing(outputs, rewrite.made_by_id, removed)
+
+
+def _as_published(request: LoadRequest) -> Standing:
     if not has_own_rows(request):
         return Standing([], request.pk)
     if not request.has_files:

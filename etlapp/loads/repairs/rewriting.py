@@ -1,7 +1,8 @@
 """Replaces some or all of an earlier request's rows. Rows that were removed stay out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -18,7 +19,7 @@ from etlcore.checks.review.load import condenses_packages
 from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES
 from etlcore.messages import MessageError
-from etlcore.publishing.repairs.removals import select_removed
+from etlcore.publishing.repairs.removals import Selections, passing, select_removed
 from etlcore.publishing.snapshot_deletions import make_table
 from etlcore.publishing.write_sets import WriteSets, select_outputs
 from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
@@ -62,13 +63,15 @@ class Rewriter:
                 f"({select_removed(storage(), self._identity, removals)}) AS removed ON "
                 f"{self._same('old', 'removed')}"
             )
-            make_table(database, "void", f"FROM ({old}) AS old SEMI JOIN {removed} UNION ALL {before}")
+            has_void = make_table(
+                database, "void", f"FROM ({old}) AS old SEMI JOIN {removed} UNION ALL {before}"
+            )
             left = f"FROM ({old}) AS old ANTI JOIN {removed}"
             is_whole = f"{POSITION} NOT IN (SELECT {POSITION} FROM ({left}))"
             rows = f"""FROM ({entering}) AS new
                 ANTI JOIN (FROM void WHERE {is_whole}) AS whole ON whole.{POSITION} = new.{POSITION}
                 ANTI JOIN void ON void.{POSITION} = new.{POSITION} AND {self._same("new", "void")}"""
-            if self._take(database, staying or ()) or (removals and new):
+            if self._take(database, staying or ()) or (has_void and new):
                 self._require_ties(database, request, old)
             rows += f" UNION ALL FROM ({left}) AS old SEMI JOIN staying USING ({POSITION})"
             width = widest_of(
@@ -76,6 +79,42 @@ class Rewriter:
             )
             outputs = [self._output(database, request, sql, sets, width) for sql in (rows, "FROM void")]
         return Standing(outputs[:1], number, outputs[1:])
+
+    def kept(self, request: LoadRequest, standing: Standing, leaving: Iterable[pa.Table] = ()) -> Standing:
+        """Its rows as of now, without deletions. `leaving` has the PART and ROW of more removed ones."""
+        if not standing.outputs:
+            return replace(standing, as_of=self._context.number)
+        sets, removals = WriteSets(self._target), removed_files(self._context, after=standing.as_of)
+        old, before = (
+            select_outputs(storage(), self._target, outputs, sets, REQUEST)
+            for outputs in (standing.outputs[:1], standing.removed)
+        )
+        with connect(storage()) as database:
+            removed = f"({select_removed(storage(), self._identity, removals)}) AS removed"
+            same = self._same("old", "removed")
+            gone = f"SELECT {PART}, {ROW} FROM ({old}) AS old SEMI JOIN {removed} ON {same}"
+            count = make_table(database, "gone", gone)
+            for rows in leaving:
+                database.register("leaving", rows.select([PART, ROW]))
+                count += database.execute("INSERT INTO gone FROM leaving").fetchall()[0][0]
+            if not count:
+                return Standing(standing.outputs[:1], self._context.number, standing.removed)
+            left, void = (f"FROM ({old}) {how} JOIN gone USING ({PART}, {ROW})" for how in ("ANTI", "SEMI"))
+            width = widest_of(storage(), standing.outputs[0].files)
+            outputs = [
+                self._output(database, request, sql, sets, width)
+                for sql in (left, f"{void} UNION ALL {before}")
+            ]
+        return Standing(outputs[:1], self._context.number, outputs[1:])
+
+    def selected(self, standing: Standing, selections: Sequence[Selections]) -> Iterator[pa.Table]:
+        """Its rows that pass any of the selections."""
+        if not (selections and standing.outputs):
+            return
+        sql = select_outputs(storage(), self._target, standing.outputs[:1], WriteSets(self._target), REQUEST)
+        with connect(storage()) as database:
+            for rows in stream(database, sql, widest_of(storage(), standing.outputs[0].files)):
+                yield from (rows.filter(passing(rows, self._target, each)) for each in selections)
 
     def _same(self, left: str, right: str) -> str:
         return same_values(self._identity, left, right) or "true"

@@ -18,7 +18,7 @@ from etlcore.stores.state import Part, TableFile
 
 IS_THERE = "__is_there"
 ORDER = "__order"
-_AFTER_ALL = 2**62
+AFTER_ALL = 2**62
 # In key files: which of its request's files wrote the key last, from 1. It is 0 where that is not known.
 _FILE = Field("__file_number", FieldType.parse("int"))
 
@@ -121,7 +121,7 @@ def write_key_files(
     key, numbers = replace(target, fields=tuple(target[name] for name in target.key)), count(1)
     keys, kept = f"({select_keys(storage, target, history, True, '', POSITION)}) AS last", key
     if starts:
-        runs = ", ".join(map(str, {0: 0, **starts, _AFTER_ALL: 0}.items()))
+        runs = ", ".join(map(str, {0: 0, **starts, AFTER_ALL: 0}.items()))
         keys += f" ASOF JOIN (VALUES {runs}) AS run(__start, {_FILE.name}) ON {POSITION} >= __start"
     else:
         keys = f"(SELECT *, {POSITION} AS {_FILE.name} FROM {keys})"
@@ -147,7 +147,7 @@ def _files(written: Written) -> Iterator[tuple[TableFile, str, str, str]]:
         position, origin = f"({position} + {2**61})", f"(CASE {cases} ELSE {written.request} END)::BIGINT"
     yield from ((file, _unless_flagged(mode, written, file), position, origin) for file in written.rows)
     # They come after the rows, and count as gone even where the target only flags them.
-    yield from ((file, "'D'", str(_AFTER_ALL), "") for file in written.deletions)
+    yield from ((file, "'D'", str(AFTER_ALL), "") for file in written.deletions)
     for file in written.key_files:
         number, request = f"file.{_FILE.name}" if _FILE.name in file.fields else "0", f"file.{REQUEST}"
         tests = (f"{request} = {pk} AND {number} IN {list(each)}" for pk, each in written.other_files.items())

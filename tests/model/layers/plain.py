@@ -92,7 +92,7 @@ class Model:
             bookings = []
             self.events[number] = store, [key for key, row in self.rows(store).items() if row[name] == value]
         else:
-            bookings = self.standing(store)
+            bookings = [each for run in self.runs_into(store) for each in run.bookings]
         for each in bookings:
             each.is_removed |= bool(each.row) and each.row[name] == value
         self._notice()

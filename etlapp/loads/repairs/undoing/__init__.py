@@ -1,0 +1,1 @@
+"""Taking one request out of its target."""
