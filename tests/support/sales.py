@@ -7,6 +7,7 @@ from tests.support.documents import green
 FIELDS = {"id": "char(2)", "year": "char(4)", "amount": "dec(15,2)"}
 COPIES = {name: name for name in FIELDS}
 DOUBLED = {"amount": "amount * 2"}
+SUMMED = {"amount": {"formula": "amount", "aggregation": "sum"}}
 DAILY = {"path": "d*.csv"}
 TARGETS = {
     "standard": {"type": "standard", "key": ["id"], "fields": FIELDS},
@@ -29,9 +30,9 @@ def only(year):
     return {"filter": {"year": [{"low": year}]}}
 
 
-def run(live, *lines, file="in.csv", header="id,year,amount"):
+def run(live, *lines, file="in.csv", header="id,year,amount", name="load"):
     live.write(file, "\n".join([header, *lines, ""]))
-    return live.run("load")
+    return live.run(name)
 
 
 def load(live, *lines, **how):
@@ -40,6 +41,14 @@ def load(live, *lines, **how):
 
 def rebuild(live, *more, name="load"):
     return green(live.result("rebuild", name, *more))["request"]
+
+
+def undo(live, number):
+    return green(live.result("undo", number, "--reason", "Wrong file"))["request"]
+
+
+def remove(live, where, store="sales"):
+    return green(live.result("remove", store, "--where", where, "--reason", "Not ours", "--yes"))["request"]
 
 
 def refusal(result):

@@ -3,12 +3,12 @@
 import pytest
 
 from tests.support.documents import causes, green
-from tests.support.sales import COPIES, FIELDS, amounts, every_store, flow, load, remove, run, totals, undo
+from tests.support.sales import COPIES, DAILY, FIELDS, TARGETS, amounts, flow, load, only, remove, run, undo
 
 SNAPSHOT = {"mode": "snapshot", "max_deleted_percent": 100}
 
 
-@every_store
+@pytest.mark.parametrize("kind", TARGETS)
 def test_undoing_the_second_and_then_the_third_snapshot_leaves_the_first(live, kind):
     live.apply(flow(kind, **SNAPSHOT))
     load(live, "1,2024,10", "2,2024,20")
@@ -17,14 +17,14 @@ def test_undoing_the_second_and_then_the_third_snapshot_leaves_the_first(live, k
     assert amounts(live) == {"1": 10, "2": 20}
 
 
-@every_store
+@pytest.mark.parametrize("kind", TARGETS)
 def test_the_snapshot_that_comes_back_lacks_what_was_removed_meanwhile(live, kind):
     live.apply(flow(kind, **SNAPSHOT))
     load(live, "1,2024,10", "2,2024,20")
     last = load(live, "1,2024,11", "2,2025,21")
     remove(live, "id=2")
     undo(live, last)
-    assert totals(live) == {"1": 10}
+    assert amounts(live) == {"1": 10}
 
 
 @pytest.mark.parametrize(("undone", "left"), [(1, {"1": 11}), (2, {"1": 11, "2": 5, "3": 30})])
@@ -39,7 +39,7 @@ def test_a_later_snapshot_deletes_the_keys_that_it_would_have_without_the_undone
     numbers.append(set_green(live, run(live, "1,2024,10", "3,2024,33")))
     numbers.append(load(live, "1,2024,11"))
     undo(live, numbers[undone])
-    assert totals(live) == left
+    assert amounts(live) == left
 
 
 def set_green(live, request):
@@ -50,9 +50,9 @@ def set_green(live, request):
 
 @pytest.mark.parametrize(("paid", "left"), [("1", {"2": 20}), ("2", {"1": 10})])
 def test_a_row_that_left_the_filter_comes_back_unless_a_later_record_has_left_it_too(live, paid, left):
-    live.apply(flow("standard", mode="delta", dropped_keys="remove", filter={"year": [{"low": "OPEN"}]}))
-    load(live, "1,OPEN,10", "2,OPEN,20", file="in1.csv")
-    wrong = load(live, "1,PAID,10", file="in2.csv")
-    load(live, f"{paid},PAID,11", file="in3.csv")
+    live.apply(flow("standard", source=DAILY, mode="delta", dropped_keys="remove", **only("OPEN")))
+    load(live, "1,OPEN,10", "2,OPEN,20", file="d1.csv")
+    wrong = load(live, "1,PAID,10", file="d2.csv")
+    load(live, f"{paid},PAID,11", file="d3.csv")
     undo(live, wrong)
-    assert totals(live) == left
+    assert amounts(live) == left
