@@ -14,7 +14,7 @@ from etlapp.admin.housekeeping import removing
 from etlapp.automation.expiring_tokens import tell_of_expiring_tokens
 from etlapp.automation.outbox import Outbox
 from etlapp.automation.schedules import fire_due
-from etlapp.loads.contributions.unverified import start_verifying
+from etlapp.loads.contributions.recomputing.unverified import start_verifying
 
 TICK_SECONDS = 1
 

@@ -28,8 +28,8 @@ def work_by_kind() -> dict[str, Work]:
     from etlapp.admin.housekeeping.removing import Housekeeping, run_housekeeping
     from etlapp.admin.isolation_check import check_isolation
     from etlapp.admin.system import CheckIsolation
-    from etlapp.loads.contributions.unverified import VerifyEarlierLoads
-    from etlapp.loads.contributions.verifying import verify_earlier_loads
+    from etlapp.loads.contributions.recomputing.unverified import VerifyEarlierLoads
+    from etlapp.loads.contributions.recomputing.verifying import verify_earlier_loads
     from etlapp.loads.dryruns.forecast.running import forecast
     from etlapp.loads.dryruns.forecast.starting import MakeForecast
     from etlapp.loads.dryruns.samples.kept import TakeSample

@@ -1,8 +1,8 @@
 """A load whose contributions are deleted looks like one of the first release."""
 
-from etlapp.loads.contributions import verifying
-from etlapp.loads.contributions.recomputing import Recomputation
-from etlapp.loads.contributions.unverified import VerifyEarlierLoads, unverified_loads
+from etlapp.loads.contributions.recomputing import verifying
+from etlapp.loads.contributions.recomputing.recomputation import Recomputation
+from etlapp.loads.contributions.recomputing.unverified import VerifyEarlierLoads, unverified_loads
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.models import BackgroundTask, Contributions
 from tests.support import layers

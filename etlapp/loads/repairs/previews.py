@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from etlapp.loads import warehouse
-from etlapp.loads.contributions.netting import net
+from etlapp.loads.contributions.netting.nets import net
 from etlapp.loads.dryruns.forecast.running import for_people
 from etlapp.loads.error_stack.settled_entries import SettledEntries
 from etlapp.loads.error_stack.stacking import HeldBack

@@ -262,6 +262,10 @@ class RunContext:
         return self.flow.reads_files(self.source_name)
 
     @property
+    def is_whole_rebuild(self) -> bool:
+        return self.is_rebuild and not self.selection
+
+    @property
     def is_upload(self) -> bool:
         return is_upload(Path(self.file))
 

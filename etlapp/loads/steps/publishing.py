@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Q
 
-from etlapp.loads.contributions.inherited import inherited_deletions
 from etlapp.loads.contributions.kept import replaces_states
-from etlapp.loads.contributions.netting import net
-from etlapp.loads.contributions.relating import must_rework_all
+from etlapp.loads.contributions.netting.inherited import inherited_deletions
+from etlapp.loads.contributions.netting.nets import net
+from etlapp.loads.contributions.netting.relating import must_rework_all
 from etlapp.loads.error_stack.reposting import later_writes, place_repost, record_later_writes
 from etlapp.loads.error_stack.stacking import HeldBack, hold_back
 from etlapp.loads.error_stack.superseding import warn_of_rows_left_out

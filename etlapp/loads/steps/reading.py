@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from etlapp.loads.contributions.reading import ReworkingReader
+from etlapp.loads.contributions.reading.reader import ReworkingReader
 from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.repairs.history import reads_source

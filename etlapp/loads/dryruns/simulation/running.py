@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etlapp.loads import warehouse
 from etlapp.loads.contributions.kept import replaces_states
-from etlapp.loads.contributions.netting import net, relates
+from etlapp.loads.contributions.netting.nets import net, relates
 from etlapp.loads.dryruns.origins import Origin
 from etlapp.loads.dryruns.samples.kept import last_upload
 from etlapp.loads.dryruns.simulation.deletions import DeletedRows

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from etlapp.loads.contributions.comparing import rows_of
 from etlapp.loads.contributions.kept import Kept
+from etlapp.loads.contributions.recomputing.comparing import rows_of
 from etlapp.loads.dryruns.verification.removed_rows import RemovedRows
 from etlapp.loads.error_stack.reposting import by_themselves
 from etlapp.loads.models import LoadRequest

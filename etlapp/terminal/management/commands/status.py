@@ -5,7 +5,7 @@ from typing import Any
 
 from etlapp.access.acting import shell_user
 from etlapp.command import LoadlightCommand
-from etlapp.loads.contributions.unverified import start_verifying
+from etlapp.loads.contributions.recomputing.unverified import start_verifying
 from etlapp.loads.outdated.status import out_of_date, report_of
 from etlapp.terminal.outdated import described
 from etlapp.terminal.requests import result_of

@@ -7,7 +7,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from etlapp.loads.contributions.rerunning import Rerun
+from etlapp.loads.contributions.recomputing.rerunning import Rerun
 from etlapp.loads.contributions.sources import source_at
 from etlapp.loads.error_stack.entries import Stack
 from etlapp.loads.models import Light, LoadRequest

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads.contributions.entries import Entries
-from etlapp.loads.contributions.reworking import Reworking
+from etlapp.loads.contributions.reading.reworking import Reworking
 from etlapp.loads.contributions.sources import source_at
 from etlapp.loads.error_stack.entries import BEYOND_ENTRIES
 from etlapp.loads.error_stack.rejects import Rejects

@@ -1,8 +1,8 @@
 """Before a request is netted, its entries are brought in line with what was booked and removed."""
 
 from etlapp.loads.contributions.kept import Kept
+from etlapp.loads.contributions.netting.revivals import Revivals, fetched_versions
 from etlapp.loads.contributions.others import OtherWrites
-from etlapp.loads.contributions.revivals import Revivals, fetched_versions
 from etlapp.loads.contributions.shortcuts import books_as_before
 from etlapp.loads.models.notes import Rework
 from etlapp.loads.repairs.history import removals

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from etlapp.loads.contributions.reworking import Reworking
+from etlapp.loads.contributions.reading.reworking import Reworking
 from etlapp.loads.contributions.sources import source_at
 from etlapp.loads.models.notes import Rework
 from etlapp.loads.steps.context import RunContext

@@ -1,7 +1,7 @@
 """Whether a routine has related records that a delta from a store has run apart from each other."""
 
 from etlapp.loads.contributions.kept import replaces_states
-from etlapp.loads.contributions.netting import relates
+from etlapp.loads.contributions.netting.nets import relates
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import results_of
 from etlapp.loads.steps.safeguards.groups.delta_groups import check_delta_groups

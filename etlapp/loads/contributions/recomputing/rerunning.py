@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from etlapp.loads.contributions.entries import Entries
 from etlapp.loads.contributions.kept import Kept
-from etlapp.loads.contributions.reworking import Reworking
+from etlapp.loads.contributions.reading.reworking import Reworking
+from etlapp.loads.contributions.recomputing.unapplied import Unapplied
 from etlapp.loads.contributions.sources import source_at
-from etlapp.loads.contributions.unapplied import Unapplied
 from etlapp.loads.following.unfollowed import reads_unfollowed
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.steps.context import RunContext

@@ -12,11 +12,11 @@ from uuid import uuid4
 import numpy as np
 from django.db.models import Q, QuerySet
 
-from etlapp.loads.contributions.comparing import differing_keys
 from etlapp.loads.contributions.keeping import writer
 from etlapp.loads.contributions.kept import RELATIONS, Kept, began_without_data, green_requests, stand_ins
 from etlapp.loads.contributions.others import OtherWrites
-from etlapp.loads.contributions.rerunning import Rerun
+from etlapp.loads.contributions.recomputing.comparing import differing_keys
+from etlapp.loads.contributions.recomputing.rerunning import Rerun
 from etlapp.loads.following.changes import store_changes
 from etlapp.loads.locking import exclusive, needs_exclusive
 from etlapp.loads.models import Contributions, LoadRequest, StackEntry

@@ -7,12 +7,12 @@ from itertools import chain
 
 import pyarrow as pa
 
-from etlapp.loads.contributions.changes import Changes
 from etlapp.loads.contributions.entries import Entries
 from etlapp.loads.contributions.kept import Kept, kept_for, overtaking
-from etlapp.loads.contributions.recomputing import recompute
-from etlapp.loads.contributions.reposts import Repost
-from etlapp.loads.contributions.reworking import Reworking
+from etlapp.loads.contributions.reading.changes import Changes
+from etlapp.loads.contributions.reading.reposts import Repost
+from etlapp.loads.contributions.reading.reworking import Reworking
+from etlapp.loads.contributions.recomputing.recomputation import recompute
 from etlapp.loads.contributions.shortcuts import are_images_exact
 from etlapp.loads.following.changes import store_changes
 from etlapp.loads.following.unfollowed import reads_unfollowed
@@ -50,7 +50,7 @@ class ReworkingReader:
         if (kept := self._kept) is None:
             return scope
         is_behind = self._is_repost or bool(context.selection) or self._has_more(StoreBounds.of(scope.bounds))
-        is_whole = context.is_rebuild and not context.selection
+        is_whole = context.is_whole_rebuild
         follows = is_whole or not (
             is_behind or shape.only_passes_on or context.settings.lookups == "as_loaded"
         )

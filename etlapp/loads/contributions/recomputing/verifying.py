@@ -1,8 +1,8 @@
 """The background task that verifies the loads of an earlier release, without waiting for their deltas."""
 
 from etlapp.loads import warehouse
-from etlapp.loads.contributions.recomputing import Recomputation
-from etlapp.loads.contributions.unverified import VerifyEarlierLoads, unverified_loads
+from etlapp.loads.contributions.recomputing.recomputation import Recomputation
+from etlapp.loads.contributions.recomputing.unverified import VerifyEarlierLoads, unverified_loads
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import LoadRequest, PointerMove

@@ -1,0 +1,1 @@
+"""What such a delta gives its target, once its packages have run."""
