@@ -28,6 +28,7 @@ class Run:
 class Delta:
     booked: dict = field(default_factory=dict)  # By the source's key.
     changed: set = field(default_factory=set)  # The keys that have changed in the source since it last ran.
+    delivered: set = field(default_factory=set)  # Those of them that more than a repair or a rework changed.
     looked_up: set = field(default_factory=set)  # The headers and centres whose values have.
     has_run: bool = False
 
@@ -79,7 +80,7 @@ class Model:
         self.events[number] = Run(
             load, [Booking(record, self._row(load, record)) for record in passing], year
         )
-        self._notice()
+        self._notice(is_delivery=True)
 
     def undo(self, number):
         del self.events[number]
@@ -95,7 +96,7 @@ class Model:
             bookings = [each for run in self.runs_into(store) for each in run.bookings]
         for each in bookings:
             each.is_removed |= bool(each.row) and each.row[name] == value
-        self._notice()
+        self._notice(is_delivery=True)
 
     def rebuild(self, load, name=None, value=None):
         if load in DELTAS and name is None:
@@ -117,11 +118,15 @@ class Model:
             if key not in records:
                 del delta.booked[key]
             elif key in delta.changed or key not in delta.booked:
-                delta.booked[key] = Booking(records[key], self._row(load, records[key]))
+                stays_out = (
+                    key in delta.booked and delta.booked[key].is_removed and key not in delta.delivered
+                )
+                delta.booked[key] = Booking(records[key], self._row(load, records[key]), stays_out)
             elif self._looks_up(load, records[key]) in delta.looked_up:
                 delta.booked[key].row = self._row(load, records[key])
-        delta.changed, delta.looked_up, delta.has_run = set(), set(), True
-        self._notice()
+        is_delivery = bool(delta.delivered) or not delta.has_run
+        delta.changed, delta.delivered, delta.looked_up, delta.has_run = set(), set(), set(), True
+        self._notice(is_delivery)
 
     def _records(self, store):
         if store != "inbox":
@@ -140,7 +145,7 @@ class Model:
             "centres": {centre: row["division"] for (centre,), row in self.rows("centres").items()},
         }
 
-    def _notice(self):
+    def _notice(self, is_delivery=False):
         before, self._seen = self._seen, self._sources()
         changed = {
             store: {key for key in {*before[store], *now} if before[store].get(key) != now.get(key)}
@@ -148,6 +153,7 @@ class Model:
         }
         for load, delta in self.deltas.items():
             delta.changed |= changed[DELTAS[load][0]]
+            delta.delivered |= changed[DELTAS[load][0]] if is_delivery else set()
             delta.looked_up |= {(store, key) for store in ("headers", "centres") for key in changed[store]}
 
     def _row(self, load, record):

@@ -6,6 +6,7 @@ from collections import Counter
 
 from tests.model.layers.definitions import DELTAS, FILE_LOADS, STORES, Definitions
 from tests.model.layers.plain import Model, Run, combined, key_of
+from tests.support.documents import causes
 
 DOCS, CENTRES, YEARS = ["1", "2", "3", "4"], ["C1", "C2", "C3"], ["2024", "2025"]
 VALUES = {"region": ["EU", "US", "AP"], "doc": DOCS, "centre": CENTRES, "year": YEARS}
@@ -163,5 +164,8 @@ class Walk:
             "]",
             end=" ",
         )
+        if self.done["remove"] and causes(request) == [("REPAIR", 7)]:
+            request = self.live.decide(request["request"], "green")
+            self.done["held"] += 1
         assert request["light"] == "green", (request["holds"], request["messages"])
         return request["request"]
