@@ -68,6 +68,8 @@ class Notes(Stored):
     read_files: dict[str, list[File]] = {}
     # Each workbook's sheets, read or not.
     workbooks: list[SeenWorkbook] = []
+    # The folded columns of its files that no field has taken. None if it has seen no header.
+    other_columns: list[str] | None = None
     # How its files were written.
     habits: Habits | None = None
     # The numbers of the reposted or discarded entries whose records it has read again.

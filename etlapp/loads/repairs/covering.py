@@ -28,20 +28,25 @@ class Share:
     covers: Sequence[Sequence[Selections]]
     is_covered: bool
 
+    @property
+    def selections(self) -> list[Selections]:
+        """All that its records may be tested against."""
+        return [each for both in (self.own, *self.covers) for each in both]
+
 
 def selections_of(run: Run, source: Structure, flow: Flow | None = None) -> list[Selections]:
     """What its records have passed. Those of a repost have met the filters of the requests that read them."""
     if isinstance(run, LoadRequest) and run.mode == REPOST:
         origins = LoadRequest.objects.filter(pk__in=run.taken_entries.values("request"))
         own = [
-            stated_selections(run if each.settings.mode == "delta" else each, source)
+            _stated_selections(run if each.settings.mode == "delta" else each, source)
             for each in origins.select_related("plan")
         ]
         return own[0] if own and own.count(own[0]) == len(own) else [{}, {}]
-    return stated_selections(run, source, flow)
+    return _stated_selections(run, source, flow)
 
 
-def stated_selections(run: Run, source: Structure, flow: Flow | None = None) -> list[Selections]:
+def _stated_selections(run: Run, source: Structure, flow: Flow | None = None) -> list[Selections]:
     """Its filter and its selection, under the present names of the source's fields."""
     flow = flow or run.flow
     names = {
@@ -51,6 +56,15 @@ def stated_selections(run: Run, source: Structure, flow: Flow | None = None) -> 
     return [
         {names.get(name.casefold(), name): lines for name, lines in each.items() if lines} for each in both
     ]
+
+
+def under_own_filter(context: RunContext, request: LoadRequest) -> Flow:
+    """The present definitions for an earlier request. Only a delta follows a change of the filter."""
+    if request.settings.mode == "delta":
+        return context.flow
+    own = _stated_selections(request, context.flow.structure(context.source_name))[0]
+    settings = context.settings.model_copy(update={"filter": own})
+    return context.flow.overlaid(Flow(loads={context.load_name: settings}))
 
 
 def replaces_earlier(request: LoadRequest) -> bool:

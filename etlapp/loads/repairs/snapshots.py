@@ -4,20 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import ceil
 
+import pyarrow as pa
+
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.requests import REPOST
 from etlapp.loads.repairs.covering import Share, note_others, own_selections, shares
 from etlapp.loads.repairs.effects import Repaired, as_edit
 from etlapp.loads.repairs.history import Standing, standing_of
 from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.rereading.changes import has_passed_over
+from etlapp.loads.repairs.rereading.files import SameFiles
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.outputs import rows_writer
 from etlapp.loads.steps.safeguards.keys.key_history import KeyReader
 from etlapp.loads.warehouse import storage
+from etlcore.definitions.identity import earlier_names
 from etlcore.errors import LoadlightError
 from etlcore.messages import Finding, Message, MessageKind, MessageLog
 from etlcore.publishing.keys.written import IS_THERE, Written, select_keys
 from etlcore.publishing.repairs.overlaps import outside_all, overlap
+from etlcore.publishing.repairs.removals import Selections
 from etlcore.publishing.snapshot_deletions import KEYS_DELETED, deletion_rows
 from etlcore.remedies import Setting
 from etlcore.storage.duckdb_connection import connect, quote_all, stream
@@ -42,7 +49,7 @@ def replaced_shares(
         elif how == "inside":
             yield share, rewriter.rewritten(share.request)
         else:
-            records = records_of(context, share.request, source)
+            records = _records(context, share.request, selections)
             try:
                 staying = (outside_all(rows, source, [selections, *share.covers]) for rows in records)
                 yield share, rewriter.rewritten(share.request, staying)
@@ -52,6 +59,27 @@ def replaced_shares(
                     f"rows lie inside this one. {error} Run a snapshot with that request's filter first, "
                     "or one without a filter."
                 ) from error
+
+
+def _records(
+    context: RunContext, request: LoadRequest, selections: Sequence[Selections]
+) -> Iterator[pa.Table]:
+    """With the filter's fields, which the source may have gained since. Taken as empty, they would not pass.
+
+    A keyed target loses nothing by that, as the snapshot overwrites those rows.
+    """
+    source = context.flow.structure(context.source_name)
+    filtered = {source[name].name for each in selections for name in each}
+    had = earlier_names(request.plan.flow.structure(request.source_name), source)
+    gained = [name for name in filtered if name not in had]
+    files = SameFiles(context, request, [name for name in source.names if name not in filtered])
+    may_have = all(has_passed_over(request, source[name]) is not False for name in gained)
+    if gained and may_have and request.mode != REPOST and not files.obstacle:
+        yield from files.records(MessageLog())
+    elif gained and not context.flow.target(context.target_name).is_keyed:
+        raise ExpiredError(f"It has not read {', '.join(sorted(gained))}.")
+    else:
+        yield from records_of(context, request, source)
 
 
 def into_adding_store(context: RunContext, rows: Output, log: MessageLog) -> Repaired:

@@ -7,7 +7,7 @@ from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import Phase, State
 from etlapp.loads.models.notes import Notes
 from etlapp.loads.requests import journal, packages, states
-from etlapp.loads.requests.growth.columns import tell_of_columns
+from etlapp.loads.requests.growth.columns import note_other_columns, tell_of_columns
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.reading import read_packages
 from etlapp.loads.steps.safeguards.files.noted_habits import note_habits
@@ -39,6 +39,7 @@ def extract(lease: Lease) -> None:
             request.bounds = request.bounds.without(Notes.key(lambda notes: notes.to_cut))
             request.save(update_fields=["bounds"])
         note_workbooks(request, log)
+        note_other_columns(request, log)
         note_habits(request, log.habits)
         states.end_extraction(request)
 

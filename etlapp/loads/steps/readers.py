@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from django.db.models import QuerySet
 
 from etlapp.loads.error_stack.entries import Stack
-from etlapp.loads.error_stack.own_filters import under_own_filters
 from etlapp.loads.models import Decision, StoreVersion
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.repairs.rereading.records import PresentRecords
 from etlapp.loads.requests.pointers import positions, triggers
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
@@ -146,4 +146,4 @@ class StackReader:
         stack = Stack.of(self._context)
         if objection := stack.objection_to_repost():
             raise MessageError(Message(FIELD_MISSING, objection))
-        return under_own_filters(stack, stack.waiting, stack.as_staged(stack.waiting), self._context)
+        return PresentRecords(self._context, log).waiting()

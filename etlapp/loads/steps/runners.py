@@ -12,11 +12,10 @@ import pyarrow as pa
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.notes import Rework
 from etlapp.loads.models.requests import REBUILD
-from etlapp.loads.repairs.covering import stated_selections
+from etlapp.loads.repairs.covering import under_own_filter
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import runs_as
 from etlapp.loads.steps.earlier_stores import EarlierStores
-from etlcore.definitions.flow import Flow
 from etlcore.publishing.contributions.shapes import keeps_contributions
 from etlcore.stores.reader import StoreReader
 from etlcore.transform.package import PackageOutcome, PackageRunner
@@ -54,9 +53,7 @@ def make_runner(context: RunContext, origin: int | None = None) -> PackageRunner
         number, today, stores = context.request_number, context.today, context.stores
         return PackageRunner(flow, load, stores, number, today, simulation=context.is_dry_run)
     request = LoadRequest.objects.select_related("plan").get(pk=origin)
-    if context.mode == REBUILD and request.settings.mode != "delta":  # Each such request has its own filter.
-        own = stated_selections(request, flow.structure(context.source_name))[0]
-        flow = flow.overlaid(Flow(loads={load: context.settings.model_copy(update={"filter": own})}))
+    flow = under_own_filter(context, request) if context.mode == REBUILD else flow
     then = EarlierStores(context, request.stores_as_of)
     unfollowed = {name: then[name] for name in (context.notes.rework or Rework()).unfollowed}
     seen = ChainMap[str, StoreReader](unfollowed, context.stores)  # type: ignore[arg-type]

@@ -47,6 +47,12 @@ class SourceFields:
         if then and now and _has_other_notation(then, old, now, new):
             yield f"{title} is read in another notation"
 
+    def is_read_otherwise(self, name: str) -> bool:
+        """For a field that it had then too."""
+        old, new = self.old[self.earlier[name]], self.new[name]
+        then, now = file_source(self._then, self.old.name), file_source(self._now, self.new.name)
+        return _has_moved(old, new) or bool(then and now and _has_other_notation(then, old, now, new))
+
     def changes_of_record_modes(self) -> Iterator[str]:
         was = self.then.record_mode_of(self.old.name).casefold()
         field = self.new.find(self.now.record_mode_of(self.new.name))

@@ -217,6 +217,8 @@ class _Verification:
             yield f"The rows that these requests have removed are left out: {removals}."
         if found.count:
             yield from lookup_notes(self._context, self._fetched)
+        for finding in self._fetched.log.findings.values():
+            yield f"{finding.cause}: {'; '.join(finding.examples)}."
         if rejected:
             yield f"Records that were rejected while recomputing are left out of it: {rejected:,}."
         if earlier := self._standing.under_other_filters:

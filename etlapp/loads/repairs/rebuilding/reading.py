@@ -11,7 +11,8 @@ from etlapp.loads.repairs.choosing import chosen
 from etlapp.loads.repairs.covering import Share, own_selections, shares
 from etlapp.loads.repairs.history import place_of_rows, removals
 from etlapp.loads.repairs.rebuilding.refusals import refusal, require_same_reading
-from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.records import ExpiredError
+from etlapp.loads.repairs.rereading.records import PresentRecords
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.readers import reader_of
 from etlcore.checks.reading import uses_time
@@ -52,15 +53,16 @@ class RebuildReader:
                 self._context, numbered(self._source_reader().read(bounds, log)), self._selection
             )
             return
+        present = PresentRecords(self._context, log)
         for share in reversed(list(shares(self._context))):
             if overlap(self._source, share.own, [self._selection]) == "apart":
                 continue
             try:
-                records = records_of(self._context, share.request, self._source)
+                records = present.of(share.request, *share.selections)
                 for rows in chosen(self._context, records, self._selection, share.covers):
                     yield rows.append_column(RUN_AS, pa.repeat(share.request.pk, rows.num_rows))
             except ExpiredError as error:
-                raise refusal(self._context, str(error)) from error
+                raise refusal(self._context, error) from error
 
     def kill(self) -> None:
         getattr(self._inner, "kill", lambda: None)()

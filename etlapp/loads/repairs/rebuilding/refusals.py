@@ -1,6 +1,8 @@
 """Why a load cannot be rebuilt from what its requests have read."""
 
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.repairs.records import ExpiredError
+from etlapp.loads.repairs.rereading.records import MisreadError
 from etlapp.loads.steps.context import RunContext
 from etlcore.checks.outdating import result_changes
 from etlcore.checks.reading import stores_read
@@ -13,8 +15,9 @@ from etlcore.transform.keys import fields_behind_key
 _LOAD_ANEW = "Delete the load's requests and load the data again, or keep history as it is."
 
 
-def refusal(context: RunContext, cause: str) -> LoadlightError:
-    return LoadlightError(f"{context.load_name} cannot be rebuilt. {cause} {_LOAD_ANEW}")
+def refusal(context: RunContext, cause: str | ExpiredError) -> LoadlightError:
+    remedy = "" if isinstance(cause, MisreadError) else f" {_LOAD_ANEW}"
+    return LoadlightError(f"{context.load_name} cannot be rebuilt. {cause}{remedy}")
 
 
 def _key_rules(flow: Flow, load: str) -> object:

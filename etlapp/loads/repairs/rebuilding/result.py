@@ -1,6 +1,7 @@
 """What a rebuild does to its target, once its packages have run."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow.compute as pc
@@ -10,8 +11,10 @@ from etlapp.loads.models.requests import REPOST
 from etlapp.loads.repairs.covering import own_selections, selections_of, shares
 from etlapp.loads.repairs.effects import Repaired, Replaying, as_edit
 from etlapp.loads.repairs.history import Standing, reads_source, standing_of
+from etlapp.loads.repairs.rebuilding.dropped import with_dropped_keys
 from etlapp.loads.repairs.rebuilding.refusals import has_other_keys, refusal
 from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.rereading.records import PresentRecords
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.repairs.snapshots import check_losses, replaced_shares
 from etlapp.loads.steps.context import RunContext, packages_of
@@ -45,12 +48,13 @@ def rebuilt(context: RunContext, log: MessageLog) -> Repaired:
             f"The requests of {context.load_name} have changed since this rebuild began. Start it again."
         )
     is_keyed = context.flow.target(context.target_name).is_keyed
-    results = _results(context, log)
+    packages = _by_origin(context)
+    results = _results(context, packages, log)
     try:
         rewritten = (
             _from_source(context, results, is_keyed, log)
             if notes.reads_source
-            else _from_staged(context, results, is_keyed)
+            else with_dropped_keys(context, _from_staged(context, results, is_keyed), packages, log)
         )
         rewritten |= _without_deleted(context)
         own = results.get(None)
@@ -60,18 +64,25 @@ def rebuilt(context: RunContext, log: MessageLog) -> Repaired:
             else as_edit(context, rewritten, own)
         )
     except ExpiredError as error:
-        raise refusal(context, str(error)) from error
+        raise refusal(context, error) from error
 
 
-def _results(context: RunContext, log: MessageLog) -> dict[int | None, Output]:
-    """By the request that they stand for. Records of one request must not overwrite each other now."""
+def _by_origin(context: RunContext) -> dict[int | None, list[DataPackage]]:
+    """Its packages, by the request that they stand for."""
     by_origin: dict[int | None, list[DataPackage]] = defaultdict(list)
-    for package in packages_of(context, "staged", "result"):
+    for package in packages_of(context):
         staged = storage().read_arrow(package.staged["path"], [RUN_AS, ONLOOKER, POSITION])
         has_onlookers = ONLOOKER in staged.column_names and pc.any(staged[ONLOOKER]).as_py()
         if has_onlookers and condenses_packages(context.flow, context.load_name):
             raise LoadlightError(UNTIED)
         by_origin[runs_as(staged)].append(package)
+    return by_origin
+
+
+def _results(
+    context: RunContext, by_origin: dict[int | None, list[DataPackage]], log: MessageLog
+) -> dict[int | None, Output]:
+    """Records of one request must not overwrite each other now."""
     found, effect = {}, effect_of(context.flow, context.load_name)
     for origin, packages in by_origin.items():
         made = [each for each in packages if each.result]
@@ -105,7 +116,7 @@ def _from_staged(
     context: RunContext, results: dict[int | None, Output], is_keyed: bool
 ) -> dict[int, Standing]:
     source, selection = context.flow.structure(context.source_name), parse_selections(context.selection)
-    rewriter, rewritten = Rewriter(context), dict[int, Standing]()
+    rewriter, present, rewritten = Rewriter(context), PresentRecords(context), dict[int, Standing]()
     for share in shares(context, with_covered=is_keyed):
         request, new, standing = share.request, results.get(share.request.pk), standing_of(share.request)
         if share.is_covered:
@@ -116,16 +127,25 @@ def _from_staged(
             continue
         staying = (
             outside_all(rows, source, [[selection], *share.covers])
-            for rows in records_of(context, request, source)
+            for rows in present.of(request, *share.selections)
         )
         rest = rewriter.rewritten(request, None if is_whole else staying, new)
-        if request.mode != "snapshot" and (request.snapshot_deletions or request.replaced_rows):
-            if standing.outputs is None:
-                raise ExpiredError(f"Housekeeping has removed the keys that request {request.pk} deleted.")
-            rows = rest.outputs or [Output(request.pk, [], [])]
-            rest = replace(rest, outputs=[*rows, *standing.outputs[1:]])
+        if deletions := _deletions(context, request, standing):
+            rest = replace(rest, outputs=[*(rest.outputs or [Output(request.pk, [], [])]), *deletions])
         rewritten[request.pk] = rest
     return rewritten
+
+
+def _deletions(context: RunContext, request: LoadRequest, standing: Standing) -> Sequence[Output]:
+    """Those that an earlier rebuild has given it are found again, if the keys are now made otherwise."""
+    has_own = request.snapshot_deletions or request.replaced_rows
+    if request.mode == "snapshot" or not (has_own or (standing.outputs or ())[1:]):
+        return []
+    if standing.outputs is None:
+        raise ExpiredError(f"Housekeeping has removed the keys that request {request.pk} deleted.")
+    made_by = LoadRequest.objects.get(pk=standing.as_of)
+    is_void = not has_own and made_by.is_rebuild and has_other_keys(context, made_by)
+    return [] if is_void else standing.outputs[1:]
 
 
 def _without_deleted(context: RunContext) -> dict[int, Standing]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import KnownColumns, LoadRequest
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.requests.journal import storable
 from etlapp.modeling.models import Version
 from etlcore.casting import quoted
@@ -69,6 +70,14 @@ def tell_of_columns(lease: Lease, log: MessageLog, is_whole: bool) -> None:
         tried = stamp | _tried(request, columns, paths)
         for column in columns:
             log.report(_finding(request, column, len(_with(headers, [column.header])), tried))
+
+
+def note_other_columns(request: LoadRequest, log: MessageLog) -> None:
+    """So that a rebuild can tell whether a field that is added later was in its files."""
+    if log.headers:
+        names = {storable(folded(name)) for each in log.headers.values() for name in each.others}
+        request.add_notes(Notes(other_columns=sorted(names)))
+        request.save(update_fields=["bounds"])
 
 
 def _first_known(lease: Lease, source: int, header: Header) -> KnownColumns:

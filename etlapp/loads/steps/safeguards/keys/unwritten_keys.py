@@ -24,7 +24,7 @@ from etlapp.loads.warehouse import storage
 from etlcore.casting import as_text
 from etlcore.columns import contiguous
 from etlcore.definitions.flow import Flow
-from etlcore.fields import FILE, POSITION, RECORD
+from etlcore.fields import FILE, ONLOOKER, POSITION, RECORD
 from etlcore.publishing import tracing
 from etlcore.publishing.drift.dropped_keys import FILE_START, KEEPS_KEY
 from etlcore.sources.files.scope import files_in
@@ -138,6 +138,8 @@ def _not_in_result(package: DataPackage, mode: str, wanted: Sequence[str]) -> pa
     rejected = files.read_arrow(package.rejects["path"], [RECORD])[RECORD] if package.rejects else nothing
     is_left = np.ones(staged.num_rows + 1, bool)
     is_left[contiguous(written).drop_null().to_numpy()] = False
+    if ONLOOKER in staged.column_names:
+        is_left[1:] &= ~staged[ONLOOKER].to_numpy()
     records = pa.array(np.flatnonzero(is_left[1:]) + 1)
     left = staged.take(pc.subtract(records, 1))
     has_mode = pc.is_in(tracing.plain_modes(left, mode), pa.array(wanted))

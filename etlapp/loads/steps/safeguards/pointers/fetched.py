@@ -6,27 +6,29 @@ from functools import cached_property, partial
 from itertools import chain
 
 import pyarrow as pa
+from django.db.models import QuerySet
 
 from etlapp.loads.contributions.recomputing.rerunning import Rerun
 from etlapp.loads.contributions.sources import source_at
-from etlapp.loads.error_stack.entries import Stack
-from etlapp.loads.models import Light, LoadRequest
+from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.repairs.choosing import chosen
 from etlapp.loads.repairs.covering import selections_of
 from etlapp.loads.repairs.history import has_own_rows
-from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.records import ExpiredError
+from etlapp.loads.repairs.rereading.records import MisreadError, PresentRecords
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import cut
 from etlapp.loads.steps.safeguards.appended.appended_rows import store_records
 from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
+from etlcore.fields import POSITION
 from etlcore.messages import MessageLog
-from etlcore.publishing.rejects import restaged
 from etlcore.publishing.repairs.overlaps import overlap
 from etlcore.publishing.repairs.removals import Selections
 from etlcore.staging.cutting import numbered
+from etlcore.stores.activation.fold import replaced
 from etlcore.stores.reader import StoreReader
 
 
@@ -52,7 +54,9 @@ class Fetched:
             raise LoadlightError(
                 f"{context.load_name} has no green request yet, so there is nothing to verify."
             )
-        self.last, self._stack = runs[-1], Stack.of(context)
+        self.last = runs[-1]
+        self.log = MessageLog()  # Of the records that may be out of date.
+        self._present = PresentRecords(context, self.log, tolerates_new=True)
         self.rerun: Rerun | None = None  # Only for a delta from a store.
         if context.source_store_id and self.last.mode == "delta":
             deltas = [each for each in runs if each.mode == "delta"]
@@ -83,8 +87,7 @@ class Fetched:
         yield request, standing(self._staged(request))
         entries = request.stack_entries.filter(taken_by__mode=REPOST)
         for repost in LoadRequest.objects.filter(pk__in=entries.values("taken_by")).order_by("pk"):
-            records = self._stack.in_their_places(entries.filter(taken_by=repost))
-            yield repost, standing(restaged(some, self._stack.columns) for some in records)
+            yield repost, standing(self._reposted(repost, entries.filter(taken_by=repost)))
 
     def _deliveries(self, runs: Sequence[LoadRequest]) -> Iterator[Delivery]:
         """The latest first. A full load answers only for its last run, and a delta for all since its init."""
@@ -123,8 +126,17 @@ class Fetched:
         )
         yield from numbered(store_records(context.flow, context.load_name, MessageLog(), store))
 
+    def _reposted(self, repost: LoadRequest, entries: QuerySet[StackEntry]) -> Iterator[pa.Table]:
+        """These entries of one request, with the positions at which it read them."""
+        places = dict(entries.values_list("sequence", "position"))
+        for rows in self._staged(repost):
+            positions = pa.array(map(places.get, rows[POSITION].to_pylist()), pa.int64())
+            yield replaced(rows, POSITION, positions).filter(positions.is_valid())
+
     def _staged(self, request: LoadRequest) -> Iterator[pa.Table]:
         try:
-            yield from records_of(self._context, request, self._source)
+            yield from self._present.of(request, *selections_of(request, self._source))
         except ExpiredError as error:
+            if isinstance(error, MisreadError):
+                raise
             raise LoadlightError(f"{error} So the source as it was fetched is no longer known.") from error
