@@ -50,7 +50,7 @@ class SourceFields:
     def is_read_otherwise(self, name: str) -> bool:
         """For a field that it had then too."""
         old, new = self.old[self.earlier[name]], self.new[name]
-        then, now = file_source(self._then, self.old.name), file_source(self._now, self.new.name)
+        then, now = file_source(self.then, self.old.name), file_source(self.now, self.new.name)
         return _has_moved(old, new) or bool(then and now and _has_other_notation(then, old, now, new))
 
     def changes_of_record_modes(self) -> Iterator[str]:
