@@ -57,6 +57,8 @@ class Notes(Stored):
     cancelled: list[Entry] = []
     rework: Rework | None = None
     rebuilt: Rebuilt | None = None
+    # The requests that a rebuild could not read anew, and did not have to, as their keys were overwritten.
+    overwritten: list[int] = []
     # A snapshot has left what its load may have made of records outside its filter.
     keeps_others: bool = False
     # For an undo, the entries that the undone request had taken out of the stack.

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from django.db.models import Count, Max, Q, QuerySet
 
-from etlapp.loads.models import Light, LoadRequest, Rewrite
+from etlapp.loads.models import Light, LoadRequest, Rewrite, State
+from etlapp.loads.models.notes import has_note
 from etlapp.loads.outdated.answers import Answers
 from etlapp.loads.outdated.editions import Edition, editions_of
 from etlapp.loads.requests.pointers.routes import Route
@@ -42,7 +43,7 @@ class Batch:
 
 class Standing:
     def __init__(self, route: Route, active: Edition, answers: Answers) -> None:
-        self._active, self._answers = active, answers
+        self._route, self._active, self._answers = route, active, answers
         self._source, self._target = active.flow.ends_of(active.load)
         self.green = route.requests().filter(state__in=Light.GREEN.states).order_by()
         kinds = {
@@ -69,7 +70,8 @@ class Standing:
         for runs in self._runs:
             plans[replaced_up_to[self.editions[runs.plan]]].append(runs.plan)
         is_later = Q(_NONE, *(Q(plan__in=own, pk__gte=last) for last, own in plans.items()), _connector=Q.OR)
-        return self.green.filter(is_later).exclude(self._is_recomputed() | self._is_in_replaced_file())
+        stands = is_later & ~self._is_recomputed() & ~self._is_in_replaced_file()
+        return self.green.filter(stands | Q(pk__in=self._uncovered_by_undo()))
 
     @property
     def likely(self) -> QuerySet[LoadRequest]:
@@ -78,18 +80,19 @@ class Standing:
 
     @cached_property
     def certain(self) -> QuerySet[LoadRequest]:
-        """It may read the keys that they wrote."""
+        """It may read their records, and the keys that they wrote."""
+        leaving = [plan for plan, edition in self.editions.items() if self._leaves_fields(edition)]
+        likely = self.likely.exclude(Q(pk__in=self._covered_in_parts()) & ~Q(plan__in=leaving))
         last = max((runs.read_all for runs in self._runs), default=0)
-        if not self._active.only_overwrites or not self.likely.filter(pk__lt=last).exists():
-            return self.likely
+        if not self._active.only_overwrites or not likely.filter(pk__lt=last).exists():
+            return likely
         from etlapp.loads.outdated.overwritten import last_writers  # It imports DuckDB.
 
         writers = last_writers(self.green, self.likely, last, self._answers)
         if writers is None:
-            return self.likely
-        leaving = [plan for plan, edition in self.editions.items() if self._leaves_fields(edition)]
+            return likely
         stands = Q(pk__gte=last) | Q(pk__in=writers) | Q(plan__in=leaving)
-        return self.likely.filter(stands | self._only_dropped_and_not_read_again())
+        return likely.filter(stands | self._only_dropped_and_not_read_again())
 
     def batches(self, requests: QuerySet[LoadRequest]) -> list[Batch]:
         """The latest first."""
@@ -119,6 +122,16 @@ class Standing:
                 last = max(last, runs.init)
         return last
 
+    def _covered_in_parts(self) -> list[int]:
+        if not any(
+            self.editions[runs.plan].filter and (runs.snapshot or runs.rebuild) for runs in self._runs
+        ):
+            return []
+        from etlapp.loads.outdated.covered import covered_requests  # It imports the engine.
+
+        # The old row of a rejected record may stay.
+        return [] if self.likely.filter(rejected__gt=0) else covered_requests(self.green, self._answers)
+
     def _leaves_fields(self, edition: Edition) -> bool:
         """A field without a rule keeps its stored value, however often its row is loaded."""
         left = edition.written_fields - self._active.written_fields
@@ -131,6 +144,18 @@ class Standing:
             return _NONE
         rebuilds = self.green.filter(IS_WHOLE_REBUILD, bounds__rebuilt__reads_source=False)
         return Q(pk__in=Rewrite.objects.filter(made_by__in=rebuilds).values("request"))
+
+    def _uncovered_by_undo(self) -> list[int]:
+        """The last rebuild has left them as they were read, trusting that later requests overwrite them."""
+        last = max((runs.rebuild for runs in self._runs), default=0)
+        noted = (
+            self.green.filter(has_note(lambda notes: notes.overwritten), pk=last).first() if last else None
+        )
+        if noted is None:
+            return []
+        undone = self._route.requests().filter(state=State.UNDONE, undone_by__gt=last, pk__lt=last)
+        latest = undone.aggregate(last=Max("pk", default=0))["last"]
+        return [number for number in noted.notes.overwritten if number < latest]
 
     def _is_in_replaced_file(self) -> Q:
         destination = self._active.flow.destinations.get(self._target)

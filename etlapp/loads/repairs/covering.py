@@ -14,6 +14,7 @@ from etlapp.loads.repairs.history import has_own_rows
 from etlapp.loads.steps.context import Run, RunContext
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.identity import earlier_names
+from etlcore.errors import LoadlightError
 from etlcore.fields import POSITION, Structure
 from etlcore.publishing.repairs.overlaps import overlap, passes
 from etlcore.publishing.repairs.removals import Selections, parse_selections
@@ -27,6 +28,17 @@ class Share:
     own: Sequence[Selections]
     covers: Sequence[Sequence[Selections]]
     is_covered: bool
+
+    def require_fields(self, source: Structure, with_own: bool = True) -> None:
+        lists = (*self.covers, *([self.own] if with_own else []))
+        if lost := sorted(
+            {name for both in lists for each in both for name in each if not source.find(name)}
+        ):
+            raise LoadlightError(
+                f"Which records of request {self.request.pk} count depends on a filter by {', '.join(lost)}, "
+                f"which {source.name} no longer has. Add that field again, or run a snapshot without a "
+                "filter."
+            )
 
     @property
     def selections(self) -> list[Selections]:
@@ -63,6 +75,8 @@ def under_own_filter(context: RunContext, request: LoadRequest) -> Flow:
     if request.settings.mode == "delta":
         return context.flow
     own = _stated_selections(request, context.flow.structure(context.source_name))[0]
+    if own == {name: lines for name, lines in context.settings.filter.items() if lines}:
+        return context.flow
     settings = context.settings.model_copy(update={"filter": own})
     return context.flow.overlaid(Flow(loads={context.load_name: settings}))
 

@@ -49,6 +49,7 @@ def replaced_shares(
         elif how == "inside":
             yield share, rewriter.rewritten(share.request)
         else:
+            share.require_fields(source, with_own=False)
             records = _records(context, share.request, selections)
             try:
                 staying = (outside_all(rows, source, [selections, *share.covers]) for rows in records)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from etlcore.columns import contiguous
 from etlcore.definitions.loads import Selection
 from etlcore.errors import LoadlightError
-from etlcore.fields import POSITION, Field, Structure
+from etlcore.fields import POSITION, Field, FieldType, Structure
 from etlcore.publishing import tracing
 from etlcore.publishing.repairs.removals import Selections, passing
 from etlcore.transform.filters import FieldFilter, bound
@@ -19,13 +19,13 @@ Overlap = Literal["inside", "apart", "unknown"]
 
 
 def overlap(source: Structure, own: Sequence[Selections], others: Sequence[Selections]) -> Overlap:
-    """Of the records that pass all of `own`. A field that the source has lost says nothing."""
+    """Of the records that pass all of `own`. A field that the source has lost counts as text."""
     mine, theirs = (
         [
-            (field, lines)
+            (source.find(name) or Field(name.casefold(), FieldType.parse("text")), lines)
             for each in side
             for name, lines in each.items()
-            if lines and (field := source.find(name))
+            if lines
         ]
         for side in (own, others)
     )

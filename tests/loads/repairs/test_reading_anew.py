@@ -107,13 +107,26 @@ def test_it_is_refused_once_the_file_has_changed(live, change):
     assert (amounts(live), live.command("status").returncode) == ({"1": 10, "2": 20}, 1)
 
 
-def test_a_run_whose_keys_were_all_overwritten_needs_no_file(live):
+def test_a_run_whose_keys_were_all_overwritten_needs_no_file_until_that_is_undone(live):
     live.apply(flow("standard"))
     load(live, "1,2024,10,12", header=WIDE)
-    load(live, "1,2024,20,24", header=WIDE)
+    later = load(live, "1,2024,20,24", header=WIDE)
     live.apply(flow("standard", source=FROM_GROSS))
     rebuild(live)
-    assert amounts(live) == {"1": 24}
+    assert (amounts(live), live.command("status").returncode) == ({"1": 24}, 0)
+    green(live.result("undo", later, "--reason", "Wrong file"))
+    assert live.command("status").returncode == 1
+    assert "moved or changed" in refusal(live.result("rebuild", "load"))
+
+
+def test_deletions_by_a_key_from_another_column_are_not_carried_over(live):
+    skipping = {"amount": "IF(year = '2025', SKIP_RECORD(), amount)"}
+    live.apply(flow("standard", skipping, DAILY, mode="delta", dropped_keys="remove"))
+    load(live, "1,2024,10,2", "2,2024,20,1", file="d1.csv", header=WIDE)
+    load(live, "1,2025,11,2", file="d2.csv", header=WIDE)
+    moved = {"fields": FIELDS | {"id": {"type": "char(2)", "column": "gross"}}}
+    live.apply(flow("standard", skipping, DAILY | moved, mode="delta", dropped_keys="remove"))
+    assert "deleted rows by their keys" in refusal(live.result("rebuild", "load"))
 
 
 def test_other_layout_settings_hold_a_rebuild_that_cannot_read_the_file(live):

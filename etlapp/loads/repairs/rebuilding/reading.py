@@ -44,6 +44,7 @@ class RebuildReader:
             return Scope(self._source_reader().scope(log).bounds | Notes(rebuilt=rebuilt))
         for share in standing:
             require_same_reading(context, share.request)
+            share.require_fields(self._source, with_own=share.request.settings.mode != "delta")
         return Scope(Bounds() | Notes(rebuilt=Rebuilt(reads_source=False, requests=numbers)))
 
     def read(self, bounds: Bounds, log: MessageLog) -> Iterator[pa.Table]:
@@ -63,6 +64,9 @@ class RebuildReader:
                     yield rows.append_column(RUN_AS, pa.repeat(share.request.pk, rows.num_rows))
             except ExpiredError as error:
                 raise refusal(self._context, error) from error
+        if present.overwritten:
+            with self._context.noting() as progress:
+                progress.add_notes(Notes(overwritten=present.overwritten))
 
     def kill(self) -> None:
         getattr(self._inner, "kill", lambda: None)()

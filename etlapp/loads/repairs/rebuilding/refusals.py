@@ -2,6 +2,7 @@
 
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.repairs.records import ExpiredError
+from etlapp.loads.repairs.rereading.changes import changes_since
 from etlapp.loads.repairs.rereading.records import MisreadError
 from etlapp.loads.steps.context import RunContext
 from etlcore.checks.outdating import result_changes
@@ -10,7 +11,7 @@ from etlcore.definitions.flow import Flow
 from etlcore.errors import LoadlightError
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import effect_of
-from etlcore.transform.keys import fields_behind_key
+from etlcore.transform.keys import fields_behind_key, key_source_fields
 
 _LOAD_ANEW = "Delete the load's requests and load the data again, or keep history as it is."
 
@@ -31,6 +32,8 @@ def _key_rules(flow: Flow, load: str) -> object:
 
 def has_other_keys(context: RunContext, request: LoadRequest) -> bool:
     then, now = (request.plan.flow, request.load_name), (context.flow, context.load_name)
+    if changes_since(request, context, key_source_fields(*now)).fields:
+        return True
     return bool(result_changes(*then, *now)) and _key_rules(*then) != _key_rules(*now)
 
 

@@ -14,6 +14,7 @@ from etlapp.loads.repairs.history import Standing, reads_source, standing_of
 from etlapp.loads.repairs.rebuilding.dropped import with_dropped_keys
 from etlapp.loads.repairs.rebuilding.refusals import has_other_keys, refusal
 from etlapp.loads.repairs.records import ExpiredError, records_of
+from etlapp.loads.repairs.rereading.changes import changes_since
 from etlapp.loads.repairs.rereading.records import PresentRecords
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.repairs.snapshots import check_losses, replaced_shares
@@ -89,7 +90,10 @@ def _results(
         files = [ResultFile.model_validate(each.result) for each in made]
         found[origin] = Output(context.number, files, written_fields(context.flow, context.load_name))
         earlier = LoadRequest.objects.filter(pk=origin or 0).first()
-        is_settled = earlier and (earlier.mode == REPOST or not has_other_keys(context, earlier))
+        is_settled = earlier and (
+            earlier.mode == REPOST
+            or not (has_other_keys(context, earlier) or changes_since(earlier, context, ()).layout)
+        )
         if not (context.is_dry_run or is_settled):
             look_for_duplicates(
                 context.request, effect, found[origin], [each.staged["path"] for each in made], log

@@ -54,6 +54,7 @@ class PresentRecords:
     ) -> None:
         self._context, self._log, self._tolerates_new = context, log or MessageLog(), tolerates_new
         self._source, self._seen = context.flow.structure(context.source_name), fields_seen(context)
+        self.overwritten: list[int] = []  # The requests whose staged records have been taken for that reason.
 
     def of(self, request: LoadRequest, *selections: Selections) -> Iterator[pa.Table]:
         """`selections` are those that will be applied to them."""
@@ -115,6 +116,7 @@ class PresentRecords:
         if not files.obstacle:
             return files
         if may_refuse and self._is_overwritten(request, changes):
+            self.overwritten.append(request.pk)
             return None
         lacks = [
             name
@@ -166,7 +168,10 @@ class PresentRecords:
         usable = (
             each
             for each in self._rebuilds
-            if request.pk < each.pk and self._is_present(each, names) and fields_seen(each).issuperset(fields)
+            if request.pk < each.pk
+            and request.pk not in each.notes.overwritten
+            and self._is_present(each, names)
+            and fields_seen(each).issuperset(fields)
         )
         return next(
             (each for each in usable if request.pk in _packages_by_origin(each.pk, each.marker)), None

@@ -13,7 +13,7 @@ from etlapp.loads.contributions.sources import source_at
 from etlapp.loads.models import Light, LoadRequest, StackEntry
 from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.repairs.choosing import chosen
-from etlapp.loads.repairs.covering import selections_of
+from etlapp.loads.repairs.covering import selections_of, under_own_filter
 from etlapp.loads.repairs.history import has_own_rows
 from etlapp.loads.repairs.records import ExpiredError
 from etlapp.loads.repairs.rereading.records import MisreadError, PresentRecords
@@ -90,29 +90,28 @@ class Fetched:
             yield repost, standing(self._reposted(repost, entries.filter(taken_by=repost)))
 
     def _deliveries(self, runs: Sequence[LoadRequest]) -> Iterator[Delivery]:
-        """The latest first. A full load answers only for its last run, and a delta for all since its init."""
+        """The latest first. A delta answers for all runs since its init.
+
+        A full load answers only for its last, unless a rebuild has just made all of them anew.
+        """
         context, source, covers = self._context, self._source, list[list[Selections]]()
         moves = positions.moves_in_force(context.route).filter(request__isnull=False)
         init = moves.values_list("request", flat=True).first()
+        is_rebuilt = self.last.mode == "full" and any(
+            each.pk > self.last.pk and each.mode == REBUILD and not each.selection for each in self.requests
+        )
         for request in reversed(runs):
             own = selections_of(request, source)
             found = [(overlap(source, own, cover), cover) for cover in covers]
             if all(how != "inside" for how, _ in found):
                 is_snapshot = request.settings.mode == "snapshot"
-                plan = self._under(own[0]) if is_snapshot else context.flow
+                plan = under_own_filter(context, request) if is_snapshot or is_rebuilt else context.flow
                 yield Delivery(request, plan, [cover for how, cover in found if how == "unknown"])
                 covers += [own] if is_snapshot or request.mode == REBUILD else []
-            is_whole = request.settings.mode == "full" and not request.selection
+            is_whole = request.settings.mode == "full" and not (request.selection or is_rebuilt)
             is_init = self.last.mode == "delta" and request.pk <= (init or self.last.pk)
             if is_whole or is_init or any(not any(cover) for cover in covers):
                 return
-
-    def _under(self, own: Selections) -> Flow:
-        context = self._context
-        if own == {name: lines for name, lines in context.settings.filter.items() if lines}:
-            return context.flow
-        settings = context.settings.model_copy(update={"filter": own})
-        return context.flow.overlaid(Flow(loads={context.load_name: settings}))
 
     def _standing(self, delivery: Delivery, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
         selection = selections_of(delivery.request, self._source)[1]

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Max, Q, QuerySet
 
 from etlapp.loads.models import Decision, Light, LoadRequest, PointerMove, State, StoreVersion
+from etlapp.loads.models.requests import REBUILD
 from etlapp.loads.requests.pointers import positions
 from etlapp.loads.requests.pointers.routes import Route
 from etlapp.loads.steps import addresses, shipping
@@ -130,8 +131,12 @@ def _changes(last: LoadRequest, request: LoadRequest) -> Iterator[str]:
     if reads_other_sheets(last, request):
         yield f"{source} reads another sheet"
     old_fields, new_fields = then.structure(source), now.structure(source)
-    names = earlier_names(old_fields, new_fields)
-    old_filter = {old_fields[name].name: set(own) for name, own in last.settings.filter.items() if own}
+    # A whole rebuild has applied its filter to the earlier records too.
+    later = Route.of(request).requests().filter(pk__gt=last.pk, state__in=Light.GREEN.states)
+    filtered = (later.filter(mode=REBUILD, selection={}).last() if last.mode == "delta" else None) or last
+    by_then = filtered.plan.flow.structure(source)
+    names = earlier_names(by_then, new_fields)
+    old_filter = {by_then[name].name: set(own) for name, own in filtered.settings.filter.items() if own}
     new_filter = {
         names.get(new_fields[name].name): set(own) for name, own in request.settings.filter.items() if own
     }
