@@ -60,6 +60,8 @@ def _other_files() -> Iterator[tuple[Any, ...]]:
         yield from _rows(with_files.filter(**{f"{deletions}__isnull": False}), "id", deletions)
     cutting = with_files.filter(has_note(lambda notes: notes.to_cut))
     yield from _rows(cutting, "id", note_column(lambda notes: notes.to_cut))
+    keeping_out = with_files.filter(has_note(lambda notes: notes.kept_out))
+    yield from _rows(keeping_out, "id", note_column(lambda notes: notes.kept_out))
     yield from _rows(LoadRequest.objects.filter(key_files__isnull=False), "id", "key_files")
     for request, output in _rows(with_files.filter(output__isnull=False), "id", "output"):
         yield request, _files_of([output])

@@ -6,8 +6,9 @@ from datetime import datetime
 import duckdb
 from django.db.models import Max
 
-from etlapp.loads.models import DataPackage, Light, LoadRequest
-from etlapp.loads.models.requests import REPOST
+from etlapp.loads.models import DataPackage, Light, LoadRequest, PointerMove
+from etlapp.loads.models.requests import REMOVE, REPOST, UNDO
+from etlapp.loads.repairs.keeping_out.intervals import last_readings
 from etlapp.loads.steps.safeguards.groups.delta_groups import relates_records
 from etlapp.loads.steps.safeguards.groups.earlier_records import EarlierRecords, since_init
 from etlapp.loads.steps.safeguards.moved.moving_keys import moving_key
@@ -35,6 +36,11 @@ def compared_by_next_requests(rollback_cutoff: datetime) -> set[int]:
     for last in green.filter(pk__in=lasts, mode="full"):
         with suppress(FileNotFoundError, LoadlightError):
             needed |= {last.pk} if _hides_moves(last) else set()
+    repaired = LoadRequest.objects.filter(mode__in=(UNDO, REMOVE)).values("target")
+    moves = PointerMove.objects.filter(request__target__in=repaired).order_by().values("request__load")
+    for last in LoadRequest.objects.filter(pk__in=moves.annotate(last=Max("request")).values("last")):
+        with suppress(LoadlightError):
+            needed |= {each.pk for each in last_readings(last)}
     return needed
 
 

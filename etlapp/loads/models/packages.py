@@ -23,7 +23,8 @@ class DataPackage(Counted):
     result = models.JSONField(null=True)  # A ResultFile.
     rejects = models.JSONField(null=True)  # A DataFile of the rejected records with their causes.
     # Where records wait behind rejected ones: the "result" without them, their "rejects" and their "rows".
-    # The result also lacks the "spared" rows, whose keys have moved to another source.
+    # The result also lacks the "spared" rows, whose keys have moved to another source, and those that
+    # are "kept_out" after an undo or a removal.
     held_back = models.JSONField(null=True)
     lookups = models.JSONField(null=True)  # LookupFiles of the keys that it looked up. None if not known.
     relates = models.CharField(max_length=10, blank=True)  # As its PackageOutcome says.

@@ -14,9 +14,10 @@ from etlapp.loads.error_stack.stacking import HeldBack
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.locking import exclusive
 from etlapp.loads.models import DataPackage
-from etlapp.loads.models.requests import REPAIRS
+from etlapp.loads.models.requests import REMOVE, REPAIRS
 from etlapp.loads.repairs.bases import basis_of, files_basis_of
 from etlapp.loads.repairs.computing import repaired
+from etlapp.loads.repairs.removing import lost_rebuilds
 from etlapp.loads.repairs.starting import Repair, planned
 from etlapp.loads.requests import lifecycle, states
 from etlapp.loads.steps.context import DryProgress, RunContext
@@ -48,6 +49,7 @@ def preview(run: RunningTask, repair: Repair) -> dict[str, Any]:
     progress, log = DryProgress(source_version=request.source_version), MessageLog()
     context = replace(RunContext.of(request, run), progress=progress)
     warnings = _run_packages(run, context, progress, log) if context.is_rebuild else []
+    warnings += lost_rebuilds(context) if context.mode == REMOVE else []
     run.report(f"Trying it on {context.target_name}")
     outputs, name, examples = _outputs(context, log), context.target_name, []
     if name in context.flow.stores:

@@ -6,13 +6,14 @@ from itertools import count
 import pyarrow as pa
 from django.db.models import Max
 
-from etlapp.loads.models import Contributions, Light
+from etlapp.loads.models import Contributions, Light, LoadRequest
 from etlapp.loads.repairs.effects import Repaired
 from etlapp.loads.steps.context import RunContext
-from etlapp.loads.steps.outputs import rows_writer
+from etlapp.loads.steps.outputs import in_target, results_of, rows_writer
 from etlapp.loads.warehouse import present, storage
+from etlcore.checks.review.load import condenses_packages
 from etlcore.errors import LoadlightError
-from etlcore.fields import RECORDMODE
+from etlcore.fields import RECORD, RECORDMODE
 from etlcore.publishing.repairs.removals import parse_selections, selected_rows
 from etlcore.publishing.snapshot_deletions import deletion_rows
 from etlcore.stores.activation.edits import identity_fields
@@ -37,6 +38,22 @@ def removed(context: RunContext) -> Repaired:
             deletions.append(write(deletion_rows(rows, target)).content())
     edit = Edit(removed=files) if files and not store.store.is_keyed else None
     return Repaired(Output(context.number, [], [], edit=edit), vanished=deletions, removed=files)
+
+
+def lost_rebuilds(context: RunContext) -> list[str]:
+    """For the preview. A rebuild keeps removed rows out by the records that they were made of."""
+    writing = in_target(context).filter(load__isnull=False, written__gt=0)
+    writing = writing.exclude(mode="delta", source_store__isnull=False).order_by()
+    lasts = LoadRequest.objects.filter(pk__in=writing.values("load").annotate(last=Max("pk")).values("last"))
+    return [
+        f"A routine of {each.load_name} merges records. Once rows of one of its requests are removed, the "
+        "load cannot be rebuilt until that request is undone or deleted."
+        for each in lasts
+        if condenses_packages(each.flow, each.load_name)
+        or any(
+            storage().read_parquet(file.path, [RECORD])[RECORD].null_count for file in results_of(each)[:1]
+        )
+    ]
 
 
 def _require_tied_rows(context: RunContext) -> None:

@@ -70,7 +70,7 @@ def shift(held_back: dict | None, sign: int = 1) -> Counts:
     """What holding these records back does to the counts."""
     held = held_back or {}
     records = sign * held["rejects"]["rows"] if held.get("rejects") else 0
-    rows, spared = sign * held.get("rows", 0), sign * held.get("spared", 0)
+    rows, spared = sign * held.get("rows", 0), sign * (held.get("spared", 0) + held.get("kept_out", 0))
     return Counts(added=records - rows, filtered=spared, rejected=records, written=-rows - spared)
 
 

@@ -18,6 +18,8 @@ from etlapp.loads.models.requests import REPAIRS, REPOST
 from etlapp.loads.repairs.computing import repaired
 from etlapp.loads.repairs.effects import Repaired
 from etlapp.loads.repairs.history import Standing, as_rewrites
+from etlapp.loads.repairs.keeping_out.intervals import check_repairs_meanwhile
+from etlapp.loads.repairs.keeping_out.results import keep_out
 from etlapp.loads.repairs.snapshots import into_adding_store
 from etlapp.loads.requests import journal, lifecycle, packages, states
 from etlapp.loads.requests.growth.outgrown import check_zeros
@@ -181,8 +183,12 @@ def _check_records(context: RunContext, effect: Effect, log: MessageLog) -> _Che
     check_table_delta(context, effect, whole, log)
     if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
         check_delta_groups(context, effect, whole, log)
+    check_repairs_meanwhile(pinned, log)
+    if kept_out := keep_out(context, output, held, log):
+        output = output_without(pinned, held)
     note_first_places(pinned, output)
-    checked = _Checked(held, None, _with(deletions, drift.deletions), replaced, later, contents, drift.logs)
+    deletions = _with(deletions, drift.deletions)
+    checked = _Checked(held, None, deletions, replaced, later, contents, drift.logs, rewritten=kept_out)
     return _in_place_of_earlier_rows(context, checked, output, log)
 
 
@@ -213,9 +219,8 @@ def _keep(request: LoadRequest, checked: _Checked) -> None:
     if checked.contributions:
         Contributions.objects.filter(request=request).delete()
         checked.contributions.save()
-    if request.mode in ("snapshot", *REPAIRS):
-        request.rewrites_made.all().delete()
-        Rewrite.objects.bulk_create(as_rewrites(request.pk, checked.rewritten))
+    request.rewrites_made.all().delete()
+    Rewrite.objects.bulk_create(as_rewrites(request.pk, checked.rewritten))
     if checked.removed is not None:
         request.key_files = [file.content() for file in checked.removed]
 
@@ -238,6 +243,8 @@ def check_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]
             drift = watch_for_drift(context, whole, moved, checked.deletions, log, after)
             checked.deletions = _with(checked.deletions, drift.deletions)
         checked.later = later_writes(context, output, after) if request.mode == REPOST else []
+        if keep_out(context, output, checked.held, log):
+            output = output_without(request, checked.held)
     checked = _in_place_of_earlier_rows(context, checked, output, log)
     if replaces_states(context):
         written = [checked.output or output, *as_deletions(request, checked.deletions, checked.replaced)]

@@ -9,6 +9,7 @@ from etlapp.loads.contributions.reading.reader import ReworkingReader
 from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REBUILD, REPOST
 from etlapp.loads.repairs.history import reads_source
+from etlapp.loads.repairs.keeping_out.intervals import without_taken_out
 from etlapp.loads.repairs.rebuilding.reading import RebuildReader
 from etlapp.loads.steps.addresses import present_addresses
 from etlapp.loads.steps.context import DryProgress, RunContext
@@ -48,7 +49,8 @@ def read_records(context: RunContext, log: MessageLog) -> Generator[pa.Table]:
     reader, log.earlier_habits = _reader(context), earlier_habits(context)
     with context.stopping(getattr(reader, "kill", lambda: None)):
         try:
-            yield from reader.read(_bounds(context, reader, log), log)
+            bounds = _bounds(context, reader, log)
+            yield from without_taken_out(context, bounds, reader.read(bounds, log), log)
         finally:
             getattr(reader, "close", lambda log: None)(log)
 

@@ -56,3 +56,4 @@ def test_a_row_that_left_the_filter_comes_back_unless_a_later_record_has_left_it
     load(live, f"{paid},PAID,11", file="d3.csv")
     undo(live, wrong)
     assert amounts(live) == left
+    live.ok("verify", "load")

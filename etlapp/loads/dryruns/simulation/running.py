@@ -20,6 +20,7 @@ from etlapp.loads.error_stack.stacking import HeldBack, hold_back
 from etlapp.loads.jobs.background import RunningTask
 from etlapp.loads.models import DataPackage, Light, LoadRequest
 from etlapp.loads.models.requests import OPEN_STATES
+from etlapp.loads.repairs.keeping_out.results import keep_out
 from etlapp.loads.repairs.snapshots import into_adding_store
 from etlapp.loads.requests.packages import discarded_in, shift
 from etlapp.loads.requests.states import objection_to
@@ -210,6 +211,8 @@ class _Simulation:
         if not (self._why_no_deletions() or replaces_states(context)):
             note_codes(context)
             vanished = deleted_keys(context, output, log) or []
+            if keep_out(context, output, held, log):
+                output = output_without(context, held)
             if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
                 return into_adding_store(context, output, log).output, vanished, []
         if context.notes.rework is None:

@@ -42,9 +42,9 @@ class RemovedRows:
 
     def without(self, request: LoadRequest, output: Output, has_positions: bool = True) -> Output:
         """`output` has rows for this request, at the positions that it gave their records if so said."""
-        if not self.requests or self.requests[-1] < request.pk:
-            return output
         now, sets = standing_of(request), WriteSets(self._target, output.writes)
+        if not (now.removed or request.pk < max(self.requests, default=0)):
+            return output
         rows, void, left = (
             select_outputs(storage(), self._target, outputs, sets, REQUEST)
             for outputs in ([output], now.removed, (now.outputs or ())[:1])

@@ -32,7 +32,7 @@ from etlcore.storage.duckdb_connection import Database, connect, quote_all, stre
 from etlcore.stores.layout import REQUEST
 from etlcore.stores.state import Output
 
-ROWS_MAY_HAVE_LEFT = MessageKind("W", "REPAIR", 2)
+ROWS_MAY_HAVE_LEFT = MessageKind("W", "REPAIR", 12)
 
 
 def settle_later_deletions(

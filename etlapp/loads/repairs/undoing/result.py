@@ -8,6 +8,7 @@ from etlapp.loads.models import Light, LoadRequest
 from etlapp.loads.models.requests import HAS_ARRIVED, REPOST
 from etlapp.loads.repairs.effects import Repaired, Replaying, as_edit
 from etlapp.loads.repairs.history import Standing, standing_of
+from etlapp.loads.repairs.keeping_out.reversals import without_later_reversals
 from etlapp.loads.repairs.objections import objection_to_undo
 from etlapp.loads.repairs.records import ExpiredError
 from etlapp.loads.repairs.rewriting import Rewriter
@@ -60,6 +61,7 @@ def _warn_of_older_rows(request: LoadRequest, count: int, log: MessageLog) -> No
 def _repaired(context: RunContext, request: LoadRequest, log: MessageLog) -> Repaired:
     rewriter, replaced = Rewriter(context), ReplacedRows(context, request)
     rewritten = {request.pk: Standing([], context.number), **_without_reposted(request, rewriter)}
+    rewritten |= without_later_reversals(context, request, rewritten, log)
     if context.flow.target(context.target_name).is_keyed:
         replaced.require_unrebuilt()
         return _replayed(context, request, rewritten, log)

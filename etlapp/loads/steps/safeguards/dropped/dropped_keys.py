@@ -11,6 +11,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from etlapp.loads.models import LoadRequest
+from etlapp.loads.models.requests import UNDO
+from etlapp.loads.repairs.history import standing_of
 from etlapp.loads.steps.context import Run, RunContext, packages_of
 from etlapp.loads.steps.outputs import has_discarded, in_target, output_of, results_of
 from etlapp.loads.steps.safeguards.appended.inbound_layer import is_append_store, is_row_for_row, onward_flow
@@ -150,9 +152,18 @@ def _select_appended(run: Run, target: Structure, now: Written, among: str) -> s
 
 def removed_keys(requests: Sequence[LoadRequest], target: Structure) -> pa.Table | None:
     """Those that are gone after these requests of one load, if any of them has removed such rows."""
-    if not any(map(_has_removed, requests)):
+    names = {name: name for name in target.key}
+    # After an undo, a later request stands for the deletions that it would have made itself.
+    by_undo = LoadRequest.objects.filter(target__name=target.name, rewrites__made_by__mode=UNDO).distinct()
+    taken_over = [
+        Written(each.pk, names, deletions=output.files)
+        for each in by_undo.exclude(mode="snapshot")
+        if each in requests
+        for output in (standing_of(each).outputs or ())[1:]
+    ]
+    if not (taken_over or any(map(_has_removed, requests))):
         return None
-    history = filter(None, (written_by(request, {name: name for name in target.key}) for request in requests))
+    history = [*filter(None, (written_by(request, names) for request in requests)), *taken_over]
     keys = select_keys(storage(), target, history)
     with connect(storage()) as database:
         return database.sql(

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from etlapp.loads.error_stack.stacking import adds_entries
 from etlapp.loads.models import LoadRequest, ReadContent, State
 from etlapp.loads.models.requests import REPOST
+from etlapp.loads.repairs.history import removals
 from etlapp.loads.requests.journal import storable
 from etlapp.loads.requests.pointers.positions import kept_name
 from etlapp.loads.steps.context import RunContext
@@ -139,7 +140,7 @@ class _Search:
             self._report(SAME_CONTENT, cause, count, examples, advice, *offered)
         matches = sorted((each for each in matches if each[0] in booked), key=itemgetter(0))
         if matches:
-            cause = f"These records are in {request.target.name} already, and would count twice"
+            cause = _loaded_before(request, matches[0][0])
             if all(match.likeness == "version" for _, match in matches):
                 cause = (
                     f"A file is named as a new version of one in {request.target.name}, and both would count"
@@ -224,6 +225,13 @@ class _Search:
                 kind, cause, count, "record", tuple(examples[-EXAMPLES:]), None, advice, (*others, remedy)
             )
         )
+
+
+def _loaded_before(request: LoadRequest, first: int) -> str:
+    name = request.target.name
+    if removals(request).filter(pk__gt=first).exists():
+        return f"These records were loaded into {name} before, and would count twice unless removed since"
+    return f"These records are in {name} already, and would count twice"
 
 
 def _with_adding(request: LoadRequest, matches: Sequence[Match], removing: Sequence[Action]) -> list[Remedy]:
