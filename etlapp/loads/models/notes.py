@@ -63,6 +63,8 @@ class Notes(Stored):
     keeps_others: bool = False
     # For an undo, the entries that the undone request had taken out of the stack.
     returned_entries: list[int] = []
+    # Its results hold before or reverse images of its source, which take amounts back.
+    has_reversals: bool = False
     # DataFiles of the undone or removed records that its safety interval has read again.
     kept_out: list[dict[str, Any]] = []
     # Until its extraction has ended, the files to cut anew. Only None reads the source.

@@ -104,7 +104,8 @@ class Reversals:
                 WHEN __has_replaced THEN '{REPLACED_UNKNOWN}'
                 WHEN {self._appends and bool(self._target.key)} AND {RECORDMODE} = 'R' THEN '{IN_DOUBT}'
                 ELSE '{LEFT_OUT}' END
-            WHEN {first} BETWEEN 1 AND __by OR __out_of_group > 0 AND NOT __has_expired THEN '{IN_DOUBT}'
+            WHEN {first} BETWEEN 1 AND __by THEN '{IN_DOUBT}'
+            WHEN __has_totals OR __out_of_group > 0 AND NOT __has_expired THEN '{IN_DOUBT}'
             ELSE '' END"""
         lows = f"SELECT *, least(0, min(__balance) OVER ({before})) AS __low FROM ({balances})"
         columns = f"{quote_all(self._named_by)}, {REQUEST}, {PART}, {ROW}, {verdict} AS __verdict"
@@ -126,8 +127,7 @@ class Reversals:
             (self._undone, "'undone'"),
         ]
         every = " UNION ALL ".join(
-            f"SELECT __group, __values, __sign, {kind} AS __kind FROM ({self._concerned(outputs)})"
-            for outputs, kind in kinds
+            f"SELECT *, {kind} AS __kind FROM ({self._concerned(outputs)})" for outputs, kind in kinds
         )
         make_table(
             self._database,
@@ -136,6 +136,7 @@ class Reversals:
                 sum(if(__kind = 'standing', 0, __sign)) AS __out,
                 sum(if(__kind = 'undone', __sign, 0)) AS __undone,
                 bool_or(__kind = 'removed' AND __sign > 0) AS __was_removed,
+                bool_or(__kind = 'undone' AND {RECORDMODE} = 'A') AS __is_total,
                 __undone > 0 AND __out <= 0 AS __was_taken_back
             FROM ({every}) SEMI JOIN new USING (__group) GROUP BY 1, 2""",
         )
@@ -143,7 +144,8 @@ class Reversals:
             self._database,
             "by_group",
             """SELECT __group, sum(__standing) AS __in_group, sum(__out) AS __out_of_group,
-                min(__undone) < 0 AS __has_replaced FROM by_values GROUP BY 1""",
+                min(__undone) < 0 AS __has_replaced, bool_or(__is_total) AS __has_totals
+            FROM by_values GROUP BY 1""",
         )
 
     def _concerned(self, outputs: Sequence[Output]) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.admin.ageing import clean_up_after
 from tests.support import sales
 from tests.support.documents import causes, green
 from tests.support.sales import DAILY, DOUBLED, FIELDS, SUMMED, TARGETS, amounts, flow, rebuild, remove, undo
@@ -80,3 +81,22 @@ def test_a_change_that_builds_on_an_undone_change_is_held(live):
     load(live, "1,10,N")
     undo(live, load(live, "1,-10,X", "1,12,"))
     assert causes(run(live, "1,-12,X", "1,15,")) == [("REPAIR", 14)]
+
+
+@pytest.mark.parametrize("by_undo", [True, False])
+def test_once_results_have_expired_a_reversal_is_left_out_only_where_no_row_can_be_its_own(live, by_undo):
+    start(live, "cube")
+    first = load(live, "1,10,N", "1,20,N")
+    clean_up_after(live, 400)
+    undo(live, first) if by_undo else remove(live, "id=1")
+    load(live, "1,-10,X", "1,12,")
+    assert amounts(live) == {"1": 12}
+    assert causes(run(live, "1,-20,X", "1,21,")) == [("REPAIR", 14)]
+
+
+def test_an_undo_is_held_if_later_reversals_have_expired(live):
+    start(live, "append")
+    first = load(live, "1,10,N")
+    load(live, "1,-10,X", "1,12,")
+    clean_up_after(live, 400)
+    assert causes(live.result("undo", first, "--reason", "Wrong file")) == [("REPAIR", 14)]

@@ -57,3 +57,19 @@ def test_a_row_that_left_the_filter_comes_back_unless_a_later_record_has_left_it
     undo(live, wrong)
     assert amounts(live) == left
     live.ok("verify", "load")
+
+
+def test_an_undo_is_held_if_it_would_bring_back_a_row_that_has_left_another_loads_delta(live):
+    both = flow("standard", source={"record_mode": "mode", "fields": FIELDS | {"mode": "char(1)"}})
+    both["stores"]["shared"] = TARGETS["standard"]
+    both["sources"]["more"] = {"type": "file", "path": "more.csv", "fields": FIELDS}
+    for name, source, mode in (("onward", "sales", "delta"), ("other", "more", "full")):
+        both["transformations"][name] = {"source": source, "target": "shared", "rules": COPIES}
+        both["loads"][name] = {"transformation": name, "mode": mode}
+    live.apply(both)
+    load(live, "1,2024,10,", header="id,year,amount,mode")
+    green(live.run("onward"))
+    wrong = set_green(live, run(live, "1,2024,5", file="more.csv", name="other"))
+    load(live, "1,,,D", header="id,year,amount,mode")
+    green(live.run("onward"))
+    assert causes(live.result("undo", wrong, "--reason", "Wrong file")) == [("REPAIR", 12)]

@@ -8,15 +8,17 @@ import pyarrow.compute as pc
 from django.db.models import F
 
 from etlapp.loads.models import Light, LoadRequest, Rewrite, State
+from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REMOVE, UNDO
 from etlapp.loads.repairs.history import Standing, removed_files, standing_of
 from etlapp.loads.repairs.records import ExpiredError
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.steps.context import Run, RunContext
-from etlapp.loads.steps.outputs import in_target
+from etlapp.loads.steps.outputs import in_target, rows_writer
 from etlapp.loads.steps.safeguards.row_choices import RowChoice
 from etlapp.loads.warehouse import present, storage
-from etlcore.messages import Finding, MessageKind, MessageLog
+from etlcore.fields import POSITION, RECORD, RECORDMODE
+from etlcore.messages import EXAMPLES, Finding, MessageKind, MessageLog
 from etlcore.publishing.repairs.reversals import (
     IN_DOUBT,
     LEFT_OUT,
@@ -27,10 +29,12 @@ from etlcore.publishing.repairs.reversals import (
 )
 from etlcore.publishing.write_sets import WriteSets
 from etlcore.remedies import Action
-from etlcore.storage.duckdb_connection import Database, connect
+from etlcore.storage.duckdb_connection import Database, connect, quote_all, stream
 from etlcore.stores.activation.fold import replaced
 from etlcore.stores.layout import PART, REQUEST
+from etlcore.stores.selects import ORDINAL, select_parts
 from etlcore.stores.state import Output
+from etlcore.stores.widths import widest_of
 from etlcore.transform.effect import effect_of
 from etlcore.transform.reversals import appends
 from etlcore.transform.writes import written_fields
@@ -44,7 +48,11 @@ _CHOICE = RowChoice("reversed")
 
 def needless_reversals(context: RunContext, output: Output, log: MessageLog) -> Iterator[pa.Table]:
     """The PART and ROW of each."""
-    if not (_adds_reversals(context) and in_target(context).filter(mode__in=(UNDO, REMOVE)).exists()):
+    if not _adds_reversals(context):
+        return
+    if any({"X", "R"}.intersection(file.modes) for file in output.files):
+        context.progress.add_notes(Notes(has_reversals=True))
+    if not in_target(context).filter(mode__in=(UNDO, REMOVE)).exists():
         return
     rewrites = Rewrite.objects.filter(
         request__target=context.target_id, made_by__state__in=Light.GREEN.states
@@ -66,16 +74,21 @@ def without_later_reversals(
     if not _adds_reversals(request):
         return {}
     rewriter, own = Rewriter(context), standing_of(request)
-    if own.outputs is None:
-        raise ExpiredError(
-            "Housekeeping has removed its results, so it is not known which reversals are theirs."
-        )
-    found = {request.pk: Standing([], context.number, own.outputs[:1])}
+    own_rows = _from_store(context, request) if own.outputs is None else own.outputs[:1]
+    found = {request.pk: Standing([], context.number, own_rows)}
     adding = filter(_adds_reversals, in_target(context).filter(pk__gt=request.pk, load__isnull=False))
     later = {each: rewritten.get(each.pk) or standing_of(each) for each in adding}
+    if unknown := [str(each) for each in later if later[each].outputs is None and each.notes.has_reversals]:
+        cause = "Later requests may have reversed some of its rows already, and their results have expired"
+        advice = "Setting the undo green takes all its rows out all the same."
+        log.report(
+            Finding(
+                REVERSALS_IN_DOUBT, cause, len(unknown), "request", tuple(unknown[:EXAMPLES]), advice=advice
+            )
+        )
     outputs = [output for each in later.values() for output in (each.outputs or ())[:1]]
     with connect(storage()) as database:
-        reversals = _reversals(context, request, database, own.outputs[:1])
+        reversals = _reversals(context, request, database, own_rows)
         if not (reversals.meets(outputs, with_removals=False) and reversals.has_reversals):
             return found
         reversals.judge(_past(context, database, request.pk, rewritten))
@@ -90,6 +103,21 @@ def without_later_reversals(
             found[each.pk] = replace(rest, outputs=[*(rest.outputs or ()), *standing.outputs[1:]])
         first_part += len(standing.outputs[0].files)
     return found
+
+
+def _from_store(context: RunContext, request: LoadRequest) -> list[Output]:
+    """An append store still has an expired request's rows, and a cube their totals."""
+    if context.flow.target(context.target_name).is_keyed:
+        raise ExpiredError("Housekeeping has removed its results.")
+    store, write = present()[context.target_name], rows_writer(context, f"undone-{request.pk}")
+    parts = [part for part in store.state.parts if request.pk in part.requests]
+    with connect(storage()) as database:
+        sql = f"""SELECT {quote_all(store.structure.names)}, {RECORDMODE}, NULL::BIGINT AS {RECORD},
+                {ORDINAL} AS {POSITION}
+            FROM ({select_parts(database, storage(), parts, store.structure)})
+            WHERE {REQUEST} = {request.pk}"""
+        files = list(map(write, stream(database, sql, widest_of(storage(), parts))))
+    return [Output(request.pk, files, [{}])]
 
 
 def _adds_reversals(run: Run) -> bool:
