@@ -45,9 +45,9 @@ class Changes:
 
 
 def changes_since(request: LoadRequest, run: Run, names: Collection[str]) -> Changes:
-    """Of the fields with these `names`. A store's records are what it held, whatever it has gained since."""
+    """Of the fields with these `names`."""
     then, now = request.plan.flow, run.flow
-    if run.source_store_id or request.source_id != run.source_id or not request.read:
+    if request.source_id != run.source_id or not request.read:
         return Changes()
     source = now.structure(run.source_name)
     fields = SourceFields(then, then.structure(request.source_name), now, source)

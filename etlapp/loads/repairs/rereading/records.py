@@ -118,10 +118,11 @@ class PresentRecords:
         if may_refuse and self._is_overwritten(request, changes):
             self.overwritten.append(request.pk)
             return None
+        is_table = not (request.reads_files or request.source_store_id)  # A store did lack the field then.
         lacks = [
             name
             for name in fields_used(self._context).intersection(changes.unread)
-            if not request.reads_files or has_passed_over(request, self._source[name])
+            if is_table or has_passed_over(request, self._source[name])
         ]
         if may_refuse and (changes.misread or (lacks and not self._tolerates_new)):
             raise MisreadError(f"{request} {changes}. {files.obstacle} {self._remedy(request)}")
