@@ -57,6 +57,7 @@ from etlapp.loads.steps.safeguards.repeats.doubled import look_for_repeats
 from etlapp.loads.steps.safeguards.repeats.duplicates import look_for_duplicates
 from etlapp.loads.steps.safeguards.repeats.row_states import check_row_states
 from etlapp.loads.steps.safeguards.reposts.corrected_images import check_corrected_images
+from etlapp.loads.steps.safeguards.reversals.booked_rows import reverse_as_booked
 from etlapp.loads.steps.safeguards.reversals.negated_years import report_negated_years
 from etlapp.loads.steps.safeguards.reversals.own_images import check_own_images
 from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows
@@ -184,8 +185,9 @@ def _check_records(context: RunContext, effect: Effect, log: MessageLog) -> _Che
     if not drift.logs and not any((kind.type, kind.id) == ("W", "WATCH") for kind in log.counts):
         check_delta_groups(context, effect, whole, log)
     check_repairs_meanwhile(pinned, log)
-    if kept_out := keep_out(context, output, held, log):
-        output = output_without(pinned, held)
+    reverse_as_booked(context, held, log)
+    kept_out = keep_out(context, output_without(pinned, held), held, log)
+    output = output_without(pinned, held)
     note_first_places(pinned, output)
     deletions = _with(deletions, drift.deletions)
     checked = _Checked(held, None, deletions, replaced, later, contents, drift.logs, rewritten=kept_out)
@@ -243,8 +245,9 @@ def check_on_trial(context: RunContext, after: Sequence[Output]) -> list[Output]
             drift = watch_for_drift(context, whole, moved, checked.deletions, log, after)
             checked.deletions = _with(checked.deletions, drift.deletions)
         checked.later = later_writes(context, output, after) if request.mode == REPOST else []
-        if keep_out(context, output, checked.held, log):
-            output = output_without(request, checked.held)
+        reverse_as_booked(context, checked.held, log)
+        keep_out(context, output_without(request, checked.held), checked.held, log)
+        output = output_without(request, checked.held)
     checked = _in_place_of_earlier_rows(context, checked, output, log)
     if replaces_states(context):
         written = [checked.output or output, *as_deletions(request, checked.deletions, checked.replaced)]

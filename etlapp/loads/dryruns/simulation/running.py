@@ -31,6 +31,7 @@ from etlapp.loads.steps.publishing import deleted_keys, output_without
 from etlapp.loads.steps.reading import read_packages
 from etlapp.loads.steps.runners import Runners, ties_records
 from etlapp.loads.steps.safeguards.keys.code_samples import note_codes
+from etlapp.loads.steps.safeguards.reversals.booked_rows import reverse_as_booked
 from etlapp.loads.steps.transformation import run_package
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
@@ -211,8 +212,9 @@ class _Simulation:
         if not (self._why_no_deletions() or replaces_states(context)):
             note_codes(context)
             vanished = deleted_keys(context, output, log) or []
-            if keep_out(context, output, held, log):
-                output = output_without(context, held)
+            reverse_as_booked(context, held, log)
+            keep_out(context, output_without(context, held), held, log)
+            output = output_without(context, held)
             if context.mode == "snapshot" and not context.flow.target(context.target_name).is_keyed:
                 return into_adding_store(context, output, log).output, vanished, []
         if context.notes.rework is None:

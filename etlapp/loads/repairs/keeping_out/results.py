@@ -36,5 +36,8 @@ def keep_out(context: RunContext, output: Output, held: HeldBack, log: MessageLo
         files.append(write(rows.filter(is_out)))
         rest = None if is_out.all() else write(rows.filter(~is_out)).content()
         waiting = held.by_package.get(numbers[part], {"rejects": None, "rows": 0})
-        held.by_package[numbers[part]] = waiting | {"result": rest, "kept_out": files[-1].rows}
+        held.by_package[numbers[part]] = waiting | {
+            "result": rest,
+            "kept_out": waiting.get("kept_out", 0) + files[-1].rows,
+        }
     return {context.number: Standing([], context.number, [Output(context.number, files, output.writes)])}

@@ -15,6 +15,7 @@ from etlapp.loads.repairs.records import ExpiredError
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import in_target, rows_writer
+from etlapp.loads.steps.safeguards.reversals.booked_rows import adds_reversals
 from etlapp.loads.steps.safeguards.row_choices import RowChoice
 from etlapp.loads.warehouse import present, storage
 from etlcore.fields import POSITION, RECORD, RECORDMODE
@@ -35,7 +36,6 @@ from etlcore.stores.layout import PART, REQUEST
 from etlcore.stores.selects import ORDINAL, select_parts
 from etlcore.stores.state import Output
 from etlcore.stores.widths import widest_of
-from etlcore.transform.effect import effect_of
 from etlcore.transform.reversals import appends
 from etlcore.transform.writes import written_fields
 
@@ -48,7 +48,7 @@ _CHOICE = RowChoice("reversed")
 
 def needless_reversals(context: RunContext, output: Output, log: MessageLog) -> Iterator[pa.Table]:
     """The PART and ROW of each."""
-    if not _adds_reversals(context):
+    if not adds_reversals(context):
         return
     if any({"X", "R"}.intersection(file.modes) for file in output.files):
         context.progress.add_notes(Notes(has_reversals=True))
@@ -71,12 +71,12 @@ def without_later_reversals(
     context: RunContext, request: LoadRequest, rewritten: Mapping[int, Standing], log: MessageLog
 ) -> dict[int, Standing]:
     """For an undo. The undone request keeps its rows as removed ones, for the reversals that are to come."""
-    if not _adds_reversals(request):
+    if not adds_reversals(request):
         return {}
     rewriter, own = Rewriter(context), standing_of(request)
     own_rows = _from_store(context, request) if own.outputs is None else own.outputs[:1]
     found = {request.pk: Standing([], context.number, own_rows)}
-    adding = filter(_adds_reversals, in_target(context).filter(pk__gt=request.pk, load__isnull=False))
+    adding = filter(adds_reversals, in_target(context).filter(pk__gt=request.pk, load__isnull=False))
     later = {each: rewritten.get(each.pk) or standing_of(each) for each in adding}
     if unknown := [str(each) for each in later if later[each].outputs is None and each.notes.has_reversals]:
         cause = "Later requests may have reversed some of its rows already, and their results have expired"
@@ -118,15 +118,6 @@ def _from_store(context: RunContext, request: LoadRequest) -> list[Output]:
             WHERE {REQUEST} = {request.pk}"""
         files = list(map(write, stream(database, sql, widest_of(storage(), parts))))
     return [Output(request.pk, files, [{}])]
-
-
-def _adds_reversals(run: Run) -> bool:
-    """A delta from a store takes back its contributions instead."""
-    flow, source = run.flow, run.flow.sources.get(run.source_name)
-    if not (source and source.record_mode and run.load_id) or run.settings.mode == "snapshot":
-        return False
-    is_passed_on = run.target_name in flow.destinations and not flow.structure(run.target_name).key
-    return not is_passed_on and effect_of(flow, run.load_name).accumulates
 
 
 def _reversals(context: RunContext, run: Run, database: Database, undone: Sequence[Output]) -> Reversals:
