@@ -137,10 +137,8 @@ def merged(context: RunContext, layout: Layout, kept: Kept, own: Contributions) 
             write(rows).content()
             for rows in stream(database, f"SELECT {layout.columns} FROM ({current})", width)
         ]
-        stem, keep = (
-            context.path(f"merged-lookups-{context.number}"),
-            f"SELECT {SEGMENT}, {POSITION} FROM ({current})",
-        )
+        stem = context.path(f"merged-lookups-{context.number}")
+        keep = f"SELECT {SEGMENT}, {POSITION} FROM ({current})"
         own.lookups = [
             file.content() for file in merged_lookups(database, storage(), stem, taken.lookups, keep)
         ]

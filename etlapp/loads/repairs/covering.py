@@ -122,10 +122,8 @@ def entries_inside(run: Run, stack: Stack) -> Iterator[int]:
     source, waiting = stack.source, stack.waiting
     selections = selections_of(run, source)
     for request in LoadRequest.objects.filter(pk__in=waiting.values("request")).select_related("plan"):
-        how, own = (
-            overlap(source, selections_of(request, source), selections),
-            waiting.filter(request=request),
-        )
+        how = overlap(source, selections_of(request, source), selections)
+        own = waiting.filter(request=request)
         if how == "inside":
             yield from own.values_list("sequence", flat=True)
         for rows in stack.as_staged(own) if how == "unknown" else ():

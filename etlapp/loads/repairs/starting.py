@@ -143,10 +143,8 @@ def planned(repair: Repair) -> tuple[LoadRequest, Plan]:
         undone = lifecycle.find_request(repair.request)
         if undone.state != "published":
             raise LoadlightError(objection_to_undo(undone))
-        request, definition = (
-            LoadRequest(load_name=f"Undo request {undone.pk}", mode=UNDO, undoes=undone),
-            undone.target,
-        )
+        request = LoadRequest(load_name=f"Undo request {undone.pk}", mode=UNDO, undoes=undone)
+        definition = undone.target
         plan = _plan_without_source(request.load_name, definition)
     else:
         definition = catalog.find("stores", repair.store)

@@ -47,10 +47,8 @@ class Twins:
         every = f"SELECT entry.* FROM ({netting.unreplaced} UNION ALL {netting.new}) AS entry"
         make_table(self._database, "kin", f"{every} SEMI JOIN reversals ON {same}")
         # Where nothing is summed, a deletion ends its record whatever amounts it has.
-        by, turn = (
-            ", ".join([*self._names, *(self._figures if amounts else ()), "true"]),
-            f"{SEGMENT}, {POSITION}",
-        )
+        by = ", ".join([*self._names, *(self._figures if amounts else ()), "true"])
+        turn = f"{SEGMENT}, {POSITION}"
         records = (
             f"SELECT DISTINCT ON ({turn}) * FROM kin WHERE {SIGN} <> 0 AND ({not amounts} OR {SIGN} <> "
             f"{SIGNS['D']})"

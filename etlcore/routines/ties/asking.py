@@ -75,10 +75,8 @@ class Asking:
         if self._given is None or self._hints is None or not (asked and given and len(given[0])):
             self.by_anyone(asked)
             return
-        call, rows = (
-            Call(kind, list(map(from_series, given)), asked, answers, matched),
-            np.arange(len(given[0])),
-        )
+        call = Call(kind, list(map(from_series, given)), asked, answers, matched)
+        rows = np.arange(len(given[0]))
         if self._index is None:
             askers = Pairs(rows, np.full(len(rows), self._records[-1][self._row()]))
             self._add(replace(call, askers=askers, is_complete=not self._hints.keeps_state), is_certain=True)

@@ -11,10 +11,8 @@ from pathlib import Path
 from tests.support.installation import Installation
 
 HOME = Path(__file__).with_name("home.tar.xz")
-SALES, ZONES = (
-    {"id": "int", "region": "char(2)", "amount": "dec(9,2)"},
-    {"region": "char(2)", "zone": "char(1)"},
-)
+SALES = {"id": "int", "region": "char(2)", "amount": "dec(9,2)"}
+ZONES = {"region": "char(2)", "zone": "char(1)"}
 TOTAL = {"zone": "char(1)", "amount": "dec(9,2)"}
 KINDS = {
     "cube": {"type": "cube", "key": ["zone"], "fields": TOTAL},

@@ -88,10 +88,8 @@ def _reaches_further(context: RunContext, bounds: Bounds) -> bool:
     """Back to before a repair, and beyond the last window, as when it looks for numbers that came late."""
     if not (repair := _repairs(context).order_by("pk").last()):
         return False
-    delta, moves = (
-        context.flow.delta_of(context.source_name),
-        positions.moves_built_on(context.route, context.repeats_id),
-    )
+    delta = context.flow.delta_of(context.source_name)
+    moves = positions.moves_built_on(context.route, context.repeats_id)
     then, last = moves.filter(request__lt=repair.pk).last(), moves.last()
     if not (delta and then and then.request and last and last.request):
         return False
