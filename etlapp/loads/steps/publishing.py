@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import Q
 
+from etlapp.loads.booked.results import reverse_as_booked
 from etlapp.loads.contributions.kept import replaces_states
 from etlapp.loads.contributions.netting.inherited import inherited_deletions
 from etlapp.loads.contributions.netting.nets import net
@@ -57,7 +58,6 @@ from etlapp.loads.steps.safeguards.repeats.doubled import look_for_repeats
 from etlapp.loads.steps.safeguards.repeats.duplicates import look_for_duplicates
 from etlapp.loads.steps.safeguards.repeats.row_states import check_row_states
 from etlapp.loads.steps.safeguards.reposts.corrected_images import check_corrected_images
-from etlapp.loads.steps.safeguards.reversals.booked_rows import reverse_as_booked
 from etlapp.loads.steps.safeguards.reversals.negated_years import report_negated_years
 from etlapp.loads.steps.safeguards.reversals.own_images import check_own_images
 from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows

@@ -9,6 +9,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from etlapp.loads.booked.bookings import brings_reversals, has_reversals
 from etlapp.loads.models import LoadRequest
 from etlapp.loads.models.notes import Rework
 from etlapp.loads.models.requests import REBUILD
@@ -16,6 +17,7 @@ from etlapp.loads.repairs.covering import under_own_filter
 from etlapp.loads.steps.context import RunContext
 from etlapp.loads.steps.cutting import runs_as
 from etlapp.loads.steps.earlier_stores import EarlierStores
+from etlcore.checks.reading import runs_code
 from etlcore.publishing.contributions.shapes import keeps_contributions
 from etlcore.stores.reader import StoreReader
 from etlcore.transform.package import PackageOutcome, PackageRunner
@@ -60,8 +62,12 @@ def make_runner(context: RunContext, origin: int | None = None) -> PackageRunner
     return PackageRunner(flow, load, seen, origin, request.started_at.date(), simulation=context.is_dry_run)
 
 
-def ties_records(context: RunContext) -> bool:
-    return keeps_contributions(context.flow, context.load_name)
+def ties_records(context: RunContext, staged: pa.Table) -> bool:
+    """A source's own reversals are tied to their lookups where that is cheap."""
+    flow, load = context.flow, context.load_name
+    if keeps_contributions(flow, load):
+        return True
+    return brings_reversals(context) and has_reversals(context, staged) and not runs_code(flow, load)
 
 
 class Runners:
@@ -78,7 +84,7 @@ class Runners:
         self._open.close()
 
     def run(self, staged: pa.Table, number: int) -> PackageOutcome:
-        return self.runner(runs_as(staged)).run(staged, number, ties=ties_records(self._context))
+        return self.runner(runs_as(staged)).run(staged, number, ties=ties_records(self._context, staged))
 
     def runner(self, origin: int | None) -> PackageRunner:
         if self._current is None or self._current[0] != origin:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etlapp.loads.booked.rejections import sparing_booked
 from etlapp.loads.error_stack.settled_entries import SettledEntries
 from etlapp.loads.jobs.leases import Lease
 from etlapp.loads.models import DataPackage, Light, LoadRequest, Phase
@@ -28,7 +29,7 @@ def transform(lease: Lease) -> None:
     context = RunContext.of(pinned, lease)
     read, settled = storage().read_arrow(package.staged["path"]), SettledEntries(context)
     with runner_for(context, runs_as(read)) as runner:
-        lease.on_loss, ties = runner.kill, ties_records(context)
+        lease.on_loss, ties = runner.kill, ties_records(context, read)
         outcome = run_package(
             context, package, read, settled, lambda rows: runner.run(rows, package.number, ties=ties)
         )
@@ -50,7 +51,7 @@ def run_package(
     run: Callable[[pa.Table], PackageOutcome],
 ) -> PackageOutcome:
     """Writes the package's files and names them in it. It saves nothing, so a simulation calls it too."""
-    staged, outcome = settled.run(read, run)
+    staged, outcome = settled.run(read, sparing_booked(context, run))
     if staged is not read:
         path = context.path(f"corrected-staged-{package.number}", ".arrows")
         package.staged = asdict(storage().write_arrow(path, staged))

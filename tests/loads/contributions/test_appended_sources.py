@@ -77,3 +77,22 @@ def test_of_equal_records_the_removed_ones_stay_out(live):
     fetch(live)
     assert totals(live) == {"EU": 30, "US": 70}
     live.ok("verify", "onward")
+
+
+def test_a_rebuild_of_a_selection_and_a_rework_restate_no_other_record(live):
+    start(live, appended("sums"))
+    live.apply(appended("sums", "amount * 2"))
+    green(live.result("rebuild", "onward", "--where", "pos=2"))
+    assert totals(live) == {"EU": 50, "US": 70}
+    live.ok("rebuild", "onward", "--keep", "--reason", "From March")
+    headers(live, "2,AP")
+    fetch(live)
+    assert totals(live) == {"EU": 50, "AP": 140}
+
+
+def test_although_the_present_rules_would_reject_it(live):
+    start(live, appended("cube"))
+    live.apply(appended("cube", "IF(ABS(amount) = 70, SKIP_RECORD_AS_ERROR('No'), amount)"))
+    items(live, "2,1,-70,X", "2,1,71")
+    fetch(live)
+    assert totals(live) == {"EU": 30, "US": 71}

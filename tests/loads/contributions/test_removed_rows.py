@@ -49,8 +49,11 @@ def test_they_stay_out_until_their_record_is_delivered_anew(live, top):
     assert totals(live, "top") == {"AP": 22, "US": 140}
 
 
-def test_a_record_that_goes_on_under_another_key_is_held(live):
-    without_europe(live, layers(ROWS | {"key": ["doc", "pos", "region"]}))
+@pytest.mark.parametrize(
+    "middle", [ROWS | {"key": ["doc", "pos", "region"]}, JOURNAL], ids=["rows", "journal"]
+)
+def test_a_record_that_goes_on_under_another_key_is_held(live, middle):
+    without_europe(live, layers(middle))
     headers(live, "1,AP")
     fetch(live)
     assert causes(live.run("top")) == MAY_COME_BACK

@@ -14,7 +14,7 @@ from etlapp.loads.steps.readers import activations_after
 from etlapp.loads.warehouse import storage
 from etlcore.fields import RECORDMODE
 from etlcore.messages import Finding, MessageKind, MessageLog
-from etlcore.publishing.contributions.files import CAUSE, CHANGED, NOTHING, REMOVED
+from etlcore.publishing.contributions.files import CAUSE, CHANGED, NEW, NOTHING, REMOVED, SIGN
 from etlcore.publishing.contributions.netting import Netting, standing
 from etlcore.publishing.contributions.shapes import Shape
 from etlcore.publishing.snapshot_deletions import make_table
@@ -55,7 +55,7 @@ def _why_of(request: LoadRequest) -> Why:
 
 
 class Revivals:
-    """For a source with states, and a target from which rows have been removed."""
+    """For a target from which rows have been removed."""
 
     def __init__(self, context: RunContext, shape: Shape, netting: Netting) -> None:
         self._context, self._shape, self._netting = context, shape, netting
@@ -91,7 +91,21 @@ class Revivals:
                 f"({is_unknown})"
             )
         keys = " UNION ".join(f"SELECT DISTINCT {layout.key} {each}" for each in found)
-        if count := make_table(netting.database, "revived", keys):
+        self._report(keys, log)
+
+    def check_appended(self, log: MessageLog) -> None:
+        """A restated record of an append store ends, and nothing ties it to the one that comes for it."""
+        netting, layout = self._netting, self._netting.layout
+        if not any(Why.RESTATED in why and Why.UNDONE not in why for _, why in self._versions):
+            return
+        still_out = f"({netting.new}) AS new ON {layout.same_key('old', 'new')} AND new.{REMOVED}"
+        ended = f"""SELECT {layout.key} FROM ({netting.new}) WHERE {REMOVED} AND {SIGN} < 0
+            AND {CAUSE} = {NEW}
+            UNION SELECT {layout.key} FROM ({netting.old} WHERE {REMOVED}) AS old ANTI JOIN {still_out}"""
+        self._report(f"FROM ({ended}) WHERE EXISTS ({standing(netting.new)} AND {SIGN} > 0)", log)
+
+    def _report(self, keys: str, log: MessageLog) -> None:
+        if count := make_table(self._netting.database, "revived", keys):
             source, target = self._context.source_name, self._context.target_name
             cause = (
                 f"Records whose rows were removed from {target} have changed in {source}, and may bring "
@@ -102,7 +116,9 @@ class Revivals:
                 f"red, and remove them from {source} too."
             )
             log.report(
-                Finding(MAY_COME_BACK, cause, count, "record", netting.examples("revived"), None, advice)
+                Finding(
+                    MAY_COME_BACK, cause, count, "record", self._netting.examples("revived"), None, advice
+                )
             )
 
     def _keys(self, versions: Sequence[StoreVersion]) -> str:

@@ -40,8 +40,7 @@ class Reworking:
         self._context, self._database, self._shape, self._source = context, database, shape, source
         self._layout, self._kept = shape.layout, kept
         self._entries = shape.layout.select_current(storage(), kept.segments, WriteSets(shape.layout.target))
-        # An append store's records for one row of the target are reworked together.
-        self.is_by_key = not (shape.layout.is_appended and shape.is_keyed)
+        self.is_by_key = True
         database.register("no_keys", arrow_schema(self._layout.key_fields).empty_table())
         database.execute("CREATE TEMP TABLE changed AS FROM no_keys")
         database.execute(f"CREATE TEMP TABLE chosen AS SELECT *, 0 AS {CAUSE}, {_NO_PAST} FROM no_keys")
@@ -66,9 +65,11 @@ class Reworking:
         found = database.execute(
             f"SELECT {STORE}, bool_or({POSITION} IS NULL) FROM affected GROUP BY 1"
         ).fetchall()
+        self.is_by_key = not any(is_any for _, is_any in found) and not any(
+            each.unknown_at for each in changes.values()
+        )
         if any(is_any for _, is_any in found):
             self.add_all(LOOKED_UP)
-            self.is_by_key = False
         elif found:
             self._add(
                 f"FROM ({self._entries}) AS entry SEMI JOIN affected USING ({SEGMENT}, {POSITION})",

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import pyarrow as pa
 
 from etlapp.loads import warehouse
+from etlapp.loads.booked.results import reverse_as_booked
 from etlapp.loads.contributions.kept import replaces_states
 from etlapp.loads.contributions.netting.nets import net, relates
 from etlapp.loads.dryruns.origins import Origin
@@ -31,7 +32,6 @@ from etlapp.loads.steps.publishing import deleted_keys, output_without
 from etlapp.loads.steps.reading import read_packages
 from etlapp.loads.steps.runners import Runners, ties_records
 from etlapp.loads.steps.safeguards.keys.code_samples import note_codes
-from etlapp.loads.steps.safeguards.reversals.booked_rows import reverse_as_booked
 from etlapp.loads.steps.transformation import run_package
 from etlcore.definitions.flow import Flow
 from etlcore.definitions.loads import Load
@@ -40,6 +40,7 @@ from etlcore.dryruns.simulation.plans import SAMPLE_LOAD, with_own_load
 from etlcore.dryruns.simulation.samples import as_staged_text
 from etlcore.dryruns.simulation.tracing import Messages, Trace
 from etlcore.messages import MessageError, MessageLog
+from etlcore.publishing.contributions.shapes import keeps_contributions
 from etlcore.stores.activation.next_version import activate
 from etlcore.stores.state import Output
 from etlcore.transform.effect import effect_of
@@ -61,7 +62,9 @@ class _Version:
     def trace(self, staged: pa.Table, number: int, origin: int | None) -> Trace:
         """A reworked record runs as the request that first loaded it, its `origin`."""
         context = self.context
-        return Trace.of(context.flow, self._runners.runner(origin), staged, number, ties_records(context))
+        return Trace.of(
+            context.flow, self._runners.runner(origin), staged, number, ties_records(context, staged)
+        )
 
 
 class _Simulation:
@@ -276,7 +279,11 @@ class _Simulation:
             yield f"Not covered: what the open requests into {context.target_name} would do first: {numbers}."
         if self._would_rework_all:
             yield "Not covered: the rework of all records, which a request makes as a routine relates them."
-        if context.pointer_before and ties_records(context) and context.notes.rework is None:
+        if (
+            context.pointer_before
+            and keeps_contributions(context.flow, context.load_name)
+            and context.notes.rework is None
+        ):
             yield (
                 "Not covered: reworks and exact reversals, as it is not known yet what each record has "
                 "booked. Before images went through the rules in their place."

@@ -86,7 +86,7 @@ class RemovedRows:
                 netting.note_removals(removed)
                 netting.keep_removed_out()
                 if shape.layout.is_appended and not kept.relates:
-                    Twins(netting).inherit(None)
+                    Twins(netting).inherit_removals()
             else:
                 netting.mark_removed(removed)
             rows = netting.stream(f"{netting.rows(standing(netting.new))} ORDER BY {POSITION}, {ROW}")

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etlapp.loads import warehouse
+from etlapp.loads.booked.reruns import Reruns
 from etlapp.loads.contributions.kept import kept_for
 from etlapp.loads.dryruns.verification.lookup_notes import lookup_notes
 from etlapp.loads.dryruns.verification.origins import Origins
@@ -123,12 +124,13 @@ class _Verification:
             tying = Rebuilder(self._load, self._target, f"{self._run.folder}/tied", self._run_tied)
             tying.transformed(self._flow, self._reported(tying, fetched.packages()))
             return [removed.rest_of_packages()], tying.counts
-        outputs = []
+        outputs, reruns = [], Reruns(self._context)
         for delivery in fetched.deliveries:
             files: list[ResultFile] = []
             for request, packages in fetched.parts(delivery):
                 self.origins.request = request.pk
-                output = rebuilder.transformed(delivery.plan, self._reported(rebuilder, packages))
+                noted = map(reruns.note, self._reported(rebuilder, packages))
+                output = reruns.mirrored(rebuilder.transformed(delivery.plan, noted))
                 files += removed.without(request, output, has_positions=request == delivery.request).files
             outputs.append(replace(output, files=files))
         return outputs, rebuilder.counts

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from django.db.models import F
 
+from etlapp.loads.booked.bookings import adds_reversals
 from etlapp.loads.models import Light, LoadRequest, Rewrite, State
 from etlapp.loads.models.notes import Notes
 from etlapp.loads.models.requests import REMOVE, UNDO
@@ -15,7 +16,6 @@ from etlapp.loads.repairs.records import ExpiredError
 from etlapp.loads.repairs.rewriting import Rewriter
 from etlapp.loads.steps.context import Run, RunContext
 from etlapp.loads.steps.outputs import in_target, rows_writer
-from etlapp.loads.steps.safeguards.reversals.booked_rows import adds_reversals
 from etlapp.loads.steps.safeguards.row_choices import RowChoice
 from etlapp.loads.warehouse import present, storage
 from etlcore.fields import POSITION, RECORD, RECORDMODE

@@ -49,7 +49,7 @@ def require_same_reading(context: RunContext, request: LoadRequest) -> None:
             f"Its filter has changed since request {request.pk}. Reset its pointer, so that it reads "
             "everything."
         )
-    elif has_deletions and (has_other_keys(context, request) or _looks_up_key(context)):
+    elif has_deletions and (has_other_keys(context, request) or looks_up_key(context)):
         cause = (
             f"Request {request.pk} has deleted rows by their keys, and these keys may now be made otherwise."
         )
@@ -57,7 +57,7 @@ def require_same_reading(context: RunContext, request: LoadRequest) -> None:
         raise refusal(context, cause)
 
 
-def _looks_up_key(context: RunContext) -> bool:
+def looks_up_key(context: RunContext) -> bool:
     chain = compile_load(context.flow, context.load_name)
     making = [rule for rule in chain[-1] if rule.target.name in chain[-1].target.key]
     is_plain = len(chain) == 1 and fields_behind_key(chain).is_complete

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
+from etlapp.loads.booked.reruns import Reruns
 from etlapp.loads.models import DataPackage, LoadRequest, State
 from etlapp.loads.models.requests import REPOST
 from etlapp.loads.repairs.covering import own_selections, selections_of, shares
@@ -85,10 +86,13 @@ def _results(
 ) -> dict[int | None, Output]:
     """Records of one request must not overwrite each other now."""
     found, effect = {}, effect_of(context.flow, context.load_name)
+    reruns = Reruns(context)
     for origin, packages in by_origin.items():
         made = [each for each in packages if each.result]
         files = [ResultFile.model_validate(each.result) for each in made]
         found[origin] = Output(context.number, files, written_fields(context.flow, context.load_name))
+        for package in packages if reruns.is_needed else ():
+            reruns.note(storage().read_arrow(package.staged["path"]))
         earlier = LoadRequest.objects.filter(pk=origin or 0).first()
         is_settled = earlier and (
             earlier.mode == REPOST
@@ -98,6 +102,7 @@ def _results(
             look_for_duplicates(
                 context.request, effect, found[origin], [each.staged["path"] for each in made], log
             )
+        found[origin] = reruns.mirrored(found[origin])
     return found
 
 

@@ -30,6 +30,8 @@ def from_same_source(request: LoadRequest) -> QuerySet[LoadRequest]:
     """
     stacked = StackEntry.objects.filter(request=OuterRef("pk"), is_discarded=False)
     written = in_target(request).filter(_has_rows_left(request) | Exists(stacked), load__isnull=False)
+    # A rebuild from staged records has only made other requests' rows anew.
+    written = written.exclude(pk__in=in_target(request).filter(bounds__rebuilt__reads_source=False))
     # A snapshot replaces its load's rows inside its filter, and adds none outside.
     written = (
         written.exclude(load=request.load_id)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.admin.ageing import clean_up_after
-from tests.support.documents import CUBE, JOURNAL, causes, flow, green, headers, totals
+from tests.support.documents import CUBE, JOURNAL, REGION, ROWS, causes, flow, green, headers, totals
 
 TARGETS = {
     "cube": (CUBE, {}),
@@ -13,8 +13,8 @@ TARGETS = {
 every_target = pytest.mark.parametrize("target", TARGETS)
 
 
-def from_file(target="cube", amount="amount"):
-    store, how = TARGETS[target]
+def from_file(target="cube", amount="amount", store=None):
+    store, how = (store, {}) if store else TARGETS[target]
     definitions = flow(
         store, {"amount": {"formula": amount} | how}, {"mode": "full", "lookups": None, "repeats": "allow"}
     )
@@ -70,3 +70,55 @@ def test_once_the_booking_has_expired_only_a_changed_lookup_holds_it(live):
     headers(live, "1,AP")
     green(book(live, "2,1,-70,R"))
     assert causes(book(live, "1,1,-10,R")) == [("WATCH", 23)]
+
+
+def test_in_a_request_with_other_records_whose_lookups_have_changed(live):
+    start(live, from_file())
+    clean_up_after(live, 400)
+    headers(live, "1,AP")
+    green(book(live, "2,1,-70,R", "1,3,5,"))
+    assert totals(live) == {"EU": 30, "AP": 5}
+
+
+@pytest.mark.parametrize("lines", [["1,1,-10,X", "1,1,11,"], ["1,1,-10,R"], ["1,1,,D"]], ids="XRD")
+def test_a_row_under_its_old_key_goes(live, lines):
+    start(live, from_file(store=ROWS | {"key": ["doc", "pos", "region"]}))
+    headers(live, "1,AP")
+    green(book(live, *lines, "9,9,,D"))
+    assert totals(live) == {"EU": 20, "US": 70} | ({"AP": 11} if lines[1:] else {})
+
+
+def test_the_present_rules_would_reject_it(live):
+    definitions = from_file()
+    definitions["transformations"]["onward"]["rules"]["region"] = {"formula": REGION, "on_miss": "reject"}
+    start(live, definitions)
+    headers(live, "2,,,D")
+    green(book(live, "2,1,-70,R"))
+    assert totals(live) == {"EU": 30}
+    assert book(live, "2,2,-5,R")["light"] == "red"
+
+
+@pytest.mark.parametrize("repair", ["remove", "undo"])
+def test_its_row_was_gone_before_a_rebuild(live, repair):
+    start(live, from_file())
+    wrong = green(book(live, "3,1,5,"))["request"]
+    subject = [wrong] if repair == "undo" else ["report", "--where", "region=", "--yes"]
+    green(live.result(repair, *subject, "--reason", "Wrong"))
+    headers(live, "3,AP")
+    green(live.result("rebuild", "onward"))
+    green(book(live, "3,1,-5,R"))
+    assert totals(live) == {"EU": 30, "US": 70}
+
+
+def test_it_keeps_the_request_number_of_its_record_in_a_rebuild_too(live):
+    definitions = from_file()
+    definitions["transformations"]["onward"]["rules"]["amount"] = {
+        "routine": "def rule(s, ctx):\n    return ctx.request"
+    }
+    start(live, definitions)
+    due = {"US": totals(live)["US"]}
+    green(book(live, "1,1,-10,R", "1,2,-20,R"))
+    assert totals(live) == due
+    green(live.result("rebuild", "onward"))
+    assert totals(live) == due
+    live.ok("verify", "onward")

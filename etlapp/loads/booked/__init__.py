@@ -1,0 +1,1 @@
+"""A reversal that a file, a table or an extractor brings takes back what its record has booked."""
