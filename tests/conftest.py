@@ -16,7 +16,8 @@ settings.load_profile("seeded")
 
 _WITH_OWN_HOMES = ("acceptance", "upgrades")
 _SLOW_FIXTURES = {"browser", "new_installation", "postgres", "mariadb", "redis_server"}
-_SLOW_FOLDERS = [Path(__file__).parent / name for name in ("loads/steps/safeguards", "model", "upgrades")]
+_STORIES = ("loads/steps/safeguards", "loads/repairs", "loads/booked", "model", "upgrades")
+_SLOW_FOLDERS = [Path(__file__).parent / name for name in _STORIES]
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
 
 

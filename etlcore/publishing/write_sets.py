@@ -1,7 +1,7 @@
 """The sets of written fields of rows from several requests, under one numbering."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from etlcore.definitions.transformations import Aggregation
 from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES, Structure
@@ -85,6 +85,15 @@ def with_values(target: Structure, values: Mapping[str, str]) -> str:
 def negations(names: Iterable[str]) -> dict[str, str]:
     """Subtracting gives no negative zero."""
     return {name: f"0 - {quote(name)}" for name in names}
+
+
+def negated_twins(names: Iterable[str], unsigned: Collection[str], own: str, twin: str) -> dict[str, str]:
+    """The `twin`'s values negated. An `unsigned` one stays where the reversal's `own` row has the same."""
+    is_same = {name: f"{own}.{quote(name)} = {twin}.{quote(name)}" for name in unsigned}
+    return {
+        name: f"if({is_same.get(name, 'false')}, {twin}.{quote(name)}, 0 - {twin}.{quote(name)})"
+        for name in names
+    }
 
 
 def blanks(target: Structure) -> dict[str, str]:

@@ -101,6 +101,13 @@ def reversed_amounts(chain: Sequence[CompiledRules]) -> list[str] | None:
     ]
 
 
+def perhaps_unsigned(chain: Sequence[CompiledRules], amounts: Collection[str]) -> set[str]:
+    """The copies of whole numbers. A source's own reversal may leave one as it is, such as a year."""
+    return {
+        name for name, own in copied_fields(chain, amounts).items() if chain[0].source[own].type.kind == "int"
+    }
+
+
 def _appended_amounts(
     chain: Sequence[CompiledRules], negated: Collection[str] | None, among: Sequence[str] = ()
 ) -> Iterator[str]:

@@ -55,7 +55,7 @@ def test_rejected_records_are_corrected_and_reposted_and_then_a_request_is_delet
     assert (server.show(onward)["state"], len(layers.stack(server))) == ("deleted", 4)
 
 
-def test_a_store_is_activated_and_a_drifting_load_is_reviewed_and_verified(page, server):
+def test_a_store_is_activated_and_a_load_with_a_changed_rule_is_verified(page, server):
     positive = {"start_routine": orders.start_routine("return source_package[source_package.amount > 0]")}
     server.apply(layers.flow("b_", onward=positive, store={"activation": "manual"}))
     for amount in (10, 30):
@@ -67,13 +67,14 @@ def test_a_store_is_activated_and_a_drifting_load_is_reviewed_and_verified(page,
     page.goto(f"/monitor/{onward}/")
     expect(page.locator("#pointer-before")).to_have_text(f"request {onward - 3}")
     expect(page.locator("#pointer-after")).to_contain_text(f"request {onward - 1}")
-    server.decide(onward, "green")
 
+    doubled = layers.flow("b_", onward=positive, store={"activation": "manual"})
+    doubled["transformations"]["b_to_summary"]["rules"]["amount"] = "amount * 2"
+    server.apply(doubled)
     page.goto("/loads/b_outbound/")
-    expect(page.locator("#review")).to_contain_text("start routine, line 2")
     page.get_by_role("button", name="Verify").click()
     expect(page.locator("#verification")).to_contain_text("1 key differs")
-    expect(page.locator(".differences td.number")).to_have_text(["40.00", "30.00", "10.00"])
+    expect(page.locator(".differences td.number")).to_have_text(["30.00", "60.00", "-30.00"])
 
 
 def test_a_damaged_row_waits_for_its_own_fields_and_an_empty_value_is_asked_about(page, server):

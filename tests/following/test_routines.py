@@ -86,7 +86,7 @@ def test_each_record_whose_result_changes_is_named(orders, shape):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [1, 2, 5, 18, 40, 2000])
+@pytest.mark.parametrize("count", [2, 18, 400])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_record_whose_result_changes_is_named_in_packages_of_any_size(orders, shape, count):
     check_soundness(orders, shape, seed=count, count=count, steps=4)

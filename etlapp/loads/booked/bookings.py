@@ -61,7 +61,7 @@ class Bookings:
         self._context, self._flow, self._load = context, context.flow, context.load_name
         ends = LoadRequest.objects.filter(source=context.source_id, target=context.target_id)
         alike = ends.filter(HAS_ARRIVED | Q(state=State.UNDONE), pk__lt=context.number, read__gt=0)
-        self._requests = list(alike.select_related("plan").order_by("-pk"))
+        self._requests = list(filter(self._is_alike, alike.select_related("plan").order_by("-pk")))
         self.has_expired = False  # A twin that was not found may be in such a request.
 
     @cached_property
@@ -98,6 +98,13 @@ class Bookings:
         known = {position: twin for position, twin in twins.items() if twin[0] in rows}
         self.has_expired |= len(known) < len(twins)
         return known, [output for outputs in rows.values() for output in outputs]
+
+    def _is_alike(self, request: LoadRequest) -> bool:
+        """A load with the same transformations may have brought the first rows."""
+        own = self._context
+        return (
+            request.load_id == own.load_id or request.settings.transformation == own.settings.transformation
+        )
 
     @cached_property
     def _makers(self) -> list[LoadRequest]:

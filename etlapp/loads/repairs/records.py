@@ -45,12 +45,15 @@ def require_own_rows(request: LoadRequest, standing: Standing) -> None:
 
 def records_of(context: RunContext, request: LoadRequest, source: Structure) -> Iterator[pa.Table]:
     """As they were read, under the fields of `source`, and without those that went to the error stack."""
-    if request.mode == REPOST:
-        is_present = source == context.flow.structure(context.source_name)
-        stack, entries = Stack.of(context if is_present else request), reposted_by(request)
-        yield from under_own_filters(stack, entries, stack.as_staged(entries), request)
-        return
     then = request.plan.flow.structure(request.source_name)
+    if request.mode == REPOST:
+        is_present = request.load_id == context.load_id and source == context.flow.structure(
+            context.source_name
+        )
+        stack, entries = Stack.of(context if is_present else request), reposted_by(request)
+        for rows in under_own_filters(stack, entries, stack.as_staged(entries), request):
+            yield rows if is_present else under(source, then, rows)
+        return
     for rows in unstacked(request, as_read(request)):
         yield under(source, then, rows.drop_columns([RUN_AS] if RUN_AS in rows.column_names else []))
 

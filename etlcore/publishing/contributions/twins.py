@@ -1,6 +1,6 @@
 """An append store's records have no key of their own, so an earlier booking is found by their values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -21,7 +21,7 @@ from etlcore.publishing.contributions.files import (
 )
 from etlcore.publishing.contributions.netting import Netting
 from etlcore.publishing.snapshot_deletions import make_table
-from etlcore.publishing.write_sets import WriteSets
+from etlcore.publishing.write_sets import WriteSets, negated_twins
 from etlcore.storage.duckdb_connection import connect, quote, sql_type
 from etlcore.storage.files import Storage
 from etlcore.stores.layout import ROW
@@ -38,7 +38,9 @@ class Twins:
         # A source may negate a quantity, and not its price.
         self._figures = [f"abs({quote(field.name)})" for field in layout.mirrored if field.is_key_figure]
 
-    def mirror(self, amounts: Sequence[str], flags: Mapping[str, str], only_reversed: bool) -> None:
+    def mirror(
+        self, amounts: Sequence[str], unsigned: Collection[str], flags: Mapping[str, str], only_reversed: bool
+    ) -> None:
         """Each new reversal gets the rows of the record that it cancels, with these `amounts` negated.
 
         `flags` are the SQL values of DELETE_FLAG() fields in a reverse image. Where code tells the record
@@ -68,7 +70,7 @@ class Twins:
         if not make_table(self._database, "pairs", sql):
             return
         values = {name: f"twin.{quote(name)}" for name in layout.target.names}
-        values |= {name: f"0 - {values[name]}" for name in amounts}
+        values |= negated_twins(amounts, unsigned, "own", "twin")
         values |= {
             name: f"if(own.{SIGN} = {SIGNS['R']}, {value}, {values[name]})" for name, value in flags.items()
         }

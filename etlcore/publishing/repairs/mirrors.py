@@ -12,7 +12,7 @@ from etlcore.fields import POSITION, RECORD, RECORDMODE, WRITES, Structure
 from etlcore.publishing import tracing
 from etlcore.publishing.repairs.twins import Likeness, Place
 from etlcore.publishing.snapshot_deletions import make_table
-from etlcore.publishing.write_sets import WriteSets, select_outputs
+from etlcore.publishing.write_sets import WriteSets, negated_twins, select_outputs
 from etlcore.storage.duckdb_connection import connect, quote, quote_all, sql_type
 from etlcore.storage.files import Storage
 from etlcore.stores.activation.edits import row_digest
@@ -21,7 +21,13 @@ from etlcore.stores.state import Output, ResultFile
 from etlcore.transform.compiled import compile_load
 from etlcore.transform.effect import effect_of
 from etlcore.transform.keys import fields_behind_key
-from etlcore.transform.reversals import appends, names_record_mode, reversed_amounts, summed_fields
+from etlcore.transform.reversals import (
+    appends,
+    names_record_mode,
+    perhaps_unsigned,
+    reversed_amounts,
+    summed_fields,
+)
 from etlcore.transform.writes import Writes, written_fields
 
 _TWIN, _TWIN_REQUEST = "__twin", "__twin_request"
@@ -34,6 +40,7 @@ class Mirror:
     writes: Sequence[Writes]
     amounts: Sequence[str]
     own_fields: Sequence[str] = ()  # Those that tell the record mode. They keep the reversal's values.
+    unsigned: Collection[str] = ()  # Amounts that keep their sign if the reversal has kept it.
     only_deletes: bool = False  # Nothing is summed, so all that matters is a row under another key.
 
     @classmethod
@@ -65,8 +72,9 @@ class Mirror:
         if amounts is None:
             return None
         of_mode = (rule for rule in last if rule.is_delete_flag or {mode, RECORDMODE} & set(rule.reads or ()))
+        unsigned = perhaps_unsigned(chain, amounts) if appends(flow, target.name) else ()
         own = sorted({rule.target.name for rule in of_mode} - {*amounts})
-        return cls(likeness({*telling, *source.key_figures}, *"XR"), target, writes, amounts, own)
+        return cls(likeness({*telling, *source.key_figures}, *"XR"), target, writes, amounts, own, unsigned)
 
     def fits(self, storage: Storage, output: Output) -> bool:
         """Whether its rows are tied to their records, and sum the same fields as the load does now."""
@@ -123,7 +131,7 @@ class Mirror:
 
     def _mirrored(self, made: str, booked: str) -> str:
         values = {name: f"booked.{quote(name)}" for name in self.target.names}
-        values |= {name: f"0 - {values[name]}" for name in self.amounts}
+        values |= negated_twins(self.amounts, self.unsigned, "made", "booked")
         values |= {name: f"coalesce(made.{quote(name)}, {values[name]})" for name in self.own_fields}
         fields = (f"CAST({values[f.name]} AS {sql_type(f.type)}) AS {quote(f.name)}" for f in self.target)
         mode = "'D'" if self.only_deletes else f"pairs.{RECORDMODE}"

@@ -26,7 +26,7 @@ from etlcore.publishing.repairs.removals import parse_selections
 from etlcore.stores.selects import select_parts
 from etlcore.stores.state import ChangeLog
 from etlcore.transform.flags import flag_values
-from etlcore.transform.reversals import names_record_mode, summed_fields
+from etlcore.transform.reversals import names_record_mode, perhaps_unsigned, summed_fields
 
 
 def has_reversals(netting: Netting) -> bool:
@@ -76,7 +76,8 @@ def _by_twins(context: RunContext, shape: Shape, kept: Kept, netting: Netting) -
     flow, load = context.flow, context.load_name
     if (amounts := mirrored_amounts(shape)) is not None:
         flags = flag_values(flow, load, context.stores, context.today) if shape.appends else {}
-        twins.mirror(amounts, flags, only_reversed=names_record_mode(flow, shape.chain))
+        unsigned = perhaps_unsigned(shape.chain, amounts) if shape.appends else ()
+        twins.mirror(amounts, unsigned, flags, only_reversed=names_record_mode(flow, shape.chain))
 
 
 def _selected(context: RunContext, shape: Shape) -> Iterator[pa.Array]:
