@@ -16,7 +16,7 @@ from tests.support.installation import PROGRAM, Installation
 from tests.support.programs import wait_until
 
 _ITEMS_OF_A_HEADER = 4
-_ROUNDS = 3
+_ROUNDS = 5
 _AMOUNT = "dec(15,2)"
 _ITEM = {"doc": "char(10)", "item": "numc(3)", "material": "char(8)", "quantity": "int", "amount": _AMOUNT}
 _HEADER = {"doc": "char(10)", "customer": "char(8)", "region": "char(4)"}
@@ -40,11 +40,19 @@ def main() -> None:
     options = parser.parse_args()
     for target in [options.only] if options.only else _TARGETS:
         own = _measured(list(PROGRAM), target, options.items)
-        _say(target, "1% of the headers against a full load", own["headers"], own["full"], "s")
+        _say(target, "1% of the headers against the first load", own["headers"], own["full"], "s")
+        if "again" in own:
+            _say(
+                target,
+                "the same against a full load into the filled store",
+                own["headers"],
+                own["again"],
+                "s",
+            )
         if options.other:
             other = _measured([options.other.absolute()], target, options.items, follows=False)
             _say(target, "1% of the items against the other version", own["items"], other["items"], "s")
-            _say(target, "the full load against the other version", own["full"], other["full"], "s")
+            _say(target, "the first load against the other version", own["full"], other["full"], "s")
             _say(target, "the home against the other version", own["home"], other["home"], "MB")
         if options.ten_times:
             large = _measured(list(PROGRAM), target, 10 * options.items)
@@ -69,11 +77,12 @@ def _flow(target: str, follows: bool) -> dict[str, object]:
         for name, own in fields.items()
     }
     onward = {"transformation": "onward", "mode": "delta"} | ({"lookups": "follow"} if follows else {})
+    again = {"again": {"transformation": "onward"}} if target == "standard" else {}
     return {
         "sources": {f"{name}_file": {"type": "file", "fields": own} for name, own in fields.items()},
         "stores": stores | {"result": _TARGETS[target]},
         "transformations": copies | {"onward": {"source": "items", "target": "result", "rules": rules}},
-        "loads": {name: {"transformation": name} for name in fields} | {"onward": onward},
+        "loads": {name: {"transformation": name} for name in fields} | {"onward": onward} | again,
     }
 
 
@@ -129,6 +138,10 @@ def _measured(program: list[str | Path], target: str, items: int, follows: bool 
                 if follows:
                     found["headers"] = _rounds(loadlight, data, "headers")
             data.check(loadlight)
+            if follows and target == "standard":
+                loadlight.ok("run", "headers", "--file", data.file("headers", _ROUNDS))
+                found["again"] = _onward(loadlight, "again")
+                data.check(loadlight)
     return found | {"memory": peak[0] / 1e6}
 
 
@@ -140,10 +153,10 @@ def _rounds(loadlight: Installation, data: _Data, table: str) -> float:
     return statistics.median(seconds)
 
 
-def _onward(loadlight: Installation) -> float:
+def _onward(loadlight: Installation, load: str = "onward") -> float:
     """From the start of the request to its end, and so without the start of the command."""
     wait_until(lambda: psutil.cpu_percent(0.2) < 25, "a quiet machine")
-    request = loadlight.run("onward")
+    request = loadlight.run(load)
     if request["light"] != "green":
         sys.exit(f"The request is {request['light']}: {request['messages']}")
     return request["seconds"]

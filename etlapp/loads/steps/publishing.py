@@ -63,6 +63,7 @@ from etlapp.loads.steps.safeguards.reversals.own_images import check_own_images
 from etlapp.loads.steps.safeguards.shares.spared_rows import spare_moved_rows
 from etlapp.loads.steps.safeguards.shares.takeovers import check_takeovers
 from etlcore.messages import MessageLog
+from etlcore.publishing.contributions.shapes import Shape
 from etlcore.stores.state import Output, ResultFile, TableFile
 from etlcore.transform.effect import Effect, effect_of
 from etlcore.transform.writes import written_fields
@@ -129,7 +130,9 @@ def _check_changes(context: RunContext, effect: Effect, log: MessageLog) -> _Che
     check_pointer(request, effect, log)
     check_zeros(request, log)
     check_currency_extract(request, results, log)
-    look_for_duplicates(request, effect, results, _staged_behind(request, held), log)
+    shape = Shape(context.flow, context.load_name)
+    if not (shape.copied_key and shape.only_overwrites_row):  # Else each key has one record and one row.
+        look_for_duplicates(request, effect, results, _staged_behind(request, held), log)
     netted = net(context, held, results, log)
     output = netted.output or results
     written = [output, *as_deletions(request, netted.vanished, netted.replaced)]
