@@ -151,8 +151,9 @@ def _write(storage: Storage, path: str, rows: pa.Table) -> DataFile:
 
 
 def _has_few_values(column: pa.ChunkedArray) -> bool:
+    """A dictionary takes more room, but half the time to search."""
     sample = column.slice(0, _SAMPLE)
-    return len(pc.unique(sample)) <= len(sample) // 10
+    return len(pc.unique(sample)) <= len(sample) // 2
 
 
 def _pieces(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -63,7 +63,11 @@ class Netting:
         self.width = widest_of(storage, [*files, *(file for each in kept for file in each)])
         self.has_removals = False
         self.has_own_rows = False  # The entries' rows are no longer those of the packages' results.
-        self.earlier = layout.select_current(storage, kept, sets)
+        self._current = layout.select_current(storage, kept, sets)
+
+    @property
+    def earlier(self) -> str:
+        return self._marked(self._current)
 
     @property
     def new(self) -> str:
@@ -79,8 +83,18 @@ class Netting:
     def old(self) -> str:
         """Read once, as finding them takes a pass over all contributions."""
         same_key = self.layout.same_key("entry", "touched")
-        sql = f"SELECT entry.* FROM ({self.earlier}) AS entry SEMI JOIN touched ON {same_key} WHERE {IS_ROW}"
-        make_table(self.database, "old", sql if self.touched else f"{sql} AND false")
+        # The replaced entries are dropped only afterwards, which is quicker among so few.
+        every = self._marked(
+            self.layout.select(self.storage, [f for files in self._kept for f in files], self.sets)
+        )
+        last = f"max({SEGMENT}) FILTER ({CAUSE} <> {NEW}) OVER (PARTITION BY {self.layout.key})"
+        sql = f"""SELECT entry.* FROM ({every}) AS entry SEMI JOIN touched ON {same_key}
+            WHERE {bool(self.touched)}"""
+        make_table(
+            self.database,
+            "old",
+            f"FROM (FROM ({sql}) QUALIFY {SEGMENT} >= coalesce({last}, 0)) WHERE {IS_ROW}",
+        )
         return "FROM old"
 
     @property
@@ -103,11 +117,15 @@ class Netting:
     def note_removals(self, removed: str) -> None:
         """`removed` is SQL for rows that others have taken out of the target. Call it before `old`."""
         last = f"SELECT {quote_all(f.name for f in self.identity)}, max({REMOVED_BY}) AS {REMOVED_BY}"
-        if not make_table(self.database, "removed", f"{last} FROM ({removed}) GROUP BY ALL"):
-            return
-        self.has_removals = True
+        self.has_removals = bool(
+            make_table(self.database, "removed", f"{last} FROM ({removed}) GROUP BY ALL")
+        )
+
+    def _marked(self, entries: str) -> str:
+        if not self.has_removals:
+            return entries
         is_removed = f"entry.{REMOVED} OR coalesce(removed.{REMOVED_BY} > entry.{SEGMENT}, false)"
-        self.earlier = f"""SELECT entry.* REPLACE ({is_removed} AS {REMOVED}) FROM ({self.earlier}) AS entry
+        return f"""SELECT entry.* REPLACE ({is_removed} AS {REMOVED}) FROM ({entries}) AS entry
             LEFT JOIN removed ON {self.same_row("entry", "removed")}"""
 
     def mark_removed(self, removed: str) -> None:

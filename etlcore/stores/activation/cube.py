@@ -14,9 +14,11 @@ from etlcore.stores.layout import REQUEST, spelling
 from etlcore.stores.parts import PartWriter
 from etlcore.stores.selects import select_parts
 from etlcore.stores.state import Output, Part
-from etlcore.stores.widths import typical_width
+from etlcore.stores.widths import WIDE_ROW_BYTES, typical_width
 
 CUBE_MODE = "A"
+
+_SAFE_DIGITS = 26  # A trillion such numbers fit 38 digits.
 
 
 def added_parts(database: Database, writer: PartWriter, output: Output) -> list[Part]:
@@ -67,6 +69,15 @@ def _greatest_total(parts: Sequence[Part], field: Field) -> Fraction:
 
 
 def _totals(database: Database, structure: Structure, rows: str, width: int) -> Iterator[pa.Table]:
+    """Where DuckDB's sums are exact and cannot overflow, they spare it sorting every row."""
+    types = {name: structure[name].type for name in structure.key_figures}
+    if width < WIDE_ROW_BYTES and all(
+        each.kind == "int" or (each.kind == "dec" and each.length <= _SAFE_DIGITS) for each in types.values()
+    ):
+        sums = (
+            f"sum({quote(name)})::DECIMAL(38, {each.scale}) AS {quote(name)}" for name, each in types.items()
+        )
+        rows = f"SELECT {', '.join([*map(quote, structure.key), *sums])} FROM ({rows}) GROUP BY ALL"
     sql = f"""
         SELECT {quote_all(structure.names)}, '' AS {RECORDMODE}, {FIRST_DELIVERED} AS {WRITES}
         FROM ({rows}) ORDER BY {quote_all(structure.key)}"""
